@@ -38,7 +38,7 @@ def score(
     row_weights = checked_weights(weights, len(outcomes.truth))
     if metrics is None:
         metrics = applicable(outcomes)
-    names = [metrics] if isinstance(metrics, str) else metrics
+    names = metrics if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]
     wanted = {name: find_metric(str(name), outcomes) for name in names}
 
     tally = ranked = Tally(outcomes, row_weights)
