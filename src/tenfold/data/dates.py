@@ -1,0 +1,98 @@
+"""Dates and times as people write them. A time with an offset becomes UTC."""
+
+import polars as pl
+
+MOMENT = pl.Datetime("us")
+
+_MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {
+    spelling: str(number)
+    for number, name in enumerate(_MONTH_NAMES.split(), start=1)
+    for spelling in (name, name[:3], name[:4])
+}
+_MONTH = f"(?<month>{'|'.join(sorted(_MONTHS, key=len, reverse=True))})"
+_DAY = r"(?<day>[0-9]{1,2})(?:st|nd|rd|th)?"
+_YEAR = r"(?<year>[0-9]{4}|[0-9]{2})"
+_WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+"
+_TIME = (
+    r"(?:t|,?\s+(?:at\s+)?)(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2}(?:[.,][0-9]+)?))?"
+    r"\s*(?<half>[ap]m)?\s*(?:z|utc|gmt)?(?:(?<sign>[-+])(?<zone_hours>[0-9]{2}):?(?<zone_minutes>[0-9]{2})?)?$"
+)
+_YEAR_LAST = rf"^(?<day>[0-9]{{1,2}})(?:[-/]|\. ?)(?<month>[0-9]{{1,2}})(?:[-/]|\. ?){_YEAR}$"
+_ONE_WAY_FORMS = (
+    r"^(?<year>[0-9]{4})[-/.年](?<month>[0-9]{1,2})[-/.月](?<day>[0-9]{1,2})日?$",
+    r"^(?<year>[0-9]{4})(?<month>[0-9]{2})(?<day>[0-9]{2})$",
+    r"^(?<year>(?:19|20)[0-9]{2})-(?<month>[0-9]{2})(?<day>)$",
+    rf"^{_DAY}[-/. ]*{_MONTH}[-/., ]*{_YEAR}$",
+    rf"^{_MONTH}[-/. ]+{_DAY}[-/, ]+{_YEAR}$",
+    rf"^{_MONTH}[-/., ]+(?<year>[0-9]{{4}})(?<day>)$",
+)
+_COULD_BE_DATE = (
+    r"^(?:[A-Za-z]{3,9}[-/., ]+){0,2}[0-9]{1,4}(?:[-/.年].+[-/.月]|[-/.].[-/.]|-|[0-9]{4}$|.*[A-Za-z ,]|$)"
+)
+_VERSION_NUMBER = r"^(?:[0-9]\.[0-9]+|[0-9]+\.[0-9])\.[0-9]{2}$"
+_LAST_TWO_DIGIT_YEAR = 68  # as in POSIX: 68 is 2068, and 69 is 1969
+
+
+def date_readings(cells: pl.Series) -> pl.DataFrame:
+    """Each cell's moment, read with the `day_first` and with the `month_first`; null where it has none."""
+    # The standard form needs none of the patterns, and is by far the commonest in large tables.
+    standard = cells.str.contains(
+        r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]+)?$"
+    )
+    quick = pl.select(pl.when(standard).then(cells)).to_series().str.replace("T", " ", literal=True)
+    moments = quick.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False, cache=False)
+    readings = pl.DataFrame({"day_first": moments, "month_first": moments})
+    candidates = ~standard & (cells.str.len_bytes() <= 60) & cells.str.contains(_COULD_BE_DATE)
+    places = (candidates & ~cells.str.contains(_VERSION_NUMBER)).arg_true()
+    if places.is_empty():
+        return readings
+    read = _by_patterns(cells.gather(places))
+    return readings.with_columns(
+        moments.clone().scatter(places, read[way]).alias(way) for way in read.columns
+    )
+
+
+def _by_patterns(cells: pl.Series) -> pl.DataFrame:
+    cell = cells.str.to_lowercase().str.replace(_WEEKDAY, "").str.replace_all(r"\s+", " ")
+    time = cell.str.extract_groups(_TIME).struct.unnest().select(_time_of_day()).to_series()
+    day = cell.str.replace(_TIME, "")
+    one_way = [
+        _midnight(day.str.extract_groups(form).struct.unnest(), "day", "month") for form in _ONE_WAY_FORMS
+    ]
+    year_last = day.str.extract_groups(_YEAR_LAST).struct.unnest()
+    return pl.select(
+        day_first=pl.coalesce(*one_way, _midnight(year_last, "day", "month")) + time,
+        month_first=pl.coalesce(*one_way, _midnight(year_last, "month", "day")) + time,
+    )
+
+
+def _midnight(parts: pl.DataFrame, day: str, month: str) -> pl.Series:
+    year = pl.col("year").cast(pl.Int32)
+    century = (
+        pl.when(pl.col("year").str.len_bytes() == 4).then(0).when(year > _LAST_TWO_DIGIT_YEAR).then(1900)
+    )
+    full_year = year + century.otherwise(2000)
+    spelt = pl.concat_str(
+        full_year, pl.col(month).replace(_MONTHS), pl.col(day).replace("", "1"), separator="-"
+    )
+    moment = spelt.str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
+    return parts.select(pl.when(full_year >= 1000).then(moment)).to_series()
+
+
+def _time_of_day() -> pl.Expr:
+    def part(name: str) -> pl.Expr:
+        return pl.col(name).str.replace(",", ".", literal=True).cast(pl.Float64).fill_null(0)
+
+    half = pl.col("half")
+    hour = pl.when(half.is_null()).then(part("hour")).otherwise(part("hour") % 12 + 12 * (half == "pm"))
+    offset = (part("zone_hours") * 60 + part("zone_minutes")) * pl.when(pl.col("sign") == "-").then(
+        -1
+    ).otherwise(1)
+    seconds = (hour * 60 + part("minute") - offset) * 60 + part("second")
+    possible = (part("hour") <= 24) & (part("minute") < 60) & (part("second") < 61)
+    return pl.when(possible).then((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us")))
+
+
+def date_spelling(moment: pl.Expr) -> pl.Expr:
+    return moment.dt.to_string("%Y-%m-%d %H:%M:%S%.f").str.strip_suffix(" 00:00:00")

@@ -1,0 +1,184 @@
+"""CSV, TSV and their dialects."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain, islice
+
+import polars as pl
+
+from tenfold.data import layout
+from tenfold.data.limits import MOST_CELL_CHARACTERS, check_columns
+from tenfold.data.table import ReadOptions, Table
+from tenfold.errors import TenfoldError, counted
+
+# The comma is last: where two split a file equally well, the commas are decimal marks or prose.
+_SEPARATOR_NAMES = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma"}
+_SPELT_SEPARATORS = {"\\t": "\t", "space": " ", "pipe": "|"} | {
+    word: mark for mark, word in _SEPARATOR_NAMES.items()
+}
+_SEPARATOR_LINE = re.compile(r'"?sep=([^"\n])"?[,;\t]*\n', re.IGNORECASE)
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_BATCH_CELLS = 500_000
+
+Record = tuple[int, list[str]]  # the line on which a row starts, and its cells
+
+
+def read_delimited(name: str, text: str, options: ReadOptions) -> Table:
+    if stated := _SEPARATOR_LINE.match(text):
+        text = "\n" + text[stated.end() :]  # a blank line in its place keeps the line numbers
+    with _long_cells_allowed():
+        separator = _given_separator(options.separator) or (stated[1] if stated else _detect_separator(text))
+        check_columns(name, text.partition("\n")[0].count(separator) + 1)
+        records = _records(name, text, separator)
+        first = list(islice(records, layout.SAMPLE_ROWS))
+        rows = [cells for _, cells in first]
+        if not any(cell.strip() for cells in rows for cell in cells):
+            raise TenfoldError(f"{name} is empty. Give a file with a header row and rows of data.")
+        position = layout.header_position(rows)
+        header = rows[position]
+        check_columns(name, len(header))
+        if _lacks_index_name(header, rows[position + 1 :]):
+            header = ["", *header]
+        body = _plain_body(text, separator, len(header)) if position == 0 else None
+        if body is None:
+            body = _checked_body(name, header, chain(first[position + 1 :], records))
+    frame, notes = layout.frame_under(name, header, body)
+    notes = layout.title_notes(rows[:position]) + notes
+    if separator != "," and not options.separator:
+        notes.insert(0, f"The separator is {_SEPARATOR_NAMES.get(separator, separator)}.")
+    return Table(name, frame, options, tuple(notes), separator=separator)
+
+
+@contextmanager
+def _long_cells_allowed() -> Iterator[None]:
+    before = csv.field_size_limit(MOST_CELL_CHARACTERS)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(before)
+
+
+def _given_separator(typed: str | None) -> str | None:
+    separator = _SPELT_SEPARATORS.get(typed.lower(), typed) if typed else None
+    if separator and (len(separator) != 1 or separator in '"\r\n'):
+        raise TenfoldError(
+            f'"{typed}" cannot separate cells. Give one character, as in `--separator ";"`, or `--separator tab`.'
+        )
+    return separator
+
+
+def _lines(text: str) -> Iterator[str]:
+    return (line[0] for line in _LINE.finditer(text))
+
+
+def _detect_separator(text: str) -> str:
+    """The separator that splits the most rows into equally many cells."""
+    sample = text[:2_000_000]
+
+    def even_rows(separator: str) -> float:
+        widths: list[int] = []
+        with suppress(csv.Error):
+            rows = csv.reader(_lines(sample), delimiter=separator, skipinitialspace=True)
+            widths.extend(len(cells) for cells in islice(rows, layout.SAMPLE_ROWS) if cells)
+        split = Counter(width for width in widths if width > 1)
+        return max(split.values()) / len(widths) if split.total() * 2 > len(widths) else 0
+
+    shares = {separator: even_rows(separator) for separator in _SEPARATOR_NAMES}
+    return max(shares, key=shares.__getitem__) if any(shares.values()) else ","
+
+
+def _records(name: str, text: str, separator: str) -> Iterator[Record]:
+    # Strict parsing catches a quote left open, but would also refuse spaces after a closing quote.
+    if '" ' in text and separator != " ":
+        mark = re.escape(separator)
+        text = re.sub(rf'(?m)((?:^|{mark}) *"(?:[^"]|"")*+") +(?={mark}|$)', r"\1", text)
+    # Tab-separated files are commonly written with no quoting, so a quote there may be plain text.
+    quoted = separator != "\t" or _quotes_are_sound(text, separator)
+    rows = csv.reader(
+        _lines(text),
+        delimiter=separator,
+        skipinitialspace=True,
+        strict=True,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+    )
+    line = 1
+    try:
+        for cells in rows:
+            yield line, cells
+            line = rows.line_num + 1
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise TenfoldError(
+                f"{name}, line {line:,}: a cell is longer than the limit of {MOST_CELL_CHARACTERS:,} "
+                "characters. Shorten it, or close a quote that was left open."
+            ) from error
+        raise TenfoldError(
+            f"{name}, line {line:,}: a quoted cell does not end with its closing quote. "
+            'Close the quote, and write a quote inside a cell twice ("").'
+        ) from error
+
+
+def _quotes_are_sound(text: str, separator: str) -> bool:
+    if '"' in text:
+        try:
+            for _ in csv.reader(_lines(text), delimiter=separator, skipinitialspace=True, strict=True):
+                pass
+        except csv.Error:
+            return False
+    return True
+
+
+def _lacks_index_name(header: list[str], rows: list[list[str]]) -> bool:
+    """R's write.table numbers the rows, and writes no header cell above the numbers."""
+    numbered = enumerate(filter(None, rows), start=1)
+    return len(rows) > 1 and all(len(row) == len(header) + 1 and row[0] == str(n) for n, row in numbered)
+
+
+def _plain_body(text: str, separator: str, width: int) -> pl.DataFrame | None:
+    """The rows as polars reads them, which is many times faster; None unless that is certain to be right."""
+    if not separator.isascii() or separator == " ":
+        return None
+    try:
+        grid = pl.read_csv(
+            text.rstrip("\n").encode(), has_header=False, separator=separator, infer_schema=False
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    quoted_separators = 0
+    if '"' in text:
+        if any(grid.select(pl.all().str.contains('"', literal=True).any()).row(0)):
+            return None
+        quoted_separators = sum(grid.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0))
+    # polars pads a short row without a word, which only the count of separators gives away.
+    if grid.width != width or text.count(separator) - quoted_separators != grid.height * (width - 1):
+        return None
+    longest = max(length or 0 for length in grid.select(pl.all().str.len_bytes().max()).row(0))
+    return grid.slice(1) if longest <= MOST_CELL_CHARACTERS else None
+
+
+def _checked_body(name: str, header: list[str], records: Iterator[Record]) -> pl.DataFrame:
+    width = len(header)
+    named = max(place for place, title in enumerate(header, start=1) if title.strip())
+    schema = {str(place): pl.String for place in range(width)}
+
+    def fitted(line: int, cells: list[str]) -> list[str]:
+        if len(cells) == width:
+            return cells
+        if "".join(cells[width:] if len(cells) >= named else cells).strip():
+            remedy = (
+                "Put quotes around cells that hold the separator" if len(cells) > width else "Complete it"
+            )
+            raise TenfoldError(
+                f"{name}, line {line:,}: the row has {counted(len(cells), 'cell')}, but the header has "
+                f"{width:,}. {remedy}, remove the row, or name another separator with `--separator`."
+            )
+        return (cells + [""] * width)[:width]
+
+    rows = (fitted(line, cells) for line, cells in records if cells)
+    batches = [pl.DataFrame(schema=schema)]
+    while batch := list(islice(rows, max(100, _BATCH_CELLS // width))):
+        batches.append(pl.DataFrame(batch, schema=schema, orient="row"))
+    return pl.concat(batches, rechunk=True)

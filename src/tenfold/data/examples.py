@@ -1,0 +1,101 @@
+"""The tables that need no download."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from tenfold.data.table import ReadOptions, Table
+from tenfold.errors import TenfoldError, suggestion
+
+_SAVINGS = ("none", "low", "medium", "high")
+_HOUSING_RISK = {"own": -0.4, "rent": 0.4, "family": 0.0}
+_PURPOSE_RISK = {
+    "buy a used car": 0.0,
+    "renovate the kitchen": -0.4,
+    "pay for a training course": -0.2,
+    "replace the heating": -0.3,
+    "start a small business": 0.5,
+    "pay off overdue bills": 1.0,
+}
+_OPENINGS = ("Wants to", "Would like to", "Plans to", "Needs money to", "Asks for help to", "Hopes to")
+_TIMES = (
+    "this month",
+    "before winter",
+    "next spring",
+    "as soon as possible",
+    "within a year",
+    "in the summer",
+)
+_CONTACTS = ("applied online", "came to the branch", "phoned twice", "sent by a broker", "wrote a letter")
+
+
+def read_example(name: str, options: ReadOptions) -> Table:
+    examples = {"example:iris": _iris, "example:credit": _credit}
+    if name.lower() not in examples:
+        raise TenfoldError(f'There is no "{name}". {suggestion(name, examples)}')
+    return replace(examples[name.lower()](), options=options)
+
+
+def _iris() -> Table:
+    from sklearn.datasets import load_iris
+
+    iris = load_iris()
+    frame = pl.DataFrame(iris.data, schema=["sepal_length", "sepal_width", "petal_length", "petal_width"])
+    species = pl.Series("species", iris.target_names[iris.target].tolist())
+    return Table("example:iris", frame.with_columns(species), default_target="species")
+
+
+def _credit(rows: int = 1000) -> Table:
+    random = np.random.default_rng(0)
+    age = np.clip(19 + random.gamma(3, 7, rows), 19, 78).astype(int)
+    income = np.round(random.lognormal(10.5, 0.45, rows), -2)
+    amount = np.round(random.lognormal(8.9, 0.7, rows), -1)
+    months = random.choice([12, 24, 36, 48, 60], rows)
+    savings = random.choice(len(_SAVINGS), rows, p=[0.25, 0.35, 0.25, 0.15])
+    housing = random.choice(list(_HOUSING_RISK), rows, p=[0.45, 0.4, 0.15])
+    guarantor = random.random(rows) < 0.25
+    purpose = random.choice(list(_PURPOSE_RISK), rows)
+    burden = np.log(amount / income / months * 12)
+    risk = (
+        0.8 * burden
+        + 1.3 * ((age < 27) | (age > 62))
+        + 1.6 * ((burden > -2.3) & (savings == 0))
+        - 0.45 * savings
+        - 0.8 * guarantor
+        + np.array([_HOUSING_RISK[each] for each in housing])
+        + np.array([_PURPOSE_RISK[each] for each in purpose])
+        + 0.8 * random.logistic(size=rows)
+    )
+    phrases = [
+        random.choice(_OPENINGS, rows),
+        purpose,
+        random.choice(_TIMES, rows),
+        random.choice(_CONTACTS, rows),
+    ]
+    frame = pl.DataFrame(
+        {
+            "applied": np.datetime64("2023-01-01") + random.integers(0, 730, rows),
+            "age": age,
+            "income": income,
+            "amount": amount,
+            "months": months,
+            "savings": [_SAVINGS[level] for level in savings],
+            "housing": housing.tolist(),
+            "guarantor": np.where(guarantor, "yes", "no").tolist(),
+            "remarks": ["{} {} {}; {}".format(*parts) for parts in zip(*phrases, strict=True)],
+            "status": np.where(risk > np.quantile(risk, 0.8), "bad", "good").tolist(),
+        }
+    )
+    gaps = {"income": 0.06, "savings": 0.04, "housing": 0.02, "remarks": 0.05}
+    frame = frame.with_columns(
+        pl.when(pl.Series(random.random(rows) >= share)).then(pl.col(name)).alias(name)
+        for name, share in gaps.items()
+    )
+    return Table(
+        "example:credit",
+        frame,
+        notes=("This table is synthetic: tenfold generates it, and it describes no real people.",),
+        default_target="status",
+        declared_orders={"savings": _SAVINGS},
+    )

@@ -1,0 +1,173 @@
+"""Tables and columns that are already in memory. pandas and SciPy are recognised without being imported."""
+
+import json
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tenfold.arrays import Array
+from tenfold.data.layout import named_frame
+from tenfold.data.limits import check_columns, check_expanded
+from tenfold.data.table import ReadOptions, Table
+from tenfold.errors import TenfoldError
+
+IN_MEMORY = "the table"
+_UNIFORM_TYPES: dict[frozenset[type], Any] = {
+    frozenset({bool}): pl.Boolean,
+    frozenset({int}): pl.Int64,
+    frozenset({float}): pl.Float64,
+    frozenset({int, float}): pl.Float64,
+    frozenset({str}): pl.String,
+    frozenset({date}): pl.Date,
+    frozenset({datetime}): pl.Datetime("us"),
+    frozenset({timedelta}): pl.Duration("us"),
+}
+
+
+def read_in_memory(source: Any, options: ReadOptions) -> Table:
+    if isinstance(source, pl.LazyFrame):
+        try:
+            source = source.collect()
+        except (pl.exceptions.PolarsError, OSError) as error:
+            raise TenfoldError(f"The lazy frame cannot be collected ({error}). Mend its query.") from error
+    if isinstance(source, pl.DataFrame):
+        return table_of_columns(IN_MEMORY, [(cells.name, cells) for cells in source.get_columns()], options)
+    if _is_pandas(source, "DataFrame") or isinstance(source, Mapping):
+        return table_of_columns(IN_MEMORY, list(source.items()), options)
+    if isinstance(source, list | tuple) and source and all(isinstance(row, Mapping) for row in source):
+        return Table(IN_MEMORY, frame_of_records(IN_MEMORY, source), options)
+    if isinstance(source, np.ndarray) and source.dtype.names:
+        return table_of_columns(IN_MEMORY, [(name, source[name]) for name in source.dtype.names], options)
+    numbered = [(f"x{place}", cells) for place, cells in enumerate(_matrix_columns(source))]
+    return table_of_columns(IN_MEMORY, numbered, options)
+
+
+def table_of_columns(name: str, columns: Sequence[tuple[Any, Any]], options: ReadOptions) -> Table:
+    check_columns(name, len(columns))
+    names = [str(title) for title, _ in columns]
+    frame = named_frame(name, names, [to_series(cells, str(title)) for title, cells in columns])
+    categories, orders = set(), {}
+    for title, cells in columns:
+        dtype: Any = getattr(cells, "dtype", None)
+        if isinstance(dtype, pl.Enum) or getattr(dtype, "ordered", False):
+            orders[str(title)] = tuple(to_series(dtype.categories, "levels").cast(pl.String))
+        if isinstance(dtype, pl.Enum | pl.Categorical) or _is_pandas(dtype, "CategoricalDtype"):
+            categories.add(str(title))
+    return Table(name, frame, options, declared_categories=frozenset(categories), declared_orders=orders)
+
+
+def frame_of_records(name: str, records: Sequence[Mapping[Any, Any]]) -> pl.DataFrame:
+    keys = list(dict.fromkeys(key for record in records for key in record))
+    check_expanded(name, len(records), len(keys))
+    columns = [_of_objects([record.get(key) for record in records]) for key in keys]
+    return named_frame(name, [str(key) for key in keys], columns)
+
+
+def to_series(values: Any, name: str) -> pl.Series:
+    """One column in its own type, with null for every kind of missing value."""
+    if isinstance(values, pl.DataFrame) and values.width == 1:
+        values = values.to_series()
+    elif _is_pandas(values, "DataFrame") and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    if isinstance(values, pl.Series):
+        series = _of_objects(values.to_list()) if values.dtype == pl.Object else values
+    elif _is_pandas(values, "Series", "Index", "Categorical"):
+        plain = isinstance(values.dtype, np.dtype) and values.dtype.kind != "O"
+        series = _of_array(values.to_numpy(), name) if plain else _of_objects(values.tolist())
+    elif hasattr(values, "__array__"):
+        series = _of_array(np.asanyarray(values), name)
+    elif isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping | set):
+        series = _of_objects(list(values))
+    else:
+        raise TenfoldError(
+            f'"{name}" is a {type(values).__name__}. Give a list or array with one value a row.'
+        )
+    if series.dtype.is_float():
+        series = series.fill_nan(None)
+    elif isinstance(series.dtype, pl.Categorical | pl.Enum | pl.Null):
+        series = series.cast(pl.String)
+    return series.alias(name)
+
+
+def as_text(value: Any) -> str | None:
+    """A Python value as a file would spell it."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, bool | list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
+    return str(value)
+
+
+def _is_pandas(value: Any, *classes: str) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, tuple(getattr(pandas, name) for name in classes))
+
+
+def _matrix_columns(source: Any) -> Iterable[Any]:
+    if hasattr(source, "toarray") and source.ndim == 2:
+        check_expanded(IN_MEMORY, *source.shape)
+        source = source.toarray()
+    if isinstance(source, list | tuple) and all(isinstance(row, list | tuple | np.ndarray) for row in source):
+        for position, row in enumerate(source):
+            if len(row) != len(source[0]):
+                raise TenfoldError(
+                    f"Row {position} of {IN_MEMORY} has {len(row)} values, but row 0 has {len(source[0])}. "
+                    "Give rows of one length, with None for a missing value."
+                )
+        return zip(*source, strict=True)
+    if hasattr(source, "__array__") and np.ndim(source) == 2:
+        matrix = source if np.ma.isMaskedArray(source) else np.asarray(source)
+        check_columns(IN_MEMORY, matrix.shape[1])
+        return matrix.T
+    shape = f" of shape {source.shape}" if hasattr(source, "shape") else ""
+    raise TenfoldError(
+        f"A {type(source).__name__}{shape} is not a table. "
+        "Give a path, a polars or pandas frame, a 2-D array, a list of rows or a dict of columns."
+    )
+
+
+def _of_array(values: Array, name: str) -> pl.Series:
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0] if np.ma.isMaskedArray(values) else np.asarray(values)[:, 0]
+    if values.ndim != 1:
+        raise TenfoldError(f'"{name}" has the shape {values.shape}. Give one value a row.')
+    if np.ma.isMaskedArray(values) or values.dtype.kind not in "biufMm":
+        return _of_objects(values.tolist())
+    if values.dtype.kind in "Mm":
+        return pl.Series(values.astype(f"{values.dtype.kind}8[us]"))
+    if values.dtype.kind == "f" and values.dtype.itemsize not in (4, 8):
+        values = values.astype(np.float64)
+    return pl.Series(np.ascontiguousarray(values, dtype=values.dtype.newbyteorder("=")))
+
+
+def _of_objects(values: list[Any]) -> pl.Series:
+    if not set(map(type, values)) <= {str, int, bool, type(None)}:
+        values = [_plain(value) for value in values]
+    dtype = _UNIFORM_TYPES.get(frozenset(map(type, values)) - {type(None)})
+    if dtype is not None:
+        with suppress(OverflowError, TypeError, UnicodeError):  # integers past 64 bits; half a surrogate pair
+            return pl.Series(values, dtype=dtype)
+    texts = (as_text(value) for value in values)
+    return pl.Series([text and text.encode(errors="replace").decode() for text in texts], dtype=pl.String)
+
+
+def _plain(value: Any) -> Any:
+    if type(value) is str:
+        return value
+    if isinstance(value, np.datetime64):
+        value = value.astype("M8[us]")
+    if isinstance(value, np.generic):
+        value = value.item()
+    if (isinstance(value, float) and value != value) or type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, datetime):
+        moment = value.astimezone(UTC) if value.tzinfo else value
+        return datetime.combine(moment.date(), moment.time())
+    return value

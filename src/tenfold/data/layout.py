@@ -1,0 +1,93 @@
+"""Finding the table in a grid of text cells: the header, and the rows and columns that hold nothing."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import polars as pl
+
+from tenfold.data.limits import check_columns
+from tenfold.errors import TenfoldError, counted, listing
+
+SAMPLE_ROWS = 100
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+_INDEX_NAMES = ("", "Unnamed: 0")
+
+Row = Sequence[str | None]
+
+
+def header_position(rows: Sequence[Row]) -> int:
+    """Which of a grid's first rows is the header. Those above it are blank, or a title."""
+    filled = [[place for place, cell in enumerate(row) if cell and cell.strip()] for row in rows]
+    used = [position for position, places in enumerate(filled) if places]
+    if not used:
+        return 0
+    width = sorted(len(filled[position]) for position in used)[len(used) * 3 // 4]
+    left = min(filled[position][0] for position in used)
+    for position in used:
+        places = filled[position]
+        beside_index = places[0] == left + 1 and len(places) == width - 1
+        stands_apart = position + 1 < len(rows) and not filled[position + 1] and len(places) < width
+        remark = (rows[position][places[0]] or "").startswith("# ") and len(places) != width
+        if beside_index or not (len(places) <= width / 2 or stands_apart or remark):
+            numbers = sum(bool(_NUMBER.fullmatch((rows[position][place] or "").strip())) for place in places)
+            # A row of numbers is data, so what looked like a title was a header with gaps.
+            return used[0] if numbers * 2 >= len(places) else position
+    return used[0]
+
+
+def title_notes(rows_above: Sequence[Row]) -> list[str]:
+    lines = sum(any(cell and cell.strip() for cell in row) for row in rows_above)
+    return [f"Skipped {counted(lines, 'line')} above the header."] if lines else []
+
+
+def trimmed(grid: pl.DataFrame) -> pl.DataFrame:
+    """Text cells without the spaces around them, and null where nothing is left."""
+    cells = pl.col(pl.String).str.strip_chars()
+    return grid.with_columns(pl.when(cells != "").then(cells).name.keep())
+
+
+def frame_under(name: str, header: Row, body: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+    """The body under its header's names, without empty rows, empty unnamed columns or a row index."""
+    notes = []
+    body = trimmed(body)
+    if all(body.null_count().row(0)):
+        kept = body.filter(pl.any_horizontal(pl.all().is_not_null()))
+        if kept.height < body.height:
+            notes.append(f"Skipped {counted(body.height - kept.height, 'empty row')}.")
+        body = kept
+    titles = [" ".join((title or "").strip().splitlines()) for title in header]
+    titles += [""] * (body.width - len(titles))
+    used = [
+        (place, title, cells)
+        for place, (title, cells) in enumerate(zip(titles, body.get_columns(), strict=True), start=1)
+        if title or cells.null_count() < body.height
+    ]
+    if len(used) > 1 and used[0][1] in _INDEX_NAMES and is_row_index(used[0][2]):
+        notes.append("Left out the first column, which has no name and numbers the rows.")
+        used = used[1:]
+    names = [title or f"column {place}" for place, title, _ in used]
+    if unnamed := [f"column {place}" for place, title, _ in used if not title]:
+        notes.append(f"Columns with no name are called by their place: {listing(unnamed)}.")
+    if sum(bool(_NUMBER.fullmatch(title)) for title in names) * 2 > len(names):
+        notes.append("The first row was taken as the header, though it holds numbers. Add one if it is data.")
+    return named_frame(name, names, [cells for _, _, cells in used]), notes
+
+
+def is_row_index(cells: pl.Series) -> bool:
+    return bool(cells.cast(pl.Int64, strict=False).drop_nulls().n_unique() == len(cells))
+
+
+def named_frame(name: str, names: Sequence[str], columns: Sequence[pl.Series]) -> pl.DataFrame:
+    check_columns(name, len(names))
+    if repeated := [title for title, count in Counter(names).items() if count > 1]:
+        raise TenfoldError(
+            f"{name} has more than one column called {listing(repeated)}. "
+            "Give each column its own name in the header row."
+        )
+    if len(lengths := {len(cells) for cells in columns}) > 1:
+        raise TenfoldError(
+            f"The columns of {name} have from {min(lengths):,} to {max(lengths):,} values. "
+            "Give each column one value for each row."
+        )
+    return pl.DataFrame(dict(zip(names, columns, strict=True)))

@@ -1,0 +1,86 @@
+"""Excel workbooks."""
+
+import io
+import re
+import zipfile
+import zlib
+
+import fastexcel
+import polars as pl
+
+from tenfold.data import layout
+from tenfold.data.limits import check_expanded, check_unpacked
+from tenfold.data.table import ReadOptions, Table
+from tenfold.errors import TenfoldError, listing, suggestion
+
+_EXTENT = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
+
+
+def read_workbook(name: str, content: bytes, options: ReadOptions) -> Table:
+    try:
+        _check_size(name, content)
+        book = fastexcel.read_excel(content)
+        sheet = _named_sheet(name, book, options.sheet) if options.sheet else _first_table(book)
+        grid = _cells(book, sheet)
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise TenfoldError(
+            f"{name} cannot be read as a workbook ({str(error).splitlines()[0]}). "
+            "Save it again as xlsx with no password, or as CSV."
+        ) from error
+    if grid.is_empty():
+        raise TenfoldError(
+            f'Sheet "{sheet}" of {name} is empty. Name a sheet that holds a table with `--sheet`.'
+        )
+    rows = grid.head(layout.SAMPLE_ROWS).rows()
+    position = layout.header_position(rows)
+    frame, notes = layout.frame_under(name, rows[position], grid.slice(position + 1))
+    notes = layout.title_notes(rows[:position]) + notes
+    if not options.sheet and (others := [other for other in book.sheet_names if other != sheet]):
+        notes.insert(0, f'Read sheet "{sheet}", not {listing(others)}. `--sheet` chooses another.')
+    return Table(name, frame, options, tuple(notes))
+
+
+def _check_size(name: str, content: bytes) -> None:
+    if not content.startswith(b"PK"):
+        return
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        check_unpacked(name, sum(member.file_size for member in archive.infolist()))
+        for member in archive.namelist():
+            if not member.startswith("xl/worksheets/"):
+                continue
+            # The whole rectangle is allocated, so one stray cell in a far corner would take gigabytes.
+            with archive.open(member) as stream:
+                extent = _EXTENT.search(stream.read(4096))
+            if extent:
+                columns = sum((letter - 64) * 26**power for power, letter in enumerate(extent[1][::-1]))
+                check_expanded(f"A sheet of {name}", int(extent[2]), columns)
+
+
+def _named_sheet(name: str, book: fastexcel.ExcelReader, typed: str) -> str:
+    typed = str(typed)
+    for sheet in book.sheet_names:
+        if sheet.casefold() == typed.casefold():
+            return sheet
+    if typed.isdecimal() and 1 <= int(typed) <= len(book.sheet_names):
+        return book.sheet_names[int(typed) - 1]
+    raise TenfoldError(f'{name} has no sheet "{typed}". {suggestion(typed, book.sheet_names, "--sheet")}')
+
+
+def _first_table(book: fastexcel.ExcelReader) -> str:
+    """The first visible sheet that is more than a cover note."""
+    for sheet in book.sheet_names[: None if len(book.sheet_names) > 1 else 0]:
+        loaded = book.load_sheet(sheet, header_row=None, dtypes="string")
+        if loaded.visible == "visible" and loaded.width > 1 and loaded.height > 1:
+            return sheet
+    return book.sheet_names[0]
+
+
+def _cells(book: fastexcel.ExcelReader, sheet: str) -> pl.DataFrame:
+    texts = book.load_sheet(sheet, header_row=None, dtypes="string").to_polars()
+    numbers = book.load_sheet(sheet, header_row=None, dtypes="float").to_polars()
+    # As text, fastexcel rounds numbers to nine decimals, so the digits that it lost come from a second reading.
+    exact = []
+    for text, number in zip(texts.get_columns(), numbers.get_columns(), strict=True):
+        rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
+        exact.append(number.cast(pl.String).zip_with(rounded, text).str.strip_suffix(" 00:00:00"))
+    return pl.DataFrame(exact)
