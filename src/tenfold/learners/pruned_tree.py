@@ -26,7 +26,8 @@ from tenfold.learners.fit_checks import (
 
 LEAF = -1
 LEAST_SAVING = 0.1  # estimated errors that a subtree must save to stay, as in C4.5
-PARENT_ROWS = 2.0  # the weight of a parent's probabilities in its child's, in rows
+HALF_TRUST_ROWS = 5.0  # a split chosen on this many rows moves the probabilities half of the way
+PARENT_ROWS = 1.0  # the weight of a parent's probabilities in its child's, in rows
 
 
 class PrunedTree(ClassifierMixin, BaseEstimator):
@@ -164,8 +165,16 @@ def _reachable(children: Array) -> Array:
 
 
 def _shrunk_shares(children: Array, counts: Array) -> Array:
-    shares = np.empty_like(counts)
-    shares[0] = smoothed_shares(counts[0])
+    """Class shares in which each split counts for less the fewer rows it was chosen on.
+
+    Smoothing the leaves alone is not enough: a leaf looks pure because every split above it sought that.
+    """
+    rows = counts.sum(axis=1, keepdims=True)
+    raw = counts / rows
+    raw[0] = smoothed_shares(counts[0])
+    damped, shares = raw.copy(), raw.copy()
     for node in np.flatnonzero(children[:, 0] != LEAF):
-        shares[children[node]] = shrink(counts[children[node]], shares[node], PARENT_ROWS)
+        pair = children[node]
+        damped[pair] = damped[node] + (raw[pair] - raw[node]) * rows[node] / (rows[node] + HALF_TRUST_ROWS)
+        shares[pair] = shrink(damped[pair] * rows[pair], shares[node], PARENT_ROWS)
     return shares
