@@ -18,6 +18,7 @@ from tenfold.learners.fit_checks import encode_labels, row_weights
 
 KINDS = ("continuous", "categorical", "text")
 MISSING = -1
+MOST_RULE_TERMS = 500  # from one column of strings, for the learners that hold terms densely
 
 
 @dataclass(frozen=True)
