@@ -1,0 +1,167 @@
+"""Top-down classification over a tree of classes."""
+
+import warnings
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import groupby
+from typing import Any, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+
+from tenfold.arrays import Array
+from tenfold.errors import TenfoldError, TenfoldWarning, listing
+from tenfold.learners.fit_checks import encode_labels, row_weights
+
+ELSEWHERE = -1
+
+Lineage = tuple[Hashable, ...]  # a node's ancestors, top level first, and then the node
+
+
+class HierarchicalClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+    """One local classifier for each parent with several children; probabilities multiply down the path.
+
+    Where a class is also the ancestor of others, stopping there is one more choice for its classifier.
+
+    Parameters
+    ----------
+    estimator : the local classifier, which gets the rows of X as they are. Logistic regression by default.
+        Without `predict_proba`, its `decision_function` goes through a softmax.
+    paths : each class's ancestors, top level first, as in `{"cat": ["animal", "mammal"], "rock": []}`.
+        None puts every class at the top.
+    """
+
+    def __init__(self, estimator: Any = None, paths: Mapping[Any, Sequence[Any]] | None = None) -> None:
+        self.estimator = estimator
+        self.paths = paths
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        local = get_tags(self._local())
+        tags.input_tags.sparse = local.input_tags.sparse
+        tags.input_tags.allow_nan = local.input_tags.allow_nan
+        tags.input_tags.positive_only = local.input_tags.positive_only
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        local = self._local()
+        if not any(hasattr(local, method) for method in ("predict_proba", "decision_function")):
+            raise ValueError(f"estimator must have predict_proba or decision_function, not {local!r}.")
+        X, rows = self._table(X, reset=True)
+        self.classes_, labels = encode_labels(y, rows)
+        weights = row_weights(sample_weight, rows)
+        lineages = _lineages(self.classes_.tolist(), self.paths)
+        self.trained_ = np.bincount(labels, weights, len(self.classes_)) > 0
+        keyword = None if (weights == 1).all() else _weight_keyword(local)
+        if keyword is None and np.ptp(weights[weights > 0]) > 0:
+            message = f"{type(local).__name__} takes no sample weights, so all rows with weight count alike."
+            warnings.warn(message, TenfoldWarning, stacklevel=2)
+
+        self.branches_ = _branches(lineages, self.trained_)
+        self.estimators_ = []
+        for branch in self.branches_:
+            below = np.flatnonzero((branch[labels] != ELSEWHERE) & (weights > 0))
+            extras = {keyword: weights[below]} if keyword else {}
+            part = X if len(below) == rows else _take(X, below)
+            self.estimators_.append(clone(local).fit(part, branch[labels[below]], **extras))
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        check_is_fitted(self)
+        X, rows = self._table(X, reset=False)
+        probabilities = np.tile(self.trained_.astype(float), (rows, 1))
+        for branch, estimator in zip(self.branches_, self.estimators_, strict=True):
+            below = branch != ELSEWHERE
+            probabilities[:, below] *= _local_probabilities(estimator, X)[:, branch[below]]
+        return probabilities
+
+    def predict(self, X: Any) -> Array:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _local(self) -> Any:
+        return LogisticRegression(max_iter=1000) if self.estimator is None else self.estimator
+
+    def _table(self, X: Any, reset: bool) -> tuple[Any, int]:
+        """X in a form whose rows can be taken, and their number. The estimator judges its cells."""
+        if not hasattr(X, "shape"):
+            X = X if isinstance(X, list | tuple) else np.asarray(X)
+        rows = X.shape[0] if hasattr(X, "shape") else len(X)
+        # One column of documents has no features to count; any other flat input is the estimator's to refuse.
+        if reset or len(getattr(X, "shape", ())) != 1:
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        return X, rows
+
+
+def _lineages(classes: list[Hashable], paths: Mapping[Any, Sequence[Any]] | None) -> list[Lineage]:
+    if paths is None:
+        return [(name,) for name in classes]
+    if not isinstance(paths, Mapping):
+        raise ValueError(f"paths must be None or a mapping from each class to its ancestors, not {paths!r}.")
+    if unplaced := [name for name in classes if name not in paths]:
+        raise TenfoldError(
+            f"paths has no entry for {listing(unplaced)}. Give a top-level class an empty one."
+        )
+    lineages = {}
+    parents: dict[Hashable, Lineage] = {}
+    for name, ancestors in paths.items():
+        if not isinstance(ancestors, list | tuple | np.ndarray):
+            raise ValueError(f'paths must give "{name}" a list of ancestors, not {ancestors!r}.')
+        # A name repeated straight below itself, as when a path ends with its own class, is one node.
+        lineage = lineages[name] = tuple(node for node, _ in groupby([*ancestors, name]))
+        for depth, node in enumerate(lineage):
+            parent = lineage[:depth][-1:]
+            if parents.setdefault(node, parent) != parent:
+                first, second = (listing(each) or "the top level" for each in (parents[node], parent))
+                raise TenfoldError(
+                    f'"{node}" has two parents, {first} and {second}. Rename it under one of them.'
+                )
+    return [lineages[name] for name in classes]
+
+
+def _branches(lineages: list[Lineage], trained: Array) -> Array:
+    """For each parent with a choice to make, the child that leads to each class, or ELSEWHERE."""
+    children: dict[Lineage, dict[Lineage, list[int]]] = {}
+    for label in np.flatnonzero(trained).tolist():
+        lineage = lineages[label]
+        # At the last depth the child is empty, which stands for stopping at the class itself.
+        for depth in range(len(lineage) + 1):
+            children.setdefault(lineage[:depth], {}).setdefault(lineage[depth : depth + 1], []).append(label)
+    forks = [fork for fork in children.values() if len(fork) > 1]
+    branches = np.full((len(forks), len(lineages)), ELSEWHERE)
+    for branch, fork in zip(branches, forks, strict=True):
+        for child, labels in enumerate(fork.values()):
+            branch[labels] = child
+    return branches
+
+
+def _weight_keyword(estimator: Any) -> str | None:
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        inner = _weight_keyword(last)
+        return inner and f"{name}__{inner}"
+    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+
+
+def _take(X: Any, rows: Array) -> Any:
+    if sparse.issparse(X):
+        return X.tocsr()[rows]
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows]
+    table = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
+    return nw.to_native(table[rows], pass_through=True)
+
+
+def _local_probabilities(estimator: Any, X: Any) -> Array:
+    if hasattr(estimator, "predict_proba"):
+        return np.asarray(estimator.predict_proba(X))
+    scores = np.asarray(estimator.decision_function(X))
+    if scores.ndim == 1:
+        scores = np.column_stack([np.zeros_like(scores), scores])
+    return softmax(scores, axis=1)
