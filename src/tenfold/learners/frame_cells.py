@@ -26,9 +26,8 @@ def holds_numbers(column: Any) -> bool:
             f'Column "{column.name}" has the type {column.dtype}. Convert it to numbers or strings.'
         )
     if column.dtype == nw.Object:
-        return all(
-            cell is None or (isinstance(cell, Real) and not isinstance(cell, bool)) for cell in _cells(column)
-        )
+        known = [cell for cell in _cells(column) if cell is not None]
+        return bool(known) and all(isinstance(cell, Real) and not isinstance(cell, bool) for cell in known)
     return bool(column.dtype.is_numeric())
 
 
