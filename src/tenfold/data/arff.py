@@ -36,7 +36,8 @@ class _BadLine(Exception):
 @dataclass(frozen=True)
 class _Attribute:
     name: str
-    levels: tuple[str, ...] | None = None
+    levels: frozenset[str] | None = None
+    numeric: bool = False
     date_format: str | None = None
     omitted: str | None = None  # the value that a sparse row leaves out
 
@@ -80,6 +81,8 @@ def read_arff(path: Path, text: str, options: ReadOptions) -> Table:
         default_target=names[-1],
         default_labels=_mulan_labels(path, names) or _meka_labels(relation, names),
         declared_categories=frozenset(each.name for each in attributes if each.levels is not None),
+        point_columns=frozenset(each.name for each in attributes if each.numeric),
+        marks_missing=True,
     )
 
 
@@ -98,10 +101,10 @@ def _attribute(line: str) -> _Attribute:
     name, kind = _unquoted(declared[1]), declared[2]
     if kind.startswith("{") and kind.endswith("}"):
         levels = tuple(_unquoted(token) for token in _tokens(kind[1:-1].strip()))
-        return _Attribute(name, levels, omitted=levels[0])
+        return _Attribute(name, frozenset(levels), omitted=levels[0])
     word, *rest = kind.split(maxsplit=1)
     if word.lower().startswith(("numeric", "real", "integer")):
-        return _Attribute(name, omitted="0")
+        return _Attribute(name, numeric=True, omitted="0")
     if word.lower() == "string":
         return _Attribute(name)
     if word.lower() == "date":
@@ -172,7 +175,7 @@ def _checked(attribute: _Attribute, token: str) -> str | None:
         return None
     if attribute.levels is not None and value not in attribute.levels:
         raise _BadLine(
-            f'"{value}" is not a declared value of "{attribute.name}" ({listing(attribute.levels)}). '
+            f'"{value}" is not a declared value of "{attribute.name}" ({listing(sorted(attribute.levels))}). '
             "Correct it, or add it to the header."
         )
     if not attribute.date_format:

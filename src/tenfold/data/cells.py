@@ -1,4 +1,4 @@
-"""The distinct cells of many columns in one long frame, so that a wide table costs no more calls than a narrow one."""
+"""The distinct cells of many columns in one long frame, so that a wide table needs few calls to polars."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -85,4 +85,5 @@ def _text(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float():
         # Without the padding, "1.234" could be taken for a number with a thousands separator.
         return cells.cast(pl.String).str.replace(r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$", "${1}0")
-    return cells.cast(pl.String)
+    # An accented letter has two encodings, and systems differ in which they write.
+    return cells.cast(pl.String).str.normalize("NFC")

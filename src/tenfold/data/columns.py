@@ -19,7 +19,7 @@ class Column:
     # Cells such as NA that look missing, but are values in this column.
     kept: tuple[str, ...] = ()
     decimal: str = "."
-    # The largest size among the numbers without a per cent sign. It settles "1,234" and "12%" in a later file.
+    # The largest size of a number with no per cent sign. It settles "1,234" and "12%" in a later file.
     largest: float = 0.0
     day_first: bool = True
 
@@ -30,8 +30,6 @@ class Column:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Column":
         values: dict[str, Any] = {
-            field.name: saved[field.name] for field in fields(cls) if field.name in saved
+            name: tuple(value) if isinstance(value, list) else value for name, value in saved.items()
         }
-        return cls(
-            **{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
-        )
+        return cls(**{field.name: values[field.name] for field in fields(cls) if field.name in values})

@@ -94,5 +94,11 @@ def _time_of_day() -> pl.Expr:
     return pl.when(possible).then((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us")))
 
 
+def serial_date(number: pl.Expr) -> pl.Expr:
+    """The moment for which a spreadsheet stores this number, between 1927 and 2119."""
+    since_1970 = ((number - 25_569) * 86_400).round() * 1e6
+    return pl.when(number.is_between(10_000, 80_000)).then(since_1970).cast(pl.Int64).cast(MOMENT)
+
+
 def date_spelling(moment: pl.Expr) -> pl.Expr:
     return moment.dt.to_string("%Y-%m-%d %H:%M:%S%.f").str.strip_suffix(" 00:00:00")

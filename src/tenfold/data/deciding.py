@@ -6,6 +6,7 @@ import polars as pl
 
 from tenfold.data.columns import Column
 from tenfold.data.numbers import LARGEST, LEADING_ZERO
+from tenfold.data.table import Table
 from tenfold.data.tokens import boolean_levels, is_category
 
 _LEAST_FITTING_SHARE = 0.9
@@ -68,17 +69,16 @@ def tally_by_column(distinct: pl.DataFrame, columns: int) -> list[Tally]:
     return tallies
 
 
-def draft_column(
-    name: str, tally: Tally, kind: str | None, declared: bool, missing: tuple[str, ...]
-) -> Column:
+def draft_column(table: Table, name: str, tally: Tally, kind: str | None) -> Column:
     """A column's kind and spelling. Its levels, and whether it has just two, show once its cells are read.
 
-    `kind` is the user's choice, if any. `declared` says that the source calls the column categorical.
+    `kind` is the user's choice, if any.
     """
+    declared, missing = name in table.declared_categories, tuple(table.options.missing)
     if kind in ("continuous", "date"):
         return Column(name, kind, spelling="number" if kind == "continuous" else "date", missing=missing)
-    # Tokens named by the user or declared as levels leave nothing to guess.
-    literal = declared or bool(missing)
+    # Where the user or the source says what is missing, there is nothing to guess.
+    literal = declared or table.marks_missing or bool(missing)
     booleans = boolean_levels(tally.first_values) if tally.distinct <= _JUDGED_VALUES else None
     kept = tuple(token for token in tally.tokens if literal or is_category(token, tally.first_values))
     # Beside a single value, as in "yes" and "none", such a word is the other value.

@@ -29,6 +29,7 @@ Record = tuple[int, list[str]]  # the line on which a row starts, and its cells
 def read_delimited(name: str, text: str, options: ReadOptions) -> Table:
     if stated := _SEPARATOR_LINE.match(text):
         text = "\n" + text[stated.end() :]  # a blank line in its place keeps the line numbers
+    text = text.rstrip("\n")
     with _long_cells_allowed():
         separator = _given_separator(options.separator) or (stated[1] if stated else _detect_separator(text))
         check_columns(name, text.partition("\n")[0].count(separator) + 1)
@@ -65,7 +66,7 @@ def _given_separator(typed: str | None) -> str | None:
     separator = _SPELT_SEPARATORS.get(typed.lower(), typed) if typed else None
     if separator and (len(separator) != 1 or separator in '"\r\n'):
         raise TenfoldError(
-            f'"{typed}" cannot separate cells. Give one character, as in `--separator ";"`, or `--separator tab`.'
+            f'"{typed}" cannot separate cells. Give one character, as in `--separator ";"`, or "tab".'
         )
     return separator
 
@@ -142,9 +143,7 @@ def _plain_body(text: str, separator: str, width: int) -> pl.DataFrame | None:
     if not separator.isascii() or separator == " ":
         return None
     try:
-        grid = pl.read_csv(
-            text.rstrip("\n").encode(), has_header=False, separator=separator, infer_schema=False
-        )
+        grid = pl.read_csv(text.encode(), has_header=False, separator=separator, infer_schema=False)
     except pl.exceptions.PolarsError:
         return None
     quoted_separators = 0
@@ -177,7 +176,7 @@ def _checked_body(name: str, header: list[str], records: Iterator[Record]) -> pl
             )
         return (cells + [""] * width)[:width]
 
-    rows = (fitted(line, cells) for line, cells in records if cells)
+    rows = (fitted(line, cells) for line, cells in records)
     batches = [pl.DataFrame(schema=schema)]
     while batch := list(islice(rows, max(100, _BATCH_CELLS // width))):
         batches.append(pl.DataFrame(batch, schema=schema, orient="row"))

@@ -42,11 +42,12 @@ def clues_by_column(distinct: pl.DataFrame, columns: int) -> list[Clues]:
 
 
 def file_decimal(table: Table) -> str | None:
-    """The decimal mark of a delimited file, where its first rows show one and not the other."""
-    if table.separator is None:
+    """The decimal mark of a table's text, where its first rows show one and not the other."""
+    first = table.frame.head(max(1, _SAMPLE_CELLS // max(1, table.frame.width))).get_columns()
+    texts = [cells for cells in first if cells.dtype == pl.String and cells.name not in table.point_columns]
+    if not texts:
         return None
-    first = table.frame.head(max(1, _SAMPLE_CELLS // table.frame.width))
-    readings = number_readings(pl.concat([cells.alias("") for cells in first.get_columns()], rechunk=True))
+    readings = number_readings(pl.concat(texts, rechunk=True).alias("cell"))
     point, comma = readings["point"].is_not_null(), readings["comma"].is_not_null()
     marks = [mark for mark, shown in ((".", point & ~comma), (",", comma & ~point)) if shown.any()]
     return marks[0] if len(marks) == 1 else None

@@ -88,7 +88,7 @@ def to_series(values: Any, name: str) -> pl.Series:
             f'"{name}" is a {type(values).__name__}. Give a list or array with one value a row.'
         )
     if series.dtype.is_float():
-        series = series.fill_nan(None)
+        series = series.alias("cell").fill_nan(None)  # polars takes some names for patterns
     elif isinstance(series.dtype, pl.Categorical | pl.Enum | pl.Null):
         series = series.cast(pl.String)
     return series.alias(name)

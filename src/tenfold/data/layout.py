@@ -1,5 +1,6 @@
 """Finding the table in a grid of text cells: the header, and the rows and columns that hold nothing."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -7,10 +8,12 @@ from collections.abc import Sequence
 import polars as pl
 
 from tenfold.data.limits import check_columns
+from tenfold.data.numbers import number_readings
 from tenfold.errors import TenfoldError, counted, listing
 
 SAMPLE_ROWS = 100
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _INDEX_NAMES = ("", "Unnamed: 0")
 
 Row = Sequence[str | None]
@@ -56,14 +59,17 @@ def frame_under(name: str, header: Row, body: pl.DataFrame) -> tuple[pl.DataFram
         if kept.height < body.height:
             notes.append(f"Skipped {counted(body.height - kept.height, 'empty row')}.")
         body = kept
-    titles = [" ".join((title or "").strip().splitlines()) for title in header]
+    if _ends_in_totals(body):
+        notes.append("Left out the last row, which holds totals.")
+        body = body.head(-1)
+    titles = [column_name(title) for title in header]
     titles += [""] * (body.width - len(titles))
     used = [
         (place, title, cells)
         for place, (title, cells) in enumerate(zip(titles, body.get_columns(), strict=True), start=1)
         if title or cells.null_count() < body.height
     ]
-    if len(used) > 1 and used[0][1] in _INDEX_NAMES and is_row_index(used[0][2]):
+    if len(used) > 1 and used[0][1] in _INDEX_NAMES and _is_row_index(used[0][2]):
         notes.append("Left out the first column, which has no name and numbers the rows.")
         used = used[1:]
     names = [title or f"column {place}" for place, title, _ in used]
@@ -74,7 +80,23 @@ def frame_under(name: str, header: Row, body: pl.DataFrame) -> tuple[pl.DataFram
     return named_frame(name, names, [cells for _, _, cells in used]), notes
 
 
-def is_row_index(cells: pl.Series) -> bool:
+def column_name(title: str | None) -> str:
+    return " ".join((title or "").strip().splitlines())
+
+
+def _ends_in_totals(body: pl.DataFrame) -> bool:
+    """Whether the last row is a word such as "Total" beside numbers, one of them the sum of its column."""
+    cells = [(place, cell) for place, cell in enumerate(body.row(-1)) if cell] if body.height > 2 else []
+    if not cells or not _TOTAL.fullmatch(cells[0][1]) or any(cell[0].isalpha() for _, cell in cells[1:]):
+        return False
+    for place, _ in cells[1:]:
+        for numbers in number_readings(body.to_series(place)).select("point", "comma"):
+            if numbers[-1] and math.isclose(numbers.head(-1).sum(), numbers[-1], rel_tol=1e-6):
+                return True
+    return False
+
+
+def _is_row_index(cells: pl.Series) -> bool:
     return bool(cells.cast(pl.Int64, strict=False).drop_nulls().n_unique() == len(cells))
 
 

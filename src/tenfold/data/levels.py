@@ -1,5 +1,6 @@
 """The levels of a binary, categorical or ordinal column."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -43,7 +44,7 @@ def _natural_order(column: Column, seen: list[str]) -> tuple[str, ...]:
 
 
 def _given_order(column: Column, seen: list[str], order: Sequence[str]) -> tuple[str, ...]:
-    levels = [str(level).strip() for level in order]
+    levels = [unicodedata.normalize("NFC", str(level).strip()) for level in order]
     if column.spelling != "text" and levels:
         (cells,) = batches_of_cells({column.name: pl.Series(levels)})
         (spelt,) = cells.spread(read_values(cells.distinct, [column])["level"])

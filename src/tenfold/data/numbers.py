@@ -6,6 +6,7 @@ import polars as pl
 LARGEST = float(np.finfo(np.float32).max)  # several learners work in single precision
 LEADING_ZERO = r"^0[0-9]+$"
 
+_FULL_WIDTH = {chr(ord(narrow) + 0xFEE0): narrow for narrow in "0123456789.,+-%"}
 _CURRENCY = r"(?:(?:US|[ACR]|AU|CA|NZ|HK)?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł|Kč)"
 _COULD_BE_NUMBER = rf"^(?:[-+−(\s]|{_CURRENCY})*[.,]?[0-9][0-9.,'’\seE+−-]*(?:[%)\s-]|{_CURRENCY})*$"  # noqa: RUF001
 
@@ -15,6 +16,8 @@ def number_readings(cells: pl.Series) -> pl.DataFrame:
 
     A cell that can be read only one way is null in the other. "12%" has the value 12.
     """
+    if cells.str.contains(r"[\uff10-\uff19]").any():
+        cells = cells.str.replace_many(_FULL_WIDTH)
     plain = cells.cast(pl.Float64, strict=False).fill_nan(None)
     readings = pl.DataFrame(
         {"point": plain, "comma": plain, "percent": cells.str.contains("%", literal=True)}

@@ -1,5 +1,6 @@
 """A table as it was read, before any column has a kind."""
 
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -31,6 +32,10 @@ class Table:
     declared_orders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # The separator of a delimited file; None for every other source.
     separator: str | None = None
+    # Text columns that the source stores as numbers, so that a point in them is a decimal mark.
+    point_columns: frozenset[str] = frozenset()
+    # Whether the format has its own mark for a missing value, so that no other text means one.
+    marks_missing: bool = False
 
     def match(self, name: str) -> str | None:
         """The column of that name, else the only one that differs from it by letter case."""
@@ -64,4 +69,4 @@ class Table:
 
 
 def _folded(name: str) -> str:
-    return " ".join(str(name).split()).casefold()
+    return unicodedata.normalize("NFC", " ".join(str(name).split())).casefold()

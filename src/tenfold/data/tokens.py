@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 _SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#na")
 _PLACEHOLDERS = frozenset({"n/a", "n.a.", "<na>", "null", "(null)", "\\n", "?", *_SPREADSHEET_ERRORS})
 _DASHES = ("-", "--", "\N{EN DASH}", "\N{EM DASH}")
-# In lower case. Each is missing among numbers, dates and booleans; `is_category` rules on them among categories.
+# In lower case. Each is missing among numbers and dates; among categories, `is_category` decides.
 MISSING_TOKENS = sorted({*_PLACEHOLDERS, *_DASHES, "na", "nan", "nat", "none", "nil", "missing", "."})
 
 _CODE_LIKE_NA = re.compile(r"[A-Z]{2}|EMEA|APAC|LATAM")

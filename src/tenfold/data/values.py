@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from tenfold.data.columns import KINDS_WITH_LEVELS, Column
-from tenfold.data.dates import date_spelling
+from tenfold.data.dates import date_spelling, serial_date
 from tenfold.data.numbers import LARGEST, number_spelling
 from tenfold.data.tokens import TRUTH
 
@@ -34,7 +34,7 @@ def read_values(distinct: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFra
     frame = frame.with_columns(
         missing=pl.col("token") & pl.col("kept").is_null(),
         number=pl.when("percent").then(written / pl.col("per_cent_divisor")).otherwise(written),
-        date=_either("takes_day_first", "day_first", "month_first"),
+        date=pl.coalesce(_either("takes_day_first", "day_first", "month_first"), serial_date(written)),
     )
     unusable = (number.abs() > LARGEST).fill_null(False)
     # A long integer is no fit for a quantity, but it is a fine category.

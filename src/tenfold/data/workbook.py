@@ -33,11 +33,22 @@ def read_workbook(name: str, content: bytes, options: ReadOptions) -> Table:
         )
     rows = grid.head(layout.SAMPLE_ROWS).rows()
     position = layout.header_position(rows)
-    frame, notes = layout.frame_under(name, rows[position], grid.slice(position + 1))
+    body = grid.slice(position + 1)
+    frame, notes = layout.frame_under(name, rows[position], body)
     notes = layout.title_notes(rows[:position]) + notes
     if not options.sheet and (others := [other for other in book.sheet_names if other != sheet]):
         notes.insert(0, f'Read sheet "{sheet}", not {listing(others)}. `--sheet` chooses another.')
-    return Table(name, frame, options, tuple(notes))
+    titles = (layout.column_name(rows[position][place]) for place in _number_places(book, sheet, body.height))
+    return Table(name, frame, options, tuple(notes), point_columns=frozenset(titles))
+
+
+def _number_places(book: fastexcel.ExcelReader, sheet: str, rows: int) -> list[int]:
+    """The columns whose last `rows` cells are all stored as numbers, and not as text."""
+    if not rows:
+        return []
+    above = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").height - rows
+    body = book.load_sheet(sheet, header_row=None, skip_rows=above, schema_sample_rows=None)
+    return [column.index for column in body.selected_columns if column.dtype in ("int", "float")]
 
 
 def _check_size(name: str, content: bytes) -> None:
@@ -68,7 +79,9 @@ def _named_sheet(name: str, book: fastexcel.ExcelReader, typed: str) -> str:
 
 def _first_table(book: fastexcel.ExcelReader) -> str:
     """The first visible sheet that is more than a cover note."""
-    for sheet in book.sheet_names[: None if len(book.sheet_names) > 1 else 0]:
+    if len(book.sheet_names) == 1:
+        return book.sheet_names[0]
+    for sheet in book.sheet_names:
         loaded = book.load_sheet(sheet, header_row=None, dtypes="string")
         if loaded.visible == "visible" and loaded.width > 1 and loaded.height > 1:
             return sheet
@@ -78,7 +91,7 @@ def _first_table(book: fastexcel.ExcelReader) -> str:
 def _cells(book: fastexcel.ExcelReader, sheet: str) -> pl.DataFrame:
     texts = book.load_sheet(sheet, header_row=None, dtypes="string").to_polars()
     numbers = book.load_sheet(sheet, header_row=None, dtypes="float").to_polars()
-    # As text, fastexcel rounds numbers to nine decimals, so the digits that it lost come from a second reading.
+    # As text, fastexcel rounds numbers to nine decimals. The lost digits come from the second reading.
     exact = []
     for text, number in zip(texts.get_columns(), numbers.get_columns(), strict=True):
         rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
