@@ -142,6 +142,19 @@ def test_a_later_table_in_any_dialect_and_each_row_alone(training, cells, expect
     assert [values(parse(decided, [cell]))[0] for cell in cells] == expected
 
 
+def test_only_columns_of_numbers_show_the_decimal_mark():
+    def first(others):
+        table = read_table({"x": ["1.234", "2.345", "3.456"], "others": others})
+        return values(decide_columns(table, ["x"]))[0]
+
+    assert first(["1,2", "3,5", "4"]) == 1234
+    assert first(["1,2", "all", "few"]) == 1.234
+
+
+def test_no_columns_keep_the_number_of_rows():
+    assert decide_columns(read_table({"x": [1, 2]}), []).frame.shape == (2, 0)
+
+
 def test_columns_are_matched_by_name():
     saved = decide_columns(read_table({"a": [1, 2, 3], "b": [4, 5, 6]}), ["a", "b"]).columns
     later = parse_columns(read_table({"extra": [0], "B": [8], "a": [7]}), saved)

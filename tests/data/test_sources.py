@@ -52,12 +52,14 @@ def workbook(tmp_path):
         rows = [["# of rooms", "price", "y"], [1.234, "1,5", "01"], [2.345, "2.500", "NA"], [None, "3,25", 1]]
         for number, row in enumerate(rows, start=4):
             sheet.write_row(number, 1, row)
+        sheet.write(4, 4, "empty")
         sheet.write_formula(7, 1, "=1/0", None, "#DIV/0!")
     return tmp_path / "t.xlsx"
 
 
-def test_a_workbook_as_people_lay_it_out(workbook):
+def test_a_workbook_as_people_lay_it_out(workbook, caplog):
     table = read_table(workbook)
+    assert not caplog.records
     assert table.frame["y"].to_list() == ["01", "NA", "1"]
     assert 'Read sheet "Data"' in table.notes[0]
     numbers = decide_columns(table, ["# of rooms", "price"], {"# of rooms": "continuous"})

@@ -85,7 +85,8 @@ def _detect_separator(text: str) -> str:
             rows = csv.reader(_lines(sample), delimiter=separator, skipinitialspace=True)
             widths.extend(len(cells) for cells in islice(rows, layout.SAMPLE_ROWS) if cells)
         split = Counter(width for width in widths if width > 1)
-        return max(split.values()) / len(widths) if split.total() * 2 > len(widths) else 0
+        under_title = split.total() > 1 and min(widths[-split.total() :]) > 1
+        return max(split.values()) / len(widths) if under_title or split.total() * 2 > len(widths) else 0
 
     shares = {separator: even_rows(separator) for separator in _SEPARATOR_NAMES}
     return max(shares, key=shares.__getitem__) if any(shares.values()) else ","
@@ -135,7 +136,9 @@ def _quotes_are_sound(text: str, separator: str) -> bool:
 def _lacks_index_name(header: list[str], rows: list[list[str]]) -> bool:
     """R's write.table numbers the rows, and writes no header cell above the numbers."""
     numbered = enumerate(filter(None, rows), start=1)
-    return len(rows) > 1 and all(len(row) == len(header) + 1 and row[0] == str(n) for n, row in numbered)
+    return min(len(header), len(rows)) > 1 and all(
+        len(row) == len(header) + 1 and row[0] == str(n) for n, row in numbered
+    )
 
 
 def _plain_body(text: str, separator: str, width: int) -> pl.DataFrame | None:

@@ -47,7 +47,11 @@ def file_decimal(table: Table) -> str | None:
     texts = [cells for cells in first if cells.dtype == pl.String and cells.name not in table.point_columns]
     if not texts:
         return None
-    readings = number_readings(pl.concat(texts, rechunk=True).alias("cell"))
+    cells = pl.concat(texts, rechunk=True).alias("cell")
+    readings = number_readings(cells).with_columns(cell=cells, column=pl.int_range(pl.len()) // len(texts[0]))
+    # Among categories, "1,2" is a list and shows nothing.
+    among_numbers = (pl.coalesce("point", "comma").count() * 2 > pl.col("cell").count()).over("column")
+    readings = readings.filter(among_numbers)
     point, comma = readings["point"].is_not_null(), readings["comma"].is_not_null()
     marks = [mark for mark, shown in ((".", point & ~comma), (",", comma & ~point)) if shown.any()]
     return marks[0] if len(marks) == 1 else None

@@ -31,7 +31,7 @@ def header_position(rows: Sequence[Row]) -> int:
         places = filled[position]
         beside_index = places[0] == left + 1 and len(places) == width - 1
         stands_apart = position + 1 < len(rows) and not filled[position + 1] and len(places) < width
-        remark = (rows[position][places[0]] or "").startswith("# ") and len(places) != width
+        remark = (rows[position][places[0]] or "").startswith("# ") and len(places) < width
         if beside_index or not (len(places) <= width / 2 or stands_apart or remark):
             numbers = sum(bool(_NUMBER.fullmatch((rows[position][place] or "").strip())) for place in places)
             # A row of numbers is data, so what looked like a title was a header with gaps.

@@ -145,7 +145,7 @@ class Parser:
         ]
         return Typed(
             tuple(columns),
-            pl.DataFrame({name: self.values[name] for name in names}, height=self.table.frame.height),
+            pl.DataFrame({name: self.values[name] for name in names} or None, height=self.table.frame.height),
             {name: self.misfits[name] for name in names if name in self.misfits},
             {name: self.missing_tokens[name] for name in names if self.missing_tokens[name]},
             tuple(notes),

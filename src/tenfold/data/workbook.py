@@ -38,17 +38,26 @@ def read_workbook(name: str, content: bytes, options: ReadOptions) -> Table:
     notes = layout.title_notes(rows[:position]) + notes
     if not options.sheet and (others := [other for other in book.sheet_names if other != sheet]):
         notes.insert(0, f'Read sheet "{sheet}", not {listing(others)}. `--sheet` chooses another.')
-    titles = (layout.column_name(rows[position][place]) for place in _number_places(book, sheet, body.height))
+    titles = (layout.column_name(rows[position][place]) for place in _number_places(book, sheet, body))
     return Table(name, frame, options, tuple(notes), point_columns=frozenset(titles))
 
 
-def _number_places(book: fastexcel.ExcelReader, sheet: str, rows: int) -> list[int]:
-    """The columns whose last `rows` cells are all stored as numbers, and not as text."""
-    if not rows:
+def _number_places(book: fastexcel.ExcelReader, sheet: str, body: pl.DataFrame) -> list[int]:
+    """The columns whose cells under the header are all stored as numbers, and not as text."""
+    # Asked for the type of an empty or mixed column, fastexcel prints a warning.
+    places = [
+        place
+        for place, cells in enumerate(body.get_columns())
+        if 0 < cells.count() == cells.cast(pl.Float64, strict=False).count()
+    ]
+    if not places:
         return []
-    above = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").height - rows
-    body = book.load_sheet(sheet, header_row=None, skip_rows=above, schema_sample_rows=None)
-    return [column.index for column in body.selected_columns if column.dtype in ("int", "float")]
+    above = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").height - body.height
+    as_text: fastexcel.DTypeMap = {
+        key: "string" for place, key in enumerate(body.columns) if place not in places
+    }
+    typed = book.load_sheet(sheet, header_row=None, skip_rows=above, schema_sample_rows=None, dtypes=as_text)
+    return [column.index for column in typed.selected_columns if column.dtype in ("int", "float")]
 
 
 def _check_size(name: str, content: bytes) -> None:
