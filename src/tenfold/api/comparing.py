@@ -1,0 +1,88 @@
+"""`tenfold.compare`."""
+
+import inspect
+import os
+from pathlib import Path
+from typing import Any
+
+from tenfold.api import arguments
+from tenfold.api.arguments import Assignments, Names
+from tenfold.api.result import Result
+from tenfold.comparison.job import run_comparison
+from tenfold.comparison.observer import Observer
+from tenfold.comparison.options import Options
+from tenfold.comparison.setup import set_up
+from tenfold.data.roles import Roles
+from tenfold.report.progress import ProgressBar
+
+DEFAULT_PARENT = Path("tenfold-runs")
+
+
+def compare(
+    data: Any,
+    target: Any = None,
+    *,
+    positive: object = None,
+    weight: str | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    missing: Names = None,
+    drop: Names = None,
+    kind: Assignments = None,
+    order: Assignments = None,
+    models: Any = None,
+    effort: str = "normal",
+    race: bool = True,
+    calibrate: bool = True,
+    deliver: str = "best",
+    folds: int | None = None,
+    repeats: int | None = None,
+    group: str | None = None,
+    fold_column: str | None = None,
+    splits: Any = None,
+    metric: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    jobs: int | None = None,
+    seed: int = 0,
+) -> Result:
+    """Compare classifiers on a labelled table, and return the verdict with a fitted model.
+
+    `data` is a path, "example:iris", "example:credit", a polars or pandas frame, or `(X, y)`.
+    The keywords mirror the options of `tenfold compare`. Nothing is written unless `out` names a folder.
+    Bad input raises `TenfoldError` before any fitting.
+    """
+    return compare_with(locals(), ProgressBar())
+
+
+def compare_with(given: dict[str, Any], observer: Observer, default_folder: bool = False) -> Result:
+    defaults = {name: parameter.default for name, parameter in inspect.signature(compare).parameters.items()}
+    values = defaults | given
+    changed = {
+        name: arguments.recorded(value)
+        for name, value in values.items()
+        if value is not None and not (isinstance(value, str | int | float) and value == defaults[name])
+    }
+    out = values.pop("out")
+    reading = arguments.read_options(
+        *map(values.pop, ("encoding", "separator", "decimal", "sheet", "missing"))
+    )
+    table, source, target = arguments.labelled_table(values.pop("data"), values.pop("target"), reading)
+    roles = Roles(
+        target=target,
+        positive=values.pop("positive"),
+        weight=arguments.name(values.pop("weight")),
+        group=arguments.name(values.pop("group")),
+        fold_column=arguments.name(values.pop("fold_column")),
+        drop=arguments.names(values.pop("drop")),
+        kind=arguments.kinds(values.pop("kind")),
+        order=arguments.orders(values.pop("order")),
+    )
+    in_default = out is None and default_folder
+    folder = DEFAULT_PARENT if in_default else None if out is None else Path(out).expanduser()
+    setup = set_up(table, source, roles, Options(**values, out=folder, out_is_parent=in_default))
+    del table
+    run, model = run_comparison(setup, observer, changed)
+    return Result(run, lambda: model)

@@ -1,0 +1,80 @@
+"""`tenfold.Model`: what predicts."""
+
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tenfold.api import arguments
+from tenfold.api.arguments import Names
+from tenfold.arrays import Array
+from tenfold.data.reading import read_table
+from tenfold.data.table import Table
+from tenfold.errors import TenfoldWarning
+from tenfold.model.delivered import Delivered
+from tenfold.model.tables import prediction_columns, side_by_side
+from tenfold.store.model_file import save_model
+
+
+class Model:
+    """A fitted model. It takes a raw table, in any form that `compare` does, and matches columns by name.
+
+    The reading options `encoding`, `separator`, `decimal`, `sheet` and `missing` can be given as keywords.
+    """
+
+    def __init__(self, delivered: Delivered) -> None:
+        self._delivered = delivered
+
+    def __repr__(self) -> str:
+        return f"<tenfold.Model {self.name}: {len(self.features)} columns, {len(self.classes_)} classes>"
+
+    @property
+    def name(self) -> str:
+        return self._delivered.name
+
+    @property
+    def classes_(self) -> Array:
+        """The classes, in the order of the columns of `predict_proba`."""
+        classes = self._delivered.target.classes
+        return np.array(classes, dtype=object if isinstance(classes[0], str) else None)
+
+    @property
+    def features(self) -> dict[str, str]:
+        """The columns that the model needs, with their kinds."""
+        return {column.name: column.kind for column in self._delivered.codebook.columns}
+
+    def predict_proba(self, data: Any, **reading: Any) -> Array:
+        """An array of rows by classes."""
+        return self._probabilities(read_table(data, arguments.read_options(**reading)), data)
+
+    def predict(self, data: Any, **reading: Any) -> Any:
+        """Each row's class: an array, or for a pandas frame a Series on the frame's index."""
+        decisions = self._delivered.rule.decide(self.predict_proba(data, **reading))
+        labels = self.classes_[decisions]
+        if hasattr(data, "iloc"):
+            import pandas
+
+            return pandas.Series(labels, index=data.index, name="prediction")
+        return labels
+
+    def predict_table(self, data: Any, *, copy: Names = None, **reading: Any) -> pl.DataFrame:
+        """What `tenfold predict` writes: the copied columns, the prediction and each class's probability."""
+        table = read_table(data, arguments.read_options(**reading))
+        copied = [table.frame[table.find(name, "--copy")] for name in dict.fromkeys(arguments.names(copy))]
+        probabilities = self._probabilities(table, data)
+        delivered = self._delivered
+        columns = prediction_columns(delivered.target, probabilities, delivered.rule.decide(probabilities))
+        return side_by_side(copied, columns, "_input")
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file, for `load_model` or `tenfold predict`."""
+        save_model(self._delivered, Path(path), foreign=True)
+
+    def _probabilities(self, table: Table, source: Any) -> Array:
+        probabilities, messages = self._delivered.probabilities(table, source)
+        for message in messages:
+            warnings.warn(message, TenfoldWarning, stacklevel=3)
+        return probabilities

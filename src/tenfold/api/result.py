@@ -1,0 +1,96 @@
+"""`tenfold.Result`: what a comparison found."""
+
+import copy
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tenfold.api.model import Model
+from tenfold.comparison.run import Run
+from tenfold.model.delivered import Delivered
+from tenfold.model.tables import prediction_columns, side_by_side, truth_columns
+from tenfold.report.terminal import comparison_text
+from tenfold.report.text import paragraphs, warning_lines
+
+
+class Record(dict[str, Any]):
+    """A part of the JSON summary. Its keys can also be read as attributes."""
+
+    def __getattr__(self, key: str) -> Any:
+        if key not in self:
+            raise AttributeError(key)
+        return self[key]
+
+    @classmethod
+    def of(cls, document: dict[str, Any]) -> "Record":
+        return cls(
+            {
+                key: cls.of(part) if isinstance(part, dict) else copy.deepcopy(part)
+                for key, part in document.items()
+            }
+        )
+
+
+class Result:
+    """Printing it gives the text that `tenfold compare` prints. Its tables are polars frames."""
+
+    def __init__(self, run: Run, model: Callable[[], Delivered]) -> None:
+        self._run = run
+        self._model = model
+
+    def __repr__(self) -> str:
+        summary = self._run.summary
+        warnings = warning_lines(finding["message"] for finding in summary["findings"])
+        return paragraphs(warnings, [comparison_text(summary)])
+
+    @property
+    def summary(self) -> Record:
+        """What `tenfold compare --json` prints."""
+        return Record.of(self._run.summary)
+
+    @property
+    def verdict(self) -> Record:
+        """`best`, `simplest`, `delivered`, `beats_baseline` and the corrected `estimates`."""
+        return Record.of(self._run.summary["verdict"])
+
+    @property
+    def leaderboard(self) -> pl.DataFrame:
+        """One row for each model, best first, with a column for each metric."""
+        rows = self._run.summary["leaderboard"]
+        schema: dict[str, Any] = {"model": pl.String, "status": pl.String, "tied": pl.Boolean}
+        schema |= dict.fromkeys([*rows[0]["scores"], "train_error", "p_value", "seconds"], pl.Float64)
+        return pl.DataFrame([row | row["scores"] for row in rows], schema=schema | {"reason": pl.String})
+
+    @property
+    def findings(self) -> pl.DataFrame:
+        schema = dict.fromkeys(("code", "column", "message"), pl.String)
+        return pl.DataFrame(self._run.summary["findings"], schema=schema)
+
+    @property
+    def predictions(self) -> pl.DataFrame:
+        """The held-out predictions of every model that finished, in the order of the source's rows."""
+        return pl.concat(held_out_tables(self._run))
+
+    @cached_property
+    def model(self) -> Model:
+        """The delivered model, fitted to all rows."""
+        return Model(self._model())
+
+
+def held_out_tables(run: Run) -> Iterator[pl.DataFrame]:
+    held, target = run.held, run.question.target
+    repeats, folds = np.array([(split.repeat, split.fold) for split in held.plan.splits])[held.splits].T
+    order = np.lexsort((held.rows, repeats))
+    for name, outcomes in run.outcomes.items():
+        assert outcomes.probabilities is not None and outcomes.decisions is not None
+        places = {
+            "row": held.task.rows[held.rows],
+            "model": [name] * len(order),
+            "repeat": repeats,
+            "fold": folds,
+        }
+        columns = prediction_columns(target, outcomes.probabilities, outcomes.decisions)
+        yield side_by_side([*pl.DataFrame(places), *truth_columns(target, held.truth)], columns, "_")[order]

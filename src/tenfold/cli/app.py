@@ -1,0 +1,60 @@
+"""The `tenfold` command and its subcommands."""
+
+import io
+import os
+import sys
+import warnings
+from typing import Annotated, Any
+
+import typer
+
+from tenfold._version import __version__
+from tenfold.cli import compare, predict
+from tenfold.cli.output import fail, warn
+from tenfold.errors import TenfoldError, TenfoldWarning
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Start with: tenfold compare example:credit",
+)
+for command in (compare.compare, predict.predict, predict.predictions):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"tenfold {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Which classifier to use, how good it will really be, and a file that predicts."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", TenfoldWarning)
+        warnings.showwarning = _show_warning
+        try:
+            app(prog_name="tenfold")
+        except TenfoldError as error:
+            fail(str(error))
+        except MemoryError:
+            fail("There is not enough memory for this table. Try fewer rows or columns, or `--jobs 1`.")
+        except BrokenPipeError:
+            os._exit(1)  # the reader, such as `head`, has had enough
+
+
+def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
+    warn([str(message)])

@@ -1,0 +1,86 @@
+"""`tenfold compare`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from tenfold.cli import options as shared
+from tenfold.cli.options import flattened, option
+from tenfold.cli.output import print_json, tell, warn
+
+
+def compare(
+    data: shared.Data,
+    target: shared.TargetColumn = None,
+    positive: shared.Positive = None,
+    weight: shared.Weight = None,
+    encoding: shared.Encoding = None,
+    separator: shared.Separator = None,
+    decimal: shared.Decimal = None,
+    sheet: shared.Sheet = None,
+    missing: shared.Missing = None,
+    drop: shared.Drop = None,
+    kind: shared.Kind = None,
+    order: shared.Order = None,
+    models: Annotated[
+        list[str] | None,
+        option("Such as 'logistic,knn(k=1)', or all. See `tenfold models`.", "Models", "LIST"),
+    ] = None,
+    effort: Annotated[str, option("quick, normal (default) or thorough.", "Models", "LEVEL")] = "normal",
+    no_race: Annotated[bool, option("Let clear losers finish.", "Models", None, "--no-race")] = False,
+    no_calibrate: Annotated[
+        bool, option("Keep the learners' own probabilities.", "Models", None, "--no-calibrate")
+    ] = False,
+    deliver: Annotated[
+        str, option("Save the best (default), the simplest, or this one.", "Models", "NAME")
+    ] = "best",
+    folds: Annotated[int | None, option("Number of folds (default 10).", "Validation", "N")] = None,
+    repeats: Annotated[int | None, option("Repeat with new folds (default 1).", "Validation", "N")] = None,
+    group: shared.Group = None,
+    fold_column: Annotated[
+        str | None, option("Take the folds from this column.", "Validation", "COL")
+    ] = None,
+    metric: Annotated[str | None, option("What to rank by (default log_loss).", "Question", "NAME")] = None,
+    out: Annotated[
+        Path | None, option("The run folder (default: under tenfold-runs).", "Running", "DIR")
+    ] = None,
+    overwrite: Annotated[
+        bool, option("Replace another run in --out.", "Running", None, "--overwrite")
+    ] = False,
+    jobs: Annotated[int | None, option("Fits at once (default: all cores).", "Running", "N")] = None,
+    seed: shared.Seed = 0,
+    as_json: shared.Json = False,
+) -> None:
+    """Compare classifiers on a labelled table, give the verdict and save a model."""
+    given = dict(locals())
+    del given["as_json"]
+    given |= {"race": not given.pop("no_race"), "calibrate": not given.pop("no_calibrate")}
+    given |= {name: flattened(given[name]) for name in ("missing", "drop", "kind")}
+    _run(given, as_json)
+
+
+def _run(given: dict[str, Any], as_json: bool) -> None:
+    from tenfold.api.comparing import compare_with
+    from tenfold.report.progress import ProgressBar
+    from tenfold.report.terminal import comparison_text
+
+    class EarlyWarnings(ProgressBar):
+        told = 0
+
+        def found(self, findings: Any) -> None:
+            warn(finding.message for finding in findings)
+            self.told = len(findings)
+
+    observer = EarlyWarnings()
+    try:
+        summary = compare_with(given, observer, default_folder=True).summary
+    except KeyboardInterrupt:
+        tell("Stopped. The finished fits are kept: run the same command again to resume.")
+        raise SystemExit(130) from None
+    warn(finding["message"] for finding in summary["findings"][observer.told :])
+    if as_json:
+        print_json(summary)
+        return
+    if summary["findings"]:
+        print(file=sys.stderr, flush=True)
+    print(comparison_text(summary))

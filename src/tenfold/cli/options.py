@@ -1,0 +1,53 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def option(about: str, panel: str | None = None, metavar: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, help=about, rich_help_panel=panel, metavar=metavar, show_default=False)
+
+
+def argument(about: str, metavar: str) -> Any:
+    return typer.Argument(help=about, metavar=metavar, show_default=False)
+
+
+def flattened(lists: list[str] | None) -> list[str] | None:
+    """A list option may be comma-separated, repeated, or both."""
+    from tenfold.api.arguments import names
+
+    return [item for text in lists for item in names(text)] if lists else None
+
+
+Data = Annotated[
+    str,
+    argument(
+        "CSV or TSV (also gzipped), Parquet, xlsx, ARFF, JSON Lines, example:iris or example:credit.", "DATA"
+    ),
+]
+RunPath = Annotated[Path, argument("A run folder, as written by compare.", "RUN")]
+OutFile = Annotated[
+    Path | None, option("Write to this .csv, .tsv or .parquet file, not the screen.", None, "FILE")
+]
+Json = Annotated[bool, option("Print one JSON document.", None, None, "--json")]
+Seed = Annotated[int, option("Seed of everything random (default 0).", "Running", "N")]
+
+TargetColumn = Annotated[str | None, option("The column to predict (ARFF: the last).", "Task", "COL")]
+Positive = Annotated[str | None, option("The class to find, of two (default: the rarer).", "Task", "CLASS")]
+Weight = Annotated[str | None, option("Sampling weights, for fitting and scoring.", "Task", "COL")]
+Group = Annotated[
+    str | None, option("Rows that share this column's value stay together.", "Validation", "COL")
+]
+
+Encoding = Annotated[str | None, option("Text encoding (default UTF-8).", "Reading", "NAME")]
+Separator = Annotated[str | None, option("What separates cells (default: detected).", "Reading", "CHAR")]
+Decimal = Annotated[str | None, option("The decimal mark, . or , (default: detected).", "Reading", "CHAR")]
+Sheet = Annotated[str | None, option("The sheet of a workbook.", "Reading", "NAME")]
+Missing = Annotated[list[str] | None, option("A cell that means missing.", "Reading", "TOKEN")]
+Drop = Annotated[list[str] | None, option("Columns to leave out.", "Reading", "COLS")]
+Kind = Annotated[
+    list[str] | None, option("continuous, ordinal, categorical, binary, date or text.", "Reading", "COL=KIND")
+]
+Order = Annotated[list[str] | None, option("An ordinal column's levels, lowest first.", "Reading", "COL=A,B")]

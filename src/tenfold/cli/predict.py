@@ -1,0 +1,56 @@
+"""`tenfold predict` and `tenfold predictions`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from tenfold.cli import options as shared
+from tenfold.cli.options import argument, flattened, option
+from tenfold.cli.output import tell, warn
+from tenfold.errors import counted
+
+
+def predict(
+    model: Annotated[Path, argument("A model.tenfold file, or a run folder.", "MODEL")],
+    data: shared.Data,
+    out: shared.OutFile = None,
+    copy: Annotated[list[str] | None, option("Columns to copy to the output.", None, "COLS")] = None,
+    trust: Annotated[list[str] | None, option("Allow a type of your own in the model.", None, "TYPE")] = None,
+    encoding: shared.Encoding = None,
+    separator: shared.Separator = None,
+    decimal: shared.Decimal = None,
+    sheet: shared.Sheet = None,
+    missing: shared.Missing = None,
+) -> None:
+    """Predict the class of each row of a table."""
+    from tenfold.api.loading import load_model
+    from tenfold.store.spreadsheet import check_destination
+
+    check_destination(out, [Path(data), model, *model.glob("*.parquet")])
+    reading = {"encoding": encoding, "separator": separator, "decimal": decimal, "sheet": sheet}
+    loaded = load_model(model, trusted=flattened(trust) or ())
+    _write([loaded.predict_table(data, copy=flattened(copy), missing=flattened(missing), **reading)], out)
+
+
+def predictions(run: shared.RunPath, out: shared.OutFile = None) -> None:
+    """Write every model's held-out predictions from a run."""
+    from tenfold.api.result import held_out_tables
+    from tenfold.comparison.storing import read_run
+    from tenfold.store.run_folder import RunFolder
+    from tenfold.store.spreadsheet import check_destination
+
+    check_destination(out, run.glob("*.parquet"))
+    _write(held_out_tables(read_run(RunFolder(run))), out)
+
+
+def _write(batches: Iterable[Any], out: Path | None) -> None:
+    from tenfold.store.spreadsheet import write_table
+
+    rows, marked = write_table(batches, out)
+    if marked:
+        cells = counted(marked, "cell")
+        warn(
+            [f"Put ' before {cells} that a spreadsheet would run as a formula. A .parquet --out needs none."]
+        )
+    if out is not None:
+        tell(f"Wrote {counted(rows, 'row')} to {out}")

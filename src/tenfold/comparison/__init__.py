@@ -1,0 +1,1 @@
+"""The main job, in order: plan, race, calibrate, blend, verdict, final fit."""

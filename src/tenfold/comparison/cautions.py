@@ -1,0 +1,39 @@
+"""A run's findings: those known before any fitting, and those that the fits bring."""
+
+from collections.abc import Iterator
+
+from tenfold.comparison.planning import default_folds
+from tenfold.comparison.race import Runner
+from tenfold.comparison.setup import Setup
+from tenfold.comparison.verdict import Verdict
+from tenfold.findings.classes import class_findings
+from tenfold.findings.finding import Finding
+from tenfold.findings.reading import reading_findings
+
+
+def before_fitting(setup: Setup) -> Iterator[Finding]:
+    task, plan, options = setup.task, setup.plan, setup.options
+    yield from reading_findings(task)
+    yield from class_findings(task, min(max(plan.folds, 2), 10))
+    asked = options.folds or default_folds(options)
+    if plan.scheme == "kfold" and task.folds is None and plan.folds < asked:
+        units = "rows" if task.groups is None else "groups"
+        message = f"There are only {plan.folds} {units}, so there are {plan.folds} folds instead of {asked}."
+        yield Finding("few_folds", None, message)
+
+
+def after_fitting(runners: list[Runner], verdict: Verdict) -> Iterator[Finding]:
+    for runner in runners:
+        name = runner.candidate.name
+        if runner.status == "failed":
+            yield Finding("failed_model", None, f"{name} failed, and the others went on. {runner.reason}")
+        warnings = [warning for _, fit in sorted(runner.fits.items()) for warning in fit.warnings]
+        for warning in list(dict.fromkeys(warnings))[:2]:
+            yield Finding("model_warning", None, f"{name}: {warning}")
+    if runners and not verdict.beats_baseline:
+        yield Finding(
+            "no_signal",
+            None,
+            "There is no evidence that any model beats guessing. Either these columns say little about the "
+            "class, or there are too few rows to show it. Do not rely on the saved model.",
+        )

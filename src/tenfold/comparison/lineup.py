@@ -1,0 +1,98 @@
+"""Which candidates take part, and which are too costly for this table."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from tenfold.data.target import Target
+from tenfold.errors import TenfoldError, suggestion
+from tenfold.features.block import Block
+from tenfold.learners.candidate import Candidate, own_candidate
+from tenfold.learners.catalog import BASELINE, BLEND
+from tenfold.learners.learner import Shape
+from tenfold.learners.model_list import MOST_CANDIDATES, parse_models
+
+_NORMAL = (
+    "naive_bayes, logistic(C=0.03), logistic, logistic(C=30), tree, knn, svm, svm(C=10),"
+    "forest, extra_trees, boosting, mlp, blend"
+)
+LINEUPS = {
+    "quick": "naive_bayes, logistic, tree, knn, svm, boosting, blend",
+    "normal": _NORMAL,
+    "thorough": _NORMAL
+    + ", knn(k=[5,45]), svm(C=100), extra_trees(features=0.6), boosting(rounds=400,rate=0.04)",
+}
+# The most that one fit may be expected to take, on a typical core.
+SECONDS_ALLOWED = {"quick": 20, "normal": 60, "thorough": 600}
+SECONDS_ALLOWED_IF_NAMED = 1800
+
+
+@dataclass(frozen=True, eq=False)
+class Lineup:
+    candidates: tuple[Candidate, ...]  # to be fitted
+    skipped: dict[str, str]
+    blend: bool
+    seconds: dict[str, float]  # expected of one fit
+
+    @property
+    def names(self) -> list[str]:
+        return [BASELINE, *(candidate.name for candidate in self.candidates), *[BLEND] * self.blend]
+
+    def find(self, name: str, option: str) -> str:
+        if name in self.skipped:
+            raise TenfoldError(f"{option} names {name}, which is skipped: {self.skipped[name]}.")
+        return find_model(name, self.names, option)
+
+
+def find_model(name: str, names: list[str], option: str = "") -> str:
+    alike = [
+        known for known in names if "".join(known.split()).casefold() == "".join(name.split()).casefold()
+    ]
+    if name in names or len(alike) == 1:
+        return name if name in names else alike[0]
+    raise TenfoldError(f'This run has no model "{name}". {suggestion(name, names, option, most=30)}')
+
+
+def make_lineup(models: Any, effort: str, target: Target, block: Block, training_rows: int) -> Lineup:
+    named = _candidates(LINEUPS[effort] if models is None else models, target)
+    allowed = SECONDS_ALLOWED[effort] if models is None else SECONDS_ALLOWED_IF_NAMED
+    width = len(block.columns) + sum(counts.nnz for counts in block.counts.values()) / len(block)
+    shape = Shape(training_rows, width, 2 if target.any_of else len(target.classes))
+    heads = len(target.classes) if target.any_of else 1
+    fitted = [candidate for candidate in named if candidate.kind not in (BASELINE, BLEND)]
+    seconds = {each.name: heads * each.learner.seconds(each.settings, shape) for each in fitted}
+    remedy = "name it in --models to run it" if models is None else "give it smaller settings or fewer rows"
+    skipped = {
+        name: f"too slow at this size, about {max(expected / 60, 1):,.0f} min a fit; {remedy}"
+        for name, expected in seconds.items()
+        if expected > allowed
+    }
+    blend = any(candidate.kind == BLEND for candidate in named)
+    if blend and len(fitted) < 2:
+        raise TenfoldError("blend mixes the other models. Name at least two more in --models.")
+    if fitted and len(skipped) == len(fitted):
+        name, reason = next(iter(skipped.items()))
+        raise TenfoldError(f"No model can run on this table. {name} is {reason}.")
+    return Lineup(tuple(each for each in fitted if each.name not in skipped), skipped, blend, seconds)
+
+
+def _candidates(models: Any, target: Target) -> list[Candidate]:
+    by_name: dict[str, Candidate] = {}
+    for entry in models if isinstance(models, list | tuple) else [models]:
+        for candidate in parse_models(entry) if isinstance(entry, str) else _own(entry, target):
+            earlier = by_name.setdefault(candidate.name, candidate)
+            if earlier is not candidate and (earlier.estimator, candidate.estimator) != (None, None):
+                raise TenfoldError(f'Two models are named "{candidate.name}". Give yours another name.')
+    if not by_name or len(by_name) > MOST_CANDIDATES:
+        raise TenfoldError(
+            f"--models must name from 1 to {MOST_CANDIDATES} models, such as `logistic,forest`."
+        )
+    return list(by_name.values())
+
+
+def _own(entry: Any, target: Target) -> list[Candidate]:
+    named = entry if isinstance(entry, Mapping) else {type(entry).__name__: entry}
+    for name in named:
+        if name in (BASELINE, BLEND, "best", "simplest"):
+            raise TenfoldError(f'The name "{name}" has a meaning of its own. Give your model another.')
+    return [own_candidate(str(name), estimator, target) for name, estimator in named.items()]

@@ -1,0 +1,55 @@
+"""Columns that nothing can be learned from: constants and identifiers."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import polars as pl
+
+from tenfold.data.columns import Column
+
+FEWEST_ROWS_FOR_IDENTIFIER = 20
+NEARLY_ALL = 0.95
+IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|key|index|row|no|nr)\W*$)|[a-z](Id|ID)$")
+
+
+def unusable_columns(frame: pl.DataFrame, columns: Sequence[Column], kept: Collection[str]) -> dict[str, str]:
+    """Name to reason. The kept columns, whose kind the user set, are never called identifiers."""
+    reasons = {}
+    for column in columns:
+        cells = frame[column.name]
+        if cells.n_unique() == 1:  # a gap counts as a value: filled or not can tell classes apart
+            reasons[column.name] = "constant"
+        elif column.name not in kept and _is_identifier(cells.drop_nulls(), column.kind):
+            reasons[column.name] = "identifier"
+    return reasons
+
+
+def _is_identifier(cells: pl.Series, kind: str) -> bool:
+    if len(cells) < FEWEST_ROWS_FOR_IDENTIFIER or cells.n_unique() < NEARLY_ALL * len(cells):
+        return False
+    if kind == "continuous":
+        return _is_numbering(cells)
+    if kind == "text":
+        return _is_naming(cells.head(2000))
+    return kind == "categorical"
+
+
+def _is_numbering(cells: pl.Series) -> bool:
+    numbers = cells.to_numpy()
+    if (numbers % 1).any():
+        return False
+    consecutive = numbers.max() - numbers.min() < 1.25 * len(numbers)
+    return bool(consecutive or IDENTIFIER_NAME.search(cells.name))
+
+
+def _is_naming(cells: pl.Series) -> bool:
+    """Names and addresses: a few capitalised words a cell, and new words in most cells."""
+    words = cells.str.extract_all(r"\p{L}+").explode().drop_nulls()
+    if words.is_empty():
+        return True
+    capitalised = words.str.contains(r"^\p{Lu}").sum()
+    return (
+        len(words) <= 6 * len(cells)
+        and capitalised >= 0.8 * len(words)
+        and words.n_unique() >= len(cells) / 2
+    )

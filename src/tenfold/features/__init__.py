@@ -1,0 +1,1 @@
+"""Turning typed columns into the matrices that learners take."""

@@ -1,0 +1,41 @@
+"""The feature columns as arrays, before anything has been learned from them."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from tenfold.arrays import Array, Matrix
+from tenfold.data.columns import Column
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """One column of `values` for each of `columns`, NaN where the cell is missing.
+
+    Categories are positions in the column's levels (-1 for a new one) and dates are days since 1970.
+    A text column holds its number of terms, and has a sparse matrix of term counts in `counts`.
+    """
+
+    columns: tuple[Column, ...]
+    values: Array
+    counts: dict[int, Matrix] = field(default_factory=dict)
+    terms: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    frame: Any = None  # the caller's own frame, for a user's pipeline
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: Array) -> "Block":
+        return replace(
+            self,
+            values=self.values[rows],
+            counts={position: counts[rows] for position, counts in self.counts.items()},
+            frame=None if self.frame is None else take_rows(self.frame, rows),
+        )
+
+    def positions(self, *kinds: str) -> list[int]:
+        return [position for position, column in enumerate(self.columns) if column.kind in kinds]
+
+
+def take_rows(frame: Any, rows: Array) -> Any:
+    """Rows by position, from a pandas or polars frame or an array."""
+    return frame.iloc[rows] if hasattr(frame, "iloc") else frame[rows]

@@ -1,0 +1,1 @@
+"""The checks that warn of what could make a result mislead."""

@@ -1,0 +1,1 @@
+"""Intervals, tests, and the winner's estimate corrected for selection."""

@@ -1,0 +1,56 @@
+"""Correcting for having picked a winner, by the bootstrap of Tsamardinos and others (BBC-CV).
+
+Each draw picks its winner on the rows drawn, and scores that pick on the rows left out.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tenfold.arrays import Array
+from tenfold.inference.resampling import Sample
+from tenfold.scoring.metrics import Metric
+from tenfold.scoring.outcomes import Outcomes
+from tenfold.scoring.tally import Tally
+
+RACE_CONFIDENCE = 0.99
+
+
+def merit(values: Array, metric: Metric) -> Array:
+    """Higher is better, and undefined is worst. Rounding lets equal scores tie."""
+    signed = np.round(values if metric.better == "higher" else -values, 12)
+    return np.where(np.isnan(signed), -np.inf, signed)
+
+
+def _merits(pool: Sequence[Outcomes], metric: Metric, weights: Array | None) -> Array:
+    return np.stack([merit(Tally(outcomes, weights).value(metric.name), metric) for outcomes in pool])
+
+
+def scores_of_the_pick(
+    pool: Sequence[Outcomes], metric: Metric, reported: Sequence[str], sample: Sample, seed: int
+) -> dict[str, Array]:
+    """Each reported metric's out-of-bag value in every draw. A tie goes to the earlier in the pool."""
+    batches = []
+    for drawn, left_out in sample.draws(seed):
+        picks = _merits(pool, metric, drawn).argmax(axis=0) if len(pool) > 1 else np.zeros(len(drawn), int)
+        values = np.empty((len(reported), len(drawn)))
+        for pick in np.unique(picks):
+            tally = Tally(pool[pick], left_out[picks == pick])
+            values[:, picks == pick] = [tally.value(name) for name in reported]
+        batches.append(values)
+    return dict(zip(reported, np.hstack(batches), strict=True))
+
+
+def gains_reliably(picked: Array, baseline: Array, metric: Metric) -> bool:
+    """Whether the pick beats the baseline out of bag in all but 2.5% of the same draws."""
+    defined = ~np.isnan(picked + baseline)
+    gains = merit(picked[defined], metric) - merit(baseline[defined], metric)
+    return bool(defined.any() and np.percentile(gains, 2.5) > 1e-9)
+
+
+def race_losers(pool: Sequence[Outcomes], metric: Metric, sample: Sample, seed: int) -> tuple[int, list[int]]:
+    """The leader, and those that it beats in over 99% of the draws (BBCD)."""
+    leader = int(_merits(pool, metric, sample.weights).argmax())
+    merits = np.hstack([_merits(pool, metric, drawn) for drawn, _ in sample.draws(seed)])
+    beaten = ((merits[leader] > merits) & np.isfinite(merits)).mean(axis=1)
+    return leader, np.flatnonzero(beaten > RACE_CONFIDENCE).tolist()

@@ -1,0 +1,128 @@
+"""Gradient-boosted trees: LightGBM, or scikit-learn's where LightGBM cannot load."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from tenfold.arrays import Array, Matrix
+from tenfold.errors import TenfoldError
+from tenfold.learners.learner import Settings
+
+REMEDY = "install the OpenMP library (`apt install libgomp1`, or `brew install libomp` on macOS)"
+
+
+@cache
+def lightgbm_loads() -> bool:
+    try:
+        import lightgbm  # noqa: F401
+    except (ImportError, OSError):
+        return False
+    return True
+
+
+def make_boosting(settings: Settings, kinds: Sequence[str], seed: int) -> Any:
+    categorical = [position for position, kind in enumerate(kinds) if kind == "categorical"]
+    booster = Boosting if lightgbm_loads() else HistogramBoosting
+    return booster(**settings, categorical=categorical, random_state=seed)
+
+
+class _Booster(ClassifierMixin, BaseEstimator):
+    def __init__(
+        self,
+        rounds: int = 120,
+        rate: float = 0.08,
+        leaves: int = 16,
+        min_leaf: int = 20,
+        categorical: Sequence[int] = (),
+        random_state: int = 0,
+    ) -> None:
+        self.rounds = rounds
+        self.rate = rate
+        self.leaves = leaves
+        self.min_leaf = min_leaf
+        self.categorical = categorical
+        self.random_state = random_state
+
+    def predict(self, X: Matrix) -> Array:
+        scores = self.decision_function(X)
+        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
+
+
+class Boosting(_Booster):
+    """Saved as LightGBM's own text format, which later versions of LightGBM read."""
+
+    def fit(self, X: Matrix, y: Array, sample_weight: Array | None = None) -> "Boosting":
+        import lightgbm
+
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        many = len(self.classes_) > 2
+        settings = {
+            "objective": "multiclass" if many else "binary",
+            "num_class": len(self.classes_) if many else 1,
+            "learning_rate": self.rate,
+            "num_leaves": self.leaves,
+            "min_data_in_leaf": self.min_leaf,
+            "min_data_in_bin": 1,
+            "min_data_per_group": self.min_leaf,
+            "max_bin": 63 if X.shape[0] < 10_000 else 255,
+            "lambda_l2": 1.0,
+            "feature_fraction": 1.0 if sparse.issparse(X) else min(max(3 / np.sqrt(X.shape[1]), 0.1), 0.8),
+            "seed": self.random_state,
+            "num_threads": 1,
+            "deterministic": True,
+            "force_col_wise": not sparse.issparse(X),  # left open, the layout is chosen by a stopwatch
+            "force_row_wise": sparse.issparse(X),
+            "verbosity": -1,
+        }
+        data = lightgbm.Dataset(X, codes, weight=sample_weight, categorical_feature=list(self.categorical))
+        self.booster_: Any = lightgbm.train(settings, data, self.rounds)
+        return self
+
+    def decision_function(self, X: Matrix) -> Array:
+        if isinstance(self.booster_, str):
+            if not lightgbm_loads():
+                raise TenfoldError(f"This model needs LightGBM, which cannot load here: {REMEDY}.")
+            import lightgbm
+
+            self.booster_ = lightgbm.Booster(model_str=self.booster_)
+        return np.asarray(self.booster_.predict(X, raw_score=True, num_threads=1))
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if not isinstance(state.get("booster_", ""), str):
+            state["booster_"] = state["booster_"].model_to_string()
+        return state
+
+
+class HistogramBoosting(_Booster):
+    """The stand-in. It takes only dense input, so of a sparse matrix it gets the fullest columns."""
+
+    caveat = f"LightGBM cannot load, so scikit-learn's slower boosting stands in. To mend that, {REMEDY}."
+
+    def fit(self, X: Matrix, y: Array, sample_weight: Array | None = None) -> "HistogramBoosting":
+        from sklearn.ensemble import HistGradientBoostingClassifier
+
+        self.kept_ = np.arange(X.shape[1])
+        if sparse.issparse(X):
+            self.kept_ = np.sort(np.argsort(-X.getnnz(axis=0), kind="stable")[:500])
+        self.booster_ = HistGradientBoostingClassifier(
+            learning_rate=self.rate,
+            max_iter=self.rounds,
+            max_leaf_nodes=self.leaves,
+            min_samples_leaf=self.min_leaf,
+            l2_regularization=1.0,
+            early_stopping=False,
+            random_state=self.random_state,
+        ).fit(self._dense(X), y, sample_weight=sample_weight)
+        self.classes_ = self.booster_.classes_
+        return self
+
+    def decision_function(self, X: Matrix) -> Array:
+        return self.booster_.decision_function(self._dense(X))
+
+    def _dense(self, X: Matrix) -> Array:
+        return X[:, self.kept_].toarray() if sparse.issparse(X) else X

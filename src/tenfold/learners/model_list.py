@@ -1,0 +1,89 @@
+"""Reading a list of models such as `logistic,knn(k=1),svm(C=[1,10])`."""
+
+import itertools
+import math
+import re
+from collections.abc import Mapping
+
+from tenfold.errors import TenfoldError, suggestion
+from tenfold.learners.candidate import Candidate
+from tenfold.learners.catalog import BASELINE, BLEND, LEARNERS
+from tenfold.learners.learner import Parameter, Value
+
+MOST_CANDIDATES = 500
+EXAMPLE = "Write it like `logistic,knn(k=1),svm(C=[1,10])`."
+ENTRY = re.compile(r"([^()]*)(?:\((.*)\))?", re.DOTALL)
+
+
+def parse_models(text: str) -> list[Candidate]:
+    """The baseline and the blend come back as candidates too, though nothing is fitted for them."""
+    candidates: list[Candidate] = []
+    for entry in _split(text):
+        match = ENTRY.fullmatch(entry)
+        if not match:
+            raise TenfoldError(f'Cannot read the model "{entry}". {EXAMPLE}')
+        kind = re.sub(r"[ -]", "_", match[1].strip().casefold())
+        if kind == "all" and match[2] is None:
+            candidates += parse_models(",".join([*LEARNERS, BLEND]))
+        else:
+            candidates += _expand(kind, match[2] or "", MOST_CANDIDATES - len(candidates))
+    return candidates
+
+
+def _expand(kind: str, arguments: str, room: int) -> list[Candidate]:
+    if kind not in (*LEARNERS, BASELINE, BLEND):
+        remedy = suggestion(kind, [BASELINE, *LEARNERS, BLEND], "--models", most=30)
+        raise TenfoldError(f'There is no model "{kind}". {remedy}')
+    parameters = LEARNERS[kind].parameters if kind in LEARNERS else {}
+    given: dict[str, list[tuple[str, Value]]] = {}
+    for argument in _split(arguments):
+        name, values = _read_argument(kind, argument, parameters)
+        if name in given:
+            raise TenfoldError(f"{kind} is given {name} twice. To try several values, write {name}=[a,b].")
+        given[name] = values
+    if math.prod(map(len, given.values())) > room:
+        raise TenfoldError(f"--models expands to more than {MOST_CANDIDATES} candidates. Try fewer values.")
+    defaults = {name: parameter.default for name, parameter in parameters.items()}
+    candidates = []
+    for choice in itertools.product(*given.values()):
+        chosen = dict(zip(given, choice, strict=True))
+        typed = ",".join(f"{name}={text}" for name, (text, _) in chosen.items())
+        settings = defaults | {name: value for name, (_, value) in chosen.items()}
+        candidates.append(Candidate(f"{kind}({typed})" if typed else kind, kind, settings))
+    return candidates
+
+
+def _read_argument(
+    kind: str, argument: str, parameters: Mapping[str, Parameter]
+) -> tuple[str, list[tuple[str, Value]]]:
+    typed, equals, text = (part.strip() for part in argument.partition("="))
+    if not equals:
+        raise TenfoldError(f'{kind} needs name=value, not "{argument}". {EXAMPLE}')
+    name = next((name for name in parameters if name.casefold() == typed.casefold()), None)
+    if name is None:
+        known = f"It takes {', '.join(parameters)}." if parameters else "It takes none."
+        raise TenfoldError(f'{kind} has no parameter "{typed}". {known}')
+    listed = text.startswith("[") and text.endswith("]")
+    values = []
+    for item in (_split(text[1:-1]) if listed else [text]) or [""]:
+        item = item.strip("'\"")
+        value = parameters[name].read(item)
+        if value is None:
+            raise TenfoldError(f'{name} of {kind} must be {parameters[name].allowed}, not "{item}".')
+        values.append((item, value))
+    return name, values
+
+
+def _split(text: str) -> list[str]:
+    """At the commas that no bracket encloses."""
+    parts, depth, start = [], 0, 0
+    for at, character in enumerate(text):
+        depth += (character in "([") - (character in ")]")
+        if depth < 0:
+            break
+        if character == "," and depth == 0:
+            parts.append(text[start:at])
+            start = at + 1
+    if depth:
+        raise TenfoldError(f'The brackets in "{text}" do not match. {EXAMPLE}')
+    return [part.strip() for part in [*parts, text[start:]] if part.strip()]

@@ -1,0 +1,114 @@
+"""scikit-learn's support vector machines, with one comparable score for each class."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import logsumexp
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.kernel_approximation import Nystroem
+from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.svm import SVC, LinearSVC
+
+from tenfold.arrays import Array, Matrix
+
+KERNEL_CELLS = 4_000_000  # in one batch of predictions
+PRECOMPUTED_ROWS = 6000
+
+
+class KernelSVM(ClassifierMixin, BaseEstimator):
+    """Exact, or with `components` a linear machine on a Nystroem approximation of the kernel."""
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        kernel: str = "rbf",
+        gamma: float | None = None,
+        degree: int = 3,
+        components: int | None = None,
+        random_state: int | None = None,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.components = components
+        self.random_state = random_state
+
+    def fit(self, X: Matrix, y: Array, sample_weight: Array | None = None) -> "KernelSVM":
+        self.classes_ = np.unique(y)
+        self.gamma_ = self.gamma or 1 / (_total_variance(X) or 1)
+        if self.components:
+            self._fit_approximate(X, y, sample_weight)
+        else:
+            self._fit_exact(X, y, sample_weight)
+        return self
+
+    def decision_function(self, X: Matrix) -> Array:
+        step = max(KERNEL_CELLS // max(self.vectors_.shape[0], len(self.classes_) ** 2), 1)
+        batches = (
+            self._kernel(X[start : start + step], self.vectors_) for start in range(0, X.shape[0], step)
+        )
+        return np.concatenate([self._scores(kernel) for kernel in batches])
+
+    def predict(self, X: Matrix) -> Array:
+        scores = self.decision_function(X)
+        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
+
+    def _kernel_settings(self) -> dict[str, Any]:
+        return {"gamma": self.gamma_, "degree": self.degree, "coef0": 1}
+
+    def _kernel_name(self) -> str:
+        return "poly" if self.kernel == "polynomial" else self.kernel
+
+    def _kernel(self, X: Matrix, Y: Matrix) -> Array:
+        return pairwise_kernels(X, Y, self._kernel_name(), filter_params=True, **self._kernel_settings())
+
+    def _fit_exact(self, X: Matrix, y: Array, weights: Array | None) -> None:
+        if weights is not None:  # libsvm drops these rows and then misnumbers the rest
+            X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+        # A matrix product gives the kernel much faster than libsvm's own loops, where it fits in memory.
+        precomputed = X.shape[0] <= PRECOMPUTED_ROWS and (X.shape[1] > 40 or sparse.issparse(X))
+        kernel = "precomputed" if precomputed else self._kernel_name()
+        machine = SVC(C=self.C, kernel=kernel, max_iter=1000 * X.shape[0], **self._kernel_settings())
+        machine.fit(self._kernel(X, X) if precomputed else X, y, sample_weight=weights)
+        dual = machine.dual_coef_
+        self.vectors_ = X[machine.support_]
+        self.coefficients_ = dual.toarray() if sparse.issparse(dual) else np.array(dual)
+        self.intercepts_ = np.array(machine.intercept_)
+        self.ends_ = np.cumsum(machine.n_support_)
+
+    def _fit_approximate(self, X: Matrix, y: Array, weights: Array | None) -> None:
+        mapping = Nystroem(
+            self._kernel_name(),
+            n_components=min(self.components or 1, X.shape[0]),
+            random_state=self.random_state,
+            **self._kernel_settings(),
+        )
+        machine = LinearSVC(C=self.C, dual=False, tol=1e-2).fit(mapping.fit_transform(X), y, weights)
+        self.vectors_ = mapping.components_
+        self.coefficients_ = machine.coef_ @ mapping.normalization_
+        self.intercepts_ = np.array(machine.intercept_)
+
+    def _scores(self, kernel: Array) -> Array:
+        if len(self.classes_) == 2:
+            return 2 * (kernel @ self.coefficients_[0] + self.intercepts_[0])
+        if self.components:
+            return 2 * (kernel @ self.coefficients_.T + self.intercepts_)
+        # A class scores by its worst pairwise margins (Price's coupling), which votes would coarsen.
+        return -logsumexp(-3 * self._pairwise_margins(kernel), axis=2)
+
+    def _pairwise_margins(self, kernel: Array) -> Array:
+        """[row, i, j] is the margin of class i over class j."""
+        spans = map(slice, [0, *self.ends_[:-1]], self.ends_)
+        parts = np.stack([kernel[:, span] @ self.coefficients_[:, span].T for span in spans], axis=1)
+        first, second = np.triu_indices(len(self.classes_), 1)
+        margins = np.zeros((len(kernel), len(self.classes_), len(self.classes_)))
+        margins[:, first, second] = parts[:, first, second - 1] + parts[:, second, first] + self.intercepts_
+        return margins - margins.transpose(0, 2, 1)
+
+
+def _total_variance(X: Matrix) -> float:
+    if not sparse.issparse(X):
+        return float(X.var(axis=0).sum())
+    return float(X.multiply(X).sum() / X.shape[0] - np.square(np.asarray(X.mean(axis=0))).sum())

@@ -1,0 +1,148 @@
+"""The one model behind calibration and the blend: a weighted sum of scores, plus a bias for each class."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tenfold.arrays import Array
+from tenfold.model.scores import Link, sigmoid
+
+BIAS_SHRINKAGE = 2.0
+MOST_STEPS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Mix:
+    weights: Array  # never negative, so a higher score never gives a lower probability
+    bias: Array
+
+    def apply(self, terms: Array) -> Array:
+        """Terms are (inputs, rows, classes). A class that every input rules out stays ruled out."""
+        finite = np.isfinite(terms)
+        if finite.all():
+            return np.einsum("m,mnk->nk", self.weights, terms) + self.bias
+        mixed = np.einsum("m,mnk->nk", self.weights, _bounded(terms)) + self.bias
+        return np.where((terms == terms[0]).all(axis=0) & ~finite[0], terms[0], mixed)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"weights": self.weights.tolist(), "bias": self.bias.tolist()}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Mix":
+        return cls(np.array(saved["weights"]), np.array(saved["bias"]))
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Held-out rows to learn a mix from."""
+
+    link: Link
+    hits: Array  # the truth, in the shape of the scores
+    weights: Array
+
+    def prior(self) -> Array:
+        """The scores of the class shares."""
+        pseudo_rows = 2 if self.link.odds else self.link.classes
+        shares = (self.weights @ self.hits + 0.5) / (self.weights.sum() + pseudo_rows / 2)
+        return np.log(shares / (1 - shares) if self.link.odds else shares)
+
+
+def fit_mix(terms: Array, resting: Array, evidence: Evidence, start: Array, shrinkage: float) -> Mix:
+    """Minimize summed log loss + shrinkage x |weights - start|^2 + a penalty on the bias.
+
+    `resting` holds each term's value for a row about which nothing is known. Terms are measured from there,
+    so that weights of zero give the class shares, and the penalty on the bias does not fight them.
+    """
+    prior = evidence.prior()
+    loss = _Loss(terms, resting, prior, evidence)
+    inputs, width = len(start), len(prior)
+    centre = np.concatenate([start, np.zeros(width)])
+    # One log-odds bias stands for two class biases of half its size.
+    bias_shrinkage = BIAS_SHRINKAGE / 2 if evidence.link.odds else BIAS_SHRINKAGE
+    stiffness = np.concatenate([np.full(inputs, shrinkage), np.full(width, bias_shrinkage)])
+
+    def penalized(point: Array) -> tuple[float, Array]:
+        value, probabilities = loss.at(point)
+        return value + stiffness @ (point - centre) ** 2, probabilities
+
+    point = np.concatenate([start / 2, np.zeros(width)])  # Newton's method is safest from the cautious side
+    value, probabilities = penalized(point)
+    for _ in range(MOST_STEPS):
+        gradient, curvature = loss.derivatives(probabilities)
+        gradient += 2 * stiffness * (point - centre)
+        step = _bounded_step(point, gradient, curvature + np.diag(2 * stiffness), inputs)
+        if -gradient @ step < 1e-2:
+            point = point + step
+            break
+        size = 1.0
+        while (trial := penalized(point + size * step))[0] > value and size > 1e-6:
+            size /= 2
+        point, (value, probabilities) = point + size * step, trial
+    weights = np.maximum(point[:inputs], 0)
+    return Mix(weights, prior + point[inputs:] - weights @ resting)
+
+
+def _bounded_step(point: Array, gradient: Array, curvature: Array, inputs: int) -> Array:
+    """Newton's step, kept from making a weight negative."""
+    step = np.linalg.solve(curvature, -gradient)
+    if (point[:inputs] + step[:inputs] >= 0).all():
+        return step
+    from scipy.optimize import nnls
+
+    # The biases are free, so solve for them and leave a non-negative problem in the weights.
+    coupling = np.linalg.solve(curvature[inputs:, inputs:], curvature[inputs:, :inputs])
+    root = np.linalg.cholesky(curvature[:inputs, :inputs] - curvature[:inputs, inputs:] @ coupling).T
+    wanted = (point + step)[:inputs]
+    correction = nnls(root, root @ wanted)[0] - wanted
+    return step + np.concatenate([correction, -coupling @ correction])
+
+
+def _bounded(terms: Array) -> Array:
+    return np.nan_to_num(terms, posinf=14.0, neginf=-14.0)
+
+
+class _Loss:
+    """Summed log loss, with classes on the first axis, where NumPy reduces fastest."""
+
+    def __init__(self, terms: Array, resting: Array, prior: Array, evidence: Evidence) -> None:
+        self.odds = evidence.link.odds
+        self.hits = np.ascontiguousarray(evidence.hits.T, dtype=np.float64)
+        self.weights = evidence.weights
+        self.offset = prior[:, None]
+        ruled_out = ~np.isfinite(terms).any(axis=0).T
+        if not np.isfinite(terms).all():
+            terms = _bounded(terms)
+            # No weight can change the loss of a class that the training rows lacked.
+            if self.odds:
+                self.weights = self.weights * ~ruled_out
+            else:
+                self.weights = self.weights * ~(ruled_out & (self.hits > 0)).any(axis=0)
+                self.offset = self.offset - 100.0 * ruled_out
+            terms = np.where(ruled_out.T, resting[:, None, :], terms)
+        self.terms = np.ascontiguousarray((terms - resting[:, None, :]).transpose(0, 2, 1))
+        self.flat = self.terms.reshape(len(terms), -1)
+
+    def at(self, point: Array) -> tuple[float, Array]:
+        inputs = len(self.terms)
+        scores = (point[:inputs] @ self.flat).reshape(self.hits.shape) + (point[inputs:, None] + self.offset)
+        if self.odds:
+            losses = np.maximum(scores, 0) + np.log1p(np.exp(-np.abs(scores))) - scores * self.hits
+            return float((losses * self.weights).sum()), sigmoid(scores)
+        scores -= scores.max(axis=0)
+        powers = np.exp(scores)
+        totals = powers.sum(axis=0)
+        return float((np.log(totals) - (scores * self.hits).sum(axis=0)) @ self.weights), powers / totals
+
+    def derivatives(self, probabilities: Array) -> tuple[Array, Array]:
+        residuals = (probabilities - self.hits) * self.weights
+        gradient = np.concatenate([self.flat @ residuals.ravel(), residuals.sum(axis=1)])
+        spread = probabilities * self.weights * ((1 - probabilities) if self.odds else 1)
+        weighted = self.terms * spread
+        across = weighted.sum(axis=2)
+        among = weighted.reshape(self.flat.shape) @ self.flat.T
+        curvature = np.block([[among, across], [across.T, np.diag(spread.sum(axis=1))]])
+        if not self.odds:
+            means = np.vstack([np.einsum("mkn,kn->mn", self.terms, probabilities), probabilities])
+            curvature -= (means * self.weights) @ means.T
+        return gradient, curvature

@@ -1,0 +1,38 @@
+"""Numbers and names as a reader should see them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tenfold.scoring.metrics import METRICS
+
+SHARES = frozenset(
+    {"accuracy", "error", "balanced_accuracy", "precision", "recall", "specificity", "false_positive_rate"}
+    | {"npv", "subset_accuracy", "hamming_loss"}
+)
+UNDEFINED = "undefined"
+
+
+def label(metric: str) -> str:
+    return METRICS[metric].label if metric in METRICS else metric.replace("_", " ")
+
+
+def shown(metric: str, value: float | None) -> str:
+    if value is None:
+        return UNDEFINED
+    base = METRICS[metric].base if metric in METRICS else "error"
+    if base in SHARES or metric.startswith("accuracy_level"):
+        # Rounding must not turn a model that errs into a perfect one.
+        return f"{min(value, 0.999):.1%}" if 0.999 < value < 1 - 1e-9 else f"{value:.1%}"
+    return f"{value:,.3f}" if abs(value) < 100 else f"{value:,.0f}"
+
+
+def span(metric: str, estimate: Mapping[str, Any]) -> str:
+    if estimate["low"] is None:
+        return ""
+    return f"{shown(metric, estimate['low'])} to {shown(metric, estimate['high'])}"
+
+
+def joined(names: Sequence[str], most: int = 6) -> str:
+    if len(names) > most:
+        return f"{', '.join(names[: most - 1])} and {len(names) - most + 1:,} more"
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -1,0 +1,66 @@
+"""Writing a file whole or not at all."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import metadata
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from tenfold._version import __version__
+from tenfold.errors import TenfoldError
+
+TEMPORARY_SUFFIX = ".partial"
+LIBRARIES = ("scikit-learn", "lightgbm", "numpy", "scipy", "polars", "skops")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is complete."""
+    temporary = path.parent / f".{path.name[:100]}.{os.getpid()}{TEMPORARY_SUFFIX}"
+    try:
+        with temporary.open("wb") as file:
+            yield file
+        temporary.replace(path)
+    except OSError as error:
+        raise cannot_write(path, error) from None
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def cannot_write(path: Path, error: OSError) -> TenfoldError:
+    return TenfoldError(
+        f"Cannot write {path}: {error.strerror or error}. "
+        "Check that its folder exists, is writable and has room, then run the same command again."
+    )
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+def json_text(document: Any) -> str:
+    return json.dumps(document, indent=1, allow_nan=False, ensure_ascii=False) + "\n"
+
+
+def write_json(path: Path, document: Any) -> None:
+    write_bytes(path, json_text(document).encode())
+
+
+def library_versions() -> dict[str, str]:
+    versions = {"tenfold": __version__}
+    for library in LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[library] = metadata.version(library)
+    return versions
+
+
+def check_format(manifest: dict[str, Any], newest: int, subject: Path) -> None:
+    if manifest["format"] > newest:
+        raise TenfoldError(
+            f"{subject} is in format {manifest['format']}, from a newer tenfold; "
+            f"this one reads up to format {newest}. Upgrade tenfold to open it."
+        )

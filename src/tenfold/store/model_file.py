@@ -1,0 +1,168 @@
+"""`model.tenfold`: a zip of a JSON manifest and the fitted estimators."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tenfold.data.target import Target
+from tenfold.errors import TenfoldError
+from tenfold.features.codebook import Codebook
+from tenfold.model.delivered import Delivered
+from tenfold.model.handover import Handover
+from tenfold.model.mixing import Mix
+from tenfold.model.predictor import Member, Predictor
+from tenfold.model.scores import Link
+from tenfold.scoring.decisions import Rule
+from tenfold.store import estimators
+from tenfold.store.files import check_format, library_versions, replacing
+from tenfold.store.probes import make_probes, probe_scores
+
+MODEL_FORMAT = 1
+KIND = "tenfold model"
+MANIFEST = "manifest.json"
+ESTIMATORS = "estimators.skops"
+MOST_BYTES = {MANIFEST: 2**29, ESTIMATORS: 2**32}
+PROBE_TOLERANCE = 1e-5
+
+
+class Unsavable(TenfoldError):
+    """The user's own estimator cannot be written."""
+
+
+def save_model(model: Delivered, path: Path, origin: str = "", foreign: bool = False) -> list[str]:
+    """Returns the types that a loader has to trust. A `foreign` model holds the user's own estimators."""
+    fitted = [member.fitted for member in model.predictor.members]
+    manifest = _manifest(model) | {"origin": origin, "trust": [], "probes": None}
+    try:
+        content = estimators.to_bytes(fitted)
+        if foreign:  # skops writes some things, such as lambdas, that it cannot read
+            manifest["trust"] = estimators.foreign_types(content)
+            estimators.from_bytes(content, manifest["trust"], path.name)
+    except Exception as error:
+        raise Unsavable(
+            f"{model.name} cannot be saved ({type(error).__name__}: {str(error)[:200]}). Build it from "
+            "classes and functions that can be imported by name, with no lambdas or enums."
+        ) from error
+    probes = make_probes(model)
+    try:
+        manifest["probes"] = {"rows": probes, "scores": probe_scores(model, probes).tolist()}
+    except Exception:
+        if not foreign:  # the user's pipeline is free to refuse made-up rows
+            raise
+    with (
+        replacing(path) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        archive.writestr(MANIFEST, json.dumps(manifest))
+        archive.writestr(ESTIMATORS, content)
+    return list(manifest["trust"])
+
+
+def read_manifest(path: Path) -> dict[str, Any]:
+    content = _entry(path, MANIFEST)
+    try:
+        manifest = json.loads(content)
+        if manifest["kind"] != KIND or not isinstance(manifest["format"], int):
+            raise ValueError
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise _not_a_model(path) from None
+    check_format(manifest, MODEL_FORMAT, path)
+    return dict(manifest)
+
+
+def load_model(path: Path, trusted: Iterable[str | type] = ()) -> Delivered:
+    manifest = read_manifest(path)
+    content = _entry(path, ESTIMATORS)
+    try:
+        model = _assemble(manifest, estimators.from_bytes(content, trusted, str(path)))
+        if probes := manifest["probes"]:
+            scores = probe_scores(model, probes["rows"])
+            if not np.allclose(scores, probes["scores"], rtol=0, atol=PROBE_TOLERANCE):
+                raise ValueError("it no longer gives the scores that were saved with it")
+    except TenfoldError:
+        raise
+    except Exception as error:  # another library version can break an estimator in any way
+        raise _broken(path, manifest, error) from error
+    return model
+
+
+def _manifest(model: Delivered) -> dict[str, Any]:
+    predictor = model.predictor
+    return {
+        "kind": KIND,
+        "format": MODEL_FORMAT,
+        "versions": library_versions(),
+        "name": model.name,
+        "embeds_training_rows": model.embeds_rows,
+        "target": model.target.to_json(),
+        "rule": model.rule.to_json(),
+        "columns": model.codebook.to_json(),
+        "handover": model.handover and model.handover.to_json(),
+        "shares": predictor.shares.tolist(),
+        "members": [
+            {"name": m.name, "calibrator": m.calibrator and m.calibrator.to_json()} for m in predictor.members
+        ],
+        "blend": predictor.blend and predictor.blend.to_json(),
+    }
+
+
+def _assemble(manifest: dict[str, Any], fitted: list[Any]) -> Delivered:
+    target = Target.from_json(manifest["target"])
+    members = tuple(
+        Member(saved["name"], fit, saved["calibrator"] and Mix.from_json(saved["calibrator"]))
+        for saved, fit in zip(manifest["members"], fitted, strict=True)
+    )
+    blend = manifest["blend"] and Mix.from_json(manifest["blend"])
+    return Delivered(
+        manifest["name"],
+        target,
+        Codebook.from_json(manifest["columns"]),
+        Predictor(Link(len(target.classes), target.any_of), np.array(manifest["shares"]), members, blend),
+        Rule.from_json(manifest["rule"]),
+        manifest["embeds_training_rows"],
+        manifest["handover"] and Handover.from_json(manifest["handover"]),
+    )
+
+
+def _entry(path: Path, name: str) -> bytes:
+    if not path.exists():
+        raise TenfoldError(f"There is no model at {path}. Give a model.tenfold file, or a run folder.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if archive.getinfo(name).file_size > MOST_BYTES[name]:
+                raise TenfoldError(
+                    f"{path} unpacks to more than the limit of {MOST_BYTES[name] / 2**30:g} GiB. "
+                    "Deliver a smaller model with --deliver."
+                )
+            return archive.read(name)
+    except (OSError, KeyError, EOFError, RuntimeError, UnicodeError, zipfile.BadZipFile, zlib.error):
+        raise _not_a_model(path) from None
+
+
+def _not_a_model(path: Path) -> TenfoldError:
+    return TenfoldError(
+        f"{path} is not a whole tenfold model file. Copy it again, or give the run folder that it came from."
+    )
+
+
+def _broken(path: Path, manifest: dict[str, Any], error: Exception) -> TenfoldError:
+    here, saved = library_versions(), manifest.get("versions", {})
+    pins = [
+        f"{name}=={version}"
+        for name, version in saved.items()
+        if name != "tenfold" and here.get(name) != version
+    ]
+    remedy = (
+        f"It was saved with other library versions: run `pip install {' '.join(pins)}`"
+        if pins
+        else "Copy it again"
+    )
+    return TenfoldError(
+        f"{path} does not work here ({str(error)[:150] or type(error).__name__}). {remedy}, "
+        "or give its run folder instead, which refits the model from the data that it holds."
+    )

@@ -1,0 +1,131 @@
+"""The run folder: claiming it, and the files in it."""
+
+import io
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from filelock import FileLock, Timeout
+
+from tenfold.errors import TenfoldError
+from tenfold.store.files import (
+    TEMPORARY_SUFFIX,
+    cannot_write,
+    check_format,
+    library_versions,
+    write_bytes,
+    write_json,
+)
+
+RUN_FORMAT = 1
+KIND = "tenfold run"
+MANIFEST = "manifest.json"
+SUMMARY = "summary.json"
+MODEL = "model.tenfold"
+REPORT = "report.html"
+DATA = "data.parquet"
+ROWS = "rows.parquet"
+SPLITS = "splits.parquet"
+RESULTS = "results.parquet"
+SCORES = "scores"
+LOCK = ".lock"
+NOTES_KEY = "tenfold"
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @contextmanager
+    def claimed(self, fingerprint: str, options: dict[str, Any], overwrite: bool) -> Iterator[None]:
+        """Hold the folder for one run, keeping what an earlier run of the same data and splits stored."""
+        try:
+            self._check_claim(fingerprint, overwrite)
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self.path / LOCK, blocking=False).acquire()
+        except Timeout:
+            raise TenfoldError(
+                f"Another run is using {self.path}. Wait for it to end, or choose another --out."
+            ) from None
+        except OSError as error:
+            raise cannot_write(self.path, error) from None
+        with lock:
+            if self._check_claim(fingerprint, overwrite):
+                self._clear()
+            for leftover in self.path.glob(f"**/.*{TEMPORARY_SUFFIX}"):
+                leftover.unlink()
+            manifest = {"kind": KIND, "format": RUN_FORMAT, "fingerprint": fingerprint}
+            write_json(self.path / MANIFEST, manifest | {"options": options, "versions": library_versions()})
+            yield
+
+    def manifest(self) -> dict[str, Any]:
+        try:
+            manifest = json.loads((self.path / MANIFEST).read_bytes())
+            if manifest["kind"] == KIND:
+                check_format(manifest, RUN_FORMAT, self.path)
+                return dict(manifest)
+        except TenfoldError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError):
+            pass
+        fault = "is not a tenfold run folder" if self.path.exists() else "does not exist"
+        raise TenfoldError(f"{self.path} {fault}. Give the folder that `tenfold compare` wrote.")
+
+    def write_table(self, name: str, table: pl.DataFrame, notes: Any = None) -> None:
+        """The notes travel in the same file, so that the two can never disagree."""
+        buffer = io.BytesIO()
+        table.write_parquet(buffer, metadata={NOTES_KEY: json.dumps(notes)}, statistics=False)
+        path = self.path / name
+        try:
+            path.parent.mkdir(exist_ok=True)
+        except OSError as error:
+            raise cannot_write(path, error) from None
+        write_bytes(path, buffer.getvalue())
+
+    def read_table(self, name: str) -> tuple[pl.DataFrame, Any]:
+        try:
+            content = (self.path / name).read_bytes()
+            notes = json.loads(pl.read_parquet_metadata(io.BytesIO(content))[NOTES_KEY])
+            return pl.read_parquet(content), notes
+        except (OSError, ValueError, KeyError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            fault = "is damaged" if (self.path / name).exists() else "is missing, so the run did not finish"
+            raise TenfoldError(
+                f"{self.path / name} {fault}. Run the same `tenfold compare` again: it keeps finished fits."
+            ) from None
+
+    def _check_claim(self, fingerprint: str, overwrite: bool) -> bool:
+        """Whether another run has to make way."""
+        if not self.path.exists():
+            return False
+        if self.path.is_dir() and all(_is_scaffolding(entry) for entry in self.path.iterdir()):
+            return False
+        try:
+            manifest = self.manifest()
+        except TenfoldError as error:
+            if "newer tenfold" in str(error):
+                raise
+            raise TenfoldError(
+                f"{self.path} holds something that is not a tenfold run. "
+                "Choose a new or empty folder for --out."
+            ) from None
+        if manifest["fingerprint"] != fingerprint and not overwrite:
+            raise TenfoldError(
+                f"{self.path} holds a run on other data or other splits. "
+                "Choose another --out, or add --overwrite to replace it."
+            )
+        return bool(manifest["fingerprint"] != fingerprint)
+
+    def _clear(self) -> None:
+        """Only our own files go. The manifest stays until it is replaced, so the folder is always a run."""
+        for name in (RESULTS, SUMMARY, REPORT, MODEL, DATA, ROWS, SPLITS):
+            (self.path / name).unlink(missing_ok=True)
+        shutil.rmtree(self.path / SCORES, ignore_errors=True)
+
+
+def _is_scaffolding(entry: Path) -> bool:
+    return entry.name == LOCK or (entry.name.startswith(".") and entry.name.endswith(TEMPORARY_SUFFIX))

@@ -1,0 +1,37 @@
+"""Our types, under the names that model files know them by.
+
+A model file refers to `tenfold.store.saved_types.<Name>`, so a class may move, but this module and these
+names may not. Their fitted attributes are part of the file format too.
+"""
+
+from tenfold.features.categories import CategoryEncoder
+from tenfold.features.encoder import Encoder
+from tenfold.features.quantities import QuantityEncoder
+from tenfold.features.styles import Style
+from tenfold.features.taming import Tamer
+from tenfold.features.text import TextEncoder
+from tenfold.learners.boosting import Boosting, HistogramBoosting
+from tenfold.learners.mixed_input import Schema
+from tenfold.learners.naive_bayes import MixedNaiveBayes
+from tenfold.learners.neighbours import Neighbours
+from tenfold.learners.pruned_tree import PrunedTree
+from tenfold.learners.svm import KernelSVM
+from tenfold.model.fitted import Fitted, Head
+
+__all__ = [
+    "Boosting",
+    "CategoryEncoder",
+    "Encoder",
+    "Fitted",
+    "Head",
+    "HistogramBoosting",
+    "KernelSVM",
+    "MixedNaiveBayes",
+    "Neighbours",
+    "PrunedTree",
+    "QuantityEncoder",
+    "Schema",
+    "Style",
+    "Tamer",
+    "TextEncoder",
+]

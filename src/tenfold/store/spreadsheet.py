@@ -1,0 +1,78 @@
+"""Writing result tables so that a spreadsheet shows users' text as text."""
+
+import io
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import polars as pl
+
+from tenfold.errors import TenfoldError
+from tenfold.store.files import replacing
+
+# A sign alone, or a signed number, is no formula.
+FORMULA = r"^\s*(?:[=@]|[+-].*[\p{L}\d(])"
+NUMBER = r"^\s*[+-]?[\d.,]+(?:[eE][+-]?\d+)?\s*%?\s*$"
+
+
+def check_destination(out: Path | None, inputs: Iterable[Path]) -> None:
+    if out is None:
+        return
+    if out.is_dir():
+        raise TenfoldError(f"--out {out} is a folder. Give a file name, such as {out / 'predictions.csv'}.")
+    if out.suffix.lower() in (".xlsx", ".xls", ".gz", ".json", ".jsonl", ".arff", ".tenfold"):
+        raise TenfoldError(
+            f"tenfold does not write {out.suffix} tables. End --out in .csv, .tsv or .parquet."
+        )
+    for path in inputs:
+        if out.exists() and path.exists() and os.path.samefile(out, path):  # noqa: PTH121
+            raise TenfoldError(f"--out {out} would overwrite an input of this command. Choose another name.")
+
+
+def write_table(batches: Iterable[pl.DataFrame], out: Path | None) -> tuple[int, int]:
+    """CSV, or by the name's ending TSV or Parquet. Returns the rows, and the cells marked as text."""
+    suffix = "" if out is None else out.suffix.lower()
+    rows = marked = 0
+    with _opened(out) as file:
+        if suffix == ".parquet":
+            table = pl.concat(batches)
+            table.write_parquet(buffer := io.BytesIO())
+            file.write(buffer.getbuffer())
+            return table.height, 0
+        for batch in batches:
+            safe, count = _as_text(batch)
+            file.write(
+                safe.write_csv(include_header=not rows, separator="\t" if suffix == ".tsv" else ",").encode()
+            )
+            rows, marked = rows + batch.height, marked + count
+    return rows, marked
+
+
+@contextmanager
+def _opened(out: Path | None) -> Iterator[BinaryIO]:
+    if out is None:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    else:
+        with replacing(out) as file:
+            yield file
+
+
+def _as_text(table: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    names, marked = _marked(pl.Series(table.columns))
+    columns = []
+    for name, cells in zip(names, table, strict=True):
+        if cells.dtype == pl.String:
+            cells, count = _marked(cells)
+            marked += count
+        columns.append(cells.alias(name))
+    return pl.DataFrame(columns), marked
+
+
+def _marked(cells: pl.Series) -> tuple[pl.Series, int]:
+    formulas = (cells.str.contains(FORMULA) & ~cells.str.contains(NUMBER)).fill_null(False)
+    count = int(formulas.sum())
+    return (("'" + cells).zip_with(formulas, cells) if count else cells), count

@@ -1,0 +1,1 @@
+"""Splitting rows, fitting one candidate on one split, and running many such fits."""

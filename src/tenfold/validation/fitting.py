@@ -1,0 +1,112 @@
+"""One fit: a pure function of the problem, the candidate and the split."""
+
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tenfold.arrays import Array, Matrix
+from tenfold.features.block import Block, take_rows
+from tenfold.learners.candidate import Candidate
+from tenfold.model.fitted import Fitted
+from tenfold.model.scores import Link
+from tenfold.model.training import Prepared, preparation, prepare, train
+from tenfold.validation.plan import Split
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """All that a worker needs, sent to it once."""
+
+    block: Block
+    truth: Array
+    weights: Array | None
+    link: Link
+    splits: tuple[Split, ...]
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    candidate: Candidate
+    split: int | None  # None: the final fit, on every row
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    scores: Array = field(default_factory=lambda: np.empty((0, 0)))  # held-out rows, then the training sample
+    seconds: float = 0.0
+    warnings: tuple[str, ...] = ()
+    extras: dict[str, Any] = field(default_factory=dict)
+    failure: str | None = None
+    fitted: Fitted | None = None  # kept only by a final fit
+
+
+class Fitter:
+    """Runs jobs on one problem. Jobs come split by split, so it keeps the current split's encoded rows."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self._split: int | None = None
+        self._prepared: dict[object, tuple[Prepared, Matrix]] = {}
+
+    def __call__(self, job: Job) -> Fit:
+        import sklearn  # before the clock starts
+
+        started = time.perf_counter()
+        try:
+            with _recorded_warnings() as messages, sklearn.config_context(assume_finite=True):
+                prepared, to_score = self._prepare(job)
+                fitted = train(job.candidate, prepared, self.problem.seed)
+                scores = np.empty((0, 0)) if to_score is None else fitted.scores(to_score, self.problem.link)
+        except Exception as error:  # a failure is a result: the other candidates go on
+            return Fit(seconds=time.perf_counter() - started, failure=_describe(error))
+        messages += {head.estimator.caveat for head in fitted.heads if hasattr(head.estimator, "caveat")}
+        kept = fitted if job.split is None else None
+        return Fit(scores, time.perf_counter() - started, tuple(dict.fromkeys(messages)), fitted=kept)
+
+    def _prepare(self, job: Job) -> tuple[Prepared, Matrix]:
+        if job.split != self._split:
+            self._split, self._prepared = job.split, {}
+        key = preparation(job.candidate)
+        if key not in self._prepared:
+            self._prepared[key] = self._prepare_anew(job)
+        return self._prepared[key]
+
+    def _prepare_anew(self, job: Job) -> tuple[Prepared, Matrix]:
+        problem = self.problem
+        if job.split is None:
+            return prepare(job.candidate, problem.block, problem.truth, problem.weights), None
+        split = problem.splits[job.split]
+        rows = split.training_rows(len(problem.truth))
+        weights = None if problem.weights is None else problem.weights[rows]
+        prepared = prepare(job.candidate, problem.block.take(rows), problem.truth[rows], weights)
+        scored = np.concatenate([split.test, rows[split.training_sample(len(problem.truth))]])
+        if prepared.encoder is None:
+            return prepared, take_rows(problem.block.frame, scored)
+        return prepared, prepared.encoder.transform(problem.block.take(scored))
+
+
+@contextmanager
+def _recorded_warnings() -> Iterator[list[str]]:
+    from sklearn.exceptions import ConvergenceWarning
+
+    messages: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        # Iterations are capped on purpose; the held-out score says whether they were enough.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        yield messages
+    messages += [_describe(warning.message) for warning in caught]
+    if any("interrupted by user" in message for message in messages):
+        raise KeyboardInterrupt  # scikit-learn's network swallows Ctrl-C and keeps a half-trained model
+
+
+def _describe(error: object) -> str:
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line[:200]}".removesuffix(": ")

@@ -1,0 +1,83 @@
+"""One worker process: spawned, single-threaded, and gone when its parent is."""
+
+import gc
+import os
+import signal
+import threading
+import time
+from concurrent.futures import Future
+from typing import Any
+
+from tenfold.validation.fitting import Fit, Fitter, Job, Problem
+
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "POLARS_MAX_THREADS",
+    "LOKY_MAX_CPU_COUNT",
+)
+
+_fitter: Fitter  # set only inside a worker
+
+
+class Worker:
+    """Starts at its first job, and again after a crash."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._process: Any = None
+
+    def submit(self, job: Job) -> "Future[Fit]":
+        # loky spawns without importing the caller's script again, so that needs no __main__ guard.
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        if self._process is None:
+            self._process = ProcessPoolExecutor(
+                max_workers=1,
+                initializer=_start,
+                initargs=(self._problem, os.getpid()),
+                env=dict.fromkeys(THREAD_VARIABLES, "1"),
+            )
+        future: Future[Fit] = self._process.submit(_run, job)
+        return future
+
+    def result(self, future: "Future[Fit]") -> Fit:
+        from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+        error = future.exception()
+        if error is None:
+            return future.result()
+        self.stop()
+        if isinstance(error, TerminatedWorkerError):
+            return Fit(failure="its worker process died, from a crash or for lack of memory")
+        return Fit(failure=f"it could not be passed to or from a worker ({error}); try jobs=1")
+
+    def stop(self) -> None:
+        if self._process is not None:
+            self._process.shutdown(kill_workers=True)
+            self._process = None
+
+
+def _start(problem: Problem, parent: int) -> None:
+    global _fitter
+    _fitter = Fitter(problem)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C and stops us
+    os.dup2(2, 1)  # standard output belongs to the results
+    threading.Thread(target=_leave_with, args=(parent,), daemon=True).start()
+    gc.disable()
+    import sklearn.ensemble  # noqa: F401
+
+    gc.freeze()  # or each collection would walk all of the libraries' objects
+    gc.enable()
+
+
+def _leave_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
+
+
+def _run(job: Job) -> Fit:
+    return _fitter(job)
