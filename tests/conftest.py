@@ -15,3 +15,8 @@ def shared_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("TENFOLD_DATA does not name the folder of public data sets")
     return Path(folder)
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

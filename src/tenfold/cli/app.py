@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from tenfold._version import __version__
-from tenfold.cli import compare, predict
+from tenfold.cli import compare, models, predict
 from tenfold.cli.output import fail, warn
 from tenfold.errors import TenfoldError, TenfoldWarning
 
@@ -20,7 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Start with: tenfold compare example:credit",
 )
-for command in (compare.compare, predict.predict, predict.predictions):
+for command in (compare.compare, predict.predict, predict.predictions, models.models):
     app.command()(command)
 
 

@@ -52,7 +52,7 @@ def give_verdict(entries: list[Entry], held: HeldOut, question: Question, delive
         )
     gaps = Gaps({entry.name: entry.outcomes for entry in entries}, held, metric.name, seed)
     differences = {entry.name: gaps.between(entry.name, best.name) for entry in entries}
-    p_values = {name: gap and gap.p_value() for name, gap in differences.items()}
+    p_values = {name: None if gap is None else gap.p_value() for name, gap in differences.items()}
     by_simplicity = sorted(entries, key=lambda entry: entry.simplicity)
     reported = headline_metrics(question.target, metric.name)
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from tenfold.arrays import Array
 from tenfold.data.kinds import decide_columns
-from tenfold.data.table import Table
+from tenfold.data.table import Table, cells_of
 from tenfold.data.target import Label, Target
 from tenfold.errors import TenfoldError, counted, listing
 
@@ -25,7 +25,7 @@ class Labels:
 
 def label_cells(table: Table, name: str) -> pl.Series:
     """A label column in the user's own values, null where there is no label."""
-    cells = table.frame[name]
+    cells = cells_of(table.frame, name)
     if cells.dtype.is_float():
         return cells.set(~cells.is_finite().fill_null(False), None)
     if cells.dtype.is_integer() or cells.dtype == pl.Boolean:
@@ -94,7 +94,7 @@ def _refuse_non_classes(table: Table, name: str, cells: pl.Series, distinct: int
     evidence = f"{distinct:,} different values in {counted(len(cells), 'row')}"
     override = f"If they really are classes, add `--kind {name}=categorical`."
     if typed.columns[0].kind == "continuous":
-        numbers = typed.frame[name].drop_nulls()
+        numbers = cells_of(typed.frame, name).drop_nulls()
         scarce = sum(count < 5 for count in Counter(numbers).values())
         if (numbers != numbers.floor()).any() or (distinct > 20 and scarce > distinct / 20):
             raise TenfoldError(

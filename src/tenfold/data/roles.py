@@ -8,7 +8,7 @@ import polars as pl
 
 from tenfold.arrays import Array
 from tenfold.data.kinds import decide_columns
-from tenfold.data.table import Table
+from tenfold.data.table import Table, cells_of
 from tenfold.errors import TenfoldError, counted, listing
 
 
@@ -69,7 +69,7 @@ def read_weights(table: Table, name: str, rows: Array) -> Array:
 
 def read_codes(table: Table, name: str, rows: Array, option: str) -> Array:
     """A code for each distinct value, in order of first appearance."""
-    cells = table.frame[name].gather(rows).cast(pl.String)
+    cells = cells_of(table.frame, name).gather(rows).cast(pl.String)
     _refuse_rows(rows[cells.is_null().to_numpy()], name, option, "is empty")
     distinct = cells.unique(maintain_order=True)
     if len(distinct) < 2:

@@ -70,3 +70,8 @@ class Table:
 
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", " ".join(str(name).split())).casefold()
+
+
+def cells_of(frame: pl.DataFrame, name: str) -> pl.Series:
+    """A column, renamed: polars takes a name such as `^a$` for a pattern, even in a Series' own methods."""
+    return frame.get_column(name).alias("cells")

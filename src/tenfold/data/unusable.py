@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 import polars as pl
 
 from tenfold.data.columns import Column
+from tenfold.data.table import cells_of
 
 FEWEST_ROWS_FOR_IDENTIFIER = 20
 NEARLY_ALL = 0.95
@@ -16,30 +17,30 @@ def unusable_columns(frame: pl.DataFrame, columns: Sequence[Column], kept: Colle
     """Name to reason. The kept columns, whose kind the user set, are never called identifiers."""
     reasons = {}
     for column in columns:
-        cells = frame[column.name]
+        cells = cells_of(frame, column.name)
         if cells.n_unique() == 1:  # a gap counts as a value: filled or not can tell classes apart
             reasons[column.name] = "constant"
-        elif column.name not in kept and _is_identifier(cells.drop_nulls(), column.kind):
+        elif column.name not in kept and _is_identifier(cells.drop_nulls(), column):
             reasons[column.name] = "identifier"
     return reasons
 
 
-def _is_identifier(cells: pl.Series, kind: str) -> bool:
+def _is_identifier(cells: pl.Series, column: Column) -> bool:
     if len(cells) < FEWEST_ROWS_FOR_IDENTIFIER or cells.n_unique() < NEARLY_ALL * len(cells):
         return False
-    if kind == "continuous":
-        return _is_numbering(cells)
-    if kind == "text":
+    if column.kind == "continuous":
+        return _is_numbering(cells, column.name)
+    if column.kind == "text":
         return _is_naming(cells.head(2000))
-    return kind == "categorical"
+    return column.kind == "categorical"
 
 
-def _is_numbering(cells: pl.Series) -> bool:
+def _is_numbering(cells: pl.Series, name: str) -> bool:
     numbers = cells.to_numpy()
     if (numbers % 1).any():
         return False
     consecutive = numbers.max() - numbers.min() < 1.25 * len(numbers)
-    return bool(consecutive or IDENTIFIER_NAME.search(cells.name))
+    return bool(consecutive or IDENTIFIER_NAME.search(name))
 
 
 def _is_naming(cells: pl.Series) -> bool:

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from tenfold.arrays import Array, Matrix
 from tenfold.data.columns import Column
+from tenfold.data.table import cells_of
 from tenfold.features.block import Block
 
 MICROSECONDS_A_DAY = 86_400e6
@@ -27,13 +28,16 @@ class Codebook:
     @classmethod
     def of(cls, frame: pl.DataFrame, columns: tuple[Column, ...]) -> "Codebook":
         texts = {position: column for position, column in enumerate(columns) if column.kind == "text"}
-        return cls(columns, {position: _vocabulary(frame[column.name]) for position, column in texts.items()})
+        return cls(
+            columns,
+            {position: _vocabulary(cells_of(frame, column.name)) for position, column in texts.items()},
+        )
 
     def encode(self, frame: pl.DataFrame) -> Block:
         values = np.empty((frame.height, len(self.columns)))
         counts = {}
         for position, column in enumerate(self.columns):
-            cells = frame[column.name]
+            cells = cells_of(frame, column.name)
             if column.kind == "text":
                 terms = _terms(cells)
                 counts[position] = _count_terms(terms, self.terms[position])
@@ -49,7 +53,7 @@ class Codebook:
             new = block.values[:, position] < 0
             if new.any():
                 name = self.columns[position].name
-                found[name] = frame[name].filter(new).to_list()
+                found[name] = cells_of(frame, name).filter(new).to_list()
         return found
 
     def to_json(self) -> list[dict[str, Any]]:

@@ -28,7 +28,7 @@ class Encoder:
             CategoryEncoder(block.positions(*unordered), self.style).fit(block),
             *(TextEncoder(position, self.style).fit(block) for position in block.positions("text")),
         ]
-        pieces = [part.transform(block) for part in self.parts_]
+        pieces: list[Matrix] = [part.transform(block) for part in self.parts_]
         self.width_ = sum(piece.shape[1] for piece in pieces)
         stored = sum(piece.nnz if sparse.issparse(piece) else np.count_nonzero(piece) for piece in pieces)
         self.sparse_ = bool(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tenfold.data.table import cells_of
 from tenfold.data.task import Task
 from tenfold.errors import counted, listing
 from tenfold.findings.finding import Finding
@@ -12,12 +13,12 @@ ONE_BY_ONE = 5  # more findings of a kind than this are told as one
 
 def reading_findings(task: Task) -> Iterator[Finding]:
     if task.reading.unlabelled:
-        column = task.target.columns[0]
+        target = task.target.columns[0]
         rows = counted(task.reading.unlabelled, "row")
-        yield Finding("missing_labels", column, f'Left out {rows} with no label in "{column}".')
+        yield Finding("missing_labels", target, f'Left out {rows} with no label in "{target}".')
     for name, reason in task.excluded.items():
         if reason == "identifier":
-            cells = task.frame[name].drop_nulls()
+            cells = cells_of(task.frame, name).drop_nulls()
             kind = next(column.kind for column in task.unusable if column.name == name)
             yield Finding(
                 "identifier",
@@ -42,5 +43,5 @@ def _constants(task: Task) -> Iterator[Finding]:
         yield Finding("constant", names[0], message)
         return
     for name in names:
-        fault = "is empty" if task.frame[name].count() == 0 else "has the same value in every row"
+        fault = "is empty" if cells_of(task.frame, name).count() == 0 else "has the same value in every row"
         yield Finding("constant", name, f'"{name}" {fault}, so it was left out.')

@@ -64,7 +64,7 @@ def _read_argument(
         known = f"It takes {', '.join(parameters)}." if parameters else "It takes none."
         raise TenfoldError(f'{kind} has no parameter "{typed}". {known}')
     listed = text.startswith("[") and text.endswith("]")
-    values = []
+    values: list[tuple[str, Value]] = []
     for item in (_split(text[1:-1]) if listed else [text]) or [""]:
         item = item.strip("'\"")
         value = parameters[name].read(item)

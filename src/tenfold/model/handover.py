@@ -8,7 +8,7 @@ import polars as pl
 
 from tenfold.data.columns import Column
 from tenfold.data.kinds import parse_columns
-from tenfold.data.table import Table
+from tenfold.data.table import Table, cells_of
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,12 @@ class Handover:
             positions = [place[name or ""] for name in found]
             return source.iloc[:, positions] if self.library == "pandas" else source[:, positions]
         typed = parse_columns(table, self.columns).frame
-        frame = pl.DataFrame([_as_type(cells, kind) for cells, kind in zip(typed, self.types, strict=True)])
+        frame = pl.DataFrame(
+            {
+                name: _as_type(cells_of(typed, name), kind)
+                for name, kind in zip(typed.columns, self.types, strict=True)
+            }
+        )
         if self.library == "pandas":
             import pandas
 

@@ -37,7 +37,7 @@ class Unsavable(TenfoldError):
 def save_model(model: Delivered, path: Path, origin: str = "", foreign: bool = False) -> list[str]:
     """Returns the types that a loader has to trust. A `foreign` model holds the user's own estimators."""
     fitted = [member.fitted for member in model.predictor.members]
-    manifest = _manifest(model) | {"origin": origin, "trust": [], "probes": None}
+    manifest: dict[str, Any] = _manifest(model) | {"origin": origin, "trust": [], "probes": None}
     try:
         content = estimators.to_bytes(fitted)
         if foreign:  # skops writes some things, such as lambdas, that it cannot read

@@ -66,7 +66,7 @@ def _as_text(table: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     columns = []
     for name, cells in zip(names, table, strict=True):
         if cells.dtype == pl.String:
-            cells, count = _marked(cells)
+            cells, count = _marked(cells.alias("cells"))
             marked += count
         columns.append(cells.alias(name))
     return pl.DataFrame(columns), marked

@@ -1,0 +1,226 @@
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from own_estimators import Cautious, TellsItsProcess
+from scipy import stats
+from sklearn.compose import make_column_transformer
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import accuracy_score, log_loss
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from support import blobs, compare, held_out, messages, numbers_of, row_of, run, run_apart, score_of
+
+import tenfold
+from tenfold.comparison.lineup import make_lineup
+from tenfold.data.columns import Column
+from tenfold.data.target import Target
+from tenfold.features.block import Block
+from tenfold.learners import boosting
+
+
+def xor(rows=400):
+    values = np.random.default_rng(0).normal(size=(rows, 2))
+    return pl.DataFrame(values).with_columns(y=values.prod(axis=1) > 0)
+
+
+def test_the_default_line_up_runs_and_writes_nothing():
+    result = tenfold.compare("example:iris", jobs=1, race=False)
+    families = {name.partition("(")[0] for name in result.leaderboard["model"]}
+    assert families >= {
+        "baseline",
+        "naive_bayes",
+        "logistic",
+        "svm",
+        "knn",
+        "tree",
+        "forest",
+        "boosting",
+        "mlp",
+        "blend",
+    }
+    assert set(result.leaderboard["status"]) == {"ok"}
+    assert result.leaderboard["log_loss"].is_sorted()
+    assert result.verdict.beats_baseline
+    assert result.verdict.estimates.accuracy.value > 0.92
+    assert list(Path().iterdir()) == []
+
+
+def test_the_numbers_do_not_depend_on_the_number_of_jobs():
+    one, two = (tenfold.compare("example:credit", jobs=jobs, folds=4) for jobs in (1, 2))
+    assert numbers_of(one.summary) == numbers_of(two.summary)
+    assert (one.model.predict_proba("example:credit") == two.model.predict_proba("example:credit")).all()
+
+
+def test_workers_are_spawned_and_single_threaded():
+    result = compare(blobs(), models=["logistic", {"spy": TellsItsProcess()}], jobs=2, folds=2)
+    reason = row_of(result, "spy")["reason"]
+    assert reason.endswith("threads=1 forked=False")
+    assert f"pid={os.getpid()} " not in reason
+
+
+def test_a_plain_script_needs_no_main_guard():
+    Path("script.py").write_text(
+        "import tenfold\nprint(tenfold.compare('example:iris', models='tree', jobs=2).verdict.best)"
+    )
+    assert run_apart(python=["script.py"]).out == "tree\n"
+
+
+def test_scores_and_ties_equal_an_independent_calculation():
+    weights = np.random.default_rng(0).uniform(1, 5, 120)
+    result = compare(
+        blobs(separation=1.5).with_columns(w=weights), models="logistic,knn(k=1)", weight="w", repeats=2
+    )
+    by_fold = {}
+    for model in ("logistic", "knn(k=1)"):
+        rows = held_out(result, model).with_columns(w=np.tile(weights, 2))
+        assert score_of(result, model) == pytest.approx(
+            accuracy_score(rows["truth"], rows["prediction"], sample_weight=rows["w"])
+        )
+        folds = rows.sort("repeat", "fold").partition_by("repeat", "fold")
+        by_fold[model] = np.array([log_loss(f["truth"], f["p_b"], sample_weight=f["w"]) for f in folds])
+    gaps = by_fold["knn(k=1)"] - by_fold["logistic"]
+    statistic = gaps.mean() / np.sqrt((1 / 20 + 1 / 9) * gaps.var(ddof=1))
+    assert row_of(result, "knn(k=1)")["p_value"] == pytest.approx(2 * stats.t.sf(abs(statistic), 9))
+
+
+@pytest.mark.parametrize("model", ["logistic", "naive_bayes", "knn", "tree", "boosting", "mlp", "own"])
+def test_weights_reach_the_fit(model):
+    table = blobs(300, separation=0).with_columns(w=pl.when(y="a").then(9.0).otherwise(1.0))
+    models = {"own": LinearDiscriminantAnalysis()} if model == "own" else model
+    result = compare(table, models=models, weight="w", calibrate=False, folds=3)
+    assert held_out(result, model)["p_a"].mean() > 0.7
+    assert held_out(result, "baseline")["p_a"][0] == pytest.approx(0.9)
+
+
+def test_calibration_mends_an_overconfident_learner():
+    table = blobs(600, separation=1).with_columns(**{f"copy{at}": pl.col("x0") + at for at in range(10)})
+    raw, mended = (
+        score_of(compare(table, models="naive_bayes", calibrate=c), "naive_bayes", "log_loss")
+        for c in (False, True)
+    )
+    assert mended < 0.62 < 1 < raw
+
+
+def test_the_race_drops_only_costly_losers_and_never_the_one_to_deliver():
+    options = {"models": "logistic,svm,svm(kernel=linear),blend"}
+    result = compare(xor(), **options)
+    dropped = row_of(result, "svm(kernel=linear)")
+    assert (dropped["status"], dropped["scores"]["accuracy"]) == ("dropped", None)
+    assert "behind svm" in dropped["reason"]
+    assert row_of(result, "logistic")["status"] == "ok"
+    assert result.summary.fits.run < 30
+    for keeping in ({"race": False}, {"deliver": "svm(kernel=linear)"}):
+        assert set(compare(xor(), **options, **keeping).leaderboard["status"]) == {"ok"}
+
+
+def test_the_estimate_describes_the_delivered_model():
+    result = compare(xor(), models="logistic,svm", deliver="logistic")
+    assert (result.verdict.best, result.verdict.delivered, result.model.name) == (
+        "svm",
+        "logistic",
+        "logistic",
+    )
+    assert result.verdict.estimates.accuracy.high < 0.7
+
+
+def test_the_simplest_of_the_tied_can_be_delivered():
+    result = compare(blobs(), models="naive_bayes,logistic,svm,blend", deliver="simplest")
+    assert result.verdict.simplest == result.model.name == "naive_bayes"
+
+
+def test_a_learner_too_slow_for_the_table_is_skipped_by_its_shape():
+    rows = 900_000
+    block = Block((Column("x", "continuous"),) * 30, np.broadcast_to(0.0, (rows, 30)))
+    lineup = make_lineup(None, "normal", Target("multiclass", ("y",), tuple("abcde")), block, rows)
+    assert "too slow" in lineup.skipped["svm"]
+    assert "logistic" in lineup.names
+
+
+def test_a_pipeline_gets_the_callers_frame_and_equals_scikit_learn():
+    frame = pd.DataFrame(blobs(separation=1).to_dict(as_series=False)).assign(
+        c=list("pqr") * 40, flag=[0, 0, 1, 1] * 30
+    )
+    columns = make_column_transformer((StandardScaler(), ["x0", "flag"]), (OneHotEncoder(), ["c"]))
+    pipeline = make_pipeline(columns, LogisticRegression(class_weight={"a": 3, "b": 1}))
+    options = {"models": {"mine": pipeline}, "splits": KFold(4), "calibrate": False, "deliver": "mine"}
+    result = compare(frame, **options, out="run")
+    expected = np.vstack(
+        [
+            pipeline.fit(frame.iloc[train], frame["y"].iloc[train]).predict_proba(frame.iloc[test])
+            for train, test in KFold(4).split(frame)
+        ]
+    )
+    assert held_out(result, "mine")["p_b"].to_numpy() == pytest.approx(expected[:, 1])
+    frame.to_csv("new.csv", index=False)
+    fitted = pipeline.fit(frame, frame["y"]).predict_proba(frame)
+    assert run("predict", "run", "new.csv").table["p_b"].cast(float).to_numpy() == pytest.approx(fitted[:, 1])
+
+
+def test_a_users_type_loads_only_when_trusted():
+    compare(blobs(), models={"mine": Cautious()}, out="run")
+    with pytest.raises(tenfold.TenfoldError, match=r"--trust own_estimators\.Cautious"):
+        tenfold.load_model("run/model.tenfold")
+    assert tenfold.load_model("run/model.tenfold", trusted=[Cautious]).name == "mine"
+
+
+def test_a_model_that_cannot_be_saved_still_completes_the_run():
+    pipeline = make_pipeline(FunctionTransformer(lambda frame: frame), LogisticRegression())
+    result = compare(blobs(), models={"mine": pipeline}, out="run")
+    assert "cannot be saved" in messages(result, "unsaved_model")[0]
+    assert not Path("run/model.tenfold").exists()
+    assert len(result.model.predict(blobs())) == 120
+
+
+def test_given_splits_are_positions_in_the_source():
+    table = blobs()
+    table[0, "y"] = None
+    assert held_out(compare(table, splits=[(np.arange(90), np.arange(90, 120))]))["row"].to_list() == list(
+        range(90, 120)
+    )
+    with pytest.raises(tenfold.TenfoldError, match="rows that it trains on"):
+        compare(table, splits=[(range(90), range(80, 120))])
+
+
+def test_a_run_resumes_and_reopens_to_the_same_numbers():
+    first = compare(blobs(), out="run")
+    wider = compare(blobs(), out="run", models="logistic(C=1),tree", metric="accuracy")
+    again = compare(blobs(), out="run")
+    assert (wider.summary.fits, again.summary.fits) == ({"run": 10, "reused": 10}, {"run": 0, "reused": 10})
+    stored = tenfold.load_run("run")
+    assert numbers_of(first.summary) == numbers_of(stored.summary)
+    assert stored.summary == json.loads(Path("run/summary.json").read_text("utf-8"))
+    assert stored.predictions.equals(first.predictions)
+
+
+def test_a_folder_with_another_run_or_other_files_is_refused():
+    compare(blobs(), out="run")
+    Path("run/notes.txt").write_text("mine")
+    with pytest.raises(tenfold.TenfoldError, match="--overwrite"):
+        compare(blobs(seed=1), out="run")
+    assert compare(blobs(seed=1), out="run", overwrite=True).summary.fits.reused == 0
+    assert Path("run/notes.txt").exists()
+    with pytest.raises(tenfold.TenfoldError, match="not a tenfold run"):
+        compare(blobs(), out=".", overwrite=True)
+
+
+def test_without_lightgbm_another_booster_stands_in_and_says_so(monkeypatch):
+    monkeypatch.setattr(boosting, "lightgbm_loads", lambda: False)
+    result = compare(xor(), models="boosting(rounds=30)", folds=2, out="run")
+    assert "libgomp" in messages(result, "model_warning")[0]
+    assert (tenfold.load_model("run/model.tenfold").predict(xor()) == xor()["y"].to_numpy()).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "floor"), [("penguins", "species", 0.96), ("credit_data", "Status", 0.78)]
+)
+def test_accuracy_on_public_data(shared_data, name, target, floor):
+    result = tenfold.compare(shared_data / "suite" / f"{name}.csv", target)
+    assert "failed" not in result.leaderboard["status"]
+    assert result.verdict.estimates.accuracy.value >= floor

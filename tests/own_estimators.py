@@ -1,0 +1,52 @@
+"""Estimators as users might bring them, including faulty ones."""
+
+import os
+import time
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_info
+
+
+class LabelsOnly(ClassifierMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.inner_ = LogisticRegression().fit(X, y)
+        self.classes_ = self.inner_.classes_
+        return self
+
+    def predict(self, X):
+        return self.inner_.predict(X)
+
+
+class Cautious(LabelsOnly):
+    """Ranks well, and never gives the second class as much as a half."""
+
+    def predict_proba(self, X):
+        second = self.inner_.predict_proba(X)[:, 1] * 0.4
+        return np.column_stack([1 - second, second])
+
+
+class Raises(LabelsOnly):
+    def fit(self, X, y):
+        raise RuntimeError("out of order")
+
+
+class Crashes(LabelsOnly):
+    def fit(self, X, y):
+        os._exit(1)
+
+
+class Hangs(LabelsOnly):
+    def fit(self, X, y):
+        time.sleep(3600)
+
+
+class TellsItsProcess(LabelsOnly):
+    """Fails on purpose, since a failure's reason is what comes back from a worker."""
+
+    def fit(self, X, y):
+        import sys
+
+        threads = max(pool["num_threads"] for pool in threadpool_info())
+        raise RuntimeError(f"pid={os.getpid()} threads={threads} forked={'pytest' in sys.modules}")
