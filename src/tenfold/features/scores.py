@@ -1,13 +1,16 @@
 """How much each column says about the class: chi-squared, mutual information and correlation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import chdtrc, gammaln
 
 from tenfold.arrays import Array
 from tenfold.features.contingency import Classes, batches, bits, ratio
-from tenfold.features.views import Views
+from tenfold.features.views import MOST_BINS, Views
+
+SHUFFLES = 8
+FEWEST_WITH_LABEL = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,13 +27,16 @@ def feature_scores(views: Views, classes: Classes) -> dict[str, Score]:
 
     Over the labels of an any-of task, chi-squared is summed and the other two are averaged.
     """
-    rows = classes.weights.sum()
+    classes, rows = _without_rare_labels(classes), classes.weights.sum()
     chi2, information, levels, present = associations(views.levels, classes)
     freedom = (levels - 1) * (present - 1)
     luck = np.log(views.tries)
     surprise = -log_p_value(chi2.sum(axis=1), freedom.sum(axis=1)) - luck
     information = information.mean(axis=1)
-    chance_bits = (freedom.mean(axis=1) / 2 + luck / classes.heads) / (rows * np.log(2))
+    chance_bits = freedom.mean(axis=1) / (2 * rows * np.log(2))
+    thin = levels[:, 0] > MOST_BINS + 1  # that formula is too low where cells hold few rows
+    chance_bits[thin] = _shuffled_information(views.levels[:, thin], classes)
+    chance_bits += luck / (classes.heads * rows * np.log(2))
     # Cramér's V for categories, the correlation ratio for numbers: both are Pearson's r in a 2 x 2 case.
     smaller_side = np.minimum(levels, present) - 1
     ordered = views.ordered[:, None]
@@ -80,6 +86,21 @@ def log_p_value(chi2: Array, freedom: Array) -> Array:
     fraction = x + 1 - a + (a - 1) / (x + 3 - a + 2 * (a - 2) / (x + 5 - a))
     logs[far] = a * np.log(x) - x - gammaln(a) - np.log(fraction)
     return logs
+
+
+def _without_rare_labels(classes: Classes) -> Classes:
+    """A label and a word that share their only row would score as high as any column can."""
+    if classes.heads == 1:
+        return classes
+    having = classes.codes.sum(axis=0)
+    common = np.minimum(having, len(classes.codes) - having) >= FEWEST_WITH_LABEL
+    return replace(classes, codes=classes.codes[:, common]) if common.any() else classes
+
+
+def _shuffled_information(levels: Array, classes: Classes) -> Array:
+    random = np.random.default_rng(0)
+    shuffles = [replace(classes, codes=random.permutation(classes.codes)) for _ in range(SHUFFLES)]
+    return np.mean([associations(levels, shuffled)[1] for shuffled in shuffles], axis=(0, 2))
 
 
 def _explained(numbers: Array, classes: Classes) -> Array:

@@ -1,0 +1,98 @@
+"""What each column holds, as plain JSON: its gaps, its range, and a small distribution by class."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tenfold.arrays import Array
+from tenfold.data.columns import KINDS_WITH_LEVELS, Column
+from tenfold.data.table import cells_of
+
+BARS = 12
+STATISTICS = ("mean", "sd", "min", "median", "max")
+
+
+def column_profiles(
+    frame: pl.DataFrame, columns: Sequence[Column], truth: Array | None = None, classes: int = 0
+) -> list[dict[str, Any]]:
+    """One profile for each column of a typed frame. Rows are counted, not weighted.
+
+    `truth` holds class codes below `classes`, or for any-of, rows by labels. A distribution has the `counts`
+    of its bars and the same `by_class`, and either their `edges` or their `levels`. A text's bars are its
+    number of words, and a date's edges are ISO 8601 strings.
+    """
+    return [_profile(cells_of(frame, column.name), column, truth, classes) for column in columns]
+
+
+def _profile(cells: pl.Series, column: Column, truth: Array | None, classes: int) -> dict[str, Any]:
+    missing = cells.null_count()
+    if missing:
+        truth = None if truth is None else truth[cells.is_not_null().to_numpy()]
+        cells = cells.drop_nulls()
+    profile = {"name": column.name, "kind": column.kind, "missing": missing, "distinct": cells.n_unique()}
+    profile |= dict.fromkeys((*STATISTICS, "distribution"))
+    if cells.is_empty():
+        return profile
+    axis: dict[str, Any]
+    if column.kind in KINDS_WITH_LEVELS:
+        levels, bars = _top_levels(cells, column)
+        size = len(levels)
+        axis = {"levels": levels, "other": int((bars == size).sum())}
+    else:
+        numbers = _numbers(cells, column.kind)
+        edges = _edges(numbers)
+        size = len(edges) - 1
+        bars = np.searchsorted(edges[1:-1], numbers, side="right")
+        axis = {"edges": _moments(edges) if column.kind == "date" else edges.tolist()}
+        if column.kind == "continuous":
+            profile |= _statistics(numbers)
+    counts = np.bincount(bars, minlength=size)[:size].tolist()
+    by_class = None if truth is None else _by_class(bars, size + 1, truth, classes)[:, :size].tolist()
+    return profile | {"distribution": axis | {"counts": counts, "by_class": by_class}}
+
+
+def _top_levels(cells: pl.Series, column: Column) -> tuple[list[str], Array]:
+    """The commonest levels, and each row's place among them, or one past them."""
+    cells = cells.cast(pl.String)
+    counted = cells.value_counts().sort("count", "cells", descending=[True, False])
+    levels = counted["cells"].head(BARS).to_list()
+    if column.kind == "ordinal" and column.levels:
+        levels.sort(key=column.levels.index)
+    bars = cells.cast(pl.Enum(levels), strict=False).to_physical().fill_null(len(levels))
+    return levels, bars.to_numpy().astype(np.int64)
+
+
+def _numbers(cells: pl.Series, kind: str) -> Array:
+    if kind == "text":
+        cells = cells.str.count_matches(r"\S+")
+    elif kind == "date":
+        cells = cells.dt.epoch("s")
+    return cells.to_numpy().astype(float)
+
+
+def _edges(numbers: Array) -> Array:
+    low, high = numbers.min(), numbers.max()
+    if low < high < low + BARS and high < 2**50 and not (numbers % 1).any():
+        return np.arange(low, high + 2) - 0.5  # a bar for each whole number
+    edges = np.unique(np.linspace(low, high, BARS + 1))
+    return edges if len(edges) > 1 else np.array([low, high])
+
+
+def _moments(seconds: Array) -> list[str]:
+    return np.datetime_as_string(seconds.astype(np.int64).astype("datetime64[s]")).tolist()
+
+
+def _statistics(numbers: Array) -> dict[str, float | None]:
+    spread = numbers.std(ddof=1) if len(numbers) > 1 else np.nan
+    found = (numbers.mean(), spread, numbers.min(), np.median(numbers), numbers.max())
+    return {
+        name: float(value) if np.isfinite(value) else None
+        for name, value in zip(STATISTICS, found, strict=True)
+    }
+
+
+def _by_class(bars: Array, size: int, truth: Array, classes: int) -> Array:
+    rows, codes = np.nonzero(truth) if truth.ndim == 2 else (np.arange(len(truth)), truth)
+    return np.bincount(codes * size + bars[rows], minlength=classes * size).reshape(classes, size)

@@ -1,0 +1,1 @@
+"""Looking at a table before any learner is fitted to it."""
