@@ -52,6 +52,15 @@ def precision_recall(outcomes: Outcomes, weights: Array | None = None, of: int |
     }
 
 
+def at_break_even(outcomes: Outcomes, weights: Array | None = None, of: int | None = None) -> Array:
+    """Marks the point of `precision_recall` that comes nearest to predicting as many rows as are positive."""
+    _, tp, fp = _sweep(outcomes, weights, of)
+    if not tp[-1] > 0:
+        return np.empty(0, dtype=bool)
+    excess = np.abs(tp + fp - tp[-1])[1:]
+    return np.arange(len(excess)) == excess.argmin()
+
+
 def thresholds(outcomes: Outcomes, weights: Array | None = None, of: int | None = None) -> Curve:
     """The result of predicting the class from each score up, starting with nobody at infinity."""
     of = _chosen(outcomes, of)

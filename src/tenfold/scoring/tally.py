@@ -51,3 +51,14 @@ class Tally:
         if self.outcomes.folds is not None and metric.undefined_in_folds:
             return metric.undefined_in_folds
         return metric.undefined
+
+    def why_undefined_for_class(self, base_name: str) -> str:
+        """The same for a NaN of `by_class`."""
+        metric = named(base_name) or find_metric(base_name, self.outcomes)
+        if self.outcomes.folds is not None and metric.undefined_in_folds:
+            return "no fold holds both a row of this class and a row of another"
+        if metric.name in ("auc", "balanced_accuracy"):
+            return "no row, or every row, belongs to this class"
+        if metric.support == "balanced":
+            return "this class is true of no row or of all, or predicted for none or for all"
+        return metric.undefined.replace("the positive class", "this class")

@@ -1,0 +1,101 @@
+"""Estimates for predictions that were not selected on the rows that score them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tenfold.arrays import Array
+from tenfold.inference.delong import Placements, auc_estimate
+from tenfold.inference.intervals import UNDEFINED, Estimate, effective_rows, guarded, wilson
+from tenfold.inference.resampling import Sample
+from tenfold.scoring.metrics import METRICS
+from tenfold.scoring.outcomes import Outcomes
+from tenfold.scoring.tally import Tally
+
+SHARES_OF_ROWS = frozenset({"accuracy", "error", "subset_accuracy"})
+SHARES_OF_A_SIDE = frozenset({"precision", "recall", "specificity", "false_positive_rate", "npv"})
+# With one class a row, these are accuracy under other names.
+LIKE_ACCURACY = frozenset({"precision_micro", "recall_micro", "f1_micro", "f_beta_micro", "recall_weighted"})
+
+
+def fixed_estimates(
+    outcomes: Outcomes,
+    metrics: Sequence[str],
+    rows: Array,
+    weights: Array | None,
+    groups: Array | None,
+    seed: int,
+    enough_draws: float = math.inf,
+) -> dict[str, Estimate]:
+    """Plain values with 95% intervals. A metric that does not apply to the outcomes is undefined.
+
+    `rows`, `weights` and `groups` have an entry for each prediction. A row's repeats, and a group, are
+    resampled whole.
+    """
+    tally = Tally(outcomes, weights)
+    apply = [name for name in metrics if name in METRICS and not METRICS[name].obstacle(outcomes)]
+    values = {name: value for name in apply if not math.isnan(value := float(tally.value(name)))}
+    estimates = dict.fromkeys(metrics, UNDEFINED)
+    if not values:
+        return estimates
+    sample = Sample.of(rows if groups is None else groups, weights)
+    if is_simple(sample):
+        for name in list(values):
+            if estimate := _by_formula(name, values[name], outcomes):
+                estimates[name] = estimate
+                del values[name]
+    if values:
+        effective = effective_rows(outcomes, rows, weights, groups)
+        draws = drawn_values(outcomes, list(values), sample, seed, enough_draws)
+        for (name, value), drawn in zip(values.items(), draws, strict=True):
+            # Adding the value keeps a metric that no draw defines, and leaves its interval to the guard.
+            estimates[name] = guarded(
+                METRICS[name], value, np.append(drawn, value), outcomes, weights, effective
+            )
+    return estimates
+
+
+def is_simple(sample: Sample) -> bool:
+    """Whether the predictions are independent and equally weighted."""
+    return sample.size == len(sample.units) and (sample.weights is None or not np.ptp(sample.weights))
+
+
+def drawn_values(
+    outcomes: Outcomes, metrics: Sequence[str], sample: Sample, seed: int, enough_draws: float = math.inf
+) -> Array:
+    """(metrics, draws). One seed gives the same draws for every model."""
+    batches, done = [], 0
+    for drawn, _ in sample.draws(seed):
+        tally = Tally(outcomes, drawn)
+        batches.append(np.array([tally.value(name) for name in metrics]))
+        done += len(drawn)
+        if done >= enough_draws:
+            break
+    return np.hstack(batches)
+
+
+def _by_formula(name: str, value: float, outcomes: Outcomes) -> Estimate | None:
+    if name == "auc" and (outcomes.folds is None or not np.ptp(outcomes.folds)):
+        placements = Placements.of(outcomes)
+        return None if placements is None else replace(auc_estimate(placements), value=value)
+    count = _denominator(name, outcomes)
+    if count is None:
+        return None
+    low, high = wilson(value, count)
+    return Estimate(value, min(low, value), max(high, value))
+
+
+def _denominator(name: str, outcomes: Outcomes) -> int | None:
+    """The number of rows of which the metric is a simple share, if it is one."""
+    total = len(outcomes.truth)
+    like_accuracy = name in LIKE_ACCURACY and not outcomes.any_of
+    if name in SHARES_OF_ROWS or name.startswith("accuracy_level") or like_accuracy:
+        return total
+    if name not in SHARES_OF_A_SIDE:
+        return None
+    support = METRICS[name].support
+    side = outcomes.truth if support in ("positives", "negatives") else outcomes.decisions
+    members = int(np.count_nonzero(side == outcomes.positive))
+    return members if support in ("positives", "predicted") else total - members
