@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from tenfold.arrays import Array
-from tenfold.inference.intervals import Estimate
+from tenfold.inference.intervals import Estimate, Z
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,26 @@ class Difference:
         reach = float(stdtrit(self.freedom, 0.975)) * self.error
         return Estimate(self.mean, self.mean - reach, self.mean + reach)
 
+    def chances(self, rope: float) -> tuple[float, float, float]:
+        """The Bayesian reading: the posterior's mass below -rope, within the zone, and above rope."""
+        if self.error > 1e-12:
+            below, above = (
+                float(stdtr(self.freedom, (side * self.mean - rope) / self.error)) for side in (-1, 1)
+            )
+        else:
+            below, above = (float(side * self.mean - rope > 1e-12) for side in (-1, 1))
+        return below, max(1 - below - above, 0.0), above
+
 
 def corrected_t(differences: Array, test_to_train: float, freedom: float) -> Difference:
     """Nadeau and Bengio's allowance for training sets that overlap. A ratio of 0 gives the plain test."""
     variance = (1 / len(differences) + test_to_train) * np.var(differences, ddof=1)
     return Difference(float(np.mean(differences)), math.sqrt(variance), freedom)
+
+
+def gap_in_shares(only_first: int, only_second: int, rows: int) -> Estimate:
+    """Between two shares of the same rows. Agresti and Min's half counts keep the interval from closing."""
+    value, padded = (only_first - only_second) / rows, rows + 2
+    middle = (only_first - only_second) / padded
+    reach = Z * math.sqrt(((only_first + only_second + 1) / padded - middle**2) / padded)
+    return Estimate(value, max(middle - reach, -1.0), min(middle + reach, 1.0))
