@@ -10,7 +10,7 @@ from tenfold.report.wording import label, shown, span
 METRICS_ABREAST = 2
 
 
-def subgroup_lines(subgroups: list[dict[str, Any]]) -> list[str]:
+def subgroup_lines(subgroups: list[dict[str, Any]], caution: bool = True) -> list[str]:
     """Tables for each column, of the metrics that some subgroup defines."""
     lines: list[str] = []
     for column, members in groupby(subgroups, key=lambda subgroup: subgroup["column"]):
@@ -23,8 +23,8 @@ def subgroup_lines(subgroups: list[dict[str, Any]]) -> list[str]:
         lines += wrapped(f'By "{column}", with 95% intervals:')
         for start in range(0, max(len(metrics), 1), METRICS_ABREAST):
             lines += [*_table(rows, metrics[start : start + METRICS_ABREAST]), ""]
-    if not lines:
-        return []
+    if not (lines and caution):
+        return lines[:-1]
     return lines + wrapped("Among many subgroups, some will stand out by chance alone.")
 
 

@@ -28,6 +28,7 @@ class Metric:
     support: Literal["rows", "balanced", "positives", "negatives", "predicted", "rejected"] = "rows"
     tuned: bool = False  # a cut-off should be chosen for it
     fair: bool = False  # on noise nothing beats the best constant prediction, whose value is defined
+    listed: bool = True  # shown without being asked for
     base: str = ""  # the metric that it averages, or else its own name
     average: Average | None = None
     by_class: Formula | None = field(default=None, repr=False, compare=False)

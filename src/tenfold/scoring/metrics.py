@@ -8,7 +8,7 @@ import numpy as np
 
 from tenfold.arrays import Array
 from tenfold.errors import TenfoldError, suggestion
-from tenfold.scoring import conditions, counts, hierarchy, losses, ranking, rows
+from tenfold.scoring import conditions, counts, hierarchy, losses, pairwise, ranking, rows
 from tenfold.scoring.counts import Counts
 from tenfold.scoring.metric import Formula, Metric, averages
 from tenfold.scoring.outcomes import Outcomes, required
@@ -120,6 +120,9 @@ _ENTRIES = [
     *_ranked("auc", "AUC", _auc, support="balanced", fair=True,
              undefined="all rows belong to one class",
              undefined_in_folds="no fold holds both a positive and a negative row"),
+    Metric("auc_hand_till", "Hand-Till AUC", pairwise.hand_till, "ranking", support="balanced", fair=True,
+           listed=False, requires=(conditions.one_of, conditions.probabilities),
+           undefined="all rows belong to one class", undefined_in_folds="no fold holds two classes"),
     *_rate("precision", "precision", counts.precision, evaded=0.0, support="predicted",
            undefined="the positive class is never predicted"),
     *_rate("recall", "recall", counts.recall, support="positives", undefined=_NO_POSITIVES),
@@ -154,7 +157,9 @@ def applicable(outcomes: Outcomes) -> list[str]:
     return [
         name
         for name, metric in METRICS.items()
-        if not metric.obstacle(outcomes) and (metric.average is None or outcomes.positive is None)
+        if metric.listed
+        and not metric.obstacle(outcomes)
+        and (metric.average is None or outcomes.positive is None)
     ]
 
 
