@@ -8,32 +8,48 @@ from tenfold.errors import TenfoldError, TenfoldWarning
 
 if TYPE_CHECKING:
     from tenfold.api.comparing import compare
+    from tenfold.api.evaluating import Evaluation, evaluate
+    from tenfold.api.inspecting import Inspection, inspect
     from tenfold.api.loading import load_model, load_run
     from tenfold.api.model import Model
+    from tenfold.api.ranking import Ranking, rank
     from tenfold.api.result import Result
 
 __all__ = [
+    "Evaluation",
+    "Inspection",
     "Model",
+    "Ranking",
     "Result",
     "TenfoldError",
     "TenfoldWarning",
     "__version__",
     "compare",
+    "evaluate",
+    "inspect",
     "load_model",
     "load_run",
+    "rank",
 ]
 
 __getattr__ = lazy_exports(
     __name__,
     {
         "compare": "api.comparing",
+        "evaluate": "api.evaluating",
+        "Evaluation": "api.evaluating",
+        "inspect": "api.inspecting",
+        "Inspection": "api.inspecting",
         "load_model": "api.loading",
         "load_run": "api.loading",
         "Model": "api.model",
+        "rank": "api.ranking",
+        "Ranking": "api.ranking",
         "Result": "api.result",
         "features": "features",
         "learners": "learners",
         "scoring": "scoring",
+        "theory": "theory",
     },
 )
 

@@ -40,7 +40,7 @@ def table():
         ("t.csv --target y --weight x1", "negative"),
         ("t.csv --target y --group same", "at least two"),
         ("t.csv --target y --kind x0", "age=continuous"),
-        ("t.csv --target y --fold-column id --folds 3", "already settles"),
+        ("t.csv --target y --fold-column id --folds 3", "does not go with"),
     ],
 )
 def test_bad_input_is_refused_with_a_remedy_before_any_fitting(table, words, expected):

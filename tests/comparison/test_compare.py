@@ -19,6 +19,7 @@ from support import blobs, compare, held_out, messages, numbers_of, row_of, run,
 
 import tenfold
 from tenfold.comparison.lineup import make_lineup
+from tenfold.comparison.options import Options
 from tenfold.data.columns import Column
 from tenfold.data.target import Target
 from tenfold.features.block import Block
@@ -112,7 +113,7 @@ def test_the_race_drops_only_costly_losers_and_never_the_one_to_deliver():
     options = {"models": "logistic,svm,svm(kernel=linear),blend"}
     result = compare(xor(), **options)
     dropped = row_of(result, "svm(kernel=linear)")
-    assert (dropped["status"], dropped["scores"]["accuracy"]) == ("dropped", None)
+    assert (dropped["status"], dropped["tied"], dropped["splits"]) == ("dropped", None, 2)
     assert "behind svm" in dropped["reason"]
     assert row_of(result, "logistic")["status"] == "ok"
     assert result.summary.fits.run < 30
@@ -138,7 +139,7 @@ def test_the_simplest_of_the_tied_can_be_delivered():
 def test_a_learner_too_slow_for_the_table_is_skipped_by_its_shape():
     rows = 900_000
     block = Block((Column("x", "continuous"),) * 30, np.broadcast_to(0.0, (rows, 30)))
-    lineup = make_lineup(None, "normal", Target("multiclass", ("y",), tuple("abcde")), block, rows)
+    lineup = make_lineup(Options(), Target("multiclass", ("y",), tuple("abcde")), block, rows)
     assert "too slow" in lineup.skipped["svm"]
     assert "logistic" in lineup.names
 

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import polars as pl
+
 from tenfold.data.reading import read_table, to_series
 from tenfold.data.table import ReadOptions, Table
-from tenfold.errors import TenfoldError
+from tenfold.errors import TenfoldError, listing
 
 Names = str | Iterable[Any] | None
 Assignments = str | Mapping[Any, Any] | Sequence[str] | None
@@ -65,7 +67,7 @@ def read_options(
 
 
 def labelled_table(data: Any, target: Any, options: ReadOptions) -> tuple[Table, Any, str | None]:
-    """The table, its source, and the target's name. Labels given apart become its last column."""
+    """The table, its source, and the target's name. Labels given apart become its last columns."""
     if isinstance(data, tuple) and len(data) == 2:
         if target is not None:
             raise TenfoldError("With (X, y), y is the target. Leave out target=.")
@@ -73,15 +75,39 @@ def labelled_table(data: Any, target: Any, options: ReadOptions) -> tuple[Table,
     table = read_table(data, options)
     if target is None or isinstance(target, str | int):
         return table, data, name(target)
+    if len(getattr(target, "shape", ())) == 2 and target.shape[1] > 1:
+        return _with_label_columns(table, target), data, None
     column = str(getattr(target, "name", None) or "target")
     while column in table.frame.columns:
         column += "_"
-    labels = to_series(target, column)
-    if len(labels) != table.frame.height:
+    return _joined(table, to_series(target, column).to_frame()), data, column
+
+
+def test_table(test: Any, target: str | None, options: ReadOptions) -> tuple[Table, Any] | None:
+    """The table and source of the test rows. As (X, y), its labels take the target's name."""
+    if test is None:
+        return None
+    table, source, column = labelled_table(test, None, options)
+    if column and target and column != target:
+        table = replace(table, frame=table.frame.drop(target, strict=False).rename({column: target}))
+    return table, source
+
+
+def _with_label_columns(table: Table, indicators: Any) -> Table:
+    labels = read_table(indicators).frame
+    if not hasattr(indicators, "columns"):
+        labels.columns = [f"y{position}" for position in range(labels.width)]
+    if shared := set(labels.columns) & set(table.frame.columns):
+        raise TenfoldError(f"X and y both have {listing(sorted(shared))}. Take the labels out of X.")
+    return replace(_joined(table, labels), default_labels=tuple(labels.columns))
+
+
+def _joined(table: Table, labels: pl.DataFrame) -> Table:
+    if labels.height != table.frame.height:
         raise TenfoldError(
-            f"X has {table.frame.height:,} rows and y has {len(labels):,}. Give one label a row."
+            f"X has {table.frame.height:,} rows and y has {labels.height:,}. Give one label a row."
         )
-    return replace(table, frame=table.frame.with_columns(labels)), data, column
+    return replace(table, frame=table.frame.hstack(labels))
 
 
 def recorded(value: Any) -> Any:

@@ -22,6 +22,8 @@ def compare(
     data: Any,
     target: Any = None,
     *,
+    labels: Names = None,
+    hierarchy: Names = None,
     positive: object = None,
     weight: str | None = None,
     encoding: str | None = None,
@@ -37,12 +39,24 @@ def compare(
     race: bool = True,
     calibrate: bool = True,
     deliver: str = "best",
+    final: str = "refit",
+    select: str | None = None,
+    discretize: str | None = None,
+    balance: str | None = None,
+    validation: str = "kfold",
     folds: int | None = None,
     repeats: int | None = None,
     group: str | None = None,
+    time: str | None = None,
     fold_column: str | None = None,
+    test_share: float | None = None,
+    test: Any = None,
     splits: Any = None,
     metric: str | None = None,
+    beta: float = 2.0,
+    cost: Any = None,
+    threshold: float | str | None = None,
+    by: Names = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     jobs: int | None = None,
@@ -72,9 +86,12 @@ def compare_with(given: dict[str, Any], observer: Observer, default_folder: bool
     table, source, target = arguments.labelled_table(values.pop("data"), values.pop("target"), reading)
     roles = Roles(
         target=target,
+        labels=arguments.names(values.pop("labels")),
+        hierarchy=arguments.names(values.pop("hierarchy")),
         positive=values.pop("positive"),
         weight=arguments.name(values.pop("weight")),
         group=arguments.name(values.pop("group")),
+        time=arguments.name(values.pop("time")),
         fold_column=arguments.name(values.pop("fold_column")),
         drop=arguments.names(values.pop("drop")),
         kind=arguments.kinds(values.pop("kind")),
@@ -82,7 +99,9 @@ def compare_with(given: dict[str, Any], observer: Observer, default_folder: bool
     )
     in_default = out is None and default_folder
     folder = DEFAULT_PARENT if in_default else None if out is None else Path(out).expanduser()
-    setup = set_up(table, source, roles, Options(**values, out=folder, out_is_parent=in_default))
+    test = arguments.test_table(values.pop("test"), target, reading)
+    values["by"] = arguments.names(values["by"])
+    setup = set_up(table, source, roles, Options(**values, out=folder, out_is_parent=in_default), test)
     del table
     run, model = run_comparison(setup, observer, changed)
     return Result(run, lambda: model)

@@ -16,6 +16,7 @@ from tenfold.data.table import Table
 from tenfold.errors import TenfoldWarning
 from tenfold.model.delivered import Delivered
 from tenfold.model.tables import prediction_columns, side_by_side
+from tenfold.report.terminal import description_text
 from tenfold.store.model_file import save_model
 
 
@@ -51,14 +52,20 @@ class Model:
         return self._probabilities(read_table(data, arguments.read_options(**reading)), data)
 
     def predict(self, data: Any, **reading: Any) -> Any:
-        """Each row's class: an array, or for a pandas frame a Series on the frame's index."""
+        """Each row's class, or for any-of rows by labels of 0 and 1. A pandas frame keeps its index."""
         decisions = self._delivered.rule.decide(self.predict_proba(data, **reading))
-        labels = self.classes_[decisions]
-        if hasattr(data, "iloc"):
-            import pandas
+        labels = decisions.astype(int) if decisions.ndim == 2 else self.classes_[decisions]
+        if not hasattr(data, "iloc"):
+            return labels
+        import pandas
 
-            return pandas.Series(labels, index=data.index, name="prediction")
-        return labels
+        if labels.ndim == 2:
+            return pandas.DataFrame(labels, index=data.index, columns=self.classes_)
+        return pandas.Series(labels, index=data.index, name="prediction")
+
+    def describe(self) -> str:
+        """The rules, tree or weights, in the table's own names and units. A blend gives its members'."""
+        return description_text(self._delivered.descriptions(), self.name)
 
     def predict_table(self, data: Any, *, copy: Names = None, **reading: Any) -> pl.DataFrame:
         """What `tenfold predict` writes: the copied columns, the prediction and each class's probability."""
@@ -67,7 +74,11 @@ class Model:
         probabilities = self._probabilities(table, data)
         delivered = self._delivered
         columns = prediction_columns(delivered.target, probabilities, delivered.rule.decide(probabilities))
-        return side_by_side(copied, columns, "_input")
+        return side_by_side([*copied, *columns], "_input")
+
+    def with_rule(self, *, cost: Any = None, threshold: float | str | None = None) -> "Model":
+        """The same model, deciding by other costs or at another cut-off."""
+        return Model(self._delivered.deciding_by(cost, threshold))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, for `load_model` or `tenfold predict`."""

@@ -9,10 +9,12 @@ import numpy as np
 import polars as pl
 
 from tenfold.api.model import Model
+from tenfold.api.scored import Scored
+from tenfold.comparison.pair_tests import Asked, family_summary, family_table, pair_summary
 from tenfold.comparison.run import Run
 from tenfold.model.delivered import Delivered
 from tenfold.model.tables import prediction_columns, side_by_side, truth_columns
-from tenfold.report.terminal import comparison_text
+from tenfold.report.terminal import comparison_text, description_text
 from tenfold.report.text import paragraphs, warning_lines
 
 
@@ -34,12 +36,14 @@ class Record(dict[str, Any]):
         )
 
 
-class Result:
+class Result(Scored):
     """Printing it gives the text that `tenfold compare` prints. Its tables are polars frames."""
 
     def __init__(self, run: Run, model: Callable[[], Delivered]) -> None:
         self._run = run
         self._model = model
+        self._outcomes, self._weights = run.outcomes, run.held.weights
+        self._class_names, self._default_model = run.question.target.names, run.recipe.name
 
     def __repr__(self) -> str:
         summary = self._run.summary
@@ -74,6 +78,37 @@ class Result:
         """The held-out predictions of every model that finished, in the order of the source's rows."""
         return pl.concat(held_out_tables(self._run))
 
+    def test(
+        self,
+        a: str,
+        b: str,
+        method: str = "corrected_t",
+        *,
+        alternative: str = "two-sided",
+        metric: str | None = None,
+        rope: float | None = None,
+        freedom: str | None = None,
+    ) -> Record:
+        """Whether the gap between two models is real: what `tenfold test RUN A B --json` prints."""
+        return Record.of(pair_summary(self._run, a, b, Asked(method, alternative, metric, rope, freedom)))
+
+    def tests(
+        self,
+        a: str | None = None,
+        *,
+        method: str = "corrected_t",
+        alternative: str = "two-sided",
+        metric: str | None = None,
+        rope: float | None = None,
+        freedom: str | None = None,
+    ) -> pl.DataFrame:
+        """One model, by default the best, against each of the others, with Holm's adjustment."""
+        return family_table(family_summary(self._run, a, Asked(method, alternative, metric, rope, freedom)))
+
+    def describe(self) -> str:
+        """The rules, tree or weights of the best model of each learner that can be read."""
+        return description_text(self._run.summary["descriptions"], "This run")
+
     @cached_property
     def model(self) -> Model:
         """The delivered model, fitted to all rows."""
@@ -93,4 +128,4 @@ def held_out_tables(run: Run) -> Iterator[pl.DataFrame]:
             "fold": folds,
         }
         columns = prediction_columns(target, outcomes.probabilities, outcomes.decisions)
-        yield side_by_side([*pl.DataFrame(places), *truth_columns(target, held.truth)], columns, "_")[order]
+        yield side_by_side([*pl.DataFrame(places), *truth_columns(target, held.truth), *columns], "_")[order]

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from tenfold._version import __version__
-from tenfold.cli import compare, models, predict
+from tenfold.cli import compare, evaluate, inspect, models, predict, rank, significance, simulate
 from tenfold.cli.output import fail, warn
 from tenfold.errors import TenfoldError, TenfoldWarning
 
@@ -20,7 +20,18 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Start with: tenfold compare example:credit",
 )
-for command in (compare.compare, predict.predict, predict.predictions, models.models):
+for command in (
+    compare.compare,
+    inspect.inspect,
+    predict.predict,
+    predict.predictions,
+    evaluate.evaluate,
+    significance.test,
+    rank.rank,
+    simulate.simulate,
+    models.describe,
+    models.models,
+):
     app.command()(command)
 
 

@@ -12,6 +12,8 @@ from tenfold.cli.output import print_json, tell, warn
 def compare(
     data: shared.Data,
     target: shared.TargetColumn = None,
+    labels: shared.Labels = None,
+    hierarchy: shared.Hierarchy = None,
     positive: shared.Positive = None,
     weight: shared.Weight = None,
     encoding: shared.Encoding = None,
@@ -34,13 +36,50 @@ def compare(
     deliver: Annotated[
         str, option("Save the best (default), the simplest, or this one.", "Models", "NAME")
     ] = "best",
+    final: Annotated[
+        str, option("refit on all rows (default), or average the splits' models.", "Models", "HOW")
+    ] = "refit",
+    select: Annotated[
+        str | None,
+        option(
+            "Keep N columns by chi2, mutual_info or correlation; add :diverse to avoid repeats.",
+            "Features",
+            "METHOD:N",
+        ),
+    ] = None,
+    discretize: Annotated[
+        str | None, option("width, frequency, mdl or chimerge.", "Features", "METHOD")
+    ] = None,
+    balance: Annotated[
+        str | None, option("weights, oversample or undersample.", "Features", "METHOD")
+    ] = None,
+    validation: Annotated[
+        str, option("kfold (default), loo, bootstrap or holdout.", "Validation", "SCHEME")
+    ] = "kfold",
     folds: Annotated[int | None, option("Number of folds (default 10).", "Validation", "N")] = None,
-    repeats: Annotated[int | None, option("Repeat with new folds (default 1).", "Validation", "N")] = None,
+    repeats: Annotated[
+        int | None, option("Repeat with new folds (default 1; bootstrap: 50).", "Validation", "N")
+    ] = None,
     group: shared.Group = None,
+    time: Annotated[
+        str | None, option("Always train on rows earlier in this column.", "Validation", "COL")
+    ] = None,
     fold_column: Annotated[
         str | None, option("Take the folds from this column.", "Validation", "COL")
     ] = None,
-    metric: Annotated[str | None, option("What to rank by (default log_loss).", "Question", "NAME")] = None,
+    test_share: Annotated[
+        float | None, option("The share of rows in a holdout (default 0.3).", "Validation", "SHARE")
+    ] = None,
+    test: Annotated[
+        str | None, option("Rows to score once, after the winner is chosen.", "Validation", "FILE")
+    ] = None,
+    metric: Annotated[
+        str | None, option("What to rank by (default log_loss, or cost).", "Question", "NAME")
+    ] = None,
+    beta: shared.Beta = 2.0,
+    cost: shared.Cost = None,
+    threshold: shared.Threshold = None,
+    by: shared.By = None,
     out: Annotated[
         Path | None, option("The run folder (default: under tenfold-runs).", "Running", "DIR")
     ] = None,
@@ -55,7 +94,9 @@ def compare(
     given = dict(locals())
     del given["as_json"]
     given |= {"race": not given.pop("no_race"), "calibrate": not given.pop("no_calibrate")}
-    given |= {name: flattened(given[name]) for name in ("missing", "drop", "kind")}
+    given |= {
+        name: flattened(given[name]) for name in ("labels", "hierarchy", "missing", "drop", "kind", "by")
+    }
     _run(given, as_json)
 
 

@@ -27,6 +27,8 @@ Data = Annotated[
         "CSV or TSV (also gzipped), Parquet, xlsx, ARFF, JSON Lines, example:iris or example:credit.", "DATA"
     ),
 ]
+ModelPath = Annotated[Path, argument("A model.tenfold file, or a run folder.", "MODEL")]
+Trust = Annotated[list[str] | None, option("Allow a type of your own in the model.", None, "TYPE")]
 RunPath = Annotated[Path, argument("A run folder, as written by compare.", "RUN")]
 OutFile = Annotated[
     Path | None, option("Write to this .csv, .tsv or .parquet file, not the screen.", None, "FILE")
@@ -35,10 +37,28 @@ Json = Annotated[bool, option("Print one JSON document.", None, None, "--json")]
 Seed = Annotated[int, option("Seed of everything random (default 0).", "Running", "N")]
 
 TargetColumn = Annotated[str | None, option("The column to predict (ARFF: the last).", "Task", "COL")]
+Labels = Annotated[
+    list[str] | None, option("0/1 columns, of which a row may have any number.", "Task", "COLS")
+]
+Hierarchy = Annotated[list[str] | None, option("The levels of a tree of classes, top first.", "Task", "COLS")]
 Positive = Annotated[str | None, option("The class to find, of two (default: the rarer).", "Task", "CLASS")]
 Weight = Annotated[str | None, option("Sampling weights, for fitting and scoring.", "Task", "COL")]
 Group = Annotated[
     str | None, option("Rows that share this column's value stay together.", "Validation", "COL")
+]
+
+Cost = Annotated[
+    list[str] | None,
+    option(
+        "TRUE=V for each mistake on a class, TRUE:PREDICTED=V for one, or a CSV file.", "Question", "COST"
+    ),
+]
+Threshold = Annotated[
+    str | None, option("A cut-off such as 0.2, or recall=0.9, or specificity=0.95.", "Question", "VALUE")
+]
+Beta = Annotated[float, option("The weight of recall in f_beta (default 2).", "Question", "B")]
+By = Annotated[
+    list[str] | None, option("Give results for each subgroup of these columns.", "Question", "COLS")
 ]
 
 Encoding = Annotated[str | None, option("Text encoding (default UTF-8).", "Reading", "NAME")]

@@ -5,17 +5,19 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from tenfold.cli import options as shared
-from tenfold.cli.options import argument, flattened, option
+from tenfold.cli.options import flattened, option
 from tenfold.cli.output import tell, warn
 from tenfold.errors import counted
 
 
 def predict(
-    model: Annotated[Path, argument("A model.tenfold file, or a run folder.", "MODEL")],
+    model: shared.ModelPath,
     data: shared.Data,
     out: shared.OutFile = None,
     copy: Annotated[list[str] | None, option("Columns to copy to the output.", None, "COLS")] = None,
-    trust: Annotated[list[str] | None, option("Allow a type of your own in the model.", None, "TYPE")] = None,
+    trust: shared.Trust = None,
+    cost: shared.Cost = None,
+    threshold: shared.Threshold = None,
     encoding: shared.Encoding = None,
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
@@ -28,7 +30,9 @@ def predict(
 
     check_destination(out, [Path(data), model, *model.glob("*.parquet")])
     reading = {"encoding": encoding, "separator": separator, "decimal": decimal, "sheet": sheet}
-    loaded = load_model(model, trusted=flattened(trust) or ())
+    loaded = load_model(model, trusted=flattened(trust) or ()).with_rule(
+        cost=cost or None, threshold=threshold
+    )
     _write([loaded.predict_table(data, copy=flattened(copy), missing=flattened(missing), **reading)], out)
 
 

@@ -2,27 +2,31 @@
 
 from collections.abc import Iterator
 
-from tenfold.comparison.planning import default_folds
+from tenfold.comparison.entries import Entry
+from tenfold.comparison.planning import folds_wanted
 from tenfold.comparison.race import Runner
 from tenfold.comparison.setup import Setup
 from tenfold.comparison.verdict import Verdict
-from tenfold.findings.classes import class_findings
+from tenfold.findings.checks import table_findings
 from tenfold.findings.finding import Finding
-from tenfold.findings.reading import reading_findings
 
 
 def before_fitting(setup: Setup) -> Iterator[Finding]:
     task, plan, options = setup.task, setup.plan, setup.options
-    yield from reading_findings(task)
-    yield from class_findings(task, min(max(plan.folds, 2), 10))
-    asked = options.folds or default_folds(options)
-    if plan.scheme == "kfold" and task.folds is None and plan.folds < asked:
+    yield from table_findings(task, min(plan.folds, 10) if plan.folds > 1 else 10)
+    asked = folds_wanted(task, options)
+    if plan.scheme == "kfold" and options.validation == "kfold" and task.folds is None and plan.folds < asked:
         units = "rows" if task.groups is None else "groups"
         message = f"There are only {plan.folds} {units}, so there are {plan.folds} folds instead of {asked}."
         yield Finding("few_folds", None, message)
+    if setup.ranking == "error_632":
+        message = "The .632 error flatters models that memorize their rows, so it can pick a poor winner."
+        yield Finding("optimistic_metric", None, f"{message} `--metric error_632_plus` allows for that.")
+    if setup.test is not None:
+        yield from setup.test.findings
 
 
-def after_fitting(runners: list[Runner], verdict: Verdict) -> Iterator[Finding]:
+def after_fitting(runners: list[Runner], entries: list[Entry], verdict: Verdict) -> Iterator[Finding]:
     for runner in runners:
         name = runner.candidate.name
         if runner.status == "failed":

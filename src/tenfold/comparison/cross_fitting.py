@@ -1,4 +1,4 @@
-"""Calibrators and the blend: learned from other blocks to be scored, and from all rows to be delivered."""
+"""Calibrators, blend and cut-offs: learned from other blocks to be scored, from all rows to be delivered."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,9 @@ from tenfold.arrays import Array
 from tenfold.comparison.heldout import HeldOut
 from tenfold.model.calibration import calibration_terms, fit_blend, fit_calibrator, tempered
 from tenfold.model.mixing import Mix
+from tenfold.model.question import Question
 from tenfold.model.scores import Link
+from tenfold.scoring.decisions import Rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,21 @@ def cross_fit(raw: list[Array], held: HeldOut, calibrate: bool, blend: bool) -> 
         for each, block_scores in zip(probabilities, scores, strict=True):
             each[apply_to] = link.probabilities(block_scores)
     return probabilities, learn(held.everything)
+
+
+def cross_fit_rule(probabilities: Array, held: HeldOut, question: Question) -> tuple[Array, Rule]:
+    """The decisions, each by a cut-off chosen on other blocks, and the rule chosen on all rows."""
+
+    def learn(among: Array) -> Rule:
+        weights = None if held.weights is None else held.weights[among]
+        return question.learn_rule(held.truth[among], probabilities[among], weights)
+
+    decisions = question.rule.decide(probabilities)
+    if not question.tunes:
+        return decisions, question.rule
+    for learn_from, apply_to in held.cross_fitting():
+        decisions[apply_to] = learn(learn_from).decide(probabilities[apply_to])
+    return decisions, learn(held.everything)
 
 
 def _members(terms: list[Array], calibrators: list[Mix | None], rows: Array, link: Link) -> Array:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tenfold.arrays import Array
-from tenfold.comparison.cross_fitting import Mixes, cross_fit
+from tenfold.comparison.cross_fitting import Mixes, cross_fit, cross_fit_rule
 from tenfold.comparison.heldout import HeldOut
 from tenfold.comparison.race import Runner
 from tenfold.comparison.recipe import Recipe
+from tenfold.comparison.training_error import TrainingSample
 from tenfold.inference.selection import merit
 from tenfold.learners.catalog import BASELINE, BLEND
 from tenfold.model.mixing import Mix
@@ -22,20 +23,27 @@ BLEND_SIMPLICITY = 1000
 @dataclass(frozen=True, eq=False)
 class Entry:
     recipe: Recipe
+    held: HeldOut
     outcomes: Outcomes
-    simplicity: int
     seconds: float
     train_error: float
+    bootstrap_errors: dict[str, float]
 
     @property
     def name(self) -> str:
         return self.recipe.name
 
+    @property
+    def simplicity(self) -> int:
+        if self.recipe.blend:
+            return BLEND_SIMPLICITY
+        return sum(candidate.learner.simplicity for candidate in self.recipe.candidates)
+
 
 def make_entries(
     runners: list[Runner], held: HeldOut, question: Question, calibrate: bool, blend: bool
 ) -> list[Entry]:
-    """Best first. Of equals, the simpler comes first."""
+    """The baseline, each runner, and the blend."""
     rule = question.rule
     recipes = [Recipe(BASELINE, rule)]
     probabilities = [np.tile(held.task.class_shares, (len(held.rows), 1))]
@@ -49,23 +57,29 @@ def make_entries(
             recipes.append(Recipe(runner.candidate.name, rule, (runner.candidate,), (calibrator,)))
         if mixes.blend is not None:
             recipes.append(_blend_recipe(Recipe(BLEND, rule), runners, mixes, mixes.blend))
-    training = _TrainingSample(held, runners, question)
-    seconds = {runner.candidate.name: sum(fit.seconds for fit in runner.fits.values()) for runner in runners}
+    training = TrainingSample(held, runners)
+    seconds = {runner.candidate.name: runner.seconds for runner in runners}
     entries = []
     for recipe, each in zip(recipes, probabilities, strict=True):
-        outcomes = held.outcomes(question, each, rule.decide(each))
-        simplicity = (
-            BLEND_SIMPLICITY if recipe.blend else sum(c.learner.simplicity for c in recipe.candidates)
-        )
+        # The baseline makes the best constant decision, which a cut-off meant for real scores is not.
+        asked = question if recipe.candidates else replace(question, threshold=None)
+        decisions, rule = cross_fit_rule(each, held, asked)
+        recipe, outcomes = replace(recipe, rule=rule), held.outcomes(question, each, decisions)
         spent = sum(seconds[candidate.name] for candidate in recipe.candidates)
-        entries.append(Entry(recipe, outcomes, simplicity, spent, training.error(recipe)))
-    return ranked(entries, question, held.weights)
+        entries.append(Entry(recipe, held, outcomes, spent, *training.errors(recipe, outcomes)))
+    return entries
 
 
-def ranked(entries: list[Entry], question: Question, weights: Array | None) -> list[Entry]:
+def ranked(
+    entries: list[Entry], question: Question, weights: Array | None, by: str | None = None
+) -> list[Entry]:
+    """Best first, and of equals the simpler. `by` names a bootstrap error to use in place of the metric."""
+
     def order(entry: Entry) -> tuple[float, int]:
-        value = Tally(entry.outcomes, weights).value(question.metric_name)
-        return -float(merit(value, question.metric)), entry.simplicity
+        value = (
+            entry.bootstrap_errors[by] if by else Tally(entry.outcomes, weights).value(question.metric_name)
+        )
+        return -float(merit(np.asarray(value), question.metric)), entry.simplicity
 
     return sorted(entries, key=order)
 
@@ -79,32 +93,3 @@ def _blend_recipe(recipe: Recipe, runners: list[Runner], mixes: Mixes, blend: Mi
         calibrators=tuple(mixes.calibrators[index] for index in used),
         blend=Mix(blend.weights[used], blend.bias),
     )
-
-
-class _TrainingSample:
-    """Each split's sample of its own training rows, laid end to end."""
-
-    def __init__(self, held: HeldOut, runners: list[Runner], question: Question) -> None:
-        splits, total = held.plan.splits[: held.done], len(held.task.truth)
-        self.held, self.question = held, question
-        self.rows = np.concatenate(
-            [split.training_rows(total)[split.training_sample(total)] for split in splits]
-        )
-        self.scores = {
-            runner.candidate.name: np.concatenate(
-                [runner.fits[at].scores[len(split.test) :] for at, split in enumerate(splits)]
-            )
-            for runner in runners
-        }
-
-    def error(self, recipe: Recipe) -> float:
-        task = self.held.task
-        probabilities = np.tile(task.class_shares, (len(self.rows), 1))
-        if recipe.candidates:
-            raw = [self.scores[candidate.name] for candidate in recipe.candidates]
-            probabilities = recipe.probabilities(raw, self.held.link)
-        outcomes = self.question.outcomes(
-            task.truth[self.rows], probabilities, recipe.rule.decide(probabilities)
-        )
-        weights = None if task.weights is None else task.weights[self.rows]
-        return float(Tally(outcomes, weights).value("hamming_loss" if task.target.any_of else "error"))

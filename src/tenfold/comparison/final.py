@@ -1,46 +1,85 @@
-"""The final fit, on every row."""
+"""The fits behind the delivered model: one on every row, or the splits' own, to be averaged."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
+from dataclasses import replace
 
+import numpy as np
+
+from tenfold.comparison.heldout import HeldOut
 from tenfold.comparison.recipe import Recipe
-from tenfold.data.task import Task
 from tenfold.errors import TenfoldError
 from tenfold.features.codebook import Codebook
+from tenfold.learners.candidate import Candidate
+from tenfold.model.cutoffs import operating_points
 from tenfold.model.delivered import Delivered
 from tenfold.model.handover import Handover
 from tenfold.model.predictor import Member, Predictor
-from tenfold.model.scores import Link
+from tenfold.model.question import Question
+from tenfold.scoring.outcomes import Outcomes, required
 from tenfold.validation.executors import Executor
-from tenfold.validation.fitting import Job
+from tenfold.validation.fitting import Fit, Job
+
+MOST_AVERAGED = 200
+FinalFits = dict[tuple[str, int | None], Fit]
 
 
-def fit_final(
+def averaged(recipe: Recipe, outcomes: dict[str, Outcomes], held: HeldOut) -> Recipe:
+    """Each split's model weighs as much as one less its held-out error, smoothed for splits of few rows."""
+    weights = np.ones(len(held.rows)) if held.weights is None else held.weights
+    shares = []
+    for candidate in recipe.candidates:
+        own = outcomes[candidate.name]
+        right = (required(own.decisions, "decisions") == own.truth).reshape(len(weights), -1).mean(axis=1)
+        accuracy = (np.bincount(held.splits, right * weights) + 1) / (np.bincount(held.splits, weights) + 2)
+        shares.append(tuple((accuracy / accuracy.sum()).tolist()))
+    return replace(recipe, split_shares=tuple(shares))
+
+
+def final_jobs(recipe: Recipe, also: Iterable[Candidate] = ()) -> list[Job]:
+    jobs = [Job(candidate, split, keep=True) for split in recipe.splits for candidate in recipe.candidates]
+    jobs += [Job(candidate, None, keep=True) for candidate in also]
+    return list({(job.candidate.name, job.split): job for job in jobs}.values())
+
+
+def run_final(jobs: list[Job], executor: Executor) -> FinalFits:
+    return {(job.candidate.name, job.split): fit for job, fit in executor.run(jobs)}
+
+
+def assemble(
     recipe: Recipe,
-    task: Task,
+    fits: FinalFits,
+    held: HeldOut,
+    question: Question,
+    outcomes: Outcomes,
     codebook: Codebook,
-    executor: Executor,
     handover: Handover | None = None,
-    seconds: Callable[[str], float] = lambda name: 0.0,
 ) -> Delivered:
-    jobs = [Job(candidate, None) for candidate in sorted(recipe.candidates, key=lambda c: -seconds(c.name))]
-    fits = {job.candidate.name: fit for job, fit in executor.run(jobs)}
     members = []
-    for candidate, calibrator in zip(recipe.candidates, recipe.calibrators, strict=True):
-        fit = fits[candidate.name]
-        if fit.fitted is None:
+    for at, (candidate, calibrator) in enumerate(zip(recipe.candidates, recipe.calibrators, strict=True)):
+        own = [fits[candidate.name, split] for split in recipe.splits]
+        if failure := next((fit.failure for fit in own if fit.failure), None):
             raise TenfoldError(
-                f"{candidate.name} failed when fitted to all rows ({fit.failure}). "
+                f"{candidate.name} failed in its final fit ({failure}). "
                 "Leave it out of --models, or choose another model with --deliver."
             )
-        members.append(Member(candidate.name, fit.fitted, calibrator))
-    link = Link(len(task.target.classes), task.target.any_of)
+        shares = recipe.split_shares[at] if recipe.split_shares else (1.0,)
+        linear = candidate.learner.linear and not candidate.top_down
+        members.append(
+            Member(candidate.name, tuple(fit.fitted for fit in own if fit.fitted), shares, linear, calibrator)
+        )
     learners = [candidate.learner for candidate in recipe.candidates]
+    curves = (
+        question.curves(held.truth, required(outcomes.probabilities, "scores"), held.weights)
+        if held.link.odds
+        else []
+    )
     return Delivered(
         recipe.name,
-        task.target,
+        question.target,
         codebook,
-        Predictor(link, task.class_shares, tuple(members), recipe.blend),
+        Predictor(held.link, held.task.class_shares, tuple(members), recipe.blend),
         recipe.rule,
         embeds_rows=any(learner.embeds_rows for learner in learners),
         handover=handover if any(learner.style is None for learner in learners) else None,
+        operating_points=tuple(map(operating_points, curves)),
     )

@@ -14,10 +14,13 @@ from tenfold.model.question import Question
 from tenfold.model.scores import Link
 from tenfold.scoring.outcomes import Outcomes
 from tenfold.validation.plan import Plan
+from tenfold.validation.schemes import BLOCKS
+from tenfold.validation.time_order import periods
 
 # A calibrator has few parameters, and more rows than this would only cost time.
 EVIDENCE_CELLS = 200_000
 EVIDENCE_ROWS = 5000
+STRETCHES = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +47,11 @@ class HeldOut:
 
     @cached_property
     def groups(self) -> Array | None:
-        return None if self.task.groups is None else self.task.groups[self.rows]
+        """In time order, neighbouring rows are alike, so stretches of them count as groups."""
+        task = self.task
+        if task.groups is not None:
+            return task.groups[self.rows]
+        return None if task.times is None else periods(task.times[self.rows], STRETCHES)
 
     @cached_property
     def sample(self) -> Sample:
@@ -64,8 +71,12 @@ class HeldOut:
     def cross_fitting(self) -> Iterator[tuple[Array, Array]]:
         """Pairs of predictions to learn from, and predictions to apply that to."""
         blocks = self.plan.blocks[self.rows]
+        if blocks.min() == blocks.max():  # a single split
+            times = self.task.times
+            blocks = self.sample.units % BLOCKS if times is None else periods(times[self.rows], BLOCKS)
         for block in np.unique(blocks):
-            yield np.flatnonzero(blocks != block), np.flatnonzero(blocks == block)
+            known = blocks < block if self.plan.scheme == "time" else blocks != block
+            yield np.flatnonzero(known), np.flatnonzero(blocks == block)
 
     def evidence(self, among: Array) -> tuple[Array, Evidence]:
         """Enough of these predictions to learn a calibrator from. A row's repeats count as one row."""

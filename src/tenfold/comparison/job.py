@@ -6,9 +6,8 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from tenfold.comparison import cautions
-from tenfold.comparison.entries import make_entries
-from tenfold.comparison.final import fit_final
+from tenfold.comparison import cautions, final
+from tenfold.comparison.entries import Entry, make_entries, ranked
 from tenfold.comparison.heldout import HeldOut
 from tenfold.comparison.observer import Observer
 from tenfold.comparison.race import Race, Runner
@@ -16,21 +15,17 @@ from tenfold.comparison.run import Run
 from tenfold.comparison.score_store import ScoreStore
 from tenfold.comparison.setup import Setup
 from tenfold.comparison.storing import store_inputs, store_results
-from tenfold.comparison.summary import (
-    SUMMARY_FORMAT,
-    leaderboard,
-    task_summary,
-    validation_summary,
-    verdict_summary,
-)
-from tenfold.comparison.verdict import give_verdict
+from tenfold.comparison.summary import make_summary
+from tenfold.comparison.untouched import score_test_set
+from tenfold.comparison.verdict import give_verdict, headline_metrics
 from tenfold.errors import TenfoldError
 from tenfold.findings.finding import Finding
+from tenfold.learners.candidate import Candidate
 from tenfold.learners.catalog import BASELINE, BLEND
 from tenfold.model.delivered import Delivered
-from tenfold.store.files import library_versions
+from tenfold.model.description import describe
 from tenfold.store.model_file import Unsavable, save_model
-from tenfold.store.run_folder import MODEL, RunFolder
+from tenfold.store.run_folder import MODEL, REPORT, RunFolder
 from tenfold.validation.executors import Executor, make_executor
 
 
@@ -49,8 +44,12 @@ def run_comparison(setup: Setup, observer: Observer, arguments: dict[str, Any]) 
         run = _compare(setup, executor, observer, findings)
         run.summary["arguments"] = arguments
         observer.working("Fitting the final model")
-        seconds = setup.lineup.seconds.__getitem__
-        model = fit_final(run.recipe, setup.task, setup.codebook, executor, setup.handover, seconds)
+        model = _deliver(setup, run, executor)
+        if setup.test is not None:
+            metrics = headline_metrics(setup.question)
+            run.summary["verdict"]["test"] = score_test_set(
+                setup.test, model, setup.question, metrics, options.seed
+            )
         if folder is not None:
             observer.working("Saving")
             _store(folder, run, model)
@@ -58,60 +57,61 @@ def run_comparison(setup: Setup, observer: Observer, arguments: dict[str, Any]) 
 
 
 def _compare(setup: Setup, executor: Executor, observer: Observer, findings: list[Finding]) -> Run:
-    task, plan, lineup, question, options = (
-        setup.task,
-        setup.plan,
-        setup.lineup,
-        setup.question,
-        setup.options,
-    )
-    store = ScoreStore(setup.folder, setup.problem, setup.data_fingerprint)
-    race = Race(
-        task,
-        plan,
-        lineup,
-        question,
-        executor,
-        store,
-        observer,
-        options.calibrate,
-        options.seed,
-        _raced(setup),
-    )
+    question, options = setup.question, setup.options
+    race = Race(setup, executor, ScoreStore(setup.folder, setup.problem, setup.data_fingerprint), observer)
     runners = race.run()
     finished = [runner for runner in runners if runner.status == "ok"]
     _check_finishers(runners, finished, setup.deliver)
     observer.working("Weighing the evidence")
-    held = HeldOut(task, plan, len(plan.splits))
-    entries = make_entries(finished, held, question, options.calibrate, lineup.blend)
-    verdict = give_verdict(entries, held, question, setup.deliver, options.seed)
-    summary = {
-        "format": SUMMARY_FORMAT,
-        "task": task_summary(task),
-        "validation": validation_summary(held),
-        "metric": question.metric_name,
-        "leaderboard": leaderboard(entries, runners, lineup, verdict, held, question.metric_name),
-        "verdict": verdict_summary(verdict, entries),
-        "fits": {"run": race.fits_run, "reused": race.fits_reused},
-        "findings": [asdict(finding) for finding in (*findings, *cautions.after_fitting(runners, verdict))],
-        "files": None,
-        "seed": int(options.seed),
-        "versions": library_versions(),
-    }
+    held = HeldOut(setup.task, setup.plan, race.done)
+    entries = make_entries(finished, held, question, options.calibrate, setup.lineup.blend)
+    entries = ranked(entries, question, held.weights, setup.ranking)
+    verdict = give_verdict(entries, held, question, setup.deliver, options.seed, setup.ranking)
+    findings = [*findings, *cautions.after_fitting(runners, entries, verdict)]
+    summary = make_summary(setup, race, runners, entries, _dropped(setup, runners), verdict, findings)
+    outcomes = {entry.name: entry.outcomes for entry in entries}
     recipe = next(entry.recipe for entry in entries if entry.name == verdict.delivered)
-    return Run(held, question, {entry.name: entry.outcomes for entry in entries}, recipe, summary)
+    if options.final == "average":
+        recipe = final.averaged(recipe, outcomes, held)
+    return Run(held, question, outcomes, recipe, summary)
 
 
-def _raced(setup: Setup) -> frozenset[str]:
-    costly = [candidate.name for candidate in setup.lineup.candidates if candidate.learner.costly]
-    # A blend that was asked for needs two members at the end.
-    if (
-        not setup.options.race
-        or len(costly) < 2
-        or (setup.lineup.blend and costly == setup.lineup.names[1:-1])
-    ):
-        return frozenset()
-    return frozenset(costly) - {setup.deliver}
+def _dropped(setup: Setup, runners: list[Runner]) -> list[Entry]:
+    """Scored on the splits that they ran."""
+    entries = []
+    for done in sorted({len(runner.fits) for runner in runners if runner.status == "dropped"}):
+        together = [runner for runner in runners if runner.status == "dropped" and len(runner.fits) == done]
+        held = HeldOut(setup.task, setup.plan, done)
+        entries += make_entries(together, held, setup.question, setup.options.calibrate, blend=False)[1:]
+    return entries
+
+
+def _deliver(setup: Setup, run: Run, executor: Executor) -> Delivered:
+    readable = _readable(setup, run)
+    jobs = sorted(
+        final.final_jobs(run.recipe, readable), key=lambda job: -setup.lineup.seconds[job.candidate.name]
+    )
+    fits = final.run_final(jobs, executor)
+    outcomes = run.outcomes[run.recipe.name]
+    model = final.assemble(run.recipe, fits, run.held, run.question, outcomes, setup.codebook, setup.handover)
+    descriptions = {
+        candidate.name: describe([fitted], [1], setup.codebook, setup.task.target)
+        for candidate in readable
+        if (fitted := fits[candidate.name, None].fitted)
+    }
+    if run.recipe.split_shares and run.recipe.blend is None:
+        descriptions |= model.descriptions()
+    run.summary["descriptions"] = {name: lines for name, lines in descriptions.items() if lines}
+    return model
+
+
+def _readable(setup: Setup, run: Run) -> list[Candidate]:
+    """The best of each learner that can be printed, and the delivered model if it can."""
+    candidates = {candidate.name: candidate for candidate in setup.lineup.candidates}
+    in_order = [candidates[name] for name in run.outcomes if name in candidates]
+    readable = [each for each in in_order if each.learner.readable and not each.top_down]
+    best = {each.kind: each for each in reversed(readable)}
+    return [each for each in readable if best[each.kind] is each or each.name == run.recipe.name]
 
 
 def _check_finishers(runners: list[Runner], finished: list[Runner], deliver: str) -> None:
@@ -125,7 +125,12 @@ def _check_finishers(runners: list[Runner], finished: list[Runner], deliver: str
 
 def _store(folder: RunFolder, run: Run, model: Delivered) -> None:
     path = folder.path / MODEL
-    files: dict[str, Any] = {"run": str(folder.path), "model": str(path), "trust": []}
+    files: dict[str, Any] = {
+        "run": str(folder.path),
+        "model": str(path),
+        "report": str(folder.path / REPORT),
+        "trust": [],
+    }
     try:
         foreign = any(candidate.estimator is not None for candidate in run.recipe.candidates)
         files["trust"] = save_model(model, path, run.origin, foreign)

@@ -1,12 +1,17 @@
 """Which candidates take part, and which are too costly for this table."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
+from tenfold.comparison.options import Options
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError, suggestion
 from tenfold.features.block import Block
+from tenfold.features.steps import Steps, read_selection
 from tenfold.learners.candidate import Candidate, own_candidate
 from tenfold.learners.catalog import BASELINE, BLEND
 from tenfold.learners.learner import Shape
@@ -22,6 +27,9 @@ LINEUPS = {
     "thorough": _NORMAL
     + ", knn(k=[5,45]), svm(C=100), extra_trees(features=0.6), boosting(rounds=400,rate=0.04)",
 }
+TOP_DOWN = {"quick": ", logistic(top_down=true)"} | dict.fromkeys(
+    ("normal", "thorough"), ", logistic(top_down=true), svm(top_down=true), boosting(top_down=true)"
+)
 # The most that one fit may be expected to take, on a typical core.
 SECONDS_ALLOWED = {"quick": 20, "normal": 60, "thorough": 600}
 SECONDS_ALLOWED_IF_NAMED = 1800
@@ -53,11 +61,17 @@ def find_model(name: str, names: list[str], option: str = "") -> str:
     raise TenfoldError(f'This run has no model "{name}". {suggestion(name, names, option, most=30)}')
 
 
-def make_lineup(models: Any, effort: str, target: Target, block: Block, training_rows: int) -> Lineup:
-    named = _candidates(LINEUPS[effort] if models is None else models, target)
-    allowed = SECONDS_ALLOWED[effort] if models is None else SECONDS_ALLOWED_IF_NAMED
-    width = len(block.columns) + sum(counts.nnz for counts in block.counts.values()) / len(block)
-    shape = Shape(training_rows, width, 2 if target.any_of else len(target.classes))
+def make_lineup(options: Options, target: Target, block: Block, training_rows: int) -> Lineup:
+    models = options.models
+    default = LINEUPS[options.effort] + (TOP_DOWN[options.effort] if target.paths else "")
+    named = [
+        replace(candidate, steps=options.steps, balance=options.balance)
+        for candidate in _candidates(default if models is None else models, target)
+    ]
+    if not target.paths and (name := next((each.name for each in named if each.top_down), None)):
+        raise TenfoldError(f"{name} needs classes that form a tree. Give --hierarchy, or leave out top_down.")
+    allowed = SECONDS_ALLOWED[options.effort] if models is None else SECONDS_ALLOWED_IF_NAMED
+    shape = _shape(block, training_rows, target, options.steps)
     heads = len(target.classes) if target.any_of else 1
     fitted = [candidate for candidate in named if candidate.kind not in (BASELINE, BLEND)]
     seconds = {each.name: heads * each.learner.seconds(each.settings, shape) for each in fitted}
@@ -74,6 +88,14 @@ def make_lineup(models: Any, effort: str, target: Target, block: Block, training
         name, reason = next(iter(skipped.items()))
         raise TenfoldError(f"No model can run on this table. {name} is {reason}.")
     return Lineup(tuple(each for each in fitted if each.name not in skipped), skipped, blend, seconds)
+
+
+def _shape(block: Block, rows: int, target: Target, steps: Steps) -> Shape:
+    sample = block.values[:1000]
+    width = np.count_nonzero(sample) / len(sample) + sum(c.nnz for c in block.counts.values()) / len(block)
+    columns = len(block.columns) + sum(len(terms) for terms in block.terms.values())
+    share = 1 if steps.select is None else min(read_selection(steps.select).count / len(block.columns), 1)
+    return Shape(rows, width * share, math.ceil(columns * share), 2 if target.any_of else len(target.classes))
 
 
 def _candidates(models: Any, target: Target) -> list[Candidate]:

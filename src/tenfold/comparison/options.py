@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from tenfold.errors import TenfoldError, suggestion
+from tenfold.features.steps import Steps
+from tenfold.model import balancing
 
 EFFORTS = ("quick", "normal", "thorough")
 
@@ -18,10 +20,20 @@ class Options:
     race: bool = True
     calibrate: bool = True
     deliver: str = "best"
+    final: str = "refit"
+    select: str | None = None
+    discretize: str | None = None
+    balance: str | None = None
+    validation: str = "kfold"
+    test_share: float | None = None
     folds: int | None = None
     repeats: int | None = None
     splits: Any = None
     metric: str | None = None
+    beta: float = 2.0
+    cost: Any = None
+    threshold: float | str | None = None
+    by: tuple[str, ...] = ()
     out: Path | None = None
     out_is_parent: bool = False  # put the run in a folder of its own, named for its data, under `out`
     overwrite: bool = False
@@ -30,10 +42,20 @@ class Options:
 
     def __post_init__(self) -> None:
         check_choice(self.effort, EFFORTS, "--effort")
+        check_choice(self.balance, balancing.METHODS, "--balance")
+        check_choice(self.final, ("refit", "average"), "--final")
+        check_choice(self.validation, ("kfold", "loo", "bootstrap", "holdout"), "--validation")
+        if self.test_share is not None and not 0 < self.test_share < 1:
+            raise TenfoldError(f"--test-share must lie between 0 and 1, such as 0.3, not {self.test_share}.")
+        self.steps.build()
         check_whole(self.folds, "--folds", 2)
         check_whole(self.repeats, "--repeats", 1)
         check_whole(self.jobs, "--jobs", 1)
         check_whole(self.seed, "--seed", 0)
+
+    @property
+    def steps(self) -> Steps:
+        return Steps(self.select, self.discretize)
 
 
 def check_choice(value: str | None, choices: Sequence[str], option: str) -> None:

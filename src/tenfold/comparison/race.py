@@ -7,18 +7,15 @@ import numpy as np
 
 from tenfold.arrays import Array
 from tenfold.comparison.heldout import HeldOut
-from tenfold.comparison.lineup import Lineup
 from tenfold.comparison.observer import Observer
 from tenfold.comparison.score_store import ScoreStore
-from tenfold.data.task import Task
+from tenfold.comparison.setup import Setup
 from tenfold.inference.selection import race_losers
 from tenfold.learners.candidate import Candidate
 from tenfold.model.calibration import calibrated, calibration_terms, fit_calibrator
-from tenfold.model.question import Question
 from tenfold.scoring.outcomes import Outcomes
 from tenfold.validation.executors import Executor
 from tenfold.validation.fitting import Fit, Job
-from tenfold.validation.plan import Plan
 
 FEWEST_ROWS = 50
 FEWEST_GROUPS = 10  # a bootstrap of fewer is sure of itself by chance
@@ -33,6 +30,10 @@ class Runner:
     status: str = "ok"
     reason: str | None = None
 
+    @property
+    def seconds(self) -> float:
+        return sum(fit.seconds for fit in self.fits.values())
+
     def held_out_scores(self, held: HeldOut) -> Array:
         splits = held.plan.splits[: held.done]
         return np.concatenate([self.fits[at].scores[: len(split.test)] for at, split in enumerate(splits)])
@@ -40,44 +41,52 @@ class Runner:
 
 @dataclass(eq=False)
 class Race:
-    task: Task
-    plan: Plan
-    lineup: Lineup
-    question: Question
+    setup: Setup
     executor: Executor
     store: ScoreStore
     observer: Observer
-    calibrate: bool
-    seed: int
-    raced: frozenset[str]  # those that can be dropped
+    done: int = 0  # splits
     fits_run: int = 0
     fits_reused: int = 0
 
     def run(self) -> list[Runner]:
-        runners = [Runner(candidate) for candidate in self.lineup.candidates]
-        start = 0
+        runners = [Runner(candidate) for candidate in self.setup.lineup.candidates]
         for stop in self._boundaries():
-            self._fit(runners, range(start, stop))
-            if stop < len(self.plan.splits):
-                self._drop_losers(runners, HeldOut(self.task, self.plan, stop))
-            start = stop
+            self._fit(runners, range(self.done, stop))
+            self.done = stop
+            if stop < self._total:
+                self._drop_losers(runners, self._held(stop))
         return runners
+
+    @property
+    def _total(self) -> int:
+        return len(self.setup.plan.splits)
+
+    def _held(self, splits: int) -> HeldOut:
+        return HeldOut(self.setup.task, self.setup.plan, splits)
+
+    def _is_a_race(self) -> bool:
+        setup = self.setup
+        costly = [candidate.learner.costly for candidate in setup.lineup.candidates]
+        # A blend needs two members at the end. In time order, the first splits have the least to learn from.
+        suits = not (setup.lineup.blend and all(costly)) and setup.plan.scheme != "time"
+        return setup.options.race and sum(costly) > 1 and suits
 
     def _boundaries(self) -> Iterator[int]:
         """Fixed by the plan alone, so that the result does not depend on what finishes first."""
-        total, stop = len(self.plan.splits), 1
-        while stop < total and self.raced:
-            held = HeldOut(self.task, self.plan, stop)
+        stop = 1
+        while stop < self._total and self._is_a_race():
+            held = self._held(stop)
             if len(np.unique(held.rows)) >= FEWEST_ROWS and held.sample.size >= FEWEST_GROUPS:
                 yield stop
             stop += (stop + 1) // 2
-        yield total
+        yield self._total
 
     def _fit(self, runners: list[Runner], splits: range) -> None:
         active = {runner.candidate.name: runner for runner in runners if runner.status == "ok"}
-        longest_first = sorted(active, key=lambda name: -self.lineup.seconds[name])
+        longest_first = sorted(active, key=lambda name: -self.setup.lineup.seconds[name])
         wanted = [Job(active[name].candidate, split) for split in splits for name in longest_first]
-        for job, fit in self._results(wanted, len(active) * (len(self.plan.splits) - splits.stop)):
+        for job, fit in self._results(wanted, len(active) * (self._total - splits.stop)):
             assert job.split is not None
             active[job.candidate.name].fits[job.split] = fit
         for runner in active.values():
@@ -106,20 +115,18 @@ class Race:
         if len(costly) < 2:
             return
         pool = [self._outcomes(runner, held) for runner in costly]
-        leader, losers = race_losers(pool, self.question.metric, held.sample, self.seed)
+        leader, losers = race_losers(pool, self.setup.question.metric, held.sample, self.setup.options.seed)
+        reason = f"clearly behind {costly[leader].candidate.name} after {held.done} of {self._total} splits"
         for runner in (costly[loser] for loser in losers):
-            if runner.candidate.name in self.raced:
-                runner.status = "dropped"
-                runner.reason = (
-                    f"clearly behind {costly[leader].candidate.name} "
-                    f"after {held.done} of {len(self.plan.splits)} splits"
-                )
+            if runner.candidate.name != self.setup.deliver:
+                runner.status, runner.reason = "dropped", reason
 
     def _outcomes(self, runner: Runner, held: HeldOut) -> Outcomes:
-        """Calibrated on the rows so far, which flatters every runner alike."""
-        scores, calibrator = runner.held_out_scores(held), None
-        if self.calibrate:
+        """Calibrated and tuned on the rows so far, which flatters every runner alike."""
+        scores, calibrator, question = runner.held_out_scores(held), None, self.setup.question
+        if self.setup.options.calibrate:
             among, evidence = held.evidence(held.everything)
             calibrator = fit_calibrator(calibration_terms(scores[among], held.link), evidence)
         probabilities = held.link.probabilities(calibrated(scores, calibrator, held.link))
-        return held.outcomes(self.question, probabilities, self.question.rule.decide(probabilities))
+        rule = question.learn_rule(held.truth, probabilities, held.weights)
+        return held.outcomes(question, probabilities, rule.decide(probabilities))

@@ -1,5 +1,6 @@
 """How to build a model from all the rows: its candidates, and what was learned from held-out scores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,12 @@ class Recipe:
     candidates: tuple[Candidate, ...] = ()  # none for the baseline
     calibrators: tuple[Mix | None, ...] = ()
     blend: Mix | None = None
+    split_shares: tuple[tuple[float, ...], ...] = ()  # to average each candidate's splits, not refit it
+
+    @property
+    def splits(self) -> Sequence[int | None]:
+        """Those whose fits make up the model. None is the fit to every row."""
+        return range(len(self.split_shares[0])) if self.split_shares else [None]
 
     def probabilities(self, raw: list[Array], link: Link) -> Array:
         """From each candidate's raw scores."""
@@ -33,6 +40,7 @@ class Recipe:
             "candidates": [candidate.to_json() for candidate in self.candidates],
             "calibrators": [calibrator and calibrator.to_json() for calibrator in self.calibrators],
             "blend": self.blend and self.blend.to_json(),
+            "split_shares": self.split_shares,
         }
 
     @classmethod
@@ -43,4 +51,5 @@ class Recipe:
             tuple(map(Candidate.from_json, saved["candidates"])),
             tuple(calibrator and Mix.from_json(calibrator) for calibrator in saved["calibrators"]),
             saved["blend"] and Mix.from_json(saved["blend"]),
+            tuple(map(tuple, saved["split_shares"])),
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from threadpoolctl import threadpool_limits
 
-from tenfold.comparison.final import fit_final
+from tenfold.comparison.final import assemble, final_jobs, run_final
 from tenfold.comparison.run import Run
 from tenfold.comparison.setup import make_problem
 from tenfold.errors import TenfoldError, TenfoldWarning
@@ -31,6 +31,7 @@ def model_of_run(folder: RunFolder, run: Run, trusted: Iterable[str | type]) -> 
         warnings.warn(message, TenfoldWarning, stacklevel=4)
     task = run.held.task
     codebook = Codebook.of(task.frame, task.columns)
-    problem = make_problem(task, codebook.encode(task.frame), (), run.summary["seed"])
+    problem = make_problem(task, codebook.encode(task.frame), run.held.plan.splits, run.summary["seed"])
     with threadpool_limits(1):
-        return fit_final(run.recipe, task, codebook, InProcess(problem))
+        fits = run_final(final_jobs(run.recipe), InProcess(problem))
+    return assemble(run.recipe, fits, run.held, run.question, run.outcomes[run.recipe.name], codebook)

@@ -22,7 +22,7 @@ from tenfold.store.files import write_json
 from tenfold.store.run_folder import DATA, RESULTS, ROWS, SPLITS, SUMMARY, RunFolder
 from tenfold.validation.plan import Plan, Split
 
-ROW_FACTS = ("rows", "truth", "weights", "groups")
+ROW_FACTS = ("rows", "truth", "weights", "groups", "times")
 
 
 def task_fingerprint(task: Task, block: Block) -> str:

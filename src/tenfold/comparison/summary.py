@@ -1,21 +1,56 @@
 """The run as one JSON document, from which every form of report is made."""
 
 import math
+from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
 from tenfold.comparison.entries import Entry
 from tenfold.comparison.heldout import HeldOut
-from tenfold.comparison.lineup import Lineup
-from tenfold.comparison.race import Runner
-from tenfold.comparison.verdict import Verdict
+from tenfold.comparison.race import Race, Runner
+from tenfold.comparison.setup import Setup
+from tenfold.comparison.verdict import Verdict, headline_metrics
+from tenfold.data.table import cells_of
 from tenfold.data.task import Task
+from tenfold.findings.finding import Finding
+from tenfold.inference.subgroups import subgroup_estimates
 from tenfold.learners.catalog import BLEND
-from tenfold.scoring.metrics import applicable
+from tenfold.scoring.metrics import METRICS, applicable
 from tenfold.scoring.tally import Tally
+from tenfold.store.files import library_versions
 from tenfold.validation.schemes import unit_count
 
 SUMMARY_FORMAT = 1
+
+
+def make_summary(
+    setup: Setup,
+    race: Race,
+    runners: list[Runner],
+    entries: list[Entry],
+    dropped: list[Entry],
+    verdict: Verdict,
+    findings: list[Finding],
+) -> dict[str, Any]:
+    delivered = next(entry for entry in entries if entry.name == verdict.delivered)
+    return {
+        "format": SUMMARY_FORMAT,
+        "task": task_summary(setup.task),
+        "validation": _validation(delivered.held),
+        "metric": setup.ranking or setup.question.metric_name,
+        "decision": _decision(setup, delivered),
+        "leaderboard": _leaderboard(setup, runners, entries, dropped, verdict),
+        "verdict": _verdict(verdict, delivered) | {"final": setup.options.final},
+        "by": _subgroups(setup, delivered),
+        "selection": _selection(runners, setup.task),
+        "importance": None,
+        "curves": None,
+        "fits": {"run": race.fits_run, "reused": race.fits_reused},
+        "findings": [asdict(finding) for finding in findings],
+        "files": None,
+        "seed": int(setup.options.seed),
+        "versions": library_versions(),
+    }
 
 
 def number(value: Any) -> float | None:
@@ -40,7 +75,7 @@ def task_summary(task: Task) -> dict[str, Any]:
     }
 
 
-def validation_summary(held: HeldOut) -> dict[str, Any]:
+def _validation(held: HeldOut) -> dict[str, Any]:
     plan, task = held.plan, held.task
     return {
         "scheme": plan.scheme,
@@ -48,42 +83,68 @@ def validation_summary(held: HeldOut) -> dict[str, Any]:
         "folds": plan.folds,
         "repeats": plan.repeats,
         "groups": None if task.groups is None else unit_count(task),
+        "held_out_share": len(held.rows) / held.done / len(task.truth),
     }
 
 
-def leaderboard(
-    entries: list[Entry], runners: list[Runner], lineup: Lineup, verdict: Verdict, held: HeldOut, metric: str
+def _decision(setup: Setup, delivered: Entry) -> dict[str, Any]:
+    question, rule, names = setup.question, delivered.recipe.rule, setup.task.target.names
+    costs = [] if question.costs is None else question.costs.tolist()
+    return {
+        "costs": {true: dict(zip(names, row, strict=True)) for true, row in zip(names, costs, strict=False)}
+        or None,
+        "cutoff": rule.cutoff,
+        "cutoffs": dict(zip(names, rule.to_json()["cutoffs"], strict=True))
+        if rule.any_of and rule.cutoffs is not None
+        else None,
+        "goal": asdict(question.threshold) if question.threshold and question.tunes else None,
+        "learned": question.tunes,
+        "beta": question.beta,
+    }
+
+
+def _leaderboard(
+    setup: Setup, runners: list[Runner], entries: list[Entry], dropped: list[Entry], verdict: Verdict
 ) -> list[dict[str, Any]]:
-    names = list(dict.fromkeys([metric, *applicable(entries[0].outcomes)]))
+    names = list(dict.fromkeys([setup.question.metric_name, *applicable(entries[0].outcomes)]))
+    scored = {entry.name: entry for entry in (*entries, *dropped)}
+    candidates = {candidate.name: candidate for candidate in setup.lineup.candidates}
+    # Scores of different fits cannot be ranked together: holding a row out shifts its own fit against it.
+    unranked = {name for name in names if METRICS[name].needs == "ranking" and setup.plan.scheme == "loo"}
 
-    def row(model: str, status: str, reason: str | None, seconds: float) -> dict[str, Any]:
-        unranked = {"scores": dict.fromkeys(names), "train_error": None, "p_value": None, "tied": None}
-        return {"model": model, "status": status, "reason": reason, **unranked, "seconds": round(seconds, 3)}
+    def row(
+        model: str, status: str = "ok", reason: str | None = None, seconds: float = 0.0
+    ) -> dict[str, Any]:
+        scores: dict[str, Any] = dict.fromkeys([*names, *entries[0].bootstrap_errors])
+        if entry := scored.get(model):
+            tally = Tally(entry.outcomes, entry.held.weights)
+            scores |= {name: number(tally.value(name)) for name in names if name not in unranked}
+            scores |= entry.bootstrap_errors
+        return {
+            "model": model,
+            "learner": candidates[model].kind if model in candidates else model.partition("(")[0],
+            "settings": dict(candidates[model].settings) if model in candidates else {},
+            "status": status,
+            "reason": reason,
+            "scores": scores,
+            "train_error": entry and number(entry.train_error),
+            "p_value": verdict.p_values.get(model),
+            "tied": verdict.tied(model),
+            "splits": entry.held.done if entry else 0,
+            "seconds": round(entry.seconds if entry else seconds, 3),
+        }
 
-    rows = []
-    for entry in entries:
-        tally = Tally(entry.outcomes, held.weights)
-        rows.append(
-            row(entry.name, "ok", None, entry.seconds)
-            | {
-                "scores": {name: number(tally.value(name)) for name in names},
-                "train_error": number(entry.train_error),
-                "p_value": verdict.p_values[entry.name],
-                "tied": verdict.tied(entry.name),
-            }
-        )
-    for runner in sorted(runners, key=lambda runner: runner.status):
-        if runner.status != "ok":
-            seconds = sum(fit.seconds for fit in runner.fits.values())
-            rows.append(row(runner.candidate.name, runner.status, runner.reason, seconds))
-    rows += [row(name, "skipped", reason, 0.0) for name, reason in lineup.skipped.items()]
-    if lineup.blend and all(entry.name != BLEND for entry in entries):
-        rows.append(row(BLEND, "skipped", "fewer than two models were left to blend", 0.0))
+    rows = [row(entry.name) for entry in entries]
+    others = sorted((runner for runner in runners if runner.status != "ok"), key=lambda runner: runner.status)
+    rows += [row(runner.candidate.name, runner.status, runner.reason, runner.seconds) for runner in others]
+    rows += [row(name, "skipped", reason) for name, reason in setup.lineup.skipped.items()]
+    if setup.lineup.blend and BLEND not in scored:
+        rows.append(row(BLEND, "skipped", "fewer than two models were left to blend"))
     return rows
 
 
-def verdict_summary(verdict: Verdict, entries: list[Entry]) -> dict[str, Any]:
-    recipe = next(entry.recipe for entry in entries if entry.name == verdict.delivered)
+def _verdict(verdict: Verdict, delivered: Entry) -> dict[str, Any]:
+    recipe = delivered.recipe
     weights = [] if recipe.blend is None else recipe.blend.weights.tolist()
     return {
         "best": verdict.best,
@@ -92,8 +153,26 @@ def verdict_summary(verdict: Verdict, entries: list[Entry]) -> dict[str, Any]:
         "beats_baseline": verdict.beats_baseline,
         "estimates": {name: asdict(estimate) for name, estimate in verdict.estimates.items()},
         "test": None,
-        "blend": {
-            candidate.name: weight for candidate, weight in zip(recipe.candidates, weights, strict=False)
-        },
+        "bayes_error_at_most": verdict.bayes_error_at_most,
+        "blend": {each.name: weight for each, weight in zip(recipe.candidates, weights, strict=False)},
         "embeds_training_rows": any(candidate.learner.embeds_rows for candidate in recipe.candidates),
     }
+
+
+def _subgroups(setup: Setup, delivered: Entry) -> list[dict[str, Any]] | None:
+    if not setup.by:
+        return None
+    held = delivered.held
+    columns = {name: cells_of(setup.task.frame, name).gather(held.rows) for name in setup.by}
+    metrics = headline_metrics(setup.question)
+    return subgroup_estimates(
+        delivered.outcomes, columns, metrics, held.rows, held.weights, held.groups, setup.options.seed
+    )
+
+
+def _selection(runners: list[Runner], task: Task) -> dict[str, float] | None:
+    """In what share of the splits each column was selected. All candidates share one selection."""
+    fits = (item for runner in runners for item in runner.fits.items())
+    by_split = {at: fit.extras["selected"] for at, fit in fits if "selected" in fit.extras}
+    counts = Counter(sorted(position for kept in by_split.values() for position in kept))
+    return {task.columns[at].name: count / len(by_split) for at, count in counts.most_common()} or None

@@ -8,8 +8,8 @@ from tenfold.arrays import Array
 from tenfold.comparison.entries import Entry
 from tenfold.comparison.gaps import Gaps
 from tenfold.comparison.heldout import HeldOut
-from tenfold.data.target import Target
 from tenfold.errors import TenfoldError
+from tenfold.inference.bayes_bound import bayes_error_upper_bound
 from tenfold.inference.intervals import UNDEFINED, Estimate, effective_rows, guarded
 from tenfold.inference.selection import gains_reliably, scores_of_the_pick
 from tenfold.learners.catalog import BASELINE
@@ -28,20 +28,34 @@ class Verdict:
     beats_baseline: bool
     estimates: dict[str, Estimate]
     p_values: dict[str, float | None]  # against the best
+    bayes_error_at_most: float | None
 
     def tied(self, name: str) -> bool | None:
         p_value = self.p_values.get(name)
         return None if p_value is None else p_value >= TIE_LEVEL
 
 
-def headline_metrics(target: Target, chosen: str) -> list[str]:
+def headline_metrics(question: Question) -> list[str]:
+    target = question.target
     usual = ["accuracy", "balanced_accuracy", "log_loss"]
+    if target.any_of:
+        usual = ["f1_micro", "f1_macro", "hamming_loss", "subset_accuracy", "log_loss"]
+    if target.paths:
+        usual += ["hierarchical_precision", "hierarchical_recall", "hierarchical_f1"]
+        usual += [f"accuracy_level_{level + 1}" for level in range(len(target.columns))]
     if target.positive is not None:
         usual += ["auc", "precision", "recall", "specificity"]
-    return list(dict.fromkeys([chosen, *usual]))
+    return list(dict.fromkeys([question.metric_name, *["cost"] * (question.costs is not None), *usual]))
 
 
-def give_verdict(entries: list[Entry], held: HeldOut, question: Question, deliver: str, seed: int) -> Verdict:
+def give_verdict(
+    entries: list[Entry],
+    held: HeldOut,
+    question: Question,
+    deliver: str,
+    seed: int,
+    ranking: str | None = None,
+) -> Verdict:
     """Entries come best first."""
     best, metric = entries[0], question.metric
     tally = Tally(best.outcomes, held.weights)
@@ -54,14 +68,19 @@ def give_verdict(entries: list[Entry], held: HeldOut, question: Question, delive
     differences = {entry.name: gaps.between(entry.name, best.name) for entry in entries}
     p_values = {name: None if gap is None else gap.p_value() for name, gap in differences.items()}
     by_simplicity = sorted(entries, key=lambda entry: entry.simplicity)
-    reported = headline_metrics(question.target, metric.name)
+    reported = headline_metrics(question)
 
     def pick_among(pool: list[Entry], by: Metric, names: list[str]) -> dict[str, Array]:
-        return scores_of_the_pick([entry.outcomes for entry in pool], by, names, held.sample, seed)
+        starts = [_head_start(entry, ranking) for entry in pool] if ranking else None
+        return scores_of_the_pick([entry.outcomes for entry in pool], by, names, held.sample, seed, starts)
 
     draws = pick_among(by_simplicity, metric, reported)
     # Where guessing at random can beat a constant answer, as it does in recall, log loss is the judge.
-    judge = metric if metric.fair else METRICS["log_loss"]
+    judge = (
+        metric
+        if metric.fair and (question.threshold is None or metric.needs != "decisions")
+        else METRICS["log_loss"]
+    )
     picked = draws if judge is metric else pick_among(by_simplicity, judge, [judge.name])
     constant = pick_among(by_simplicity[:1], judge, [judge.name])
     beats_baseline = best.name != BASELINE and gains_reliably(picked[judge.name], constant[judge.name], judge)
@@ -73,13 +92,20 @@ def give_verdict(entries: list[Entry], held: HeldOut, question: Question, delive
         # The simplest was chosen among those no more complex. A model named beforehand was not chosen at all.
         rivals = [entry for entry in by_simplicity if entry.simplicity <= delivered.simplicity]
         draws = pick_among(rivals if deliver == "simplest" else [delivered], metric, reported)
-    estimates = _estimates(delivered, draws, held)
-    return Verdict(best.name, simplest.name, delivered.name, beats_baseline, estimates, p_values)
+    rows = effective_rows(delivered.outcomes, held.rows, held.weights, held.groups)
+    estimates = _estimates(delivered, draws, held, rows)
+    accuracy = estimates.get("accuracy", UNDEFINED).value
+    bound = None if accuracy is None else bayes_error_upper_bound(1 - accuracy, rows)
+    return Verdict(best.name, simplest.name, delivered.name, beats_baseline, estimates, p_values, bound)
 
 
-def _estimates(delivered: Entry, draws: dict[str, Array], held: HeldOut) -> dict[str, Estimate]:
+def _head_start(entry: Entry, ranking: str) -> float:
+    """How much better a bootstrap error makes a model look than its held-out error does."""
+    return float(Tally(entry.outcomes, entry.held.weights).value("error")) - entry.bootstrap_errors[ranking]
+
+
+def _estimates(delivered: Entry, draws: dict[str, Array], held: HeldOut, rows: float) -> dict[str, Estimate]:
     outcomes = delivered.outcomes
-    rows = effective_rows(outcomes, held.rows, held.weights, held.groups)
     own = Tally(outcomes, held.weights)
     return {
         name: UNDEFINED

@@ -6,10 +6,12 @@ import numpy as np
 import polars as pl
 
 from tenfold.arrays import Array
+from tenfold.data.any_of import any_of
 from tenfold.data.columns import Column
+from tenfold.data.hierarchy import hierarchy
 from tenfold.data.kinds import Misfit, decide_columns
 from tenfold.data.labels import Labels, one_of, with_positive
-from tenfold.data.roles import Roles, read_codes, read_weights
+from tenfold.data.roles import Roles, read_codes, read_times, read_weights
 from tenfold.data.table import Table
 from tenfold.data.target import Target
 from tenfold.data.unusable import unusable_columns
@@ -38,6 +40,7 @@ class Task:
     unusable: tuple[Column, ...] = ()  # constants and identifiers, which only a user's pipeline is given
     weights: Array | None = None
     groups: Array | None = None
+    times: Array | None = None
     folds: Array | None = None
     reading: Reading = field(default_factory=Reading)
 
@@ -83,12 +86,17 @@ def make_task(table: Table, roles: Roles) -> Task:
         unusable=tuple(replace(column, levels=()) for column in typed.columns if column.name in excluded),
         weights=read_weights(table, roles.weight, rows) if roles.weight else None,
         groups=read_codes(table, roles.group, rows, "--group") if roles.group else None,
+        times=read_times(table, roles.time, rows, roles) if roles.time else None,
         folds=read_codes(table, roles.fold_column, rows, "--fold-column") if roles.fold_column else None,
         reading=Reading((*table.notes, *typed.notes), unlabelled, typed.misfits, typed.missing_tokens),
     )
 
 
 def read_labels(table: Table, roles: Roles) -> Labels:
+    if roles.labels:
+        return any_of(table, roles.labels)
+    if roles.hierarchy:
+        return hierarchy(table, roles.hierarchy)
     if roles.target is None:
         raise TenfoldError(
             f"Say which column to predict with --target. {table.name} has {listing(table.frame.columns, 12)}."

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from tenfold.arrays import Array, Matrix
 from tenfold.data.columns import Column
 
@@ -31,6 +33,16 @@ class Block:
             counts={position: counts[rows] for position, counts in self.counts.items()},
             frame=None if self.frame is None else take_rows(self.frame, rows),
         )
+
+    def row_keys(self) -> Array:
+        """A hash of each row, equal for rows whose features are."""
+        numbers = np.where(np.isnan(self.values), np.inf, self.values + 0.0)
+        texts = [counts @ np.sqrt(np.arange(counts.shape[1]) + np.pi) for counts in self.counts.values()]
+        keys = np.zeros(len(self), dtype=np.uint64)
+        for column in (*numbers.T, *texts):
+            keys = (keys ^ np.ascontiguousarray(column).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+            keys ^= keys >> np.uint64(29)
+        return keys
 
     def positions(self, *kinds: str) -> list[int]:
         return [position for position, column in enumerate(self.columns) if column.kind in kinds]

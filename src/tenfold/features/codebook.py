@@ -46,6 +46,11 @@ class Codebook:
                 values[:, position] = _numbers(cells, column)
         return Block(self.columns, values, counts, self.terms)
 
+    def blank(self) -> Block:
+        """A block of no rows, which still gives the names."""
+        counts = {position: sparse.csr_matrix((0, len(terms))) for position, terms in self.terms.items()}
+        return Block(self.columns, np.empty((0, len(self.columns))), counts, self.terms)
+
     def unseen(self, frame: pl.DataFrame, block: Block) -> dict[str, list[str]]:
         """The cells whose category the training table did not have, by column."""
         found = {}

@@ -27,12 +27,21 @@ def _merits(pool: Sequence[Outcomes], metric: Metric, weights: Array | None) -> 
 
 
 def scores_of_the_pick(
-    pool: Sequence[Outcomes], metric: Metric, reported: Sequence[str], sample: Sample, seed: int
+    pool: Sequence[Outcomes],
+    metric: Metric,
+    reported: Sequence[str],
+    sample: Sample,
+    seed: int,
+    head_starts: Sequence[float] | None = None,
 ) -> dict[str, Array]:
-    """Each reported metric's out-of-bag value in every draw. A tie goes to the earlier in the pool."""
+    """Each reported metric's out-of-bag value in every draw. A tie goes to the earlier in the pool.
+
+    Head starts are added to the merits, for a ranking that counts more than the held-out rows.
+    """
     batches = []
     for drawn, left_out in sample.draws(seed):
-        picks = _merits(pool, metric, drawn).argmax(axis=0) if len(pool) > 1 else np.zeros(len(drawn), int)
+        merits = _merits(pool, metric, drawn) if len(pool) > 1 else np.zeros((1, len(drawn)))
+        picks = (merits + np.reshape(head_starts or 0, (-1, 1))).argmax(axis=0)
         values = np.empty((len(reported), len(drawn)))
         for pick in np.unique(picks):
             tally = Tally(pool[pick], left_out[picks == pick])

@@ -1,12 +1,13 @@
 """A candidate: a learner with its settings, under the name that the user typed."""
 
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
 
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError
+from tenfold.features.steps import Steps
 from tenfold.features.styles import SCALED_DENSE
 from tenfold.learners.catalog import LEARNERS
 from tenfold.learners.learner import Context, Learner, Settings
@@ -20,6 +21,9 @@ class Candidate:
     kind: str  # a learner's name, or OWN for the user's estimator
     settings: Settings = field(default_factory=dict)  # every parameter, defaults included
     estimator: Any = None
+    top_down: bool = False  # in a hierarchy: one classifier for each parent
+    steps: Steps = field(default_factory=Steps)
+    balance: str | None = None
 
     @property
     def learner(self) -> Learner:
@@ -32,17 +36,31 @@ class Candidate:
     def identity(self) -> dict[str, Any]:
         """All that decides the candidate's scores. The name is only a label."""
         own = _estimator_identity(self.estimator) if self.kind == OWN else None
-        return {"learner": self.kind, "settings": dict(self.settings), "estimator": own}
+        return self.to_json() | {"name": None, "estimator": own}
 
     def to_json(self) -> dict[str, Any]:
-        return {"name": self.name, "learner": self.kind, "settings": dict(self.settings)}
+        return {
+            "name": self.name,
+            "learner": self.kind,
+            "settings": dict(self.settings),
+            "top_down": self.top_down,
+            "steps": asdict(self.steps),
+            "balance": self.balance,
+        }
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Candidate":
         """A parameter that the learner has gained since takes its default."""
         parameters = LEARNERS[saved["learner"]].parameters if saved["learner"] in LEARNERS else {}
         defaults = {name: parameter.default for name, parameter in parameters.items()}
-        return cls(saved["name"], saved["learner"], defaults | saved["settings"])
+        return cls(
+            saved["name"],
+            saved["learner"],
+            defaults | saved["settings"],
+            top_down=saved["top_down"],
+            steps=Steps(**saved["steps"]),
+            balance=saved["balance"],
+        )
 
 
 def own_candidate(name: str, estimator: Any, target: Target) -> Candidate:

@@ -49,13 +49,26 @@ class Parameter:
         return number
 
 
+def count(default: int | None, about: str, least: int = 1, most: int = 100_000) -> Parameter:
+    return Parameter(default, about, least, most, whole=True)
+
+
 @dataclass(frozen=True)
 class Shape:
     """The size of one fit."""
 
     rows: int
     width: float  # cells that are not zero in an encoded row
+    columns: int
     classes: int
+
+    @property
+    def cells(self) -> float:
+        return self.rows * self.width
+
+    @property
+    def outputs(self) -> int:
+        return 1 if self.classes == 2 else self.classes
 
 
 @dataclass(frozen=True)
@@ -79,3 +92,5 @@ class Learner:
     costly: bool = False  # only these are raced
     embeds_rows: bool = False
     linear: bool = False
+    readable: bool = False  # its rules, tree or weights can be printed
+    inner_splits: bool = False  # it splits its training rows, so its fit takes groups

@@ -12,6 +12,7 @@ from tenfold.learners.learner import Parameter, Value
 
 MOST_CANDIDATES = 500
 EXAMPLE = "Write it like `logistic,knn(k=1),svm(C=[1,10])`."
+TOP_DOWN = Parameter(False, "with --hierarchy: one classifier for each parent")
 ENTRY = re.compile(r"([^()]*)(?:\((.*)\))?", re.DOTALL)
 
 
@@ -34,7 +35,7 @@ def _expand(kind: str, arguments: str, room: int) -> list[Candidate]:
     if kind not in (*LEARNERS, BASELINE, BLEND):
         remedy = suggestion(kind, [BASELINE, *LEARNERS, BLEND], "--models", most=30)
         raise TenfoldError(f'There is no model "{kind}". {remedy}')
-    parameters = LEARNERS[kind].parameters if kind in LEARNERS else {}
+    parameters = {**LEARNERS[kind].parameters, "top_down": TOP_DOWN} if kind in LEARNERS else {}
     given: dict[str, list[tuple[str, Value]]] = {}
     for argument in _split(arguments):
         name, values = _read_argument(kind, argument, parameters)
@@ -49,7 +50,8 @@ def _expand(kind: str, arguments: str, room: int) -> list[Candidate]:
         chosen = dict(zip(given, choice, strict=True))
         typed = ",".join(f"{name}={text}" for name, (text, _) in chosen.items())
         settings = defaults | {name: value for name, (_, value) in chosen.items()}
-        candidates.append(Candidate(f"{kind}({typed})" if typed else kind, kind, settings))
+        top_down = bool(settings.pop("top_down", False))
+        candidates.append(Candidate(f"{kind}({typed})" if typed else kind, kind, settings, top_down=top_down))
     return candidates
 
 

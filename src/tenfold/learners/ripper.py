@@ -9,7 +9,7 @@ from tenfold.arrays import Array, Matrix
 from tenfold.features.outputs import Output
 from tenfold.learners.class_counts import class_table, shrink, smoothed_shares
 from tenfold.learners.descriptions import class_labels, conclusion
-from tenfold.learners.fit_checks import check_whole, private_random_state
+from tenfold.learners.fit_checks import check_whole, private_random_state, row_weights
 from tenfold.learners.mixed_input import MOST_RULE_TERMS, BlockOutputs, Blocks, MixedClassifier
 from tenfold.learners.rule_conditions import Condition, ConditionTable, cells_by_kind, without_redundant
 from tenfold.learners.rule_search import RuleSearch
@@ -44,13 +44,18 @@ class Ripper(MixedClassifier):
         self.min_rows = min_rows
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Rows that share a value of `groups` are never divided between growing and pruning."""
         check_whole("optimizations", self.optimizations, least=0)
         check_whole("min_rows", self.min_rows, least=1)
         random = private_random_state(self.random_state)
         blocks, labels, weights = self._read_training(X, y, sample_weight, MOST_RULE_TERMS)
         table = ConditionTable(blocks, self.schema_.level_counts, weights)
         totals = np.bincount(labels, weights, len(self.classes_))
+        if groups is not None:
+            groups = np.asarray(groups)[row_weights(sample_weight, len(groups)) > 0]
+            groups = np.unique(groups, return_inverse=True)[1]
+        units = np.arange(len(labels)) if groups is None else groups
 
         self.rules_: list[tuple[Condition, ...]] = []
         open_rows = np.ones(len(labels), dtype=bool)
@@ -58,7 +63,7 @@ class Ripper(MixedClassifier):
             positive = labels == label
             if not (positive & open_rows).any():
                 continue
-            search = RuleSearch(table, positive, open_rows, weights, self.min_rows, random)
+            search = RuleSearch(table, positive, open_rows, weights, units, self.min_rows, random)
             for draft in search.run(self.optimizations):
                 self.rules_.append(without_redundant([table.condition(each) for each in draft.conditions]))
                 open_rows = open_rows & ~draft.covers

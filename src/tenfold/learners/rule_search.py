@@ -30,12 +30,14 @@ class RuleSearch:
         positive: Array,
         open_rows: Array,
         weights: Array,
+        units: Array,
         min_rows: int,
         random: np.random.RandomState,
     ) -> None:
         self.table = table
         self.positive = positive
         self.open_rows = open_rows
+        self.units = units
         self.min_rows = min_rows
         self.random = random
         self.weights = np.array([weights * (open_rows & positive), weights * (open_rows & ~positive)])
@@ -98,11 +100,15 @@ class RuleSearch:
         return kept[::-1]
 
     def _split(self, available: Array) -> tuple[Array, Array]:
-        """Rows to grow a rule on and rows to prune it on, with the same class shares."""
-        pruning = np.zeros_like(available)
-        for side in (self.positive, ~self.positive):
-            rows = np.flatnonzero(available & side)
-            pruning[self.random.permutation(rows)[: int(len(rows) * PRUNING_SHARE)]] = True
+        """Rows to grow a rule on and rows to prune it on, with the same class shares and whole units."""
+        present, positive = (
+            np.bincount(self.units[rows], minlength=len(available)) > 0
+            for rows in (available, available & self.positive)
+        )
+        chosen = np.zeros_like(available)
+        for units in (np.flatnonzero(positive), np.flatnonzero(present & ~positive)):
+            chosen[self.random.permutation(units)[: int(len(units) * PRUNING_SHARE)]] = True
+        pruning = available & chosen[self.units]
         return np.flatnonzero(available & ~pruning), np.flatnonzero(pruning)
 
     def _grown(self, conditions: Conjunction, rows: Array) -> Conjunction:

@@ -8,10 +8,13 @@ from threadpoolctl import threadpool_limits
 from tenfold.arrays import Array
 from tenfold.data.table import Table
 from tenfold.data.target import Target
+from tenfold.errors import TenfoldError
 from tenfold.features.codebook import Codebook
+from tenfold.model.description import describe
 from tenfold.model.handover import Handover
 from tenfold.model.inputs import read_inputs
 from tenfold.model.predictor import Predictor
+from tenfold.model.question import Question
 from tenfold.scoring.decisions import Rule
 
 
@@ -24,6 +27,23 @@ class Delivered:
     rule: Rule
     embeds_rows: bool = False
     handover: Handover | None = None
+    operating_points: tuple[dict[str, list[float]], ...] = ()  # held-out, of the positive class or each label
+
+    def deciding_by(self, cost: Any, threshold: object) -> "Delivered":
+        """The same model under another rule."""
+        if cost is not None and threshold is not None:
+            raise TenfoldError("--cost and --threshold each replace the saved rule. Give only one.")
+        question = Question.asked(self.target, None, cost, threshold)
+        if question.threshold is not None and question.tunes:
+            cutoffs = [question.threshold.reached(points) for points in self.operating_points]
+            return replace(self, rule=question.at_cutoffs(cutoffs))
+        return self if question.costs is None and threshold is None else replace(self, rule=question.rule)
+
+    def descriptions(self) -> dict[str, list[str]]:
+        found = {
+            m.name: describe(m.models, m.shares, self.codebook, self.target) for m in self.predictor.members
+        }
+        return {name: lines for name, lines in found.items() if lines}
 
     def probabilities(self, table: Table, source: Any = None) -> tuple[Array, list[str]]:
         """With warnings about the table's cells."""

@@ -20,6 +20,7 @@ class Head:
 
     estimator: Any
     present: Array
+    shift: Array | None = None  # from balanced training rows back to the true class shares
 
     def log_probabilities(self, matrix: Matrix, classes: int) -> Array:
         logs = np.full((matrix.shape[0], classes), -np.inf)
@@ -38,7 +39,7 @@ class Head:
             margins = np.column_stack([np.zeros(len(margins)), margins])
         if not np.isfinite(margins).all():
             raise ValueError("it gave scores that are not numbers")
-        return margins.astype(np.float64)
+        return margins.astype(np.float64) + (0 if self.shift is None else self.shift)
 
 
 @dataclass(frozen=True, eq=False)

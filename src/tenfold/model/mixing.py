@@ -55,6 +55,8 @@ def fit_mix(terms: Array, resting: Array, evidence: Evidence, start: Array, shri
     so that weights of zero give the class shares, and the penalty on the bias does not fight them.
     """
     prior = evidence.prior()
+    if not len(evidence.weights):
+        return Mix(start, np.zeros(len(prior)))
     loss = _Loss(terms, resting, prior, evidence)
     inputs, width = len(start), len(prior)
     centre = np.concatenate([start, np.zeros(width)])

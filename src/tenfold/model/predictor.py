@@ -15,11 +15,24 @@ from tenfold.model.scores import Link
 @dataclass(frozen=True, eq=False)
 class Member:
     name: str
-    fitted: Fitted
+    models: tuple[Fitted, ...]  # one, or each split's
+    shares: tuple[float, ...]
+    linear: bool
     calibrator: Mix | None
 
     def scores(self, block: Block, link: Link) -> Array:
-        return calibrated(self.fitted.scores(self.fitted.matrix(block), link), self.calibrator, link)
+        each = np.stack([model.scores(model.matrix(block), link) for model in self.models])
+        return calibrated(each[0] if len(each) == 1 else self._averaged(each, link), self.calibrator, link)
+
+    def _averaged(self, each: Array, link: Link) -> Array:
+        shares = np.array(self.shares)[:, None, None]
+        probabilities = (shares * np.stack([link.probabilities(scores) for scores in each])).sum(axis=0)
+        by_probability = link.scores(probabilities.clip(max=1 - 1e-15))
+        if not self.linear:
+            return by_probability
+        # A mean of linear scores is the score of the mean coefficients, where every split saw the class.
+        seen = np.isfinite(each).all(axis=0)
+        return link.normalized(np.where(seen, (shares * np.where(seen, each, 0)).sum(axis=0), by_probability))
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,15 +4,16 @@ from collections.abc import Mapping
 
 from tenfold.learners.catalog import BASELINE, BLEND, LEARNERS
 from tenfold.learners.learner import Parameter
+from tenfold.learners.model_list import TOP_DOWN
 from tenfold.report.text import paragraphs, wrapped
 
 
 def learner_list() -> str:
-    learners = sorted(LEARNERS.values(), key=lambda learner: learner.simplicity)
     return paragraphs(
         _entry(BASELINE, "guesses from the class shares; always added", {}),
-        *(_entry(learner.name, learner.about, learner.parameters) for learner in learners),
+        *(_entry(learner.name, learner.about, learner.parameters) for learner in LEARNERS.values()),
         _entry(BLEND, "a weighted mix of the other models", {}),
+        _entry("any learner", "also takes", {"top_down": TOP_DOWN}),
         wrapped("Use them like `--models 'logistic,knn(k=1),svm(C=[1,10])'`, or give `--models all`."),
     )
 

@@ -5,8 +5,7 @@ from typing import Any
 
 from tenfold.errors import counted
 from tenfold.learners.catalog import BASELINE, BLEND
-from tenfold.report.wording import joined, label, shown, span
-from tenfold.scoring.metrics import METRICS
+from tenfold.report.wording import better, joined, label, shown, span
 
 Summary = dict[str, Any]
 
@@ -18,6 +17,10 @@ MEANINGS = {
     "precision": "of rows called {positive}, those that are",
     "recall": "of {positive} rows, those it finds",
     "specificity": "of the other rows, those it clears",
+    "f1_micro": "precision and recall, labels pooled",
+    "f1_macro": "precision and recall, label by label",
+    "hamming_loss": "yes-or-no answers that are wrong",
+    "subset_accuracy": "rows with every label right",
     "cost": "a row, on average",
 }
 
@@ -28,7 +31,14 @@ def scores_of(summary: Summary, model: str) -> dict[str, Any]:
 
 def verdict_sentences(summary: Summary) -> list[str]:
     verdict = summary["verdict"]
-    return [_winner(summary), _expectation(summary), *_ties(summary), *_delivery(verdict)]
+    return [
+        _winner(summary),
+        _expectation(summary),
+        *_on_the_test_set(summary),
+        *_rule(summary),
+        *_ties(summary),
+        *_delivery(verdict),
+    ]
 
 
 def _winner(summary: Summary) -> str:
@@ -44,22 +54,60 @@ def _winner(summary: Summary) -> str:
     return f"The best model is {best}{what}, judged by {metric}. It clearly beats guessing."
 
 
+def headline_metric(summary: Summary) -> str:
+    """The one that was asked for, or where that is only the default, the one that everyone knows."""
+    familiar = "f1_micro" if summary["task"]["kind"] == "any_of" else "accuracy"
+    asked = next(iter(summary["verdict"]["estimates"]))
+    return familiar if asked == "log_loss" else str(asked)
+
+
 def _expectation(summary: Summary) -> str:
-    verdict = summary["verdict"]
-    metric = "accuracy" if summary["metric"] == "log_loss" else summary["metric"]
+    verdict, metric = summary["verdict"], headline_metric(summary)
     estimate = verdict["estimates"].get(metric)
     if estimate is None or estimate["value"] is None:
         metric, estimate = "log_loss", verdict["estimates"]["log_loss"]
     rows = "rows from new groups" if summary["validation"]["groups"] else "new rows"
+    if summary["validation"]["scheme"] == "time":
+        rows = rows.replace("new rows", "rows").replace("rows", "later rows")
     if estimate["value"] is None:
         return f"Too few rows were held out to say how it will do on {rows}."
     guess = scores_of(summary, BASELINE)[metric]
-    against = "" if guess is None else f" Guessing gets {shown(metric, guess)}."
+    guessing = "The best constant decision costs" if metric == "cost" else "Guessing gets"
+    against = "" if guess is None else f" {guessing} {shown(metric, guess)}."
     whose = "its" if verdict["delivered"] == verdict["best"] else f"{verdict['delivered']}'s"
     return (
         f"On {rows}, expect {whose} {label(metric)} to be about {shown(metric, estimate['value'])} "
         f"(95% interval: {span(metric, estimate)}).{against}"
     )
+
+
+def _on_the_test_set(summary: Summary) -> list[str]:
+    test, metric = summary["verdict"]["test"], headline_metric(summary)
+    if test is None:
+        return []
+    estimate = test["estimates"][metric]
+    interval = f" (95% interval: {span(metric, estimate)})" if span(metric, estimate) else ""
+    rows = counted(test["rows"], "test row")
+    return [
+        f"On the {rows}, used only once, its {label(metric)} is {shown(metric, estimate['value'])}{interval}."
+    ]
+
+
+def _rule(summary: Summary) -> list[str]:
+    decision = summary["decision"]
+    why = ""
+    if goal := decision["goal"]:
+        why = f", chosen on held-out rows to reach a {goal['goal']} of {goal['value']:.4g}"
+    elif decision["learned"]:
+        why = f", chosen on held-out rows for its {label(summary['metric'])}"
+    elif decision["costs"] and "threshold" not in summary["arguments"]:
+        why = ", which makes the expected cost least"
+    if decision["cutoff"] is not None and (why or decision["cutoff"] != 0.5):
+        positive = summary["task"]["positive"]
+        return [f'It answers "{positive}" from a probability of {decision["cutoff"]:.3g} up{why}.']
+    if decision["costs"]:
+        return ["Each row gets the class whose expected cost is least."]
+    return [f"It does not simply give the most probable answer: its rule was{why[1:]}."] if why else []
 
 
 def _ties(summary: Summary) -> list[str]:
@@ -86,19 +134,44 @@ def _delivery(verdict: dict[str, Any]) -> list[str]:
     return [f"As asked, the model delivered is {verdict['delivered']}."]
 
 
+def error_metric(summary: Summary) -> str:
+    return "hamming_loss" if summary["task"]["kind"] == "any_of" else "error"
+
+
+def leaderboard_metrics(summary: Summary) -> list[str]:
+    """The few to show beside the held-out error."""
+    scores = summary["leaderboard"][0]["scores"]
+    usual = [
+        "error_632",
+        "error_632_plus",
+        "log_loss",
+        "hierarchical_f1",
+        "auc",
+        "balanced_accuracy",
+        "f1_micro",
+    ]
+    wanted = [name for name in dict.fromkeys([summary["metric"], *usual]) if name != error_metric(summary)]
+    return [name for name in wanted if scores.get(name) is not None][: 3 if "error_632" in scores else 2]
+
+
 def meaning(summary: Summary, metric: str) -> str:
     positive = str(summary["task"]["positive"])
     text = MEANINGS.get(metric, "").format(positive=f'"{positive}"' if len(positive) <= 10 else "positive")
-    return text or f"{METRICS[metric].better} is better"
+    return text or f"{better(metric)} is better"
 
 
 def method_sentence(summary: Summary) -> str:
     validation = summary["validation"]
+    share = f"{validation['held_out_share']:.1%}"
     scheme = {
         "kfold": f"{validation['folds']}-fold cross-validation",
+        "loo": "leave-one-out (which has no AUC: each fit scores one row)",
+        "bootstrap": f"{counted(validation['splits'], 'bootstrap resample')} with {share} of rows out of bag",
+        "holdout": f"a holdout of {share} of the rows",
+        "time": f"{counted(validation['splits'], 'period')}, each predicted from the earlier ones",
         "given": f"your {counted(validation['splits'], 'split')}",
     }[validation["scheme"]]
-    if validation["scheme"] == "kfold" and validation["repeats"] > 1:
+    if validation["scheme"] in ("kfold", "holdout") and validation["repeats"] > 1:
         scheme += f", repeated {validation['repeats']} times"
     if validation["groups"]:
         scheme += f", keeping each of {validation['groups']:,} groups together"

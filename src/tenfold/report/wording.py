@@ -9,11 +9,18 @@ SHARES = frozenset(
     {"accuracy", "error", "balanced_accuracy", "precision", "recall", "specificity", "false_positive_rate"}
     | {"npv", "subset_accuracy", "hamming_loss"}
 )
+BOOTSTRAP_LABELS = {"error_632": ".632 error", "error_632_plus": ".632+ error"}
 UNDEFINED = "undefined"
 
 
 def label(metric: str) -> str:
-    return METRICS[metric].label if metric in METRICS else metric.replace("_", " ")
+    return (
+        METRICS[metric].label if metric in METRICS else BOOTSTRAP_LABELS.get(metric, metric.replace("_", " "))
+    )
+
+
+def better(metric: str) -> str:
+    return METRICS[metric].better if metric in METRICS else "lower"
 
 
 def shown(metric: str, value: float | None) -> str:

@@ -36,7 +36,7 @@ class Unsavable(TenfoldError):
 
 def save_model(model: Delivered, path: Path, origin: str = "", foreign: bool = False) -> list[str]:
     """Returns the types that a loader has to trust. A `foreign` model holds the user's own estimators."""
-    fitted = [member.fitted for member in model.predictor.members]
+    fitted = [list(member.models) for member in model.predictor.members]
     manifest: dict[str, Any] = _manifest(model) | {"origin": origin, "trust": [], "probes": None}
     try:
         content = estimators.to_bytes(fitted)
@@ -101,11 +101,18 @@ def _manifest(model: Delivered) -> dict[str, Any]:
         "embeds_training_rows": model.embeds_rows,
         "target": model.target.to_json(),
         "rule": model.rule.to_json(),
+        "operating_points": model.operating_points,
         "columns": model.codebook.to_json(),
         "handover": model.handover and model.handover.to_json(),
         "shares": predictor.shares.tolist(),
         "members": [
-            {"name": m.name, "calibrator": m.calibrator and m.calibrator.to_json()} for m in predictor.members
+            {
+                "name": m.name,
+                "shares": m.shares,
+                "linear": m.linear,
+                "calibrator": m.calibrator and m.calibrator.to_json(),
+            }
+            for m in predictor.members
         ],
         "blend": predictor.blend and predictor.blend.to_json(),
     }
@@ -114,7 +121,13 @@ def _manifest(model: Delivered) -> dict[str, Any]:
 def _assemble(manifest: dict[str, Any], fitted: list[Any]) -> Delivered:
     target = Target.from_json(manifest["target"])
     members = tuple(
-        Member(saved["name"], fit, saved["calibrator"] and Mix.from_json(saved["calibrator"]))
+        Member(
+            saved["name"],
+            tuple(fit),
+            tuple(saved["shares"]),
+            saved["linear"],
+            saved["calibrator"] and Mix.from_json(saved["calibrator"]),
+        )
         for saved, fit in zip(manifest["members"], fitted, strict=True)
     )
     blend = manifest["blend"] and Mix.from_json(manifest["blend"])
@@ -126,6 +139,7 @@ def _assemble(manifest: dict[str, Any], fitted: list[Any]) -> Delivered:
         Rule.from_json(manifest["rule"]),
         manifest["embeds_training_rows"],
         manifest["handover"] and Handover.from_json(manifest["handover"]),
+        tuple(manifest["operating_points"]),
     )
 
 

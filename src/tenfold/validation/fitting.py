@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from tenfold.arrays import Array, Matrix
-from tenfold.features.block import Block, take_rows
+from tenfold.features.block import take_rows
 from tenfold.learners.candidate import Candidate
 from tenfold.model.fitted import Fitted
 from tenfold.model.scores import Link
-from tenfold.model.training import Prepared, preparation, prepare, train
+from tenfold.model.training import Prepared, Rows, preparation, prepare, train
 from tenfold.validation.plan import Split
 
 
@@ -22,10 +22,9 @@ from tenfold.validation.plan import Split
 class Problem:
     """All that a worker needs, sent to it once."""
 
-    block: Block
-    truth: Array
-    weights: Array | None
+    rows: Rows
     link: Link
+    paths: Array | None
     splits: tuple[Split, ...]
     seed: int
 
@@ -33,7 +32,8 @@ class Problem:
 @dataclass(frozen=True, eq=False)
 class Job:
     candidate: Candidate
-    split: int | None  # None: the final fit, on every row
+    split: int | None  # None: fit to every row
+    keep: bool = False  # return the fitted model
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Fit:
     warnings: tuple[str, ...] = ()
     extras: dict[str, Any] = field(default_factory=dict)
     failure: str | None = None
-    fitted: Fitted | None = None  # kept only by a final fit
+    fitted: Fitted | None = None
 
 
 class Fitter:
@@ -61,13 +61,15 @@ class Fitter:
         try:
             with _recorded_warnings() as messages, sklearn.config_context(assume_finite=True):
                 prepared, to_score = self._prepare(job)
-                fitted = train(job.candidate, prepared, self.problem.seed)
+                fitted = train(job.candidate, prepared, self.problem.seed, self.problem.paths)
                 scores = np.empty((0, 0)) if to_score is None else fitted.scores(to_score, self.problem.link)
         except Exception as error:  # a failure is a result: the other candidates go on
             return Fit(seconds=time.perf_counter() - started, failure=_describe(error))
         messages += {head.estimator.caveat for head in fitted.heads if hasattr(head.estimator, "caveat")}
-        kept = fitted if job.split is None else None
-        return Fit(scores, time.perf_counter() - started, tuple(dict.fromkeys(messages)), fitted=kept)
+        selected = fitted.encoder and fitted.encoder.selected()
+        extras = {} if selected is None else {"selected": selected}
+        kept = fitted if job.keep else None
+        return Fit(scores, time.perf_counter() - started, tuple(dict.fromkeys(messages)), extras, fitted=kept)
 
     def _prepare(self, job: Job) -> tuple[Prepared, Matrix]:
         if job.split != self._split:
@@ -78,17 +80,16 @@ class Fitter:
         return self._prepared[key]
 
     def _prepare_anew(self, job: Job) -> tuple[Prepared, Matrix]:
-        problem = self.problem
+        every = self.problem.rows
         if job.split is None:
-            return prepare(job.candidate, problem.block, problem.truth, problem.weights), None
-        split = problem.splits[job.split]
-        rows = split.training_rows(len(problem.truth))
-        weights = None if problem.weights is None else problem.weights[rows]
-        prepared = prepare(job.candidate, problem.block.take(rows), problem.truth[rows], weights)
-        scored = np.concatenate([split.test, rows[split.training_sample(len(problem.truth))]])
+            return prepare(job.candidate, every), None
+        split = self.problem.splits[job.split]
+        rows = split.training_rows(len(every.truth))
+        prepared = prepare(job.candidate, every.take(rows))
+        scored = np.concatenate([split.test, split.sampled_rows(len(every.truth))])
         if prepared.encoder is None:
-            return prepared, take_rows(problem.block.frame, scored)
-        return prepared, prepared.encoder.transform(problem.block.take(scored))
+            return prepared, take_rows(every.block.frame, scored)
+        return prepared, prepared.encoder.transform(every.block.take(scored))
 
 
 @contextmanager

@@ -21,10 +21,12 @@ class Split:
     def training_rows(self, rows: int) -> Array:
         return np.delete(np.arange(rows), self.test) if self.train is None else self.train
 
-    def training_sample(self, rows: int) -> Array:
-        """Positions among the training rows at which the training error is measured."""
-        size = rows - len(self.test) if self.train is None else len(self.train)
-        return np.random.default_rng(self.fold).choice(size, min(size, TRAINING_SAMPLE), replace=False)
+    def sampled_rows(self, rows: int) -> Array:
+        """The training rows at which the training error is measured."""
+        training = self.training_rows(rows)
+        return np.random.default_rng(self.fold).choice(
+            training, min(len(training), TRAINING_SAMPLE), replace=False
+        )
 
     @cached_property
     def fingerprint(self) -> str:
@@ -36,7 +38,7 @@ class Split:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    scheme: str  # kfold, or given for the user's own splits
+    scheme: str  # kfold, loo, bootstrap, holdout, time, or given for the user's own splits
     splits: tuple[Split, ...]
     blocks: Array  # each row's block for cross-fitting; a row's repeats and its group share one
 

@@ -26,6 +26,44 @@ def kfold(task: Task, folds: int, repeats: int, seed: int) -> Plan:
     return _partitions([deal(task.truth, task.groups, folds, rng) for _ in range(repeats)])
 
 
+def leave_one_out(task: Task, seed: int) -> Plan:
+    """One row at a time, or one group."""
+    units = unit_count(task)
+    if units > MOST_SPLITS:
+        raise TenfoldError(
+            f"Leave-one-out would fit each model {units:,} times, and the limit is {MOST_SPLITS:,}. "
+            "At this size 10 folds are as good: leave out --validation."
+        )
+    if task.groups is not None:
+        return _partitions([task.groups])
+    splits = tuple(Split(np.array([row]), None, 0, row) for row in range(units))
+    return Plan("loo", splits, _dealt_blocks(task, seed))
+
+
+def bootstrap(task: Task, resamples: int, seed: int) -> Plan:
+    """Train on rows, or whole groups, drawn with replacement; test on those not drawn."""
+    _check_split_count(resamples)
+    rng, size, rows = np.random.default_rng(seed), unit_count(task), np.arange(len(task.truth))
+    splits: list[Split] = []
+    while len(splits) < resamples:
+        copies = np.bincount(rng.integers(size, size=size), minlength=size)
+        copies = copies if task.groups is None else copies[task.groups]
+        if not copies.all():
+            splits.append(Split(rows[copies == 0], rows.repeat(copies), len(splits)))
+    return Plan("bootstrap", tuple(splits), _dealt_blocks(task, seed))
+
+
+def holdout(task: Task, test_share: float, repeats: int, seed: int) -> Plan:
+    _check_split_count(repeats)
+    rng, parts = np.random.default_rng(seed), min(unit_count(task), 100)
+    tested = min(max(round(parts * test_share), 1), parts - 1)
+    # Evenly spaced parts, since a rare class is dealt to neighbouring ones.
+    chosen = ((np.arange(tested) + 0.5) * parts / tested).astype(int)
+    tests = (np.isin(deal(task.truth, task.groups, parts, rng), chosen) for _ in range(repeats))
+    splits = tuple(Split(np.flatnonzero(test), None, repeat) for repeat, test in enumerate(tests))
+    return Plan("holdout", splits, _dealt_blocks(task, seed))
+
+
 def by_fold_column(task: Task, fold_of: Array) -> Plan:
     _check_split_count(int(fold_of.max()) + 1)
     plan = _partitions([fold_of])
@@ -70,10 +108,14 @@ def _partitions(assignments: list[Array]) -> Plan:
     return Plan("kfold", tuple(splits), assignments[0] % BLOCKS)
 
 
+def _dealt_blocks(task: Task, seed: int) -> Array:
+    return deal(task.truth, task.groups, min(BLOCKS, unit_count(task)), np.random.default_rng([seed, 1]))
+
+
 def _blocks_of(task: Task, splits: list[Split], seed: int) -> Array:
     """Whole folds where there are several, since the user may have built groups into them."""
     first = [split for split in splits if split.repeat == 0]
-    blocks = deal(task.truth, task.groups, min(BLOCKS, unit_count(task)), np.random.default_rng(seed))
+    blocks = _dealt_blocks(task, seed)
     if len(first) > 1:
         for split in first:
             blocks[split.test] = split.fold % BLOCKS
