@@ -66,7 +66,7 @@ def _metrics(summary: Summary, model: str) -> list[str]:
         if METRICS[name].average in (None, "macro")
     }
     rows = [[_label(name, summary), with_interval(name, estimate)] for name, estimate in estimates.items()]
-    lines = [*wrapped(f'"{model}": {about}. With 95% intervals:'), *table(rows, left=(0, 1))]
+    lines = [*wrapped(f"{_quoted(model)}: {about}. With 95% intervals:"), *table(rows, left=(0, 1))]
     by_reason: dict[str, list[str]] = {}
     for name, reason in details["undefined"].items():
         if name in estimates:
@@ -117,7 +117,9 @@ def _tests(metric: str, tests: list[Summary]) -> list[str]:
     several = sum(test["p_value"] is not None for test in tests) > 1
     lines = wrapped(title + (". Holm's p allows for testing several pairs:" if several else ":"))
     for test in tests:
-        lines += wrapped(f'"{test["a"]}" minus "{test["b"]}": {_outcome(test, several)}', "  ", "    ")
+        lines += wrapped(
+            f"{_quoted(test['a'])} minus {_quoted(test['b'])}: {_outcome(test, several)}", "  ", "    "
+        )
     return lines
 
 
@@ -126,9 +128,18 @@ def _outcome(test: Summary, several: bool) -> str:
         return f"no test, because {test['reason']}."
     metric = METRICS[test["metric"]]
     better = test["a" if (test["difference"]["value"] > 0) == (metric.better == "higher") else "b"]
-    verdict = f'"{better}" is better in {metric.label}.' if test["p_holm"] < LEVEL else "Not distinguishable."
+    verdict = (
+        f"{_quoted(better)} is better in {metric.label}."
+        if test["p_holm"] < LEVEL
+        else "Not distinguishable."
+    )
     adjusted = f", Holm's {_p(test['p_holm'])}" if several else ""
     return f"{with_interval(test['metric'], test['difference'])}, {_p(test['p_value'])}{adjusted}. {verdict}"
+
+
+def _quoted(model: str) -> str:
+    """A list of many columns is known by its ends."""
+    return f'"{model}"' if len(model) <= 60 else f'"{model[:30]}...{model[-20:]}"'
 
 
 def _p(value: float) -> str:
