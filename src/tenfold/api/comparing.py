@@ -3,6 +3,7 @@
 import inspect
 import os
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 from tenfold.api import arguments
@@ -60,7 +61,10 @@ def compare(
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     jobs: int | None = None,
+    scheduler: Any = None,
+    time_limit: float | None = None,
     seed: int = 0,
+    curves: bool = False,
 ) -> Result:
     """Compare classifiers on a labelled table, and return the verdict with a fitted model.
 
@@ -79,6 +83,7 @@ def compare_with(given: dict[str, Any], observer: Observer, default_folder: bool
         for name, value in values.items()
         if value is not None and not (isinstance(value, str | int | float) and value == defaults[name])
     }
+    values["started"] = monotonic()
     out = values.pop("out")
     reading = arguments.read_options(
         *map(values.pop, ("encoding", "separator", "decimal", "sheet", "missing"))
@@ -104,4 +109,7 @@ def compare_with(given: dict[str, Any], observer: Observer, default_folder: bool
     setup = set_up(table, source, roles, Options(**values, out=folder, out_is_parent=in_default), test)
     del table
     run, model = run_comparison(setup, observer, changed)
-    return Result(run, lambda: model)
+    result = Result(run, lambda: model)
+    if files := run.summary["files"]:
+        result.report(files["report"])
+    return result

@@ -1,9 +1,11 @@
 """`tenfold.Result`: what a comparison found."""
 
 import copy
+import os
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -12,10 +14,16 @@ from tenfold.api.model import Model
 from tenfold.api.scored import Scored
 from tenfold.comparison.pair_tests import Asked, family_summary, family_table, pair_summary
 from tenfold.comparison.run import Run
+from tenfold.errors import TenfoldError, suggestion
 from tenfold.model.delivered import Delivered
 from tenfold.model.tables import prediction_columns, side_by_side, truth_columns
 from tenfold.report.terminal import comparison_text, description_text
 from tenfold.report.text import paragraphs, warning_lines
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+    from tenfold.report.page.blocks import Chart
 
 
 class Record(dict[str, Any]):
@@ -49,6 +57,11 @@ class Result(Scored):
         summary = self._run.summary
         warnings = warning_lines(finding["message"] for finding in summary["findings"])
         return paragraphs(warnings, [comparison_text(summary)])
+
+    def _repr_html_(self) -> str:
+        from tenfold.api.pages import notebook_html
+
+        return notebook_html(self._run)
 
     @property
     def summary(self) -> Record:
@@ -108,6 +121,31 @@ class Result(Scored):
     def describe(self) -> str:
         """The rules, tree or weights of the best model of each learner that can be read."""
         return description_text(self._run.summary["descriptions"], "This run")
+
+    def report(self, path: str | os.PathLike[str], show_rows: bool = False) -> Path:
+        """Write the report as one HTML file. Rows appear by number only, unless `show_rows`."""
+        from tenfold.api.pages import page_of, page_path, write_page
+
+        return write_page(page_path(path), page_of(self._run, show_rows))
+
+    def figure(self, name: str) -> "Figure":
+        """One chart of the report, such as "leaderboard" or "roc", as a Plotly figure."""
+        from tenfold.api.pages import figure_of
+
+        if name not in self._charts:
+            raise TenfoldError(f'This run has no chart "{name}". {suggestion(str(name), self._charts)}')
+        return figure_of(self._charts[name])
+
+    @property
+    def figures(self) -> dict[str, "Figure"]:
+        """Every chart of the report, by name."""
+        return {name: self.figure(name) for name in self._charts}
+
+    @cached_property
+    def _charts(self) -> dict[str, "Chart"]:
+        from tenfold.api.pages import page_of
+
+        return {chart.name: chart for chart in page_of(self._run).charts()}
 
     @cached_property
     def model(self) -> Model:

@@ -1,5 +1,7 @@
 """The `tenfold` command and its subcommands."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -9,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from tenfold._version import __version__
-from tenfold.cli import compare, evaluate, inspect, models, predict, rank, significance, simulate
+from tenfold.cli import compare, evaluate, inspect, models, predict, rank, report, significance, simulate
 from tenfold.cli.output import fail, warn
 from tenfold.errors import TenfoldError, TenfoldWarning
 
@@ -23,6 +25,7 @@ app = typer.Typer(
 for command in (
     compare.compare,
     inspect.inspect,
+    report.report,
     predict.predict,
     predict.predictions,
     evaluate.evaluate,
@@ -51,6 +54,9 @@ def _options(
 
 
 def main() -> None:
+    # Importing the libraries makes many objects and no garbage, and exiting need not look for any.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

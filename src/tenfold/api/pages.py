@@ -1,0 +1,67 @@
+"""Pages as files, and their charts as Plotly figures."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tenfold.comparison.page_data import page_data
+from tenfold.comparison.run import Run
+from tenfold.errors import TenfoldError
+from tenfold.report.page.blocks import Chart, Page, Text
+from tenfold.report.page.comparison import comparison_page
+from tenfold.report.page.document import fragment, page_bytes
+from tenfold.report.page.leaderboard import leaderboard_table
+from tenfold.report.page.plots import THEME, literal
+from tenfold.report.sentences import verdict_sentences
+from tenfold.store.files import write_bytes
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+
+def page_of(run: Run, show_rows: bool = False) -> Page:
+    return comparison_page(run.summary, page_data(run, show_rows))
+
+
+def page_path(path: str | os.PathLike[str]) -> Path:
+    """Checked before the work, and so that a slip cannot overwrite a table or a model."""
+    file = Path(path).expanduser()
+    if file.suffix.lower() not in (".html", ".htm"):
+        raise TenfoldError(f'A page cannot be named "{file}". End its name in .html, like report.html.')
+    if not os.path.isdir(file.parent):  # noqa: PTH112 (this never raises)
+        raise TenfoldError(
+            f"Cannot write {file}: there is no folder {file.parent}. Make it, or name another."
+        )
+    return file
+
+
+def write_page(path: Path, page: Page) -> Path:
+    write_bytes(path, page_bytes(page))
+    return path
+
+
+def notebook_html(run: Run) -> str:
+    summary = run.summary
+    blocks = [Text(" ".join(verdict_sentences(summary))), *leaderboard_table(summary)]
+    return fragment(blocks, [finding["message"] for finding in summary["findings"]])
+
+
+def figure_of(chart: Chart) -> "Figure":
+    """As the page first shows it."""
+    from plotly.graph_objects import Figure
+
+    first = chart.figures[0]
+    title = {
+        "text": literal(chart.title, 90),
+        "yref": "container",
+        "y": 1,
+        "yanchor": "top",
+        "pad": {"t": 12},
+    }
+    layout = {
+        "template": THEME,
+        "title": title,
+        "margin": {"t": 70},
+        "height": first["layout"]["height"] + 60,
+    }
+    return Figure(first["data"], first["layout"] | layout)

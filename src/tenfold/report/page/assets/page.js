@@ -1,0 +1,94 @@
+"use strict";
+(() => {
+  const { theme, charts } = JSON.parse(document.getElementById("page-data").textContent);
+  const waiting = new Set(document.querySelectorAll(".plot"));
+
+  function draw(plot) {
+    waiting.delete(plot);
+    const choice = plot.closest(".charts").querySelector("select")?.selectedIndex ?? 0;
+    const { data, layout } = structuredClone(charts[plot.dataset.chart][choice]);
+    const width = plot.clientWidth;
+    plot.style.height = `${layout.height}px`;
+    plot.style.setProperty("--shape", `${width} / ${layout.height}`);
+    plot.style.setProperty("--width", `${width}px`);
+    const font = { size: width < 400 ? 11 : 12 };
+    const drawn = Plotly.react(plot, data, { ...layout, width, font, template: theme }, { displayModeBar: false });
+    for (const svg of plot.querySelectorAll(".main-svg")) svg.setAttribute("viewBox", `0 0 ${width} ${layout.height}`);
+    return drawn;
+  }
+
+  // One chart at a time, so that the page answers while the rest are drawn.
+  async function drawWaiting() {
+    for (const plot of waiting) {
+      await draw(plot);
+      await new Promise((resume) => setTimeout(resume));
+    }
+    document.body.dataset.drawn = "all";
+  }
+
+  function setUpSlider(form) {
+    const counts = JSON.parse(form.dataset.counts);
+    const fields = form.elements;
+    const own = counts.tp.length - 1; // the counts at the model's own cut-off come after the thousandths
+    const number = (value, least, most = least) =>
+      Number.isFinite(value)
+        ? value.toLocaleString("en-US", { minimumFractionDigits: least, maximumFractionDigits: most })
+        : "undefined";
+    const percent = (share) =>
+      Number.isFinite(share) ? `${number(100 * (share < 1 - 1e-9 ? Math.min(share, 0.999) : 1), 1)}%` : "undefined";
+    const costs = () => ({ ...counts.costs, fn: fields.miss.valueAsNumber, fp: fields.alarm.valueAsNumber });
+    let at = own;
+
+    function show() {
+      const tp = counts.tp[at], fp = counts.fp[at], total = counts.positives + counts.negatives;
+      const cells = { tp, fp, fn: counts.positives - tp, tn: counts.negatives - fp };
+      let spent = form.checkValidity() ? 0 : NaN;
+      for (const [cell, rows] of Object.entries(cells)) {
+        fields[cell].value = number(rows, 0, 1);
+        spent += rows * costs()[cell];
+      }
+      fields.at.value = at === own ? Number(counts.start.toPrecision(3)) : at / 1000;
+      fields.precision.value = percent(tp / (tp + fp));
+      fields.recall.value = percent(tp / counts.positives);
+      fields.error.value = percent((fp + cells.fn) / total);
+      fields.cost.value = number(spent / total, spent / total < 100 ? 3 : 0);
+    }
+
+    function moveTo(place) {
+      at = place;
+      fields.threshold.value = at === own ? counts.start : at / 1000;
+      show();
+    }
+
+    form.addEventListener("submit", (event) => event.preventDefault());
+    form.addEventListener("input", ({ target }) =>
+      target === fields.threshold ? moveTo(Math.round(1000 * target.valueAsNumber)) : show());
+    fields.suit.addEventListener("click", () => {
+      const { tp, fn, fp, tn } = costs();
+      const cutoff = (fp - tn) / (fp - tn + fn - tp);
+      if (cutoff >= 0 && cutoff <= 1) moveTo(Math.round(1000 * cutoff));
+    });
+    fields.restore.addEventListener("click", () => {
+      for (const field of [fields.miss, fields.alarm]) field.value = field.defaultValue;
+      moveTo(own);
+    });
+    moveTo(own);
+  }
+
+  document.querySelectorAll(".slider").forEach(setUpSlider);
+  for (const menu of document.querySelectorAll(".charts select")) {
+    menu.addEventListener("change", () => menu.closest(".charts").querySelectorAll(".plot").forEach(draw));
+  }
+  let width = document.body.clientWidth, timer;
+  addEventListener("resize", () => {
+    clearTimeout(timer);
+    timer = setTimeout(() => {
+      if (width === document.body.clientWidth || matchMedia("print").matches) return;
+      width = document.body.clientWidth;
+      document.querySelectorAll(".plot").forEach((plot) => waiting.add(plot));
+      drawWaiting();
+    }, 150);
+  });
+  addEventListener("beforeprint", () => waiting.forEach(draw));
+  drawWaiting();
+})();

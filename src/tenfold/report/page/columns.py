@@ -1,0 +1,134 @@
+"""The data: class shares, and each column's kind, gaps and distribution by class."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+from tenfold.report.page import plots
+from tenfold.report.page.blocks import Block, Chart, Charts, Figure, Row, Text, long_table
+
+Profile = Mapping[str, Any]
+
+MOST_CLASSES = 30
+MOST_CLASSES_AS_BARS = 3
+MOST_CHARTED = 100
+MOST_LISTED = 2500
+SIDE_BY_SIDE = 4
+FEWEST_ROWS_TO_NAME = 5  # a rarer value could point to a person
+
+
+def share_blocks(classes: Mapping[str, int], rows: int, noun: str = "class") -> list[Block]:
+    shown = sorted(classes.items(), key=lambda item: -item[1])[:MOST_CLASSES]
+    shares = [count / rows for _, count in shown]
+    bars = {
+        "type": "bar",
+        "orientation": "h",
+        "x": shares,
+        "y": list(range(len(shown))),
+        "text": [f"{count:,} ({count / rows:.1%})" for _, count in shown],
+        "marker": {"color": plots.BLUE},
+        "textangle": 0,
+        "hoverinfo": "skip",
+    }
+    y = plots.named_axis(noun.capitalize(), [name for name, _ in shown], range=[len(shown) - 0.5, -0.5])
+    figure = plots.figure([bars], plots.share_axis("Share of rows"), y, 100 + 22 * len(shown))
+    aid = f"The rarer a {noun}, the less there is to learn it from."
+    if len(shown) < len(classes):
+        aid += f" These are the {len(shown)} commonest of {len(classes):,}."
+    return [Charts([Chart("classes", f"Rows of each {noun}", aid, [figure])])]
+
+
+def distribution_blocks(
+    profiles: Sequence[Profile], classes: Mapping[str, int] | None, name_rare: bool = False
+) -> list[Block]:
+    drawn = [profile for profile in profiles if profile["distribution"]][:MOST_CHARTED]
+    figures = [_distribution(profile, classes, name_rare) for profile in drawn]
+    aid = (
+        "Where the classes' shapes differ, the column tells them apart."
+        if classes
+        else "How its values spread."
+    )
+    if classes and len(classes) > MOST_CLASSES_AS_BARS:
+        aid = "The shade is the share of each class. Rows that differ are told apart."
+    first = [
+        Chart(f"column:{profile['name']}", profile["name"], aid, [figure])
+        for profile, figure in zip(drawn[:SIDE_BY_SIDE], figures, strict=False)
+    ]
+    blocks: list[Block] = [Charts(first)] if first else []
+    if rest := [profile["name"] for profile in drawn[SIDE_BY_SIDE:]]:
+        title = "The other columns" if len(rest) > 1 else rest[0]
+        blocks.append(Charts([Chart("columns", title, aid, figures[SIDE_BY_SIDE:])], "Column", rest))
+    if drawn and len(drawn) < len(profiles):
+        blocks.append(Text(f"{len(drawn):,} of the {len(profiles):,} columns are drawn.", "note"))
+    return blocks
+
+
+def column_table(profiles: Sequence[Profile], rows: int, excluded: Mapping[str, str]) -> list[Block]:
+    lines = [
+        Row([each["name"][:200], each["kind"], _gaps(each["missing"], rows), _typical(each)])
+        for each in profiles[:MOST_LISTED]
+    ]
+    blocks = [Text("Columns", "heading"), *long_table(["Column", "Kind", "Gaps", "Values"], lines, (0, 1, 3))]
+    if len(lines) < len(profiles):
+        blocks.append(Text(f"{len(profiles) - len(lines):,} more are in the summary (`--json`).", "note"))
+    if unused := [Row([name, why]) for name, why in excluded.items()][:MOST_LISTED]:
+        blocks += [Text("Not used to predict", "heading"), *long_table(["Column", "Why"], unused, (0, 1))]
+    return blocks
+
+
+def _gaps(missing: int, rows: int) -> str:
+    return f"{missing:,} ({missing / rows:.1%})" if missing else "none"
+
+
+def _typical(profile: Profile) -> str:
+    if profile.get("median") is not None:
+        return f"median {_number(profile['median'])}"
+    return f"{profile['distinct']:,} distinct" if "distinct" in profile else ""
+
+
+def _number(value: float, digits: int = 4) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 and digits <= 4 else f"{value:,.{digits}g}"
+
+
+def _bars(profile: Profile, name_rare: bool) -> tuple[list[str], list[list[int]]]:
+    """The bars' names, and their counts in each class."""
+    bars = profile["distribution"]
+    counts = bars["by_class"] or [bars["counts"]]
+    if "edges" in bars:
+        return _ranges(bars["edges"]), counts
+    named = [at for at, count in enumerate(bars["counts"]) if name_rare or count >= FEWEST_ROWS_TO_NAME]
+    names, kept = [bars["levels"][at] for at in named], [[line[at] for at in named] for line in counts]
+    if len(named) == len(bars["levels"]):
+        return names, kept
+    return [*names, "(rare values)"], [[*k, sum(line) - sum(k)] for k, line in zip(kept, counts, strict=True)]
+
+
+def _ranges(edges: list[Any]) -> list[str]:
+    """Each bar is named by its middle, or for dates by its start."""
+    if isinstance(edges[0], str):
+        days = [edge[:10] for edge in edges[:-1]]
+        return days if len(set(days)) == len(days) else [edge.replace("T", " ") for edge in edges[:-1]]
+    middles = [low / 2 + high / 2 for low, high in pairwise(edges)]
+    spellings = ([_number(middle, digits) for middle in middles] for digits in range(3, 18))
+    return next((names for names in spellings if len(set(names)) == len(names)), list(map(str, middles)))
+
+
+def _distribution(profile: Profile, classes: Mapping[str, int] | None, name_rare: bool) -> Figure:
+    names, counts = _bars(profile, name_rare)
+    totals = classes or {"All rows": sum(counts[0]) + profile["distribution"].get("other", 0)}
+    lines = list(zip(totals.items(), counts, strict=True))
+    if len(lines) > MOST_CLASSES:
+        lines = sorted(lines, key=lambda line: -line[0][1])[:MOST_CLASSES]
+    shares = {name: [round(count / max(total, 1), 3) for count in line] for (name, total), line in lines}
+    title = f"Words in {profile['name']}" if profile["kind"] == "text" else profile["name"]
+    x = plots.named_axis(title, names, 19)
+    if len(shares) > MOST_CLASSES_AS_BARS:
+        y = plots.named_axis("Class", list(shares), 14, autorange="reversed", tickfont={"size": 10})
+        return plots.figure([plots.shaded(list(map(list, shares.values())))], x, y, 170 + 12 * len(shares))
+    traces = [
+        {"type": "bar", "name": plots.literal(name, 34), "y": values, "marker": {"color": plots.COLOURS[at]}}
+        for at, (name, values) in enumerate(shares.items())
+    ]
+    return plots.figure(
+        traces, x, plots.share_axis("Share of the class" if classes else "Share of rows"), 270
+    )

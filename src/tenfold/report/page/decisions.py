@@ -1,0 +1,147 @@
+"""Which mistakes a model makes: the matrix, the classes, the subgroups and the slider."""
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+from tenfold.report.page import plots
+from tenfold.report.page.blocks import (
+    Block,
+    Chart,
+    Charts,
+    Figure,
+    Row,
+    Slider,
+    Table,
+    Text,
+    amount,
+    capital,
+    long_table,
+)
+from tenfold.report.page.leaderboard import with_span
+from tenfold.report.wording import label, shown
+
+View = Mapping[str, Any]
+
+MOST_CLASSES_WITH_COUNTS = 12
+MOST_NAMED_TICKS = 40
+MOST_CLASS_ROWS = 1000
+SUBGROUP_METRICS_ABREAST = 4
+CELLS = {"tp": "Found", "fn": "Missed", "fp": "False alarms", "tn": "Cleared"}
+
+
+def slider_blocks(counts: dict[str, Any], names: Sequence[str]) -> list[Block]:
+    positive, negative = names[counts["positive"]], names[1 - counts["positive"]]
+    return [
+        Text("Try another threshold", "heading"),
+        Text(f'A lower threshold finds more of the "{positive}" rows, and raises more false alarms.', "note"),
+        Slider(positive, negative, counts),
+        Text(
+            "Nothing here changes the model: to keep a choice, run it again with `--threshold` or `--cost`. "
+            "A threshold picked by eye will do a little worse on new rows than it does here.",
+            "note",
+        ),
+    ]
+
+
+def confusion_blocks(views: Sequence[View], name: str = "confusion") -> list[Block]:
+    finest = views[-1]
+    if finest["confusion"] is None:
+        return []
+    aid = "Right answers lie on the diagonal. The shade is the share of the true class."
+    if (kept := len(finest["confusion"]["classes"])) < len(finest["names"]):
+        aid += f" These are the {kept} commonest classes."
+    chart = Chart(name, "Confusion matrix", aid, [_matrix(view) for view in reversed(views)])
+    blocks: list[Block] = [Charts([chart], "Level", [view["level"] or "" for view in reversed(views)])]
+    if len(finest["names"]) > 4 and finest["mistakes"]:
+        names, totals = finest["names"], finest["rows"]
+        rows = [
+            Row(
+                [
+                    names[each["true"]],
+                    names[each["predicted"]],
+                    amount(each["rows"]),
+                    shown("error", each["rows"] / totals[each["true"]]),
+                ]
+            )
+            for each in finest["mistakes"]
+        ]
+        header = ["True class", "Mistaken for", "Rows", "Share of the class"]
+        blocks += [Text("The commonest mistakes", "heading"), Table(header, rows, (0, 1))]
+    return blocks
+
+
+def class_blocks(view: View) -> list[Block]:
+    noun, cells = ("label", view["cells"]) if view["cells"] else ("class", {})
+    rows = [
+        Row(
+            [
+                name,
+                amount(view["rows"][at]),
+                *(amount(counts[at]) for counts in cells.values()),
+                *(shown(metric, values[at]) for metric, values in view["measures"].items()),
+            ]
+        )
+        for at, name in enumerate(view["names"][:MOST_CLASS_ROWS])
+    ]
+    header = [
+        capital(noun),
+        "Rows",
+        *(CELLS[cell] for cell in cells),
+        *(capital(label(m)) for m in view["measures"]),
+    ]
+    title = f"Each {noun}" + (f' of "{view["level"]}"' if view["level"] else "")
+    return [Text(title, "heading"), *long_table(header, rows)]
+
+
+def measures_key() -> Text:
+    return Text(
+        "Precision: when it gives this answer, how often it is right. Recall: how many of the true cases it "
+        "finds. F1 balances the two. AUC: how well it ranks them above the rest, where 0.5 is chance.",
+        "note",
+    )
+
+
+def subgroup_blocks(subgroups: Sequence[Mapping[str, Any]] | None) -> list[Block]:
+    blocks: list[Block] = []
+    for column, members in groupby(subgroups or (), key=lambda subgroup: subgroup["column"]):
+        groups = list(members)
+        metrics = [
+            m for m in groups[0]["estimates"] if any(g["estimates"][m]["value"] is not None for g in groups)
+        ]
+        blocks.append(Text(f'By "{column}"', "heading"))
+        for start in range(0, len(metrics), SUBGROUP_METRICS_ABREAST):
+            some = metrics[start : start + SUBGROUP_METRICS_ABREAST]
+            rows = [
+                Row(
+                    [
+                        "(missing)" if group["value"] is None else group["value"],
+                        f"{group['rows']:,}",
+                        *(with_span(metric, group["estimates"][metric]) for metric in some),
+                    ]
+                )
+                for group in groups
+            ]
+            blocks += long_table([column, "Rows", *(capital(label(metric)) for metric in some)], rows)
+    caution = "In brackets are 95% intervals. Among many subgroups, some will stand out by chance alone."
+    return [*blocks, Text(caution, "note")] if blocks else []
+
+
+def _matrix(view: View) -> Figure:
+    kept, counts = view["confusion"]["classes"], view["confusion"]["counts"]
+    names, totals = [view["names"][at] for at in kept], [view["rows"][at] for at in kept]
+    shares = [
+        [round(count / total, 3) if total else None for count in line]
+        for line, total in zip(counts, totals, strict=True)
+    ]
+    trace = plots.shaded(shares, 1)
+    if len(names) <= MOST_CLASSES_WITH_COUNTS:
+        trace |= {"text": [[amount(count) if count else "" for count in line] for line in counts]}
+        trace |= {"texttemplate": "%{text}"}
+    small = {"tickfont": {"size": 9 if len(names) <= MOST_NAMED_TICKS else 6}} if len(names) > 15 else {}
+    upright = {"tickangle": 0 if max(map(len, names)) * len(names) <= 36 else -90}
+    x = plots.named_axis("Predicted class", names, 16, **small, **upright)
+    y = plots.named_axis("True class", names, 16, autorange="reversed", **small)
+    return plots.figure(
+        [trace], x, y, min(220 + 30 * len(names), 560 if len(names) <= MOST_NAMED_TICKS else 860)
+    )

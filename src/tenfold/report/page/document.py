@@ -1,0 +1,77 @@
+"""A page as one HTML file, which needs nothing else."""
+
+import re
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from tenfold._version import __version__
+from tenfold.errors import TenfoldError
+from tenfold.report.page.blocks import Block, Page
+from tenfold.report.page.plots import THEME
+from tenfold.report.text import printable
+
+ASSETS = Path(__file__).parent / "assets"
+OPTION = re.compile(r"`((?:--|tenfold )[^`]*)`")
+END = b"</script>\n</body>\n</html>\n"
+
+
+def page_bytes(page: Page) -> bytes:
+    """The scripts come last, so that the text can be read while they load."""
+    charts = {chart.name: chart.figures for chart in page.charts()}
+    body = (
+        _environment()
+        .get_template("page.html")
+        .render(
+            page=page,
+            sections=[section for section in page.sections if section.blocks],
+            data={"theme": THEME, "charts": charts},
+            style=Markup((ASSETS / "page.css").read_text("utf-8")),
+            version=__version__,
+        )
+    )
+    scripts = [_plotly_script(), (ASSETS / "page.js").read_bytes()]
+    return b"".join([body.encode(), b"\n<script>", scripts[0], b"</script>\n<script>", scripts[1], END])
+
+
+def fragment(blocks: list[Block], warnings: list[str]) -> str:
+    """Text and tables for a notebook, which styles them itself."""
+    return _environment().get_template("fragment.html").render(blocks=blocks, warnings=warnings)
+
+
+def _plotly_script() -> bytes:
+    spec = find_spec("plotly")
+    path = Path(spec.origin).parent / "package_data" / "plotly.min.js" if spec and spec.origin else None
+    if path is None or not path.is_file():
+        raise TenfoldError(
+            "The page needs Plotly's script, which is not installed. Run `pip install plotly`."
+        )
+    return path.read_bytes()
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(ASSETS),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_visible,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.filters |= {"prose": _prose, "kind": lambda block: type(block).__name__}
+    return environment
+
+
+def _visible(value: Any) -> Any:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _prose(text: str) -> Markup:
+    """Options and commands in backticks are set as code."""
+    return Markup(OPTION.sub(r"<code>\1</code>", str(escape(printable(text)))))

@@ -1,0 +1,139 @@
+"""Plotly figures as plain dicts, since importing Plotly takes longer than the whole page."""
+
+import html
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tenfold.report.page.blocks import Figure, capital
+from tenfold.report.text import printable
+from tenfold.report.wording import label, shown, span
+
+Trace = dict[str, Any]
+
+# Okabe and Ito's palette, which survives the common kinds of colour blindness. Dashes survive grey print.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#1c2733")
+BLUE, ORANGE, SKY, INK, GREY = COLOURS[0], COLOURS[1], COLOURS[5], COLOURS[6], "#8693a0"
+DASHES = ("solid", "dash", "dot", "dashdot")
+SHADES = [[0, "#ffffff"], [0.03, "#e3eff8"], [0.5, "#6db0db"], [1, "#005a8f"]]
+_AXIS = {
+    "automargin": True,
+    "fixedrange": True,
+    "gridcolor": "#e9edf1",
+    "zeroline": False,
+    "ticklabelstandoff": 5,
+    "title": {"standoff": 10, "font": {"size": 12, "color": "#55626f"}},
+}
+THEME = {
+    "layout": {
+        "font": {"family": 'system-ui, "Segoe UI", Helvetica, Arial, sans-serif', "size": 12, "color": INK},
+        "margin": {"l": 10, "r": 16, "t": 10, "b": 10},
+        "paper_bgcolor": "#ffffff",
+        "plot_bgcolor": "#ffffff",
+        "hovermode": "closest",
+        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
+        "xaxis": _AXIS,
+        "yaxis": _AXIS,
+    }
+}
+
+
+def literal(text: str, width: int = 60, lines: int = 1) -> str:
+    """Plotly reads tags, entities, %{fields} and $formulas$ in a label. This is shown as it was written."""
+    text = printable(text)
+    parts = [text] if len(text) <= width else textwrap.wrap(text[: width * (lines + 1)], width) or [""]
+    if len(parts) > lines:
+        parts = [*parts[: lines - 1], " ".join(parts[lines - 1 :])[: width - 1] + "…"]
+    escaped = "<br>".join(html.escape(part, quote=False) for part in parts)
+    return escaped.replace("$", "&#36;").replace("%{", "&#37;{")
+
+
+def axis(title: str, **more: Any) -> dict[str, Any]:
+    return {"title": {"text": literal(title, 44, 2)}, **more}
+
+
+def share_axis(title: str, whole: bool = False) -> dict[str, Any]:
+    return axis(title, tickformat=".3~%", **({"range": [-0.02, 1.02]} if whole else {"rangemode": "tozero"}))
+
+
+def metric_axis(metric: str, title: str | None = None) -> dict[str, Any]:
+    percent = {"tickformat": ".3~%"} if shown(metric, 0.5).endswith("%") else {}
+    return axis(title or capital(label(metric)), **percent)
+
+
+def named_axis(
+    title: str, names: Sequence[str], width: int = 22, lines: int = 1, **more: Any
+) -> dict[str, Any]:
+    """Names at the places 0, 1, 2 ..., so that names which look alike or like numbers stay apart."""
+    ticks = {"tickvals": list(range(len(names))), "ticktext": [literal(name, width, lines) for name in names]}
+    return axis(title, **ticks | {"showgrid": False} | more)
+
+
+def listed_axis(title: str, names: Sequence[str]) -> dict[str, Any]:
+    return named_axis(title, names, 22, 2, range=[len(names) - 0.5, -0.5])
+
+
+def list_height(count: int) -> int:
+    return 110 + 30 * count
+
+
+def figure(
+    traces: list[Trace], x: dict[str, Any], y: dict[str, Any], height: int = 330, **more: Any
+) -> Figure:
+    return {"data": traces, "layout": {"xaxis": x, "yaxis": y, "height": height, **more}}
+
+
+def line(name: str, x: Sequence[Any], y: Sequence[Any], at: int = 0, **more: Any) -> Trace:
+    style = {"color": COLOURS[at % len(COLOURS)], "dash": DASHES[at % len(DASHES)], "width": 2}
+    trace = {"type": "scatter", "mode": "lines", "name": literal(name, 34), "x": list(x), "y": list(y)}
+    return trace | {"line": style, "showlegend": True, "hoverlabel": {"namelength": -1}} | more
+
+
+def guide(x0: float, y0: float, x1: float, y1: float, **more: Any) -> dict[str, Any]:
+    """A dotted line to read the data against."""
+    style = {"color": GREY, "width": 1, "dash": "dot"}
+    return {"type": "line", "x0": x0, "y0": y0, "x1": x1, "y1": y1, "line": style, "layer": "below", **more}
+
+
+def whiskers(estimates: Sequence[Mapping[str, Any]], colour: str) -> dict[str, Any]:
+    def reach(end: str) -> list[float | None]:
+        return [None if None in (e[end], e["value"]) else abs(e[end] - e["value"]) for e in estimates]
+
+    return {"array": reach("high"), "arrayminus": reach("low"), "color": colour, "thickness": 2, "width": 0}
+
+
+def dots(
+    name: str,
+    metric: str,
+    places: Sequence[int],
+    estimates: Sequence[Mapping[str, Any]],
+    colour: str = BLUE,
+    symbol: str = "circle",
+) -> Trace:
+    """Estimates with their intervals, down a `listed_axis`."""
+    texts = [f"{shown(metric, e['value'])} ({span(metric, e)})".removesuffix(" ()") for e in estimates]
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "name": name,
+        "x": [estimate["value"] for estimate in estimates],
+        "y": list(places),
+        "error_x": whiskers(estimates, colour),
+        "marker": {"color": colour, "size": 10, "symbol": symbol},
+        "hovertext": texts,
+        "hoverinfo": "text",
+    }
+
+
+def estimates_figure(
+    metric: str, estimates: Mapping[str, Mapping[str, Any]], x: dict[str, Any], y: str
+) -> Figure:
+    trace = dots("", metric, range(len(estimates)), list(estimates.values()))
+    return figure([trace], x, listed_axis(y, list(estimates)), list_height(len(estimates)) - 30)
+
+
+def shaded(shares: list[list[float | None]], most: float | None = None, **more: Any) -> Trace:
+    bar = {"tickformat": ".0%", "thickness": 8, "outlinewidth": 0, "len": 0.7, "xpad": 4}
+    trace = {"type": "heatmap", "z": shares, "colorscale": SHADES, "colorbar": bar, "xgap": 1, "ygap": 1}
+    scale = {} if most is None else {"zmin": 0, "zmax": most}
+    return trace | scale | {"hovertemplate": "%{y} → %{x}: %{z:.1%}<extra></extra>"} | more
