@@ -1,7 +1,9 @@
 """Estimators as users might bring them, including faulty ones."""
 
 import os
+import signal
 import time
+from pathlib import Path
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -50,3 +52,19 @@ class TellsItsProcess(LabelsOnly):
 
         threads = max(pool["num_threads"] for pool in threadpool_info())
         raise RuntimeError(f"pid={os.getpid()} threads={threads} forked={'pytest' in sys.modules}")
+
+
+class RunsOutOfMemory(LabelsOnly):
+    def fit(self, X, y):
+        np.ones(2**50)
+
+
+class CrashesOnce(LabelsOnly):
+    def __init__(self, marker=None):
+        self.marker = marker
+
+    def fit(self, X, y):
+        if not Path(self.marker).exists():
+            Path(self.marker).touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return super().fit(X, y)

@@ -45,7 +45,9 @@ def test_help_imports_no_numeric_library(words):
     assert not loaded & {"numpy", "scipy", "polars", "sklearn", "lightgbm"}
 
 
-@pytest.mark.parametrize("module", ["tenfold", "tenfold.scoring", "tenfold.learners", "tenfold.features"])
+@pytest.mark.parametrize(
+    "module", ["tenfold", "tenfold.scoring", "tenfold.learners", "tenfold.features", "tenfold.theory"]
+)
 def test_public_names_exist_and_are_documented(module):
     docs = "".join(page.read_text("utf-8") for page in DOCS.glob("*.md"))
     for name in getattr(import_module(module), "__all__", ()):

@@ -34,7 +34,7 @@ def splits_of(result):
 @pytest.mark.parametrize("scheme", SCHEMES, ids=str)
 def test_every_scheme_finds_signal_and_none_in_noise_and_reopens(scheme):
     options = {"models": "logistic,knn(k=1),tree,blend", **scheme}
-    signal = compare(dated(100), **options, out="run")
+    signal = compare(dated(200 if "holdout" in scheme.values() else 100), **options, out="run")
     assert signal.verdict.beats_baseline
     assert signal.verdict.estimates.accuracy.low < 0.93 < signal.verdict.estimates.accuracy.high
     assert signal.leaderboard["p_value"].null_count() == 0

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import polars as pl
 from tenfold.api import arguments
 from tenfold.api.arguments import Names
 from tenfold.arrays import Array
-from tenfold.data.reading import read_table
+from tenfold.data.batches import read_batches
 from tenfold.data.table import Table
 from tenfold.errors import TenfoldWarning
 from tenfold.model.delivered import Delivered
@@ -49,7 +50,7 @@ class Model:
 
     def predict_proba(self, data: Any, **reading: Any) -> Array:
         """An array of rows by classes."""
-        return self._probabilities(read_table(data, arguments.read_options(**reading)), data)
+        return np.concatenate([probabilities for _, probabilities in self._batches(data, reading)])
 
     def predict(self, data: Any, **reading: Any) -> Any:
         """Each row's class, or for any-of rows by labels of 0 and 1. A pandas frame keeps its index."""
@@ -69,12 +70,7 @@ class Model:
 
     def predict_table(self, data: Any, *, copy: Names = None, **reading: Any) -> pl.DataFrame:
         """What `tenfold predict` writes: the copied columns, the prediction and each class's probability."""
-        table = read_table(data, arguments.read_options(**reading))
-        copied = [table.frame[table.find(name, "--copy")] for name in dict.fromkeys(arguments.names(copy))]
-        probabilities = self._probabilities(table, data)
-        delivered = self._delivered
-        columns = prediction_columns(delivered.target, probabilities, delivered.rule.decide(probabilities))
-        return side_by_side([*copied, *columns], "_input")
+        return pl.concat(prediction_batches(self, data, copy, reading))
 
     def with_rule(self, *, cost: Any = None, threshold: float | str | None = None) -> "Model":
         """The same model, deciding by other costs or at another cut-off."""
@@ -84,8 +80,20 @@ class Model:
         """Write a model file, for `load_model` or `tenfold predict`."""
         save_model(self._delivered, Path(path), foreign=True)
 
-    def _probabilities(self, table: Table, source: Any) -> Array:
-        probabilities, messages = self._delivered.probabilities(table, source)
-        for message in messages:
-            warnings.warn(message, TenfoldWarning, stacklevel=3)
-        return probabilities
+    def _batches(self, data: Any, reading: dict[str, Any]) -> Iterator[tuple[Table, Array]]:
+        cautions = self._delivered.cautions()
+        for table in read_batches(data, arguments.read_options(**reading)):
+            yield table, self._delivered.probabilities(table, data, cautions)
+        for message in cautions.messages():
+            warnings.warn(message, TenfoldWarning, stacklevel=4)
+
+
+def prediction_batches(
+    model: Model, data: Any, copy: Names, reading: dict[str, Any]
+) -> Iterator[pl.DataFrame]:
+    target, rule = model._delivered.target, model._delivered.rule
+    for table, probabilities in model._batches(data, reading):
+        copied = [table.frame[table.find(name, "--copy")] for name in dict.fromkeys(arguments.names(copy))]
+        yield side_by_side(
+            [*copied, *prediction_columns(target, probabilities, rule.decide(probabilities))], "_input"
+        )

@@ -87,7 +87,14 @@ def compare(
         bool, option("Replace another run in --out.", "Running", None, "--overwrite")
     ] = False,
     jobs: Annotated[int | None, option("Fits at once (default: all cores).", "Running", "N")] = None,
+    scheduler: Annotated[str | None, option("Fit on this Dask cluster.", "Running", "ADDRESS")] = None,
+    time_limit: Annotated[
+        float | None, option("Stop fitting, and use what has finished.", "Running", "SECONDS")
+    ] = None,
     seed: shared.Seed = 0,
+    curves: Annotated[
+        bool, option("Add learning curves to the report.", "Running", None, "--curves")
+    ] = False,
     as_json: shared.Json = False,
 ) -> None:
     """Compare classifiers on a labelled table, give the verdict and save a model."""

@@ -33,6 +33,7 @@ RunPath = Annotated[Path, argument("A run folder, as written by compare.", "RUN"
 OutFile = Annotated[
     Path | None, option("Write to this .csv, .tsv or .parquet file, not the screen.", None, "FILE")
 ]
+Html = Annotated[Path | None, option("Also write a page with charts to this .html file.", None, "FILE")]
 Json = Annotated[bool, option("Print one JSON document.", None, None, "--json")]
 Seed = Annotated[int, option("Seed of everything random (default 0).", "Running", "N")]
 

@@ -26,14 +26,16 @@ def predict(
 ) -> None:
     """Predict the class of each row of a table."""
     from tenfold.api.loading import load_model
+    from tenfold.api.model import prediction_batches
+    from tenfold.store.run_folder import RunFolder
     from tenfold.store.spreadsheet import check_destination
 
-    check_destination(out, [Path(data), model, *model.glob("*.parquet")])
+    check_destination(out, [Path(data), model, *RunFolder(model).own_files()])
     reading = {"encoding": encoding, "separator": separator, "decimal": decimal, "sheet": sheet}
     loaded = load_model(model, trusted=flattened(trust) or ()).with_rule(
         cost=cost or None, threshold=threshold
     )
-    _write([loaded.predict_table(data, copy=flattened(copy), missing=flattened(missing), **reading)], out)
+    _write(prediction_batches(loaded, data, flattened(copy), {**reading, "missing": flattened(missing)}), out)
 
 
 def predictions(run: shared.RunPath, out: shared.OutFile = None) -> None:
@@ -43,7 +45,7 @@ def predictions(run: shared.RunPath, out: shared.OutFile = None) -> None:
     from tenfold.store.run_folder import RunFolder
     from tenfold.store.spreadsheet import check_destination
 
-    check_destination(out, run.glob("*.parquet"))
+    check_destination(out, RunFolder(run).own_files())
     _write(held_out_tables(read_run(RunFolder(run))), out)
 
 

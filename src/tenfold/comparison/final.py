@@ -1,6 +1,5 @@
 """The fits behind the delivered model: one on every row, or the splits' own, to be averaged."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -8,19 +7,19 @@ import numpy as np
 from tenfold.comparison.heldout import HeldOut
 from tenfold.comparison.recipe import Recipe
 from tenfold.errors import TenfoldError
+from tenfold.features.block import Block
 from tenfold.features.codebook import Codebook
-from tenfold.learners.candidate import Candidate
 from tenfold.model.cutoffs import operating_points
 from tenfold.model.delivered import Delivered
+from tenfold.model.drift import Profile
 from tenfold.model.handover import Handover
 from tenfold.model.predictor import Member, Predictor
 from tenfold.model.question import Question
 from tenfold.scoring.outcomes import Outcomes, required
-from tenfold.validation.executors import Executor
 from tenfold.validation.fitting import Fit, Job
+from tenfold.validation.plan import Plan
 
 MOST_AVERAGED = 200
-FinalFits = dict[tuple[str, int | None], Fit]
 
 
 def averaged(recipe: Recipe, outcomes: dict[str, Outcomes], held: HeldOut) -> Recipe:
@@ -35,28 +34,25 @@ def averaged(recipe: Recipe, outcomes: dict[str, Outcomes], held: HeldOut) -> Re
     return replace(recipe, split_shares=tuple(shares))
 
 
-def final_jobs(recipe: Recipe, also: Iterable[Candidate] = ()) -> list[Job]:
-    jobs = [Job(candidate, split, keep=True) for split in recipe.splits for candidate in recipe.candidates]
-    jobs += [Job(candidate, None, keep=True) for candidate in also]
-    return list({(job.candidate.name, job.split): job for job in jobs}.values())
-
-
-def run_final(jobs: list[Job], executor: Executor) -> FinalFits:
-    return {(job.candidate.name, job.split): fit for job, fit in executor.run(jobs)}
+def final_jobs(recipe: Recipe, plan: Plan) -> list[Job]:
+    splits = plan.splits[: len(recipe.split_shares[0])] if recipe.split_shares else [None]
+    return [Job(candidate, split, keep=True) for split in splits for candidate in recipe.candidates]
 
 
 def assemble(
     recipe: Recipe,
-    fits: FinalFits,
+    fits: dict[Job, Fit],
     held: HeldOut,
     question: Question,
     outcomes: Outcomes,
     codebook: Codebook,
+    training: Block,
     handover: Handover | None = None,
 ) -> Delivered:
+    """`fits` are those of `final_jobs`, with each candidate's splits in order."""
     members = []
     for at, (candidate, calibrator) in enumerate(zip(recipe.candidates, recipe.calibrators, strict=True)):
-        own = [fits[candidate.name, split] for split in recipe.splits]
+        own = [fit for job, fit in fits.items() if job.candidate is candidate]
         if failure := next((fit.failure for fit in own if fit.failure), None):
             raise TenfoldError(
                 f"{candidate.name} failed in its final fit ({failure}). "
@@ -82,4 +78,5 @@ def assemble(
         embeds_rows=any(learner.embeds_rows for learner in learners),
         handover=handover if any(learner.style is None for learner in learners) else None,
         operating_points=tuple(map(operating_points, curves)),
+        profile=Profile.of(training),
     )

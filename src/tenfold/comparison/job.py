@@ -1,5 +1,7 @@
 """The main job, from a setup to a run and its model."""
 
+import math
+from collections import defaultdict
 from contextlib import ExitStack, closing
 from dataclasses import asdict
 from typing import Any
@@ -7,6 +9,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from tenfold.comparison import cautions, final
+from tenfold.comparison.delivery import deliver
 from tenfold.comparison.entries import Entry, make_entries, ranked
 from tenfold.comparison.heldout import HeldOut
 from tenfold.comparison.observer import Observer
@@ -20,13 +23,13 @@ from tenfold.comparison.untouched import score_test_set
 from tenfold.comparison.verdict import give_verdict, headline_metrics
 from tenfold.errors import TenfoldError
 from tenfold.findings.finding import Finding
-from tenfold.learners.candidate import Candidate
 from tenfold.learners.catalog import BASELINE, BLEND
 from tenfold.model.delivered import Delivered
-from tenfold.model.description import describe
 from tenfold.store.model_file import Unsavable, save_model
 from tenfold.store.run_folder import MODEL, REPORT, RunFolder
-from tenfold.validation.executors import Executor, make_executor
+from tenfold.validation.executors import Executor, Limit, make_executor
+
+FITTING_SHARE = 0.8
 
 
 def run_comparison(setup: Setup, observer: Observer, arguments: dict[str, Any]) -> tuple[Run, Delivered]:
@@ -35,16 +38,19 @@ def run_comparison(setup: Setup, observer: Observer, arguments: dict[str, Any]) 
     with ExitStack() as stack:
         stack.callback(observer.finished)
         stack.enter_context(threadpool_limits(1))  # sums in another order would give other last digits
+        executor = stack.enter_context(closing(_executor(setup)))
         if folder is not None:
             stack.enter_context(folder.claimed(setup.fingerprint, arguments, options.overwrite))
             store_inputs(folder, setup.task, setup.plan)
         findings = list(cautions.before_fitting(setup))
         observer.found(findings)
-        executor = stack.enter_context(closing(make_executor(setup.problem, options.jobs)))
-        run = _compare(setup, executor, observer, findings)
+        # The rest of a time limit is kept for the verdict and the final fit.
+        seconds = options.time_limit or math.inf
+        run = _compare(setup, executor, observer, findings, options.started + FITTING_SHARE * seconds)
         run.summary["arguments"] = arguments
         observer.working("Fitting the final model")
-        model = _deliver(setup, run, executor)
+        model = deliver(setup, run, executor, Limit(options.started + seconds))
+        executor.close()
         if setup.test is not None:
             metrics = headline_metrics(setup.question)
             run.summary["verdict"]["test"] = score_test_set(
@@ -56,9 +62,13 @@ def run_comparison(setup: Setup, observer: Observer, arguments: dict[str, Any]) 
     return run, model
 
 
-def _compare(setup: Setup, executor: Executor, observer: Observer, findings: list[Finding]) -> Run:
+def _compare(
+    setup: Setup, executor: Executor, observer: Observer, findings: list[Finding], deadline: float
+) -> Run:
     question, options = setup.question, setup.options
-    race = Race(setup, executor, ScoreStore(setup.folder, setup.problem, setup.data_fingerprint), observer)
+    race = Race(
+        setup, executor, ScoreStore(setup.folder, setup.problem, setup.data_fingerprint), observer, deadline
+    )
     runners = race.run()
     finished = [runner for runner in runners if runner.status == "ok"]
     _check_finishers(runners, finished, setup.deliver)
@@ -78,49 +88,37 @@ def _compare(setup: Setup, executor: Executor, observer: Observer, findings: lis
 
 def _dropped(setup: Setup, runners: list[Runner]) -> list[Entry]:
     """Scored on the splits that they ran."""
+    by_splits = defaultdict(list)
+    for runner in runners:
+        if runner.status == "dropped" and (done := runner.splits_done(setup.plan.splits)):
+            by_splits[done].append(runner)
     entries = []
-    for done in sorted({len(runner.fits) for runner in runners if runner.status == "dropped"}):
-        together = [runner for runner in runners if runner.status == "dropped" and len(runner.fits) == done]
+    for done, together in by_splits.items():
         held = HeldOut(setup.task, setup.plan, done)
         entries += make_entries(together, held, setup.question, setup.options.calibrate, blend=False)[1:]
     return entries
 
 
-def _deliver(setup: Setup, run: Run, executor: Executor) -> Delivered:
-    readable = _readable(setup, run)
-    jobs = sorted(
-        final.final_jobs(run.recipe, readable), key=lambda job: -setup.lineup.seconds[job.candidate.name]
+def _executor(setup: Setup) -> Executor:
+    options = setup.options
+    if options.scheduler is not None:
+        from tenfold.validation.cluster import Cluster
+
+        return Cluster(options.scheduler, setup.problem)
+    # The libraries that the end of the job needs load while the workers load theirs.
+    later = "sklearn.ensemble" if options.out is None else "skops.io"
+    return make_executor(
+        setup.problem, options.jobs, options.time_limit is not None, lambda: __import__(later)
     )
-    fits = final.run_final(jobs, executor)
-    outcomes = run.outcomes[run.recipe.name]
-    model = final.assemble(run.recipe, fits, run.held, run.question, outcomes, setup.codebook, setup.handover)
-    descriptions = {
-        candidate.name: describe([fitted], [1], setup.codebook, setup.task.target)
-        for candidate in readable
-        if (fitted := fits[candidate.name, None].fitted)
-    }
-    if run.recipe.split_shares and run.recipe.blend is None:
-        descriptions |= model.descriptions()
-    run.summary["descriptions"] = {name: lines for name, lines in descriptions.items() if lines}
-    return model
 
 
-def _readable(setup: Setup, run: Run) -> list[Candidate]:
-    """The best of each learner that can be printed, and the delivered model if it can."""
-    candidates = {candidate.name: candidate for candidate in setup.lineup.candidates}
-    in_order = [candidates[name] for name in run.outcomes if name in candidates]
-    readable = [each for each in in_order if each.learner.readable and not each.top_down]
-    best = {each.kind: each for each in reversed(readable)}
-    return [each for each in readable if best[each.kind] is each or each.name == run.recipe.name]
-
-
-def _check_finishers(runners: list[Runner], finished: list[Runner], deliver: str) -> None:
-    failures = " ".join(f"{r.candidate.name}: {r.reason}." for r in runners if r.status == "failed")[:600]
-    if runners and not finished:
+def _check_finishers(runners: list[Runner], finished: list[Runner], wanted: str) -> None:
+    failures = " ".join(f"{r.candidate.name}: {r.reason}." for r in runners if r.status != "ok")[:600]
+    if runners and not finished and not any(runner.out_of_time for runner in runners):
         raise TenfoldError(f"Every model failed. {failures} Try other --models.")
     available = {"best", "simplest", BASELINE, *(runner.candidate.name for runner in finished)}
-    if deliver not in available and not (deliver == BLEND and len(finished) > 1):
-        raise TenfoldError(f"{deliver} cannot be delivered. {failures} Choose another model with --deliver.")
+    if wanted not in available and not (wanted == BLEND and len(finished) > 1):
+        raise TenfoldError(f"{wanted} cannot be delivered. {failures} Choose another model with --deliver.")
 
 
 def _store(folder: RunFolder, run: Run, model: Delivered) -> None:

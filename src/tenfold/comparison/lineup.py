@@ -1,9 +1,8 @@
 """Which candidates take part, and which are too costly for this table."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -12,10 +11,10 @@ from tenfold.data.target import Target
 from tenfold.errors import TenfoldError, suggestion
 from tenfold.features.block import Block
 from tenfold.features.steps import Steps, read_selection
-from tenfold.learners.candidate import Candidate, own_candidate
+from tenfold.learners.candidate import Candidate
 from tenfold.learners.catalog import BASELINE, BLEND
 from tenfold.learners.learner import Shape
-from tenfold.learners.model_list import MOST_CANDIDATES, parse_models
+from tenfold.learners.model_list import read_models
 
 _NORMAL = (
     "naive_bayes, logistic(C=0.03), logistic, logistic(C=30), tree, knn, svm, svm(C=10),"
@@ -33,6 +32,7 @@ TOP_DOWN = {"quick": ", logistic(top_down=true)"} | dict.fromkeys(
 # The most that one fit may be expected to take, on a typical core.
 SECONDS_ALLOWED = {"quick": 20, "normal": 60, "thorough": 600}
 SECONDS_ALLOWED_IF_NAMED = 1800
+COSTLY_SECONDS = 0.75  # on a large table, a learner that is usually cheap is raced too
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +45,17 @@ class Lineup:
     @property
     def names(self) -> list[str]:
         return [BASELINE, *(candidate.name for candidate in self.candidates), *[BLEND] * self.blend]
+
+    def is_costly(self, candidate: Candidate) -> bool:
+        return candidate.learner.costly or self.seconds[candidate.name] > COSTLY_SECONDS
+
+    def in_working_order(self, candidates: Iterable[Candidate]) -> list[Candidate]:
+        """Longest first, so that no worker is left with a long fit at the end; and like styles together."""
+        longest_first = sorted(candidates, key=lambda candidate: -self.seconds[candidate.name])
+        styles = [candidate.learner.style for candidate in longest_first]
+        if max(self.seconds.values(), default=0) < COSTLY_SECONDS * 10:
+            return longest_first
+        return sorted(longest_first, key=lambda candidate: styles.index(candidate.learner.style))
 
     def find(self, name: str, option: str) -> str:
         if name in self.skipped:
@@ -66,10 +77,8 @@ def make_lineup(options: Options, target: Target, block: Block, training_rows: i
     default = LINEUPS[options.effort] + (TOP_DOWN[options.effort] if target.paths else "")
     named = [
         replace(candidate, steps=options.steps, balance=options.balance)
-        for candidate in _candidates(default if models is None else models, target)
+        for candidate in read_models(default if models is None else models, target)
     ]
-    if not target.paths and (name := next((each.name for each in named if each.top_down), None)):
-        raise TenfoldError(f"{name} needs classes that form a tree. Give --hierarchy, or leave out top_down.")
     allowed = SECONDS_ALLOWED[options.effort] if models is None else SECONDS_ALLOWED_IF_NAMED
     shape = _shape(block, training_rows, target, options.steps)
     heads = len(target.classes) if target.any_of else 1
@@ -96,25 +105,3 @@ def _shape(block: Block, rows: int, target: Target, steps: Steps) -> Shape:
     columns = len(block.columns) + sum(len(terms) for terms in block.terms.values())
     share = 1 if steps.select is None else min(read_selection(steps.select).count / len(block.columns), 1)
     return Shape(rows, width * share, math.ceil(columns * share), 2 if target.any_of else len(target.classes))
-
-
-def _candidates(models: Any, target: Target) -> list[Candidate]:
-    by_name: dict[str, Candidate] = {}
-    for entry in models if isinstance(models, list | tuple) else [models]:
-        for candidate in parse_models(entry) if isinstance(entry, str) else _own(entry, target):
-            earlier = by_name.setdefault(candidate.name, candidate)
-            if earlier is not candidate and (earlier.estimator, candidate.estimator) != (None, None):
-                raise TenfoldError(f'Two models are named "{candidate.name}". Give yours another name.')
-    if not by_name or len(by_name) > MOST_CANDIDATES:
-        raise TenfoldError(
-            f"--models must name from 1 to {MOST_CANDIDATES} models, such as `logistic,forest`."
-        )
-    return list(by_name.values())
-
-
-def _own(entry: Any, target: Target) -> list[Candidate]:
-    named = entry if isinstance(entry, Mapping) else {type(entry).__name__: entry}
-    for name in named:
-        if name in (BASELINE, BLEND, "best", "simplest"):
-            raise TenfoldError(f'The name "{name}" has a meaning of its own. Give your model another.')
-    return [own_candidate(str(name), estimator, target) for name, estimator in named.items()]

@@ -1,7 +1,8 @@
 """The options of a comparison, checked before any work starts."""
 
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,10 @@ class Options:
     out_is_parent: bool = False  # put the run in a folder of its own, named for its data, under `out`
     overwrite: bool = False
     jobs: int | None = None
+    scheduler: Any = None
+    time_limit: float | None = None
+    started: float = field(default_factory=time.monotonic)
+    curves: bool = False
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -47,6 +52,8 @@ class Options:
         check_choice(self.validation, ("kfold", "loo", "bootstrap", "holdout"), "--validation")
         if self.test_share is not None and not 0 < self.test_share < 1:
             raise TenfoldError(f"--test-share must lie between 0 and 1, such as 0.3, not {self.test_share}.")
+        if self.time_limit is not None and not self.time_limit > 0:
+            raise TenfoldError(f"--time-limit must be a number of seconds above 0, not {self.time_limit}.")
         self.steps.build()
         check_whole(self.folds, "--folds", 2)
         check_whole(self.repeats, "--repeats", 1)

@@ -58,3 +58,8 @@ def make_plan(task: Task, options: Options) -> Plan:
 def folds_wanted(task: Task, options: Options) -> int:
     by_rows = next(folds for rows, folds in FOLDS_BY_ROWS if len(task.truth) <= rows)
     return options.folds or min(by_rows, 5 if options.effort == "quick" else 10)
+
+
+def fewer_folds_for_size(task: Task, options: Options, plan: Plan) -> bool:
+    by_default = options.folds is None and task.folds is None and plan.scheme in ("kfold", "time")
+    return by_default and len(task.truth) > FOLDS_BY_ROWS[0][0]

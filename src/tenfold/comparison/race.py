@@ -1,7 +1,8 @@
 """Running the fits split by split, and dropping costly candidates that have clearly lost."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,11 +15,15 @@ from tenfold.inference.selection import race_losers
 from tenfold.learners.candidate import Candidate
 from tenfold.model.calibration import calibrated, calibration_terms, fit_calibrator
 from tenfold.scoring.outcomes import Outcomes
-from tenfold.validation.executors import Executor
+from tenfold.validation.executors import UNLIMITED, Executor, Limit
 from tenfold.validation.fitting import Fit, Job
+from tenfold.validation.plan import Split
 
 FEWEST_ROWS = 50
 FEWEST_GROUPS = 10  # a bootstrap of fewer is sure of itself by chance
+FIRST_SAMPLE = 8000
+SAMPLE_GROWTH = 4
+SAMPLE_TEST_ROWS = 5000
 
 
 @dataclass(eq=False)
@@ -26,17 +31,21 @@ class Runner:
     """One candidate's way through the splits."""
 
     candidate: Candidate
-    fits: dict[int, Fit] = field(default_factory=dict)
+    fits: dict[Split, Fit] = field(default_factory=dict)
     status: str = "ok"
     reason: str | None = None
+    out_of_time: bool = False
 
     @property
     def seconds(self) -> float:
         return sum(fit.seconds for fit in self.fits.values())
 
+    def splits_done(self, splits: Sequence[Split]) -> int:
+        """How many of the first splits it has scores for."""
+        return next((at for at, split in enumerate(splits) if split not in self.fits), len(splits))
+
     def held_out_scores(self, held: HeldOut) -> Array:
-        splits = held.plan.splits[: held.done]
-        return np.concatenate([self.fits[at].scores[: len(split.test)] for at, split in enumerate(splits)])
+        return np.concatenate([self.fits[s].scores[: len(s.test)] for s in held.plan.splits[: held.done]])
 
 
 @dataclass(eq=False)
@@ -45,54 +54,78 @@ class Race:
     executor: Executor
     store: ScoreStore
     observer: Observer
+    deadline: float = math.inf
     done: int = 0  # splits
     fits_run: int = 0
     fits_reused: int = 0
 
     def run(self) -> list[Runner]:
         runners = [Runner(candidate) for candidate in self.setup.lineup.candidates]
-        for stop in self._boundaries():
-            self._fit(runners, range(self.done, stop))
-            self.done = stop
-            if stop < self._total:
-                self._drop_losers(runners, self._held(stop))
+        splits = self.setup.plan.splits
+        if math.isfinite(self.deadline):  # make sure of a verdict first
+            self._fit([runner for runner in runners if self._is_cheap(runner)], splits, len(runners))
+        for held in self._samples(runners):
+            self._fit(self._racing(runners), held.plan.splits, len(splits))
+            self._drop_losers(
+                runners, held, f"on a sample of {len(held.plan.splits[0].training_rows(0)):,} rows"
+            )
+        for stop in self._boundaries(runners):
+            self._fit(runners, splits[:stop], len(splits) - stop)
+            if stop < len(splits):
+                self._drop_losers(runners, self._held(stop), f"after {stop} of {len(splits)} splits")
+        self._settle(runners)
         return runners
-
-    @property
-    def _total(self) -> int:
-        return len(self.setup.plan.splits)
 
     def _held(self, splits: int) -> HeldOut:
         return HeldOut(self.setup.task, self.setup.plan, splits)
 
-    def _is_a_race(self) -> bool:
-        setup = self.setup
-        costly = [candidate.learner.costly for candidate in setup.lineup.candidates]
-        # A blend needs two members at the end. In time order, the first splits have the least to learn from.
-        suits = not (setup.lineup.blend and all(costly)) and setup.plan.scheme != "time"
-        return setup.options.race and sum(costly) > 1 and suits
+    def _is_cheap(self, runner: Runner) -> bool:
+        return runner.candidate.estimator is None and not self.setup.lineup.is_costly(runner.candidate)
 
-    def _boundaries(self) -> Iterator[int]:
+    def _racing(self, runners: list[Runner]) -> list[Runner]:
+        setup = self.setup
+        costly = [runner for runner in runners if setup.lineup.is_costly(runner.candidate)]
+        # A blend needs two members at the end. In time order, the first splits have the least to learn from.
+        suits = not (setup.lineup.blend and len(costly) == len(runners)) and setup.plan.scheme != "time"
+        left = [runner for runner in costly if runner.status == "ok"]
+        return left if setup.options.race and suits and len(left) > 1 else []
+
+    def _samples(self, runners: list[Runner]) -> Iterator[HeldOut]:
+        """On a large table, growing samples of the first split."""
+        plan, size = self.setup.plan, FIRST_SAMPLE
+        rng = np.random.default_rng(self.setup.options.seed)
+        training = rng.permutation(plan.splits[0].training_rows(len(plan.blocks)))
+        test = np.sort(rng.permutation(plan.splits[0].test)[:SAMPLE_TEST_ROWS])
+        while size * SAMPLE_GROWTH <= len(training) and self._racing(runners):
+            held = HeldOut(self.setup.task, replace(plan, splits=(Split(test, np.sort(training[:size])),)), 1)
+            if _can_judge(held):
+                yield held
+            size *= SAMPLE_GROWTH
+
+    def _boundaries(self, runners: list[Runner]) -> Iterator[int]:
         """Fixed by the plan alone, so that the result does not depend on what finishes first."""
-        stop = 1
-        while stop < self._total and self._is_a_race():
-            held = self._held(stop)
-            if len(np.unique(held.rows)) >= FEWEST_ROWS and held.sample.size >= FEWEST_GROUPS:
+        stop, total = 1, len(self.setup.plan.splits)
+        while stop < total and self._racing(runners):
+            if _can_judge(self._held(stop)):
                 yield stop
             stop += (stop + 1) // 2
-        yield self._total
+        yield total
 
-    def _fit(self, runners: list[Runner], splits: range) -> None:
+    def _fit(self, runners: list[Runner], splits: Sequence[Split], later: int) -> None:
+        """Run what the runners lack of these splits. `later` more are expected after them."""
         active = {runner.candidate.name: runner for runner in runners if runner.status == "ok"}
-        longest_first = sorted(active, key=lambda name: -self.setup.lineup.seconds[name])
-        wanted = [Job(active[name].candidate, split) for split in splits for name in longest_first]
-        for job, fit in self._results(wanted, len(active) * (self._total - splits.stop)):
-            assert job.split is not None
-            active[job.candidate.name].fits[job.split] = fit
-        for runner in active.values():
-            failures = (runner.fits[split].failure for split in splits)
-            if reason := next(filter(None, failures), None):
-                runner.status, runner.reason = "failed", reason
+        in_order = self.setup.lineup.in_working_order(runner.candidate for runner in active.values())
+        wanted = [Job(c, split) for split in splits for c in in_order if split not in active[c.name].fits]
+        results = dict(self._results(wanted, len(active) * later))
+        for job in wanted:
+            runner, fit = active[job.candidate.name], results[job]
+            if runner.status != "ok" or job.split is None:
+                continue
+            if fit.failure is None:
+                runner.fits[job.split] = fit
+            else:
+                runner.status = "skipped" if fit.out_of_time else "failed"
+                runner.reason, runner.out_of_time = fit.failure, fit.out_of_time
 
     def _results(self, wanted: list[Job], later: int) -> Iterator[tuple[Job, Fit]]:
         lacking = []
@@ -104,22 +137,42 @@ class Race:
                 lacking.append(job)
         total = self.fits_run + len(lacking) + later
         self.observer.working("Fitting", self.fits_run, total)
-        for job, fit in self.executor.run(lacking):
+        for job, fit in self.executor.run(lacking, self._limit()):
             self.store.put(job, fit)
-            self.fits_run += 1
+            self.fits_run += not fit.out_of_time
             self.observer.working("Fitting", self.fits_run, total)
             yield job, fit
 
-    def _drop_losers(self, runners: list[Runner], held: HeldOut) -> None:
-        costly = [runner for runner in runners if runner.status == "ok" and runner.candidate.learner.costly]
-        if len(costly) < 2:
+    def _limit(self) -> Limit:
+        """A fit is stopped once its candidate could not finish in time even with every worker to itself."""
+        seconds = self.setup.options.time_limit
+        if seconds is None:
+            return UNLIMITED
+        return Limit(self.deadline, seconds * min(self.executor.workers / len(self.setup.plan.splits), 1))
+
+    def _settle(self, runners: list[Runner]) -> None:
+        """If time ran out for all, the verdict rests on the most splits that any of them finished."""
+        splits = self.setup.plan.splits
+        self.done = len(splits)
+        if any(runner.status == "ok" for runner in runners):
             return
-        pool = [self._outcomes(runner, held) for runner in costly]
+        stopped = {runner: runner.splits_done(splits) for runner in runners if runner.out_of_time}
+        if most := max(stopped.values(), default=0):
+            self.done = most
+            for runner in (runner for runner, done in stopped.items() if done == most):
+                runner.status, runner.reason = "ok", None
+
+    def _drop_losers(self, runners: list[Runner], held: HeldOut, when: str) -> None:
+        if not (racing := self._racing(runners)):
+            return
+        pool = [self._outcomes(runner, held) for runner in racing]
         leader, losers = race_losers(pool, self.setup.question.metric, held.sample, self.setup.options.seed)
-        reason = f"clearly behind {costly[leader].candidate.name} after {held.done} of {self._total} splits"
-        for runner in (costly[loser] for loser in losers):
+        for runner in (racing[loser] for loser in losers):
             if runner.candidate.name != self.setup.deliver:
-                runner.status, runner.reason = "dropped", reason
+                runner.status, runner.reason = (
+                    "dropped",
+                    f"clearly behind {racing[leader].candidate.name} {when}",
+                )
 
     def _outcomes(self, runner: Runner, held: HeldOut) -> Outcomes:
         """Calibrated and tuned on the rows so far, which flatters every runner alike."""
@@ -130,3 +183,7 @@ class Race:
         probabilities = held.link.probabilities(calibrated(scores, calibrator, held.link))
         rule = question.learn_rule(held.truth, probabilities, held.weights)
         return held.outcomes(question, probabilities, rule.decide(probabilities))
+
+
+def _can_judge(held: HeldOut) -> bool:
+    return len(np.unique(held.rows)) >= FEWEST_ROWS and held.sample.size >= FEWEST_GROUPS

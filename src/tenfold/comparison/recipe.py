@@ -1,6 +1,5 @@
 """How to build a model from all the rows: its candidates, and what was learned from held-out scores."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,11 +21,6 @@ class Recipe:
     calibrators: tuple[Mix | None, ...] = ()
     blend: Mix | None = None
     split_shares: tuple[tuple[float, ...], ...] = ()  # to average each candidate's splits, not refit it
-
-    @property
-    def splits(self) -> Sequence[int | None]:
-        """Those whose fits make up the model. None is the fit to every row."""
-        return range(len(self.split_shares[0])) if self.split_shares else [None]
 
     def probabilities(self, raw: list[Array], link: Link) -> Array:
         """From each candidate's raw scores."""

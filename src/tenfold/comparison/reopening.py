@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from threadpoolctl import threadpool_limits
 
-from tenfold.comparison.final import assemble, final_jobs, run_final
+from tenfold.comparison.final import assemble, final_jobs
 from tenfold.comparison.run import Run
 from tenfold.comparison.setup import make_problem
 from tenfold.errors import TenfoldError, TenfoldWarning
@@ -31,7 +31,8 @@ def model_of_run(folder: RunFolder, run: Run, trusted: Iterable[str | type]) -> 
         warnings.warn(message, TenfoldWarning, stacklevel=4)
     task = run.held.task
     codebook = Codebook.of(task.frame, task.columns)
-    problem = make_problem(task, codebook.encode(task.frame), run.held.plan.splits, run.summary["seed"])
+    block = codebook.encode(task.frame)
+    problem = make_problem(task, block, run.summary["seed"])
     with threadpool_limits(1):
-        fits = run_final(final_jobs(run.recipe), InProcess(problem))
-    return assemble(run.recipe, fits, run.held, run.question, run.outcomes[run.recipe.name], codebook)
+        fits = dict(InProcess(problem).run(final_jobs(run.recipe, run.held.plan)))
+    return assemble(run.recipe, fits, run.held, run.question, run.outcomes[run.recipe.name], codebook, block)

@@ -17,7 +17,6 @@ RECIPE_REVISION = 1
 class ScoreStore:
     def __init__(self, folder: RunFolder | None, problem: Problem, fingerprint: str) -> None:
         self._folder = folder
-        self._splits = problem.splits
         self._common = [fingerprint, int(problem.seed), library_versions(), RECIPE_REVISION]
         self._identities: dict[str, object] = {}
 
@@ -41,7 +40,7 @@ class ScoreStore:
         assert job.split is not None
         if job.candidate.name not in self._identities:
             self._identities[job.candidate.name] = job.candidate.identity()
-        parts = [*self._common, self._identities[job.candidate.name], self._splits[job.split].fingerprint]
+        parts = [*self._common, self._identities[job.candidate.name], job.split.fingerprint]
         return (
             f"{SCORES}/{hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]}.parquet"
         )

@@ -26,7 +26,7 @@ from tenfold.model.scores import Link
 from tenfold.model.training import Rows
 from tenfold.store.run_folder import RunFolder
 from tenfold.validation.fitting import Problem
-from tenfold.validation.plan import Plan, Split
+from tenfold.validation.plan import Plan
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +78,12 @@ def set_up(
     handover = None
     if any(candidate.learner.style is None for candidate in lineup.candidates):
         handover = Handover.of(source, table, (*task.columns, *task.unusable))
-        block = replace(block, frame=take_rows(handover.frame(source, table), task.rows))
-    problem = make_problem(task, block, plan.splits, options.seed)
+        places = {column.name: place for place, column in enumerate(handover.columns)}
+        frame = take_rows(handover.frame(source, table), task.rows)
+        block = replace(
+            block, frame=frame, frame_places=tuple(places[column.name] for column in task.columns)
+        )
+    problem = make_problem(task, block, options.seed)
     fingerprint = task_fingerprint(task, block)
     untouched = test and read_test_set(*test, task, codebook, block)
     return Setup(
@@ -114,9 +118,7 @@ def _check_scheme(plan: Plan, question: Question, ranking: str | None, final: st
         )
 
 
-def make_problem(task: Task, block: Block, splits: tuple[Split, ...], seed: int) -> Problem:
+def make_problem(task: Task, block: Block, seed: int) -> Problem:
     link = Link(len(task.target.classes), task.target.any_of)
     units = np.arange(len(block)) if task.groups is None else task.groups
-    return Problem(
-        Rows(block, task.truth, task.weights, units), link, task.target.path_codes(), splits, int(seed)
-    )
+    return Problem(Rows(block, task.truth, task.weights, units), link, task.target.path_codes(), int(seed))

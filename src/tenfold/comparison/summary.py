@@ -5,8 +5,11 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
+import polars as pl
+
 from tenfold.comparison.entries import Entry
 from tenfold.comparison.heldout import HeldOut
+from tenfold.comparison.planning import fewer_folds_for_size
 from tenfold.comparison.race import Race, Runner
 from tenfold.comparison.setup import Setup
 from tenfold.comparison.verdict import Verdict, headline_metrics
@@ -36,13 +39,14 @@ def make_summary(
     return {
         "format": SUMMARY_FORMAT,
         "task": task_summary(setup.task),
-        "validation": _validation(delivered.held),
+        "validation": _validation(delivered.held)
+        | {"fewer_folds": fewer_folds_for_size(setup.task, setup.options, setup.plan)},
         "metric": setup.ranking or setup.question.metric_name,
         "decision": _decision(setup, delivered),
         "leaderboard": _leaderboard(setup, runners, entries, dropped, verdict),
         "verdict": _verdict(verdict, delivered) | {"final": setup.options.final},
         "by": _subgroups(setup, delivered),
-        "selection": _selection(runners, setup.task),
+        "selection": _selection(runners, setup),
         "importance": None,
         "curves": None,
         "fits": {"run": race.fits_run, "reused": race.fits_reused},
@@ -164,15 +168,19 @@ def _subgroups(setup: Setup, delivered: Entry) -> list[dict[str, Any]] | None:
         return None
     held = delivered.held
     columns = {name: cells_of(setup.task.frame, name).gather(held.rows) for name in setup.by}
+    for column in setup.task.columns:
+        if column.name in columns and column.levels:
+            columns[column.name] = columns[column.name].cast(pl.Enum(column.levels))
     metrics = headline_metrics(setup.question)
     return subgroup_estimates(
         delivered.outcomes, columns, metrics, held.rows, held.weights, held.groups, setup.options.seed
     )
 
 
-def _selection(runners: list[Runner], task: Task) -> dict[str, float] | None:
+def _selection(runners: list[Runner], setup: Setup) -> dict[str, float] | None:
     """In what share of the splits each column was selected. All candidates share one selection."""
-    fits = (item for runner in runners for item in runner.fits.items())
+    task, splits = setup.task, set(setup.plan.splits)
+    fits = (item for runner in runners for item in runner.fits.items() if item[0] in splits)
     by_split = {at: fit.extras["selected"] for at, fit in fits if "selected" in fit.extras}
     counts = Counter(sorted(position for kept in by_split.values() for position in kept))
     return {task.columns[at].name: count / len(by_split) for at, count in counts.most_common()} or None

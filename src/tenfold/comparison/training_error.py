@@ -20,7 +20,7 @@ class TrainingSample:
         self.weights = None if task.weights is None else task.weights[rows]
         self.scores = {
             runner.candidate.name: np.concatenate(
-                [runner.fits[at].scores[len(split.test) :] for at, split in enumerate(splits)]
+                [runner.fits[split].scores[len(split.test) :] for split in splits]
             )
             for runner in runners
         }

@@ -20,7 +20,8 @@ from tenfold.features.codebook import Codebook
 from tenfold.findings.finding import Finding
 from tenfold.inference.fixed import fixed_estimates
 from tenfold.model.delivered import Delivered
-from tenfold.model.inputs import read_inputs
+from tenfold.model.drift import Drift, Profile
+from tenfold.model.inputs import Cautions
 from tenfold.model.question import Question
 from tenfold.scoring.outcomes import Outcomes
 
@@ -42,8 +43,11 @@ def read_test_set(table: Table, source: Any, task: Task, codebook: Codebook, tra
         raise TenfoldError(
             f"{table.name} has no labelled row. --test needs the true classes, to score against."
         )
-    inputs = read_inputs(table, codebook)
-    findings = [Finding("test_cells", None, f"In the test rows: {message}") for message in inputs.warnings]
+    cautions = Cautions(codebook)
+    block = cautions.read(table)
+    findings = [
+        Finding("test_cells", None, f"In the test rows: {message}") for message in cautions.messages()
+    ]
     if unlabelled := table.frame.height - len(rows):
         findings.append(
             Finding("missing_labels", None, f"Left out {counted(unlabelled, 'test row')} with no label.")
@@ -51,7 +55,8 @@ def read_test_set(table: Table, source: Any, task: Task, codebook: Codebook, tra
     if new:
         message = f"Training never saw {listing(dict.fromkeys(new), 4)} ({counted(len(new), 'test row')})."
         findings.append(Finding("new_class", task.target.columns[0], f"{message} Each counts as a mistake."))
-    findings += _overlap(training, inputs.block.take(rows))
+    labelled = block.take(rows)
+    findings += _overlap(training, labelled) + _drift(training, labelled)
     roles = {role: name for name, role in task.excluded.items()}
     weights = (
         read_weights(table, table.find(roles["weight"], "--weight"), rows) if "weight" in roles else None
@@ -69,7 +74,7 @@ def read_test_set(table: Table, source: Any, task: Task, codebook: Codebook, tra
 def score_test_set(
     test: Untouched, model: Delivered, question: Question, metrics: Sequence[str], seed: int
 ) -> dict[str, Any]:
-    probabilities = model.probabilities(test.table, test.source)[0][test.rows]
+    probabilities = model.probabilities(test.table, test.source)[test.rows]
     outcomes = question.outcomes(test.truth, probabilities, model.rule.decide(probabilities))
     if not outcomes.any_of and test.truth.max() == outcomes.classes:
         outcomes = _with_a_new_class(outcomes, probabilities)
@@ -111,6 +116,12 @@ def _truth(table: Table, target: Target) -> tuple[Array, Array, list[str]]:
         known = {label: code for label in set(labels) if (code := target.match(label)) is not None}
     truth = np.array([known.get(label, len(target.classes)) for label in labels], dtype=np.int64)
     return rows, truth, [label for label in labels if label not in known]
+
+
+def _drift(training: Block, test: Block) -> list[Finding]:
+    drift = Drift(Profile.of(training))
+    drift.add(test)
+    return [Finding("drift", drift.columns()[0], message) for message in drift.messages("The test rows")]
 
 
 def _overlap(training: Block, test: Block) -> list[Finding]:

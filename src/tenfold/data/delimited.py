@@ -26,14 +26,15 @@ _BATCH_CELLS = 500_000
 Record = tuple[int, list[str]]  # the line on which a row starts, and its cells
 
 
-def read_delimited(name: str, text: str, options: ReadOptions) -> Table:
+def read_delimited(name: str, text: str, options: ReadOptions, lines_before: int = 0) -> Table:
+    """`lines_before` is for a later part of a file, so that errors give the file's own line numbers."""
     if stated := _SEPARATOR_LINE.match(text):
         text = "\n" + text[stated.end() :]  # a blank line in its place keeps the line numbers
     text = text.rstrip("\n")
     with _long_cells_allowed():
         separator = _given_separator(options.separator) or (stated[1] if stated else _detect_separator(text))
         check_columns(name, text.partition("\n")[0].count(separator) + 1)
-        records = _records(name, text, separator)
+        records = _records(name, text, separator, lines_before)
         first = list(islice(records, layout.SAMPLE_ROWS))
         rows = [cells for _, cells in first]
         if not any(cell.strip() for cells in rows for cell in cells):
@@ -51,6 +52,19 @@ def read_delimited(name: str, text: str, options: ReadOptions) -> Table:
     if separator != "," and not options.separator:
         notes.insert(0, f"The separator is {_SEPARATOR_NAMES.get(separator, separator)}.")
     return Table(name, frame, options, tuple(notes), separator=separator)
+
+
+def heading_of(name: str, text: str, separator: str) -> str:
+    """The text up to the end of the header row."""
+    with _long_cells_allowed():
+        first = list(
+            islice(
+                _records(name, _SEPARATOR_LINE.sub("\n", text[:20], 1) + text[20:], separator),
+                layout.SAMPLE_ROWS,
+            )
+        )
+    after = first[layout.header_position([cells for _, cells in first]) + 1 :]
+    return "".join(islice(_lines(text), after[0][0] - 1)) if after else text
 
 
 @contextmanager
@@ -92,7 +106,7 @@ def _detect_separator(text: str) -> str:
     return max(shares, key=shares.__getitem__) if any(shares.values()) else ","
 
 
-def _records(name: str, text: str, separator: str) -> Iterator[Record]:
+def _records(name: str, text: str, separator: str, lines_before: int = 0) -> Iterator[Record]:
     # Strict parsing catches a quote left open, but would also refuse spaces after a closing quote.
     if '" ' in text and separator != " ":
         mark = re.escape(separator)
@@ -106,11 +120,11 @@ def _records(name: str, text: str, separator: str) -> Iterator[Record]:
         strict=True,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
     )
-    line = 1
+    line = lines_before + 1
     try:
         for cells in rows:
             yield line, cells
-            line = rows.line_num + 1
+            line = lines_before + rows.line_num + 1
     except csv.Error as error:
         if "field limit" in str(error):
             raise TenfoldError(

@@ -3,10 +3,17 @@
 import gzip
 import io
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from tenfold.data.limits import check_unpacked
 from tenfold.errors import TenfoldError
+
+_ENCODING_REMEDY = (
+    "Name its encoding, such as `--encoding cp1252` or `--encoding utf-16`, or save it as UTF-8."
+)
 
 
 def locate(path: Path) -> Path:
@@ -40,20 +47,44 @@ def read_bytes(path: Path) -> bytes:
                 check_unpacked(path.name, stream.tell())
         return gzip.decompress(content)
     except (OSError, EOFError, zlib.error) as error:
-        raise TenfoldError(f"{path.name} is a damaged gzip file ({error}). Copy or pack it again.") from error
+        raise _damaged(path, error) from error
+
+
+@contextmanager
+def opened_as_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
+    """For a file too large to hold."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with _decoding(path.name, encoding), opener(path, "rt", encoding=encoding or "utf-8") as stream:
+            yield stream
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise _damaged(path, error) from error
+    except OSError as error:
+        raise _unreadable(path, error) from error
+
+
+@contextmanager
+def _decoding(name: str, encoding: str | None) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError as error:
+        raise TenfoldError(f"{name} is not {encoding or 'UTF-8'} text. {_ENCODING_REMEDY}") from error
+    except LookupError as error:
+        raise TenfoldError(f'There is no encoding "{encoding}". Try `--encoding cp1252`, say.') from error
+
+
+def _damaged(path: Path, error: Exception) -> TenfoldError:
+    return TenfoldError(f"{path.name} is a damaged gzip file ({error}). Copy or pack it again.")
 
 
 def decode(name: str, content: bytes, encoding: str | None) -> str:
     """Text with no byte order mark, and with "\\n" for every line end."""
-    remedy = "Name its encoding, such as `--encoding cp1252` or `--encoding utf-16`, or save it as UTF-8."
-    try:
+    with _decoding(name, encoding):
         text = content.decode(encoding or "utf-8")
-    except LookupError as error:
-        raise TenfoldError(f'There is no encoding "{encoding}". Try `--encoding cp1252`, say.') from error
-    except UnicodeError as error:
-        raise TenfoldError(f"{name} is not {encoding or 'UTF-8'} text. {remedy}") from error
     if "\0" in text:
-        raise TenfoldError(f"{name} holds zero bytes, so it is not {encoding or 'UTF-8'} text. {remedy}")
+        raise TenfoldError(
+            f"{name} holds zero bytes, so it is not {encoding or 'UTF-8'} text. {_ENCODING_REMEDY}"
+        )
     text = text.lstrip("\ufeff").removesuffix("\x1a")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 

@@ -18,6 +18,7 @@ from tenfold.errors import TenfoldError
 
 __all__ = ["read_table", "to_series"]
 
+PARQUET_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 _NO_OPTIONS = ReadOptions()
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ARFF_START = re.compile(r"(?:\s|%.*)*+@relation\s", re.IGNORECASE)
@@ -62,9 +63,16 @@ def _read_file(path: Path, options: ReadOptions) -> Table:
 
 def _read_parquet(name: str, content: bytes, options: ReadOptions) -> Table:
     try:
-        frame = pl.read_parquet(content)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise TenfoldError(f"{name} is not a whole Parquet file. Copy or save it again.") from error
+        return parquet_table(name, pl.read_parquet(content), options)
+    except PARQUET_ERRORS as error:
+        raise broken_parquet(name) from error
+
+
+def broken_parquet(name: str) -> TenfoldError:
+    return TenfoldError(f"{name} is not a whole Parquet file. Copy or save it again.")
+
+
+def parquet_table(name: str, frame: pl.DataFrame, options: ReadOptions) -> Table:
     # pandas stores an unnamed index as a column.
     columns = [cells for cells in frame.get_columns() if not re.fullmatch(r"__index_level_\d+__", cells.name)]
     return table_of_columns(name, [(cells.name, cells) for cells in columns], options)

@@ -22,6 +22,7 @@ class Block:
     counts: dict[int, Matrix] = field(default_factory=dict)
     terms: dict[int, tuple[str, ...]] = field(default_factory=dict)
     frame: Any = None  # the caller's own frame, for a user's pipeline
+    frame_places: tuple[int, ...] = ()  # where each column is in that frame
 
     def __len__(self) -> int:
         return len(self.values)
@@ -33,6 +34,21 @@ class Block:
             counts={position: counts[rows] for position, counts in self.counts.items()},
             frame=None if self.frame is None else take_rows(self.frame, rows),
         )
+
+    def reordered(self, moves: dict[int, tuple[int, Array]]) -> "Block":
+        """In each given column, the rows from a start onwards are put in another order."""
+        if not moves:
+            return self
+        values, counts, frame = self.values.copy(), dict(self.counts), self.frame
+        for position, (start, order) in moves.items():
+            rows = np.arange(len(self))
+            rows[start : start + len(order)] = start + order
+            values[:, position] = values[rows, position]
+            if position in counts:
+                counts[position] = counts[position][rows]
+            if frame is not None:
+                frame = _with_column_taken(frame, self.frame_places[position], rows)
+        return replace(self, values=values, counts=counts, frame=frame)
 
     def row_keys(self) -> Array:
         """A hash of each row, equal for rows whose features are."""
@@ -46,6 +62,17 @@ class Block:
 
     def positions(self, *kinds: str) -> list[int]:
         return [position for position, column in enumerate(self.columns) if column.kind in kinds]
+
+
+def _with_column_taken(frame: Any, place: int, rows: Array) -> Any:
+    if hasattr(frame, "replace_column"):
+        return frame.clone().replace_column(place, frame[rows].to_series(place))
+    frame = frame.copy()
+    if hasattr(frame, "iloc"):
+        frame.isetitem(place, frame.iloc[rows, place].array)
+    else:
+        frame[:, place] = frame[rows, place]
+    return frame
 
 
 def take_rows(frame: Any, rows: Array) -> Any:

@@ -37,6 +37,7 @@ class _Booster(ClassifierMixin, BaseEstimator):
         rate: float = 0.08,
         leaves: int = 16,
         min_leaf: int = 20,
+        randomized: bool = False,
         categorical: Sequence[int] = (),
         random_state: int = 0,
     ) -> None:
@@ -44,6 +45,7 @@ class _Booster(ClassifierMixin, BaseEstimator):
         self.rate = rate
         self.leaves = leaves
         self.min_leaf = min_leaf
+        self.randomized = randomized
         self.categorical = categorical
         self.random_state = random_state
 
@@ -71,6 +73,7 @@ class Boosting(_Booster):
             "max_bin": 63 if X.shape[0] < 10_000 else 255,
             "lambda_l2": 1.0,
             "feature_fraction": 1.0 if sparse.issparse(X) else min(max(3 / np.sqrt(X.shape[1]), 0.1), 0.8),
+            "extra_trees": self.randomized,
             "seed": self.random_state,
             "num_threads": 1,
             "deterministic": True,

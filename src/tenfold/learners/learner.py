@@ -93,4 +93,5 @@ class Learner:
     embeds_rows: bool = False
     linear: bool = False
     readable: bool = False  # its rules, tree or weights can be printed
+    steps: tuple[str, int] | None = None  # the parameter that counts its training steps, and a large value
     inner_splits: bool = False  # it splits its training rows, so its fit takes groups

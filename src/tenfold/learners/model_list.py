@@ -4,9 +4,11 @@ import itertools
 import math
 import re
 from collections.abc import Mapping
+from typing import Any
 
+from tenfold.data.target import Target
 from tenfold.errors import TenfoldError, suggestion
-from tenfold.learners.candidate import Candidate
+from tenfold.learners.candidate import OWN, Candidate, own_candidate
 from tenfold.learners.catalog import BASELINE, BLEND, LEARNERS
 from tenfold.learners.learner import Parameter, Value
 
@@ -14,6 +16,31 @@ MOST_CANDIDATES = 500
 EXAMPLE = "Write it like `logistic,knn(k=1),svm(C=[1,10])`."
 TOP_DOWN = Parameter(False, "with --hierarchy: one classifier for each parent")
 ENTRY = re.compile(r"([^()]*)(?:\((.*)\))?", re.DOTALL)
+
+
+def read_models(models: Any, target: Target) -> list[Candidate]:
+    """From names, estimators, dicts of estimators, or a list of any of these."""
+    by_name: dict[str, Candidate] = {}
+    for entry in models if isinstance(models, list | tuple) else [models]:
+        for candidate in parse_models(entry) if isinstance(entry, str) else _own(entry, target):
+            earlier = by_name.setdefault(candidate.name, candidate)
+            if earlier is not candidate and OWN in (earlier.kind, candidate.kind):
+                raise TenfoldError(f'Two models are named "{candidate.name}". Give yours another name.')
+            if candidate.top_down and not target.paths:
+                raise TenfoldError(
+                    f"{candidate.name} needs classes that form a tree (--hierarchy). Leave out top_down."
+                )
+    if not by_name or len(by_name) > MOST_CANDIDATES:
+        raise TenfoldError(f"--models must name from 1 to {MOST_CANDIDATES} models. {EXAMPLE}")
+    return list(by_name.values())
+
+
+def _own(entry: Any, target: Target) -> list[Candidate]:
+    named = entry if isinstance(entry, Mapping) else {getattr(entry, "__name__", type(entry).__name__): entry}
+    for name in named:
+        if name in (BASELINE, BLEND, "best", "simplest"):
+            raise TenfoldError(f'The name "{name}" has a meaning of its own. Give your model another.')
+    return [own_candidate(str(name), estimator, target) for name, estimator in named.items()]
 
 
 def parse_models(text: str) -> list[Candidate]:

@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.utils import Tags
 
 from tenfold.arrays import Array, Matrix
+from tenfold.features.cuts import cuts_after
 from tenfold.features.outputs import Output
-from tenfold.learners.binning import bin_codes, bin_conditions, cuts_after
+from tenfold.learners.binning import bin_codes, bin_conditions
 from tenfold.learners.class_counts import class_table, shrink, smoothed_shares
 from tenfold.learners.descriptions import class_labels, conclusion
 from tenfold.learners.fit_checks import check_whole

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tenfold.arrays import Array
-from tenfold.learners.binning import bin_codes, frequency_cuts
+from tenfold.features.cuts import frequency_cuts
+from tenfold.learners.binning import bin_codes
 from tenfold.learners.mixed_input import MISSING, Blocks
 
 MOST_BINS = 256

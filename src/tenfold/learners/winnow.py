@@ -10,8 +10,9 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 from tenfold.arrays import Array, Matrix
+from tenfold.features.cuts import frequency_cuts
 from tenfold.features.outputs import Output
-from tenfold.learners.binning import bin_codes, bin_conditions, frequency_cuts
+from tenfold.learners.binning import bin_codes, bin_conditions
 from tenfold.learners.descriptions import class_labels
 from tenfold.learners.fit_checks import check_number, check_switch, check_whole, private_random_state
 from tenfold.learners.mixed_input import MISSING, Blocks, MixedClassifier

@@ -11,8 +11,9 @@ from tenfold.data.target import Target
 from tenfold.errors import TenfoldError
 from tenfold.features.codebook import Codebook
 from tenfold.model.description import describe
+from tenfold.model.drift import NO_PROFILE, Profile
 from tenfold.model.handover import Handover
-from tenfold.model.inputs import read_inputs
+from tenfold.model.inputs import Cautions
 from tenfold.model.predictor import Predictor
 from tenfold.model.question import Question
 from tenfold.scoring.decisions import Rule
@@ -28,6 +29,7 @@ class Delivered:
     embeds_rows: bool = False
     handover: Handover | None = None
     operating_points: tuple[dict[str, list[float]], ...] = ()  # held-out, of the positive class or each label
+    profile: Profile = NO_PROFILE
 
     def deciding_by(self, cost: Any, threshold: object) -> "Delivered":
         """The same model under another rule."""
@@ -45,12 +47,13 @@ class Delivered:
         }
         return {name: lines for name, lines in found.items() if lines}
 
-    def probabilities(self, table: Table, source: Any = None) -> tuple[Array, list[str]]:
-        """With warnings about the table's cells."""
-        inputs = read_inputs(table, self.codebook)
-        block = inputs.block
+    def cautions(self) -> Cautions:
+        return Cautions(self.codebook, self.profile)
+
+    def probabilities(self, table: Table, source: Any = None, cautions: Cautions | None = None) -> Array:
+        block = (cautions or Cautions(self.codebook)).read(table)
         if self.handover is not None:
             block = replace(block, frame=self.handover.frame(source, table))
         # With more threads, the order of sums and of tied neighbours depends on the size of the batch.
         with threadpool_limits(1):
-            return self.predictor.probabilities(block), inputs.warnings
+            return self.predictor.probabilities(block)

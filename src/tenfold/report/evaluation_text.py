@@ -18,7 +18,7 @@ TEST_NAMES = {"delong": "DeLong's test", "mcnemar": "McNemar's exact test", "boo
 
 
 def evaluation_text(summary: Summary) -> str:
-    parts, last = [_opening(summary)], list(summary["models"])[-1]
+    parts, last = [wrapped(opening(summary))], list(summary["models"])[-1]
     for model in summary["models"]:
         details = summary["details"][model]
         parts += [
@@ -32,7 +32,7 @@ def evaluation_text(summary: Summary) -> str:
     return paragraphs(*parts)
 
 
-def _opening(summary: Summary) -> list[str]:
+def opening(summary: Summary) -> str:
     task = summary["task"]
     classes = joined([f'{count:,} "{name}"' for name, count in task["classes"].items()])
     said = [f"{task['data']}: {counted(task['rows'], 'row')}, of which {classes}.", *task["notes"]]
@@ -46,27 +46,33 @@ def _opening(summary: Summary) -> list[str]:
         said.append(
             f'Always answering "{best["class"]}" gives {label(metric)} {shown(metric, best["value"])}.'
         )
-    return wrapped(" ".join(said))
+    return " ".join(said)
+
+
+def about(summary: Summary, model: str) -> str:
+    details = summary["details"][model]
+    if details["kind"] == "ranking":
+        return "scores that go beyond 0 to 1, so only their order is judged"
+    if details["kind"] == "decisions":
+        return "predicted classes"
+    if details["cutoff"] is not None:
+        return f'probabilities, predicting "{summary["task"]["positive"]}" from {details["cutoff"]:.4g} up'
+    choice = "most probable class" if summary["costs"] is None else "class of least expected cost"
+    return f"probabilities, predicting the {choice}"
 
 
 def _metrics(summary: Summary, model: str) -> list[str]:
     details = summary["details"][model]
-    if details["kind"] == "ranking":
-        about = "scores that go beyond 0 to 1, so only their order is judged"
-    elif details["kind"] == "decisions":
-        about = "predicted classes"
-    elif details["cutoff"] is not None:
-        about = f'probabilities, predicting "{summary["task"]["positive"]}" from {details["cutoff"]:.4g} up'
-    else:
-        choice = "most probable class" if summary["costs"] is None else "class of least expected cost"
-        about = f"probabilities, predicting the {choice}"
     estimates = {
         name: estimate
         for name, estimate in summary["models"][model].items()
         if METRICS[name].average in (None, "macro")
     }
     rows = [[_label(name, summary), with_interval(name, estimate)] for name, estimate in estimates.items()]
-    lines = [*wrapped(f"{_quoted(model)}: {about}. With 95% intervals:"), *table(rows, left=(0, 1))]
+    lines = [
+        *wrapped(f"{_quoted(model)}: {about(summary, model)}. With 95% intervals:"),
+        *table(rows, left=(0, 1)),
+    ]
     by_reason: dict[str, list[str]] = {}
     for name, reason in details["undefined"].items():
         if name in estimates:
@@ -110,17 +116,18 @@ def _classes(task: Summary, classes: Mapping[str, Mapping[str, float | None]]) -
 
 
 def _tests(metric: str, tests: list[Summary]) -> list[str]:
+    title, *outcomes = gap_sentences(metric, tests)
+    return wrapped(title) + [line for outcome in outcomes for line in wrapped(outcome, "  ", "    ")]
+
+
+def gap_sentences(metric: str, tests: list[Summary]) -> list[str]:
     title = f"Gaps in {label(metric)}, by {TEST_NAMES[tests[0]['test']]}"
     if tests[0]["test"] == "bootstrap" and metric != "cost":
         classic = TEST_NAMES["delong" if metric == "auc" else "mcnemar"]
         title += f", since {classic} needs independent, unweighted rows"
     several = sum(test["p_value"] is not None for test in tests) > 1
-    lines = wrapped(title + (". Holm's p allows for testing several pairs:" if several else ":"))
-    for test in tests:
-        lines += wrapped(
-            f"{_quoted(test['a'])} minus {_quoted(test['b'])}: {_outcome(test, several)}", "  ", "    "
-        )
-    return lines
+    title += ". Holm's p allows for testing several pairs:" if several else ":"
+    return [title, *(f"{_quoted(t['a'])} minus {_quoted(t['b'])}: {_outcome(t, several)}" for t in tests)]
 
 
 def _outcome(test: Summary, several: bool) -> str:

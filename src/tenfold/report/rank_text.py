@@ -9,22 +9,36 @@ MOST_BARS = 20
 
 def rank_text(summary: Summary) -> str:
     differ = summary["p_value"] < summary["alpha"]
+    return paragraphs(
+        wrapped(opening(summary)),
+        *_ranks(summary),
+        *(_claims(summary) if differ else []),
+        wrapped(working(summary)),
+        note_lines(summary["notes"]),
+    )
+
+
+def opening(summary: Summary) -> str:
+    differ = summary["p_value"] < summary["alpha"]
     scores = "score" if summary["metric"] is None else label(summary["metric"])
     answer = "The models differ" if differ else "There is no evidence that the models differ"
-    opening = (
+    return (
         f"{answer} ({p_clause(summary['p_value'])}). {len(summary['mean_ranks']):,} models were ranked on "
         f"each of {len(summary['data_sets']):,} data sets; a {summary['better']} {scores} ranks first."
     )
+
+
+def working(summary: Summary) -> str:
     f = "F is undefined, since every data set gives the same order, so p is exact"
     if summary["f"] is not None:
         f = "F({:,}, {:,}) = {:.2f}".format(*summary["freedom"], summary["f"])
-    working = f"Friedman's chi-squared = {summary['chi2']:.2f}; Iman and Davenport's {f}."
-    return paragraphs(
-        wrapped(opening),
-        *_ranks(summary),
-        *(_claims(summary) if differ else []),
-        wrapped(working),
-        note_lines(summary["notes"]),
+    return f"Friedman's chi-squared = {summary['chi2']:.2f}; Iman and Davenport's {f}."
+
+
+def critical_sentence(summary: Summary) -> str:
+    return (
+        f"Mean ranks must be {summary['critical_difference']:.2f} apart for Nemenyi's test to separate two "
+        f"models at the {summary['alpha']:g} level."
     )
 
 
@@ -34,10 +48,7 @@ def _ranks(summary: Summary) -> list[list[str]]:
         [model, f"{mean:.2f}", " ".join("|" if model in group else " " for group in groups)]
         for model, mean in summary["mean_ranks"].items()
     ]
-    key = (
-        f"Mean ranks must be {summary['critical_difference']:.2f} apart for Nemenyi's test to separate two "
-        f"models at the {summary['alpha']:g} level."
-    )
+    key = critical_sentence(summary)
     if groups:
         key += " A bar joins models that it does not separate."
     return [table([["model", "mean rank", ""], *rows], left=(0, 2)), wrapped(key)]

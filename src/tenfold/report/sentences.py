@@ -44,8 +44,8 @@ def verdict_sentences(summary: Summary) -> list[str]:
 def _winner(summary: Summary) -> str:
     verdict, metric = summary["verdict"], label(summary["metric"])
     best = verdict["best"]
-    if len(summary["leaderboard"]) == 1:
-        return "Only the baseline was run. It guesses from the class shares, and ignores the columns."
+    if sum(row["status"] == "ok" for row in summary["leaderboard"]) == 1:
+        return "Only the baseline has a result. It guesses from the class shares, and ignores the columns."
     if best == BASELINE:
         return f"Nothing beats guessing: the baseline, which ignores the columns, has the best {metric}."
     if not verdict["beats_baseline"]:
@@ -173,6 +173,10 @@ def method_sentence(summary: Summary) -> str:
     }[validation["scheme"]]
     if validation["scheme"] in ("kfold", "holdout") and validation["repeats"] > 1:
         scheme += f", repeated {validation['repeats']} times"
+    if validation["fewer_folds"]:
+        scheme += " (enough for this many rows)"
+    if validation["scheme"] == "kfold" and validation["splits"] < validation["folds"] * validation["repeats"]:
+        scheme += f", stopped after {counted(validation['splits'], 'split')}"
     if validation["groups"]:
         scheme += f", keeping each of {validation['groups']:,} groups together"
     return scheme

@@ -12,10 +12,15 @@ Summary = Mapping[str, Any]
 
 def simulation_text(summary: Summary) -> str:
     parts = _curse(summary) if summary["simulation"] == "dimensions" else _learners(summary)
-    return paragraphs(wrapped(_data(summary)), _costs(summary), wrapped(_floor(summary)), *parts)
+    return paragraphs(
+        wrapped(data_sentence(summary)),
+        *map(wrapped, cost_sentences(summary)),
+        wrapped(floor_sentence(summary)),
+        *parts,
+    )
 
 
-def _data(summary: Summary) -> str:
+def data_sentence(summary: Summary) -> str:
     source = summary["distribution"]
     apart = f"{source['separation']:g} standard deviation{'' if source['separation'] == 1 else 's'}"
     classes = joined([f"{name} ({100 * share:.3g}%)" for name, share in source["shares"].items()])
@@ -29,7 +34,7 @@ def _data(summary: Summary) -> str:
     return f"Synthetic data: classes {classes} are {shape}.{rest}"
 
 
-def _costs(summary: Summary) -> list[str]:
+def cost_sentences(summary: Summary) -> list[str]:
     if summary["costs"] is None:
         return []
     names = list(summary["distribution"]["shares"])
@@ -39,10 +44,10 @@ def _costs(summary: Summary) -> list[str]:
         for predicted, cost in enumerate(costs)
         if cost != (true != predicted)
     ]
-    return wrapped(f"It costs {joined(unusual)}. Any other mistake costs 1.")
+    return [f"It costs {joined(unusual)}. Any other mistake costs 1."]
 
 
-def _floor(summary: Summary) -> str:
+def floor_sentence(summary: Summary) -> str:
     floor, guessing = (shown(summary["metric"], summary[key]) for key in ("bayes_error", "baseline_error"))
     name = f"Bayes error: {floor}" if summary["metric"] == "error" else f"Bayes cost: {floor} a row"
     return (

@@ -13,6 +13,7 @@ from tenfold.data.target import Target
 from tenfold.errors import TenfoldError
 from tenfold.features.codebook import Codebook
 from tenfold.model.delivered import Delivered
+from tenfold.model.drift import Profile
 from tenfold.model.handover import Handover
 from tenfold.model.mixing import Mix
 from tenfold.model.predictor import Member, Predictor
@@ -103,6 +104,7 @@ def _manifest(model: Delivered) -> dict[str, Any]:
         "rule": model.rule.to_json(),
         "operating_points": model.operating_points,
         "columns": model.codebook.to_json(),
+        "profile": model.profile.to_json(),
         "handover": model.handover and model.handover.to_json(),
         "shares": predictor.shares.tolist(),
         "members": [
@@ -140,6 +142,7 @@ def _assemble(manifest: dict[str, Any], fitted: list[Any]) -> Delivered:
         manifest["embeds_training_rows"],
         manifest["handover"] and Handover.from_json(manifest["handover"]),
         tuple(manifest["operating_points"]),
+        Profile.from_json(manifest.get("profile", [])),
     )
 
 

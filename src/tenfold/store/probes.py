@@ -23,7 +23,7 @@ def make_probes(model: Delivered) -> dict[str, list[Any]]:
 
 
 def probe_scores(model: Delivered, probes: dict[str, list[Any]]) -> Array:
-    return model.probabilities(Table("the probe rows", pl.DataFrame(probes), ReadOptions(decimal=".")))[0]
+    return model.probabilities(Table("the probe rows", pl.DataFrame(probes), ReadOptions(decimal=".")))
 
 
 def _cells(column: Column, terms: tuple[str, ...], rng: np.random.Generator) -> list[Any]:

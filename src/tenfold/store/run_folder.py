@@ -76,6 +76,9 @@ class RunFolder:
         fault = "is not a tenfold run folder" if self.path.exists() else "does not exist"
         raise TenfoldError(f"{self.path} {fault}. Give the folder that `tenfold compare` wrote.")
 
+    def own_files(self) -> list[Path]:
+        return [self.path / name for name in (RESULTS, SUMMARY, REPORT, MODEL, DATA, ROWS, SPLITS, MANIFEST)]
+
     def write_table(self, name: str, table: pl.DataFrame, notes: Any = None) -> None:
         """The notes travel in the same file, so that the two can never disagree."""
         buffer = io.BytesIO()
@@ -122,8 +125,9 @@ class RunFolder:
 
     def _clear(self) -> None:
         """Only our own files go. The manifest stays until it is replaced, so the folder is always a run."""
-        for name in (RESULTS, SUMMARY, REPORT, MODEL, DATA, ROWS, SPLITS):
-            (self.path / name).unlink(missing_ok=True)
+        for path in self.own_files():
+            if path.name != MANIFEST:
+                path.unlink(missing_ok=True)
         shutil.rmtree(self.path / SCORES, ignore_errors=True)
 
 

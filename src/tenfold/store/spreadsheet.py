@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 import polars as pl
@@ -38,10 +39,7 @@ def write_table(batches: Iterable[pl.DataFrame], out: Path | None) -> tuple[int,
     rows = marked = 0
     with _opened(out) as file:
         if suffix == ".parquet":
-            table = pl.concat(batches)
-            table.write_parquet(buffer := io.BytesIO())
-            file.write(buffer.getbuffer())
-            return table.height, 0
+            return _write_parquet(batches, file), 0
         for batch in batches:
             safe, count = _as_text(batch)
             file.write(
@@ -49,6 +47,22 @@ def write_table(batches: Iterable[pl.DataFrame], out: Path | None) -> tuple[int,
             )
             rows, marked = rows + batch.height, marked + count
     return rows, marked
+
+
+def _write_parquet(batches: Iterable[pl.DataFrame], file: BinaryIO) -> int:
+    """By way of a part for each batch, so that the whole is never in memory."""
+    with TemporaryDirectory(prefix="tenfold-") as folder:
+        parts = []
+        for number, batch in enumerate(batches):
+            batch.write_parquet(buffer := io.BytesIO())
+            parts.append(Path(folder) / f"{number}.parquet")
+            parts[-1].write_bytes(buffer.getbuffer())
+        whole = pl.scan_parquet(parts, glob=False)
+        try:
+            whole.sink_parquet(file)
+        except pl.exceptions.PolarsError as error:
+            raise OSError(str(error)) from error
+        return int(whole.select(pl.len()).collect().item())
 
 
 @contextmanager

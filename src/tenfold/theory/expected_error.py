@@ -98,7 +98,7 @@ class Experiment:
             running = self.fitted
             for repeat, (fitter, regrets) in enumerate(self._trials(source, rows)):
                 for candidate in list(running):
-                    fit = fitter(Job(candidate, 0))
+                    fit = fitter(Job(candidate, Split(np.arange(TEST_ROWS))))
                     notes += [Finding("model_warning", None, f"{candidate.name}: {w}") for w in fit.warnings]
                     if fit.failure is not None:
                         message = f"{candidate.name} failed on {rows:,} training rows ({fit.failure})."
@@ -122,7 +122,7 @@ class Experiment:
             values, truth = source._draw(len(positions), rng)
             expected = source._posterior(values[:TEST_ROWS]) @ self.costs
             every = Rows(Block(columns, values, frame=values), truth, None, positions)
-            problem = Problem(every, Link(len(source.classes)), None, (Split(positions[:TEST_ROWS]),), seed)
+            problem = Problem(every, Link(len(source.classes)), None, seed)
             yield Fitter(problem), expected - expected.min(axis=1, keepdims=True)
 
 

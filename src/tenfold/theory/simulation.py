@@ -7,8 +7,9 @@ import numpy as np
 
 from tenfold.arrays import Array
 from tenfold.errors import TenfoldError
+from tenfold.learners.catalog import BLEND
+from tenfold.learners.model_list import read_models
 from tenfold.theory.distribution import Distribution
-from tenfold.theory.entrants import read_entrants
 from tenfold.theory.expected_error import Experiment, Progress
 from tenfold.theory.limits import MOST_ROWS, ascending, whole
 
@@ -49,7 +50,9 @@ def simulate(
 def make_experiment(
     settings: list[tuple[Distribution, int]], models: Any, costs: Array, repeats: int, seed: int
 ) -> Experiment:
-    entrants = read_entrants(models, settings[0][0]._target)
+    entrants = read_models(models, settings[0][0]._target)
+    if all(each.kind == BLEND for each in entrants):
+        raise TenfoldError("--models names no learner to simulate. Write it like `--models logistic,knn`.")
     repeats, seed = whole(repeats, "--repeats", 2, 100_000), whole(seed, "--seed", 0, 2**31 - 1)
     return Experiment(settings, entrants, costs, repeats, seed)
 

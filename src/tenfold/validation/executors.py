@@ -1,34 +1,58 @@
 """Running fits: in this process, or in worker processes."""
 
+import math
+import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
 from typing import Protocol
 
-from joblib import cpu_count
-
 from tenfold.validation.fitting import Fit, Fitter, Job, Problem
+from tenfold.validation.sharing import SharedProblem
 from tenfold.validation.worker import Worker
+
+START_UP_SECONDS = 5
+OUT_OF_TIME = Fit(failure="stopped by the time limit", out_of_time=True)
+
+
+@dataclass(frozen=True)
+class Limit:
+    deadline: float = math.inf  # on the monotonic clock
+    each: float = math.inf  # the seconds that one fit may take
+
+
+UNLIMITED = Limit()
 
 
 class Executor(Protocol):
-    def run(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, Fit]]:
+    workers: int
+
+    def run(self, jobs: Sequence[Job], limit: Limit = UNLIMITED) -> Iterator[tuple[Job, Fit]]:
         """Start the jobs in order, and give each result as it arrives."""
 
     def close(self) -> None: ...
 
 
-def make_executor(problem: Problem, jobs: int | None) -> Executor:
-    # cpu_count respects affinity and a container's quota.
-    count = min(jobs or cpu_count(), cpu_count())
-    return InProcess(problem) if jobs == 1 else Pool(problem, count)
+def make_executor(
+    problem: Problem, jobs: int | None, stoppable: bool, meanwhile: Callable[[], object]
+) -> Executor:
+    from joblib import cpu_count  # which respects affinity and a container's quota
+
+    if jobs == 1 and not stoppable:
+        return InProcess(problem)
+    return Pool(problem, min(jobs or cpu_count(), cpu_count()), meanwhile)
 
 
 class InProcess:
+    """Nothing can stop a fit here, so it takes no limit."""
+
+    workers = 1
+
     def __init__(self, problem: Problem) -> None:
         self._fitter = Fitter(problem)
 
-    def run(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, Fit]]:
+    def run(self, jobs: Sequence[Job], limit: Limit = UNLIMITED) -> Iterator[tuple[Job, Fit]]:
         return ((job, self._fitter(job)) for job in jobs)
 
     def close(self) -> None:
@@ -36,29 +60,56 @@ class InProcess:
 
 
 class Pool:
-    """Each worker holds one job at a time, so a crash is laid to that job alone."""
+    """Each worker holds one job at a time, so a crash or a hang is laid to that job alone.
 
-    def __init__(self, problem: Problem, count: int) -> None:
-        self._workers = [Worker(problem) for _ in range(count)]
+    `meanwhile` is work for this process while the workers start.
+    """
 
-    def run(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, Fit]]:
+    def __init__(self, problem: Problem, workers: int, meanwhile: Callable[[], object]) -> None:
+        self.workers = workers
+        self._shared = SharedProblem(problem)
+        self._workers = [Worker(self._shared) for _ in range(workers)]
+        self._meanwhile: Callable[[], object] | None = meanwhile
+
+    def run(self, jobs: Sequence[Job], limit: Limit = UNLIMITED) -> Iterator[tuple[Job, Fit]]:
         waiting = deque(jobs)
-        running: dict[Future[Fit], tuple[Worker, Job]] = {}
+        running: dict[Future[Fit], tuple[Worker, Job, float]] = {}
+        lost: dict[str, Fit] = {}  # a candidate that took a worker down is not given another
 
         def feed(worker: Worker) -> None:
-            if waiting:
+            while waiting and time.monotonic() < limit.deadline:
                 job = waiting.popleft()
-                running[worker.submit(job)] = worker, job
+                if job.candidate.name not in lost:
+                    stop = time.monotonic() + limit.each + (0 if worker.started else START_UP_SECONDS)
+                    running[worker.submit(job)] = worker, job, min(stop, limit.deadline)
+                    return
+                passed_over.append(job)
 
+        passed_over: list[Job] = []
         for worker in self._workers:
             feed(worker)
+        if running and self._meanwhile is not None and limit == UNLIMITED:
+            self._meanwhile()
+            self._meanwhile = None
         while running:
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                worker, job = running.pop(future)
-                fit = worker.result(future)
-                feed(worker)
-                yield job, fit
+            patience = min(stop for _, _, stop in running.values()) - time.monotonic()
+            wait(running, min(max(patience, 0), 60), FIRST_COMPLETED)
+            for future, (worker, job, stop) in list(running.items()):
+                if future.done() or time.monotonic() >= stop:
+                    del running[future]
+                    fit = worker.result(future) if future.done() else self._stopped(worker)
+                    if not worker.started:
+                        lost[job.candidate.name] = fit
+                    feed(worker)
+                    yield job, fit
+        yield from ((job, lost.get(job.candidate.name, OUT_OF_TIME)) for job in (*passed_over, *waiting))
 
     def close(self) -> None:
         for worker in self._workers:
             worker.stop()
+        self._shared.close()
+
+    @staticmethod
+    def _stopped(worker: Worker) -> Fit:
+        worker.stop()
+        return OUT_OF_TIME

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from tenfold.arrays import Array, Matrix
-from tenfold.features.block import take_rows
 from tenfold.learners.candidate import Candidate
 from tenfold.model.fitted import Fitted
 from tenfold.model.scores import Link
 from tenfold.model.training import Prepared, Rows, preparation, prepare, train
 from tenfold.validation.plan import Split
+
+LARGE_CELLS = 3_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,25 +26,31 @@ class Problem:
     rows: Rows
     link: Link
     paths: Array | None
-    splits: tuple[Split, ...]
     seed: int
+
+    @property
+    def large(self) -> bool:
+        return self.rows.block.values.size > LARGE_CELLS
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
     candidate: Candidate
-    split: int | None  # None: fit to every row
+    split: Split | None  # None: fit to every row
     keep: bool = False  # return the fitted model
+    shuffled: tuple[int, ...] = ()  # score the held-out rows again with each of these columns shuffled
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    scores: Array = field(default_factory=lambda: np.empty((0, 0)))  # held-out rows, then the training sample
+    # The held-out rows, then the training sample, then the held-out rows for each shuffled column.
+    scores: Array = field(default_factory=lambda: np.empty((0, 0)))
     seconds: float = 0.0
     warnings: tuple[str, ...] = ()
     extras: dict[str, Any] = field(default_factory=dict)
     failure: str | None = None
     fitted: Fitted | None = None
+    out_of_time: bool = False
 
 
 class Fitter:
@@ -51,15 +58,17 @@ class Fitter:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self._split: int | None = None
+        self._rows: object = None
         self._prepared: dict[object, tuple[Prepared, Matrix]] = {}
 
     def __call__(self, job: Job) -> Fit:
         import sklearn  # before the clock starts
 
         started = time.perf_counter()
+        ours = job.candidate.estimator is None  # whose input and settings have been checked already
+        unchecked = sklearn.config_context(assume_finite=ours, skip_parameter_validation=ours)
         try:
-            with _recorded_warnings() as messages, sklearn.config_context(assume_finite=True):
+            with _recorded_warnings() as messages, unchecked:
                 prepared, to_score = self._prepare(job)
                 fitted = train(job.candidate, prepared, self.problem.seed, self.problem.paths)
                 scores = np.empty((0, 0)) if to_score is None else fitted.scores(to_score, self.problem.link)
@@ -72,24 +81,26 @@ class Fitter:
         return Fit(scores, time.perf_counter() - started, tuple(dict.fromkeys(messages)), extras, fitted=kept)
 
     def _prepare(self, job: Job) -> tuple[Prepared, Matrix]:
-        if job.split != self._split:
-            self._split, self._prepared = job.split, {}
-        key = preparation(job.candidate)
+        rows, key = (job.split and job.split.fingerprint, job.shuffled), preparation(job.candidate)
+        if rows != self._rows or (key not in self._prepared and self.problem.large):
+            self._rows, self._prepared = rows, {}
         if key not in self._prepared:
             self._prepared[key] = self._prepare_anew(job)
         return self._prepared[key]
 
     def _prepare_anew(self, job: Job) -> tuple[Prepared, Matrix]:
-        every = self.problem.rows
-        if job.split is None:
+        every, split = self.problem.rows, job.split
+        if split is None:
             return prepare(job.candidate, every), None
-        split = self.problem.splits[job.split]
-        rows = split.training_rows(len(every.truth))
-        prepared = prepare(job.candidate, every.take(rows))
+        prepared = prepare(job.candidate, every.take(split.training_rows(len(every.truth))))
         scored = np.concatenate([split.test, split.sampled_rows(len(every.truth))])
-        if prepared.encoder is None:
-            return prepared, take_rows(every.block.frame, scored)
-        return prepared, prepared.encoder.transform(every.block.take(scored))
+        block = every.block.take(np.concatenate([scored, np.tile(split.test, len(job.shuffled))]))
+        order = np.random.default_rng(self.problem.seed).permutation(len(split.test))
+        starts = range(len(scored), len(block), len(order))
+        block = block.reordered(
+            {position: (start, order) for position, start in zip(job.shuffled, starts, strict=True)}
+        )
+        return prepared, block.frame if prepared.encoder is None else prepared.encoder.transform(block)
 
 
 @contextmanager
@@ -101,7 +112,7 @@ def _recorded_warnings() -> Iterator[list[str]]:
         warnings.simplefilter("always")
         # Iterations are capped on purpose; the held-out score says whether they were enough.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.filterwarnings("ignore", "The number of unique classes")
+        warnings.filterwarnings("ignore", "The number of unique classes|Only one sample available")
         yield messages
     messages += [_describe(warning.message) for warning in caught]
     if any("interrupted by user" in message for message in messages):

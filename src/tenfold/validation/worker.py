@@ -6,9 +6,11 @@ import signal
 import threading
 import time
 from concurrent.futures import Future
+from pathlib import Path
 from typing import Any
 
 from tenfold.validation.fitting import Fit, Fitter, Job, Problem
+from tenfold.validation.sharing import SharedProblem, opened
 
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -25,9 +27,13 @@ _fitter: Fitter  # set only inside a worker
 class Worker:
     """Starts at its first job, and again after a crash."""
 
-    def __init__(self, problem: Problem) -> None:
-        self._problem = problem
+    def __init__(self, shared: SharedProblem) -> None:
+        self._shared = shared
         self._process: Any = None
+
+    @property
+    def started(self) -> bool:
+        return self._process is not None
 
     def submit(self, job: Job) -> "Future[Fit]":
         # loky spawns without importing the caller's script again, so that needs no __main__ guard.
@@ -37,7 +43,7 @@ class Worker:
             self._process = ProcessPoolExecutor(
                 max_workers=1,
                 initializer=_start,
-                initargs=(self._problem, os.getpid()),
+                initargs=(self._shared.handle(), os.getpid()),
                 env=dict.fromkeys(THREAD_VARIABLES, "1"),
             )
         future: Future[Fit] = self._process.submit(_run, job)
@@ -60,22 +66,24 @@ class Worker:
             self._process = None
 
 
-def _start(problem: Problem, parent: int) -> None:
+def _start(handle: Problem | Path, parent: int) -> None:
     global _fitter
-    _fitter = Fitter(problem)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C and stops us
     os.dup2(2, 1)  # standard output belongs to the results
-    threading.Thread(target=_leave_with, args=(parent,), daemon=True).start()
+    threading.Thread(target=_leave_with, args=(parent, handle), daemon=True).start()
     gc.disable()
+    _fitter = Fitter(opened(handle))
     import sklearn.ensemble  # noqa: F401
 
     gc.freeze()  # or each collection would walk all of the libraries' objects
     gc.enable()
 
 
-def _leave_with(parent: int) -> None:
+def _leave_with(parent: int, handle: Problem | Path) -> None:
     while os.getppid() == parent:
         time.sleep(0.2)
+    if isinstance(handle, Path):
+        handle.unlink(missing_ok=True)
     os._exit(1)
 
 

@@ -121,6 +121,7 @@ LEARNERS = (
             "max_depth": MAX_DEPTH,
         },
         costly=True,
+        steps=("rounds", 100),
     ),
     Learner(
         "boosting",
@@ -134,7 +135,9 @@ LEARNERS = (
             "rate": Parameter(0.08, "learning rate", high=1),
             "leaves": count(None, "leaves in a tree", least=2, most=4096),
             "min_leaf": _MIN_LEAF,
+            "randomized": Parameter(False, "try one random cut for each column, which smooths the model"),
         },
         costly=True,
+        steps=("rounds", 400),
     ),
 )

@@ -60,7 +60,10 @@ def _seconds(settings: Settings, shape: Shape) -> float:
 def _linear(
     name: str, about: str, simplicity: int, build: Any, parameters: Any, style: Any = SCALED
 ) -> Learner:
-    return Learner(name, about, simplicity, style, build, _seconds, parameters, readable=True, linear=True)
+    steps = ("epochs", 20) if "epochs" in parameters else None
+    return Learner(
+        name, about, simplicity, style, build, _seconds, parameters, readable=True, linear=True, steps=steps
+    )
 
 
 _EPOCHS = "passes over the rows"
@@ -103,5 +106,6 @@ LEARNERS = (
             "bins": count(8, "ranges into which a number is cut", least=2, most=250),
         },
         readable=True,
+        steps=("epochs", 10),
     ),
 )

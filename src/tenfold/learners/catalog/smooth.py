@@ -107,5 +107,6 @@ LEARNERS = (
             "epochs": count(None, "passes over the rows"),
         },
         costly=True,
+        steps=("epochs", 100),
     ),
 )

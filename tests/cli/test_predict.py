@@ -1,0 +1,61 @@
+import gzip
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from support import blobs, compare, run
+
+from tenfold.data import batches
+from tenfold.data.table import ReadOptions
+
+
+@pytest.fixture
+def table(monkeypatch):
+    monkeypatch.setattr(batches, "LARGE_BYTES", 100)
+    monkeypatch.setattr(batches, "BATCH_CHARACTERS", 700)
+    monkeypatch.setattr(batches, "BATCH_CELLS", 100)
+    table = blobs().with_columns(c=np.resize(list("pqr"), 120), note=np.resize(['a "b"\nc;d', "e"], 120))
+    compare(table, drop="note", out="run")
+    return table
+
+
+@pytest.mark.parametrize("name", ["plain.csv", "titled.csv", "packed.csv.gz", "t.parquet"])
+def test_a_file_read_in_batches_gives_what_it_would_whole(table, name):
+    titled = "\ufeffsep=;\r\nA title\r\n\r\n" + table.write_csv(
+        separator=";", decimal_comma=True, line_terminator="\r\n"
+    )
+    table.write_csv("plain.csv")
+    table.write_parquet("t.parquet")
+    Path("titled.csv").write_bytes(titled.encode())
+    Path("packed.csv.gz").write_bytes(gzip.compress(titled.encode()))
+    assert len(list(batches.read_batches(name, ReadOptions()))) > 5
+    assert run("predict", "run", name, "--copy", "note", "--out", "out.parquet").code == 0
+    assert run("predict", "run", name, "--copy", "note", "--out", "out.csv").code == 0
+    whole = compare(table, drop="note").model.predict_table(table, copy="note")
+    for written in (pl.read_parquet("out.parquet"), pl.read_csv("out.csv")):
+        assert written[:, :2].equals(whole[:, :2])
+        assert written["p_a"].to_numpy() == pytest.approx(whole["p_a"].to_numpy(), abs=1e-12)
+
+
+def test_warnings_are_counted_over_all_batches(table):
+    table.with_columns(pl.col("c").replace("p", "new")).write_csv("t.csv")
+    assert run("predict", "run", "t.csv").said.count("never saw in 40 rows") == 1
+
+
+def test_a_late_ragged_row_gives_its_line_and_leaves_no_half_written_file(table):
+    Path("t.csv").write_text(table.drop("note").write_csv() + "1,2\n")
+    Path("out.csv").write_text("earlier")
+    ran = run("predict", "run", "t.csv", "--out", "out.csv")
+    assert (ran.code, "line 122" in ran.said) == (2, True)
+    assert Path("out.csv").read_text() == "earlier"
+    assert sorted(path.name for path in Path().iterdir()) == ["out.csv", "run", "t.csv"]
+
+
+@pytest.mark.parametrize("out", ["t.csv", "./t.csv", "link.csv", "run/data.parquet", "run/manifest.json"])
+def test_predict_never_overwrites_an_input(table, out):
+    table.write_csv("t.csv")
+    Path("link.csv").symlink_to("t.csv")
+    before = Path(out).read_bytes()
+    assert run("predict", "run", "t.csv", "--out", out).code == 2
+    assert Path(out).read_bytes() == before

@@ -1,0 +1,160 @@
+"""Nothing is lost when a run is stopped, a worker dies or the disk fills."""
+
+import errno
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from filelock import FileLock
+from own_estimators import Crashes, Hangs, RunsOutOfMemory
+from support import QUICK, blobs, compare, messages, numbers_of, row_of, run
+
+import tenfold
+from tenfold.store import files
+from tenfold.validation import fitting
+
+COMMAND = ["compare", "t.csv", "--target", "y", "--models", "logistic,tree,forest(trees=20),blend", "--json"]
+
+
+def wait_until(condition, seconds=120):
+    give_up = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < give_up
+        time.sleep(0.002)
+
+
+def stored_fits():
+    return len(list(Path("run/scores").glob("*.parquet")))
+
+
+MOMENTS = {
+    "claiming": lambda: Path("run").exists(),
+    "starting workers": lambda: Path("run/splits.parquet").exists(),
+    "first fit": lambda: stored_fits() >= 1,
+    "midway": lambda: stored_fits() >= 15,
+    "last fit": lambda: stored_fits() >= 30,
+    "saving": lambda: Path("run/model.tenfold").exists(),
+}
+
+
+@pytest.mark.parametrize("moment", MOMENTS)
+@pytest.mark.parametrize("stop", ["kill -9", "Ctrl-C"])
+def test_a_stopped_run_leaves_no_worker_and_resumes_to_the_same_numbers(stop, moment):
+    blobs().write_csv("t.csv")
+    words = [sys.executable, "-m", "tenfold", *COMMAND, "--out", "run", "--jobs", "2"]
+    with Path("said").open("w") as said:
+        process = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=said, start_new_session=True)
+    wait_until(MOMENTS[moment])
+    os.kill(process.pid, signal.SIGKILL) if stop == "kill -9" else os.killpg(process.pid, signal.SIGINT)
+    process.wait(60)
+    wait_until(lambda: not _living_in_session(process.pid))
+    kept = stored_fits()
+    resumed = run(*COMMAND, "--out", "run", "--jobs", 1).json
+    assert resumed["fits"] == {"run": 30 - kept, "reused": kept}
+    assert numbers_of(resumed) == numbers_of(run(*COMMAND, "--out", "whole", "--jobs", 1).json)
+    assert not list(Path("run").rglob("*.partial"))
+    assert stop == "kill -9" or "Traceback" not in Path("said").read_text()
+
+
+def _living_in_session(session):
+    living = []
+    for process in psutil.process_iter(["status"]):
+        try:
+            if os.getsid(process.pid) == session and process.info["status"] != psutil.STATUS_ZOMBIE:
+                living.append(process.pid)
+        except OSError:
+            continue
+    return living
+
+
+def test_a_full_disk_at_any_write_keeps_the_earlier_result_and_resumes(monkeypatch):
+    blobs().write_csv("t.csv")
+    first = ["compare", "t.csv", "--target", "y", "--folds", 2, "--json", *QUICK]
+    second = [*first, "--models", "tree", "--deliver", "tree"]
+    results = [numbers_of(run(*words, "--out", "whole").json) for words in (first, second)]
+    real_open = Path.open
+
+    for room in range(100):
+        run(*first, "--out", f"run{room}")
+        writes = iter(range(room))
+
+        def open_until_full(path, mode="r", *more, writes=writes, **named):
+            if path.name.endswith(files.TEMPORARY_SUFFIX) and next(writes, None) is None:
+                with real_open(path, mode) as file:
+                    file.write(b"half")
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return real_open(path, mode, *more, **named)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Path, "open", open_until_full)
+            ran = run(*second, "--out", f"run{room}")
+        if ran.code == 0:
+            break
+        assert (ran.code, "No space left" in ran.said) == (2, True)
+        stored = tenfold.load_run(f"run{room}")
+        assert numbers_of(stored.summary) in results
+        assert run("predict", f"run{room}", "t.csv").table["prediction"].len() == 120
+        assert not list(Path(f"run{room}").rglob("*.partial"))
+        assert numbers_of(run(*second, "--out", f"run{room}").json) == results[1]
+    assert 9 <= room < 99
+
+
+@pytest.mark.parametrize(("faulty", "reason"), [(Crashes(), "died"), (RunsOutOfMemory(), "MemoryError")])
+def test_a_worker_that_dies_fails_that_candidate_alone(faulty, reason):
+    result = compare(blobs(), models=["logistic", {"faulty": faulty}], jobs=2)
+    assert reason in row_of(result, "faulty")["reason"]
+    assert row_of(result, "logistic")["scores"] == row_of(compare(blobs()), "logistic")["scores"]
+
+
+def test_the_time_limit_stops_a_fit_that_hangs_and_still_delivers():
+    before = {child.pid for child in psutil.Process().children()}
+    result = compare(blobs(), models=[{"hangs": Hangs()}, "logistic"], time_limit=30)
+    assert (row_of(result, "hangs")["status"], result.model.name) == ("skipped", "logistic")
+    assert "hangs" in messages(result, "time_limit")[0]
+    left = [child for child in psutil.Process().children() if child.pid not in before]
+    assert all("resource_tracker" in " ".join(child.cmdline()) for child in left)
+
+
+def test_a_time_limit_that_is_not_reached_changes_nothing():
+    limited, free = (
+        compare(blobs(), models="logistic,svm,svm(C=0.001),blend", time_limit=t) for t in (3000, None)
+    )
+    assert numbers_of(limited.summary) == numbers_of(free.summary)
+
+
+def test_a_time_limit_too_short_for_any_fit_says_so():
+    result = compare(blobs(), time_limit=0.001)
+    assert result.model.name == "baseline"
+    assert messages(result, "time_limit")
+    assert not messages(result, "no_signal")
+
+
+def test_a_second_run_on_one_folder_is_refused():
+    Path("run").mkdir()
+    with FileLock("run/.lock"), pytest.raises(tenfold.TenfoldError, match="Another run is using"):
+        compare(blobs(), out="run")
+
+
+def test_workers_that_share_a_large_table_give_the_same_numbers(monkeypatch):
+    Path("scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(Path("scratch").resolve()))
+    monkeypatch.setattr(fitting, "LARGE_CELLS", 10)
+    options = {"models": "logistic,naive_bayes,tree,knn,boosting", "folds": 2}
+    shared, alone = (tenfold.compare("example:credit", **options, jobs=jobs) for jobs in (2, 1))
+    assert numbers_of(shared.summary) == numbers_of(alone.summary)
+    assert not list(Path("scratch").iterdir())
+
+
+def test_on_a_large_table_the_race_starts_on_a_sample_and_there_are_fewer_folds():
+    result = compare(
+        blobs(50_001, columns=2),
+        models="boosting(rounds=20),boosting(rounds=1,leaves=2,rate=1e-9,min_leaf=9000)",
+    )
+    assert "on a sample of 8,000 rows" in result.leaderboard["reason"].drop_nulls()[0]
+    assert "5-fold cross-validation (enough for this many rows)" in str(result)
