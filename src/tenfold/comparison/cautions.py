@@ -3,17 +3,20 @@
 from collections.abc import Iterator
 
 from tenfold.comparison.entries import Entry
+from tenfold.comparison.overfitting import overfit_findings
 from tenfold.comparison.planning import folds_wanted
 from tenfold.comparison.race import Runner
 from tenfold.comparison.setup import Setup
 from tenfold.comparison.verdict import Verdict
+from tenfold.errors import listing
 from tenfold.findings.checks import table_findings
 from tenfold.findings.finding import Finding
 
 
 def before_fitting(setup: Setup) -> Iterator[Finding]:
     task, plan, options = setup.task, setup.plan, setup.options
-    yield from table_findings(task, min(plan.folds, 10) if plan.folds > 1 else 10)
+    folds = min(plan.folds, 10) if plan.folds > 1 else 10
+    yield from table_findings(task, setup.problem.rows.block, folds, options.splits is not None)
     asked = folds_wanted(task, options)
     if plan.scheme == "kfold" and options.validation == "kfold" and task.folds is None and plan.folds < asked:
         units = "rows" if task.groups is None else "groups"
@@ -31,10 +34,16 @@ def after_fitting(runners: list[Runner], entries: list[Entry], verdict: Verdict)
         name = runner.candidate.name
         if runner.status == "failed":
             yield Finding("failed_model", None, f"{name} failed, and the others went on. {runner.reason}")
-        warnings = [warning for _, fit in sorted(runner.fits.items()) for warning in fit.warnings]
+        warnings = [warning for fit in runner.fits.values() for warning in fit.warnings]
         for warning in list(dict.fromkeys(warnings))[:2]:
             yield Finding("model_warning", None, f"{name}: {warning}")
-    if runners and not verdict.beats_baseline:
+    yield from overfit_findings(entries, verdict)
+    if stopped := [runner.candidate.name for runner in runners if runner.out_of_time]:
+        message = f"The time limit stopped {listing(stopped, 4)}. The verdict rests on what had finished."
+        yield Finding(
+            "time_limit", None, f"{message} With a run folder, the same command goes on from there."
+        )
+    if len(entries) > 1 and not verdict.beats_baseline:
         yield Finding(
             "no_signal",
             None,

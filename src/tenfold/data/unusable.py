@@ -39,8 +39,12 @@ def _is_numbering(cells: pl.Series, name: str) -> bool:
     numbers = cells.to_numpy()
     if (numbers % 1).any():
         return False
-    consecutive = numbers.max() - numbers.min() < 1.25 * len(numbers)
-    return bool(consecutive or IDENTIFIER_NAME.search(name))
+    span, steps = numbers.max() - numbers.min(), numbers[1:] - numbers[:-1]
+    consecutive = span < 1.25 * len(numbers)
+    in_order = (steps > 0).all() or (steps < 0).all()
+    # A measurement that the file is sorted by would have ties in so narrow a span, and a dose even steps.
+    counting = in_order and span < len(numbers) ** 2 / 2 and steps.min() < steps.max()
+    return bool(consecutive or counting or IDENTIFIER_NAME.search(name))
 
 
 def _is_naming(cells: pl.Series) -> bool:

@@ -1,5 +1,6 @@
 """One thing that the user should know."""
 
+import shlex
 from dataclasses import dataclass
 
 
@@ -8,3 +9,8 @@ class Finding:
     code: str
     column: str | None
     message: str  # the evidence, what was done about it, and the option that deals with it
+
+
+def option_text(option: str, value: str) -> str:
+    """A remedy that can be pasted into a shell."""
+    return f"`{option} {shlex.quote(value)}`"

@@ -6,7 +6,6 @@ import numpy as np
 
 from tenfold.data.task import Task
 from tenfold.features.block import Block
-from tenfold.features.codebook import Codebook
 from tenfold.features.contingency import Classes
 from tenfold.features.discretization import Discretization
 from tenfold.features.scores import feature_scores
@@ -20,10 +19,9 @@ UNMEASURED: Measures = {"skewed": False} | dict.fromkeys(
 )
 
 
-def column_measures(task: Task, discretization: Discretization | None) -> dict[str, Measures]:
+def column_measures(task: Task, block: Block, discretization: Discretization | None) -> dict[str, Measures]:
     if not task.columns:
         return {}
-    block = Codebook.of(task.frame, task.columns).encode(task.frame)
     parts = [_skews(block)]
     if task.target.classes:
         parts.append(_scores(block, Classes.of(task.truth, task.weights)))

@@ -8,9 +8,10 @@ from tenfold.data.roles import Roles
 from tenfold.data.table import Table
 from tenfold.data.task import Task
 from tenfold.errors import TenfoldError
+from tenfold.features.block import Block
+from tenfold.features.codebook import Codebook
 from tenfold.features.discretization import SUPERVISED, Discretization
 from tenfold.findings.checks import table_findings
-from tenfold.findings.reading import reading_findings
 from tenfold.inspection.measures import UNMEASURED, column_measures
 from tenfold.inspection.subject import task_to_inspect
 
@@ -26,6 +27,7 @@ def inspection_summary(table: Table, roles: Roles, discretization: Discretizatio
             f"`--discretize {method}` cuts where the class changes, and {table.name} has no target. "
             "Name one with --target, or use `--discretize frequency`."
         )
+    block = Codebook.of(task.frame, task.columns).encode(task.frame)
     return {
         "format": INSPECTION_FORMAT,
         "data": task.name,
@@ -38,18 +40,18 @@ def inspection_summary(table: Table, roles: Roles, discretization: Discretizatio
         "notes": list(task.reading.notes),
         "excluded": task.excluded,
         "discretize": method,
-        "columns": _columns(task, discretization),
-        "findings": [asdict(found) for found in (table_findings if names else reading_findings)(task)],
+        "columns": _columns(task, block, discretization),
+        "findings": [asdict(found) for found in table_findings(task, block)],
     }
 
 
-def _columns(task: Task, discretization: Discretization | None) -> list[dict[str, Any]]:
+def _columns(task: Task, block: Block, discretization: Discretization | None) -> list[dict[str, Any]]:
     """The features, constants and identifiers, in the table's order."""
     typed = {column.name: column for column in (*task.columns, *task.unusable)}
     columns = [typed[name] for name in task.frame.columns if name in typed]
     classes = len(task.target.classes)
     profiles = column_profiles(task.frame, columns, task.truth if classes else None, classes)
-    measures = column_measures(task, discretization)
+    measures = column_measures(task, block, discretization)
     for column, profile in zip(columns, profiles, strict=True):
         misfit = task.reading.misfits.get(column.name)
         profile |= UNMEASURED | measures.get(column.name, {})
