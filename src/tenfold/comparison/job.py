@@ -46,7 +46,9 @@ def run_comparison(setup: Setup, observer: Observer, arguments: dict[str, Any]) 
         observer.found(findings)
         # The rest of a time limit is kept for the verdict and the final fit.
         seconds = options.time_limit or math.inf
-        run = _compare(setup, executor, observer, findings, options.started + FITTING_SHARE * seconds)
+        run = compare_candidates(
+            setup, executor, observer, findings, options.started + FITTING_SHARE * seconds
+        )
         run.summary["arguments"] = arguments
         observer.working("Fitting the final model")
         model = deliver(setup, run, executor, Limit(options.started + seconds))
@@ -62,8 +64,8 @@ def run_comparison(setup: Setup, observer: Observer, arguments: dict[str, Any]) 
     return run, model
 
 
-def _compare(
-    setup: Setup, executor: Executor, observer: Observer, findings: list[Finding], deadline: float
+def compare_candidates(
+    setup: Setup, executor: Executor, observer: Observer, findings: list[Finding], deadline: float = math.inf
 ) -> Run:
     question, options = setup.question, setup.options
     race = Race(

@@ -17,14 +17,17 @@ from tenfold.learners.learner import Shape
 from tenfold.learners.model_list import read_models
 
 _NORMAL = (
-    "naive_bayes, logistic(C=0.03), logistic, logistic(C=30), tree, knn, svm, svm(C=10),"
+    "naive_bayes, logistic(C=0.03), logistic, tree, knn, svm, svm(C=10), svm(C=10,sharpness=3),"
     "forest, extra_trees, boosting, mlp, blend"
 )
+_WIDER = (
+    "logistic(C=30), lda, knn(k=5,weights=distance), svm(C=30,sharpness=[0.3,8]), extra_trees(trees=200),"
+    "boosting(randomized=true), boosting(rounds=300,rate=0.05,leaves=24,min_leaf=5), mlp(units=128,layers=2)"
+)
 LINEUPS = {
-    "quick": "naive_bayes, logistic, tree, knn, svm, boosting, blend",
+    "quick": "naive_bayes, logistic, tree, knn, svm(C=3), boosting, blend",
     "normal": _NORMAL,
-    "thorough": _NORMAL
-    + ", knn(k=[5,45]), svm(C=100), extra_trees(features=0.6), boosting(rounds=400,rate=0.04)",
+    "thorough": f"{_NORMAL}, {_WIDER}",
 }
 TOP_DOWN = {"quick": ", logistic(top_down=true)"} | dict.fromkeys(
     ("normal", "thorough"), ", logistic(top_down=true), svm(top_down=true), boosting(top_down=true)"

@@ -19,7 +19,8 @@ MOST_CLASSES_IN_MATRIX = 100
 MOST_POINTS = 120
 SLIDER = np.arange(1001) / 1000
 THRESHOLDS = np.arange(51) / 50
-# Beyond this many scores, only the first model's curves are drawn.
+# Beyond these, only the first model's curves are drawn.
+MOST_CLASSES_WITH_RIVALS = 12
 SCORES_WITH_RIVALS = 400_000
 
 
@@ -32,6 +33,23 @@ def view(
     """The first model's decisions, and for each class the curves of all."""
     first = next(iter(models.values()))
     return decisions(first, weights, names) | class_curves(models, weights, names, most)
+
+
+def separate_views(
+    models: Mapping[str, Outcomes],
+    weights: Array | None,
+    names: Sequence[str],
+    cutoffs: Mapping[str, float | None],
+) -> dict[str, Any]:
+    """Where no model is the winner: the decisions of each, and the curves of all."""
+    return {
+        "models": {
+            name: decisions(outcomes, weights, names)
+            | {"level": None, "slider": slider(outcomes, weights, cutoffs[name])}
+            for name, outcomes in models.items()
+        },
+        "curves": class_curves(models, weights, names) | {"level": None},
+    }
 
 
 def decisions(outcomes: Outcomes, weights: Array | None, names: Sequence[str]) -> dict[str, Any]:
@@ -68,7 +86,8 @@ def class_curves(
     ranking = {name: outcomes for name, outcomes in models.items() if not conditions.ranking(outcomes)}
     first = next(iter(models.values()))
     drawn = [first.positive] if first.positive is not None else _commonest(Sums(first, weights).actual, most)
-    if len(drawn) > 1 and len(drawn) * max(len(first.truth), 20_000 * (len(drawn) > 12)) > SCORES_WITH_RIVALS:
+    many = len(drawn) > MOST_CLASSES_WITH_RIVALS or len(drawn) * len(first.truth) > SCORES_WITH_RIVALS
+    if many and len(drawn) > 1:
         ranking = dict(list(ranking.items())[:1])
     return {
         "classes": len(names),
@@ -147,16 +166,18 @@ def _curves(outcomes: Outcomes, weights: Array | None, of: int) -> dict[str, Any
     }
     if outcomes.probabilities is not None:
         bins = curves.calibration(outcomes, weights, of)
-        tp, fp, positives, negatives = _counts_at(outcomes, weights, of, THRESHOLDS)
+        # At zero, one class of many is nearly always wrong, which would flatten the rest of its curve.
+        cutoffs = THRESHOLDS[int(outcomes.positive is None) :]
+        tp, fp, positives, negatives = _counts_at(outcomes, weights, of, cutoffs)
         fn, tn, total = positives - tp, negatives - fp, positives + negatives
         lines |= {
             "calibration": (bins["predicted"], bins["observed"]),
-            "error": (THRESHOLDS, (fp + fn) / total),
+            "error": (cutoffs, (fp + fn) / total),
         }
         if outcomes.costs is not None and outcomes.positive is not None:
             costs, rest = outcomes.costs, 1 - of
             spent = tp * costs[of, of] + fp * costs[rest, of] + fn * costs[of, rest] + tn * costs[rest, rest]
-            lines["cost"] = (THRESHOLDS, spent / total)
+            lines["cost"] = (cutoffs, spent / total)
     return {
         kind: {"x": plain(x), "y": plain(y, 8 if kind == "cost" else 4)} for kind, (x, y) in lines.items()
     }

@@ -24,6 +24,7 @@ class KernelSVM(ClassifierMixin, BaseEstimator):
         C: float = 1.0,
         kernel: str = "rbf",
         gamma: float | None = None,
+        sharpness: float = 1.0,
         degree: int = 3,
         components: int | None = None,
         random_state: int | None = None,
@@ -31,13 +32,14 @@ class KernelSVM(ClassifierMixin, BaseEstimator):
         self.C = C
         self.kernel = kernel
         self.gamma = gamma
+        self.sharpness = sharpness
         self.degree = degree
         self.components = components
         self.random_state = random_state
 
     def fit(self, X: Matrix, y: Array, sample_weight: Array | None = None) -> "KernelSVM":
         self.classes_ = np.unique(y)
-        self.gamma_ = self.gamma or 1 / (_total_variance(X) or 1)
+        self.gamma_ = self.gamma or self.sharpness / (_total_variance(X) or 1)
         if self.components:
             self._fit_approximate(X, y, sample_weight)
         else:

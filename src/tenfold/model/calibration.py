@@ -8,7 +8,7 @@ from tenfold.model.scores import Link, sigmoid
 
 IDENTITY = np.array([1.0, 0.0])
 CALIBRATION_SHRINKAGE = 0.3
-BLEND_SHRINKAGE = 5.0
+BLEND_SHRINKAGE = 8.0
 FLOOR = 0.02
 EXTREME = 14.0
 

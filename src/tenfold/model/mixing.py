@@ -9,6 +9,7 @@ from tenfold.arrays import Array
 from tenfold.model.scores import Link, sigmoid
 
 BIAS_SHRINKAGE = 2.0
+DOUBTED_ROWS = 1.0
 MOST_STEPS = 50
 
 
@@ -122,6 +123,10 @@ class _Loss:
                 self.weights = self.weights * ~(ruled_out & (self.hits > 0)).any(axis=0)
                 self.offset = self.offset - 100.0 * ruled_out
             terms = np.where(ruled_out.T, resting[:, None, :], terms)
+        # As in Platt's method, a little doubt about the labels keeps a few clean rows from breeding certainty.
+        doubt = DOUBTED_ROWS / (evidence.weights.sum() * (len(prior) if self.odds else 1) + DOUBTED_ROWS)
+        possible = 0.5 if self.odds else ~ruled_out / (~ruled_out).sum(axis=0)
+        self.hits += doubt * (possible - self.hits)
         self.terms = np.ascontiguousarray((terms - resting[:, None, :]).transpose(0, 2, 1))
         self.flat = self.terms.reshape(len(terms), -1)
 

@@ -11,7 +11,7 @@ Summary = dict[str, Any]
 
 MEANINGS = {
     "accuracy": "rows given the right class",
-    "balanced_accuracy": "accuracy, with classes weighed equally",
+    "balanced_accuracy": "accuracy if classes were equal",
     "log_loss": "how far off the probabilities are",
     "auc": "how well it ranks; 0.5 is chance",
     "precision": "of rows called {positive}, those that are",

@@ -32,7 +32,9 @@ def _forest(settings: Settings, context: Context) -> Any:
 def _extra_trees(settings: Settings, context: Context) -> Any:
     from sklearn.ensemble import ExtraTreesClassifier
 
-    return ExtraTreesClassifier(**_forest_settings(settings, context))
+    # Random cuts are cheap and weak, so more columns are tried than in a forest.
+    share = settings["features"] or min(2 / math.sqrt(context.shape.columns), 0.7)
+    return ExtraTreesClassifier(**_forest_settings({**settings, "features": share}, context))
 
 
 def _bagging(settings: Settings, context: Context) -> Any:
@@ -67,7 +69,9 @@ def _adaboost(settings: Settings, context: Context) -> Any:
 
 def _boosting_settings(settings: Settings, shape: Shape) -> dict[str, Any]:
     large = shape.rows >= 10_000
+    rate = 0.15 if settings["randomized"] else 0.08
     by_shape = {
+        "rate": rate,
         "rounds": 200 if large else 120,
         "leaves": 31 if large else 16 if shape.rows >= 1000 else 8,
         "min_leaf": min(max(shape.rows // 25, 2), 20 if shape.width == shape.columns else 5),
@@ -87,15 +91,12 @@ def _boosting_seconds(settings: Settings, shape: Shape) -> float:
 
 
 _MIN_LEAF = count(None, "the fewest rows in a leaf")
-_TREES = {"trees": count(100, "number of trees"), "max_depth": MAX_DEPTH, "min_leaf": _MIN_LEAF}
-_FOREST = _TREES | {
-    "features": Parameter(None, "share of the columns tried at a split; auto is their root", high=1)
-}
-_BAGGING = _TREES | {"trees": count(50, "number of trees")}
+_TREES = {"trees": count(50, "number of trees"), "max_depth": MAX_DEPTH, "min_leaf": _MIN_LEAF}
+_FOREST = _TREES | {"features": Parameter(None, "share of the columns tried at a split", high=1)}
 
 LEARNERS = (
     Learner(
-        "bagging", "trees on bootstrap samples", 68, FILLED, _bagging, _forest_seconds, _BAGGING, costly=True
+        "bagging", "trees on bootstrap samples", 68, FILLED, _bagging, _forest_seconds, _TREES, costly=True
     ),
     Learner("forest", "random forest", 70, FILLED, _forest, _forest_seconds, _FOREST, costly=True),
     Learner(
@@ -132,7 +133,7 @@ LEARNERS = (
         _boosting_seconds,
         {
             "rounds": count(None, "number of boosting rounds"),
-            "rate": Parameter(0.08, "learning rate", high=1),
+            "rate": Parameter(None, "learning rate", high=1),
             "leaves": count(None, "leaves in a tree", least=2, most=4096),
             "min_leaf": _MIN_LEAF,
             "randomized": Parameter(False, "try one random cut for each column, which smooths the model"),

@@ -35,8 +35,8 @@ def _svm_seconds(settings: Settings, shape: Shape) -> float:
 
 def _mlp_schedule(settings: Settings, shape: Shape) -> tuple[int, int]:
     """Batch size and epochs: about the same number of steps on any table, and at least a few passes."""
-    batch = min(shape.rows, 64 if shape.rows < 2000 else 256)
-    return batch, settings["epochs"] or min(max(1500 * batch // shape.rows, 5), 60)
+    batch = min(shape.rows, 256)
+    return batch, settings["epochs"] or min(max(400 * batch // shape.rows, 8), 50)
 
 
 def _mlp(settings: Settings, context: Context) -> Any:
@@ -47,7 +47,7 @@ def _mlp(settings: Settings, context: Context) -> Any:
         hidden_layer_sizes=(settings["units"],) * settings["layers"],
         alpha=settings["alpha"] * batch / context.shape.rows,  # scikit-learn's penalty is per batch
         batch_size=batch,
-        learning_rate_init=settings["rate"],
+        learning_rate_init=settings["rate"] or (0.02 if context.shape.columns < 300 else 0.005),
         max_iter=epochs,
         random_state=context.seed,
     )
@@ -86,7 +86,8 @@ LEARNERS = (
         {
             "C": C,
             "kernel": Parameter("rbf", "the kernel", choices=("rbf", "linear", "poly", "polynomial")),
-            "gamma": Parameter(None, "the kernel's scale; auto is 1 over the columns' summed variance"),
+            "gamma": Parameter(None, "the kernel's scale; auto is sharpness over the summed variance"),
+            "sharpness": Parameter(1.0, "larger makes an automatic gamma more local"),
             "degree": count(3, "of the polynomial kernel", most=10),
         },
         costly=True,
@@ -103,7 +104,7 @@ LEARNERS = (
             "units": count(64, "units in a hidden layer", most=4096),
             "layers": count(1, "hidden layers", most=10),
             "alpha": Parameter(1.0, "weight decay", zero=True),
-            "rate": Parameter(0.005, "learning rate", high=1),
+            "rate": Parameter(None, "learning rate", high=1),
             "epochs": count(None, "passes over the rows"),
         },
         costly=True,

@@ -1,0 +1,48 @@
+"""Running a command for its wall time and peak memory, and keeping results as they come."""
+
+import json
+import subprocess
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+SAMPLE_SECONDS = 0.25
+
+
+def measured(command: list[str | Path], log: Path, cwd: Path | None = None) -> dict[str, float]:
+    """Memory is that of all its processes together, with a shared page counted once."""
+    peak, over = 0, threading.Event()
+
+    def watch(process: psutil.Process) -> None:
+        nonlocal peak
+        while not over.wait(SAMPLE_SECONDS):
+            with suppress(psutil.Error):
+                sizes = [each.memory_full_info() for each in (process, *process.children(recursive=True))]
+                peak = max(peak, sum(getattr(size, "pss", size.rss) for size in sizes))
+
+    with log.open("w") as output:
+        started = time.perf_counter()
+        process = psutil.Popen(list(map(str, command)), stdout=output, stderr=subprocess.STDOUT, cwd=cwd)
+        threading.Thread(target=watch, args=(process,), daemon=True).start()
+        code = process.wait()
+        seconds = time.perf_counter() - started
+        over.set()
+    if code:
+        raise RuntimeError(f"{command[0]} exited with {code}: see {log}")
+    return {"seconds": seconds, "mebibytes": peak / 2**20}
+
+
+def stored(path: Path) -> list[dict]:
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+
+def store(path: Path, record: dict) -> None:
+    with path.open("a") as file:
+        file.write(json.dumps(record) + "\n")
+
+
+def markdown(header: list[str], rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])

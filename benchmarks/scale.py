@@ -1,0 +1,93 @@
+"""Time and memory on large synthetic tables, and the metrics' speed beside scikit-learn's.
+
+python benchmarks/scale.py WORK_FOLDER [--rows 100000,1000000]
+"""
+
+import argparse
+import json
+import shutil
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from measuring import markdown, measured
+from sklearn import metrics
+
+from tenfold.scoring import score
+
+SCORES = 5_000_000
+OF_DECISIONS = {
+    "accuracy": metrics.accuracy_score,
+    "precision": metrics.precision_score,
+    "recall": metrics.recall_score,
+    "f1": metrics.f1_score,
+    "mcc": metrics.matthews_corrcoef,
+}
+OF_SCORES = {
+    "auc": metrics.roc_auc_score,
+    "average_precision": metrics.average_precision_score,
+    "log_loss": metrics.log_loss,
+    "brier": metrics.brier_score_loss,
+}
+
+
+def write_table(path: Path, rows: int) -> None:
+    """25 numeric and 5 categorical columns, and two classes that depend on both kinds."""
+    rng = np.random.default_rng(0)
+    numbers = rng.normal(size=(rows, 25)).round(4)
+    codes = {f"c{levels}": rng.integers(levels, size=rows) for levels in (3, 5, 10, 20, 50)}
+    odds = (
+        numbers[:, :5].sum(axis=1) / 2
+        + numbers[:, 5] * numbers[:, 6]
+        + np.sin(codes["c20"])
+        + codes["c3"]
+        - 1
+    )
+    words = {name: "v" + pl.Series(values).cast(pl.String) for name, values in codes.items()}
+    pl.DataFrame(numbers).with_columns(**words, y=odds > rng.logistic(size=rows)).write_csv(path)
+
+
+def large_table(work: Path, rows: int) -> list[str]:
+    table, run, tenfold = work / f"{rows}.csv", work / f"run{rows}", [sys.executable, "-m", "tenfold"]
+    if not table.exists():
+        write_table(table, rows)
+    shutil.rmtree(run, ignore_errors=True)
+    comparing = measured([*tenfold, "compare", table, "--target", "y", "--out", run], work / f"{rows}.log")
+    predicting = measured(
+        [*tenfold, "predict", run / "model.tenfold", table, "--out", work / "out.csv"], work / "predict.log"
+    )
+    loss = json.loads((run / "summary.json").read_text())["verdict"]["estimates"]["log_loss"]["value"]
+    costs = ("{seconds:.0f} s, {mebibytes:,.0f} MiB".format(**cost) for cost in (comparing, predicting))
+    return [f"{rows:,}", *costs, f"{loss:.3f}"]
+
+
+def nine_metrics() -> str:
+    rng = np.random.default_rng(0)
+    scores = rng.uniform(0.001, 0.999, SCORES)
+    truth = (rng.random(SCORES) < scores).astype(int)
+    started = time.perf_counter()
+    ours = score(truth, scores, [*OF_DECISIONS, *OF_SCORES])
+    midway = time.perf_counter()
+    decisions = (scores >= 0.5).astype(int)
+    theirs = {name: metric(truth, decisions) for name, metric in OF_DECISIONS.items()}
+    theirs |= {name: metric(truth, scores) for name, metric in OF_SCORES.items()}
+    our_time, their_time = midway - started, time.perf_counter() - midway
+    gap = max(abs(ours[name] - theirs[name]) for name in ours)
+    return f"{our_time:.2f} s against {their_time:.1f} s: {their_time / our_time:.0f} times faster, largest gap {gap:.0e}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--rows", default="100000,1000000")
+    given = parser.parse_args()
+    given.work.mkdir(parents=True, exist_ok=True)
+    print(f"Nine metrics of {SCORES:,} scores: {nine_metrics()}\n", flush=True)
+    rows = [large_table(given.work, int(rows)) for rows in given.rows.split(",") if rows]
+    print(markdown(["Rows", "compare", "predict", "Log loss"], rows))
+
+
+if __name__ == "__main__":
+    main()
