@@ -4,6 +4,7 @@ import sys
 from typing import Annotated
 
 from tenfold.cli import options as shared
+from tenfold.cli import pages
 from tenfold.cli.options import argument, flattened, option
 from tenfold.cli.output import print_json, warn
 
@@ -33,6 +34,7 @@ def evaluate(
     sheet: shared.Sheet = None,
     missing: shared.Missing = None,
     seed: shared.Seed = 0,
+    html: pages.Html = None,
     as_json: shared.Json = False,
 ) -> None:
     """Score and compare predictions made by any tool. Repeat an option for each model."""
@@ -41,7 +43,13 @@ def evaluate(
     from tenfold.api.evaluating import evaluate_with
     from tenfold.report.evaluation_text import evaluation_text
 
-    summary = evaluate_with(given).summary
+    html = pages.checked(html)
+    evaluated = evaluate_with(given)
+    summary = evaluated.summary
+    if html:
+        from tenfold.api.pages import page_of_evaluation
+
+        pages.save(html, page_of_evaluation(evaluated))
     warn(finding["message"] for finding in summary["findings"])
     if as_json:
         print_json(summary)

@@ -4,6 +4,7 @@ import sys
 from typing import Annotated
 
 from tenfold.cli import options as shared
+from tenfold.cli import pages
 from tenfold.cli.options import flattened, option
 from tenfold.cli.output import print_json, warn
 
@@ -26,17 +27,23 @@ def inspect(
     discretize: Annotated[
         str | None, option("Show cut points: width, frequency, mdl or chimerge.", "Features", "METHOD")
     ] = None,
+    html: pages.Html = None,
     as_json: shared.Json = False,
 ) -> None:
     """Show how a table is read, what its columns hold, and which say most about the class."""
     given = dict(locals())
-    del given["as_json"]
+    del given["as_json"], given["html"]
     given |= {name: flattened(given[name]) for name in ("labels", "hierarchy", "missing", "drop", "kind")}
 
     from tenfold.api.inspecting import inspect_with
     from tenfold.report.inspection_text import inspection_text
 
+    html = pages.checked(html)
     summary = inspect_with(given)
+    if html:
+        from tenfold.report.page.inspection import inspection_page
+
+        pages.save(html, inspection_page(summary))
     warn(finding["message"] for finding in summary["findings"])
     if as_json:
         print_json(summary)

@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from tenfold.cli import options as shared
+from tenfold.cli import pages
 from tenfold.cli.options import argument, flattened, option
 from tenfold.cli.output import print_json
 
@@ -25,15 +26,21 @@ def rank(
     decimal: shared.Decimal = None,
     sheet: shared.Sheet = None,
     missing: shared.Missing = None,
+    html: pages.Html = None,
     as_json: shared.Json = False,
 ) -> None:
     """Rank models over many data sets, and test whether they differ."""
     given: dict[str, Any] = dict(locals()) | {"missing": flattened(missing)}
-    del given["sources"], given["as_json"]
+    del given["sources"], given["as_json"], given["html"]
 
     from tenfold.api import ranking
 
+    html = pages.checked(html)
     found = ranking.rank(sources, **given)
+    if html:
+        from tenfold.report.page.ranking import ranking_page
+
+        pages.save(html, ranking_page(found.summary))
     if as_json:
         print_json(found.summary)
     else:

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Annotated, Any
 
 from tenfold.cli import options as shared
+from tenfold.cli import pages
 from tenfold.cli.options import argument, flattened, option
 from tenfold.cli.output import print_json, warn
 from tenfold.errors import TenfoldError, suggestion
@@ -33,6 +34,7 @@ def simulate(
     ] = None,
     cost: shared.Cost = None,
     seed: shared.Seed = 0,
+    html: pages.Html = None,
     as_json: shared.Json = False,
 ) -> None:
     """Measure learners against the best possible classifier, on synthetic data."""
@@ -47,6 +49,7 @@ def simulate(
     from tenfold.report.progress import ProgressBar
     from tenfold.report.simulation_text import simulation_text
 
+    html = pages.checked(html)
     bar = ProgressBar()
     learning["progress"] = partial(bar.working, "Training sets")
     try:
@@ -57,6 +60,10 @@ def simulate(
             summary = theory.simulate(kind(**source), **learning)
     finally:
         bar.finished()
+    if html:
+        from tenfold.report.page.simulation import simulation_page
+
+        pages.save(html, simulation_page(summary))
     warn(finding["message"] for finding in summary["findings"])
     if as_json:
         print_json(summary)

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
+from tenfold.comparison.page_privacy import without_rare_values
 from tenfold.comparison.page_views import MOST_CLASSES_WITH_CURVES, at_level, slider, view
 from tenfold.comparison.run import Run
 from tenfold.data.profile import column_profiles
@@ -31,6 +32,10 @@ def page_data(run: Run, show_rows: bool = False) -> dict[str, Any]:
         "repeated": bool(np.bincount(run.held.rows).max() > 1),
         "weighted": run.held.weights is not None,
         "show_rows": show_rows,
+        "descriptions": {
+            name: lines if show_rows else without_rare_values(lines, run.held.task)
+            for name, lines in run.summary["descriptions"].items()
+        },
         "intervals": _intervals(run),
         "views": _views(run),
         "slider": slider(delivered, run.held.weights, run.summary["decision"]["cutoff"]),

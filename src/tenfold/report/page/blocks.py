@@ -1,7 +1,7 @@
 """What a page is made of. Every string is plain text, and is escaped when it is laid out."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 Figure = dict[str, Any]
@@ -59,6 +59,7 @@ class Charts:
     charts: Sequence[Chart]
     menu: str = ""
     choices: Sequence[str] = ()
+    drawn: bool = True  # otherwise the page says it another way, and they are only offered as figures
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class Page:
     title: str
     subtitle: str
     sections: Sequence[Section]
-    warnings: Sequence[str] = field(default=())
+    findings: Sequence[Mapping[str, Any]] = ()
 
     def charts(self) -> Iterator[Chart]:
         for section in self.sections:
@@ -101,7 +102,7 @@ class Page:
 
 def long_table(header: Sequence[str], rows: Sequence[Row], left: Sequence[int] = (0,)) -> list[Block]:
     """The first rows, with the rest folded away."""
-    most, first = 30, 15
+    most, first = 20, 12
     if len(rows) <= most:
         return [Table(header, rows, left)]
     rest = Folded(f"The other {len(rows) - first:,}", [Table(header, rows[first:], left)])

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
+from tenfold.comparison.page_privacy import FEWEST_ROWS_TO_NAME
 from tenfold.report.page import plots
 from tenfold.report.page.blocks import Block, Chart, Charts, Figure, Row, Text, long_table
 
@@ -14,22 +15,13 @@ MOST_CLASSES_AS_BARS = 3
 MOST_CHARTED = 100
 MOST_LISTED = 2500
 SIDE_BY_SIDE = 4
-FEWEST_ROWS_TO_NAME = 5  # a rarer value could point to a person
 
 
 def share_blocks(classes: Mapping[str, int], rows: int, noun: str = "class") -> list[Block]:
     shown = sorted(classes.items(), key=lambda item: -item[1])[:MOST_CLASSES]
     shares = [count / rows for _, count in shown]
-    bars = {
-        "type": "bar",
-        "orientation": "h",
-        "x": shares,
-        "y": list(range(len(shown))),
-        "text": [f"{count:,} ({count / rows:.1%})" for _, count in shown],
-        "marker": {"color": plots.BLUE},
-        "textangle": 0,
-        "hoverinfo": "skip",
-    }
+    texts = [f"{count:,} ({count / rows:.1%})" for _, count in shown]
+    bars = plots.bars(shares, text=texts, textangle=0, hoverinfo="skip")
     y = plots.named_axis(noun.capitalize(), [name for name, _ in shown], range=[len(shown) - 0.5, -0.5])
     figure = plots.figure([bars], plots.share_axis("Share of rows"), y, 100 + 22 * len(shown))
     aid = f"The rarer a {noun}, the less there is to learn it from."
@@ -49,7 +41,7 @@ def distribution_blocks(
         else "How its values spread."
     )
     if classes and len(classes) > MOST_CLASSES_AS_BARS:
-        aid = "The shade is the share of each class. Rows that differ are told apart."
+        aid = "The shade is the share of each class. The more the stripes differ, the better."
     first = [
         Chart(f"column:{profile['name']}", profile["name"], aid, [figure])
         for profile, figure in zip(drawn[:SIDE_BY_SIDE], figures, strict=False)

@@ -33,24 +33,22 @@ def comparison_page(summary: Summary, data: dict[str, Any]) -> Page:
         Section("leaderboard", "How the models compare", leaderboard_blocks(summary, data["intervals"])),
         Section("decisions", "What it gets right and wrong", _decisions(summary, data)),
         Section("curves", "The trade-offs", curve_blocks(data["views"], noun)),
-        Section("why", "Why it decides as it does", reason_blocks(summary, data["wrong_rows"])),
+        Section("why", "Why it decides as it does", reason_blocks(summary, data)),
         Section("overfitting", "Learned, or only memorised?", overfitting_blocks(summary)),
         Section("data", "The data", _data(summary, data, noun)),
         Section("method", "How this was done", method_blocks(summary)),
     ]
-    warnings = [finding["message"] for finding in summary["findings"]]
-    return Page("Model comparison", f"Predicting {subject}", " · ".join(facts), sections, warnings)
+    return Page("Model comparison", f"Predicting {subject}", " · ".join(facts), sections, summary["findings"])
 
 
 def _decisions(summary: Summary, data: dict[str, Any]) -> list[Block]:
     model, views, learned = summary["verdict"]["delivered"], data["views"], summary["decision"]["learned"]
-    opening = (
-        f"These are the {data['predictions']:,} answers that {model} gave for rows that it had not seen."
-    )
+    opening = f"This is how {model} did on {data['predictions']:,} rows that it had not seen."
     opening += " A row counts each time that it was held out." * data["repeated"]
     opening += " Rows count by their weights." * data["weighted"]
     blocks: list[Block] = [Text(opening), *_levels(summary)]
-    blocks += decisions.confusion_blocks(views)
+    in_slider = data["slider"] and not learned and summary["decision"]["cutoff"] is not None
+    blocks += decisions.confusion_blocks(views, drawn=not in_slider)
     if data["slider"]:
         blocks += decisions.slider_blocks(data["slider"], views[-1]["names"])
         if learned:

@@ -25,6 +25,7 @@ View = Mapping[str, Any]
 
 MOST_CLASSES_WITH_COUNTS = 12
 MOST_NAMED_TICKS = 40
+MOST_CLASSES_IN_ORDER = 20
 MOST_CLASS_ROWS = 1000
 SUBGROUP_METRICS_ABREAST = 4
 CELLS = {"tp": "Found", "fn": "Missed", "fp": "False alarms", "tn": "Cleared"}
@@ -33,18 +34,18 @@ CELLS = {"tp": "Found", "fn": "Missed", "fp": "False alarms", "tn": "Cleared"}
 def slider_blocks(counts: dict[str, Any], names: Sequence[str]) -> list[Block]:
     positive, negative = names[counts["positive"]], names[1 - counts["positive"]]
     return [
-        Text("Try another threshold", "heading"),
+        Text("Its answers, at any threshold", "heading"),
         Text(f'A lower threshold finds more of the "{positive}" rows, and raises more false alarms.', "note"),
         Slider(positive, negative, counts),
         Text(
-            "Nothing here changes the model: to keep a choice, run it again with `--threshold` or `--cost`. "
+            "Nothing here is saved: to keep a choice, run it again with `--threshold` or `--cost`. "
             "A threshold picked by eye will do a little worse on new rows than it does here.",
             "note",
         ),
     ]
 
 
-def confusion_blocks(views: Sequence[View], name: str = "confusion") -> list[Block]:
+def confusion_blocks(views: Sequence[View], name: str = "confusion", drawn: bool = True) -> list[Block]:
     finest = views[-1]
     if finest["confusion"] is None:
         return []
@@ -52,7 +53,7 @@ def confusion_blocks(views: Sequence[View], name: str = "confusion") -> list[Blo
     if (kept := len(finest["confusion"]["classes"])) < len(finest["names"]):
         aid += f" These are the {kept} commonest classes."
     chart = Chart(name, "Confusion matrix", aid, [_matrix(view) for view in reversed(views)])
-    blocks: list[Block] = [Charts([chart], "Level", [view["level"] or "" for view in reversed(views)])]
+    blocks: list[Block] = [Charts([chart], "Level", [view["level"] or "" for view in reversed(views)], drawn)]
     if len(finest["names"]) > 4 and finest["mistakes"]:
         names, totals = finest["names"], finest["rows"]
         rows = [
@@ -73,6 +74,9 @@ def confusion_blocks(views: Sequence[View], name: str = "confusion") -> list[Blo
 
 def class_blocks(view: View) -> list[Block]:
     noun, cells = ("label", view["cells"]) if view["cells"] else ("class", {})
+    listed, f1 = list(enumerate(view["names"])), view["measures"].get("f1")
+    if hardest_first := len(listed) > MOST_CLASSES_IN_ORDER and f1:
+        listed.sort(key=lambda item: f1[item[0]] or 0)
     rows = [
         Row(
             [
@@ -82,7 +86,7 @@ def class_blocks(view: View) -> list[Block]:
                 *(shown(metric, values[at]) for metric, values in view["measures"].items()),
             ]
         )
-        for at, name in enumerate(view["names"][:MOST_CLASS_ROWS])
+        for at, name in listed[:MOST_CLASS_ROWS]
     ]
     header = [
         capital(noun),
@@ -91,7 +95,7 @@ def class_blocks(view: View) -> list[Block]:
         *(capital(label(m)) for m in view["measures"]),
     ]
     title = f"Each {noun}" + (f' of "{view["level"]}"' if view["level"] else "")
-    return [Text(title, "heading"), *long_table(header, rows)]
+    return [Text(title + ", hardest first" * bool(hardest_first), "heading"), *long_table(header, rows)]
 
 
 def measures_key() -> Text:
@@ -138,10 +142,11 @@ def _matrix(view: View) -> Figure:
     if len(names) <= MOST_CLASSES_WITH_COUNTS:
         trace |= {"text": [[amount(count) if count else "" for count in line] for line in counts]}
         trace |= {"texttemplate": "%{text}"}
-    small = {"tickfont": {"size": 9 if len(names) <= MOST_NAMED_TICKS else 6}} if len(names) > 15 else {}
-    upright = {"tickangle": 0 if max(map(len, names)) * len(names) <= 36 else -90}
+    small: dict[str, Any] = (
+        {"tickfont": {"size": 9 if len(names) <= MOST_NAMED_TICKS else 6}} if len(names) > 15 else {}
+    )
+    upright: dict[str, Any] = {"tickangle": 0 if max(map(len, names)) * len(names) <= 36 else -90}
     x = plots.named_axis("Predicted class", names, 16, **small, **upright)
     y = plots.named_axis("True class", names, 16, autorange="reversed", **small)
-    return plots.figure(
-        [trace], x, y, min(220 + 30 * len(names), 560 if len(names) <= MOST_NAMED_TICKS else 860)
-    )
+    height = min(220 + 30 * len(names), 560 if len(names) <= MOST_NAMED_TICKS else 860)
+    return plots.figure([trace], x, y, height, width=height + 220)

@@ -33,6 +33,8 @@ from tenfold.report.wording import better, joined, label, shown, span
 
 MOST_PLOTTED = 24
 TILES = 4
+# A constant answer is perfect at one of these and hopeless at another, which tells nothing.
+WITHOUT_GUESS = ("auc", "recall", "precision", "specificity")
 
 
 def verdict_blocks(summary: Summary) -> list[Block]:
@@ -75,13 +77,13 @@ def verdict_blocks(summary: Summary) -> list[Block]:
             "rows that it had not seen, and allow for the luck of picking a winner.",
             "note",
         ),
-        table if tested else Folded("All the estimates", [table]),
+        *([table] if tested else [Folded("All the estimates", [table])] * (len(metrics) > TILES)),
     ]
 
 
 def tile(metric: str, estimate: Mapping[str, Any], about: str = "", guess: float | None = None) -> Tile:
-    guessing = "" if guess is None or metric == "auc" else f" Guessing: {shown(metric, guess)}."
-    notes = [span(metric, estimate), about + guessing]
+    guessing = "" if guess is None or metric in WITHOUT_GUESS else f"Guessing: {shown(metric, guess)}"
+    notes = [span(metric, estimate) and f"Likely {span(metric, estimate)}", guessing, about]
     return Tile(capital(label(metric)), shown(metric, estimate["value"]), notes)
 
 
@@ -92,8 +94,8 @@ def with_span(metric: str, estimate: Mapping[str, Any]) -> str:
 def leaderboard_blocks(summary: Summary, intervals: Mapping[str, list[float | None]]) -> list[Block]:
     return [
         Text(
-            f"Every model was scored on the same held-out rows, by {method_sentence(summary)}. "
-            "The baseline only guesses from the class shares."
+            f"The ranked models were scored on the same held-out rows, by {method_sentence(summary)}. "
+            "The baseline only guesses from class shares. A tied model cannot be told apart from the best."
         ),
         Charts([_chart(summary, intervals)]),
         *leaderboard_table(summary),
@@ -137,11 +139,11 @@ def _chart(summary: Summary, intervals: Mapping[str, list[float | None]]) -> Cha
     metric, rows = summary["metric"], plotted(summary)
     marks = {
         "Best": (plots.BLUE, "diamond"),
-        "Tied with the best": (plots.SKY, "circle"),
+        "Tied": (plots.SKY, "circle"),
         "Worse": (plots.GREY, "square"),
         "Not tested": (plots.GREY, "circle-open"),
     }
-    standings = {True: "Tied with the best", False: "Worse", None: "Not tested"}
+    standings = {True: "Tied", False: "Worse", None: "Not tested"}
     members: dict[str, dict[int, Any]] = defaultdict(dict)
     for at, row in enumerate(rows):
         low, high = intervals.get(row["model"], (None, None))

@@ -49,7 +49,9 @@ def _gaps(summary: Summary) -> Chart:
 
     def marks(name: str, errors: list[float | None], colour: str, symbol: str) -> plots.Trace:
         marker = {"color": colour, "size": 10, "symbol": symbol, "line": {"width": 2, "color": colour}}
-        return plots.line(name, errors, places, mode="markers", marker=marker, hoverinfo="x+name")
+        return plots.line(
+            name, errors, places, mode="markers", marker=marker, hoverinfo="x+name", cliponaxis=False
+        )
 
     links = [
         plots.guide(a, at, b, at)
@@ -90,7 +92,7 @@ def _sweeps(summary: Summary) -> Iterator[Chart]:
         names = [f"{p['value']:g}" if isinstance(p["value"], float) else str(p["value"]) for p in points]
         names = [name + "*" * point["dropped"] for name, point in zip(names, points, strict=True)]
         figure = _errors(range(len(points)), points, plots.named_axis(parameter, names))
-        aid = "The best setting has the lowest held-out error."
+        aid = "Where the two lines part, the setting lets the model memorise."
         aid += " * Dropped early, so scored on fewer splits." * any(point["dropped"] for point in points)
         yield Chart(f"sweep:{learner}:{parameter}", f"{learner}: error against {parameter}", aid, [figure])
 
@@ -109,7 +111,7 @@ def _by_steps(curve: dict[str, Any]) -> Chart:
 def _errors(x: Sequence[Any], points: list[Point], x_axis: dict[str, Any]) -> Figure:
     mode = "lines+markers" if len(points) <= 20 else "lines"
     traces = [
-        plots.line(name, x, [point[key] for point in points], at, mode=mode)
+        plots.line(name, x, [point[key] for point in points], at, mode=mode, cliponaxis=False)
         for at, (name, key) in enumerate({"Held-out": "error", "Training": "train_error"}.items())
     ]
     return plots.figure(traces, x_axis, plots.share_axis("Error"), 280)

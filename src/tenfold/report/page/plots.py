@@ -31,7 +31,7 @@ THEME = {
         "paper_bgcolor": "#ffffff",
         "plot_bgcolor": "#ffffff",
         "hovermode": "closest",
-        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
+        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "tracegroupgap": 0},
         "xaxis": _AXIS,
         "yaxis": _AXIS,
     }
@@ -41,9 +41,17 @@ THEME = {
 def literal(text: str, width: int = 60, lines: int = 1) -> str:
     """Plotly reads tags, entities, %{fields} and $formulas$ in a label. This is shown as it was written."""
     text = printable(text)
-    parts = [text] if len(text) <= width else textwrap.wrap(text[: width * (lines + 1)], width) or [""]
-    if len(parts) > lines:
-        parts = [*parts[: lines - 1], " ".join(parts[lines - 1 :])[: width - 1] + "…"]
+    parts = (
+        [text]
+        if len(text) <= width
+        else textwrap.wrap(text[: width * (lines + 1)], width, drop_whitespace=False)
+    )
+    if len(parts) > lines:  # like names tend to differ at one end, so the middle goes
+        rest, end = text[sum(map(len, parts[: lines - 1])) :], width // 3
+        parts = [
+            *parts[: lines - 1],
+            rest if len(rest) <= width else f"{rest[: width - end - 1]}…{rest[-end:]}",
+        ]
     escaped = "<br>".join(html.escape(part, quote=False) for part in parts)
     return escaped.replace("$", "&#36;").replace("%{", "&#37;{")
 
@@ -87,6 +95,11 @@ def line(name: str, x: Sequence[Any], y: Sequence[Any], at: int = 0, **more: Any
     style = {"color": COLOURS[at % len(COLOURS)], "dash": DASHES[at % len(DASHES)], "width": 2}
     trace = {"type": "scatter", "mode": "lines", "name": literal(name, 34), "x": list(x), "y": list(y)}
     return trace | {"line": style, "showlegend": True, "hoverlabel": {"namelength": -1}} | more
+
+
+def bars(lengths: Sequence[float], **more: Any) -> Trace:
+    trace = {"type": "bar", "orientation": "h", "x": list(lengths), "y": list(range(len(lengths)))}
+    return trace | {"marker": {"color": BLUE}} | more
 
 
 def guide(x0: float, y0: float, x1: float, y1: float, **more: Any) -> dict[str, Any]:

@@ -15,12 +15,12 @@ MOST_DESCRIPTIONS = 6
 LONGEST_CELL = 120
 
 
-def reason_blocks(summary: Summary, wrong_rows: list[dict[str, Any]]) -> list[Block]:
+def reason_blocks(summary: Summary, data: dict[str, Any]) -> list[Block]:
     return [
         *_importance(summary),
         *_selection(summary["selection"]),
-        *_descriptions(summary),
-        *_wrong_rows(summary["verdict"]["delivered"], wrong_rows),
+        *_descriptions(summary["verdict"]["delivered"], data["descriptions"]),
+        *_wrong_rows(summary["verdict"]["delivered"], data["wrong_rows"]),
     ]
 
 
@@ -33,7 +33,7 @@ def _importance(summary: Summary) -> list[Block]:
     figure = plots.estimates_figure(metric, {column["name"]: column for column in columns}, x, "Column")
     figure["layout"]["shapes"] = [plots.guide(0, 0, 0, 1, yref="paper")]
     clear = [column["name"] for column in columns if (column["low"] or 0) > 0]
-    opening = f"{importance['model']} leans most on {joined(clear[:3])}."
+    opening = f"The model, {importance['model']}, leans most on {joined(clear[:3])}."
     if not clear:
         opening = f"No single column clearly matters to {importance['model']}."
     features = len(summary["task"]["features"])
@@ -59,9 +59,9 @@ def _selection(selection: dict[str, float] | None) -> list[Block]:
     return [Text("Columns selected, and in what share of the splits", "heading"), Text(f"{often}.")]
 
 
-def _descriptions(summary: Summary) -> list[Block]:
+def _descriptions(delivered: str, descriptions: dict[str, list[str]]) -> list[Block]:
     blocks: list[Block] = []
-    for name, lines in list(summary["descriptions"].items())[:MOST_DESCRIPTIONS]:
+    for name, lines in list(descriptions.items())[:MOST_DESCRIPTIONS]:
         if len(lines) > MOST_LINES:
             lines = [
                 *lines[:MOST_LINES],
@@ -70,8 +70,8 @@ def _descriptions(summary: Summary) -> list[Block]:
         if blocks:
             blocks.append(Folded(f"How {name} decides", [Code(lines)]))
             continue
-        about = "It was fitted to all rows."
-        if name != summary["verdict"]["delivered"]:
+        about = "This is the model that was delivered, in the units of the data."
+        if name != delivered:
             about = "This is the best of the models that can be read, and not the one that was delivered."
         blocks += [Text(f"How {name} decides", "heading"), Text(about, "note"), Code(lines[:SHOWN_LINES])]
         if rest := lines[SHOWN_LINES:]:
@@ -96,7 +96,7 @@ def _wrong_rows(model: str, found: list[dict[str, Any]]) -> list[Block]:
         )
         for each in found
     ]
-    header = ["Row", "Recorded as", "Predicted", "Chance it gave the record", *columns]
+    header = ["Row", "Recorded as", "Predicted", "Probability of the recorded answer", *columns]
     privacy = "" if columns else " Their contents are left out: `tenfold report RUN --show-rows` adds them."
     return [
         heading,

@@ -7,12 +7,17 @@
     waiting.delete(plot);
     const choice = plot.closest(".charts").querySelector("select")?.selectedIndex ?? 0;
     const { data, layout } = structuredClone(charts[plot.dataset.chart][choice]);
-    const width = plot.clientWidth;
+    const width = Math.min(plot.clientWidth, layout.width ?? Infinity);
     plot.style.height = `${layout.height}px`;
     plot.style.setProperty("--shape", `${width} / ${layout.height}`);
     plot.style.setProperty("--width", `${width}px`);
-    const font = { size: width < 400 ? 11 : 12 };
-    const drawn = Plotly.react(plot, data, { ...layout, width, font, template: theme }, { displayModeBar: false });
+    const narrow = width < 400;
+    const font = { size: narrow ? 11 : 12 };
+    if (narrow) for (const trace of data) if (trace.colorbar) trace.showscale = false;
+    if (width > 700) layout.yaxis.ticktext &&= layout.yaxis.ticktext.map((name) => name.replace("<br>", ""));
+    const { tickangle, tickvals } = layout.xaxis; // upright names shrink until they no longer overlap
+    if (tickangle === -90) layout.xaxis.tickfont = { size: Math.min(11, (width - 150) / tickvals.length) };
+    const drawn = Plotly.newPlot(plot, data, { ...layout, width, font, template: theme }, { displayModeBar: false });
     for (const svg of plot.querySelectorAll(".main-svg")) svg.setAttribute("viewBox", `0 0 ${width} ${layout.height}`);
     return drawn;
   }
@@ -30,10 +35,11 @@
     const counts = JSON.parse(form.dataset.counts);
     const fields = form.elements;
     const own = counts.tp.length - 1; // the counts at the model's own cut-off come after the thousandths
-    const number = (value, least, most = least) =>
-      Number.isFinite(value)
-        ? value.toLocaleString("en-US", { minimumFractionDigits: least, maximumFractionDigits: most })
-        : "undefined";
+    // Rounded as Python rounds, so that the last digit is the library's.
+    const number = (value, least, most = least) => {
+      const digits = { minimumFractionDigits: least, maximumFractionDigits: most, roundingMode: "halfEven" };
+      return Number.isFinite(value) ? new Intl.NumberFormat("en-US", digits).format(value.toFixed(30)) : "undefined";
+    };
     const percent = (share) =>
       Number.isFinite(share) ? `${number(100 * (share < 1 - 1e-9 ? Math.min(share, 0.999) : 1), 1)}%` : "undefined";
     const costs = () => ({ ...counts.costs, fn: fields.miss.valueAsNumber, fp: fields.alarm.valueAsNumber });
@@ -44,7 +50,7 @@
       const cells = { tp, fp, fn: counts.positives - tp, tn: counts.negatives - fp };
       let spent = form.checkValidity() ? 0 : NaN;
       for (const [cell, rows] of Object.entries(cells)) {
-        fields[cell].value = number(rows, 0, 1);
+        fields[cell].value = number(Math.max(rows, 0), 0, 1);
         spent += rows * costs()[cell];
       }
       fields.at.value = at === own ? Number(counts.start.toPrecision(3)) : at / 1000;
@@ -89,6 +95,11 @@
       drawWaiting();
     }, 150);
   });
-  addEventListener("beforeprint", () => waiting.forEach(draw));
+  addEventListener("beforeprint", () => {
+    waiting.forEach(draw);
+    for (const table of document.querySelectorAll("details table")) {
+      if (table.rows.length <= 100) table.closest("details").open = true;
+    }
+  });
   drawWaiting();
 })();
