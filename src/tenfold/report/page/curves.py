@@ -66,7 +66,7 @@ def curve_blocks(views: Sequence[Mapping[str, Any]], noun: str = "class") -> lis
         for kind, (title, aid, _, _) in KINDS.items()
         if any(kind in curves and curves[kind]["x"] for _, lines in choices for curves in lines.values())
     ]
-    opening = f'How well each model picks out "{choices[0][0]}", at every threshold.'
+    opening = f'How well these models pick out "{choices[0][0]}", at every threshold.'
     if len(choices) > 1:
         opening = f"Each line sets one {noun} against the rest. Choose a {noun} to look at it alone."
     if all(chart.name != "roc" for chart in charts):
