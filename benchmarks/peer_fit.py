@@ -52,7 +52,12 @@ def pycaret(train, target, groups):
         best = experiment.compare_models(sort="LogLoss", exclude=["svm", "ridge"], verbose=False)
         print(experiment.pull().to_string())
         model = experiment.finalize_model(best)
-        return lambda test: model.predict_proba(test if groups is None else test.assign(_group=0))
+
+        def predict(test):
+            scores = experiment.predict_model(model, test, raw_score=True, round=12, verbose=False)
+            return scores[[f"prediction_score_{code}" for code in range(train[target].nunique())]].to_numpy()
+
+        return predict
 
     return fit
 

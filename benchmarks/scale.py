@@ -75,7 +75,8 @@ def nine_metrics() -> str:
     theirs |= {name: metric(truth, scores) for name, metric in OF_SCORES.items()}
     our_time, their_time = midway - started, time.perf_counter() - midway
     gap = max(abs(ours[name] - theirs[name]) for name in ours)
-    return f"{our_time:.2f} s against {their_time:.1f} s: {their_time / our_time:.0f} times faster, largest gap {gap:.0e}"
+    times = f"{our_time:.2f} s against {their_time:.1f} s"
+    return f"{times}, {their_time / our_time:.0f} times faster; largest gap {gap:.0e}"
 
 
 def main() -> None:

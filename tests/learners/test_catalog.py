@@ -2,11 +2,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 from sklearn.datasets import make_classification
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from tenfold.errors import TenfoldError
+from tenfold.learners.forest import Forest
 from tenfold.learners.model_list import parse_models
 from tenfold.learners.neighbours import Neighbours
 from tenfold.learners.svm import KernelSVM
@@ -70,3 +73,13 @@ def test_neighbours_vote_as_scikit_learns_do():
     X = X.round(2)
     expected = KNeighborsClassifier(7).fit(X[:150], y[:150]).predict_proba(X[150:])
     assert Neighbours(7).fit(X[:150], y[:150]).predict_proba(X[150:]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("extra", "theirs"), [(False, RandomForestClassifier), (True, ExtraTreesClassifier)])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+def test_forests_agree_with_scikit_learns(extra, theirs, form):
+    X, y = make_classification(300, 9, n_informative=4, n_classes=3, random_state=0)
+    weights = 1.0 + 3 * (y[:200] == 0)
+    ours = Forest(400, extra=extra, random_state=0).fit(form(X[:200]), y[:200], weights)
+    expected = theirs(400, random_state=0).fit(X[:200], y[:200], weights).predict_proba(X[200:])
+    assert np.abs(ours.predict_proba(form(X[200:])) - expected).mean() < 0.025

@@ -123,7 +123,7 @@ class _Loss:
                 self.weights = self.weights * ~(ruled_out & (self.hits > 0)).any(axis=0)
                 self.offset = self.offset - 100.0 * ruled_out
             terms = np.where(ruled_out.T, resting[:, None, :], terms)
-        # As in Platt's method, a little doubt about the labels keeps a few clean rows from breeding certainty.
+        # As in Platt's method, a little doubt about the labels keeps a few clean rows from giving certainty.
         doubt = DOUBTED_ROWS / (evidence.weights.sum() * (len(prior) if self.odds else 1) + DOUBTED_ROWS)
         possible = 0.5 if self.odds else ~ruled_out / (~ruled_out).sum(axis=0)
         self.hits += doubt * (possible - self.hits)

@@ -17,6 +17,7 @@ from tenfold.features.text import TextEncoder
 from tenfold.learners import HierarchicalClassifier, MixedNaiveBayes, OneR, Ripper, Winnow
 from tenfold.learners.adaboost import AdaBoost
 from tenfold.learners.boosting import Boosting, HistogramBoosting
+from tenfold.learners.forest import Forest
 from tenfold.learners.mixed_input import Schema
 from tenfold.learners.neighbours import Neighbours
 from tenfold.learners.pruned_tree import PrunedTree
@@ -34,6 +35,7 @@ __all__ = [
     "Discretization",
     "Encoder",
     "Fitted",
+    "Forest",
     "Head",
     "HierarchicalClassifier",
     "HistogramBoosting",

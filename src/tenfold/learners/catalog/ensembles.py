@@ -8,33 +8,19 @@ from tenfold.learners.catalog.readable import MAX_DEPTH
 from tenfold.learners.learner import Context, Learner, Parameter, Settings, Shape, count
 
 
-def _min_leaf(settings: Settings, shape: Shape) -> int:
-    """Leaves grow with the table, which bounds the time and the size of the model file."""
-    return int(settings["min_leaf"] or 1 + shape.rows // 20_000)
+def _forest(settings: Settings, context: Context, extra: bool = False) -> Any:
+    from tenfold.learners.forest import Forest
 
-
-def _forest_settings(settings: Settings, context: Context) -> dict[str, Any]:
-    return {
-        "n_estimators": settings["trees"],
-        "max_depth": settings["max_depth"],
-        "min_samples_leaf": _min_leaf(settings, context.shape),
-        "max_features": settings["features"] or "sqrt",
-        "random_state": context.seed,
-    }
-
-
-def _forest(settings: Settings, context: Context) -> Any:
-    from sklearn.ensemble import RandomForestClassifier
-
-    return RandomForestClassifier(**_forest_settings(settings, context))
+    # Leaves grow with the table, which bounds the time and the size of the model file.
+    min_leaf = settings["min_leaf"] or 1 + context.shape.rows // 20_000
+    features = settings["features"] or "sqrt"
+    return Forest(settings["trees"], features, settings["max_depth"], min_leaf, extra, context.seed)
 
 
 def _extra_trees(settings: Settings, context: Context) -> Any:
-    from sklearn.ensemble import ExtraTreesClassifier
-
     # Random cuts are cheap and weak, so more columns are tried than in a forest.
     share = settings["features"] or min(2 / math.sqrt(context.shape.columns), 0.7)
-    return ExtraTreesClassifier(**_forest_settings({**settings, "features": share}, context))
+    return _forest({**settings, "features": share}, context, extra=True)
 
 
 def _bagging(settings: Settings, context: Context) -> Any:
@@ -43,7 +29,7 @@ def _bagging(settings: Settings, context: Context) -> Any:
 
 
 def _tree_seconds(shape: Shape, columns_tried: float) -> float:
-    return 1e-3 + shape.rows * math.log2(shape.rows + 1) * columns_tried * 2e-8
+    return 4e-4 + shape.rows * math.log2(shape.rows + 1) * columns_tried * 2e-8
 
 
 def _forest_seconds(settings: Settings, shape: Shape) -> float:

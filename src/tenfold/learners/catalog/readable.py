@@ -50,7 +50,7 @@ LEARNERS = (
         20,
         NATIVE,
         _naive_bayes,
-        lambda settings, shape: shape.cells * 5e-8,
+        lambda settings, shape: shape.cells * 5e-8 + (shape.columns - shape.width) * 2e-5,
         {"alpha": Parameter(1.0, "added to every count")},
     ),
     Learner(
