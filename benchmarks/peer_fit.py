@@ -50,7 +50,12 @@ def pycaret(train, target, groups):
         experiment.add_metric("logloss", "LogLoss", log_loss, target="pred_proba", greater_is_better=False)
         # These two give no probabilities, and PyCaret would score their log loss as a perfect 0.
         best = experiment.compare_models(sort="LogLoss", exclude=["svm", "ridge"], verbose=False)
-        print(experiment.pull().to_string())
+        board = experiment.pull()
+        print(board.to_string())
+        # It scores a model that failed as a perfect 0 too, so take the best that really ran.
+        sound = board.index[(board["LogLoss"] > 0) | (board["Accuracy"] > 0.999)][0]
+        if sound != board.index[0]:
+            best = experiment.create_model(sound, cross_validation=False, verbose=False)
         model = experiment.finalize_model(best)
 
         def predict(test):

@@ -70,3 +70,13 @@ def test_the_same_seed_gives_the_same_result_and_global_randomness_is_untouched(
     assert first.predictions.equals(again.predictions)
     assert not first.predictions.equals(other.predictions)
     assert (np.random.get_state()[1] == before).all()  # noqa: NPY002
+
+
+def test_a_class_that_is_commonest_by_chance_does_not_raise_the_estimate():
+    results = [
+        compare((rng.normal(size=(60, 2)), rng.integers(2, size=60)), None, models="baseline", folds=2)
+        for rng in map(np.random.default_rng, range(30))
+    ]
+    plain = np.mean([score_of(result, "baseline") for result in results])
+    corrected = np.mean([result.verdict.estimates.accuracy.value for result in results])
+    assert 0.5 <= corrected < plain - 0.015

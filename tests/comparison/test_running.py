@@ -146,7 +146,9 @@ def test_workers_that_share_a_large_table_give_the_same_numbers(monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(Path("scratch").resolve()))
     monkeypatch.setattr(fitting, "LARGE_CELLS", 10)
     options = {"models": "logistic,naive_bayes,tree,knn,boosting", "folds": 2}
-    shared, alone = (tenfold.compare("example:credit", **options, jobs=jobs) for jobs in (2, 1))
+    shared, alone = (
+        tenfold.compare("example:credit", **options, jobs=jobs, out=f"run{jobs}") for jobs in (2, 1)
+    )
     assert numbers_of(shared.summary) == numbers_of(alone.summary)
     assert not list(Path("scratch").iterdir())
 

@@ -1,12 +1,11 @@
 """`tenfold compare`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 from tenfold.cli import options as shared
 from tenfold.cli.options import flattened, option
-from tenfold.cli.output import print_json, tell, warn
+from tenfold.cli.output import show, tell, warn
 
 
 def compare(
@@ -125,10 +124,4 @@ def _run(given: dict[str, Any], as_json: bool) -> None:
     except KeyboardInterrupt:
         tell("Stopped. The finished fits are kept: run the same command again to resume.")
         raise SystemExit(130) from None
-    warn(finding["message"] for finding in summary["findings"][observer.told :])
-    if as_json:
-        print_json(summary)
-        return
-    if summary["findings"]:
-        print(file=sys.stderr, flush=True)
-    print(comparison_text(summary))
+    show(summary, as_json, comparison_text, observer.told)

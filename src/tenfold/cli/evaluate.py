@@ -1,12 +1,11 @@
 """`tenfold evaluate`."""
 
-import sys
 from typing import Annotated
 
 from tenfold.cli import options as shared
 from tenfold.cli import pages
 from tenfold.cli.options import argument, flattened, option
-from tenfold.cli.output import print_json, warn
+from tenfold.cli.output import show
 
 
 def evaluate(
@@ -50,10 +49,4 @@ def evaluate(
         from tenfold.api.pages import page_of_evaluation
 
         pages.save(html, page_of_evaluation(evaluated))
-    warn(finding["message"] for finding in summary["findings"])
-    if as_json:
-        print_json(summary)
-        return
-    if summary["findings"]:
-        print(file=sys.stderr, flush=True)
-    print(evaluation_text(summary))
+    show(summary, as_json, evaluation_text)

@@ -1,12 +1,11 @@
 """`tenfold inspect`."""
 
-import sys
 from typing import Annotated
 
 from tenfold.cli import options as shared
 from tenfold.cli import pages
 from tenfold.cli.options import flattened, option
-from tenfold.cli.output import print_json, warn
+from tenfold.cli.output import show
 
 
 def inspect(
@@ -44,10 +43,4 @@ def inspect(
         from tenfold.report.page.inspection import inspection_page
 
         pages.save(html, inspection_page(summary))
-    warn(finding["message"] for finding in summary["findings"])
-    if as_json:
-        print_json(summary)
-        return
-    if summary["findings"]:
-        print(file=sys.stderr, flush=True)
-    print(inspection_text(summary))
+    show(summary, as_json, inspection_text)

@@ -108,7 +108,7 @@ def _executor(setup: Setup) -> Executor:
 
         return Cluster(options.scheduler, setup.problem)
     # The libraries that the end of the job needs load while the workers load theirs.
-    later = "sklearn.ensemble" if options.out is None else "skops.io"
+    later = "sklearn.linear_model" if options.out is None else "skops.io"
     return make_executor(
         setup.problem, options.jobs, options.time_limit is not None, lambda: __import__(later)
     )

@@ -12,8 +12,6 @@ from tenfold.scoring.outcomes import required
 
 LEAST_GAP = 0.1
 STANDARD_ERRORS = 2
-# These get their own rows right by design, however well they do on others.
-MEMORIZERS = frozenset({"bagging", "forest", "extra_trees", "adaboost", "boosting", "knn"})
 
 
 def overfit_findings(entries: list[Entry], verdict: Verdict) -> Iterator[Finding]:
@@ -32,7 +30,7 @@ def overfit_findings(entries: list[Entry], verdict: Verdict) -> Iterator[Finding
         and own - entry.train_error < gap / 2
         and entry.name != model.name
     ]
-    by_design = any(candidate.kind in MEMORIZERS for candidate in model.recipe.candidates)
+    by_design = any(candidate.learner.memorizes for candidate in model.recipe.candidates)
     remedy = "Add rows, keep fewer columns with `--select`, or try simpler `--models`."
     if steadier:
         rival = min(steadier, key=_error)

@@ -58,12 +58,15 @@ class Race:
     done: int = 0  # splits
     fits_run: int = 0
     fits_reused: int = 0
+    _safe: bool = False  # whether some candidate has finished every split
 
     def run(self) -> list[Runner]:
         runners = [Runner(candidate) for candidate in self.setup.lineup.candidates]
         splits = self.setup.plan.splits
         if math.isfinite(self.deadline):  # make sure of a verdict first
-            self._fit([runner for runner in runners if self._is_cheap(runner)], splits, len(runners))
+            cheap = filter(self._is_cheap, runners)
+            for runner in sorted(cheap, key=lambda runner: self.setup.lineup.seconds[runner.candidate.name]):
+                self._fit([runner], splits, len(splits))
         for held in self._samples(runners):
             self._fit(self._racing(runners), held.plan.splits, len(splits))
             self._drop_losers(
@@ -84,11 +87,9 @@ class Race:
 
     def _racing(self, runners: list[Runner]) -> list[Runner]:
         setup = self.setup
-        costly = [runner for runner in runners if setup.lineup.is_costly(runner.candidate)]
-        # A blend needs two members at the end. In time order, the first splits have the least to learn from.
-        suits = not (setup.lineup.blend and len(costly) == len(runners)) and setup.plan.scheme != "time"
-        left = [runner for runner in costly if runner.status == "ok"]
-        return left if setup.options.race and suits and len(left) > 1 else []
+        left = [r for r in runners if r.status == "ok" and setup.lineup.is_costly(r.candidate)]
+        # In time order, the first splits have the least to learn from.
+        return left if setup.options.race and setup.plan.scheme != "time" and len(left) > 1 else []
 
     def _samples(self, runners: list[Runner]) -> Iterator[HeldOut]:
         """On a large table, growing samples of the first split."""
@@ -126,6 +127,9 @@ class Race:
             else:
                 runner.status = "skipped" if fit.out_of_time else "failed"
                 runner.reason, runner.out_of_time = fit.failure, fit.out_of_time
+        self._safe |= any(
+            split in runner.fits for runner in active.values() for split in self.setup.plan.splits[-1:]
+        )
 
     def _results(self, wanted: list[Job], later: int) -> Iterator[tuple[Job, Fit]]:
         lacking = []
@@ -144,11 +148,11 @@ class Race:
             yield job, fit
 
     def _limit(self) -> Limit:
-        """A fit is stopped once its candidate could not finish in time even with every worker to itself."""
-        seconds = self.setup.options.time_limit
+        """Once a verdict is safe, a fit is stopped if its candidate could not finish even on all workers."""
+        seconds, splits = self.setup.options.time_limit, len(self.setup.plan.splits)
         if seconds is None:
             return UNLIMITED
-        return Limit(self.deadline, seconds * min(self.executor.workers / len(self.setup.plan.splits), 1))
+        return Limit(self.deadline, seconds * min(self.executor.workers / splits if self._safe else 1, 0.5))
 
     def _settle(self, runners: list[Runner]) -> None:
         """If time ran out for all, the verdict rests on the most splits that any of them finished."""
@@ -168,7 +172,8 @@ class Race:
         pool = [self._outcomes(runner, held) for runner in racing]
         leader, losers = race_losers(pool, self.setup.question.metric, held.sample, self.setup.options.seed)
         for runner in (racing[loser] for loser in losers):
-            if runner.candidate.name != self.setup.deliver:
+            needed_for_blend = self.setup.lineup.blend and sum(each.status == "ok" for each in runners) <= 2
+            if runner.candidate.name != self.setup.deliver and not needed_for_blend:
                 runner.status, runner.reason = (
                     "dropped",
                     f"clearly behind {racing[leader].candidate.name} {when}",

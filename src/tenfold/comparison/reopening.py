@@ -3,8 +3,6 @@
 import warnings
 from collections.abc import Iterable
 
-from threadpoolctl import threadpool_limits
-
 from tenfold.comparison.final import assemble, final_jobs
 from tenfold.comparison.run import Run
 from tenfold.comparison.setup import make_problem
@@ -33,6 +31,5 @@ def model_of_run(folder: RunFolder, run: Run, trusted: Iterable[str | type]) -> 
     codebook = Codebook.of(task.frame, task.columns)
     block = codebook.encode(task.frame)
     problem = make_problem(task, block, run.summary["seed"])
-    with threadpool_limits(1):
-        fits = dict(InProcess(problem).run(final_jobs(run.recipe, run.held.plan)))
+    fits = dict(InProcess(problem).run(final_jobs(run.recipe, run.held.plan)))
     return assemble(run.recipe, fits, run.held, run.question, run.outcomes[run.recipe.name], codebook, block)

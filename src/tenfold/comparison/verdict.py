@@ -1,6 +1,6 @@
 """The verdict: the winner, its ties, and how good the delivered model will really be."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from tenfold.comparison.heldout import HeldOut
 from tenfold.errors import TenfoldError
 from tenfold.inference.bayes_bound import bayes_error_upper_bound
 from tenfold.inference.intervals import UNDEFINED, Estimate, effective_rows, guarded
-from tenfold.inference.selection import gains_reliably, scores_of_the_pick
+from tenfold.inference.selection import gains_reliably, picks, scores_of_the_pick
+from tenfold.inference.share_luck import MOST_UNITS, share_luck
 from tenfold.learners.catalog import BASELINE
 from tenfold.model.question import Question
 from tenfold.scoring.metrics import METRICS, Metric
@@ -70,9 +71,13 @@ def give_verdict(
     by_simplicity = sorted(entries, key=lambda entry: entry.simplicity)
     reported = headline_metrics(question)
 
+    def starts(pool: list[Entry]) -> list[float] | None:
+        return [_head_start(entry, ranking) for entry in pool] if ranking else None
+
     def pick_among(pool: list[Entry], by: Metric, names: list[str]) -> dict[str, Array]:
-        starts = [_head_start(entry, ranking) for entry in pool] if ranking else None
-        return scores_of_the_pick([entry.outcomes for entry in pool], by, names, held.sample, seed, starts)
+        return scores_of_the_pick(
+            [entry.outcomes for entry in pool], by, names, held.sample, seed, starts(pool)
+        )
 
     draws = pick_among(by_simplicity, metric, reported)
     # Where guessing at random can beat a constant answer, as it does in recall, log loss is the judge.
@@ -88,15 +93,36 @@ def give_verdict(
     tied = [entry for entry in by_simplicity if (p_values[entry.name] or 0) >= TIE_LEVEL or entry is best]
     simplest = next(entry for entry in tied if entry.name != BASELINE or not beats_baseline)
     delivered = {"best": best, "simplest": simplest, **{entry.name: entry for entry in entries}}[deliver]
+    rivals = by_simplicity
     if delivered is not best:
         # The simplest was chosen among those no more complex. A model named beforehand was not chosen at all.
-        rivals = [entry for entry in by_simplicity if entry.simplicity <= delivered.simplicity]
-        draws = pick_among(rivals if deliver == "simplest" else [delivered], metric, reported)
+        simpler = [entry for entry in by_simplicity if entry.simplicity <= delivered.simplicity]
+        rivals = simpler if deliver == "simplest" else [delivered]
+        draws = pick_among(rivals, metric, reported)
     rows = effective_rows(delivered.outcomes, held.rows, held.weights, held.groups)
     estimates = _estimates(delivered, draws, held, rows)
+    if not (question.tunes or question.target.any_of) and held.sample.size <= MOST_UNITS:
+        picked_in_draws = picks(
+            [entry.outcomes for entry in rivals], metric, held.sample, seed, starts(rivals)
+        )
+        luck = share_luck(picked_in_draws, question.rule, held.weights)
+        estimates = _less_luck(estimates, luck, len(question.target.classes))
     accuracy = estimates.get("accuracy", UNDEFINED).value
     bound = None if accuracy is None else bayes_error_upper_bound(1 - accuracy, rows)
     return Verdict(best.name, simplest.name, delivered.name, beats_baseline, estimates, p_values, bound)
+
+
+def _less_luck(estimates: dict[str, Estimate], luck: float, classes: int) -> dict[str, Estimate]:
+    """Never below answering at random: classes that are even by design owe nothing to luck."""
+    luck = min(luck, (estimates["accuracy"].value or 0) - 1 / classes)
+    moved = dict(estimates)
+    for name, shift in (("accuracy", -luck), ("error", luck)):
+        value, low, high = astuple(estimates.get(name, UNDEFINED))
+        if luck > 0 and value is not None:
+            moved[name] = Estimate(
+                value + shift, max(min(low, low + shift), 0), min(max(high, high + shift), 1)
+            )
+    return moved
 
 
 def _head_start(entry: Entry, ranking: str) -> float:

@@ -17,6 +17,9 @@ from tenfold.features.text import TextEncoder
 
 WIDE = 300
 MOSTLY_ZERO = 0.1
+LEARNED_ROWS = 200_000  # enough to learn medians, scales and common levels from
+BATCH_ROWS = 50_000
+HUGE_CELLS = 20_000_000
 
 
 class Encoder:
@@ -30,22 +33,35 @@ class Encoder:
         ordered = ["continuous", "ordinal", "date", "text"]
         unordered = ["categorical"]
         (ordered if self.style.filled else unordered).append("binary")
+        sample = block if len(block) <= LEARNED_ROWS else block.take(_spread(len(block), LEARNED_ROWS))
         self.parts_: list[QuantityEncoder | CategoryEncoder | TextEncoder] = [
-            QuantityEncoder(block.positions(*ordered), self.style).fit(block),
-            CategoryEncoder(block.positions(*unordered), self.style).fit(block),
-            *(TextEncoder(position, self.style).fit(block) for position in block.positions("text")),
+            QuantityEncoder(block.positions(*ordered), self.style).fit(sample),
+            CategoryEncoder(block.positions(*unordered), self.style).fit(sample),
+            *(TextEncoder(position, self.style).fit(sample) for position in block.positions("text")),
         ]
-        pieces: list[Matrix] = [part.transform(block) for part in self.parts_]
+        sample = block if len(block) <= BATCH_ROWS else block.take(_spread(len(block), BATCH_ROWS))
+        pieces: list[Matrix] = [part.transform(sample) for part in self.parts_]
         self.width_ = sum(piece.shape[1] for piece in pieces)
         stored = sum(piece.nnz if sparse.issparse(piece) else np.count_nonzero(piece) for piece in pieces)
         self.sparse_ = bool(
-            self.style.sparse and self.width_ > WIDE and stored < MOSTLY_ZERO * self.width_ * len(block)
+            self.style.sparse and self.width_ > WIDE and stored < MOSTLY_ZERO * self.width_ * len(sample)
         )
-        return self._joined(pieces)
+        self.single_precision_ = self.style.filled and self.width_ * len(block) > HUGE_CELLS
+        return self._joined(pieces) if sample is block else self._encoded(block)
 
     def transform(self, block: Block) -> Matrix:
-        block = self._stepped(block)
-        return self._joined([part.transform(block) for part in self.parts_])
+        return self._encoded(self._stepped(block))
+
+    def _encoded(self, block: Block) -> Matrix:
+        """A batch at a time, so that the working copies stay small."""
+        if self.sparse_ or len(block) <= BATCH_ROWS:
+            return self._joined([part.transform(block) for part in self.parts_])
+        matrix = np.empty(
+            (len(block), max(self.width_, 1)), np.float32 if self.single_precision_ else np.float64
+        )
+        for rows in np.array_split(np.arange(len(block)), len(block) // BATCH_ROWS + 1):
+            matrix[rows] = self._encoded(block.take(rows))
+        return matrix
 
     def outputs(self, block: Block) -> list[Output]:
         """What each column of the matrix means. The block gives only the names."""
@@ -71,4 +87,8 @@ class Encoder:
             matrix.sort_indices()
             return matrix
         dense = [piece.toarray() if sparse.issparse(piece) else piece for piece in pieces]
-        return np.ascontiguousarray(np.hstack(dense))
+        return np.ascontiguousarray(np.hstack(dense), np.float32 if self.single_precision_ else np.float64)
+
+
+def _spread(rows: int, wanted: int) -> Array:
+    return np.sort(np.random.default_rng(0).choice(rows, wanted, replace=False))

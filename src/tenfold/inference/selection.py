@@ -3,7 +3,7 @@
 Each draw picks its winner on the rows drawn, and scores that pick on the rows left out.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -26,6 +26,28 @@ def _merits(pool: Sequence[Outcomes], metric: Metric, weights: Array | None) -> 
     return np.stack([merit(Tally(outcomes, weights).value(metric.name), metric) for outcomes in pool])
 
 
+def picks(
+    pool: Sequence[Outcomes],
+    metric: Metric,
+    sample: Sample,
+    seed: int,
+    head_starts: Sequence[float] | None = None,
+) -> Iterator[tuple[Outcomes, Array, Array, Array]]:
+    """A winner, the numbers of the draws that picked it, and their weights in and out of the bag.
+
+    A tie goes to the earlier in the pool. Head starts are added to the merits, for a ranking that counts more
+    than the held-out rows.
+    """
+    done = 0
+    for drawn, left_out in sample.draws(seed):
+        merits = _merits(pool, metric, drawn) if len(pool) > 1 else np.zeros((1, len(drawn)))
+        winners = (merits + np.reshape(head_starts or 0, (-1, 1))).argmax(axis=0)
+        for winner in np.unique(winners):
+            chosen = np.flatnonzero(winners == winner)
+            yield pool[winner], done + chosen, drawn[chosen], left_out[chosen]
+        done += len(drawn)
+
+
 def scores_of_the_pick(
     pool: Sequence[Outcomes],
     metric: Metric,
@@ -34,20 +56,13 @@ def scores_of_the_pick(
     seed: int,
     head_starts: Sequence[float] | None = None,
 ) -> dict[str, Array]:
-    """Each reported metric's out-of-bag value in every draw. A tie goes to the earlier in the pool.
-
-    Head starts are added to the merits, for a ranking that counts more than the held-out rows.
-    """
-    batches = []
-    for drawn, left_out in sample.draws(seed):
-        merits = _merits(pool, metric, drawn) if len(pool) > 1 else np.zeros((1, len(drawn)))
-        picks = (merits + np.reshape(head_starts or 0, (-1, 1))).argmax(axis=0)
-        values = np.empty((len(reported), len(drawn)))
-        for pick in np.unique(picks):
-            tally = Tally(pool[pick], left_out[picks == pick])
-            values[:, picks == pick] = [tally.value(name) for name in reported]
-        batches.append(values)
-    return dict(zip(reported, np.hstack(batches), strict=True))
+    """Each reported metric's out-of-bag value in every draw."""
+    numbers, values = [], []
+    for outcomes, draws, _, left_out in picks(pool, metric, sample, seed, head_starts):
+        tally = Tally(outcomes, left_out)
+        numbers.append(draws)
+        values.append([tally.value(name) for name in reported])
+    return dict(zip(reported, np.hstack(values)[:, np.concatenate(numbers).argsort()], strict=True))
 
 
 def gains_reliably(picked: Array, baseline: Array, metric: Metric) -> bool:
@@ -58,8 +73,9 @@ def gains_reliably(picked: Array, baseline: Array, metric: Metric) -> bool:
 
 
 def race_losers(pool: Sequence[Outcomes], metric: Metric, sample: Sample, seed: int) -> tuple[int, list[int]]:
-    """The leader, and those that it beats in over 99% of the draws (BBCD)."""
-    leader = int(_merits(pool, metric, sample.weights).argmax())
+    """The leader, and those that it beats in over 99% of the draws (BBCD), worst first."""
+    overall = _merits(pool, metric, sample.weights)
+    leader = int(overall.argmax())
     merits = np.hstack([_merits(pool, metric, drawn) for drawn, _ in sample.draws(seed)])
     beaten = ((merits[leader] > merits) & np.isfinite(merits)).mean(axis=1)
-    return leader, np.flatnonzero(beaten > RACE_CONFIDENCE).tolist()
+    return leader, [int(at) for at in np.argsort(overall, kind="stable") if beaten[at] > RACE_CONFIDENCE]

@@ -91,6 +91,7 @@ class Learner:
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     costly: bool = False  # only these are raced
     embeds_rows: bool = False
+    memorizes: bool = False  # it gets its own rows right by design, however well it does on others
     linear: bool = False
     readable: bool = False  # its rules, tree or weights can be printed
     steps: tuple[str, int] | None = None  # the parameter that counts its training steps, and a large value

@@ -6,6 +6,7 @@ from typing import Any
 from tenfold.errors import counted
 from tenfold.learners.catalog import BASELINE, BLEND
 from tenfold.report.wording import better, joined, label, shown, span
+from tenfold.scoring.metrics import METRICS
 
 Summary = dict[str, Any]
 
@@ -73,7 +74,13 @@ def _expectation(summary: Summary) -> str:
         return f"Too few rows were held out to say how it will do on {rows}."
     guess = scores_of(summary, BASELINE)[metric]
     guessing = "The best constant decision costs" if metric == "cost" else "Guessing gets"
-    against = "" if guess is None else f" {guessing} {shown(metric, guess)}."
+    # In recall or F1, the baseline's score is not the best that guessing could do.
+    comparable = (
+        guess is not None
+        and verdict["delivered"] != BASELINE
+        and (METRICS[metric].fair or summary["decision"]["learned"])
+    )
+    against = f" {guessing} {shown(metric, guess)}." if comparable else ""
     whose = "its" if verdict["delivered"] == verdict["best"] else f"{verdict['delivered']}'s"
     return (
         f"On {rows}, expect {whose} {label(metric)} to be about {shown(metric, estimate['value'])} "

@@ -59,6 +59,9 @@ def from_bytes(content: bytes, trusted: Iterable[str | type], subject: str) -> A
     import skops.io
     from sklearn.exceptions import InconsistentVersionWarning
 
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > len(content):
+            raise ValueError("its estimators are packed twice over")  # which would get round the size limit
     named = [kind if isinstance(kind, str) else f"{kind.__module__}.{kind.__name__}" for kind in trusted]
     if refused := [name for name in foreign_types(content) if name not in named]:
         raise UntrustedTypes(

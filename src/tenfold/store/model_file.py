@@ -27,12 +27,12 @@ MODEL_FORMAT = 1
 KIND = "tenfold model"
 MANIFEST = "manifest.json"
 ESTIMATORS = "estimators.skops"
-MOST_BYTES = {MANIFEST: 2**29, ESTIMATORS: 2**32}
+MOST_BYTES = {MANIFEST: 2**28, ESTIMATORS: 2**31}
 PROBE_TOLERANCE = 1e-5
 
 
 class Unsavable(TenfoldError):
-    """The user's own estimator cannot be written."""
+    """The model is too large, or the user's own estimator cannot be written."""
 
 
 def save_model(model: Delivered, path: Path, origin: str = "", foreign: bool = False) -> list[str]:
@@ -49,6 +49,10 @@ def save_model(model: Delivered, path: Path, origin: str = "", foreign: bool = F
             f"{model.name} cannot be saved ({type(error).__name__}: {str(error)[:200]}). Build it from "
             "classes and functions that can be imported by name, with no lambdas or enums."
         ) from error
+    if len(content) > MOST_BYTES[ESTIMATORS]:
+        raise Unsavable(
+            f"{model.name} is larger than the limit of 2 GiB. Deliver a smaller model with --deliver."
+        )
     probes = make_probes(model)
     try:
         manifest["probes"] = {"rows": probes, "scores": probe_scores(model, probes).tolist()}

@@ -8,11 +8,9 @@ import uuid
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from tenfold.errors import TenfoldError
 from tenfold.validation.executors import OUT_OF_TIME, UNLIMITED, Limit
-from tenfold.validation.fitting import Fit, Fitter, Job, Problem
+from tenfold.validation.fitting import Fit, Fitter, Job, Problem, single_threaded
 
 PATIENCE_SECONDS = 10
 MOST_RESENDS = 3
@@ -132,9 +130,7 @@ def _connect(address: str) -> Any:
 
 
 def _fit(problem: Problem, token: str, job: Job) -> Fit:
-    import sklearn.ensemble  # noqa: F401 (loads the thread pools, so that they can be limited)
-
-    with _one_at_a_time, threadpool_limits(1):
+    with _one_at_a_time, single_threaded():
         if token not in _fitters:
             _fitters.clear()
             _fitters[token] = Fitter(problem)

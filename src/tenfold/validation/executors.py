@@ -2,13 +2,12 @@
 
 import math
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Protocol
 
-from tenfold.validation.fitting import Fit, Fitter, Job, Problem
+from tenfold.validation.fitting import Fit, Fitter, Job, Problem, single_threaded
 from tenfold.validation.sharing import SharedProblem
 from tenfold.validation.worker import Worker
 
@@ -53,7 +52,9 @@ class InProcess:
         self._fitter = Fitter(problem)
 
     def run(self, jobs: Sequence[Job], limit: Limit = UNLIMITED) -> Iterator[tuple[Job, Fit]]:
-        return ((job, self._fitter(job)) for job in jobs)
+        if jobs:
+            with single_threaded():
+                yield from ((job, self._fitter(job)) for job in jobs)
 
     def close(self) -> None:
         pass
@@ -72,13 +73,12 @@ class Pool:
         self._meanwhile: Callable[[], object] | None = meanwhile
 
     def run(self, jobs: Sequence[Job], limit: Limit = UNLIMITED) -> Iterator[tuple[Job, Fit]]:
-        waiting = deque(jobs)
+        waiting = iter(jobs)
         running: dict[Future[Fit], tuple[Worker, Job, float]] = {}
         lost: dict[str, Fit] = {}  # a candidate that took a worker down is not given another
 
         def feed(worker: Worker) -> None:
-            while waiting and time.monotonic() < limit.deadline:
-                job = waiting.popleft()
+            while time.monotonic() < limit.deadline and (job := next(waiting, None)):
                 if job.candidate.name not in lost:
                     stop = time.monotonic() + limit.each + (0 if worker.started else START_UP_SECONDS)
                     running[worker.submit(job)] = worker, job, min(stop, limit.deadline)
@@ -86,8 +86,9 @@ class Pool:
                 passed_over.append(job)
 
         passed_over: list[Job] = []
-        for worker in self._workers:
-            feed(worker)
+        # A worker is sent the problem as it starts, and that holds up the sender.
+        with ThreadPoolExecutor(self.workers) as starters:
+            list(starters.map(feed, self._workers[: len(jobs)]))
         if running and self._meanwhile is not None and limit == UNLIMITED:
             self._meanwhile()
             self._meanwhile = None

@@ -3,7 +3,7 @@
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -101,6 +101,15 @@ class Fitter:
             {position: (start, order) for position, start in zip(job.shuffled, starts, strict=True)}
         )
         return prepared, block.frame if prepared.encoder is None else prepared.encoder.transform(block)
+
+
+def single_threaded() -> AbstractContextManager[object]:
+    """With more threads, sums and tied neighbours come in another order."""
+    import sklearn  # noqa: F401 (only thread pools that are loaded can be limited)
+    from threadpoolctl import threadpool_limits
+
+    limits: AbstractContextManager[object] = threadpool_limits(1)
+    return limits
 
 
 @contextmanager

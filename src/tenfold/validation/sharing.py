@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,8 +13,13 @@ class SharedProblem:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._file: Path | None = None
+        self._writing = threading.Lock()
 
     def handle(self) -> Problem | Path:
+        with self._writing:
+            return self._written() or self._problem
+
+    def _written(self) -> Path | None:
         import joblib
 
         if self._problem.large and self._file is None:
@@ -24,7 +30,7 @@ class SharedProblem:
                 joblib.dump(self._problem, name)
                 return self._file
             self.close()
-        return self._file or self._problem
+        return self._file
 
     def close(self) -> None:
         if self._file is not None:

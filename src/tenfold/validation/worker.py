@@ -5,9 +5,12 @@ import os
 import signal
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
+from multiprocessing import resource_tracker
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from tenfold.validation.fitting import Fit, Fitter, Job, Problem
 from tenfold.validation.sharing import SharedProblem, opened
@@ -46,8 +49,8 @@ class Worker:
                 initargs=(self._shared.handle(), os.getpid()),
                 env=dict.fromkeys(THREAD_VARIABLES, "1"),
             )
-        future: Future[Fit] = self._process.submit(_run, job)
-        return future
+        with _deaf_to_interrupts():
+            return cast("Future[Fit]", self._process.submit(_run, job))
 
     def result(self, future: "Future[Fit]") -> Fit:
         from joblib.externals.loky.process_executor import TerminatedWorkerError
@@ -66,6 +69,20 @@ class Worker:
             self._process = None
 
 
+@contextmanager
+def _deaf_to_interrupts() -> Iterator[None]:
+    """A process spawned in here inherits the mask, so Ctrl-C cannot catch it starting up."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    resource_tracker.ensure_running()  # starting that would lift the mask
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _start(handle: Problem | Path, parent: int) -> None:
     global _fitter
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C and stops us
@@ -73,7 +90,7 @@ def _start(handle: Problem | Path, parent: int) -> None:
     threading.Thread(target=_leave_with, args=(parent, handle), daemon=True).start()
     gc.disable()
     _fitter = Fitter(opened(handle))
-    import sklearn.ensemble  # noqa: F401
+    import sklearn.linear_model  # noqa: F401
 
     gc.freeze()  # or each collection would walk all of the libraries' objects
     gc.enable()

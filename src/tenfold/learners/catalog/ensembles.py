@@ -82,9 +82,19 @@ _FOREST = _TREES | {"features": Parameter(None, "share of the columns tried at a
 
 LEARNERS = (
     Learner(
-        "bagging", "trees on bootstrap samples", 68, FILLED, _bagging, _forest_seconds, _TREES, costly=True
+        "bagging",
+        "trees on bootstrap samples",
+        68,
+        FILLED,
+        _bagging,
+        _forest_seconds,
+        _TREES,
+        costly=True,
+        memorizes=True,
     ),
-    Learner("forest", "random forest", 70, FILLED, _forest, _forest_seconds, _FOREST, costly=True),
+    Learner(
+        "forest", "random forest", 70, FILLED, _forest, _forest_seconds, _FOREST, costly=True, memorizes=True
+    ),
     Learner(
         "extra_trees",
         "extremely randomized trees",
@@ -94,6 +104,7 @@ LEARNERS = (
         _forest_seconds,
         _FOREST,
         costly=True,
+        memorizes=True,
     ),
     Learner(
         "adaboost",
@@ -108,6 +119,7 @@ LEARNERS = (
             "max_depth": MAX_DEPTH,
         },
         costly=True,
+        memorizes=True,
         steps=("rounds", 100),
     ),
     Learner(
@@ -125,6 +137,7 @@ LEARNERS = (
             "randomized": Parameter(False, "try one random cut for each column, which smooths the model"),
         },
         costly=True,
+        memorizes=True,
         steps=("rounds", 400),
     ),
 )

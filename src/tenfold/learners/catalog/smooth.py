@@ -30,7 +30,8 @@ def _svm(settings: Settings, context: Context) -> Any:
 def _svm_seconds(settings: Settings, shape: Shape) -> float:
     if _svm_is_exact(shape):
         return 0.005 + shape.rows**2 / math.sqrt(shape.classes) * (20 + min(shape.width, 60)) * 1e-9
-    return shape.rows * shape.outputs * 6e-5
+    # On very many rows the approximation is held back by memory more than by time.
+    return shape.rows * shape.outputs * 6e-5 * max(shape.rows / 100_000, 1)
 
 
 def _mlp_schedule(settings: Settings, shape: Shape) -> tuple[int, int]:
@@ -75,6 +76,7 @@ LEARNERS = (
             ),
         },
         embeds_rows=True,
+        memorizes=True,
     ),
     Learner(
         "svm",
@@ -92,6 +94,7 @@ LEARNERS = (
         },
         costly=True,
         embeds_rows=True,
+        memorizes=True,
     ),
     Learner(
         "mlp",

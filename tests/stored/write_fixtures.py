@@ -1,0 +1,64 @@
+"""Writes a run folder and model files in today's format: python write_fixtures.py NEW_FOLDER.
+
+Run it once for each new format. The folders of earlier formats must never be written again.
+"""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import polars as pl
+
+import tenfold
+from tenfold.data.reading import read_table
+
+# Between them they hold every type that a model file can name.
+MODELS = {
+    **{
+        name: {"models": name}
+        for name in ("oner", "naive_bayes", "ripper", "winnow", "tree", "knn", "svm", "lda")
+    },
+    "forest": {"models": "forest(trees=2)"},
+    "adaboost": {"models": "adaboost(rounds=2)"},
+    "boosting": {"models": "boosting(rounds=3)"},
+    "mlp": {"models": "mlp(units=2)"},
+    "steps": {"models": "logistic", "select": "chi2:4", "discretize": "width", "balance": "weights"},
+    "averaged": {"models": "linear_svm", "final": "average", "threshold": "recall=0.8"},
+    "any_of": {"models": "perceptron", "target": None, "labels": "late,guarantor"},
+    "hierarchy": {"models": "logistic(top_down=true)", "target": None, "hierarchy": "status,reason"},
+}
+
+
+def main(folder):
+    Path(folder, "models").mkdir(parents=True)
+    os.chdir(folder)
+    table = (
+        read_table("example:credit")
+        .frame[:120]
+        .with_columns(pl.col("guarantor").fill_null(strategy="forward"))
+    )
+    table.write_csv("rows.csv")
+    common = {"target": "status", "folds": 2, "jobs": 1}
+    run = tenfold.compare(
+        "rows.csv", **common, models="logistic,tree,blend", deliver="blend", cost="bad=5", out="run"
+    )
+    expected = {"run": run.model.predict_proba("rows.csv")[:, 0]}
+    for name, options in MODELS.items():
+        bad = pl.col("status") == "bad"
+        extra = {
+            "labels": {"late": bad},
+            "hierarchy": {"reason": pl.when(bad).then(pl.col("guarantor").cast(str))},
+        }
+        data = table.with_columns(**next((extra[key] for key in extra if key in options), {}))
+        model = tenfold.compare(data, **common | options, deliver=options["models"]).model
+        model.save(f"models/{name}.tenfold")
+        expected[name] = model.predict_proba("rows.csv")[:, 0]
+    pl.DataFrame(expected).write_parquet("expected.parquet")
+    shutil.copy("run/model.tenfold", "models/run.tenfold")
+    for name in ("report.html", ".lock"):
+        Path("run", name).unlink(missing_ok=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
