@@ -1,6 +1,6 @@
 """The verdict: the winner, its ties, and how good the delivered model will really be."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from tenfold.inference.share_luck import MOST_UNITS, share_luck
 from tenfold.learners.catalog import BASELINE
 from tenfold.model.question import Question
 from tenfold.scoring.metrics import METRICS, Metric
+from tenfold.scoring.outcomes import required
 from tenfold.scoring.tally import Tally
 
 TIE_LEVEL = 0.05
@@ -101,7 +102,9 @@ def give_verdict(
         draws = pick_among(rivals, metric, reported)
     rows = effective_rows(delivered.outcomes, held.rows, held.weights, held.groups)
     estimates = _estimates(delivered, draws, held, rows)
-    if not (question.tunes or question.target.any_of) and held.sample.size <= MOST_UNITS:
+    if question.tunes:
+        estimates = _covering_the_saved_rule(estimates, delivered, metric, rows, seed)
+    elif not (beats_baseline or question.target.any_of) and held.sample.size <= MOST_UNITS:
         picked_in_draws = picks(
             [entry.outcomes for entry in rivals], metric, held.sample, seed, starts(rivals)
         )
@@ -110,6 +113,22 @@ def give_verdict(
     accuracy = estimates.get("accuracy", UNDEFINED).value
     bound = None if accuracy is None else bayes_error_upper_bound(1 - accuracy, rows)
     return Verdict(best.name, simplest.name, delivered.name, beats_baseline, estimates, p_values, bound)
+
+
+def _covering_the_saved_rule(
+    estimates: dict[str, Estimate], delivered: Entry, metric: Metric, rows: float, seed: int
+) -> dict[str, Estimate]:
+    """Where the metric is flat, the cut-off that is saved can lie far from the cross-fitted ones."""
+    held, outcomes = delivered.held, delivered.outcomes
+    decisions = delivered.recipe.rule.decide(required(outcomes.probabilities, "probabilities"))
+    saved = replace(delivered, outcomes=replace(outcomes, decisions=decisions))
+    names = [name for name in estimates if METRICS[name].needs == "decisions"]
+    draws = scores_of_the_pick([saved.outcomes], metric, names, held.sample, seed)
+    widened = dict(estimates)
+    for name, other in _estimates(saved, draws, held, rows).items():
+        if None not in (ends := [*astuple(estimates[name])[1:], *astuple(other)[1:]]):
+            widened[name] = Estimate(estimates[name].value, min(ends), max(ends))
+    return widened
 
 
 def _less_luck(estimates: dict[str, Estimate], luck: float, classes: int) -> dict[str, Estimate]:

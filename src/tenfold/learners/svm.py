@@ -87,7 +87,7 @@ class KernelSVM(ClassifierMixin, BaseEstimator):
             random_state=self.random_state,
             **self._kernel_settings(),
         )
-        machine = LinearSVC(C=self.C, dual=False, tol=1e-2).fit(mapping.fit_transform(X), y, weights)
+        machine = LinearSVC(C=self.C, dual=False, tol=0.1).fit(mapping.fit_transform(X), y, weights)
         self.vectors_ = mapping.components_
         self.coefficients_ = machine.coef_ @ mapping.normalization_
         self.intercepts_ = np.array(machine.intercept_)
