@@ -78,7 +78,7 @@ def quality(folder: Path, tool: str, target: str) -> dict[str, float]:
     hits = np.array([f"p_{label}" for label in truth])[:, None] == np.array(scores.columns)
     probabilities = scores.cast(pl.Float64).to_numpy()
     return {
-        "log_loss": float(-np.log((probabilities * hits).sum(axis=1).clip(1e-6)).mean()),
+        "log_loss": abs(float(np.log((probabilities * hits).sum(axis=1).clip(1e-6)).mean())),
         "accuracy": float(hits[np.arange(len(hits)), probabilities.argmax(axis=1)].mean()),
     }
 

@@ -64,7 +64,7 @@ def test_leave_one_out_has_no_auc_and_says_why():
 
 
 def test_the_632_errors_of_one_neighbour_on_noise():
-    options = {"models": "knn(k=1)", "validation": "bootstrap", "repeats": 30, "calibrate": False}
+    options = {"models": "knn(k=1)", "validation": "bootstrap", "repeats": 30}
     result = compare(blobs(400, separation=0), **options, metric="error_632")
     row, rows = row_of(result, "knn(k=1)"), held_out(result, "knn(k=1)")
     by_resample = rows.group_by("repeat").agg((pl.col("truth") != pl.col("prediction")).mean())["truth"]

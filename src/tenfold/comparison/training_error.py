@@ -1,5 +1,7 @@
 """Each model's error on rows that it was fitted to, and the bootstrap estimates that use it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tenfold.comparison.heldout import HeldOut
@@ -29,6 +31,9 @@ class TrainingSample:
         """The training error; and under the bootstrap, the .632 errors."""
         held = self.held
         probabilities = np.tile(held.task.class_shares, (len(self.truth), 1))
+        if recipe.blend is None and recipe.rule.costs is None and recipe.rule.cutoffs is None:
+            # Calibration would hide what a learner memorized. Costs and cut-offs, though, need it.
+            recipe = replace(recipe, calibrators=(None,) * len(recipe.candidates))
         if recipe.candidates:
             raw = [self.scores[candidate.name] for candidate in recipe.candidates]
             probabilities = recipe.probabilities(raw, held.link)
