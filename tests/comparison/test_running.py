@@ -13,7 +13,7 @@ import psutil
 import pytest
 from filelock import FileLock
 from own_estimators import Crashes, Hangs, RunsOutOfMemory
-from support import QUICK, blobs, compare, messages, numbers_of, row_of, run
+from support import QUICK, blobs, compare, messages, numbers_of, row_of, run, run_apart
 
 import tenfold
 from tenfold.store import files
@@ -160,3 +160,33 @@ def test_on_a_large_table_the_race_starts_on_a_sample_and_there_are_fewer_folds(
     )
     assert "on a sample of 8,000 rows" in result.leaderboard["reason"].drop_nulls()[0]
     assert "5-fold cross-validation (enough for this many rows)" in str(result)
+
+
+def test_ctrl_c_that_lands_in_a_finalizer_still_stops_the_command():
+    script = """
+import time
+from tenfold.api import comparing
+from tenfold.cli import main
+
+class Finalized:
+    def __del__(self):
+        raise KeyboardInterrupt
+
+def interrupted(*given, **named):
+    Finalized()
+    for _ in range(3000):
+        time.sleep(0.01)
+
+comparing.compare_with = interrupted
+main()
+"""
+    ran = run_apart("compare", "example:iris", *QUICK, python=("-c", script))
+    assert ran.code == 130
+    assert ran.err.startswith("Stopped.")
+
+
+def test_workers_load_no_library_from_the_users_folder():
+    blobs().write_csv("t.csv")
+    Path("lightgbm.py").write_text("open('loaded', 'w')")
+    assert run_apart(*COMMAND, "--folds", 2, "--jobs", 2, python=("-P", "-m", "tenfold")).code == 0
+    assert not Path("loaded").exists()

@@ -1,10 +1,12 @@
 """The `tenfold` command and its subcommands."""
 
+import _thread
 import atexit
 import gc
 import io
 import os
 import sys
+import threading
 import warnings
 from typing import Annotated, Any
 
@@ -57,6 +59,7 @@ def main() -> None:
     # Importing the libraries makes many objects and no garbage, and exiting need not look for any.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    sys.unraisablehook = _keep_interrupts
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -71,6 +74,16 @@ def main() -> None:
             fail("There is not enough memory for this table. Try fewer rows or columns, or `--jobs 1`.")
         except BrokenPipeError:
             os._exit(1)  # the reader, such as `head`, has had enough
+
+
+def _keep_interrupts(lost: "sys.UnraisableHookArgs") -> None:
+    """Python prints and drops a Ctrl-C that lands in a finalizer, so it is sent again."""
+    if issubclass(lost.exc_type, KeyboardInterrupt):
+        again = threading.Timer(0.01, _thread.interrupt_main)
+        again.daemon = True
+        again.start()
+    else:
+        sys.__unraisablehook__(lost)
 
 
 def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:

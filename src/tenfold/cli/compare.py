@@ -1,11 +1,13 @@
 """`tenfold compare`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
 from tenfold.cli import options as shared
 from tenfold.cli.options import flattened, option
 from tenfold.cli.output import show, tell, warn
+from tenfold.validation.launching import fork_server
 
 
 def compare(
@@ -103,7 +105,8 @@ def compare(
     given |= {
         name: flattened(given[name]) for name in ("labels", "hierarchy", "missing", "drop", "kind", "by")
     }
-    _run(given, as_json)
+    with fork_server() if scheduler is None and jobs != 1 else nullcontext():
+        _run(given, as_json)
 
 
 def _run(given: dict[str, Any], as_json: bool) -> None:

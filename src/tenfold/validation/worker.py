@@ -1,28 +1,18 @@
-"""One worker process: spawned, single-threaded, and gone when its parent is."""
+"""One worker process: fresh, single-threaded, and gone when its parent is."""
 
 import gc
+import multiprocessing
 import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
-from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any, cast
 
 from tenfold.validation.fitting import Fit, Fitter, Job, Problem
+from tenfold.validation.launching import deaf_to_interrupts, launch_settings
 from tenfold.validation.sharing import SharedProblem, opened
-
-THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "POLARS_MAX_THREADS",
-    "LOKY_MAX_CPU_COUNT",
-)
 
 _fitter: Fitter  # set only inside a worker
 
@@ -39,7 +29,6 @@ class Worker:
         return self._process is not None
 
     def submit(self, job: Job) -> "Future[Fit]":
-        # loky spawns without importing the caller's script again, so that needs no __main__ guard.
         from joblib.externals.loky import ProcessPoolExecutor
 
         if self._process is None:
@@ -47,9 +36,9 @@ class Worker:
                 max_workers=1,
                 initializer=_start,
                 initargs=(self._shared.handle(), os.getpid()),
-                env=dict.fromkeys(THREAD_VARIABLES, "1"),
+                **launch_settings(),
             )
-        with _deaf_to_interrupts():
+        with deaf_to_interrupts():
             return cast("Future[Fit]", self._process.submit(_run, job))
 
     def result(self, future: "Future[Fit]") -> Fit:
@@ -69,20 +58,6 @@ class Worker:
             self._process = None
 
 
-@contextmanager
-def _deaf_to_interrupts() -> Iterator[None]:
-    """A process spawned in here inherits the mask, so Ctrl-C cannot catch it starting up."""
-    if not hasattr(signal, "pthread_sigmask"):
-        yield
-        return
-    resource_tracker.ensure_running()  # starting that would lift the mask
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
 def _start(handle: Problem | Path, parent: int) -> None:
     global _fitter
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C and stops us
@@ -97,6 +72,8 @@ def _start(handle: Problem | Path, parent: int) -> None:
 
 
 def _leave_with(parent: int, handle: Problem | Path) -> None:
+    if os.getppid() != parent and (starter := multiprocessing.parent_process()) and starter.sentinel:
+        starter.join()  # the fork server stands between us
     while os.getppid() == parent:
         time.sleep(0.2)
     if isinstance(handle, Path):

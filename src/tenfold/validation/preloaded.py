@@ -1,0 +1,18 @@
+"""What the fork server loads, so that its workers need not."""
+
+import gc
+from importlib import import_module
+
+MODULES = (
+    "tenfold.cli",
+    "tenfold.validation.worker",
+    "sklearn.linear_model",
+    "sklearn.neural_network",
+    "sklearn.tree",
+    "lightgbm",
+)
+
+gc.disable()
+for module in MODULES:
+    import_module(module)
+gc.freeze()
