@@ -11,7 +11,7 @@ from tenfold.comparison.heldout import HeldOut
 from tenfold.errors import TenfoldError
 from tenfold.inference.bayes_bound import bayes_error_upper_bound
 from tenfold.inference.intervals import UNDEFINED, Estimate, effective_rows, guarded
-from tenfold.inference.selection import gains_reliably, picks, scores_of_the_pick
+from tenfold.inference.selection import gains, picked_by_the_others, picks, scores_of_the_pick
 from tenfold.inference.share_luck import MOST_UNITS, share_luck
 from tenfold.learners.catalog import BASELINE
 from tenfold.model.question import Question
@@ -20,6 +20,9 @@ from tenfold.scoring.outcomes import required
 from tenfold.scoring.tally import Tally
 
 TIE_LEVEL = 0.05
+# The shares of the draws in which the baseline may hold its own, for signal to be clear or likely.
+CLEAR, LIKELY = 0.025, 0.35
+FEW_UNITS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +92,10 @@ def give_verdict(
     )
     picked = draws if judge is metric else pick_among(by_simplicity, judge, [judge.name])
     constant = pick_among(by_simplicity[:1], judge, [judge.name])
-    beats_baseline = best.name != BASELINE and gains_reliably(picked[judge.name], constant[judge.name], judge)
+    beats_baseline, likely_signal = (
+        best.name != BASELINE and gains(picked[judge.name], constant[judge.name], judge, exceptions)
+        for exceptions in (CLEAR, LIKELY)
+    )
 
     tied = [entry for entry in by_simplicity if (p_values[entry.name] or 0) >= TIE_LEVEL or entry is best]
     simplest = next(entry for entry in tied if entry.name != BASELINE or not beats_baseline)
@@ -101,9 +107,14 @@ def give_verdict(
         rivals = simpler if deliver == "simplest" else [delivered]
         draws = pick_among(rivals, metric, reported)
     rows = effective_rows(delivered.outcomes, held.rows, held.weights, held.groups)
-    estimates = _estimates(delivered, draws, held, rows)
+    trusted_rows = rows / 2 if question.tunes else rows  # a cut-off learned from the rows follows their luck
+    estimates = _estimates(delivered, draws, held, trusted_rows)
     if question.tunes:
-        estimates = _covering_the_saved_rule(estimates, delivered, metric, rows, seed)
+        estimates = _covering_the_saved_rule(estimates, delivered, metric, trusted_rows, seed)
+    elif likely_signal and held.sample.size < FEW_UNITS and not ranking:
+        # A draw holds so few units that its pick is much worse than the one made on all of them.
+        fairer = picked_by_the_others([entry.outcomes for entry in rivals], metric, held.sample)
+        estimates = _estimates(delivered, draws, held, rows, Tally(fairer, held.weights))
     elif not (beats_baseline or question.target.any_of) and held.sample.size <= MOST_UNITS:
         picked_in_draws = picks(
             [entry.outcomes for entry in rivals], metric, held.sample, seed, starts(rivals)
@@ -120,14 +131,18 @@ def _covering_the_saved_rule(
 ) -> dict[str, Estimate]:
     """Where the metric is flat, the cut-off that is saved can lie far from the cross-fitted ones."""
     held, outcomes = delivered.held, delivered.outcomes
-    decisions = delivered.recipe.rule.decide(required(outcomes.probabilities, "probabilities"))
-    saved = replace(delivered, outcomes=replace(outcomes, decisions=decisions))
+    answers = [delivered.recipe.rule.decide(required(outcomes.probabilities, "probabilities"))]
+    if all(mix is not None and not mix.weights.any() for mix in delivered.recipe.calibrators):
+        # Calibration found nothing in the scores, so every new row falls on the same side of the cut-off.
+        answers += [np.full_like(answers[0], answer) for answer in np.unique(answers[0])]
     names = [name for name in estimates if METRICS[name].needs == "decisions"]
-    draws = scores_of_the_pick([saved.outcomes], metric, names, held.sample, seed)
     widened = dict(estimates)
-    for name, other in _estimates(saved, draws, held, rows).items():
-        if None not in (ends := [*astuple(estimates[name])[1:], *astuple(other)[1:]]):
-            widened[name] = Estimate(estimates[name].value, min(ends), max(ends))
+    for decisions in answers:
+        saved = replace(delivered, outcomes=replace(outcomes, decisions=decisions))
+        draws = scores_of_the_pick([saved.outcomes], metric, names, held.sample, seed)
+        for name, other in _estimates(saved, draws, held, rows).items():
+            if None not in (ends := [*astuple(widened[name])[1:], *astuple(other)[1:]]):
+                widened[name] = Estimate(estimates[name].value, min(ends), max(ends))
     return widened
 
 
@@ -149,12 +164,20 @@ def _head_start(entry: Entry, ranking: str) -> float:
     return float(Tally(entry.outcomes, entry.held.weights).value("error")) - entry.bootstrap_errors[ranking]
 
 
-def _estimates(delivered: Entry, draws: dict[str, Array], held: HeldOut, rows: float) -> dict[str, Estimate]:
+def _estimates(
+    delivered: Entry, draws: dict[str, Array], held: HeldOut, rows: float, centres: Tally | None = None
+) -> dict[str, Estimate]:
+    """Each is the mean of its draws, unless `centres` gives it."""
+
+    def centre(name: str) -> float:
+        given = np.nan if centres is None else centres.value(name)
+        return float(np.nanmean(draws[name]) if np.isnan(given) else given)
+
     outcomes = delivered.outcomes
     own = Tally(outcomes, held.weights)
     return {
         name: UNDEFINED
         if np.isnan(own.value(name)) or np.isnan(values).all()
-        else guarded(METRICS[name], float(np.nanmean(values)), values, outcomes, held.weights, rows)
+        else guarded(METRICS[name], centre(name), values, outcomes, held.weights, rows)
         for name, values in draws.items()
     }

@@ -79,7 +79,9 @@ def guarded(
     least, most = metric.bounds
     if metric.name in ROW_ALLOWANCES:
         below, above = ROW_ALLOWANCES[metric.name]
-        return Estimate(value, float(max(min(low, value) - below / rows, least)), float(high + above / rows))
+        return Estimate(
+            value, float(max(min(low, value) - below / rows, least)), float(max(high, value) + above / rows)
+        )
     if math.isinf(most) and outcomes.costs is not None:
         least, most = float(outcomes.costs.min()), float(outcomes.costs.max())
     ends = wilson((value - least) / (most - least), rows * _supporting_share(metric, outcomes, weights))

@@ -4,13 +4,14 @@ Each draw picks its winner on the rows drawn, and scores that pick on the rows l
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from tenfold.arrays import Array
 from tenfold.inference.resampling import Sample
 from tenfold.scoring.metrics import Metric
-from tenfold.scoring.outcomes import Outcomes
+from tenfold.scoring.outcomes import Outcomes, required
 from tenfold.scoring.tally import Tally
 
 RACE_CONFIDENCE = 0.99
@@ -65,11 +66,24 @@ def scores_of_the_pick(
     return dict(zip(reported, np.hstack(values)[:, np.concatenate(numbers).argsort()], strict=True))
 
 
-def gains_reliably(picked: Array, baseline: Array, metric: Metric) -> bool:
-    """Whether the pick beats the baseline out of bag in all but 2.5% of the same draws."""
+def picked_by_the_others(pool: Sequence[Outcomes], metric: Metric, sample: Sample) -> Outcomes:
+    """Each unit's predictions, from the model that wins on all the other units."""
+    others = (sample.units != np.arange(sample.size)[:, None]) * (
+        1.0 if sample.weights is None else sample.weights
+    )
+    chosen = _merits(pool, metric, others).argmax(axis=0)[sample.units], np.arange(len(sample.units))
+    return replace(
+        pool[0],
+        probabilities=np.stack([required(each.probabilities, "probabilities") for each in pool])[chosen],
+        decisions=np.stack([required(each.decisions, "decisions") for each in pool])[chosen],
+    )
+
+
+def gains(picked: Array, baseline: Array, metric: Metric, exceptions: float) -> bool:
+    """Whether the pick beats the baseline out of bag in all but this share of the same draws."""
     defined = ~np.isnan(picked + baseline)
-    gains = merit(picked[defined], metric) - merit(baseline[defined], metric)
-    return bool(defined.any() and np.percentile(gains, 2.5) > 1e-9)
+    gained = merit(picked[defined], metric) - merit(baseline[defined], metric)
+    return bool(defined.any() and np.quantile(gained, exceptions) > 1e-9)
 
 
 def race_losers(pool: Sequence[Outcomes], metric: Metric, sample: Sample, seed: int) -> tuple[int, list[int]]:
