@@ -32,6 +32,7 @@ COLUMNS = 6
 NEW_ROWS = 4000
 GROUP_ROWS = 5
 SIZES = (100, 500)
+SEED = 1  # the method was developed on the draws of seed 0
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class Remembering(InProcess):
 
 def replicate(name: str, signal: bool, rows: int, number: int) -> dict:
     world = WORLDS[name]
-    rng = np.random.default_rng([list(WORLDS).index(name), signal, rows, number])
+    rng = np.random.default_rng([list(WORLDS).index(name), signal, rows, number, SEED])
     table = read_table(world.draw(rows, signal, rng, GROUP_ROWS if world.grouped else 1)[0])
     new, posterior = world.draw(NEW_ROWS, signal, rng, 1)
     roles = (

@@ -4,7 +4,7 @@ from scipy.stats import binomtest
 
 from tenfold.inference.intervals import effective_rows, guarded, wilson
 from tenfold.inference.resampling import Sample
-from tenfold.inference.selection import scores_of_the_pick
+from tenfold.inference.selection import picked_by_the_others, scores_of_the_pick
 from tenfold.scoring.metrics import METRICS
 from tenfold.scoring.outcomes import Outcomes
 
@@ -33,6 +33,16 @@ def test_the_pick_is_scored_out_of_bag_as_a_plain_loop_would():
     assert scores_of_the_pick(pool, METRICS["accuracy"], ["accuracy"], sample, 0)[
         "accuracy"
     ] == pytest.approx(expected)
+
+
+def test_each_group_is_answered_by_the_winner_of_the_other_groups():
+    rng = np.random.default_rng(0)
+    truth, decisions, groups = rng.integers(2, size=36), rng.integers(2, size=(40, 36)), np.arange(36) // 3
+    winners = [(decisions == truth)[:, groups != group].sum(axis=1).argmax() for group in groups]
+    pool = [guesses(truth, each) for each in decisions]
+    picked = picked_by_the_others(pool, METRICS["accuracy"], Sample.of(groups))
+    assert len(set(winners)) > 1
+    assert picked.decisions.tolist() == decisions[winners, np.arange(36)].tolist()
 
 
 def test_picking_among_many_guessers_gains_nothing():

@@ -70,7 +70,7 @@ class Boosting(_Booster):
             "min_data_in_leaf": self.min_leaf,
             "min_data_in_bin": 1,
             "min_data_per_group": self.min_leaf,
-            "max_bin": 63 if X.shape[0] < 10_000 else 255,
+            "max_bin": min(max(X.shape[0] // 4, 15), 63) if X.shape[0] < 10_000 else 255,
             "lambda_l2": 1.0,
             "feature_fraction": 1.0 if sparse.issparse(X) else min(max(3 / np.sqrt(X.shape[1]), 0.1), 0.8),
             "extra_trees": self.randomized,
@@ -85,7 +85,8 @@ class Boosting(_Booster):
             "verbosity": -1,
         }
         data = lightgbm.Dataset(X, codes, weight=sample_weight, categorical_feature=list(self.categorical))
-        self.booster_: Any = lightgbm.train(settings, data, self.rounds)
+        # Otherwise LightGBM ends by printing the model and parsing it again, which small fits feel.
+        self.booster_: Any = lightgbm.train(settings, data, self.rounds, keep_training_booster=True)
         return self
 
     def decision_function(self, X: Matrix) -> Array:

@@ -88,10 +88,11 @@ class Pool:
         passed_over: list[Job] = []
         # A worker is sent the problem as it starts, and that holds up the sender.
         with ThreadPoolExecutor(self.workers) as starters:
-            list(starters.map(feed, self._workers[: len(jobs)]))
-        if running and self._meanwhile is not None and limit == UNLIMITED:
-            self._meanwhile()
-            self._meanwhile = None
+            starting = starters.map(feed, self._workers[: len(jobs)])
+            if jobs and self._meanwhile is not None and limit == UNLIMITED:
+                self._meanwhile()
+                self._meanwhile = None
+            list(starting)
         while running:
             patience = min(stop for _, _, stop in running.values()) - time.monotonic()
             wait(running, min(max(patience, 0), 60), FIRST_COMPLETED)

@@ -48,6 +48,7 @@ def _mlp(settings: Settings, context: Context) -> Any:
         hidden_layer_sizes=(settings["units"],) * settings["layers"],
         alpha=settings["alpha"] * batch / context.shape.rows,  # scikit-learn's penalty is per batch
         batch_size=batch,
+        shuffle=batch < context.shape.rows,
         learning_rate_init=settings["rate"] or (0.02 if context.shape.columns < 300 else 0.005),
         max_iter=epochs,
         random_state=context.seed,
