@@ -7,8 +7,8 @@ import argparse
 import json
 import shutil
 import sys
-import time
 from pathlib import Path
+from timeit import timeit
 
 import numpy as np
 import polars as pl
@@ -67,16 +67,24 @@ def nine_metrics() -> str:
     rng = np.random.default_rng(0)
     scores = rng.uniform(0.001, 0.999, SCORES)
     truth = (rng.random(SCORES) < scores).astype(int)
-    started = time.perf_counter()
-    ours = score(truth, scores, [*OF_DECISIONS, *OF_SCORES])
-    midway = time.perf_counter()
-    decisions = (scores >= 0.5).astype(int)
-    theirs = {name: metric(truth, decisions) for name, metric in OF_DECISIONS.items()}
-    theirs |= {name: metric(truth, scores) for name, metric in OF_SCORES.items()}
-    our_time, their_time = midway - started, time.perf_counter() - midway
-    gap = max(abs(ours[name] - theirs[name]) for name in ours)
-    times = f"{our_time:.2f} s against {their_time:.1f} s"
-    return f"{times}, {their_time / our_time:.0f} times faster; largest gap {gap:.0e}"
+
+    def ours() -> dict[str, float]:
+        return score(truth, scores, [*OF_DECISIONS, *OF_SCORES])
+
+    def theirs() -> dict[str, float]:
+        decisions = (scores >= 0.5).astype(int)
+        values = {name: metric(truth, decisions) for name, metric in OF_DECISIONS.items()}
+        return values | {name: metric(truth, scores) for name, metric in OF_SCORES.items()}
+
+    # A first call also pays for memory that the machine has not yet handed out, so it is shown apart.
+    turns = np.array([[timeit(each, number=1) for each in (ours, theirs)] for _ in range(5)])
+    our_time, their_time = np.median(turns, axis=0)
+    expected = theirs()
+    gap = max(abs(value - expected[name]) for name, value in ours().items())
+    return (
+        f"{our_time:.2f} s against {their_time:.1f} s, {their_time / our_time:.0f} times faster "
+        f"(first calls: {turns[0, 0]:.2f} s and {turns[0, 1]:.1f} s); largest gap {gap:.0e}"
+    )
 
 
 def main() -> None:
