@@ -23,6 +23,7 @@ FEWEST_ROWS = 50
 FEWEST_GROUPS = 10  # a bootstrap of fewer is sure of itself by chance
 FIRST_SAMPLE = 8000
 SAMPLE_GROWTH = 4
+SMALLEST_SHARE = 1 / 32  # on less, a learner that needs many rows loses a race that it would win on all
 SAMPLE_TEST_ROWS = 5000
 
 
@@ -99,7 +100,7 @@ class Race:
         test = np.sort(rng.permutation(plan.splits[0].test)[:SAMPLE_TEST_ROWS])
         while size * SAMPLE_GROWTH <= len(training) and self._racing(runners):
             held = HeldOut(self.setup.task, replace(plan, splits=(Split(test, np.sort(training[:size])),)), 1)
-            if _can_judge(held):
+            if size >= SMALLEST_SHARE * len(training) and _can_judge(held):
                 yield held
             size *= SAMPLE_GROWTH
 
