@@ -66,6 +66,13 @@ def test_workers_are_spawned_and_single_threaded():
     assert f"pid={os.getpid()} " not in reason
 
 
+def test_there_are_never_more_workers_than_usable_cores(monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # joblib reads this where it reads a container's quota
+    spies = {f"spy{number}": TellsItsProcess() for number in range(4)}
+    result = compare(blobs(), models=["logistic", spies], jobs=8, folds=2)
+    assert len({row_of(result, name)["reason"] for name in spies}) == 1
+
+
 def test_a_plain_script_needs_no_main_guard():
     Path("script.py").write_text(
         "import tenfold\nprint(tenfold.compare('example:iris', models='tree', jobs=2).verdict.best)"
@@ -119,6 +126,14 @@ def test_the_race_drops_only_costly_losers_and_never_the_one_to_deliver():
     assert result.summary.fits.run < 30
     for keeping in ({"race": False}, {"deliver": "svm(kernel=linear)"}):
         assert set(compare(xor(), **options, **keeping).leaderboard["status"]) == {"ok"}
+
+
+def test_a_thorough_race_keeps_the_best_of_each_learner_for_the_blend():
+    models = "svm,svm(kernel=linear),forest(trees=5,max_depth=1),blend"
+    for effort, status in [("normal", "dropped"), ("thorough", "ok")]:
+        result = compare(xor(), models=f"logistic,{models}", effort=effort, repeats=1)
+        assert row_of(result, "svm(kernel=linear)")["status"] == "dropped"
+        assert row_of(result, "forest(trees=5,max_depth=1)")["status"] == status
 
 
 def test_the_estimate_describes_the_delivered_model():

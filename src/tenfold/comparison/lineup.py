@@ -25,7 +25,7 @@ _WIDER = (
     "boosting(randomized=true), boosting(rounds=300,rate=0.05,leaves=24,min_leaf=5), mlp(units=128,layers=2)"
 )
 LINEUPS = {
-    "quick": "naive_bayes, logistic, tree, knn, svm(C=3), boosting, blend",
+    "quick": "naive_bayes, logistic, tree, knn, svm(C=3), boosting(rounds=50,rate=0.2), blend",
     "normal": _NORMAL,
     "thorough": f"{_NORMAL}, {_WIDER}",
 }

@@ -10,6 +10,7 @@ RESAMPLES = 50
 TEST_SHARE = 0.3
 # Beyond so many rows, fewer folds give as narrow an interval.
 FOLDS_BY_ROWS = ((50_000, 10), (200_000, 5), (float("inf"), 3))
+QUICK_FOLDS_BY_ROWS = ((2000, 5), (float("inf"), 3))
 
 
 def make_plan(task: Task, options: Options) -> Plan:
@@ -56,8 +57,8 @@ def make_plan(task: Task, options: Options) -> Plan:
 
 
 def folds_wanted(task: Task, options: Options) -> int:
-    by_rows = next(folds for rows, folds in FOLDS_BY_ROWS if len(task.truth) <= rows)
-    return options.folds or min(by_rows, 5 if options.effort == "quick" else 10)
+    by_rows = QUICK_FOLDS_BY_ROWS if options.effort == "quick" else FOLDS_BY_ROWS
+    return options.folds or next(folds for rows, folds in by_rows if len(task.truth) <= rows)
 
 
 def fewer_folds_for_size(task: Task, options: Options, plan: Plan) -> bool:

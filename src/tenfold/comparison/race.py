@@ -1,6 +1,7 @@
 """Running the fits split by split, and dropping costly candidates that have clearly lost."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -168,8 +169,16 @@ class Race:
                 runner.status, runner.reason = "ok", None
 
     def _drop_losers(self, runners: list[Runner], held: HeldOut, when: str) -> None:
-        if not (racing := self._racing(runners)):
-            return
+        """A loser can still help the blend, so a thorough run keeps the best of each learner."""
+        by_learner = self.setup.options.effort == "thorough" and self.setup.lineup.blend
+        heats = defaultdict(list)
+        for runner in self._racing(runners):
+            heats[runner.candidate.kind if by_learner else None].append(runner)
+        for racing in heats.values():
+            if len(racing) > 1:
+                self._judge_heat(racing, runners, held, when)
+
+    def _judge_heat(self, racing: list[Runner], runners: list[Runner], held: HeldOut, when: str) -> None:
         pool = [self._outcomes(runner, held) for runner in racing]
         leader, losers = race_losers(pool, self.setup.question.metric, held.sample, self.setup.options.seed)
         for runner in (racing[loser] for loser in losers):
