@@ -42,6 +42,16 @@ def test_the_reference_names_every_command_and_option():
             assert flag in reference, (name, flag)
 
 
+def test_the_reference_lists_no_option_that_its_command_lacks():
+    commands = typer.main.get_command(app).commands
+    sections = (ROOT / "docs" / "reference.md").read_text("utf-8").split("\n## `tenfold ")[1:]
+    assert len(sections) == len(commands)
+    for section in sections:
+        name = re.match(r"\w+", section)[0]
+        listed = re.findall(r"--[\w-]+", " ".join(re.findall(r"^\| (`--.*?) \| ", section, re.MULTILINE)))
+        assert set(listed) <= {flag for parameter in commands[name].params for flag in parameter.opts}, name
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^)#:]+)[#)]", page.read_text("utf-8"))

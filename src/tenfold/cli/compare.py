@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from tenfold.cli import options as shared
-from tenfold.cli.options import flattened, option
+from tenfold.cli.options import flattened, option, switch
 from tenfold.cli.output import show, tell, warn
 from tenfold.validation.launching import fork_server
 
@@ -30,9 +30,9 @@ def compare(
         option("Such as 'logistic,knn(k=1)', or all. See `tenfold models`.", "Models", "LIST"),
     ] = None,
     effort: Annotated[str, option("quick, normal (default) or thorough.", "Models", "LEVEL")] = "normal",
-    no_race: Annotated[bool, option("Let clear losers finish.", "Models", None, "--no-race")] = False,
+    no_race: Annotated[bool, switch("--no-race", "Let clear losers finish.", "Models")] = False,
     no_calibrate: Annotated[
-        bool, option("Keep the learners' own probabilities.", "Models", None, "--no-calibrate")
+        bool, switch("--no-calibrate", "Keep the learners' own probabilities.", "Models")
     ] = False,
     deliver: Annotated[
         str, option("Save the best (default), the simplest, or this one.", "Models", "NAME")
@@ -84,18 +84,14 @@ def compare(
     out: Annotated[
         Path | None, option("The run folder (default: under tenfold-runs).", "Running", "DIR")
     ] = None,
-    overwrite: Annotated[
-        bool, option("Replace another run in --out.", "Running", None, "--overwrite")
-    ] = False,
+    overwrite: Annotated[bool, switch("--overwrite", "Replace another run in --out.", "Running")] = False,
     jobs: Annotated[int | None, option("Fits at once (default: all cores).", "Running", "N")] = None,
     scheduler: Annotated[str | None, option("Fit on this Dask cluster.", "Running", "ADDRESS")] = None,
     time_limit: Annotated[
         float | None, option("Stop fitting, and use what has finished.", "Running", "SECONDS")
     ] = None,
     seed: shared.Seed = 0,
-    curves: Annotated[
-        bool, option("Add learning curves to the report.", "Running", None, "--curves")
-    ] = False,
+    curves: Annotated[bool, switch("--curves", "Add learning curves to the report.", "Running")] = False,
     as_json: shared.Json = False,
 ) -> None:
     """Compare classifiers on a labelled table, give the verdict and save a model."""

@@ -10,6 +10,11 @@ def option(about: str, panel: str | None = None, metavar: str | None = None, *na
     return typer.Option(*names, help=about, rich_help_panel=panel, metavar=metavar, show_default=False)
 
 
+def switch(name: str, about: str, panel: str | None = None) -> Any:
+    # With no metavar, the help shows "<bool>", as if the switch took a value.
+    return option(about, panel, "", name)
+
+
 def argument(about: str, metavar: str) -> Any:
     return typer.Argument(help=about, metavar=metavar, show_default=False)
 
@@ -34,7 +39,7 @@ OutFile = Annotated[
     Path | None, option("Write to this .csv, .tsv or .parquet file, not the screen.", None, "FILE")
 ]
 Html = Annotated[Path | None, option("Also write a page with charts to this .html file.", None, "FILE")]
-Json = Annotated[bool, option("Print one JSON document.", None, None, "--json")]
+Json = Annotated[bool, switch("--json", "Print one JSON document.")]
 Seed = Annotated[int, option("Seed of everything random (default 0).", "Running", "N")]
 
 TargetColumn = Annotated[str | None, option("The column to predict (ARFF: the last).", "Task", "COL")]

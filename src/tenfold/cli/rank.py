@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from tenfold.cli import options as shared
 from tenfold.cli import pages
-from tenfold.cli.options import argument, flattened, option
+from tenfold.cli.options import argument, flattened, option, switch
 from tenfold.cli.output import print_json
 
 
@@ -15,7 +15,7 @@ def rank(
             "A table (the data set's name, then a column a model), or run folders.", "TABLE | RUN RUN..."
         ),
     ],
-    lower: Annotated[bool, option("In the table, lower is better.", None, None, "--lower")] = False,
+    lower: Annotated[bool, switch("--lower", "In the table, lower is better.")] = False,
     metric: Annotated[str | None, option("What to rank runs by (default: their own).", None, "NAME")] = None,
     alpha: Annotated[float, option("The level of the tests (default 0.05).", None, "LEVEL")] = 0.05,
     control: Annotated[

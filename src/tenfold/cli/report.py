@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import Annotated
 
 from tenfold.cli import options as shared
-from tenfold.cli.options import option
+from tenfold.cli.options import option, switch
 
 
 def report(
     run: shared.RunPath,
     show_rows: Annotated[
         bool,
-        option("Show the contents of the rows that the model gets most wrong.", None, None, "--show-rows"),
+        switch("--show-rows", "Show the contents of the rows that the model gets most wrong."),
     ] = False,
     out: Annotated[Path | None, option("Where to write it (default: RUN/report.html).", None, "FILE")] = None,
 ) -> None:
