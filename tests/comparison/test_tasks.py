@@ -88,6 +88,9 @@ def test_a_hierarchy_of_uneven_depth_predicts_real_paths():
     assert predicted.columns[:4] == ["kingdom", "order", "name", "prediction"]
     assert set(predicted[:, :3].rows()) == set(paths)
     assert set(predicted["prediction"]) == {"cat", "dog", "worm", "rock"}
+    assert (
+        "..." not in repr(tenfold.load_run("run")).partition("What to expect")[2].partition("Leaderboard")[0]
+    )
 
 
 def test_a_child_with_two_parents_is_refused_by_name():

@@ -13,7 +13,7 @@ Summary = dict[str, Any]
 MEANINGS = {
     "accuracy": "rows given the right class",
     "balanced_accuracy": "accuracy if classes were equal",
-    "log_loss": "how far off the probabilities are",
+    "log_loss": "error in the probabilities",
     "auc": "how well it ranks; 0.5 is chance",
     "precision": "right when it says {positive}",
     "recall": "share of {positive} that it finds",
@@ -22,6 +22,9 @@ MEANINGS = {
     "f1_macro": "precision and recall, label by label",
     "hamming_loss": "yes-or-no answers that are wrong",
     "subset_accuracy": "rows with every label right",
+    "hierarchical_precision": "predicted nodes that are right",
+    "hierarchical_recall": "true nodes that it finds",
+    "hierarchical_f1": "precision and recall of nodes",
     "cost": "a row, on average",
 }
 
