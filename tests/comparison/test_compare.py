@@ -128,6 +128,21 @@ def test_the_race_drops_only_costly_losers_and_never_the_one_to_deliver():
         assert set(compare(xor(), **options, **keeping).leaderboard["status"]) == {"ok"}
 
 
+@pytest.mark.parametrize(
+    ("effort", "rows", "folds", "repeats"),
+    [
+        ("quick", 2000, 5, 1),
+        ("quick", 2001, 3, 1),
+        ("thorough", 5000, 10, 3),
+        ("thorough", 5001, 10, 2),
+        ("thorough", 20_001, 10, 1),
+    ],
+)
+def test_an_effort_takes_fewer_splits_of_a_larger_table(effort, rows, folds, repeats):
+    validation = compare(blobs(rows), models="naive_bayes", effort=effort, folds=None).summary.validation
+    assert (validation.folds, validation.repeats) == (folds, repeats)
+
+
 def test_a_thorough_race_keeps_the_best_of_each_learner_for_the_blend():
     models = "svm,svm(kernel=linear),forest(trees=5,max_depth=1),blend"
     for effort, status in [("normal", "dropped"), ("thorough", "ok")]:

@@ -11,6 +11,8 @@ TEST_SHARE = 0.3
 # Beyond so many rows, fewer folds give as narrow an interval.
 FOLDS_BY_ROWS = ((50_000, 10), (200_000, 5), (float("inf"), 3))
 QUICK_FOLDS_BY_ROWS = ((2000, 5), (float("inf"), 3))
+# Repeats average out the luck of the folds, of which a large table has little.
+THOROUGH_REPEATS_BY_ROWS = ((5000, 3), (20_000, 2), (float("inf"), 1))
 
 
 def make_plan(task: Task, options: Options) -> Plan:
@@ -52,13 +54,19 @@ def make_plan(task: Task, options: Options) -> Plan:
         allow_only("--validation holdout", "--repeats", "--test-share")
         return schemes.holdout(task, share, options.repeats or 1, seed)
     allow_only("--validation kfold", "--folds", "--repeats")
-    repeats = options.repeats or (3 if options.effort == "thorough" else 1)
+    repeats = options.repeats or (
+        _for_size(task, THOROUGH_REPEATS_BY_ROWS) if options.effort == "thorough" else 1
+    )
     return schemes.kfold(task, folds_wanted(task, options), repeats, seed)
 
 
 def folds_wanted(task: Task, options: Options) -> int:
     by_rows = QUICK_FOLDS_BY_ROWS if options.effort == "quick" else FOLDS_BY_ROWS
-    return options.folds or next(folds for rows, folds in by_rows if len(task.truth) <= rows)
+    return options.folds or _for_size(task, by_rows)
+
+
+def _for_size(task: Task, by_rows: tuple[tuple[float, int], ...]) -> int:
+    return next(count for rows, count in by_rows if len(task.truth) <= rows)
 
 
 def fewer_folds_for_size(task: Task, options: Options, plan: Plan) -> bool:
