@@ -35,11 +35,11 @@ def test_examples_run(page):
 def test_the_reference_names_every_command_and_option():
     reference = (ROOT / "docs" / "reference.md").read_text("utf-8")
     for name, command in typer.main.get_command(app).commands.items():
-        assert f"tenfold {name}" in reference
+        assert re.search(rf"tenfold {name}\b", reference), name
         for flag in (
             flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")
         ):
-            assert flag in reference, (name, flag)
+            assert flag in re.findall(r"--[\w-]+", reference), (name, flag)
 
 
 def test_the_reference_lists_no_option_that_its_command_lacks():

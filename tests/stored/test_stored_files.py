@@ -35,14 +35,7 @@ def rewrite(path, manifest=None, estimators=None):
 
 @pytest.mark.parametrize("path", sorted(FORMAT_1.glob("models/*.tenfold")), ids=lambda path: path.stem)
 def test_a_model_file_of_format_1_gives_its_old_scores(path):
-    saved_with = model_file.read_manifest(path)["versions"]["scikit-learn"]
-    try:
-        model = tenfold.load_model(path)
-    except tenfold.TenfoldError as error:
-        if saved_with == library_versions()["scikit-learn"]:
-            raise
-        pytest.skip(f"scikit-learn has broken its own old models: {error}")
-    assert model.predict_proba(ROWS)[:, 0] == expected(path.stem)
+    assert tenfold.load_model(path).predict_proba(ROWS)[:, 0] == expected(path.stem)
 
 
 @pytest.mark.filterwarnings("ignore:.*Refitting")
