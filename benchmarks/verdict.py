@@ -18,14 +18,14 @@ from measuring import markdown, store, stored
 from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
-from tenfold.comparison import final
+from tenfold.comparison import delivery
 from tenfold.comparison.job import compare_candidates
-from tenfold.comparison.observer import Observer
 from tenfold.comparison.options import Options
+from tenfold.comparison.race import Observer
 from tenfold.comparison.setup import set_up
 from tenfold.data.reading import read_table
-from tenfold.data.roles import Roles
-from tenfold.scoring.tally import Tally
+from tenfold.data.task import Roles
+from tenfold.scoring.metrics import Scorer
 from tenfold.validation.executors import InProcess
 
 COLUMNS = 6
@@ -92,26 +92,26 @@ def replicate(name: str, signal: bool, rows: int, number: int) -> dict:
         else Roles("y", drop=("group",), positive=1 if posterior.shape[1] == 2 else None)
     )
     executor, answers = None, {}
-    for question in world.questions:
-        setup = set_up(table, None, roles, Options(**question, seed=number))
+    for objective in world.questions:
+        setup = set_up(table, None, roles, Options(**objective, seed=number))
         executor = executor or Remembering(setup.problem)
         with threadpool_limits(1):
             run = compare_candidates(setup, executor, Observer(), [])
-            fits = dict(executor.run(final.final_jobs(run.recipe, setup.plan)))
-        outcomes, block = run.outcomes[run.recipe.name], setup.problem.rows.block
-        model = final.assemble(run.recipe, fits, run.held, run.question, outcomes, setup.codebook, block)
+            fits = dict(executor.run(delivery.final_jobs(run.spec, setup.plan)))
+        outcomes, block = run.outcomes[run.spec.name], setup.problem.rows.block
+        model = delivery.assemble(run.spec, fits, run.held, run.objective, outcomes, setup.schema, block)
         # Each new row appears once for each class, weighted by that class's exact probability.
         probabilities = model.probabilities(read_table(new)).repeat(posterior.shape[1], axis=0)
         truth = np.tile(np.arange(posterior.shape[1]), NEW_ROWS)
-        tally = Tally(
-            run.question.outcomes(truth, probabilities, model.rule.decide(probabilities)), posterior.ravel()
+        scorer = Scorer(
+            run.objective.outcomes(truth, probabilities, model.rule.decide(probabilities)), posterior.ravel()
         )
         verdict = run.summary["verdict"]
         estimates = {
-            metric: each | {"true": float(tally.value(metric))}
+            metric: each | {"true": float(scorer.value(metric))}
             for metric, each in verdict["estimates"].items()
         }
-        answers[run.question.metric_name] = {"beats": verdict["beats_baseline"], "estimates": estimates}
+        answers[run.objective.metric_name] = {"beats": verdict["beats_baseline"], "estimates": estimates}
     return {"key": [name, signal, rows, number], "answers": answers}
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 import tenfold
-from tenfold.cli import main
+from tenfold.cli.app import main
 
 
 def blobs(rows=120, classes=("a", "b"), columns=3, separation=3.0, seed=0):

@@ -13,7 +13,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 
 def floors():
-    rows = re.findall(r"^\| (\d) \| `(\w+)/`", (DOCS / "architecture.md").read_text("utf-8"), re.MULTILINE)
+    rows = re.findall(r"^\| (\d+) \| `(\w+)/`", (DOCS / "architecture.md").read_text("utf-8"), re.MULTILINE)
     return {package: int(floor) for floor, package in rows}
 
 

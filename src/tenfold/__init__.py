@@ -7,10 +7,9 @@ from tenfold._version import __version__
 from tenfold.errors import TenfoldError, TenfoldWarning
 
 if TYPE_CHECKING:
-    from tenfold.api.comparing import compare
+    from tenfold.api.comparing import compare, load_model, load_run
     from tenfold.api.evaluating import Evaluation, evaluate
     from tenfold.api.inspecting import Inspection, inspect
-    from tenfold.api.loading import load_model, load_run
     from tenfold.api.model import Model
     from tenfold.api.ranking import Ranking, rank
     from tenfold.api.result import Result
@@ -40,8 +39,8 @@ __getattr__ = lazy_exports(
         "Evaluation": "api.evaluating",
         "inspect": "api.inspecting",
         "Inspection": "api.inspecting",
-        "load_model": "api.loading",
-        "load_run": "api.loading",
+        "load_model": "api.comparing",
+        "load_run": "api.comparing",
         "Model": "api.model",
         "rank": "api.ranking",
         "Ranking": "api.ranking",

@@ -1,3 +1,3 @@
-from tenfold.cli import main
+from tenfold.cli.app import main
 
 main()

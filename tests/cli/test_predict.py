@@ -6,15 +6,15 @@ import polars as pl
 import pytest
 from support import blobs, compare, run
 
-from tenfold.data import batches
+from tenfold.data import reading
 from tenfold.data.table import ReadOptions
 
 
 @pytest.fixture
 def table(monkeypatch):
-    monkeypatch.setattr(batches, "LARGE_BYTES", 100)
-    monkeypatch.setattr(batches, "BATCH_CHARACTERS", 700)
-    monkeypatch.setattr(batches, "BATCH_CELLS", 100)
+    monkeypatch.setattr(reading, "LARGE_BYTES", 100)
+    monkeypatch.setattr(reading, "BATCH_CHARACTERS", 700)
+    monkeypatch.setattr(reading, "BATCH_CELLS", 100)
     table = blobs().with_columns(c=np.resize(list("pqr"), 120), note=np.resize(['a "b"\nc;d', "e"], 120))
     compare(table, drop="note", out="run")
     return table
@@ -29,7 +29,7 @@ def test_a_file_read_in_batches_gives_what_it_would_whole(table, name):
     table.write_parquet("t.parquet")
     Path("titled.csv").write_bytes(titled.encode())
     Path("packed.csv.gz").write_bytes(gzip.compress(titled.encode()))
-    assert len(list(batches.read_batches(name, ReadOptions()))) > 5
+    assert len(list(reading.read_batches(name, ReadOptions()))) > 5
     assert run("predict", "run", name, "--copy", "note", "--out", "out.parquet").code == 0
     assert run("predict", "run", name, "--copy", "note", "--out", "out.csv").code == 0
     whole = compare(table, drop="note").model.predict_table(table, copy="note")

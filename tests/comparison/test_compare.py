@@ -22,8 +22,8 @@ from tenfold.comparison.lineup import make_lineup
 from tenfold.comparison.options import Options
 from tenfold.data.columns import Column
 from tenfold.data.target import Target
-from tenfold.features.block import Block
 from tenfold.learners import boosting
+from tenfold.runtime.schema import FeatureBlock
 
 
 def xor(rows=400):
@@ -168,7 +168,7 @@ def test_the_simplest_of_the_tied_can_be_delivered():
 
 def test_a_learner_too_slow_for_the_table_is_skipped_by_its_shape():
     rows = 900_000
-    block = Block((Column("x", "continuous"),) * 30, np.broadcast_to(0.0, (rows, 30)))
+    block = FeatureBlock((Column("x", "continuous"),) * 30, np.broadcast_to(0.0, (rows, 30)))
     lineup = make_lineup(Options(), Target("multiclass", ("y",), tuple("abcde")), block, rows)
     assert "too slow" in lineup.skipped["svm"]
     assert "logistic" in lineup.names

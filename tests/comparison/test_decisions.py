@@ -9,7 +9,7 @@ from support import compare, held_out, run, score_of, with_counts
 
 import tenfold
 from tenfold.data.target import Target
-from tenfold.model.costs import read_costs
+from tenfold.runtime.decisions import read_costs
 
 TARGET = Target("multiclass", ("y",), ("<=50K", "a:b", "x,y"))
 EXPECTED = [[0, 5, 1], [2, 0, 2], [1, 1, 0]]
@@ -84,9 +84,9 @@ def test_predict_can_replace_the_rule():
     result = compare(uneven(), cost={"bad": 5}, out="run")
     by_cost = run("predict", "run/model.tenfold", save(uneven()), "--cost", "bad=19").table
     assert by_cost.equals(run("predict", "run/model.tenfold", "t.csv", "--threshold", 0.05).table)
-    cutoff = held_out(result).filter(truth="bad")["p_bad"].sort(descending=True)[44]
+    threshold = held_out(result).filter(truth="bad")["p_bad"].sort(descending=True)[44]
     by_goal = run("predict", "run/model.tenfold", "t.csv", "--threshold", "recall=0.9").table
-    assert ((by_goal["p_bad"].cast(float) >= cutoff) == (by_goal["prediction"] == "bad")).all()
+    assert ((by_goal["p_bad"].cast(float) >= threshold) == (by_goal["prediction"] == "bad")).all()
 
 
 @pytest.mark.parametrize(("goal", "wanted"), [("recall", 0.9), ("specificity", 0.95)])
@@ -101,7 +101,7 @@ def test_a_cut_off_is_chosen_for_the_metric_and_saved(metric):
     tuned = compare(uneven(1), metric=metric, deliver="logistic", out="run")
     assert score_of(tuned, "logistic", metric) > (score_of(compare(uneven(1)), "logistic", metric) or 0)
     rows = tenfold.load_model("run/model.tenfold").predict_table(uneven(1))
-    assert ((rows["p_bad"] >= tuned.summary.decision.cutoff) == (rows["prediction"] == "bad")).all()
+    assert ((rows["p_bad"] >= tuned.summary.decision.threshold) == (rows["prediction"] == "bad")).all()
 
 
 def test_a_chosen_cut_off_gains_nothing_on_noise():

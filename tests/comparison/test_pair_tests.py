@@ -12,11 +12,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 from support import blobs, compare, held_out, row_of, run
 
-from tenfold import TenfoldError
-from tenfold.comparison.heldout import HeldOut
-from tenfold.comparison.pair_tests import Asked, family_summary, pair_summary
+from tenfold.comparison.held_out import HeldOut
+from tenfold.comparison.significance import TestOptions, family_summary, pair_summary
+from tenfold.errors import TenfoldError
 from tenfold.report.test_text import family_text, pair_text
-from tenfold.validation.plan import Split
+from tenfold.training.fit import Split
 
 A, B = "logistic", "knn(k=1)"
 METHODS = ["corrected_t", "paired_t", "mcnemar", "bayes"]
@@ -126,8 +126,8 @@ def test_an_unfinished_model_is_refused_with_reason_and_remedy(result, status, r
     rows = [*result.summary.leaderboard, {"model": "svm", "status": status, "reason": "the reason"}]
     stored = replace(result._run, summary=result.summary | {"leaderboard": rows})
     with pytest.raises(TenfoldError, match=f"{status}.*the reason.*{remedy}"):
-        pair_summary(stored, A, "svm", Asked())
-    assert f"svm ({status})" in family_text(family_summary(stored, None, Asked()))
+        pair_summary(stored, A, "svm", TestOptions())
+    assert f"svm ({status})" in family_text(family_summary(stored, None, TestOptions()))
 
 
 def under(result, scheme, splits):
@@ -137,7 +137,7 @@ def under(result, scheme, splits):
     outcomes = {}
     for model, accuracy in ((A, 0.85), (B, 0.7)):
         decisions = np.where(rng.random(len(held.rows)) < accuracy, held.truth, 1 - held.truth)
-        outcomes[model] = held.outcomes(stored.question, np.eye(2)[decisions] * 0.8 + 0.1, decisions)
+        outcomes[model] = held.outcomes(stored.objective, np.eye(2)[decisions] * 0.8 + 0.1, decisions)
     return replace(stored, held=held, outcomes=outcomes)
 
 
@@ -159,10 +159,10 @@ SCHEMES = {
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_every_method_answers_under_every_scheme_in_80_columns(result, scheme, method):
     stored = under(result, scheme, SCHEMES[scheme])
-    pair = pair_summary(stored, A, B, Asked(method))
+    pair = pair_summary(stored, A, B, TestOptions(method))
     assert 0 < pair["p_value"] <= 1
     assert pair["difference"]["low"] < pair["difference"]["value"] < pair["difference"]["high"]
-    text = f"{pair_text(pair)}\n{family_text(family_summary(stored, A, Asked(method)))}"
+    text = f"{pair_text(pair)}\n{family_text(family_summary(stored, A, TestOptions(method)))}"
     assert max(map(len, text.splitlines())) <= 80
 
 
@@ -170,17 +170,19 @@ def test_every_method_answers_under_every_scheme_in_80_columns(result, scheme, m
 def test_without_folds_the_rows_carry_the_test(result, scheme, inflation):
     stored = under(result, scheme, SCHEMES[scheme])
     expected = stats.ttest_1samp(row_gaps(stored), 0).statistic / np.sqrt(inflation)
-    assert pair_summary(stored, A, B, Asked(metric="accuracy"))["statistic"] == pytest.approx(expected, 0.07)
-    positive = stored.question.target.positive
+    assert pair_summary(stored, A, B, TestOptions(metric="accuracy"))["statistic"] == pytest.approx(
+        expected, 0.07
+    )
+    positive = stored.objective.target.positive
     first, second = (f1_score(o.truth, o.decisions, pos_label=positive) for o in stored.outcomes.values())
-    assert pair_summary(stored, A, B, Asked(metric="f1"))["difference"]["value"] == pytest.approx(
+    assert pair_summary(stored, A, B, TestOptions(metric="f1"))["difference"]["value"] == pytest.approx(
         first - second
     )
 
 
 def test_leave_one_out_says_why_it_has_no_test_of_auc(result):
     with pytest.raises(TenfoldError, match="AUC is undefined"):
-        pair_summary(under(result, "loo", SCHEMES["loo"]), A, B, Asked(metric="auc"))
+        pair_summary(under(result, "loo", SCHEMES["loo"]), A, B, TestOptions(metric="auc"))
 
 
 def test_the_bootstraps_overlap_counts_distinct_training_rows(result):
@@ -188,5 +190,5 @@ def test_the_bootstraps_overlap_counts_distinct_training_rows(result):
     gaps = np.bincount(stored.held.splits, row_gaps(stored)) / np.bincount(stored.held.splits)
     distinct = sum(len(set(drawn)) for drawn in RESAMPLES)
     expected = gaps.mean() / np.sqrt((1 / 20 + (2400 - distinct) / distinct) * gaps.var(ddof=1))
-    found = pair_summary(stored, A, B, Asked(metric="accuracy"))
+    found = pair_summary(stored, A, B, TestOptions(metric="accuracy"))
     assert (found["statistic"], found["freedom"]) == (pytest.approx(expected), 9)

@@ -17,7 +17,6 @@ from support import QUICK, blobs, compare, messages, numbers_of, row_of, run, ru
 
 import tenfold
 from tenfold.store import files
-from tenfold.validation import fitting
 
 COMMAND = ["compare", "t.csv", "--target", "y", "--models", "logistic,tree,forest(trees=20),blend", "--json"]
 
@@ -144,7 +143,7 @@ def test_a_second_run_on_one_folder_is_refused():
 def test_workers_that_share_a_large_table_give_the_same_numbers(monkeypatch):
     Path("scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(Path("scratch").resolve()))
-    monkeypatch.setattr(fitting, "LARGE_CELLS", 10)
+    monkeypatch.setattr("tenfold.training.fit.LARGE_CELLS", 10)
     options = {"models": "logistic,naive_bayes,tree,knn,boosting", "folds": 2}
     shared, alone = (
         tenfold.compare("example:credit", **options, jobs=jobs, out=f"run{jobs}") for jobs in (2, 1)
@@ -166,7 +165,7 @@ def test_ctrl_c_that_lands_in_a_finalizer_still_stops_the_command():
     script = """
 import time
 from tenfold.api import comparing
-from tenfold.cli import main
+from tenfold.cli.app import main
 
 class Finalized:
     def __del__(self):

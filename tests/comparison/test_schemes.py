@@ -7,7 +7,7 @@ from sklearn.metrics import accuracy_score
 from support import QUICK, blobs, compare, held_out, messages, numbers_of, row_of, run, score_of
 
 import tenfold
-from tenfold.inference.bootstrap_errors import error_632_plus
+from tenfold.inference.bootstrap import error_632_plus
 from tenfold.inference.intervals import wilson
 
 SCHEMES = [

@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tenfold.data import limits
 from tenfold.data.delimited import read_delimited
 from tenfold.data.kinds import decide_columns
 from tenfold.data.reading import read_table
@@ -123,7 +122,7 @@ def test_bad_files_are_refused_with_the_cause(read, content, options, message):
 
 
 def test_a_gzip_file_that_unpacks_too_far_is_refused(read, monkeypatch):
-    monkeypatch.setattr(limits, "MOST_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr("tenfold.data.table.MOST_UNPACKED_BYTES", 1000)
     with pytest.raises(TenfoldError, match="unpacks to more"):
         read(gzip.compress(CLEAN.encode() * 100))
 

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tenfold.data.columns import Column
-from tenfold.data.dates import date_readings
-from tenfold.data.kinds import Misfit, decide_columns, parse_columns
-from tenfold.data.numbers import number_readings
+from tenfold.data.kinds import decide_columns
+from tenfold.data.parser import Misfit, parse_columns
 from tenfold.data.reading import read_table
+from tenfold.data.spellings import date_readings, number_readings
 from tenfold.data.table import ReadOptions
 from tenfold.errors import TenfoldError
 

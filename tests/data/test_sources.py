@@ -10,8 +10,10 @@ import xlsxwriter
 from scipy import sparse
 
 from tenfold.data.columns import KINDS
-from tenfold.data.kinds import decide_columns, parse_columns
-from tenfold.data.reading import read_table, to_series
+from tenfold.data.frames import to_series
+from tenfold.data.kinds import decide_columns
+from tenfold.data.parser import parse_columns
+from tenfold.data.reading import read_table
 from tenfold.data.table import ReadOptions
 from tenfold.errors import TenfoldError
 

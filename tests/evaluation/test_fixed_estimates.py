@@ -10,8 +10,8 @@ from pytest import approx
 from scipy.special import expit
 from scipy.stats import binomtest, norm
 
-from tenfold import TenfoldError
 from tenfold.api.scored import Scored
+from tenfold.errors import TenfoldError
 from tenfold.inference.fixed import fixed_estimates
 from tenfold.inference.subgroups import subgroup_estimates
 from tenfold.report.subgroup_text import subgroup_lines

@@ -11,9 +11,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import tenfold
 from tenfold.data.columns import Column
 from tenfold.features import ChiMergeDiscretizer, MDLDiscretizer
-from tenfold.features.block import Block
-from tenfold.features.cuts import interval_names
-from tenfold.features.discretization import METHODS, Discretization
+from tenfold.features.discretization import METHODS, Discretization, interval_names
+from tenfold.runtime.schema import FeatureBlock
 
 WEKA = {
     "iris": [[5.55, 6.15], [2.95, 3.35], [2.45, 4.75], [0.8, 1.75]],
@@ -23,7 +22,7 @@ WEKA = {
 
 def block_of(*columns):
     values = np.column_stack(columns).astype(float)
-    return Block(tuple(Column(f"x{at}", "continuous") for at in range(len(columns))), values)
+    return FeatureBlock(tuple(Column(f"x{at}", "continuous") for at in range(len(columns))), values)
 
 
 def sample(seed, rows=70, classes=3):

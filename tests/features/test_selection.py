@@ -8,24 +8,20 @@ from sklearn.metrics import mutual_info_score
 
 from tenfold.data.columns import Column
 from tenfold.data.reading import read_table
-from tenfold.data.roles import Roles
-from tenfold.data.task import make_task
-from tenfold.features.block import Block
-from tenfold.features.codebook import Codebook
-from tenfold.features.contingency import Classes
-from tenfold.features.scores import feature_scores, log_p_value
+from tenfold.data.task import Roles, make_task
+from tenfold.features.association import ClassCodes, feature_scores, log_p_value, views_of
 from tenfold.features.selection import METHODS, Selection
-from tenfold.features.views import views_of
+from tenfold.runtime.schema import FeatureBlock, InputSchema
 
 
 def block_of(kind, *columns):
-    return Block(
+    return FeatureBlock(
         tuple(Column(f"x{at}", kind) for at in range(len(columns))), np.column_stack(columns).astype(float)
     )
 
 
 def scores_of(block, truth, weights=None):
-    classes = Classes.of(truth, weights)
+    classes = ClassCodes.of(truth, weights)
     return {name: score.value for name, score in feature_scores(views_of(block, classes), classes).items()}
 
 
@@ -113,7 +109,7 @@ def test_texts_and_dates_are_kept_or_dropped_whole(method, diverse):
         }
     )
     task = make_task(read_table(frame), Roles("y"))
-    block = Codebook.of(task.frame, task.columns).encode(task.frame)
+    block = InputSchema.of(task.frame, task.columns).encode(task.frame)
     chosen = Selection(method, 2, diverse).fit(block, task.truth, None).transform(block)
     assert [column.name for column in chosen.columns] == ["note", "day"]
     assert chosen.terms == {0: block.terms[2]}

@@ -11,15 +11,18 @@ from support import QUICK, blobs, compare, messages, row_of, run
 
 import tenfold
 from tenfold.data.columns import Column
-from tenfold.features.block import Block
-from tenfold.model.drift import Drift, Profile
+from tenfold.monitoring.drift import Drift
+from tenfold.runtime.model import Profile
+from tenfold.runtime.schema import FeatureBlock
 
 COLUMNS = (Column("size", "continuous"), Column("town", "categorical", tuple("abcdefghijklmnopqrst")))
 
 
 def block(rows, seed, shift=0.0, towns=20):
     rng = np.random.default_rng(seed)
-    return Block(COLUMNS, np.column_stack([rng.normal(shift, size=rows), rng.integers(towns, size=rows)]))
+    return FeatureBlock(
+        COLUMNS, np.column_stack([rng.normal(shift, size=rows), rng.integers(towns, size=rows)])
+    )
 
 
 def said(training, *batches):

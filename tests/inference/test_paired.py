@@ -5,9 +5,7 @@ from sklearn.datasets import make_moons
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.svm import SVC
 
-from tenfold.inference.holm import holm
-from tenfold.inference.mcnemar import mcnemar
-from tenfold.inference.paired import corrected_t, gap_in_shares
+from tenfold.inference.paired import corrected_t, gap_in_shares, holm, mcnemar
 
 
 def test_the_values_of_scikit_learns_example():

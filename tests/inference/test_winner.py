@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
+from tenfold.inference.bootstrap import Bootstrap
 from tenfold.inference.intervals import effective_rows, guarded, wilson
-from tenfold.inference.resampling import Sample
 from tenfold.inference.selection import picked_by_the_others, scores_of_the_pick
 from tenfold.scoring.metrics import METRICS
 from tenfold.scoring.outcomes import Outcomes
@@ -23,7 +23,7 @@ def test_wilson_equals_scipy(right, rows):
 def test_the_pick_is_scored_out_of_bag_as_a_plain_loop_would():
     rng = np.random.default_rng(0)
     truth, decisions = rng.integers(2, size=60), rng.integers(2, size=(5, 60))
-    sample = Sample.of(np.arange(60) // 3)
+    sample = Bootstrap.of(np.arange(60) // 3)
     expected = []
     for drawn in np.vstack([drawn for drawn, _ in sample.draws(0)]):
         assert (drawn.reshape(20, 3) == drawn[::3, None]).all()
@@ -40,7 +40,7 @@ def test_each_group_is_answered_by_the_winner_of_the_other_groups():
     truth, decisions, groups = rng.integers(2, size=36), rng.integers(2, size=(40, 36)), np.arange(36) // 3
     winners = [(decisions == truth)[:, groups != group].sum(axis=1).argmax() for group in groups]
     pool = [guesses(truth, each) for each in decisions]
-    picked = picked_by_the_others(pool, METRICS["accuracy"], Sample.of(groups))
+    picked = picked_by_the_others(pool, METRICS["accuracy"], Bootstrap.of(groups))
     assert len(set(winners)) > 1
     assert picked.decisions.tolist() == decisions[winners, np.arange(36)].tolist()
 
@@ -51,7 +51,7 @@ def test_picking_among_many_guessers_gains_nothing():
     for _ in range(15):
         truth, decisions = rng.integers(2, size=100), rng.integers(2, size=(20, 100))
         pool = [guesses(truth, each) for each in decisions]
-        draws = scores_of_the_pick(pool, METRICS["accuracy"], ["accuracy"], Sample.of(np.arange(100)), 0)
+        draws = scores_of_the_pick(pool, METRICS["accuracy"], ["accuracy"], Bootstrap.of(np.arange(100)), 0)
         naive.append((decisions == truth).mean(axis=1).max())
         corrected.append(draws["accuracy"].mean())
     assert np.mean(naive) > 0.57

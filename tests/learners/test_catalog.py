@@ -9,8 +9,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from tenfold.errors import TenfoldError
+from tenfold.learners.candidate import parse_models
 from tenfold.learners.forest import Forest
-from tenfold.learners.model_list import parse_models
 from tenfold.learners.neighbours import Neighbours
 from tenfold.learners.svm import KernelSVM
 

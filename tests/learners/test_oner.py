@@ -4,18 +4,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from tenfold.features.outputs import Output
+from tenfold.features.outputs import EncodedColumn
 from tenfold.learners.oner import OneR, holte_cuts
 
 
 def cuts_by_walking(values, labels, min_bucket):
     distinct = sorted(set(values))
-    tallies = [np.bincount(labels[values == value], minlength=3) for value in distinct]
+    scorers = [np.bincount(labels[values == value], minlength=3) for value in distinct]
     cuts, previous, at = [], None, 0
     while at < len(distinct):
         start, bucket = at, np.zeros(3)
-        while at < len(distinct) and (bucket.max() < min_bucket or tallies[at].argmax() == bucket.argmax()):
-            bucket += tallies[at]
+        while at < len(distinct) and (bucket.max() < min_bucket or scorers[at].argmax() == bucket.argmax()):
+            bucket += scorers[at]
             at += 1
         if previous not in (None, bucket.argmax()):
             cuts.append((distinct[start - 1] + distinct[start]) / 2)
@@ -51,7 +51,7 @@ def test_missing_is_a_value_of_its_own():
 
 def test_codes_print_as_their_levels_and_an_unseen_one_gets_the_class_shares():
     model = OneR(["categorical"]).fit([[0], [0], [0], [2]], [0, 0, 0, 1])
-    assert model.describe([Output("job", "categorical", ("cook", "pilot", "vet"))], ["no", "yes"]) == [
+    assert model.describe([EncodedColumn("job", "categorical", ("cook", "pilot", "vet"))], ["no", "yes"]) == [
         "if job = cook then no (3 rows, 0 wrong)",
         "if job = vet then yes (1 row, 0 wrong)",
     ]

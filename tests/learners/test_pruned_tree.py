@@ -8,7 +8,7 @@ from sklearn.datasets import load_iris, make_classification
 from sklearn.metrics import log_loss
 from sklearn.tree import DecisionTreeClassifier
 
-from tenfold.features.outputs import Output
+from tenfold.features.outputs import EncodedColumn
 from tenfold.learners.pruned_tree import LEAF, PrunedTree, pessimistic_errors
 
 X, Y = make_classification(1200, 6, n_informative=4, n_classes=3, flip_y=0.25, random_state=0)
@@ -57,7 +57,7 @@ def test_probabilities_beat_the_class_shares_on_noisy_labels():
 def test_describe_uses_the_names_given():
     iris = load_iris()
     model = PrunedTree(max_depth=2).fit(iris.data[:, 3:], iris.target)
-    assert model.describe([Output("petal width")], iris.target_names) == [
+    assert model.describe([EncodedColumn("petal width")], iris.target_names) == [
         "if petal width <= 0.8 then setosa (50 rows, 0 wrong)",
         "if petal width > 0.8",
         "|   if petal width <= 1.75 then versicolor (54 rows, 5 wrong)",

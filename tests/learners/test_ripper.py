@@ -7,10 +7,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.datasets import make_classification
 
-from tenfold.learners.description_length import exception_bits, rule_bits, subset_bits
 from tenfold.learners.mixed_input import Blocks
-from tenfold.learners.ripper import Ripper
-from tenfold.learners.rule_conditions import ConditionTable, cells_by_kind
+from tenfold.learners.ripper import (
+    ConditionTable,
+    Ripper,
+    cells_by_kind,
+    exception_bits,
+    rule_bits,
+    subset_bits,
+)
 
 
 def test_the_table_counts_what_each_condition_covers():

@@ -12,9 +12,9 @@ from support import QUICK, blobs, compare, held_out, numbers_of, run, run_apart,
 
 import tenfold
 from tenfold.api.pages import page_of
-from tenfold.comparison import page_views
-from tenfold.comparison.page_data import page_data
+from tenfold.explain import performance
 from tenfold.report.page.document import page_bytes
+from tenfold.report.run_details import page_data
 from tenfold.scoring.outcomes import Outcomes
 
 
@@ -138,7 +138,7 @@ def test_a_million_predictions_are_thinned_to_the_same_curve():
     truth = (rng.random(1_000_000) < 0.1).astype(int)
     scores = 1 / (1 + np.exp(-rng.normal(3 * truth - 2)))
     outcomes = Outcomes(truth, np.column_stack([1 - scores, scores]), (scores > 0.5).astype(int), 2, 1)
-    curves = page_views.view({"m": outcomes}, None, ["no", "yes"])["curves"]["yes"]["m"]
+    curves = performance.view({"m": outcomes}, None, ["no", "yes"])["curves"]["yes"]["m"]
     assert max(len(curve["x"]) for curve in curves.values()) < 130
     area = np.trapezoid(curves["roc"]["y"], curves["roc"]["x"])
     assert area == pytest.approx(roc_auc_score(truth, scores), abs=0.001)

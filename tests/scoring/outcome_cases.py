@@ -3,14 +3,16 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from tenfold.scoring.decisions import Rule
+from tenfold.scoring.decisions import DecisionRule
 from tenfold.scoring.outcomes import Outcomes
 
 
 def binary(truth, scores, **more):
     scores = np.array(scores, dtype=float)
     probabilities = np.column_stack([1 - scores, scores])
-    return Outcomes(np.array(truth), probabilities, Rule(positive=1).decide(probabilities), 2, 1, **more)
+    return Outcomes(
+        np.array(truth), probabilities, DecisionRule(positive=1).decide(probabilities), 2, 1, **more
+    )
 
 
 def decided(truth, decisions, classes, **more):

@@ -6,14 +6,14 @@ from scoring.outcome_cases import any_of, one_of, or_ones
 from sklearn import metrics as sk
 
 from tenfold.scoring import curves
-from tenfold.scoring.tally import Tally
+from tenfold.scoring.metrics import Scorer
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:tenfold", "ignore::UserWarning")
 
 
-def check(tally, **expected):
+def check(scorer, **expected):
     for name, value in expected.items():
-        assert_allclose(tally.value(name), value, atol=1e-10, err_msg=name)
+        assert_allclose(scorer.value(name), value, atol=1e-10, err_msg=name)
 
 
 def weighted_rows(outcomes, weights):
@@ -26,12 +26,12 @@ def weighted_rows(outcomes, weights):
 def test_whole_matrix(case):
     outcomes, weights = case
     truth, decisions, kept = weighted_rows(*case)
-    tally = Tally(outcomes, weights)
+    scorer = Scorer(outcomes, weights)
     varied = len(set(truth)) > 1
     matrix = sk.confusion_matrix(truth, decisions, labels=range(outcomes.classes), sample_weight=kept)
-    assert_allclose(tally.confusion(), matrix)
+    assert_allclose(scorer.confusion(), matrix)
     check(
-        tally,
+        scorer,
         accuracy=sk.accuracy_score(truth, decisions, sample_weight=kept),
         error=sk.zero_one_loss(truth, decisions, sample_weight=kept),
         cost=np.average(outcomes.costs[truth, decisions], weights=kept),
@@ -55,7 +55,7 @@ def test_losses(case):
     given_to_truth = probabilities[np.arange(len(truth)), truth]
     half_log_odds = np.log(given_to_truth / (1 - given_to_truth)) / 2
     check(
-        Tally(outcomes, weights),
+        Scorer(outcomes, weights),
         log_loss=sk.log_loss(truth, probabilities, **options),
         brier=sk.brier_score_loss(truth, probabilities, scale_by_half=True, **options),
         absolute_loss=np.average(abs(outcomes.membership - probabilities).sum(axis=1) / 2, weights=weights),
@@ -76,7 +76,7 @@ def test_rates_of_the_positive_class(case):
     precision, recall, f_beta, _ = rates(outcomes.positive)
     npv, specificity, _, _ = rates(1 - outcomes.positive)
     check(
-        Tally(outcomes, weights),
+        Scorer(outcomes, weights),
         precision=precision,
         sensitivity=recall,
         f_beta=f_beta,
@@ -96,13 +96,13 @@ def test_averaged_rates(average, case):
         f"recall_{average}": sk.recall_score(truth, decisions, zero_division=np.nan, **options),
         f"f1_{average}": sk.f1_score(truth, decisions, **options),
     }
-    check(Tally(*case), **expected)
+    check(Scorer(*case), **expected)
 
 
 @given(one_of() | any_of())
 def test_ranking(case):
     outcomes, weights = case
-    tally, weights = Tally(*case), or_ones(weights, outcomes)
+    scorer, weights = Scorer(*case), or_ones(weights, outcomes)
     member, probabilities = outcomes.membership, outcomes.probabilities
 
     def both(truth, scores, weights):
@@ -117,13 +117,13 @@ def test_ranking(case):
     )
     pooled = both(member.ravel(), probabilities.ravel(), weights.repeat(outcomes.classes))
     for name, values, micro in zip(["auc", "average_precision"], by_class.T, pooled, strict=True):
-        assert_allclose(tally.by_class(name), values, atol=1e-10)
-        check(tally, **{f"{name}_micro": micro})
+        assert_allclose(scorer.by_class(name), values, atol=1e-10)
+        check(scorer, **{f"{name}_micro": micro})
         if outcomes.positive is not None:
-            check(tally, **{name: values[outcomes.positive]})
+            check(scorer, **{name: values[outcomes.positive]})
         if (defined := ~np.isnan(values)).any():
             weighted = np.average(values[defined], weights=(weights @ member)[defined])
-            check(tally, **{f"{name}_macro": values[defined].mean(), f"{name}_weighted": weighted})
+            check(scorer, **{f"{name}_macro": values[defined].mean(), f"{name}_weighted": weighted})
 
 
 @given(any_of())
@@ -139,7 +139,7 @@ def test_any_of(case):
         for average in ["micro", "macro"]
     }
     check(
-        Tally(outcomes, weights),
+        Scorer(outcomes, weights),
         hamming_loss=sk.hamming_loss(truth, decisions, sample_weight=kept),
         subset_accuracy=sk.accuracy_score(truth, decisions, sample_weight=kept),
         jaccard=sk.jaccard_score(truth, decisions, average="samples", sample_weight=kept, zero_division=1),

@@ -8,7 +8,7 @@ from scoring.outcome_cases import any_of, binary, decided, one_of, or_ones
 
 from tenfold.errors import TenfoldError
 from tenfold.scoring import curves
-from tenfold.scoring.tally import Tally
+from tenfold.scoring.metrics import Scorer
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -16,16 +16,16 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 @settings(max_examples=150)
 @given(one_of(folds=True) | one_of() | any_of())
 def test_drawn_areas_equal_the_reported_ones(case):
-    tally = Tally(*case)
+    scorer = Scorer(*case)
     roc, recalled = curves.roc(*case, of=1), curves.precision_recall(*case, of=1)
     x, y = roc["false_positive_rate"], roc["recall"]
-    assert_allclose(np.trapezoid(y, x) if len(x) else np.nan, tally.by_class("auc")[1], atol=1e-12)
+    assert_allclose(np.trapezoid(y, x) if len(x) else np.nan, scorer.by_class("auc")[1], atol=1e-12)
     if len(x):
         assert (x[0], y[0], x[-1], y[-1]) == (0, 0, 1, 1)
         assert min(np.diff(x).min(), np.diff(y).min()) >= 0
     gains = np.diff(recalled["recall"], prepend=0)
     area = gains @ recalled["precision"] if len(gains) else np.nan
-    assert_allclose(area, tally.by_class("average_precision")[1], atol=1e-12)
+    assert_allclose(area, scorer.by_class("average_precision")[1], atol=1e-12)
 
 
 def test_roc_of_folds_is_weighted_by_pairs():
@@ -42,9 +42,9 @@ def test_each_threshold_agrees_with_the_metrics_of_its_decisions(case):
     assert curve["tp"][0] == curve["fp"][0] == curve["fn"][-1] == curve["tn"][-1] == 0
     for point, threshold in enumerate(curve["threshold"]):
         decisions = np.where(outcomes.probabilities[:, positive] >= threshold, positive, 1 - positive)
-        tally = Tally(replace(outcomes, decisions=decisions), weights)
+        scorer = Scorer(replace(outcomes, decisions=decisions), weights)
         for name in curve.keys() - {"threshold", "tp", "fp", "fn", "tn"}:
-            assert_allclose(curve[name][point], tally.value(name), atol=1e-10, err_msg=name)
+            assert_allclose(curve[name][point], scorer.value(name), atol=1e-10, err_msg=name)
 
 
 @given(one_of() | any_of())

@@ -5,8 +5,8 @@ import pytest
 
 from tenfold.errors import TenfoldError
 from tenfold.scoring import score
+from tenfold.scoring.metrics import Scorer
 from tenfold.scoring.outcomes import Outcomes
-from tenfold.scoring.tally import Tally
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -54,7 +54,7 @@ def test_proc(shared_data, marker, auc):
     table = read(shared_data, "aSAH.csv")
     truth = (table["outcome"] == "Poor").astype(int)
     outcomes = Outcomes(truth, None, None, 2, 1, ranking=table[marker].astype(float))
-    assert Tally(outcomes).value("auc") == pytest.approx(auc, abs=1e-10)
+    assert Scorer(outcomes).value("auc") == pytest.approx(auc, abs=1e-10)
 
 
 def test_keys_are_the_names_as_asked():

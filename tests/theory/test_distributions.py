@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal, norm
 
-from tenfold import TenfoldError
-from tenfold.inference.bayes_bound import bayes_error_upper_bound
-from tenfold.theory import Gaussians, Xor, shell_share
+from tenfold.errors import TenfoldError
+from tenfold.inference.intervals import bayes_error_upper_bound
+from tenfold.theory.distributions import Gaussians, Xor
+from tenfold.theory.simulation import shell_share
 
 
 def typed(costs):

@@ -9,9 +9,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from support import run
 
-from tenfold import TenfoldError
-from tenfold.theory import Gaussians, Xor, curse_of_dimensionality, simulate
-from tenfold.theory.expected_error import above_floor
+from tenfold.errors import TenfoldError
+from tenfold.theory.distributions import Gaussians, Xor
+from tenfold.theory.simulation import above_floor, curse_of_dimensionality, simulate
 
 
 def values(summary, model):

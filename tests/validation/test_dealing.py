@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tenfold.validation.dealing import deal
+from tenfold.validation.splits import deal
 
 
 @given(st.lists(st.integers(0, 4), min_size=10, max_size=80), st.integers(2, 10))

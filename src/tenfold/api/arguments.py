@@ -8,7 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from tenfold.data.reading import read_table, to_series
+from tenfold.data.frames import to_series
+from tenfold.data.reading import read_table
 from tenfold.data.table import ReadOptions, Table
 from tenfold.errors import TenfoldError, listing
 

@@ -1,20 +1,26 @@
-"""`tenfold.compare`."""
+"""`tenfold.compare`, and opening what it stored."""
 
 import inspect
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
 from tenfold.api import arguments
 from tenfold.api.arguments import Assignments, Names
+from tenfold.api.model import Model
 from tenfold.api.result import Result
+from tenfold.comparison.delivery import model_of_run
 from tenfold.comparison.job import run_comparison
-from tenfold.comparison.observer import Observer
 from tenfold.comparison.options import Options
+from tenfold.comparison.race import Observer
+from tenfold.comparison.run import read_run
 from tenfold.comparison.setup import set_up
-from tenfold.data.roles import Roles
+from tenfold.data.task import Roles
 from tenfold.report.progress import ProgressBar
+from tenfold.store import model_file
+from tenfold.store.run_folder import RunFolder
 
 DEFAULT_PARENT = Path("tenfold-runs")
 
@@ -113,3 +119,20 @@ def compare_with(given: dict[str, Any], observer: Observer, default_folder: bool
     if files := run.summary["files"]:
         result.report(files["report"])
     return result
+
+
+def load_run(folder: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) -> Result:
+    """Open a run folder, with no fitting. Its model is loaded when it is first used."""
+    stored = RunFolder(Path(folder).expanduser())
+    run = read_run(stored)
+    return Result(run, lambda: model_of_run(stored, run, trusted))
+
+
+def load_model(file: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) -> Model:
+    """Open a model file, or a run folder's model. Types of your own load only if named in `trusted`."""
+    path = Path(file).expanduser()
+    return (
+        load_run(path, trusted=trusted).model
+        if path.is_dir()
+        else Model(model_file.load_model(path, trusted))
+    )

@@ -12,7 +12,7 @@ from tenfold.api.scored import Scored
 from tenfold.data.table import Table
 from tenfold.errors import TenfoldError, listing
 from tenfold.evaluation.job import Evaluated, evaluate_table
-from tenfold.evaluation.request import Request, Source
+from tenfold.evaluation.predictions import Request, Source
 from tenfold.report.evaluation_text import evaluation_text
 from tenfold.report.text import paragraphs, warning_lines
 

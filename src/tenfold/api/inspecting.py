@@ -7,8 +7,8 @@ import polars as pl
 from tenfold.api import arguments
 from tenfold.api.arguments import Assignments, Names
 from tenfold.data.profile import STATISTICS
-from tenfold.data.roles import Roles
-from tenfold.features.steps import read_discretization
+from tenfold.data.task import Roles
+from tenfold.features.discretization import read_discretization
 from tenfold.inspection.summary import inspection_summary
 from tenfold.report.inspection_text import inspection_text
 from tenfold.report.text import paragraphs, warning_lines

@@ -12,12 +12,14 @@ import polars as pl
 from tenfold.api import arguments
 from tenfold.api.arguments import Names
 from tenfold.arrays import Array
-from tenfold.data.batches import read_batches
+from tenfold.data.reading import read_batches
 from tenfold.data.table import Table
 from tenfold.errors import TenfoldWarning
-from tenfold.model.delivered import Delivered
-from tenfold.model.tables import prediction_columns, side_by_side
+from tenfold.explain.description import describe_members
+from tenfold.monitoring.drift import Drift
 from tenfold.report.terminal import description_text
+from tenfold.runtime.model import FittedModel, prediction_columns, side_by_side
+from tenfold.runtime.schema import InputReader
 from tenfold.store.model_file import save_model
 
 
@@ -27,7 +29,7 @@ class Model:
     The reading options `encoding`, `separator`, `decimal`, `sheet` and `missing` can be given as keywords.
     """
 
-    def __init__(self, delivered: Delivered) -> None:
+    def __init__(self, delivered: FittedModel) -> None:
         self._delivered = delivered
 
     def __repr__(self) -> str:
@@ -46,7 +48,7 @@ class Model:
     @property
     def features(self) -> dict[str, str]:
         """The columns that the model needs, with their kinds."""
-        return {column.name: column.kind for column in self._delivered.codebook.columns}
+        return {column.name: column.kind for column in self._delivered.schema.columns}
 
     def predict_proba(self, data: Any, **reading: Any) -> Array:
         """An array of rows by classes."""
@@ -66,7 +68,7 @@ class Model:
 
     def describe(self) -> str:
         """The rules, tree or weights, in the table's own names and units. A blend gives its members'."""
-        return description_text(self._delivered.descriptions(), self.name)
+        return description_text(describe_members(self._delivered), self.name)
 
     def predict_table(self, data: Any, *, copy: Names = None, **reading: Any) -> pl.DataFrame:
         """What `tenfold predict` writes: the copied columns, the prediction and each class's probability."""
@@ -81,10 +83,13 @@ class Model:
         save_model(self._delivered, Path(path), foreign=True)
 
     def _batches(self, data: Any, reading: dict[str, Any]) -> Iterator[tuple[Table, Array]]:
-        cautions = self._delivered.cautions()
+        model = self._delivered
+        reader, drift = InputReader(model.schema), Drift(model.profile)
         for table in read_batches(data, arguments.read_options(**reading)):
-            yield table, self._delivered.probabilities(table, data, cautions)
-        for message in cautions.messages():
+            block = model.read(table, data, reader)
+            drift.add(block)
+            yield table, model.probabilities(block)
+        for message in (*reader.messages(), *drift.messages()):
             warnings.warn(message, TenfoldWarning, stacklevel=4)
 
 

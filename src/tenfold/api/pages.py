@@ -4,16 +4,16 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tenfold.comparison.page_data import page_data
-from tenfold.comparison.page_views import separate_views
 from tenfold.comparison.run import Run
 from tenfold.errors import TenfoldError
+from tenfold.explain.performance import separate_views
 from tenfold.report.page.blocks import Chart, Page, Text
 from tenfold.report.page.comparison import comparison_page
 from tenfold.report.page.document import fragment, page_bytes
 from tenfold.report.page.evaluation import evaluation_page
 from tenfold.report.page.leaderboard import leaderboard_table
 from tenfold.report.page.plots import THEME, literal
+from tenfold.report.run_details import page_data
 from tenfold.report.sentences import verdict_sentences
 from tenfold.store.files import write_bytes
 
@@ -29,9 +29,9 @@ def page_of(run: Run, show_rows: bool = False) -> Page:
 
 def page_of_evaluation(evaluated: "Evaluated") -> Page:
     summary = evaluated.summary
-    cutoffs = {model: details["cutoff"] for model, details in summary["details"].items()}
+    thresholds = {model: details["cutoff"] for model, details in summary["details"].items()}
     names = list(summary["task"]["classes"])
-    return evaluation_page(summary, separate_views(evaluated.outcomes, evaluated.weights, names, cutoffs))
+    return evaluation_page(summary, separate_views(evaluated.outcomes, evaluated.weights, names, thresholds))
 
 
 def page_path(path: str | os.PathLike[str]) -> Path:

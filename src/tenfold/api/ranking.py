@@ -12,13 +12,13 @@ import polars as pl
 from tenfold.api import arguments
 from tenfold.api.arguments import Names
 from tenfold.api.result import Record, Result
-from tenfold.comparison.score_grid import ScoreGrid, grid_of_runs, grid_of_table
-from tenfold.comparison.storing import read_run
+from tenfold.comparison.ranking import ScoreGrid, grid_of_runs, grid_of_table
+from tenfold.comparison.run import read_run
 from tenfold.comparison.summary import number
 from tenfold.data.reading import read_table
 from tenfold.data.table import ReadOptions
 from tenfold.errors import TenfoldError, suggestion
-from tenfold.inference.holm import holm
+from tenfold.inference.paired import holm
 from tenfold.inference.ranks import Ranks
 from tenfold.report.rank_text import rank_text
 from tenfold.store.run_folder import RunFolder

@@ -12,13 +12,12 @@ import polars as pl
 
 from tenfold.api.model import Model
 from tenfold.api.scored import Scored
-from tenfold.comparison.pair_tests import Asked, family_summary, family_table, pair_summary
 from tenfold.comparison.run import Run
+from tenfold.comparison.significance import TestOptions, family_summary, family_table, pair_summary
 from tenfold.errors import TenfoldError, suggestion
-from tenfold.model.delivered import Delivered
-from tenfold.model.tables import prediction_columns, side_by_side, truth_columns
 from tenfold.report.terminal import comparison_text, description_text
 from tenfold.report.text import paragraphs, warning_lines
+from tenfold.runtime.model import FittedModel, prediction_columns, side_by_side, truth_columns
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -47,11 +46,11 @@ class Record(dict[str, Any]):
 class Result(Scored):
     """Printing it gives the text that `tenfold compare` prints. Its tables are polars frames."""
 
-    def __init__(self, run: Run, model: Callable[[], Delivered]) -> None:
+    def __init__(self, run: Run, model: Callable[[], FittedModel]) -> None:
         self._run = run
         self._model = model
         self._outcomes, self._weights = run.outcomes, run.held.weights
-        self._class_names, self._default_model = run.question.target.names, run.recipe.name
+        self._class_names, self._default_model = run.objective.target.names, run.spec.name
 
     def __repr__(self) -> str:
         summary = self._run.summary
@@ -103,7 +102,9 @@ class Result(Scored):
         freedom: str | None = None,
     ) -> Record:
         """Whether the gap between two models is real: what `tenfold test RUN A B --json` prints."""
-        return Record.of(pair_summary(self._run, a, b, Asked(method, alternative, metric, rope, freedom)))
+        return Record.of(
+            pair_summary(self._run, a, b, TestOptions(method, alternative, metric, rope, freedom))
+        )
 
     def tests(
         self,
@@ -116,7 +117,9 @@ class Result(Scored):
         freedom: str | None = None,
     ) -> pl.DataFrame:
         """One model, by default the best, against each of the others, with Holm's adjustment."""
-        return family_table(family_summary(self._run, a, Asked(method, alternative, metric, rope, freedom)))
+        return family_table(
+            family_summary(self._run, a, TestOptions(method, alternative, metric, rope, freedom))
+        )
 
     def describe(self) -> str:
         """The rules, tree or weights of the best model of each learner that can be read."""
@@ -154,7 +157,7 @@ class Result(Scored):
 
 
 def held_out_tables(run: Run) -> Iterator[pl.DataFrame]:
-    held, target = run.held, run.question.target
+    held, target = run.held, run.objective.target
     repeats, folds = np.array([(split.repeat, split.fold) for split in held.plan.splits])[held.splits].T
     order = np.lexsort((held.rows, repeats))
     for name, outcomes in run.outcomes.items():

@@ -10,12 +10,11 @@ from tenfold.arrays import Array
 from tenfold.comparison.lineup import find_model
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError, suggestion
-from tenfold.model.tables import side_by_side
+from tenfold.runtime.model import side_by_side
 from tenfold.scoring import conditions, curves
-from tenfold.scoring.metrics import METRICS, applicable
+from tenfold.scoring.metrics import METRICS, Scorer, applicable
 from tenfold.scoring.outcomes import Outcomes
 from tenfold.scoring.sums import Sums
-from tenfold.scoring.tally import Tally
 
 CURVES = {
     "roc": curves.roc,
@@ -47,7 +46,7 @@ class Scored:
             (name, metric, of, None, reason) if np.isnan(value) else (name, metric, of, float(value), None)
             for name in models
             for metric, of, value, reason in _values(
-                Tally(self._outcomes[name], self._weights), self._class_names
+                Scorer(self._outcomes[name], self._weights), self._class_names
             )
         ]
         return pl.DataFrame(rows, schema=METRIC_SCHEMA, orient="row")
@@ -66,7 +65,7 @@ class Scored:
             counts = Sums(outcomes, self._weights).counts
             cells = [pl.Series(cell, getattr(counts, cell)).cast(dtype) for cell in ("tp", "fp", "fn", "tn")]
             return pl.DataFrame([pl.Series("label", names), *cells])
-        matrix = Tally(outcomes, self._weights).confusion()
+        matrix = Scorer(outcomes, self._weights).confusion()
         cells = [pl.Series(counts).cast(dtype).alias(of) for of, counts in zip(names, matrix.T, strict=True)]
         return side_by_side([pl.Series("truth", names), *cells], "_")
 
@@ -103,19 +102,19 @@ class Scored:
         return self._default_model if model is None else find_model(str(model), list(self._outcomes))
 
 
-def _values(tally: Tally, classes: Sequence[str]) -> Iterator[tuple[str, str | None, Array, str]]:
+def _values(scorer: Scorer, classes: Sequence[str]) -> Iterator[tuple[str, str | None, Array, str]]:
     """Metric, class, value, and the reason that would explain a NaN."""
-    overall = applicable(tally.outcomes)
+    overall = applicable(scorer.outcomes)
     bases = dict.fromkeys(METRICS[name].base for name in overall)
     averages = [
         name
         for name, metric in METRICS.items()
-        if metric.average and metric.base in bases and not metric.obstacle(tally.outcomes)
+        if metric.average and metric.base in bases and not metric.obstacle(scorer.outcomes)
     ]
     for name in dict.fromkeys([*overall, *averages]):
-        yield name, None, tally.value(name), tally.why_undefined(name)
+        yield name, None, scorer.value(name), scorer.why_undefined(name)
     for base in bases:
         if METRICS[base].by_class is not None:
-            reason = tally.why_undefined_for_class(base)
-            for of, value in zip(classes, tally.by_class(base), strict=True):
+            reason = scorer.why_undefined_for_class(base)
+            for of, value in zip(classes, scorer.by_class(base), strict=True):
                 yield base, of, value, reason

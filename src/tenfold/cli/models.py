@@ -13,7 +13,7 @@ def models() -> None:
 
 def describe(model: shared.ModelPath, trust: shared.Trust = None) -> None:
     """Print the rules, trees and weights of a run's readable models, or of a model file."""
-    from tenfold.api.loading import load_model, load_run
+    from tenfold.api.comparing import load_model, load_run
 
     print(
         (load_run(model) if model.is_dir() else load_model(model, trusted=flattened(trust) or ())).describe()

@@ -25,7 +25,7 @@ def predict(
     missing: shared.Missing = None,
 ) -> None:
     """Predict the class of each row of a table."""
-    from tenfold.api.loading import load_model
+    from tenfold.api.comparing import load_model
     from tenfold.api.model import prediction_batches
     from tenfold.store.run_folder import RunFolder
     from tenfold.store.spreadsheet import check_destination
@@ -41,7 +41,7 @@ def predict(
 def predictions(run: shared.RunPath, out: shared.OutFile = None) -> None:
     """Write every model's held-out predictions from a run."""
     from tenfold.api.result import held_out_tables
-    from tenfold.comparison.storing import read_run
+    from tenfold.comparison.run import read_run
     from tenfold.store.run_folder import RunFolder
     from tenfold.store.spreadsheet import check_destination
 

@@ -16,7 +16,7 @@ def report(
     out: Annotated[Path | None, option("Where to write it (default: RUN/report.html).", None, "FILE")] = None,
 ) -> None:
     """Write a run's report again, with no fitting."""
-    from tenfold.api.loading import load_run
+    from tenfold.api.comparing import load_run
     from tenfold.report.text import printable
     from tenfold.store.run_folder import REPORT
 

@@ -27,12 +27,12 @@ def test(
     as_json: shared.Json = False,
 ) -> None:
     """Test whether the gap between two models of a run is real."""
-    from tenfold.comparison.pair_tests import Asked, family_summary, pair_summary
-    from tenfold.comparison.storing import read_run
+    from tenfold.comparison.run import read_run
+    from tenfold.comparison.significance import TestOptions, family_summary, pair_summary
     from tenfold.report.test_text import family_text, pair_text
     from tenfold.store.run_folder import RunFolder
 
-    asked = Asked(method, alternative, metric, rope, freedom)
+    asked = TestOptions(method, alternative, metric, rope, freedom)
     stored = read_run(RunFolder(run))
     summary = (
         family_summary(stored, a, asked) if a is None or b is None else pair_summary(stored, a, b, asked)

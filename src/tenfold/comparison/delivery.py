@@ -1,31 +1,47 @@
-"""The fits that follow the verdict: the model itself, and those that explain it. They run as one batch."""
+"""The delivered model: its final fits, and the fits that explain it, which run as one batch."""
 
-from tenfold.comparison import final
-from tenfold.comparison.importance import Importance
-from tenfold.comparison.learning_curves import LearningCurves
+import warnings
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from tenfold.comparison.held_out import HeldOut
 from tenfold.comparison.run import Run
 from tenfold.comparison.setup import Setup
-from tenfold.learners.candidate import Candidate
-from tenfold.model.delivered import Delivered
-from tenfold.model.description import describe
-from tenfold.validation.executors import Executor, Limit
-from tenfold.validation.fitting import Job
+from tenfold.errors import TenfoldError, TenfoldWarning
+from tenfold.explain.description import describe, describe_members
+from tenfold.explain.importance import Importance
+from tenfold.explain.learning_curves import LearningCurves
+from tenfold.learners.candidate import OWN, Candidate
+from tenfold.monitoring.drift import profile_of
+from tenfold.runtime.frame_adapter import FrameAdapter
+from tenfold.runtime.model import FittedModel, Member
+from tenfold.runtime.schema import FeatureBlock, InputSchema
+from tenfold.scoring.outcomes import Outcomes, required
+from tenfold.store.model_file import load_model, read_manifest
+from tenfold.store.run_folder import MODEL, RunFolder
+from tenfold.training.fit import Fit, Job, make_problem
+from tenfold.training.model_spec import ModelSpec
+from tenfold.training.objective import Objective, operating_points
+from tenfold.validation.executors import Executor, InProcess, Limit
+from tenfold.validation.splits import SplitPlan
 
 MOST_DESCRIBED_SECONDS = 5
 
 
-def deliver(setup: Setup, run: Run, executor: Executor, limit: Limit) -> Delivered:
+def deliver(setup: Setup, run: Run, executor: Executor, limit: Limit) -> FittedModel:
     """Adds the explanations to the run's summary. The limit stops those, and never the model's own fits."""
     candidates = {candidate.name: candidate for candidate in setup.lineup.candidates}
     finished = [candidates[name] for name in run.outcomes if name in candidates]
-    needed = final.final_jobs(run.recipe, setup.plan)
+    needed = final_jobs(run.spec, setup.plan)
     on_all_rows = {job.candidate: job for job in needed if job.split is None}
     described = {
         each.name: on_all_rows.get(each) or Job(each, None, keep=True)
         for each in _readable(setup, run, finished)
     }
-    importance = Importance.planned(setup, run.recipe)
-    curves = LearningCurves.planned(setup, run.recipe, finished) if setup.options.curves else None
+    importance = Importance.planned(setup, run.spec)
+    curves = LearningCurves.planned(setup, run.spec, finished) if setup.options.curves else None
     extras = [
         *importance.jobs,
         *(curves.jobs if curves else []),
@@ -37,25 +53,25 @@ def deliver(setup: Setup, run: Run, executor: Executor, limit: Limit) -> Deliver
     else:
         fits = dict(executor.run(needed)) | dict(executor.run(extras, limit))
 
-    outcomes = run.outcomes[run.recipe.name]
+    outcomes = run.outcomes[run.spec.name]
     own = {job: fits[job] for job in needed}
-    model = final.assemble(
-        run.recipe,
+    model = assemble(
+        run.spec,
         own,
         run.held,
-        run.question,
+        run.objective,
         outcomes,
-        setup.codebook,
+        setup.schema,
         setup.problem.rows.block,
-        setup.handover,
+        setup.frame_adapter,
     )
     descriptions = {
-        name: describe([fitted], [1], setup.codebook, setup.task.target)
+        name: describe([fitted], [1], setup.schema, setup.task.target)
         for name, job in described.items()
         if (fitted := fits[job].fitted)
     }
-    if run.recipe.split_shares and run.recipe.blend is None:
-        descriptions |= model.descriptions()
+    if run.spec.split_shares and run.spec.blend is None:
+        descriptions |= describe_members(model)
     run.summary["descriptions"] = {name: lines for name, lines in descriptions.items() if lines}
     run.summary["importance"] = importance.summary(fits)
     run.summary["curves"] = curves and curves.summary(fits)
@@ -70,9 +86,91 @@ def _readable(setup: Setup, run: Run, finished: list[Candidate]) -> list[Candida
     return [
         each
         for at, each in enumerate(readable)
-        if each.name == run.recipe.name
+        if each.name == run.spec.name
         or (
             best[each.kind] is each
             and (named or not at or setup.lineup.seconds[each.name] < MOST_DESCRIBED_SECONDS)
         )
     ]
+
+
+def averaged(spec: ModelSpec, outcomes: dict[str, Outcomes], held: HeldOut) -> ModelSpec:
+    """Each split's model weighs as much as one less its held-out error, smoothed for splits of few rows."""
+    weights = np.ones(len(held.rows)) if held.weights is None else held.weights
+    shares = []
+    for candidate in spec.candidates:
+        own = outcomes[candidate.name]
+        right = (required(own.decisions, "decisions") == own.truth).reshape(len(weights), -1).mean(axis=1)
+        accuracy = (np.bincount(held.splits, right * weights) + 1) / (np.bincount(held.splits, weights) + 2)
+        shares.append(tuple((accuracy / accuracy.sum()).tolist()))
+    return replace(spec, split_shares=tuple(shares))
+
+
+def final_jobs(spec: ModelSpec, plan: SplitPlan) -> list[Job]:
+    splits = plan.splits[: len(spec.split_shares[0])] if spec.split_shares else [None]
+    return [Job(candidate, split, keep=True) for split in splits for candidate in spec.candidates]
+
+
+def assemble(
+    spec: ModelSpec,
+    fits: dict[Job, Fit],
+    held: HeldOut,
+    objective: Objective,
+    outcomes: Outcomes,
+    schema: InputSchema,
+    training: FeatureBlock,
+    frame_adapter: FrameAdapter | None = None,
+) -> FittedModel:
+    """`fits` are those of `final_jobs`, with each candidate's splits in order."""
+    members = []
+    for at, (candidate, calibrator) in enumerate(zip(spec.candidates, spec.calibrators, strict=True)):
+        own = [fit for job, fit in fits.items() if job.candidate is candidate]
+        if failure := next((fit.failure for fit in own if fit.failure), None):
+            raise TenfoldError(
+                f"{candidate.name} failed in its final fit ({failure}). "
+                "Leave it out of --models, or choose another model with --deliver."
+            )
+        shares = spec.split_shares[at] if spec.split_shares else (1.0,)
+        linear = candidate.learner.linear and not candidate.top_down
+        members.append(
+            Member(candidate.name, tuple(fit.fitted for fit in own if fit.fitted), shares, linear, calibrator)
+        )
+    learners = [candidate.learner for candidate in spec.candidates]
+    curves = (
+        objective.curves(held.truth, required(outcomes.probabilities, "scores"), held.weights)
+        if held.link.odds
+        else []
+    )
+    return FittedModel(
+        spec.name,
+        objective.target,
+        schema,
+        held.task.class_shares,
+        tuple(members),
+        spec.blend,
+        spec.rule,
+        embeds_rows=any(learner.embeds_rows for learner in learners),
+        frame_adapter=frame_adapter if any(learner.style is None for learner in learners) else None,
+        operating_points=tuple(map(operating_points, curves)),
+        profile=profile_of(training),
+    )
+
+
+def model_of_run(folder: RunFolder, run: Run, trusted: Iterable[str | type]) -> FittedModel:
+    path = folder.path / MODEL
+    try:
+        if read_manifest(path).get("origin") != run.origin:
+            raise TenfoldError(f"{path} belongs to another result. Run the same `tenfold compare` again.")
+        return load_model(path, trusted)
+    except TenfoldError as error:
+        if any(candidate.kind == OWN for candidate in run.spec.candidates):
+            raise
+        cause = str(error).split(". ")[0]
+        message = f"{cause}. Refitting {run.spec.name} from the data in the run folder."
+        warnings.warn(message, TenfoldWarning, stacklevel=4)
+    task = run.held.task
+    schema = InputSchema.of(task.frame, task.columns)
+    block = schema.encode(task.frame)
+    problem = make_problem(task, block, run.summary["seed"])
+    fits = dict(InProcess(problem).run(final_jobs(run.spec, run.held.plan)))
+    return assemble(run.spec, fits, run.held, run.objective, run.outcomes[run.spec.name], schema, block)

@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from tenfold.arrays import Array
-from tenfold.comparison.heldout import HeldOut
+from tenfold.comparison.held_out import HeldOut
 from tenfold.inference.paired import Difference, corrected_t
+from tenfold.scoring.metrics import Scorer
 from tenfold.scoring.outcomes import Outcomes
-from tenfold.scoring.tally import Tally
 
 USUAL_FOLDS = 10
 
@@ -18,7 +18,7 @@ def by_split(outcomes: Outcomes, held: HeldOut, metric: str) -> Array:
     parts = map(slice, edges[:-1], edges[1:])
     weights = held.weights
     return np.array(
-        [Tally(outcomes.take(at), None if weights is None else weights[at]).value(metric) for at in parts]
+        [Scorer(outcomes.take(at), None if weights is None else weights[at]).value(metric) for at in parts]
     )
 
 
@@ -64,7 +64,9 @@ class Gaps:
 
     def over_rows(self, first: str, second: str, corrected: bool = True) -> Difference | None:
         held, units = self.held, self.held.sample.size
-        one, other = (Tally(self.outcomes[name], held.weights).value(self.metric) for name in (first, second))
+        one, other = (
+            Scorer(self.outcomes[name], held.weights).value(self.metric) for name in (first, second)
+        )
         if np.isnan(one - other) or units < 2:
             return None
         draws = self._by_draw[first] - self._by_draw[second]
@@ -81,7 +83,7 @@ class Gaps:
     def _by_draw(self) -> dict[str, Array]:
         """All models at once, since drawing costs more than scoring."""
         batches = [
-            [Tally(outcomes, drawn).value(self.metric) for outcomes in self.outcomes.values()]
+            [Scorer(outcomes, drawn).value(self.metric) for outcomes in self.outcomes.values()]
             for drawn, _ in self.held.sample.draws(self.seed)
         ]
         return dict(zip(self.outcomes, np.hstack(batches), strict=True))

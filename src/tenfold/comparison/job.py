@@ -8,23 +8,20 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from tenfold.comparison import cautions, final
-from tenfold.comparison.delivery import deliver
-from tenfold.comparison.entries import Entry, make_entries, ranked
-from tenfold.comparison.heldout import HeldOut
-from tenfold.comparison.observer import Observer
-from tenfold.comparison.race import Race, Runner
-from tenfold.comparison.run import Run
-from tenfold.comparison.score_store import ScoreStore
+from tenfold.comparison.delivery import averaged, deliver
+from tenfold.comparison.findings import after_fitting, before_fitting
+from tenfold.comparison.held_out import HeldOut
+from tenfold.comparison.leaderboard import ScoredModel, make_entries, ranked
+from tenfold.comparison.race import Observer, Race, Trial
+from tenfold.comparison.run import Run, ScoreStore, store_inputs, store_results
 from tenfold.comparison.setup import Setup
-from tenfold.comparison.storing import store_inputs, store_results
 from tenfold.comparison.summary import make_summary
-from tenfold.comparison.untouched import score_test_set
 from tenfold.comparison.verdict import give_verdict, headline_metrics
 from tenfold.errors import TenfoldError
 from tenfold.findings.finding import Finding
 from tenfold.learners.catalog import BASELINE, BLEND
-from tenfold.model.delivered import Delivered
+from tenfold.monitoring.test_set import score_test_set
+from tenfold.runtime.model import FittedModel
 from tenfold.store.model_file import Unsavable, save_model
 from tenfold.store.run_folder import MODEL, REPORT, RunFolder
 from tenfold.validation.executors import Executor, Limit, make_executor
@@ -32,7 +29,7 @@ from tenfold.validation.executors import Executor, Limit, make_executor
 FITTING_SHARE = 0.8
 
 
-def run_comparison(setup: Setup, observer: Observer, arguments: dict[str, Any]) -> tuple[Run, Delivered]:
+def run_comparison(setup: Setup, observer: Observer, arguments: dict[str, Any]) -> tuple[Run, FittedModel]:
     """`arguments` are the caller's own, kept so that the run can be repeated."""
     folder, options = setup.folder, setup.options
     with ExitStack() as stack:
@@ -42,7 +39,7 @@ def run_comparison(setup: Setup, observer: Observer, arguments: dict[str, Any]) 
         if folder is not None:
             stack.enter_context(folder.claimed(setup.fingerprint, arguments, options.overwrite))
             store_inputs(folder, setup.task, setup.plan)
-        findings = list(cautions.before_fitting(setup))
+        findings = list(before_fitting(setup))
         observer.found(findings)
         # The rest of a time limit is kept for the verdict and the final fit.
         seconds = options.time_limit or math.inf
@@ -54,9 +51,9 @@ def run_comparison(setup: Setup, observer: Observer, arguments: dict[str, Any]) 
         model = deliver(setup, run, executor, Limit(options.started + seconds))
         executor.close()
         if setup.test is not None:
-            metrics = headline_metrics(setup.question)
+            metrics = headline_metrics(setup.objective)
             run.summary["verdict"]["test"] = score_test_set(
-                setup.test, model, setup.question, metrics, options.seed
+                setup.test, model, setup.objective, metrics, options.seed
             )
         if folder is not None:
             observer.working("Saving")
@@ -67,37 +64,37 @@ def run_comparison(setup: Setup, observer: Observer, arguments: dict[str, Any]) 
 def compare_candidates(
     setup: Setup, executor: Executor, observer: Observer, findings: list[Finding], deadline: float = math.inf
 ) -> Run:
-    question, options = setup.question, setup.options
+    objective, options = setup.objective, setup.options
     race = Race(
         setup, executor, ScoreStore(setup.folder, setup.problem, setup.data_fingerprint), observer, deadline
     )
-    runners = race.run()
-    finished = [runner for runner in runners if runner.status == "ok"]
-    _check_finishers(runners, finished, setup.deliver)
+    trials = race.run()
+    finished = [trial for trial in trials if trial.status == "ok"]
+    _check_finishers(trials, finished, setup.deliver)
     observer.working("Weighing the evidence")
     held = HeldOut(setup.task, setup.plan, race.done)
-    entries = make_entries(finished, held, question, options.calibrate, setup.lineup.blend)
-    entries = ranked(entries, question, held.weights, setup.ranking)
-    verdict = give_verdict(entries, held, question, setup.deliver, options.seed, setup.ranking)
-    findings = [*findings, *cautions.after_fitting(runners, entries, verdict)]
-    summary = make_summary(setup, race, runners, entries, _dropped(setup, runners), verdict, findings)
+    entries = make_entries(finished, held, objective, options.calibrate, setup.lineup.blend)
+    entries = ranked(entries, objective, held.weights, setup.ranking)
+    verdict = give_verdict(entries, held, objective, setup.deliver, options.seed, setup.ranking)
+    findings = [*findings, *after_fitting(trials, entries, verdict)]
+    summary = make_summary(setup, race, trials, entries, _dropped(setup, trials), verdict, findings)
     outcomes = {entry.name: entry.outcomes for entry in entries}
-    recipe = next(entry.recipe for entry in entries if entry.name == verdict.delivered)
+    spec = next(entry.spec for entry in entries if entry.name == verdict.delivered)
     if options.final == "average":
-        recipe = final.averaged(recipe, outcomes, held)
-    return Run(held, question, outcomes, recipe, summary)
+        spec = averaged(spec, outcomes, held)
+    return Run(held, objective, outcomes, spec, summary)
 
 
-def _dropped(setup: Setup, runners: list[Runner]) -> list[Entry]:
+def _dropped(setup: Setup, trials: list[Trial]) -> list[ScoredModel]:
     """Scored on the splits that they ran."""
     by_splits = defaultdict(list)
-    for runner in runners:
-        if runner.status == "dropped" and (done := runner.splits_done(setup.plan.splits)):
-            by_splits[done].append(runner)
+    for trial in trials:
+        if trial.status == "dropped" and (done := trial.splits_done(setup.plan.splits)):
+            by_splits[done].append(trial)
     entries = []
     for done, together in by_splits.items():
         held = HeldOut(setup.task, setup.plan, done)
-        entries += make_entries(together, held, setup.question, setup.options.calibrate, blend=False)[1:]
+        entries += make_entries(together, held, setup.objective, setup.options.calibrate, blend=False)[1:]
     return entries
 
 
@@ -114,16 +111,16 @@ def _executor(setup: Setup) -> Executor:
     )
 
 
-def _check_finishers(runners: list[Runner], finished: list[Runner], wanted: str) -> None:
-    failures = " ".join(f"{r.candidate.name}: {r.reason}." for r in runners if r.status != "ok")[:600]
-    if runners and not finished and not any(runner.out_of_time for runner in runners):
+def _check_finishers(trials: list[Trial], finished: list[Trial], wanted: str) -> None:
+    failures = " ".join(f"{r.candidate.name}: {r.reason}." for r in trials if r.status != "ok")[:600]
+    if trials and not finished and not any(trial.out_of_time for trial in trials):
         raise TenfoldError(f"Every model failed. {failures} Try other --models.")
-    available = {"best", "simplest", BASELINE, *(runner.candidate.name for runner in finished)}
+    available = {"best", "simplest", BASELINE, *(trial.candidate.name for trial in finished)}
     if wanted not in available and not (wanted == BLEND and len(finished) > 1):
         raise TenfoldError(f"{wanted} cannot be delivered. {failures} Choose another model with --deliver.")
 
 
-def _store(folder: RunFolder, run: Run, model: Delivered) -> None:
+def _store(folder: RunFolder, run: Run, model: FittedModel) -> None:
     path = folder.path / MODEL
     files: dict[str, Any] = {
         "run": str(folder.path),
@@ -132,7 +129,7 @@ def _store(folder: RunFolder, run: Run, model: Delivered) -> None:
         "trust": [],
     }
     try:
-        foreign = any(candidate.estimator is not None for candidate in run.recipe.candidates)
+        foreign = any(candidate.estimator is not None for candidate in run.spec.candidates)
         files["trust"] = save_model(model, path, run.origin, foreign)
     except Unsavable as error:
         path.unlink(missing_ok=True)  # an earlier run's model would be mistaken for this one's

@@ -9,12 +9,11 @@ import numpy as np
 from tenfold.comparison.options import Options
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError, suggestion
-from tenfold.features.block import Block
-from tenfold.features.steps import Steps, read_selection
-from tenfold.learners.candidate import Candidate
-from tenfold.learners.catalog import BASELINE, BLEND
-from tenfold.learners.learner import Shape
-from tenfold.learners.model_list import read_models
+from tenfold.features.encoder import Preprocessing
+from tenfold.features.selection import read_selection
+from tenfold.learners.candidate import Candidate, read_models
+from tenfold.learners.catalog import BASELINE, BLEND, FitSize
+from tenfold.runtime.schema import FeatureBlock
 
 _NORMAL = (
     "naive_bayes, logistic(C=0.03), logistic, tree, knn, svm, svm(C=10), svm(C=10,sharpness=3),"
@@ -75,7 +74,7 @@ def find_model(name: str, names: list[str], option: str = "") -> str:
     raise TenfoldError(f'This run has no model "{name}". {suggestion(name, names, option, most=30)}')
 
 
-def make_lineup(options: Options, target: Target, block: Block, training_rows: int) -> Lineup:
+def make_lineup(options: Options, target: Target, block: FeatureBlock, training_rows: int) -> Lineup:
     models = options.models
     default = LINEUPS[options.effort] + (TOP_DOWN[options.effort] if target.paths else "")
     named = [
@@ -102,9 +101,11 @@ def make_lineup(options: Options, target: Target, block: Block, training_rows: i
     return Lineup(tuple(each for each in fitted if each.name not in skipped), skipped, blend, seconds)
 
 
-def _shape(block: Block, rows: int, target: Target, steps: Steps) -> Shape:
+def _shape(block: FeatureBlock, rows: int, target: Target, steps: Preprocessing) -> FitSize:
     sample = block.values[:1000]
     width = np.count_nonzero(sample) / len(sample) + sum(c.nnz for c in block.counts.values()) / len(block)
     columns = len(block.columns) + sum(len(terms) for terms in block.terms.values())
     share = 1 if steps.select is None else min(read_selection(steps.select).count / len(block.columns), 1)
-    return Shape(rows, width * share, math.ceil(columns * share), 2 if target.any_of else len(target.classes))
+    return FitSize(
+        rows, width * share, math.ceil(columns * share), 2 if target.any_of else len(target.classes)
+    )

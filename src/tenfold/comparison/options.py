@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from tenfold.errors import TenfoldError, suggestion
-from tenfold.features.steps import Steps
-from tenfold.model import balancing
+from tenfold.features.encoder import Preprocessing
+from tenfold.training.fit import BALANCING_METHODS
 
 EFFORTS = ("quick", "normal", "thorough")
 
@@ -47,7 +47,7 @@ class Options:
 
     def __post_init__(self) -> None:
         check_choice(self.effort, EFFORTS, "--effort")
-        check_choice(self.balance, balancing.METHODS, "--balance")
+        check_choice(self.balance, BALANCING_METHODS, "--balance")
         check_choice(self.final, ("refit", "average"), "--final")
         check_choice(self.validation, ("kfold", "loo", "bootstrap", "holdout"), "--validation")
         if self.test_share is not None and not 0 < self.test_share < 1:
@@ -61,8 +61,8 @@ class Options:
         check_whole(self.seed, "--seed", 0)
 
     @property
-    def steps(self) -> Steps:
-        return Steps(self.select, self.discretize)
+    def steps(self) -> Preprocessing:
+        return Preprocessing(self.select, self.discretize)
 
 
 def check_choice(value: str | None, choices: Sequence[str], option: str) -> None:

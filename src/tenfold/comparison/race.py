@@ -1,4 +1,4 @@
-"""Running the fits split by split, and dropping costly candidates that have clearly lost."""
+"""What a caller can be told while a comparison runs."""
 
 import math
 from collections import defaultdict
@@ -8,17 +8,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tenfold.arrays import Array
-from tenfold.comparison.heldout import HeldOut
-from tenfold.comparison.observer import Observer
-from tenfold.comparison.score_store import ScoreStore
+from tenfold.comparison.held_out import HeldOut
+from tenfold.comparison.run import ScoreStore
 from tenfold.comparison.setup import Setup
+from tenfold.findings.finding import Finding
 from tenfold.inference.selection import race_losers
 from tenfold.learners.candidate import Candidate
-from tenfold.model.calibration import calibrated, calibration_terms, fit_calibrator
+from tenfold.runtime.scores import calibrated, calibration_terms
 from tenfold.scoring.outcomes import Outcomes
+from tenfold.training.calibration import fit_calibrator
+from tenfold.training.fit import Fit, Job, Split
 from tenfold.validation.executors import UNLIMITED, Executor, Limit
-from tenfold.validation.fitting import Fit, Job
-from tenfold.validation.plan import Split
 
 FEWEST_ROWS = 50
 FEWEST_GROUPS = 10  # a bootstrap of fewer is sure of itself by chance
@@ -28,8 +28,21 @@ SMALLEST_SHARE = 1 / 32  # on less, a learner that needs many rows loses a race 
 SAMPLE_TEST_ROWS = 5000
 
 
+class Observer:
+    """This one ignores everything."""
+
+    def found(self, findings: Sequence[Finding]) -> None:
+        """Called with what is known before any fitting."""
+
+    def working(self, stage: str, done: int = 0, total: int | None = None) -> None:
+        pass
+
+    def finished(self) -> None:
+        pass
+
+
 @dataclass(eq=False)
-class Runner:
+class Trial:
     """One candidate's way through the splits."""
 
     candidate: Candidate
@@ -62,75 +75,75 @@ class Race:
     fits_reused: int = 0
     _safe: bool = False  # whether some candidate has finished every split
 
-    def run(self) -> list[Runner]:
-        runners = [Runner(candidate) for candidate in self.setup.lineup.candidates]
+    def run(self) -> list[Trial]:
+        trials = [Trial(candidate) for candidate in self.setup.lineup.candidates]
         splits = self.setup.plan.splits
         if math.isfinite(self.deadline):  # make sure of a verdict first
-            cheap = filter(self._is_cheap, runners)
-            for runner in sorted(cheap, key=lambda runner: self.setup.lineup.seconds[runner.candidate.name]):
-                self._fit([runner], splits, len(splits))
-        for held in self._samples(runners):
-            self._fit(self._racing(runners), held.plan.splits, len(splits))
+            cheap = filter(self._is_cheap, trials)
+            for trial in sorted(cheap, key=lambda trial: self.setup.lineup.seconds[trial.candidate.name]):
+                self._fit([trial], splits, len(splits))
+        for held in self._samples(trials):
+            self._fit(self._racing(trials), held.plan.splits, len(splits))
             self._drop_losers(
-                runners, held, f"on a sample of {len(held.plan.splits[0].training_rows(0)):,} rows"
+                trials, held, f"on a sample of {len(held.plan.splits[0].training_rows(0)):,} rows"
             )
-        for stop in self._boundaries(runners):
-            self._fit(runners, splits[:stop], len(splits) - stop)
+        for stop in self._boundaries(trials):
+            self._fit(trials, splits[:stop], len(splits) - stop)
             if stop < len(splits):
-                self._drop_losers(runners, self._held(stop), f"after {stop} of {len(splits)} splits")
-        self._settle(runners)
-        return runners
+                self._drop_losers(trials, self._held(stop), f"after {stop} of {len(splits)} splits")
+        self._settle(trials)
+        return trials
 
     def _held(self, splits: int) -> HeldOut:
         return HeldOut(self.setup.task, self.setup.plan, splits)
 
-    def _is_cheap(self, runner: Runner) -> bool:
-        return runner.candidate.estimator is None and not self.setup.lineup.is_costly(runner.candidate)
+    def _is_cheap(self, trial: Trial) -> bool:
+        return trial.candidate.estimator is None and not self.setup.lineup.is_costly(trial.candidate)
 
-    def _racing(self, runners: list[Runner]) -> list[Runner]:
+    def _racing(self, trials: list[Trial]) -> list[Trial]:
         setup = self.setup
-        left = [r for r in runners if r.status == "ok" and setup.lineup.is_costly(r.candidate)]
+        left = [r for r in trials if r.status == "ok" and setup.lineup.is_costly(r.candidate)]
         # In time order, the first splits have the least to learn from.
         return left if setup.options.race and setup.plan.scheme != "time" and len(left) > 1 else []
 
-    def _samples(self, runners: list[Runner]) -> Iterator[HeldOut]:
+    def _samples(self, trials: list[Trial]) -> Iterator[HeldOut]:
         """On a large table, growing samples of the first split."""
         plan, size = self.setup.plan, FIRST_SAMPLE
         rng = np.random.default_rng(self.setup.options.seed)
         training = rng.permutation(plan.splits[0].training_rows(len(plan.blocks)))
         test = np.sort(rng.permutation(plan.splits[0].test)[:SAMPLE_TEST_ROWS])
-        while size * SAMPLE_GROWTH <= len(training) and self._racing(runners):
+        while size * SAMPLE_GROWTH <= len(training) and self._racing(trials):
             held = HeldOut(self.setup.task, replace(plan, splits=(Split(test, np.sort(training[:size])),)), 1)
             if size >= SMALLEST_SHARE * len(training) and _can_judge(held):
                 yield held
             size *= SAMPLE_GROWTH
 
-    def _boundaries(self, runners: list[Runner]) -> Iterator[int]:
+    def _boundaries(self, trials: list[Trial]) -> Iterator[int]:
         """Fixed by the plan alone, so that the result does not depend on what finishes first."""
         stop, total = 1, len(self.setup.plan.splits)
-        while stop < total and self._racing(runners):
+        while stop < total and self._racing(trials):
             if _can_judge(self._held(stop)):
                 yield stop
             stop += (stop + 1) // 2
         yield total
 
-    def _fit(self, runners: list[Runner], splits: Sequence[Split], later: int) -> None:
+    def _fit(self, trials: list[Trial], splits: Sequence[Split], later: int) -> None:
         """Run what the runners lack of these splits. `later` more are expected after them."""
-        active = {runner.candidate.name: runner for runner in runners if runner.status == "ok"}
-        in_order = self.setup.lineup.in_working_order(runner.candidate for runner in active.values())
+        active = {trial.candidate.name: trial for trial in trials if trial.status == "ok"}
+        in_order = self.setup.lineup.in_working_order(trial.candidate for trial in active.values())
         wanted = [Job(c, split) for split in splits for c in in_order if split not in active[c.name].fits]
         results = dict(self._results(wanted, len(active) * later))
         for job in wanted:
-            runner, fit = active[job.candidate.name], results[job]
-            if runner.status != "ok" or job.split is None:
+            trial, fit = active[job.candidate.name], results[job]
+            if trial.status != "ok" or job.split is None:
                 continue
             if fit.failure is None:
-                runner.fits[job.split] = fit
+                trial.fits[job.split] = fit
             else:
-                runner.status = "skipped" if fit.out_of_time else "failed"
-                runner.reason, runner.out_of_time = fit.failure, fit.out_of_time
+                trial.status = "skipped" if fit.out_of_time else "failed"
+                trial.reason, trial.out_of_time = fit.failure, fit.out_of_time
         self._safe |= any(
-            split in runner.fits for runner in active.values() for split in self.setup.plan.splits[-1:]
+            split in trial.fits for trial in active.values() for split in self.setup.plan.splits[-1:]
         )
 
     def _results(self, wanted: list[Job], later: int) -> Iterator[tuple[Job, Fit]]:
@@ -156,48 +169,48 @@ class Race:
             return UNLIMITED
         return Limit(self.deadline, seconds * min(self.executor.workers / splits if self._safe else 1, 0.5))
 
-    def _settle(self, runners: list[Runner]) -> None:
+    def _settle(self, trials: list[Trial]) -> None:
         """If time ran out for all, the verdict rests on the most splits that any of them finished."""
         splits = self.setup.plan.splits
         self.done = len(splits)
-        if any(runner.status == "ok" for runner in runners):
+        if any(trial.status == "ok" for trial in trials):
             return
-        stopped = {runner: runner.splits_done(splits) for runner in runners if runner.out_of_time}
+        stopped = {trial: trial.splits_done(splits) for trial in trials if trial.out_of_time}
         if most := max(stopped.values(), default=0):
             self.done = most
-            for runner in (runner for runner, done in stopped.items() if done == most):
-                runner.status, runner.reason = "ok", None
+            for trial in (trial for trial, done in stopped.items() if done == most):
+                trial.status, trial.reason = "ok", None
 
-    def _drop_losers(self, runners: list[Runner], held: HeldOut, when: str) -> None:
+    def _drop_losers(self, trials: list[Trial], held: HeldOut, when: str) -> None:
         """A loser can still help the blend, so a thorough run keeps the best of each learner."""
         by_learner = self.setup.options.effort == "thorough" and self.setup.lineup.blend
         heats = defaultdict(list)
-        for runner in self._racing(runners):
-            heats[runner.candidate.kind if by_learner else None].append(runner)
+        for trial in self._racing(trials):
+            heats[trial.candidate.kind if by_learner else None].append(trial)
         for racing in heats.values():
             if len(racing) > 1:
-                self._judge_heat(racing, runners, held, when)
+                self._judge_heat(racing, trials, held, when)
 
-    def _judge_heat(self, racing: list[Runner], runners: list[Runner], held: HeldOut, when: str) -> None:
-        pool = [self._outcomes(runner, held) for runner in racing]
-        leader, losers = race_losers(pool, self.setup.question.metric, held.sample, self.setup.options.seed)
-        for runner in (racing[loser] for loser in losers):
-            needed_for_blend = self.setup.lineup.blend and sum(each.status == "ok" for each in runners) <= 2
-            if runner.candidate.name != self.setup.deliver and not needed_for_blend:
-                runner.status, runner.reason = (
+    def _judge_heat(self, racing: list[Trial], trials: list[Trial], held: HeldOut, when: str) -> None:
+        pool = [self._outcomes(trial, held) for trial in racing]
+        leader, losers = race_losers(pool, self.setup.objective.metric, held.sample, self.setup.options.seed)
+        for trial in (racing[loser] for loser in losers):
+            needed_for_blend = self.setup.lineup.blend and sum(each.status == "ok" for each in trials) <= 2
+            if trial.candidate.name != self.setup.deliver and not needed_for_blend:
+                trial.status, trial.reason = (
                     "dropped",
                     f"clearly behind {racing[leader].candidate.name} {when}",
                 )
 
-    def _outcomes(self, runner: Runner, held: HeldOut) -> Outcomes:
+    def _outcomes(self, trial: Trial, held: HeldOut) -> Outcomes:
         """Calibrated and tuned on the rows so far, which flatters every runner alike."""
-        scores, calibrator, question = runner.held_out_scores(held), None, self.setup.question
+        scores, calibrator, objective = trial.held_out_scores(held), None, self.setup.objective
         if self.setup.options.calibrate:
             among, evidence = held.evidence(held.everything)
             calibrator = fit_calibrator(calibration_terms(scores[among], held.link), evidence)
         probabilities = held.link.probabilities(calibrated(scores, calibrator, held.link))
-        rule = question.learn_rule(held.truth, probabilities, held.weights)
-        return held.outcomes(question, probabilities, rule.decide(probabilities))
+        rule = objective.learn_rule(held.truth, probabilities, held.weights)
+        return held.outcomes(objective, probabilities, rule.decide(probabilities))
 
 
 def _can_judge(held: HeldOut) -> bool:

@@ -5,45 +5,57 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from tenfold.comparison.final import MOST_AVERAGED
 from tenfold.comparison.lineup import Lineup, make_lineup
 from tenfold.comparison.options import Options
-from tenfold.comparison.planning import make_plan
-from tenfold.comparison.storing import task_fingerprint
-from tenfold.comparison.untouched import Untouched, read_test_set
-from tenfold.data.roles import Roles
+from tenfold.comparison.run import task_fingerprint
 from tenfold.data.table import Table
-from tenfold.data.task import Task, make_task
+from tenfold.data.task import Roles, Task, make_task
 from tenfold.errors import TenfoldError
-from tenfold.features.block import Block, take_rows
-from tenfold.features.codebook import Codebook
-from tenfold.inference.bootstrap_errors import BOOTSTRAP_METRICS
-from tenfold.model.handover import Handover
-from tenfold.model.question import Question
-from tenfold.model.scores import Link
-from tenfold.model.training import Rows
+from tenfold.inference.bootstrap import BOOTSTRAP_METRICS
+from tenfold.monitoring.test_set import TestSet, read_test_set
+from tenfold.runtime.frame_adapter import FrameAdapter
+from tenfold.runtime.schema import InputSchema, take_rows
 from tenfold.store.run_folder import RunFolder
-from tenfold.validation.fitting import Problem
-from tenfold.validation.plan import Plan
+from tenfold.training.fit import Problem, make_problem
+from tenfold.training.objective import Objective
+from tenfold.validation.splits import (
+    SplitPlan,
+    bootstrap,
+    by_fold_column,
+    expanding_window,
+    from_user,
+    holdout,
+    kfold,
+    last_period,
+    leave_one_out,
+)
+
+RESAMPLES = 50
+TEST_SHARE = 0.3
+# Beyond so many rows, fewer folds give as narrow an interval.
+FOLDS_BY_ROWS = ((50_000, 10), (200_000, 5), (float("inf"), 3))
+QUICK_FOLDS_BY_ROWS = ((2000, 5), (float("inf"), 3))
+# Repeats average out the luck of the folds, of which a large table has little.
+THOROUGH_REPEATS_BY_ROWS = ((5000, 3), (20_000, 2), (float("inf"), 1))
+
+MOST_AVERAGED = 200
 
 
 @dataclass(frozen=True, eq=False)
 class Setup:
     options: Options
     task: Task
-    question: Question
-    plan: Plan
+    objective: Objective
+    plan: SplitPlan
     lineup: Lineup
     deliver: str
-    codebook: Codebook
-    handover: Handover | None
+    schema: InputSchema
+    frame_adapter: FrameAdapter | None
     problem: Problem
     data_fingerprint: str
     ranking: str | None  # a bootstrap error that orders the leaderboard in place of the plain one
     by: tuple[str, ...]
-    test: Untouched | None
+    test: TestSet | None
 
     @property
     def fingerprint(self) -> str:
@@ -64,52 +76,52 @@ def set_up(
     task = make_task(table, roles)
     ranking = next((name for name in BOOTSTRAP_METRICS if name == str(options.metric).lower()), None)
     metric = "error" if ranking else options.metric
-    question = Question.asked(task.target, metric, options.cost, options.threshold, options.beta)
+    objective = Objective.asked(task.target, metric, options.cost, options.threshold, options.beta)
     plan = make_plan(task, options)
-    _check_scheme(plan, question, ranking, options.final)
+    _check_scheme(plan, objective, ranking, options.final)
     by = tuple(dict.fromkeys(table.find(name, "--by") for name in options.by))
-    codebook = Codebook.of(task.frame, task.columns)
-    block = codebook.encode(task.frame)
+    schema = InputSchema.of(task.frame, task.columns)
+    block = schema.encode(task.frame)
     training_rows = len(plan.splits[-1].training_rows(len(block)))
     lineup = make_lineup(options, task.target, block, training_rows)
     deliver = options.deliver
     if deliver not in ("best", "simplest"):
         deliver = lineup.find(deliver, "--deliver")
-    handover = None
+    frame_adapter = None
     if any(candidate.learner.style is None for candidate in lineup.candidates):
-        handover = Handover.of(source, table, (*task.columns, *task.unusable))
-        places = {column.name: place for place, column in enumerate(handover.columns)}
-        frame = take_rows(handover.frame(source, table), task.rows)
+        frame_adapter = FrameAdapter.of(source, table, (*task.columns, *task.unusable))
+        places = {column.name: place for place, column in enumerate(frame_adapter.columns)}
+        frame = take_rows(frame_adapter.frame(source, table), task.rows)
         block = replace(
             block, frame=frame, frame_places=tuple(places[column.name] for column in task.columns)
         )
     problem = make_problem(task, block, options.seed)
     fingerprint = task_fingerprint(task, block)
-    untouched = test and read_test_set(*test, task, codebook, block)
+    test_set = test and read_test_set(*test, task, schema, block)
     return Setup(
         options,
         task,
-        question,
+        objective,
         plan,
         lineup,
         deliver,
-        codebook,
-        handover,
+        schema,
+        frame_adapter,
         problem,
         fingerprint,
         ranking,
         by,
-        untouched,
+        test_set,
     )
 
 
-def _check_scheme(plan: Plan, question: Question, ranking: str | None, final: str) -> None:
+def _check_scheme(plan: SplitPlan, objective: Objective, ranking: str | None, final: str) -> None:
     if ranking and plan.scheme != "bootstrap":
         raise TenfoldError(f"{ranking} comes from the bootstrap. Add `--validation bootstrap`.")
-    if plan.scheme == "loo" and question.metric.needs == "ranking":
+    if plan.scheme == "loo" and objective.metric.needs == "ranking":
         raise TenfoldError(
-            f"Leave-one-out has no {question.metric.label}: each fit scores one row, and scores of different "
-            "fits cannot be ranked fairly. Use folds, or another --metric."
+            f"Leave-one-out has no {objective.metric.label}: each fit scores one row, and scores of "
+            "different fits cannot be ranked fairly. Use folds, or another --metric."
         )
     if final == "average" and len(plan.splits) > MOST_AVERAGED:
         raise TenfoldError(
@@ -118,7 +130,60 @@ def _check_scheme(plan: Plan, question: Question, ranking: str | None, final: st
         )
 
 
-def make_problem(task: Task, block: Block, seed: int) -> Problem:
-    link = Link(len(task.target.classes), task.target.any_of)
-    units = np.arange(len(block)) if task.groups is None else task.groups
-    return Problem(Rows(block, task.truth, task.weights, units), link, task.target.path_codes(), int(seed))
+def make_plan(task: Task, options: Options) -> SplitPlan:
+    given = {
+        "splits=": options.splits,
+        "--fold-column": task.folds,
+        "--time": task.times,
+        f"--validation {options.validation}": None if options.validation == "kfold" else True,
+        "--folds": options.folds,
+        "--repeats": options.repeats,
+        "--test-share": options.test_share,
+    }
+
+    def allow_only(*allowed: str) -> None:
+        for option, value in given.items():
+            if value is not None and option not in allowed:
+                raise TenfoldError(f"{option} does not go with {allowed[0]}. Leave out one of the two.")
+
+    seed, share = options.seed, options.test_share or TEST_SHARE
+    if options.splits is not None:
+        allow_only("splits=")
+        return from_user(task, options.splits, len(task.rows) + task.reading.unlabelled, seed)
+    if task.folds is not None:
+        allow_only("--fold-column")
+        return by_fold_column(task, task.folds)
+    if task.times is not None and options.validation == "holdout":
+        allow_only("--time with a holdout", "--time", "--validation holdout", "--test-share")
+        return last_period(task.times, task.groups, share)
+    if task.times is not None:
+        allow_only("--time", "--folds")
+        return expanding_window(task.times, task.groups, folds_wanted(task, options))
+    if options.validation == "loo":
+        allow_only("--validation loo")
+        return leave_one_out(task, seed)
+    if options.validation == "bootstrap":
+        allow_only("--validation bootstrap", "--repeats")
+        return bootstrap(task, options.repeats or RESAMPLES, seed)
+    if options.validation == "holdout":
+        allow_only("--validation holdout", "--repeats", "--test-share")
+        return holdout(task, share, options.repeats or 1, seed)
+    allow_only("--validation kfold", "--folds", "--repeats")
+    repeats = options.repeats or (
+        _for_size(task, THOROUGH_REPEATS_BY_ROWS) if options.effort == "thorough" else 1
+    )
+    return kfold(task, folds_wanted(task, options), repeats, seed)
+
+
+def folds_wanted(task: Task, options: Options) -> int:
+    by_rows = QUICK_FOLDS_BY_ROWS if options.effort == "quick" else FOLDS_BY_ROWS
+    return options.folds or _for_size(task, by_rows)
+
+
+def _for_size(task: Task, by_rows: tuple[tuple[float, int], ...]) -> int:
+    return next(count for rows, count in by_rows if len(task.truth) <= rows)
+
+
+def fewer_folds_for_size(task: Task, options: Options, plan: SplitPlan) -> bool:
+    by_default = options.folds is None and task.folds is None and plan.scheme in ("kfold", "time")
+    return by_default and len(task.truth) > FOLDS_BY_ROWS[0][0]

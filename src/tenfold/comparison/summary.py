@@ -7,21 +7,19 @@ from typing import Any
 
 import polars as pl
 
-from tenfold.comparison.entries import Entry
-from tenfold.comparison.heldout import HeldOut
-from tenfold.comparison.planning import fewer_folds_for_size
-from tenfold.comparison.race import Race, Runner
-from tenfold.comparison.setup import Setup
+from tenfold.comparison.held_out import HeldOut
+from tenfold.comparison.leaderboard import ScoredModel
+from tenfold.comparison.race import Race, Trial
+from tenfold.comparison.setup import Setup, fewer_folds_for_size
 from tenfold.comparison.verdict import Verdict, headline_metrics
 from tenfold.data.table import cells_of
 from tenfold.data.task import Task
 from tenfold.findings.finding import Finding
 from tenfold.inference.subgroups import subgroup_estimates
 from tenfold.learners.catalog import BLEND
-from tenfold.scoring.metrics import METRICS, applicable
-from tenfold.scoring.tally import Tally
+from tenfold.scoring.metrics import METRICS, Scorer, applicable
 from tenfold.store.files import library_versions
-from tenfold.validation.schemes import unit_count
+from tenfold.validation.splits import unit_count
 
 SUMMARY_FORMAT = 1
 
@@ -29,9 +27,9 @@ SUMMARY_FORMAT = 1
 def make_summary(
     setup: Setup,
     race: Race,
-    runners: list[Runner],
-    entries: list[Entry],
-    dropped: list[Entry],
+    trials: list[Trial],
+    entries: list[ScoredModel],
+    dropped: list[ScoredModel],
     verdict: Verdict,
     findings: list[Finding],
 ) -> dict[str, Any]:
@@ -41,12 +39,12 @@ def make_summary(
         "task": task_summary(setup.task),
         "validation": _validation(delivered.held)
         | {"fewer_folds": fewer_folds_for_size(setup.task, setup.options, setup.plan)},
-        "metric": setup.ranking or setup.question.metric_name,
+        "metric": setup.ranking or setup.objective.metric_name,
         "decision": _decision(setup, delivered),
-        "leaderboard": _leaderboard(setup, runners, entries, dropped, verdict),
+        "leaderboard": _leaderboard(setup, trials, entries, dropped, verdict),
         "verdict": _verdict(verdict, delivered) | {"final": setup.options.final},
         "by": _subgroups(setup, delivered),
-        "selection": _selection(runners, setup),
+        "selection": _selection(trials, setup),
         "importance": None,
         "curves": None,
         "fits": {"run": race.fits_run, "reused": race.fits_reused},
@@ -91,26 +89,30 @@ def _validation(held: HeldOut) -> dict[str, Any]:
     }
 
 
-def _decision(setup: Setup, delivered: Entry) -> dict[str, Any]:
-    question, rule, names = setup.question, delivered.recipe.rule, setup.task.target.names
-    costs = [] if question.costs is None else question.costs.tolist()
+def _decision(setup: Setup, delivered: ScoredModel) -> dict[str, Any]:
+    objective, rule, names = setup.objective, delivered.spec.rule, setup.task.target.names
+    costs = [] if objective.costs is None else objective.costs.tolist()
     return {
         "costs": {true: dict(zip(names, row, strict=True)) for true, row in zip(names, costs, strict=False)}
         or None,
-        "cutoff": rule.cutoff,
+        "cutoff": rule.threshold,
         "cutoffs": dict(zip(names, rule.to_json()["cutoffs"], strict=True))
-        if rule.any_of and rule.cutoffs is not None
+        if rule.any_of and rule.thresholds is not None
         else None,
-        "goal": asdict(question.threshold) if question.threshold and question.tunes else None,
-        "learned": question.tunes,
-        "beta": question.beta,
+        "goal": asdict(objective.threshold) if objective.threshold and objective.tunes else None,
+        "learned": objective.tunes,
+        "beta": objective.beta,
     }
 
 
 def _leaderboard(
-    setup: Setup, runners: list[Runner], entries: list[Entry], dropped: list[Entry], verdict: Verdict
+    setup: Setup,
+    trials: list[Trial],
+    entries: list[ScoredModel],
+    dropped: list[ScoredModel],
+    verdict: Verdict,
 ) -> list[dict[str, Any]]:
-    names = list(dict.fromkeys([setup.question.metric_name, *applicable(entries[0].outcomes)]))
+    names = list(dict.fromkeys([setup.objective.metric_name, *applicable(entries[0].outcomes)]))
     scored = {entry.name: entry for entry in (*entries, *dropped)}
     candidates = {candidate.name: candidate for candidate in setup.lineup.candidates}
     # Scores of different fits cannot be ranked together: holding a row out shifts its own fit against it.
@@ -121,8 +123,8 @@ def _leaderboard(
     ) -> dict[str, Any]:
         scores: dict[str, Any] = dict.fromkeys([*names, *entries[0].bootstrap_errors])
         if entry := scored.get(model):
-            tally = Tally(entry.outcomes, entry.held.weights)
-            scores |= {name: number(tally.value(name)) for name in names if name not in unranked}
+            scorer = Scorer(entry.outcomes, entry.held.weights)
+            scores |= {name: number(scorer.value(name)) for name in names if name not in unranked}
             scores |= entry.bootstrap_errors
         return {
             "model": model,
@@ -139,17 +141,17 @@ def _leaderboard(
         }
 
     rows = [row(entry.name) for entry in entries]
-    others = sorted((runner for runner in runners if runner.status != "ok"), key=lambda runner: runner.status)
-    rows += [row(runner.candidate.name, runner.status, runner.reason, runner.seconds) for runner in others]
+    others = sorted((trial for trial in trials if trial.status != "ok"), key=lambda trial: trial.status)
+    rows += [row(trial.candidate.name, trial.status, trial.reason, trial.seconds) for trial in others]
     rows += [row(name, "skipped", reason) for name, reason in setup.lineup.skipped.items()]
     if setup.lineup.blend and BLEND not in scored:
         rows.append(row(BLEND, "skipped", "fewer than two models were left to blend"))
     return rows
 
 
-def _verdict(verdict: Verdict, delivered: Entry) -> dict[str, Any]:
-    recipe = delivered.recipe
-    weights = [] if recipe.blend is None else recipe.blend.weights.tolist()
+def _verdict(verdict: Verdict, delivered: ScoredModel) -> dict[str, Any]:
+    spec = delivered.spec
+    weights = [] if spec.blend is None else spec.blend.weights.tolist()
     return {
         "best": verdict.best,
         "simplest": verdict.simplest,
@@ -158,12 +160,12 @@ def _verdict(verdict: Verdict, delivered: Entry) -> dict[str, Any]:
         "estimates": {name: asdict(estimate) for name, estimate in verdict.estimates.items()},
         "test": None,
         "bayes_error_at_most": verdict.bayes_error_at_most,
-        "blend": {each.name: weight for each, weight in zip(recipe.candidates, weights, strict=False)},
-        "embeds_training_rows": any(candidate.learner.embeds_rows for candidate in recipe.candidates),
+        "blend": {each.name: weight for each, weight in zip(spec.candidates, weights, strict=False)},
+        "embeds_training_rows": any(candidate.learner.embeds_rows for candidate in spec.candidates),
     }
 
 
-def _subgroups(setup: Setup, delivered: Entry) -> list[dict[str, Any]] | None:
+def _subgroups(setup: Setup, delivered: ScoredModel) -> list[dict[str, Any]] | None:
     if not setup.by:
         return None
     held = delivered.held
@@ -171,16 +173,16 @@ def _subgroups(setup: Setup, delivered: Entry) -> list[dict[str, Any]] | None:
     for column in setup.task.columns:
         if column.name in columns and column.levels:
             columns[column.name] = columns[column.name].cast(pl.Enum(column.levels))
-    metrics = headline_metrics(setup.question)
+    metrics = headline_metrics(setup.objective)
     return subgroup_estimates(
         delivered.outcomes, columns, metrics, held.rows, held.weights, held.groups, setup.options.seed
     )
 
 
-def _selection(runners: list[Runner], setup: Setup) -> dict[str, float] | None:
+def _selection(trials: list[Trial], setup: Setup) -> dict[str, float] | None:
     """In what share of the splits each column was selected. All candidates share one selection."""
     task, splits = setup.task, set(setup.plan.splits)
-    fits = (item for runner in runners for item in runner.fits.items() if item[0] in splits)
+    fits = (item for trial in trials for item in trial.fits.items() if item[0] in splits)
     by_split = {at: fit.extras["selected"] for at, fit in fits if "selected" in fit.extras}
     counts = Counter(sorted(position for kept in by_split.values() for position in kept))
     return {task.columns[at].name: count / len(by_split) for at, count in counts.most_common()} or None

@@ -5,19 +5,23 @@ from dataclasses import astuple, dataclass, replace
 import numpy as np
 
 from tenfold.arrays import Array
-from tenfold.comparison.entries import Entry
 from tenfold.comparison.gaps import Gaps
-from tenfold.comparison.heldout import HeldOut
+from tenfold.comparison.held_out import HeldOut
+from tenfold.comparison.leaderboard import ScoredModel
 from tenfold.errors import TenfoldError
-from tenfold.inference.bayes_bound import bayes_error_upper_bound
-from tenfold.inference.intervals import UNDEFINED, Estimate, effective_rows, guarded
-from tenfold.inference.selection import gains, picked_by_the_others, picks, scores_of_the_pick
-from tenfold.inference.share_luck import MOST_UNITS, share_luck
+from tenfold.inference.intervals import UNDEFINED, Estimate, bayes_error_upper_bound, effective_rows, guarded
+from tenfold.inference.selection import (
+    MOST_UNITS,
+    gains,
+    picked_by_the_others,
+    picks,
+    scores_of_the_pick,
+    share_luck,
+)
 from tenfold.learners.catalog import BASELINE
-from tenfold.model.question import Question
-from tenfold.scoring.metrics import METRICS, Metric
+from tenfold.scoring.metrics import METRICS, Metric, Scorer
 from tenfold.scoring.outcomes import required
-from tenfold.scoring.tally import Tally
+from tenfold.training.objective import Objective
 
 TIE_LEVEL = 0.05
 # The shares of the draws in which the baseline may hold its own, for signal to be clear or likely.
@@ -40,8 +44,8 @@ class Verdict:
         return None if p_value is None else p_value >= TIE_LEVEL
 
 
-def headline_metrics(question: Question) -> list[str]:
-    target = question.target
+def headline_metrics(objective: Objective) -> list[str]:
+    target = objective.target
     usual = ["accuracy", "balanced_accuracy", "log_loss"]
     if target.any_of:
         usual = ["f1_micro", "f1_macro", "hamming_loss", "subset_accuracy", "log_loss"]
@@ -50,35 +54,35 @@ def headline_metrics(question: Question) -> list[str]:
         usual += [f"accuracy_level_{level + 1}" for level in range(len(target.columns))]
     if target.positive is not None:
         usual += ["auc", "precision", "recall", "specificity"]
-    return list(dict.fromkeys([question.metric_name, *["cost"] * (question.costs is not None), *usual]))
+    return list(dict.fromkeys([objective.metric_name, *["cost"] * (objective.costs is not None), *usual]))
 
 
 def give_verdict(
-    entries: list[Entry],
+    entries: list[ScoredModel],
     held: HeldOut,
-    question: Question,
+    objective: Objective,
     deliver: str,
     seed: int,
     ranking: str | None = None,
 ) -> Verdict:
     """Entries come best first."""
-    best, metric = entries[0], question.metric
-    tally = Tally(best.outcomes, held.weights)
-    if np.isnan(tally.value(metric.name)):
+    best, metric = entries[0], objective.metric
+    scorer = Scorer(best.outcomes, held.weights)
+    if np.isnan(scorer.value(metric.name)):
         raise TenfoldError(
-            f"The {metric.label} is undefined for every model, because {tally.why_undefined(metric.name)}. "
+            f"The {metric.label} is undefined for every model, because {scorer.why_undefined(metric.name)}. "
             "Choose another --metric; the fits that were stored will be reused."
         )
     gaps = Gaps({entry.name: entry.outcomes for entry in entries}, held, metric.name, seed)
     differences = {entry.name: gaps.between(entry.name, best.name) for entry in entries}
     p_values = {name: None if gap is None else gap.p_value() for name, gap in differences.items()}
     by_simplicity = sorted(entries, key=lambda entry: entry.simplicity)
-    reported = headline_metrics(question)
+    reported = headline_metrics(objective)
 
-    def starts(pool: list[Entry]) -> list[float] | None:
+    def starts(pool: list[ScoredModel]) -> list[float] | None:
         return [_head_start(entry, ranking) for entry in pool] if ranking else None
 
-    def pick_among(pool: list[Entry], by: Metric, names: list[str]) -> dict[str, Array]:
+    def pick_among(pool: list[ScoredModel], by: Metric, names: list[str]) -> dict[str, Array]:
         return scores_of_the_pick(
             [entry.outcomes for entry in pool], by, names, held.sample, seed, starts(pool)
         )
@@ -87,7 +91,7 @@ def give_verdict(
     # Where guessing at random can beat a constant answer, as it does in recall, log loss is the judge.
     judge = (
         metric
-        if metric.fair and (question.threshold is None or metric.needs != "decisions")
+        if metric.fair and (objective.threshold is None or metric.needs != "decisions")
         else METRICS["log_loss"]
     )
     picked = draws if judge is metric else pick_among(by_simplicity, judge, [judge.name])
@@ -107,32 +111,32 @@ def give_verdict(
         rivals = simpler if deliver == "simplest" else [delivered]
         draws = pick_among(rivals, metric, reported)
     rows = effective_rows(delivered.outcomes, held.rows, held.weights, held.groups)
-    trusted_rows = rows / 2 if question.tunes else rows  # a cut-off learned from the rows follows their luck
+    trusted_rows = rows / 2 if objective.tunes else rows  # a cut-off learned from the rows follows their luck
     estimates = _estimates(delivered, draws, held, trusted_rows)
-    if question.tunes:
+    if objective.tunes:
         estimates = _covering_the_saved_rule(estimates, delivered, metric, trusted_rows, seed)
     elif likely_signal and held.sample.size < FEW_UNITS and not ranking:
         # A draw holds so few units that its pick is much worse than the one made on all of them.
         fairer = picked_by_the_others([entry.outcomes for entry in rivals], metric, held.sample)
-        estimates = _estimates(delivered, draws, held, rows, Tally(fairer, held.weights))
-    elif not (beats_baseline or question.target.any_of) and held.sample.size <= MOST_UNITS:
+        estimates = _estimates(delivered, draws, held, rows, Scorer(fairer, held.weights))
+    elif not (beats_baseline or objective.target.any_of) and held.sample.size <= MOST_UNITS:
         picked_in_draws = picks(
             [entry.outcomes for entry in rivals], metric, held.sample, seed, starts(rivals)
         )
-        luck = share_luck(picked_in_draws, question.rule, held.weights)
-        estimates = _less_luck(estimates, luck, len(question.target.classes))
+        luck = share_luck(picked_in_draws, objective.rule, held.weights)
+        estimates = _less_luck(estimates, luck, len(objective.target.classes))
     accuracy = estimates.get("accuracy", UNDEFINED).value
     bound = None if accuracy is None else bayes_error_upper_bound(1 - accuracy, rows)
     return Verdict(best.name, simplest.name, delivered.name, beats_baseline, estimates, p_values, bound)
 
 
 def _covering_the_saved_rule(
-    estimates: dict[str, Estimate], delivered: Entry, metric: Metric, rows: float, seed: int
+    estimates: dict[str, Estimate], delivered: ScoredModel, metric: Metric, rows: float, seed: int
 ) -> dict[str, Estimate]:
     """Where the metric is flat, the cut-off that is saved can lie far from the cross-fitted ones."""
     held, outcomes = delivered.held, delivered.outcomes
-    answers = [delivered.recipe.rule.decide(required(outcomes.probabilities, "probabilities"))]
-    if all(mix is not None and not mix.weights.any() for mix in delivered.recipe.calibrators):
+    answers = [delivered.spec.rule.decide(required(outcomes.probabilities, "probabilities"))]
+    if all(mix is not None and not mix.weights.any() for mix in delivered.spec.calibrators):
         # Calibration found nothing in the scores, so every new row falls on the same side of the cut-off.
         answers += [np.full_like(answers[0], answer) for answer in np.unique(answers[0])]
     names = [name for name in estimates if METRICS[name].needs == "decisions"]
@@ -159,13 +163,13 @@ def _less_luck(estimates: dict[str, Estimate], luck: float, classes: int) -> dic
     return moved
 
 
-def _head_start(entry: Entry, ranking: str) -> float:
+def _head_start(entry: ScoredModel, ranking: str) -> float:
     """How much better a bootstrap error makes a model look than its held-out error does."""
-    return float(Tally(entry.outcomes, entry.held.weights).value("error")) - entry.bootstrap_errors[ranking]
+    return float(Scorer(entry.outcomes, entry.held.weights).value("error")) - entry.bootstrap_errors[ranking]
 
 
 def _estimates(
-    delivered: Entry, draws: dict[str, Array], held: HeldOut, rows: float, centres: Tally | None = None
+    delivered: ScoredModel, draws: dict[str, Array], held: HeldOut, rows: float, centres: Scorer | None = None
 ) -> dict[str, Estimate]:
     """Each is the mean of its draws, unless `centres` gives it."""
 
@@ -174,7 +178,7 @@ def _estimates(
         return float(np.nanmean(draws[name]) if np.isnan(given) else given)
 
     outcomes = delivered.outcomes
-    own = Tally(outcomes, held.weights)
+    own = Scorer(outcomes, held.weights)
     return {
         name: UNDEFINED
         if np.isnan(own.value(name)) or np.isnan(values).all()

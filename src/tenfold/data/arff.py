@@ -10,8 +10,7 @@ from xml.etree import ElementTree
 import polars as pl
 
 from tenfold.data.layout import named_frame
-from tenfold.data.limits import check_expanded
-from tenfold.data.table import ReadOptions, Table
+from tenfold.data.table import ReadOptions, Table, check_expanded
 from tenfold.errors import TenfoldError, counted, listing
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""

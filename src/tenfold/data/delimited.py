@@ -10,8 +10,7 @@ from itertools import chain, islice
 import polars as pl
 
 from tenfold.data import layout
-from tenfold.data.limits import MOST_CELL_CHARACTERS, check_columns
-from tenfold.data.table import ReadOptions, Table
+from tenfold.data.table import MOST_CELL_CHARACTERS, ReadOptions, Table, check_columns
 from tenfold.errors import TenfoldError, counted
 
 # The comma is last: where two split a file equally well, the commas are decimal marks or prose.

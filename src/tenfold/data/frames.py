@@ -1,4 +1,4 @@
-"""Tables and columns that are already in memory. pandas and SciPy are recognised without being imported."""
+"""Tables of typed values: frames, arrays, records and JSON Lines. pandas and SciPy are not imported."""
 
 import json
 import sys
@@ -12,11 +12,12 @@ import polars as pl
 
 from tenfold.arrays import Array
 from tenfold.data.layout import named_frame
-from tenfold.data.limits import check_columns, check_expanded
-from tenfold.data.table import ReadOptions, Table
+from tenfold.data.table import ReadOptions, Table, check_columns, check_expanded
 from tenfold.errors import TenfoldError
 
 IN_MEMORY = "the table"
+
+_REMEDY = 'Write one object a line, as in {"age": 31, "status": "good"}.'
 _UNIFORM_TYPES: dict[frozenset[type], Any] = {
     frozenset({bool}): pl.Boolean,
     frozenset({int}): pl.Int64,
@@ -170,4 +171,29 @@ def _plain(value: Any) -> Any:
     if isinstance(value, datetime):
         moment = value.astimezone(UTC) if value.tzinfo else value
         return datetime.combine(moment.date(), moment.time())
+    return value
+
+
+def read_json_lines(name: str, text: str, options: ReadOptions) -> Table:
+    if text.lstrip().startswith("["):
+        records = [_record(name, 1, value) for value in _parsed(name, 1, text)]
+    else:
+        lines = enumerate(text.split("\n"), start=1)
+        records = [
+            _record(name, number, _parsed(name, number, line)) for number, line in lines if line.strip()
+        ]
+    return Table(name, frame_of_records(name, records), options)
+
+
+def _parsed(name: str, line: int, text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        line += getattr(error, "lineno", 1) - 1
+        raise TenfoldError(f"{name}, line {line:,}: not valid JSON. {_REMEDY}") from error
+
+
+def _record(name: str, line: int, value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise TenfoldError(f"{name}, line {line:,}: not a JSON object. {_REMEDY}")
     return value

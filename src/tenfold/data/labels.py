@@ -1,4 +1,4 @@
-"""From the label columns to class codes, once, at the boundary."""
+"""From the label columns to class codes: one class a row, any-of labels, or a hierarchy."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,6 +14,12 @@ from tenfold.data.target import Label, Target
 from tenfold.errors import TenfoldError, counted, listing
 
 MOST_CLASSES = 1000
+
+YES = ("1", "1.0", "1,0", "+1", "true", "t", "yes", "y", "x")
+NO = ("0", "0.0", "0,0", "-1", "-1.0", "false", "f", "no", "n")
+
+Path = tuple[str | None, ...]
+MOST_LEVELS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,3 +111,84 @@ def _refuse_non_classes(table: Table, name: str, cells: pl.Series, distinct: int
         raise TenfoldError(
             f'"{name}" does not look like a class: {evidence}. Choose another --target. {override}'
         )
+
+
+def any_of(table: Table, names: Sequence[str]) -> Labels:
+    if len(names) > MOST_CLASSES:
+        raise TenfoldError(f"There are {len(names):,} labels, and the limit is {MOST_CLASSES:,}. Name fewer.")
+    rows, truth = label_answers(table, names)
+    if not (truth.any(axis=0) & ~truth.all(axis=0)).any():
+        raise TenfoldError(
+            f"None of the labels {listing(names)} varies among the rows that have them all filled in. "
+            "Mark each cell 1 or 0, or name other --labels."
+        )
+    return Labels(Target("any_of", tuple(names), tuple(names)), rows, truth)
+
+
+def label_answers(table: Table, names: Sequence[str]) -> tuple[Array, Array]:
+    """The rows whose labels are known, and those labels. If no cell says no outright, an empty one does."""
+    answers = np.column_stack([_answers(table, name) for name in names])
+    if not (answers == 0).any():
+        answers = np.nan_to_num(answers)
+    rows = np.flatnonzero(~np.isnan(answers).any(axis=1))
+    return rows, answers[rows] == 1
+
+
+def _answers(table: Table, name: str) -> Array:
+    cells = label_cells(table, name).cast(pl.String).str.strip_chars()
+    words = cells.str.to_lowercase()
+    others = cells.filter(~words.is_in([*YES, *NO])).unique(maintain_order=True)
+    if len(others):
+        raise TenfoldError(
+            f'The label "{name}" must be 1 or 0 (or yes or no), but it holds {listing(others, 3)}. '
+            "For one class a row, use --target."
+        )
+    return words.is_in(YES).cast(pl.Float64).to_numpy()
+
+
+def hierarchy(table: Table, names: Sequence[str]) -> Labels:
+    """Each distinct path is a class. A branch may skip a level, or end early."""
+    if not 2 <= len(names) <= MOST_LEVELS:
+        raise TenfoldError(
+            f"--hierarchy takes from 2 to {MOST_LEVELS} columns, top level first. For one, use --target."
+        )
+    rows, of_rows = read_paths(table, names)
+    paths = sorted(set(of_rows), key=lambda path: [step or "" for step in path])
+    _check_parents(paths, names)
+    classes = _class_names(paths)
+    check_class_count(classes, names[-1])
+    codes = {path: code for code, path in enumerate(paths)}
+    target = Target("hierarchy", tuple(names), classes, paths=tuple(paths))
+    return Labels(target, rows, np.array([codes[path] for path in of_rows]))
+
+
+def read_paths(table: Table, names: Sequence[str]) -> tuple[Array, list[Path]]:
+    """The rows that have a value at some level, and their paths."""
+    levels = pl.DataFrame(
+        {str(at): label_cells(table, name).cast(pl.String) for at, name in enumerate(names)}
+    )
+    labelled = levels.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    return np.flatnonzero(labelled.to_numpy()), levels.filter(labelled).rows()
+
+
+def _check_parents(paths: list[Path], names: Sequence[str]) -> None:
+    parents: dict[tuple[int, str], tuple[int, str] | None] = {}
+    for path in paths:
+        nodes = [(level, step) for level, step in enumerate(path) if step is not None]
+        for parent, node in zip([None, *nodes], nodes, strict=False):
+            if parents.setdefault(node, parent) != parent:
+                one, other = ("none" if each is None else f'"{each[1]}"' for each in (parents[node], parent))
+                raise TenfoldError(
+                    f'"{node[1]}" in "{names[node[0]]}" has two parents: {one} and {other}. A class may have '
+                    "one. Mend the rows or rename one of the two, and list --hierarchy top level first."
+                )
+
+
+def _class_names(paths: list[Path]) -> tuple[str, ...]:
+    """The last step, or the whole path where two classes end in the same word."""
+    steps = [[step for step in path if step is not None] for path in paths]
+    endings = Counter(path[-1] for path in steps)
+    return tuple(
+        named[-1] if endings[named[-1]] == 1 else " > ".join(step or "-" for step in path)
+        for named, path in zip(steps, paths, strict=True)
+    )

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from tenfold.data.limits import check_columns
-from tenfold.data.numbers import number_readings
+from tenfold.data.spellings import number_readings
+from tenfold.data.table import check_columns
 from tenfold.errors import TenfoldError, counted, listing
 
 SAMPLE_ROWS = 100

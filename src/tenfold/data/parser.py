@@ -1,21 +1,38 @@
-"""Parsing a table's columns by their rules, and what there is to report about it."""
+"""From cells to values, by each column's rules. Training and predicting share it, so they cannot differ."""
 
+import re
+from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
-from tenfold.data.cells import Cells, batches_of_cells, with_time_as_numbers, without_tokens
-from tenfold.data.columns import Column
-from tenfold.data.dialect import Clues, clues_by_column, file_decimal, guess_decimal
-from tenfold.data.plain import PlainNumbers, plain_numbers
+from tenfold.data.columns import KINDS_WITH_LEVELS, Column
+from tenfold.data.frames import as_text
+from tenfold.data.spellings import (
+    LARGEST,
+    LEADING_ZERO,
+    MISSING_TOKENS,
+    TRUTH,
+    date_readings,
+    date_spelling,
+    number_readings,
+    number_spelling,
+    serial_date,
+)
 from tenfold.data.table import Table
-from tenfold.data.values import read_values
-from tenfold.errors import listing
+from tenfold.errors import TenfoldError, counted, listing
 
 VALUE_FIELDS = {"continuous": "number", "date": "date"}
 _MISFIT_EXAMPLES = 3
+
+_BATCH_CELLS = 1_000_000
+
+_SAMPLE_CELLS = 20_000
+
+_WHOLE_NUMBER = re.compile(r"-?[0-9]{1,18}(\.0+)?")
 
 
 @dataclass(frozen=True)
@@ -27,12 +44,276 @@ class Misfit:
 
 
 @dataclass(frozen=True)
-class Typed:
+class ParsedTable:
     columns: tuple[Column, ...]
     frame: pl.DataFrame
     misfits: dict[str, Misfit]
     missing_tokens: dict[str, dict[str, int]]
     notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class PlainNumbers:
+    values: pl.Series
+    largest: float
+    varied: bool  # more than two distinct values
+    missing_tokens: dict[str, int]
+
+
+def plain_numbers(columns: Mapping[str, pl.Series]) -> dict[str, PlainNumbers]:
+    """Those columns in which each cell is missing, or a usable number with no leading zero."""
+    if not columns:
+        return {}
+    frame = pl.DataFrame({str(place): cells for place, cells in enumerate(columns.values())})
+    numbers = frame.select(pl.all().cast(pl.Float64, strict=False))
+    padded = frame.select(pl.col(pl.String).str.contains(LEADING_ZERO).any())
+    codes = {key for key, found in zip(padded.columns, next(padded.iter_rows(), ()), strict=True) if found}
+    plain = {}
+    for (name, cells), values in zip(columns.items(), numbers.get_columns(), strict=True):
+        if values.name in codes or values.null_count() == len(values):
+            continue
+        array = values.to_numpy()
+        gaps = np.isnan(array)
+        present = array[~gaps]
+        if not len(present):
+            continue
+        low, high = present.min(), present.max()
+        if max(-low, high) > LARGEST:
+            continue
+        tokens: dict[str, int] = {}
+        if len(present) + cells.null_count() < len(cells):
+            unread = cells.gather(np.flatnonzero(gaps)).drop_nulls().cast(pl.String)
+            tokens = {token: int((unread == token).sum()) for token in _tokens_among(unread)}
+            if not tokens:
+                continue
+            values = values.fill_nan(None)
+        varied = bool(((present > low) & (present < high)).any())
+        plain[name] = PlainNumbers(values, float(max(-low, high)), varied, tokens)
+    return plain
+
+
+def _tokens_among(unread: pl.Series) -> list[str]:
+    """The distinct cells, if each one means missing."""
+    distinct = unread.unique().head(len(MISSING_TOKENS)).to_list()
+    return sorted(distinct) if all(cell.lower() in MISSING_TOKENS for cell in distinct) else []
+
+
+@dataclass(frozen=True)
+class DistinctCells:
+    names: Sequence[str]
+    # Every cell, column after column: `column` (a position in `names`) and `cell`.
+    stacked: pl.DataFrame
+    # One row for each distinct cell of each column: also its `count`, whether it is a `token` that could
+    # mean missing, and its readings as a number and as a date.
+    distinct: pl.DataFrame
+
+    def spread(self, values: pl.Series) -> list[pl.Series]:
+        """One value for each distinct cell in, whole columns out."""
+        lookup = self.distinct.select("column", "cell").with_columns(value=values)
+        every = self.stacked.join(lookup, on=["column", "cell"], how="left", maintain_order="left")["value"]
+        rows = len(every) // len(self.names)
+        return [every.slice(place * rows, rows) for place in range(len(self.names))]
+
+
+def batches_of_cells(columns: Mapping[str, pl.Series]) -> Iterator[DistinctCells]:
+    names = list(columns)
+    rows = len(columns[names[0]]) if names else 0
+    size = max(1, _BATCH_CELLS // max(rows, 1))
+    for start in range(0, len(names), size):
+        batch = names[start : start + size]
+        cell = pl.concat(
+            [_text(columns[name]).alias("cell") for name in batch], rechunk=True
+        ).str.strip_chars()
+        stacked = pl.DataFrame({"column": np.repeat(np.arange(len(batch)), rows), "cell": cell})
+        distinct = (
+            stacked.group_by("column", "cell", maintain_order=True).len("count").filter(pl.col("cell") != "")
+        )
+        cell = distinct["cell"]
+        distinct = distinct.with_columns(token=pl.col("cell").str.to_lowercase().is_in(MISSING_TOKENS))
+        yield DistinctCells(
+            batch, stacked, distinct.hstack(number_readings(cell)).hstack(date_readings(cell))
+        )
+
+
+def without_tokens(cells: pl.Series, tokens: Sequence[str]) -> tuple[pl.Series, dict[str, int]]:
+    """The column with the user's missing tokens made null, and how often each occurred."""
+    if not tokens:
+        return cells, {}
+    cells = cells if cells.dtype.is_numeric() else _text(cells).str.strip_chars()
+    numbers = cells.cast(pl.Float64, strict=False)
+    counts = {}
+    for token in dict.fromkeys(token.strip() for token in tokens):
+        spelt = pl.Series([token])
+        number = spelt.cast(pl.Float64, strict=False).item()
+        if number is not None and not spelt.str.contains(LEADING_ZERO).item():
+            found = numbers == number  # -999 is also -999.0
+        else:
+            found = cells.cast(pl.String) == token
+        found = found.fill_null(False) & cells.is_not_null()
+        if count := int(found.sum()):
+            counts[token] = count
+            cells = cells.set(found, None)
+    return cells, counts
+
+
+def with_time_as_numbers(cells: pl.Series) -> pl.Series:
+    """A duration as seconds, and a moment without its time zone, in UTC."""
+    if isinstance(cells.dtype, pl.Duration):
+        return cells.dt.total_microseconds() / 1e6
+    if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone:
+        return cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    return cells
+
+
+def _text(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_nested() or cells.dtype == pl.Binary:
+        return pl.Series([as_text(value) for value in cells.to_list()], dtype=pl.String)
+    if cells.dtype.is_float():
+        # Without the padding, "1.234" could be taken for a number with a thousands separator.
+        return cells.cast(pl.String).str.replace(r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$", "${1}0")
+    # An accented letter has two encodings, and systems differ in which they write.
+    return cells.cast(pl.String).str.normalize("NFC")
+
+
+@dataclass(frozen=True)
+class Clues:
+    """What a column's own cells say: the reading that most of the one-way cells have, and a two-way cell."""
+
+    decimal: str | None
+    two_way_number: str | None
+    day_first: bool | None
+    two_way_date: str | None
+
+
+def clues_by_column(distinct: pl.DataFrame, columns: int) -> list[Clues]:
+    def lead(first: str, second: str) -> pl.Expr:
+        one_way = pl.col(first).is_not_null().cast(pl.Int64) - pl.col(second).is_not_null().cast(pl.Int64)
+        return (one_way * pl.col("count")).sum().sign().alias(first)
+
+    def two_way(first: str, second: str) -> pl.Expr:
+        return pl.col("cell").filter(pl.col(first) != pl.col(second)).first().alias(second)
+
+    found = distinct.group_by("column").agg(
+        lead("point", "comma"),
+        two_way("point", "comma"),
+        lead("day_first", "month_first"),
+        two_way("day_first", "month_first"),
+    )
+    clues = [Clues(None, None, None, None)] * columns
+    for place, point, number, day, date in found.iter_rows():
+        clues[place] = Clues({1: ".", -1: ","}.get(point), number, {1: True, -1: False}.get(day), date)
+    return clues
+
+
+def file_decimal(table: Table) -> str | None:
+    """The decimal mark of a table's text, where its first rows show one and not the other."""
+    first = table.frame.head(max(1, _SAMPLE_CELLS // max(1, table.frame.width))).get_columns()
+    texts = [cells for cells in first if cells.dtype == pl.String and cells.name not in table.point_columns]
+    if not texts:
+        return None
+    cells = pl.concat(texts, rechunk=True).alias("cell")
+    readings = number_readings(cells).with_columns(cell=cells, column=pl.int_range(pl.len()) // len(texts[0]))
+    # Among categories, "1,2" is a list and shows nothing.
+    among_numbers = (pl.coalesce("point", "comma").count() * 2 > pl.col("cell").count()).over("column")
+    readings = readings.filter(among_numbers)
+    point, comma = readings["point"].is_not_null(), readings["comma"].is_not_null()
+    marks = [mark for mark, shown in ((".", point & ~comma), (",", comma & ~point)) if shown.any()]
+    return marks[0] if len(marks) == 1 else None
+
+
+def guess_decimal(cell: str, saved: Column | None, separator: str | None) -> str:
+    """The decimal mark to read a two-way cell with, when nothing in its file settles it."""
+    mark, other = (",", ".") if "," in cell else (".", ",")
+    if saved is None:
+        return mark if separator == ";" else "."
+    return mark if mark == saved.decimal or saved.largest < 1000 else other
+
+
+def read_values(distinct: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFrame:
+    """Adds each distinct cell's `number`, `date` and `level`, and whether it is `missing` or a `misfit`."""
+    rules = pl.DataFrame(
+        {
+            "kind": [column.kind for column in columns],
+            "spelling": [column.spelling for column in columns],
+            "decimal_comma": [column.decimal == "," for column in columns],
+            "takes_day_first": [column.day_first for column in columns],
+            # Beside 0.3, "12%" is 0.12. Beside 30 it is 12.
+            "per_cent_divisor": [100.0 if column.largest <= 1 else 1.0 for column in columns],
+        }
+    )
+    cell, kind, spelling = pl.col("cell"), pl.col("kind"), pl.col("spelling")
+    number, date = pl.col("number"), pl.col("date")
+    kept = [(place, token, True) for place, column in enumerate(columns) for token in column.kept]
+    frame = _joined(distinct.hstack(rules[distinct["column"]]), kept, "cell", {"kept": pl.Boolean})
+    written = _either("decimal_comma", "comma", "point")
+    frame = frame.with_columns(
+        missing=pl.col("token") & pl.col("kept").is_null(),
+        number=pl.when("percent").then(written / pl.col("per_cent_divisor")).otherwise(written),
+        date=pl.coalesce(_either("takes_day_first", "day_first", "month_first"), serial_date(written)),
+    )
+    unusable = (number.abs() > LARGEST).fill_null(False)
+    # A long integer is no fit for a quantity, but it is a fine category.
+    infinite = (spelling == "number") & unusable & ~cell.str.contains(r"^[0-9]+$")
+    frame = frame.with_columns(
+        number=pl.when(~unusable).then(number),
+        misfit=~pl.col("missing")
+        & pl.when(kind == "continuous")
+        .then(number.is_null() | unusable)
+        .when(kind == "date")
+        .then(date.is_null())
+        .otherwise(infinite),
+    )
+    has_levels = kind.is_in(KINDS_WITH_LEVELS)
+    spelt_number = pl.when(has_levels & (spelling == "number")).then(number)
+    spelt_date = pl.when(has_levels & (spelling == "date")).then(date)
+    level = pl.coalesce(
+        pl.when(spelt_number.is_not_null()).then(number_spelling(spelt_number, cell)),
+        date_spelling(spelt_date),
+        cell,
+    )
+    frame = frame.with_columns(level=pl.when(~pl.col("missing") & ~pl.col("misfit")).then(level))
+    return _with_aliases(frame, columns)
+
+
+def _either(prefer_first: str, first: str, second: str) -> pl.Expr:
+    return pl.when(prefer_first).then(pl.coalesce(first, second)).otherwise(pl.coalesce(second, first))
+
+
+def _joined(
+    frame: pl.DataFrame, rows: Sequence[tuple], key: str, added: dict[str, type[pl.DataType]]
+) -> pl.DataFrame:
+    lookup = pl.DataFrame(rows, schema={"column": pl.Int64, key: pl.String, **added}, orient="row")
+    return frame.join(lookup, on=["column", key], how="left", maintain_order="left")
+
+
+def _with_aliases(frame: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFrame:
+    aliases = [(place, *pair) for place, column in enumerate(columns) for pair in _aliases(column).items()]
+    if not aliases:
+        return frame
+    keyed = frame.with_columns(
+        key=pl.col("level").str.to_lowercase().str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
+    )
+    aliased = _joined(keyed, aliases, "key", {"alias": pl.String})
+    known = [(place, level, True) for place in {row[0] for row in aliases} for level in columns[place].levels]
+    aliased = _joined(aliased, known, "level", {"known": pl.Boolean})
+    return aliased.with_columns(level=pl.when("known").then("level").otherwise(pl.coalesce("alias", "level")))
+
+
+def _aliases(column: Column) -> dict[str, str]:
+    """The level that other formats mean by a spelling, given in lower case and without a trailing ".0"."""
+    truths = TRUTH | {"1": True, "0": False}
+    if column.spelling == "boolean":
+        pair = ("no", "yes") if {"no", "yes"} & set(column.levels) else ("false", "true")
+        return {word: pair[truth] for word, truth in truths.items()}
+    if column.spelling == "number":
+        return {word: str(int(truth)) for word, truth in TRUTH.items()} if column.levels == ("0", "1") else {}
+    keys = {
+        level: str(int(level.partition(".")[0])) if level[-1].isdigit() else level.lower()
+        for level in column.levels
+        if _WHOLE_NUMBER.fullmatch(level) or level.lower() in ("true", "false")
+    }
+    uses = Counter(keys.values())
+    return {key: level for level, key in keys.items() if uses[key] == 1}
 
 
 class Parser:
@@ -80,10 +361,10 @@ class Parser:
         self.values[name] = plain.values
         self.missing_tokens[name] |= plain.missing_tokens
 
-    def remaining(self) -> Iterator[Cells]:
+    def remaining(self) -> Iterator[DistinctCells]:
         return batches_of_cells(self.unread)
 
-    def in_this_dialect(self, cells: Cells, columns: Sequence[Column], saved: bool) -> list[Column]:
+    def in_this_dialect(self, cells: DistinctCells, columns: Sequence[Column], saved: bool) -> list[Column]:
         """The columns with the decimal mark and the order of day and month that this table uses."""
         settled = []
         for column, clues in zip(columns, clues_by_column(cells.distinct, len(columns)), strict=True):
@@ -122,7 +403,7 @@ class Parser:
     def _guess(self, reading: str, column: Column, cell: str) -> None:
         self.guesses.setdefault(reading, {})[column.name] = cell
 
-    def take(self, cells: Cells, columns: Sequence[Column]) -> pl.DataFrame:
+    def take(self, cells: DistinctCells, columns: Sequence[Column]) -> pl.DataFrame:
         values = read_values(cells.distinct, columns)
         fields = [VALUE_FIELDS.get(column.kind, "level") for column in columns]
         spread = {field: cells.spread(values[field]) for field in set(fields)}
@@ -137,16 +418,48 @@ class Parser:
             self.misfits[cells.names[place]] = Misfit(count, tuple(examples))
         return values
 
-    def typed(self, columns: Sequence[Column]) -> Typed:
+    def typed(self, columns: Sequence[Column]) -> ParsedTable:
         names = [column.name for column in columns]
         notes = [
             f'Read cells such as "{next(iter(cells.values()))}" in {listing(cells)} {reading}'
             for reading, cells in self.guesses.items()
         ]
-        return Typed(
+        return ParsedTable(
             tuple(columns),
             pl.DataFrame({name: self.values[name] for name in names} or None, height=self.table.frame.height),
             {name: self.misfits[name] for name in names if name in self.misfits},
             {name: self.missing_tokens[name] for name in names if self.missing_tokens[name]},
             tuple(notes),
         )
+
+
+def parse_columns(table: Table, columns: Sequence[Column]) -> ParsedTable:
+    """Parse a table by saved columns, matched by name. Other columns are ignored."""
+    saved = {column.name: column for column in columns}
+    tokens = {column.name: (*column.missing, *table.options.missing) for column in columns}
+    marks = {column.decimal for column in columns if column.spelling == "number"}
+    parser = Parser(table, _sources(table, list(saved)), tokens, mixed_marks=len(marks) > 1)
+    numeric = [column.name for column in columns if column.kind == "continuous"]
+    comma = {name for name in numeric if saved[name].decimal == ","}
+    for name, plain in parser.plain(numeric, comma).items():
+        parser.take_plain(name, plain)
+    for cells in parser.remaining():
+        parser.take(cells, parser.in_this_dialect(cells, [saved[name] for name in cells.names], saved=True))
+    return parser.typed(columns)
+
+
+def _sources(table: Table, names: list[str]) -> dict[str, str]:
+    """The table's column for each saved name. One column never stands in for two."""
+    saved = set(names)
+    matches = {name: table.match(name) for name in names}
+    sources = {
+        name: found
+        for name, found in matches.items()
+        if found is not None and (found == name or found not in saved)
+    }
+    if absent := [name for name in names if name not in sources]:
+        raise TenfoldError(
+            f"{table.name} lacks {counted(len(absent), 'column')} that the model needs: "
+            f"{listing(absent, 50)}. Add or rename them; a column may be empty where its values are unknown."
+        )
+    return sources

@@ -1,28 +1,39 @@
-"""Any source in, a Table out."""
+"""Any source in, a Table out: whole, or for a large file a batch at a time."""
 
+import gzip
+import io
 import os
 import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import polars as pl
 
-from tenfold.data import files
 from tenfold.data.arff import read_arff
-from tenfold.data.delimited import read_delimited
+from tenfold.data.delimited import heading_of, read_delimited
 from tenfold.data.examples import read_example
-from tenfold.data.frames import read_in_memory, table_of_columns, to_series
-from tenfold.data.jsonlines import read_json_lines
-from tenfold.data.table import ReadOptions, Table
+from tenfold.data.frames import read_in_memory, read_json_lines, table_of_columns
+from tenfold.data.table import MOST_CELL_CHARACTERS, ReadOptions, Table, check_unpacked
 from tenfold.errors import TenfoldError
-
-__all__ = ["read_table", "to_series"]
 
 PARQUET_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 _NO_OPTIONS = ReadOptions()
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ARFF_START = re.compile(r"(?:\s|%.*)*+@relation\s", re.IGNORECASE)
 _JSON_START = re.compile(r'\s*\{\s*"[^"\n]*"\s*:')
+
+LARGE_BYTES = 4_000_000
+BATCH_CHARACTERS = 8_000_000
+BATCH_CELLS = 1_000_000
+DELIMITED = (".csv", ".tsv", ".txt", ".tab")
+
+_ENCODING_REMEDY = (
+    "Name its encoding, such as `--encoding cp1252` or `--encoding utf-16`, or save it as UTF-8."
+)
 
 
 def read_table(source: Any, options: ReadOptions = _NO_OPTIONS) -> Table:
@@ -34,7 +45,7 @@ def read_table(source: Any, options: ReadOptions = _NO_OPTIONS) -> Table:
     elif str(source).lower().startswith("example:"):
         table = read_example(str(source), options)
     else:
-        table = _read_file(files.locate(Path(os.path.expanduser(source))), options)  # noqa: PTH111 (never raises)
+        table = _read_file(locate(Path(os.path.expanduser(source))), options)  # noqa: PTH111 (never raises)
     if table.frame.is_empty():
         subject = table.name if isinstance(source, str | os.PathLike) else table.name.capitalize()
         raise TenfoldError(
@@ -44,7 +55,7 @@ def read_table(source: Any, options: ReadOptions = _NO_OPTIONS) -> Table:
 
 
 def _read_file(path: Path, options: ReadOptions) -> Table:
-    content = files.read_bytes(path)
+    content = read_bytes(path)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in (".parquet", ".pq") or (content.startswith(b"PAR1") and content.endswith(b"PAR1")):
         return _read_parquet(path.name, content, options)
@@ -52,7 +63,7 @@ def _read_file(path: Path, options: ReadOptions) -> Table:
         from tenfold.data.workbook import read_workbook  # fastexcel is loaded only for workbooks
 
         return read_workbook(path.name, content, options)
-    text = files.decode(path.name, content, options.encoding)
+    text = decode(path.name, content, options.encoding)
     del content
     if suffix == ".arff" or _ARFF_START.match(text):
         return read_arff(path, text, options)
@@ -76,3 +87,129 @@ def parquet_table(name: str, frame: pl.DataFrame, options: ReadOptions) -> Table
     # pandas stores an unnamed index as a column.
     columns = [cells for cells in frame.get_columns() if not re.fullmatch(r"__index_level_\d+__", cells.name)]
     return table_of_columns(name, [(cells.name, cells) for cells in columns], options)
+
+
+def read_batches(source: Any, options: ReadOptions) -> Iterator[Table]:
+    """A small file, or any other source, comes as one table."""
+    is_path = isinstance(source, str | os.PathLike) and os.path.isfile(source)  # noqa: PTH113 (never raises)
+    if is_path and (path := Path(source)).stat().st_size > LARGE_BYTES:
+        if path.suffix.lower() in (".parquet", ".pq"):
+            return _parquet_batches(path, options)
+        if Path(path.name.lower().removesuffix(".gz")).suffix in DELIMITED:
+            return _delimited_batches(path, options)
+    return iter([read_table(source, options)])
+
+
+def _parquet_batches(path: Path, options: ReadOptions) -> Iterator[Table]:
+    try:
+        scan = pl.scan_parquet(path, glob=False)
+        rows, step = scan.select(pl.len()).collect().item(), BATCH_CELLS // len(scan.collect_schema()) + 1
+        for start in range(0, rows, step):
+            yield parquet_table(path.name, scan.slice(start, step).collect(), options)
+    except PARQUET_ERRORS as error:
+        raise broken_parquet(path.name) from error
+
+
+def _delimited_batches(path: Path, options: ReadOptions) -> Iterator[Table]:
+    """Each part is read as a file of its own, under the first part's title and header."""
+    with opened_as_text(path, options.encoding) as stream:
+        text = _whole_rows(stream).lstrip("\ufeff")
+        first = read_delimited(path.name, text, options)
+        yield first
+        heading, options = (
+            heading_of(path.name, text, first.separator or ","),
+            replace(options, separator=first.separator),
+        )
+        lines = text.count("\n") - heading.count("\n")
+        while text := _whole_rows(stream):
+            if (
+                table := read_delimited(path.name, heading + text.removesuffix("\x1a"), options, lines)
+            ).frame.height:
+                yield table
+            lines += text.count("\n")
+
+
+def _whole_rows(stream: TextIO) -> str:
+    text = stream.read(BATCH_CHARACTERS) + stream.readline(BATCH_CHARACTERS)
+    parts, quotes, room = [text], text.count('"'), MOST_CELL_CHARACTERS
+    while quotes % 2 and room > 0 and (line := stream.readline(BATCH_CHARACTERS)):  # inside a quoted cell
+        parts.append(line)
+        quotes, room = quotes + line.count('"'), room - len(line)
+    return "".join(parts)
+
+
+def locate(path: Path) -> Path:
+    """The file itself, else the only one in its folder whose name differs by letter case."""
+    try:
+        if path.is_dir():
+            raise TenfoldError(f"{path} is a folder. Give the path of a table file.")
+        if path.exists():
+            return path
+        siblings = list(path.parent.iterdir()) if path.parent.is_dir() else []
+    except OSError as error:
+        raise _unreadable(path, error) from error
+    alike = [sibling for sibling in siblings if sibling.name.casefold() == path.name.casefold()]
+    if len(alike) == 1 and not alike[0].is_dir():
+        return alike[0]
+    raise TenfoldError(f"There is no file {path}. Check the path, or try `example:iris`.")
+
+
+def read_bytes(path: Path) -> bytes:
+    """The file's content, unpacked if it is gzipped."""
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise _unreadable(path, error) from error
+    if not content.startswith(b"\x1f\x8b"):
+        return content
+    try:
+        # Measured first, so that an oversized archive is refused without being held in memory.
+        with gzip.GzipFile(fileobj=io.BytesIO(content)) as stream:
+            while stream.read(1 << 22):
+                check_unpacked(path.name, stream.tell())
+        return gzip.decompress(content)
+    except (OSError, EOFError, zlib.error) as error:
+        raise _damaged(path, error) from error
+
+
+@contextmanager
+def opened_as_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
+    """For a file too large to hold."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with _decoding(path.name, encoding), opener(path, "rt", encoding=encoding or "utf-8") as stream:
+            yield stream
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise _damaged(path, error) from error
+    except OSError as error:
+        raise _unreadable(path, error) from error
+
+
+@contextmanager
+def _decoding(name: str, encoding: str | None) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError as error:
+        raise TenfoldError(f"{name} is not {encoding or 'UTF-8'} text. {_ENCODING_REMEDY}") from error
+    except LookupError as error:
+        raise TenfoldError(f'There is no encoding "{encoding}". Try `--encoding cp1252`, say.') from error
+
+
+def _damaged(path: Path, error: Exception) -> TenfoldError:
+    return TenfoldError(f"{path.name} is a damaged gzip file ({error}). Copy or pack it again.")
+
+
+def decode(name: str, content: bytes, encoding: str | None) -> str:
+    """Text with no byte order mark, and with "\\n" for every line end."""
+    with _decoding(name, encoding):
+        text = content.decode(encoding or "utf-8")
+    if "\0" in text:
+        raise TenfoldError(
+            f"{name} holds zero bytes, so it is not {encoding or 'UTF-8'} text. {_ENCODING_REMEDY}"
+        )
+    text = text.lstrip("\ufeff").removesuffix("\x1a")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _unreadable(path: Path, error: OSError) -> TenfoldError:
+    return TenfoldError(f"{path} cannot be read: {error.strerror}. Check the path and its permissions.")

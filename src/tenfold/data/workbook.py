@@ -9,8 +9,7 @@ import fastexcel
 import polars as pl
 
 from tenfold.data import layout
-from tenfold.data.limits import check_expanded, check_unpacked
-from tenfold.data.table import ReadOptions, Table
+from tenfold.data.table import ReadOptions, Table, check_expanded, check_unpacked
 from tenfold.errors import TenfoldError, listing, suggestion
 
 _EXTENT = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')

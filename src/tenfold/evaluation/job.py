@@ -1,6 +1,9 @@
-"""The steps of `evaluate`, in order."""
+"""The steps of `evaluate`, in order: estimates, details by class, and findings."""
 
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -10,25 +13,28 @@ from tenfold.arrays import Array
 from tenfold.data.kinds import decide_columns
 from tenfold.data.table import Table, cells_of
 from tenfold.data.task import class_totals
-from tenfold.errors import TenfoldError
-from tenfold.evaluation.cautions import cautions
-from tenfold.evaluation.details import details
+from tenfold.errors import TenfoldError, counted, listing
 from tenfold.evaluation.pairs import pair_tests
-from tenfold.evaluation.predictions import Predictions, read_predictions
-from tenfold.evaluation.request import Request
+from tenfold.evaluation.predictions import Predictions, Request, Source, class_in_name, read_predictions
+from tenfold.findings.finding import Finding
+from tenfold.inference.bootstrap import Bootstrap
 from tenfold.inference.fixed import fixed_estimates
 from tenfold.inference.intervals import Estimate
-from tenfold.inference.resampling import Sample
 from tenfold.inference.subgroups import subgroup_estimates
-from tenfold.model.question import Question
-from tenfold.scoring.metrics import METRICS, applicable
+from tenfold.scoring import conditions, curves
+from tenfold.scoring.metrics import METRICS, Scorer, applicable
 from tenfold.scoring.outcomes import Outcomes
-from tenfold.scoring.tally import Tally
+from tenfold.training.objective import Objective
 
 FORMAT = 1
 MOST_CLASSES_FOR_HAND_TILL = 20  # it ranks every pair of classes
 OF_TWO_CLASSES = ("cost", "accuracy", "auc", "recall", "specificity", "precision", "log_loss")
 OF_MORE_CLASSES = ("cost", "accuracy", "balanced_accuracy", "f1_macro", "log_loss")
+
+BY_CLASS = ("precision", "recall", "specificity", "f1", "auc", "average_precision")
+MOST_POINTS = 200
+MOST_CLASSES_WITH_CURVES = 12
+THRESHOLD_COLUMNS = ("threshold", "error", "f1", "f_beta", "cost")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +46,7 @@ class Evaluated:
 
 def evaluate_table(table: Table, request: Request) -> Evaluated:
     read = read_predictions(table, request)
-    question = Question.asked(read.target, None, request.cost, request.threshold, request.beta)
+    objective = Objective.asked(read.target, None, request.cost, request.threshold, request.beta)
     if request.threshold is not None and all(each.probabilities is None for each in read.outcomes.values()):
         raise TenfoldError(
             "--threshold cuts probabilities, and no model has any: a --score counts as one only if it lies "
@@ -48,40 +54,42 @@ def evaluate_table(table: Table, request: Request) -> Evaluated:
         )
     models, estimates, described = {}, {}, {}
     for source in request.sources:
-        outcomes = replace(read.outcomes[source.name], costs=question.costs, beta=float(request.beta))
-        outcomes, cutoff = _decided(outcomes, question, read.weights)
+        outcomes = replace(read.outcomes[source.name], costs=objective.costs, beta=float(request.beta))
+        outcomes, threshold = _decided(outcomes, objective, read.weights)
         own = _estimates(outcomes, read, request.seed)
-        tally = Tally(outcomes, read.weights)
+        scorer = Scorer(outcomes, read.weights)
         models[source.name], estimates[source.name] = outcomes, own
         described[source.name] = {
             "kind": _kind(outcomes),
             "columns": list(source.columns),
-            "cutoff": cutoff,
-            "undefined": {name: tally.why_undefined(name) for name in own if own[name].value is None},
+            "cutoff": threshold,
+            "undefined": {name: scorer.why_undefined(name) for name in own if own[name].value is None},
         } | details(outcomes, read.weights, read.target.names)
-    sample = Sample.of(read.rows if read.groups is None else read.groups, read.weights)
+    sample = Bootstrap.of(read.rows if read.groups is None else read.groups, read.weights)
     summary = {
         "format": FORMAT,
         "task": _task(table, request, read),
         "models": {model: {name: asdict(own[name]) for name in own} for model, own in estimates.items()},
         "tests": pair_tests(models, sample, request.seed),
-        "baseline": _baseline(read, question.costs),
-        "costs": None if question.costs is None else question.costs.tolist(),
+        "baseline": _baseline(read, objective.costs),
+        "costs": None if objective.costs is None else objective.costs.tolist(),
         "beta": float(request.beta),
         "details": described,
         "by": _subgroups(table, request, read, models),
-        "findings": [asdict(finding) for finding in cautions(request, read, estimates, question.tunes)],
+        "findings": [asdict(finding) for finding in cautions(request, read, estimates, objective.tunes)],
         "seed": request.seed,
     }
     return Evaluated(summary, models, read.weights)
 
 
-def _decided(outcomes: Outcomes, question: Question, weights: Array | None) -> tuple[Outcomes, float | None]:
+def _decided(
+    outcomes: Outcomes, objective: Objective, weights: Array | None
+) -> tuple[Outcomes, float | None]:
     probabilities = outcomes.probabilities
     if probabilities is None:
         return outcomes, None
-    rule = question.learn_rule(outcomes.truth, probabilities, weights) if question.tunes else question.rule
-    return replace(outcomes, decisions=rule.decide(probabilities)), rule.cutoff
+    rule = objective.learn_rule(outcomes.truth, probabilities, weights) if objective.tunes else objective.rule
+    return replace(outcomes, decisions=rule.decide(probabilities)), rule.threshold
 
 
 def _kind(outcomes: Outcomes) -> str:
@@ -144,3 +152,125 @@ def _subgroups(
         )
         found += [{"model": model} | row for row in rows]
     return found
+
+
+def details(outcomes: Outcomes, weights: Array | None, names: tuple[str, ...]) -> dict[str, Any]:
+    scorer = Scorer(outcomes, weights)
+    confusion = None if outcomes.decisions is None else scorer.confusion()
+    if confusion is not None and weights is None:
+        confusion = confusion.astype(int)
+    by_class = {
+        name: _numbers(scorer.by_class(name))
+        for name in BY_CLASS
+        if not conditions.NEEDS[METRICS[name].needs](outcomes)
+    }
+    commonest = np.argsort(-np.bincount(outcomes.truth, minlength=len(names)), kind="stable")
+    drawn = sorted(commonest[:MOST_CLASSES_WITH_CURVES]) if outcomes.positive is None else [outcomes.positive]
+    return {
+        "confusion": None if confusion is None else confusion.tolist(),
+        "classes": {of: {name: by_class[name][code] for name in by_class} for code, of in enumerate(names)},
+        "curves": {
+            names[of]: _curves(outcomes, weights, of) for of in drawn if not conditions.ranking(outcomes)
+        },
+    }
+
+
+def _curves(outcomes: Outcomes, weights: Array | None, of: int) -> dict[str, Any]:
+    by_threshold = curves.thresholds(outcomes, weights, of)
+    found = {
+        "roc": curves.roc(outcomes, weights, of),
+        "precision_recall": curves.precision_recall(outcomes, weights, of),
+        "threshold": {name: by_threshold[name] for name in THRESHOLD_COLUMNS if name in by_threshold},
+    }
+    if outcomes.probabilities is not None:
+        found["calibration"] = curves.calibration(outcomes, weights, of)
+    return {
+        kind: {name: _numbers(_thinned(values)) for name, values in curve.items()}
+        for kind, curve in found.items()
+    }
+
+
+def _thinned(values: Array) -> Array:
+    if len(values) <= MOST_POINTS:
+        return values
+    return values[np.linspace(0, len(values) - 1, MOST_POINTS).round().astype(int)]
+
+
+def _numbers(values: Array) -> list[float | None]:
+    return [value if math.isfinite(value) else None for value in values.tolist()]
+
+
+def cautions(
+    request: Request, read: Predictions, estimates: Mapping[str, Mapping[str, Estimate]], tunes: bool
+) -> Iterator[Finding]:
+    yield from _rows(request, read)
+    for source in request.sources:
+        yield from _model(source, request, read, estimates[source.name])
+    if tunes:
+        yield Finding(
+            "threshold_reused",
+            None,
+            f"The cut-off for `--threshold {request.threshold}` was found on the same rows that score it, so "
+            "the results that depend on it are optimistic. Check it as a fixed --threshold on other rows.",
+        )
+    for (a, first), (b, second) in combinations(read.outcomes.items(), 2):
+        if any(
+            one.ranking is not None and other.decisions is not None
+            for one, other in ((first, second), (second, first))
+        ):
+            yield Finding(
+                "untested",
+                a,
+                f'There is no test between "{a}" and "{b}": one only ranks rows and the other only decides.',
+            )
+
+
+def _rows(request: Request, read: Predictions) -> Iterator[Finding]:
+    if read.unlabelled:
+        rows = counted(read.unlabelled, "row")
+        yield Finding("missing_labels", request.truth, f'Left out {rows} with no label in "{request.truth}".')
+    for name, count in read.unpredicted.items():
+        yield Finding(
+            "missing_predictions",
+            name,
+            f'"{name}" has no prediction for {counted(count, "row")}, which no model is scored on. '
+            "If such rows are the hard ones, the results are optimistic.",
+        )
+    counts = np.bincount(read.truth, minlength=len(read.target.classes))
+    if absent := [name for name, count in zip(read.target.names, counts, strict=True) if not count]:
+        yield Finding(
+            "absent_class",
+            request.truth,
+            f"No row is truly of the class {listing(absent)}. Predicting it counts as a mistake, and its "
+            "recall and AUC are undefined.",
+        )
+
+
+def _model(
+    source: Source, request: Request, read: Predictions, estimates: Mapping[str, Estimate]
+) -> Iterator[Finding]:
+    name, target, outcomes = source.name, read.target, read.outcomes[source.name]
+    unknown = ~np.isin(read.truth, read.known[name])
+    if source.option != "--score" and unknown.any():
+        classes = listing(target.names[code] for code in np.unique(read.truth[unknown]))
+        lack = "never predicts" if source.option == "--predicted" else "has no probability for"
+        rows = counted(int(unknown.sum()), "row")
+        yield Finding("new_class", name, f'"{name}" {lack} {classes}, which makes a mistake of {rows}.')
+    if request.threshold is not None and outcomes.probabilities is None:
+        yield Finding(
+            "not_applied", name, f'--threshold needs probabilities, so it leaves "{name}" as it is.'
+        )
+    if request.cost is not None and outcomes.ranking is not None:
+        yield Finding("not_applied", name, f'"{name}" only ranks the rows, so it has no one cost.')
+    if source.option == "--score" and target.positive is not None:
+        positive, other = target.names[target.positive], target.names[1 - target.positive]
+        misnamed = class_in_name(name, target) == 1 - target.positive
+        high = estimates["auc"].high
+        if misnamed or (high is not None and high < 0.5):
+            evidence = f'is named after "{other}"' if misnamed else f'is higher for "{other}"'
+            yield Finding(
+                "reversed_score",
+                name,
+                f'"{name}" {evidence}, but was read as a score for "{positive}". '
+                f"If it is for the other class, give `--positive {other}`.",
+            )

@@ -10,16 +10,12 @@ from typing import Any
 import numpy as np
 
 from tenfold.arrays import Array
-from tenfold.inference.delong import Placements, delong
+from tenfold.inference.bootstrap import Bootstrap
 from tenfold.inference.fixed import drawn_values, is_simple
-from tenfold.inference.holm import holm
 from tenfold.inference.intervals import UNDEFINED, Estimate, Z
-from tenfold.inference.mcnemar import mcnemar
-from tenfold.inference.paired import Difference
-from tenfold.inference.resampling import Sample
-from tenfold.scoring.metrics import METRICS
+from tenfold.inference.paired import Difference, Placements, delong, holm, mcnemar
+from tenfold.scoring.metrics import METRICS, Scorer
 from tenfold.scoring.outcomes import Outcomes
-from tenfold.scoring.tally import Tally
 
 Row = dict[str, Any]
 PairTest = Callable[[str, str], Row]
@@ -28,7 +24,7 @@ FEWEST_UNITS = 5
 NO_VARIANCE = "the gap is the same throughout, so its variance cannot be estimated"
 
 
-def pair_tests(models: Mapping[str, Outcomes], sample: Sample, seed: int) -> list[Row]:
+def pair_tests(models: Mapping[str, Outcomes], sample: Bootstrap, seed: int) -> list[Row]:
     """The pairs of one metric are one family for Holm's adjustment."""
     tests: list[Row] = []
     for metric, classic in (("auc", _delong), ("accuracy", _mcnemar), ("cost", None)):
@@ -95,17 +91,17 @@ def _paired_shares(only_first: int, only_second: int, rows: int) -> Estimate:
     return Estimate((only_first - only_second) / rows, max(middle - reach, -1.0), min(middle + reach, 1.0))
 
 
-def _bootstrap(models: Mapping[str, Outcomes], metric: str, sample: Sample, seed: int) -> PairTest:
+def _bootstrap(models: Mapping[str, Outcomes], metric: str, sample: Bootstrap, seed: int) -> PairTest:
     @cache
     def values(name: str) -> Array:
         """The plain value, then the draws."""
-        plain = Tally(models[name], sample.weights).value(metric)
+        plain = Scorer(models[name], sample.weights).value(metric)
         return np.append(plain, drawn_values(models[name], [metric], sample, seed)[0])
 
     def test(a: str, b: str) -> Row:
         gaps = values(a) - values(b)
         if np.isnan(gaps[0]):
-            return _row("bootstrap", reason=Tally(models[a], sample.weights).why_undefined(metric))
+            return _row("bootstrap", reason=Scorer(models[a], sample.weights).why_undefined(metric))
         gap, truth = Estimate(float(gaps[0]), None, None), models[a].truth
         # An AUC rests on the class that is spread over fewer units.
         sides = [truth == 0, truth == 1] if metric == "auc" else [truth >= 0]
@@ -122,7 +118,7 @@ def _bootstrap(models: Mapping[str, Outcomes], metric: str, sample: Sample, seed
     return test
 
 
-def _effective_units(sample: Sample, among: Array) -> float:
+def _effective_units(sample: Bootstrap, among: Array) -> float:
     """Kish's count of equal units."""
     totals = np.bincount(sample.units, among if sample.weights is None else among * sample.weights)
     return float(totals.sum() ** 2 / (totals**2).sum())

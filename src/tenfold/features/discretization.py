@@ -1,18 +1,28 @@
-"""Continuous columns as named intervals, learned from training rows alone."""
+"""Continuous columns as intervals: of equal width or frequency, by MDL, or by ChiMerge."""
 
+import heapq
 from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import chdtri
 
 from tenfold.arrays import Array
 from tenfold.errors import TenfoldError, suggestion
-from tenfold.features.block import Block
-from tenfold.features.chimerge import chimerge_cuts
-from tenfold.features.contingency import Classes
-from tenfold.features.cuts import frequency_cuts, interval_codes, interval_names, width_cuts
-from tenfold.features.mdl import mdl_cuts
+from tenfold.features.association import ClassCodes, batches, bits, ratio
+from tenfold.runtime.schema import FeatureBlock
 
 METHODS = ("width", "frequency", "mdl", "chimerge")
 SUPERVISED = ("mdl", "chimerge")
 BINS = 10
+
+BINNED = ("width", "frequency")
+MOST_INTERVALS = 250
+
+SAME_BITS = 1e-9
+
+SIGNIFICANCE = 0.05
+MOST_AT_START = 1000  # a column with more intervals than this starts from bins of equal frequency
 
 
 class Discretization:
@@ -28,20 +38,20 @@ class Discretization:
         self.method = method
         self.bins = bins
 
-    def fit(self, block: Block, truth: Array, weights: Array | None) -> "Discretization":
+    def fit(self, block: FeatureBlock, truth: Array, weights: Array | None) -> "Discretization":
         self.positions_ = block.positions("continuous")
-        self.cuts_ = self._cuts(block.values[:, self.positions_], Classes.of(truth, weights))
+        self.cuts_ = self._cuts(block.values[:, self.positions_], ClassCodes.of(truth, weights))
         self.levels_ = [interval_names(cuts) for cuts in self.cuts_]
         return self
 
-    def transform(self, block: Block) -> Block:
+    def transform(self, block: FeatureBlock) -> FeatureBlock:
         columns, values = list(block.columns), block.values.copy()
         for position, cuts, levels in zip(self.positions_, self.cuts_, self.levels_, strict=True):
             columns[position] = replace(columns[position], kind="categorical", levels=levels)
             values[:, position] = interval_codes(values[:, position], cuts)
         return replace(block, columns=tuple(columns), values=values)
 
-    def _cuts(self, values: Array, classes: Classes) -> list[Array]:
+    def _cuts(self, values: Array, classes: ClassCodes) -> list[Array]:
         if self.method == "mdl":
             return [mdl_cuts(column, classes, self.bins) for column in values.T]
         bins = self.bins or BINS
@@ -51,3 +61,175 @@ class Discretization:
         if self.method == "width":
             return [width_cuts(column, bins) for column in values[counted].T]
         return [frequency_cuts(column, classes.weights[counted], bins) for column in values[counted].T]
+
+
+def read_discretization(text: str) -> Discretization:
+    method, colon, bins = (part.strip() for part in str(text).lower().partition(":"))
+    if method not in METHODS:
+        remedy = suggestion(method, METHODS, "--discretize")
+        raise TenfoldError(f'--discretize has no method "{method}". {remedy}')
+    if colon and not (method in BINNED and is_count(bins, 2, MOST_INTERVALS)):
+        raise TenfoldError(
+            f'Cannot read --discretize "{text}". Only width and frequency take a number of bins, '
+            f"from 2 to {MOST_INTERVALS}, as in `--discretize width:5`."
+        )
+    return Discretization(method, int(bins) if colon else None)
+
+
+def is_count(text: str, least: int, most: int) -> bool:
+    return text.isdecimal() and len(text) < 10 and least <= int(text) <= most
+
+
+def cuts_after(distinct: Array, positions: Array) -> Array:
+    """Cuts halfway between some of the sorted distinct values and the next ones."""
+    below, above = distinct[positions], distinct[positions + 1]
+    halfway = below / 2 + above / 2
+    return np.where(halfway < above, halfway, below)  # neighbouring floats have nothing between them
+
+
+def equal_shares(weights: Array, bins: int) -> Array:
+    """The positions after which to cut, for at most `bins` runs of about equal weight."""
+    if len(weights) <= bins:
+        return np.arange(len(weights) - 1)
+    reached = np.cumsum(weights)
+    positions = np.searchsorted(reached, reached[-1] * np.arange(1, bins) / bins)
+    return np.unique(positions.clip(max=len(weights) - 2))
+
+
+def frequency_cuts(values: Array, weights: Array, bins: int) -> Array:
+    """Cuts for at most `bins` bins. With no more values than bins, each value gets its own."""
+    known = ~np.isnan(values)
+    distinct, groups = np.unique(values[known], return_inverse=True)
+    return cuts_after(distinct, equal_shares(np.bincount(groups, weights[known]), bins))
+
+
+def width_cuts(values: Array, bins: int) -> Array:
+    known = values[~np.isnan(values)]
+    if not len(known) or known.min() == known.max():
+        return np.empty(0)
+    shares = np.arange(1, bins) / bins
+    return np.unique(known.min() * (1 - shares) + known.max() * shares)
+
+
+def interval_codes(values: Array, cuts: Array) -> Array:
+    """Each value's interval, or NaN for a gap. A value on a cut belongs below it."""
+    return np.where(np.isnan(values), np.nan, np.searchsorted(cuts, values))
+
+
+def cut_texts(cuts: Array) -> list[str]:
+    """The cuts in few digits, but enough to keep their whole part and to tell them apart."""
+    whole_digits = len(f"{np.abs(cuts).max(initial=0):.0f}")
+    for digits in range(min(max(6, whole_digits + 1), 17), 18):
+        texts = [f"{cut:.{digits}g}" for cut in cuts]
+        if len(set(texts)) == len(texts):
+            break
+    return texts
+
+
+def interval_names(cuts: Array) -> tuple[str, ...]:
+    if not len(cuts):
+        return ("any value",)
+    texts = cut_texts(cuts)
+    return (f"up to {texts[0]}", *(f"{low} to {high}" for low, high in pairwise(texts)), f"over {texts[-1]}")
+
+
+def mdl_cuts(values: Array, classes: ClassCodes, most_bins: int | None = None) -> Array:
+    """One column's cuts. Under a limit, those that save the most bits are made first."""
+    distinct, table = classes.by_value(values)
+    waiting = _paying_split(table, 0, len(table))
+    positions: list[int] = []
+    while waiting and len(positions) + 1 != most_bins:
+        _, start, middle, stop = heapq.heappop(waiting)
+        positions.append(middle - 1)
+        for split in _paying_split(table, start, middle) + _paying_split(table, middle, stop):
+            heapq.heappush(waiting, split)
+    return cuts_after(distinct, np.array(sorted(positions), dtype=np.int64))
+
+
+def _paying_split(table: Array, start: int, stop: int) -> list[tuple[float, int, int, int]]:
+    """The best split of a run of values, as a heap entry, or nothing if it does not pay."""
+    if stop - start < 2:
+        return []
+    reached = np.cumsum(table[start:stop], axis=0)
+    whole, below = reached[-1], reached[:-1]
+    above = whole - below
+    remaining = (bits(below) + bits(above)).sum(axis=1)
+    best = int(np.argmax(remaining <= remaining.min() + SAME_BITS))
+    saved = _bits_saved(np.stack([whole, below[best], above[best]]))
+    return [(-saved, start, start + best + 1, stop)] if saved > 0 else []
+
+
+def _bits_saved(parts: Array) -> float:
+    """`parts` holds the class counts of the whole, of the side below and of the side above."""
+    rows = parts[:, 0].sum(axis=-1)
+    if rows[0] < 2 or rows.min() <= 0:
+        return 0.0
+    needed, present = bits(parts), (parts > 0).sum(axis=-1)
+    class_lists = present * needed / rows[:, None]
+    choices = present[0] * np.log2(3) + np.log2(1 - 2 * 3.0 ** -present[0])  # log2(3^k - 2), for any k
+    delta = choices - class_lists[0] + class_lists[1] + class_lists[2]
+    by_head = needed[0] - needed[1] - needed[2] - delta
+    # With many labels, a cut is charged only to those that it helps, and pays for naming one.
+    return float(by_head.clip(min=0).sum() - np.log2(rows[0] - 1) - np.log2(len(by_head)))
+
+
+def chimerge_cuts(
+    values: Array, classes: ClassCodes, most_bins: int | None, significance: float = SIGNIFICANCE
+) -> list[Array]:
+    """The cuts of each column. Merging goes on past the threshold while there are more than `most_bins`."""
+    threshold = chdtri(max(classes.heads * (classes.count - 1), 1), significance)
+    cells_each = min(len(values), MOST_AT_START) * classes.heads * classes.count
+    found = []
+    for batch in batches(np.arange(values.shape[1]), cells_each):
+        starts = [_first_intervals(values[:, position], classes) for position in batch]
+        standing = _merge([table for _, table in starts], threshold, most_bins or MOST_AT_START)
+        found += [cuts[kept[: len(cuts)]] for (cuts, _), kept in zip(starts, standing, strict=True)]
+    return found
+
+
+def _first_intervals(values: Array, classes: ClassCodes) -> tuple[Array, Array]:
+    distinct, table = classes.by_value(values)
+    if len(distinct) < 2:
+        return np.empty(0), table
+    # Neighbours with the same class shares would be merged first anyway.
+    positions = np.flatnonzero(_difference(table[:-1], table[1:]) > 0)
+    table = np.add.reduceat(table, np.append(0, positions + 1))
+    kept = equal_shares(table[:, 0].sum(axis=-1), MOST_AT_START)
+    return cuts_after(distinct, positions[kept]), np.add.reduceat(table, np.append(0, kept + 1))
+
+
+def _merge(tables: list[Array], threshold: float, most_bins: int) -> Array:
+    """Which cuts are left standing. Every column makes one merge a step, in a linked list of intervals."""
+    sizes = np.array([len(table) for table in tables])
+    end = max(sizes.max(), 1)  # an empty slot past the last interval, which index -1 also reaches
+    counts = np.zeros((len(tables), end + 1, *tables[0].shape[1:]))
+    for column, table in enumerate(tables):
+        counts[column, : len(table)] = table
+    slots = np.tile(np.arange(end + 1), (len(tables), 1))
+    before, after = slots - 1, slots + 1
+    # Entry i compares interval i with the one before it, and is infinite where no cut stands.
+    differences = np.full(slots.shape, np.inf)
+    differences[:, 1:] = _difference(counts[:, :-1], counts[:, 1:])
+    differences[slots >= sizes[:, None]] = np.inf
+    remaining, columns = sizes.copy(), np.arange(len(tables))
+    while True:
+        weakest = differences.argmin(axis=1)
+        merging = np.flatnonzero((differences[columns, weakest] <= threshold) | (remaining > most_bins))
+        if not len(merging):
+            return np.isfinite(differences[:, 1:])
+        gone = weakest[merging]
+        joined, following = before[merging, gone], after[merging, gone]
+        counts[merging, joined] += counts[merging, gone]
+        after[merging, joined], before[merging, following] = following, joined
+        differences[merging, gone] = np.inf
+        remaining[merging] -= 1
+        for slot in (joined, following):
+            fresh = _difference(counts[merging, before[merging, slot]], counts[merging, slot])
+            differences[merging, slot] = np.where((slot > 0) & (slot < sizes[merging]), fresh, np.inf)
+
+
+def _difference(first: Array, second: Array) -> Array:
+    """Chi-squared of two intervals, summed over heads, and rounded so that ties go to the lower pair."""
+    in_first, in_second = first.sum(axis=-1, keepdims=True), second.sum(axis=-1, keepdims=True)
+    terms = ratio((first * in_second - second * in_first) ** 2, (first + second) * in_first * in_second)
+    return terms.sum(axis=(-2, -1)).round(10)

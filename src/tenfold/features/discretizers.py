@@ -10,11 +10,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from tenfold.arrays import Array
-from tenfold.features.chimerge import SIGNIFICANCE, chimerge_cuts
-from tenfold.features.contingency import Classes
-from tenfold.features.cuts import interval_codes
-from tenfold.features.discretization import BINS
-from tenfold.features.mdl import mdl_cuts
+from tenfold.features.association import ClassCodes
+from tenfold.features.discretization import BINS, SIGNIFICANCE, chimerge_cuts, interval_codes, mdl_cuts
 
 
 class _Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -28,7 +25,7 @@ class _Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         check_classification_targets(y)
         weights = _weights(sample_weight, len(y))
         counted = weights > 0
-        self.cut_points_ = self._cuts(X[counted], Classes.of(y[counted], weights[counted]))
+        self.cut_points_ = self._cuts(X[counted], ClassCodes.of(y[counted], weights[counted]))
         return self
 
     def transform(self, X: Any) -> Array:
@@ -37,7 +34,7 @@ class _Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         X = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False)
         return np.column_stack(list(map(interval_codes, X.T, self.cut_points_)))
 
-    def _cuts(self, values: Array, classes: Classes) -> list[Array]:
+    def _cuts(self, values: Array, classes: ClassCodes) -> list[Array]:
         raise NotImplementedError
 
     def __sklearn_tags__(self) -> Tags:
@@ -56,7 +53,7 @@ class MDLDiscretizer(_Discretizer):
     def __init__(self, max_bins: int | None = None) -> None:
         self.max_bins = max_bins
 
-    def _cuts(self, values: Array, classes: Classes) -> list[Array]:
+    def _cuts(self, values: Array, classes: ClassCodes) -> list[Array]:
         return [mdl_cuts(column, classes, self.max_bins) for column in values.T]
 
 
@@ -71,7 +68,7 @@ class ChiMergeDiscretizer(_Discretizer):
         self.significance = significance
         self.max_bins = max_bins
 
-    def _cuts(self, values: Array, classes: Classes) -> list[Array]:
+    def _cuts(self, values: Array, classes: ClassCodes) -> list[Array]:
         if not (isinstance(self.significance, Real) and 0 < self.significance < 1):
             raise ValueError(f"significance must be a number between 0 and 1, not {self.significance!r}.")
         return chimerge_cuts(values, classes, self.max_bins, self.significance)

@@ -1,19 +1,16 @@
-"""One matrix from all the columns, in the style that a learner wants, learned from training rows alone."""
+"""One matrix from all the columns, encoded as a learner needs, and learned from training rows alone."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
 from tenfold.arrays import Array, Matrix
-from tenfold.features.block import Block
-from tenfold.features.categories import CategoryEncoder
-from tenfold.features.discretization import Discretization
-from tenfold.features.outputs import Output
-from tenfold.features.quantities import QuantityEncoder
-from tenfold.features.selection import Selection
-from tenfold.features.styles import Style
-from tenfold.features.text import TextEncoder
+from tenfold.features.discretization import Discretization, read_discretization
+from tenfold.features.outputs import EncodedColumn, date_outputs, date_parts
+from tenfold.features.selection import Selection, read_selection
+from tenfold.runtime.schema import FeatureBlock
 
 WIDE = 300
 MOSTLY_ZERO = 0.1
@@ -21,13 +18,60 @@ LEARNED_ROWS = 200_000  # enough to learn medians, scales and common levels from
 BATCH_ROWS = 50_000
 HUGE_CELLS = 20_000_000
 
+SKEWED = 2.0
+FURTHEST = 5.0  # in standard deviations
+
+ALWAYS_KEPT = 30  # beyond the commonest few, a level needs RARE rows for a place of its own
+RARE = 5
+
+# At unit length a whole text would weigh no more than one standardized number.
+TEXT_LENGTH = 3.0
+
+
+@dataclass(frozen=True)
+class EncodingStyle:
+    filled: bool  # gaps filled and flagged, and a 0/1 column for each category; otherwise NaN and codes
+    scaled: bool  # standardized numbers and tf-idf; otherwise the user's units and term counts
+    sparse: bool = True  # whether the learner takes a sparse matrix
+
+    @property
+    def most_terms(self) -> int:
+        return 20_000 if self.sparse else 300
+
+    @property
+    def most_levels(self) -> int:
+        return 250 if self.sparse else 60
+
+
+SCALED = EncodingStyle(filled=True, scaled=True)
+SCALED_DENSE = EncodingStyle(filled=True, scaled=True, sparse=False)
+FILLED = EncodingStyle(filled=True, scaled=False)
+NATIVE = EncodingStyle(filled=False, scaled=False)
+NATIVE_DENSE = EncodingStyle(filled=False, scaled=False, sparse=False)
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """Each as the user typed it, such as `chi2:20` and `width:5`."""
+
+    select: str | None = None
+    discretize: str | None = None
+
+    def build(self) -> list[Selection | Discretization]:
+        steps: list[Selection | Discretization] = []
+        if self.select is not None:
+            steps.append(read_selection(self.select))
+        if self.discretize is not None:
+            steps.append(read_discretization(self.discretize))
+        return steps
+
 
 class Encoder:
-    def __init__(self, style: Style, steps: Sequence[Selection | Discretization] = ()) -> None:
+    def __init__(self, style: EncodingStyle, steps: Sequence[Selection | Discretization] = ()) -> None:
         self.style = style
         self.steps = list(steps)
 
-    def fit_transform(self, block: Block, truth: Array, weights: Array | None = None) -> Matrix:
+    def fit_transform(self, block: FeatureBlock, truth: Array, weights: Array | None = None) -> Matrix:
         for step in self.steps:
             block = step.fit(block, truth, weights).transform(block)
         ordered = ["continuous", "ordinal", "date", "text"]
@@ -49,10 +93,10 @@ class Encoder:
         self.single_precision_ = self.style.filled and self.width_ * len(block) > HUGE_CELLS
         return self._joined(pieces) if sample is block else self._encoded(block)
 
-    def transform(self, block: Block) -> Matrix:
+    def transform(self, block: FeatureBlock) -> Matrix:
         return self._encoded(self._stepped(block))
 
-    def _encoded(self, block: Block) -> Matrix:
+    def _encoded(self, block: FeatureBlock) -> Matrix:
         """A batch at a time, so that the working copies stay small."""
         if self.sparse_ or len(block) <= BATCH_ROWS:
             return self._joined([part.transform(block) for part in self.parts_])
@@ -63,10 +107,12 @@ class Encoder:
             matrix[rows] = self._encoded(block.take(rows))
         return matrix
 
-    def outputs(self, block: Block) -> list[Output]:
+    def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
         """What each column of the matrix means. The block gives only the names."""
         block = self._stepped(block.take(np.arange(0)))
-        return [output for part in self.parts_ for output in part.outputs(block)] or [Output("nothing")]
+        return [output for part in self.parts_ for output in part.outputs(block)] or [
+            EncodedColumn("nothing")
+        ]
 
     def selected(self) -> list[int] | None:
         """The positions of the columns that selection kept."""
@@ -74,7 +120,7 @@ class Encoder:
             ([int(at) for at in step.kept_] for step in self.steps if isinstance(step, Selection)), None
         )
 
-    def _stepped(self, block: Block) -> Block:
+    def _stepped(self, block: FeatureBlock) -> FeatureBlock:
         for step in self.steps:
             block = step.transform(block)
         return block
@@ -92,3 +138,200 @@ class Encoder:
 
 def _spread(rows: int, wanted: int) -> Array:
     return np.sort(np.random.default_rng(0).choice(rows, wanted, replace=False))
+
+
+class QuantityEncoder:
+    def __init__(self, positions: list[int], style: EncodingStyle) -> None:
+        self.positions = positions
+        self.style = style
+
+    def fit(self, block: FeatureBlock) -> "QuantityEncoder":
+        kinds = np.array([block.columns[position].kind for position in self.positions], dtype=str)
+        positions = np.array(self.positions, dtype=int)
+        self.plain_, self.dates_ = positions[kinds != "date"], positions[kinds == "date"]
+        self.coded_ = np.isin(kinds[kinds != "date"], ("binary", "ordinal"))
+        values = self._gather(block)
+        self.varying_ = np.flatnonzero(np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0))
+        # A date's parts are missing together, so gaps are flagged on the user's own columns.
+        gaps = np.isnan(block.values[:, positions])
+        flagged = gaps.any(axis=0) & ~gaps.all(axis=0)
+        self.flagged_ = positions[flagged & (self.style.filled | self._is_flat(block, positions))]
+        values = values[:, self.varying_]
+        self.medians_ = _medians(values) if self.style.filled else None
+        self.tamer_ = None
+        if self.style.scaled:
+            two_valued = np.isin(self.varying_, np.flatnonzero(kinds[kinds != "date"] == "binary"))
+            self.tamer_ = Scaler().fit(self._filled(values), untouched=two_valued)
+        return self
+
+    def transform(self, block: FeatureBlock) -> Array:
+        values = self._filled(self._gather(block)[:, self.varying_])
+        if self.tamer_ is not None:
+            values = self.tamer_.transform(values)
+        return np.hstack([values, np.isnan(block.values[:, self.flagged_])])
+
+    def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
+        every = [self._output(block, int(position)) for position in self.plain_]
+        for position in self.dates_:
+            every += date_outputs(block.columns[position].name, int(position), self.style.scaled)
+        outputs = [every[index] for index in self.varying_]
+        if self.tamer_ is not None:
+            outputs = [
+                replace(output, name=self.tamer_.formula(index, output.name), scale=self.tamer_.scale_[index])
+                for index, output in enumerate(outputs)
+            ]
+        flags = [
+            EncodedColumn(block.columns[at].name, "flag", ("(missing)",), int(at)) for at in self.flagged_
+        ]
+        return outputs + flags
+
+    def _gather(self, block: FeatureBlock) -> Array:
+        plain = block.values[:, self.plain_]
+        plain[(plain < 0) & self.coded_] = np.nan  # a new level has no place in the order
+        dates = [date_parts(block.values[:, position], self.style.scaled) for position in self.dates_]
+        return np.hstack([plain, *dates])
+
+    def _filled(self, values: Array) -> Array:
+        return values if self.medians_ is None else np.where(np.isnan(values), self.medians_, values)
+
+    @staticmethod
+    def _is_flat(block: FeatureBlock, positions: Array) -> Array:
+        """Columns that say nothing except by being filled or not."""
+        values = block.values[:, positions]
+        return np.fmax.reduce(values, axis=0) == np.fmin.reduce(values, axis=0)
+
+    @staticmethod
+    def _output(block: FeatureBlock, position: int) -> EncodedColumn:
+        column = block.columns[position]
+        if column.kind == "text":
+            return EncodedColumn(f"{column.name} (length)", source=position)
+        return EncodedColumn(
+            column.name, "ordinal" if column.levels else "continuous", column.levels, position
+        )
+
+
+def _medians(values: Array) -> Array:
+    ordered = np.sort(values, axis=0)  # gaps sort last; much faster than nanmedian on wide tables
+    return ordered[(np.count_nonzero(~np.isnan(values), axis=0) - 1) // 2, np.arange(values.shape[1])]
+
+
+def skewness(values: Array) -> Array:
+    centred = values - values.mean(axis=0)
+    spread = centred.std(axis=0)
+    standard = centred / np.where(spread > 0, spread, 1)
+    return (standard * standard * standard).mean(axis=0)
+
+
+class Scaler:
+    """Takes the logarithm of skewed columns, standardizes, and clips what is still far out."""
+
+    def fit(self, values: Array, untouched: Array) -> "Scaler":
+        skew = skewness(values)
+        self.skewed_ = np.flatnonzero((np.abs(skew) > SKEWED) & ~untouched)
+        self.sign_ = np.sign(skew[self.skewed_])
+        mirrored = values[:, self.skewed_] * self.sign_
+        self.edge_ = mirrored.min(axis=0, initial=np.inf)
+        self.margin_ = np.array([np.median(gaps[gaps > 0]) / 2 for gaps in (mirrored - self.edge_).T])
+        values = self._unskewed(values)
+        spread = values.std(axis=0)
+        self.centre_ = np.where(untouched, 0, values.mean(axis=0))
+        self.scale_ = np.where(untouched | (spread == 0), 1, spread)
+        return self
+
+    def transform(self, values: Array) -> Array:
+        return np.clip((self._unskewed(values) - self.centre_) / self.scale_, -FURTHEST, FURTHEST)
+
+    def formula(self, index: int, name: str) -> str:
+        """What column `index` holds before it is standardized."""
+        for at in np.flatnonzero(self.skewed_ == index):
+            shift = self.margin_[at] - self.edge_[at]
+            if self.sign_[at] < 0:
+                return f"-log({shift:.4g} - {name})"
+            return f"log({name} {'-' if shift < 0 else '+'} {abs(shift):.4g})"
+        return name
+
+    def _unskewed(self, values: Array) -> Array:
+        values = values.copy()
+        gaps = np.maximum(values[:, self.skewed_] * self.sign_ - self.edge_, 0)
+        values[:, self.skewed_] = self.sign_ * np.log(gaps + self.margin_)
+        return values
+
+
+class CategoryEncoder:
+    """Keeps each column's common levels and pools the rest. A level that is new counts as none of them."""
+
+    def __init__(self, positions: list[int], style: EncodingStyle) -> None:
+        self.positions = positions
+        self.style = style
+
+    def fit(self, block: FeatureBlock) -> "CategoryEncoder":
+        # Each lookup has a slot for every level, then one for a gap and one for a new level (code -1).
+        self.lookups_ = [self._lookup(block, position) for position in self.positions]
+        return self
+
+    def transform(self, block: FeatureBlock) -> Matrix:
+        codes = np.empty((len(block), len(self.positions)), dtype=np.int64)
+        for index, (position, lookup) in enumerate(zip(self.positions, self.lookups_, strict=True)):
+            codes[:, index] = lookup[_slots(block, position)]
+        if not self.style.filled:
+            return np.where(codes < 0, np.nan, codes)
+        starts = np.cumsum([0, *(lookup.max() + 1 for lookup in self.lookups_)])
+        rows, columns = np.nonzero(codes >= 0)
+        places = (rows, starts[columns] + codes[rows, columns])
+        return sparse.csr_matrix((np.ones(len(rows)), places), shape=(len(block), starts[-1]))
+
+    def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
+        outputs = []
+        for position, lookup in zip(self.positions, self.lookups_, strict=True):
+            column = block.columns[position]
+            names = (*column.levels, "(missing)")
+            members = [np.flatnonzero(lookup == code) for code in range(lookup.max() + 1)]
+            levels = tuple(names[slots[0]] if len(slots) == 1 else "(a rare value)" for slots in members)
+            if self.style.filled:
+                outputs += [EncodedColumn(column.name, "flag", (level,), position) for level in levels]
+            else:
+                outputs.append(EncodedColumn(column.name, "categorical", levels, position))
+        return outputs
+
+    def _lookup(self, block: FeatureBlock, position: int) -> Array:
+        levels = len(block.columns[position].levels)
+        counts = np.bincount(_slots(block, position), minlength=levels + 1)
+        commonest = np.argsort(-counts[:levels], kind="stable")[: self.style.most_levels]
+        needed = np.where(np.arange(len(commonest)) < ALWAYS_KEPT, 1, RARE)
+        kept = np.sort(commonest[counts[commonest] >= needed])
+        lookup = np.full(levels + 2, -1)
+        lookup[np.flatnonzero(counts[:levels])] = len(kept)
+        lookup[kept] = np.arange(len(kept))
+        if self.style.filled and counts[levels]:
+            lookup[levels] = lookup.max() + 1
+        return lookup
+
+
+def _slots(block: FeatureBlock, position: int) -> Array:
+    codes = block.values[:, position]
+    return np.where(np.isnan(codes), len(block.columns[position].levels), codes).astype(np.int64)
+
+
+class TextEncoder:
+    def __init__(self, position: int, style: EncodingStyle) -> None:
+        self.position = position
+        self.style = style
+
+    def fit(self, block: FeatureBlock) -> "TextEncoder":
+        rows_with_term = block.counts[self.position].getnnz(axis=0)
+        commonest = np.argsort(-rows_with_term, kind="stable")[: self.style.most_terms]
+        self.kept_ = np.sort(commonest[rows_with_term[commonest] >= 2])
+        self.rarity_ = 1 + np.log((1 + len(block)) / (1 + rows_with_term[self.kept_]))
+        return self
+
+    def transform(self, block: FeatureBlock) -> Matrix:
+        counts = block.counts[self.position][:, self.kept_]
+        if not self.style.scaled:
+            return counts
+        counts.data = (1 + np.log(counts.data)) * self.rarity_[counts.indices]
+        lengths = np.sqrt(np.asarray(counts.multiply(counts).sum(axis=1)).ravel())
+        return sparse.diags(TEXT_LENGTH / np.where(lengths > 0, lengths, 1)) @ counts
+
+    def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
+        name, terms = block.columns[self.position].name, block.terms[self.position]
+        return [EncodedColumn(name, "text", (terms[index],), self.position) for index in self.kept_]

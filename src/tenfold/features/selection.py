@@ -1,4 +1,4 @@
-"""Keeping the user's most telling columns, judged on training rows alone."""
+"""Feature selection, by relevance or by relevance less redundancy (mRMR), on training rows alone."""
 
 from dataclasses import replace
 
@@ -6,13 +6,23 @@ import numpy as np
 
 from tenfold.arrays import Array
 from tenfold.errors import TenfoldError, suggestion
-from tenfold.features.block import Block
-from tenfold.features.contingency import Classes
-from tenfold.features.redundancy import diverse_columns
-from tenfold.features.scores import feature_scores
-from tenfold.features.views import views_of
+from tenfold.features.association import (
+    ClassCodes,
+    Score,
+    Views,
+    associations,
+    bits,
+    feature_scores,
+    ratio,
+    views_of,
+)
+from tenfold.features.discretization import is_count
+from tenfold.runtime.schema import FeatureBlock
 
 METHODS = ("chi2", "mutual_info", "correlation")
+
+MOST_ROWS = 2000  # enough to tell whether two columns say the same
+MOST_LEVELS = 32
 
 
 class Selection:
@@ -27,11 +37,11 @@ class Selection:
         self.count = count
         self.diverse = diverse
 
-    def fit(self, block: Block, truth: Array, weights: Array | None) -> "Selection":
+    def fit(self, block: FeatureBlock, truth: Array, weights: Array | None) -> "Selection":
         if self.count >= len(block.columns):
             self.kept_ = np.arange(len(block.columns))
             return self
-        classes = Classes.of(truth, weights)
+        classes = ClassCodes.of(truth, weights)
         views = views_of(block, classes)
         score = feature_scores(views, classes)[self.method]
         if self.diverse:
@@ -40,7 +50,7 @@ class Selection:
             self.kept_ = np.sort(np.argsort(-score.merit, kind="stable")[: self.count])
         return self
 
-    def transform(self, block: Block) -> Block:
+    def transform(self, block: FeatureBlock) -> FeatureBlock:
         kept = self.kept_.tolist()
         return replace(
             block,
@@ -49,3 +59,57 @@ class Selection:
             counts={new: block.counts[old] for new, old in enumerate(kept) if old in block.counts},
             terms={new: block.terms[old] for new, old in enumerate(kept) if old in block.terms},
         )
+
+
+def read_selection(text: str) -> Selection:
+    method, *rest = (part.strip() for part in str(text).lower().split(":"))
+    if method not in METHODS:
+        raise TenfoldError(f'--select has no method "{method}". {suggestion(method, METHODS)}')
+    if not rest or not is_count(rest[0], 1, 10**9) or rest[1:] not in ([], ["diverse"]):
+        raise TenfoldError(
+            f'Cannot read --select "{text}". Say how many columns to keep, as in `--select {method}:10`, '
+            f"or `--select {method}:10:diverse` to avoid columns that repeat each other."
+        )
+    return Selection(method, int(rest[0]), diverse=len(rest) == 2)
+
+
+def diverse_columns(score: Score, views: Views, weights: Array, count: int) -> Array:
+    """Picks in turn the column whose merit is highest once the share that an earlier pick has is taken off.
+
+    A share suits all three scores, which the usual difference of mutual informations does not.
+    """
+    rows = np.flatnonzero(weights > 0)
+    if len(rows) > MOST_ROWS:
+        rows = np.random.default_rng(0).choice(rows, MOST_ROWS, replace=False)
+    ranking = np.argsort(-score.merit, kind="stable")  # so that a tie goes to the better column
+    cells = np.ix_(rows, score.view[ranking])
+    overlap = _Overlap(views.levels[cells], views.numbers[cells], weights[rows] / weights[rows].mean())
+    merit, repeated = score.merit[ranking].clip(min=0), np.zeros(len(ranking))
+    picked = [0]
+    while len(picked) < count:
+        repeated = np.maximum(repeated, overlap.shared_with(picked[-1]))
+        worth = merit * (1 - repeated) - 1e-12 * repeated
+        worth[picked] = -np.inf
+        picked.append(int(worth.argmax()))
+    return ranking[picked]
+
+
+class _Overlap:
+    def __init__(self, levels: Array, numbers: Array, weights: Array) -> None:
+        for column in np.flatnonzero(levels.max(axis=0) >= MOST_LEVELS):
+            ranks = np.argsort(np.argsort(-np.bincount(levels[:, column]), kind="stable"))
+            levels[:, column] = ranks[levels[:, column]].clip(max=MOST_LEVELS - 1)
+        self.levels, self.weights = levels, weights
+        counts = ClassCodes.of(np.zeros(len(levels)), weights).tables(levels, levels.max() + 1)
+        self.entropy = bits(counts[:, :, 0, 0]) / len(levels)
+        weighted = numbers * np.sqrt(weights)[:, None]
+        self.directions = ratio(weighted, np.linalg.norm(weighted, axis=0))
+
+    def shared_with(self, column: int) -> Array:
+        """The share of each column's entropy, or of its variance if that is more, that `column` explains."""
+        other = ClassCodes.of(self.levels[:, column], self.weights)
+        _, information, levels, present = associations(self.levels, other)[:, :, 0]
+        chance = (levels - 1) * (present - 1) / (2 * len(self.levels) * np.log(2))
+        of_entropy = ratio(information - chance, self.entropy - chance)
+        of_variance = (self.directions[:, column] @ self.directions) ** 2
+        return np.maximum(of_entropy, of_variance).clip(0, 1)

@@ -1,22 +1,31 @@
 """All the findings that need no fitting, the gravest first."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
+import numpy as np
+
+from tenfold.data.table import cells_of
 from tenfold.data.task import Task
-from tenfold.features.block import Block
-from tenfold.findings.classes import class_findings
-from tenfold.findings.finding import Finding
-from tenfold.findings.groups import group_findings
+from tenfold.errors import counted, listing
+from tenfold.findings.dependence import group_findings, neighbour_findings, time_findings
+from tenfold.findings.finding import Finding, option_text
 from tenfold.findings.leaks import leak_findings
-from tenfold.findings.reading import reading_findings
 from tenfold.findings.repeats import duplicate_column_findings, duplicate_row_findings
 from tenfold.findings.sample import Sample
-from tenfold.findings.sequence import neighbour_findings, time_findings
+from tenfold.runtime.schema import FeatureBlock, misfit_message
 
 FEWEST_COLUMNS_TO_CROWD = 10
 
+ONE_BY_ONE = 5  # more findings of a kind than this are told as one
 
-def table_findings(task: Task, block: Block, folds: int = 10, own_splits: bool = False) -> Iterator[Finding]:
+IMBALANCED = 0.8
+GAP_WORDS = frozenset({"na", "n/a", "nan", "null", "?", "#n/a"})
+
+
+def table_findings(
+    task: Task, block: FeatureBlock, folds: int = 10, own_splits: bool = False
+) -> Iterator[Finding]:
     """`block` holds the task's features. With `own_splits`, the user has decided which rows stay together."""
     if not task.columns:
         yield from reading_findings(task)
@@ -48,3 +57,127 @@ def _high_dimension(task: Task) -> Iterator[Finding]:
             "Trust only held-out scores. Add rows, or keep fewer columns with `--select`, which chooses "
             "inside each fold.",
         )
+
+
+def reading_findings(task: Task) -> Iterator[Finding]:
+    if task.reading.unlabelled:
+        target = task.target.columns[0]
+        rows = counted(task.reading.unlabelled, "row")
+        yield Finding("missing_labels", target, f'Left out {rows} with no label in "{target}".')
+    yield from _identifiers(task)
+    yield from _constants(task)
+    yield from _misfits(task)
+
+
+def _identifiers(task: Task) -> Iterator[Finding]:
+    columns = [column for column in task.unusable if task.excluded[column.name] == "identifier"]
+    if len(columns) > ONE_BY_ONE:
+        yield Finding(
+            "identifier",
+            columns[0].name,
+            f"{len(columns):,} columns look like identifiers (a new value in nearly every row), so they were "
+            f"left out: {listing((column.name for column in columns), 4)}. "
+            "To keep one, add `--kind COLUMN=KIND`.",
+        )
+        return
+    for column in columns:
+        name, cells = column.name, cells_of(task.frame, column.name).drop_nulls()
+        yield Finding(
+            "identifier",
+            name,
+            f'"{name}" looks like an identifier ({cells.n_unique():,} different values in {len(cells):,} '
+            f"rows), so it was left out. To keep it, add {option_text('--kind', f'{name}={column.kind}')}.",
+        )
+
+
+def _misfits(task: Task) -> Iterator[Finding]:
+    columns = [column for column in task.columns if column.name in task.reading.misfits]
+    many = len(columns) > ONE_BY_ONE
+    others = f" So it is with {listing((column.name for column in columns[1:]), 3)}." if many else ""
+    for column in columns[:1] if many else columns:
+        misfit = task.reading.misfits[column.name]
+        message = misfit_message(column.name, column.kind, misfit.count, misfit.examples)
+        option = option_text("--kind", f"{column.name}=KIND")
+        remedy = f"Mend the cells, or read the column otherwise with {option}."
+        yield Finding("misfit", column.name, f"{message}{others} {remedy}")
+
+
+def _constants(task: Task) -> Iterator[Finding]:
+    names = [name for name, reason in task.excluded.items() if reason == "constant"]
+    if len(names) > ONE_BY_ONE:
+        message = (
+            f"{len(names):,} columns are empty or never vary, so they were left out: {listing(names, 4)}."
+        )
+        yield Finding("constant", names[0], message)
+        return
+    for name in names:
+        fault = "is empty" if cells_of(task.frame, name).count() == 0 else "has the same value in every row"
+        yield Finding("constant", name, f'"{name}" {fault}, so it was left out.')
+
+
+def class_findings(task: Task, folds: int = 10) -> Iterator[Finding]:
+    yield from _rare(task, folds)
+    yield from _confined_to_a_group(task)
+    if not task.target.any_of:
+        yield from _imbalance(task)
+        yield from _spellings(task)
+
+
+def _rare(task: Task, folds: int) -> Iterator[Finding]:
+    counts, names = task.class_counts, task.target.names
+    rare = [code for code in np.argsort(counts, kind="stable") if counts[code] < folds]
+    if not rare:
+        return
+    shown = ", ".join(f'"{names[code]}" ({counted(int(counts[code]), "row")})' for code in rare[:5])
+    more = f" and {len(rare) - 5} more" if len(rare) > 5 else ""
+    alone = " A class with a single row cannot be both learned and tested." if counts.min() == 1 else ""
+    yield Finding(
+        "rare_class",
+        task.target.columns[0],
+        f"Fewer than {folds} rows for {shown}{more}. Every class is kept and its rows go to different folds, "
+        f"so some folds test none of it, and its scores are unsure.{alone} Add rows, or merge classes.",
+    )
+
+
+def _confined_to_a_group(task: Task) -> Iterator[Finding]:
+    if task.groups is None or task.target.any_of:
+        return
+    names = [
+        name
+        for code, name in enumerate(task.target.names)
+        if len(np.unique(task.groups[task.truth == code])) == 1
+    ]
+    if names:
+        yield Finding(
+            "rare_class",
+            task.target.columns[0],
+            f"All rows of {listing(names, 5)} lie in one group, so the fold that tests the class has "
+            "never seen it, and every such row counts as a mistake. Add groups, or merge classes.",
+        )
+
+
+def _imbalance(task: Task) -> Iterator[Finding]:
+    shares = task.class_shares
+    if shares.max() > IMBALANCED:
+        name = task.target.names[int(shares.argmax())]
+        yield Finding(
+            "imbalance",
+            task.target.columns[0],
+            f'Always answering "{name}" is {shares.max():.1%} accurate and finds no other class, so accuracy '
+            "says little here. Read the balanced accuracy, or rank by it with `--metric balanced_accuracy`.",
+        )
+
+
+def _spellings(task: Task) -> Iterator[Finding]:
+    column = task.target.columns[0]
+    alike = defaultdict(list)
+    for name in task.target.names:
+        alike[" ".join(name.casefold().split()).rstrip(".")].append(name)
+    if sets := [names for names in alike.values() if len(names) > 1]:
+        shown = "; ".join(listing(names, 4) for names in sets[:3])
+        message = f"These classes are spelt almost alike, and were kept apart: {shown}."
+        yield Finding("similar_classes", column, f"{message} If they are the same, mend the file.")
+    for name in task.target.names:
+        if name.casefold() in GAP_WORDS:
+            message = f'"{name}" counts as a class. If it marks a missing label, add `--missing "{name}"`.'
+            yield Finding("gap_as_class", column, message)

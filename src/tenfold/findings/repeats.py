@@ -7,9 +7,9 @@ import numpy as np
 
 from tenfold.arrays import Array
 from tenfold.data.task import Task
-from tenfold.features.block import Block
 from tenfold.findings.finding import Finding, option_text
 from tenfold.findings.sample import Sample
+from tenfold.runtime.schema import FeatureBlock
 
 SAME_ORDER = 0.995
 MOST_ROWS = 2000
@@ -99,12 +99,12 @@ def _repeated_by_chance(task: Task, sample: Sample) -> float:
         classes = np.zeros(len(sample)) if task.target.any_of else task.truth[sample.rows]
         shuffles = np.argsort(classes + np.random.default_rng(0).random(sample.values.shape), axis=1)
         unrelated = np.take_along_axis(sample.values, shuffles, axis=1).T
-        return 1 - _count_distinct(Block((), unrelated).row_keys()) / len(sample)
+        return 1 - _count_distinct(FeatureBlock((), unrelated).row_keys()) / len(sample)
     matches = max(len(sample.block) * float(sample.agreement.prod()), 1e-12)
     return float(1 + np.expm1(-matches) / matches)
 
 
-def _row_keys(block: Block) -> Array:
+def _row_keys(block: FeatureBlock) -> Array:
     """In pieces that fit the processor's cache."""
     bare, starts = replace(block, frame=None), range(ROWS_AT_ONCE, len(block), ROWS_AT_ONCE)
     return np.concatenate([bare.take(rows).row_keys() for rows in np.split(np.arange(len(block)), starts)])

@@ -6,12 +6,17 @@ import numpy as np
 
 from tenfold.arrays import Array
 from tenfold.data.task import Task
-from tenfold.features.block import Block
+from tenfold.runtime.schema import FeatureBlock
 
 MOST_ROWS = 20_000
 MOST_CELLS = 1_500_000
 FEWEST_ROWS = 500
 ROWS_OF_A_RARE_CLASS = 100
+
+MOST_PAIRS = 2000
+MOST_COLUMNS = 100
+STANDARD_ERRORS = 4
+FEWEST_EXPECTED = 10  # pairs that would differ by chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +32,7 @@ class Head:
 class Sample:
     """Arrays are (columns, rows). The rows are shuffled, so that ties are in no telling order."""
 
-    block: Block  # every row
+    block: FeatureBlock  # every row
     rows: Array
     heads: list[Head]
     any_of: bool
@@ -41,7 +46,7 @@ class Sample:
     agreement: Array  # the chance that two rows have the same value
 
     @classmethod
-    def of(cls, task: Task, block: Block) -> "Sample":
+    def of(cls, task: Task, block: FeatureBlock) -> "Sample":
         rows = _draw(task, max(FEWEST_ROWS, min(MOST_ROWS, MOST_CELLS // len(block.columns))))
         values, size = np.ascontiguousarray(block.values[rows].T), len(rows)
         for position in block.counts:
@@ -107,3 +112,27 @@ def _heads(task: Task, rows: Array) -> list[Head]:
         names, codes = np.unique([path[level] or "-" for path in target.paths], return_inverse=True)
         heads.append(Head(target.columns[level], tuple(names.tolist()), codes[truth]))
     return [head for head in heads if head.codes.min() < head.codes.max()]
+
+
+def class_likeness(sample: Sample, first: Array, second: Array) -> float:
+    """Cohen's kappa between the pairs' classes, over all heads. It is 0 where luck could explain it."""
+    if not sample.heads:
+        return 0.0
+    differing = np.mean([(head.codes[first] != head.codes[second]).mean() for head in sample.heads])
+    chance = np.mean([1 - ((np.bincount(head.codes) / len(sample)) ** 2).sum() for head in sample.heads])
+    noise = np.sqrt(2 * chance * (1 - chance) / len(first))  # doubled, since a row is in two pairs
+    return float(1 - differing / chance) if chance - differing > STANDARD_ERRORS * noise else 0.0
+
+
+def column_likeness(sample: Sample, first: Array, second: Array, but: int) -> tuple[Array, Array]:
+    """For each other column that varies enough: how near the pairs' values are, and how often equal."""
+    step = -(-len(first) // MOST_PAIRS)
+    first, second = first[::step], second[::step]
+    usable = ((1 - sample.agreement) * len(first) >= FEWEST_EXPECTED) & ~sample.of_kind("text")
+    usable[but] = False
+    positions = np.flatnonzero(usable)[:MOST_COLUMNS]
+    steps = sample.ranks[np.ix_(positions, first)] - sample.ranks[np.ix_(positions, second)]
+    equal = 1 - (steps != 0).mean(axis=1) / (1 - sample.agreement[positions])
+    spread = 2 * sample.ranks[positions, :MOST_PAIRS].var(axis=1).clip(min=1e-9)
+    near = 1 - (steps**2).mean(axis=1) / spread
+    return np.where(sample.of_kind("categorical")[positions], equal, near), equal

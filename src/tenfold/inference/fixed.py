@@ -7,12 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from tenfold.arrays import Array
-from tenfold.inference.delong import Placements, auc_estimate
+from tenfold.inference.bootstrap import Bootstrap
 from tenfold.inference.intervals import UNDEFINED, Estimate, effective_rows, guarded, wilson
-from tenfold.inference.resampling import Sample
-from tenfold.scoring.metrics import METRICS
+from tenfold.inference.paired import Placements, auc_estimate
+from tenfold.scoring.metrics import METRICS, Scorer
 from tenfold.scoring.outcomes import Outcomes
-from tenfold.scoring.tally import Tally
 
 SHARES_OF_ROWS = frozenset({"accuracy", "error", "subset_accuracy"})
 SHARES_OF_A_SIDE = frozenset({"precision", "recall", "specificity", "false_positive_rate", "npv"})
@@ -34,13 +33,13 @@ def fixed_estimates(
     `rows`, `weights` and `groups` have an entry for each prediction. A row's repeats, and a group, are
     resampled whole.
     """
-    tally = Tally(outcomes, weights)
+    scorer = Scorer(outcomes, weights)
     apply = [name for name in metrics if name in METRICS and not METRICS[name].obstacle(outcomes)]
-    values = {name: value for name in apply if not math.isnan(value := float(tally.value(name)))}
+    values = {name: value for name in apply if not math.isnan(value := float(scorer.value(name)))}
     estimates = dict.fromkeys(metrics, UNDEFINED)
     if not values:
         return estimates
-    sample = Sample.of(rows if groups is None else groups, weights)
+    sample = Bootstrap.of(rows if groups is None else groups, weights)
     if is_simple(sample):
         for name in list(values):
             if estimate := _by_formula(name, values[name], outcomes):
@@ -57,19 +56,19 @@ def fixed_estimates(
     return estimates
 
 
-def is_simple(sample: Sample) -> bool:
+def is_simple(sample: Bootstrap) -> bool:
     """Whether the predictions are independent and equally weighted."""
     return sample.size == len(sample.units) and (sample.weights is None or not np.ptp(sample.weights))
 
 
 def drawn_values(
-    outcomes: Outcomes, metrics: Sequence[str], sample: Sample, seed: int, enough_draws: float = math.inf
+    outcomes: Outcomes, metrics: Sequence[str], sample: Bootstrap, seed: int, enough_draws: float = math.inf
 ) -> Array:
     """(metrics, draws). One seed gives the same draws for every model."""
     batches, done = [], 0
     for drawn, _ in sample.draws(seed):
-        tally = Tally(outcomes, drawn)
-        batches.append(np.array([tally.value(name) for name in metrics]))
+        scorer = Scorer(outcomes, drawn)
+        batches.append(np.array([scorer.value(name) for name in metrics]))
         done += len(drawn)
         if done >= enough_draws:
             break

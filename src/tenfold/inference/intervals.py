@@ -103,3 +103,11 @@ def _supporting_share(metric: Metric, outcomes: Outcomes, weights: Array | None)
     positives = float(shares[outcomes.positive])
     by_support = {"positives": positives, "negatives": 1 - positives, "predicted": predicted}
     return by_support.get(metric.support, 1 - predicted)
+
+
+def bayes_error_upper_bound(error: float, rows: float) -> float:
+    """From a model's held-out error on `rows` effective rows. No classifier beats the Bayes classifier.
+
+    Wilson's upper limit on half the rows: the folds share training rows, and the model was picked as best.
+    """
+    return float(wilson(error, rows / 2)[1])

@@ -1,13 +1,18 @@
-"""Tests of the difference between two models that were scored on the same rows."""
+"""Tests of two models that were scored on the same rows, and Holm's adjustment for many such tests."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import bdtr, ndtr, stdtr, stdtrit
 
 from tenfold.arrays import Array
-from tenfold.inference.intervals import Estimate, Z
+from tenfold.inference.intervals import Estimate, Z, wilson
+from tenfold.scoring.outcomes import Outcomes, required
+
+# With fewer rows' worth of misordered pairs than this, the normal interval is too narrow.
+FEWEST_MISORDERED = 10
 
 
 @dataclass(frozen=True)
@@ -55,3 +60,105 @@ def gap_in_shares(only_first: int, only_second: int, rows: int) -> Estimate:
     middle = (only_first - only_second) / padded
     reach = Z * math.sqrt(((only_first + only_second + 1) / padded - middle**2) / padded)
     return Estimate(value, max(middle - reach, -1.0), min(middle + reach, 1.0))
+
+
+@dataclass(frozen=True)
+class McNemar:
+    statistic: float  # chi-squared with the continuity correction, whichever p-value was asked for
+    p_value: float
+    only_first: int  # rows that only the first model got right
+    only_second: int
+
+
+def mcnemar(
+    first_right: Array, second_right: Array, exact: bool = True, alternative: str = "two-sided"
+) -> McNemar:
+    """The exact test is binomial. "greater" asks whether the first model is right more often."""
+    first, second = np.asarray(first_right, dtype=bool), np.asarray(second_right, dtype=bool)
+    only_first, only_second = int((first & ~second).sum()), int((second & ~first).sum())
+    disputed = only_first + only_second
+    if not disputed:
+        return McNemar(0.0, 1.0, 0, 0)
+    statistic = max(abs(only_first - only_second) - 1, 0) ** 2 / disputed
+    fewer = {"greater": only_second, "less": only_first, "two-sided": min(only_first, only_second)}
+    count = fewer[alternative]
+    tail = bdtr(count, disputed, 0.5) if exact else ndtr((2 * count + 1 - disputed) / disputed**0.5)
+    p_value = min(2 * tail, 1.0) if alternative == "two-sided" else tail
+    return McNemar(statistic, float(p_value), only_first, only_second)
+
+
+@dataclass(frozen=True, eq=False)
+class Placements:
+    """For each row, the share of the other class with which it is in order. A tie counts half."""
+
+    positives: Array
+    negatives: Array
+
+    @classmethod
+    def of(cls, outcomes: Outcomes) -> "Placements | None":
+        """None unless each class has two rows, which a variance needs."""
+        if outcomes.probabilities is None:
+            scores = required(outcomes.ranking, "scores")
+        else:
+            scores = outcomes.probabilities[:, outcomes.positive]
+        is_positive = outcomes.truth == outcomes.positive
+        positives, negatives = scores[is_positive], scores[~is_positive]
+        if min(len(positives), len(negatives)) < 2:
+            return None
+        return cls(_share_below(positives, negatives), 1 - _share_below(negatives, positives))
+
+    def __sub__(self, other: "Placements") -> "Placements":
+        return Placements(self.positives - other.positives, self.negatives - other.negatives)
+
+    @property
+    def mean(self) -> float:
+        return float(self.positives.mean())
+
+    @property
+    def variance(self) -> float:
+        return float(sum(side.var(ddof=1) / len(side) for side in (self.positives, self.negatives)))
+
+
+@dataclass(frozen=True)
+class DeLong:
+    """The statistic and p-value are None where the AUCs differ by an amount that has no variance."""
+
+    difference: Estimate
+    statistic: float | None
+    p_value: float | None
+
+
+def auc_estimate(placements: Placements) -> Estimate:
+    auc, reach = placements.mean, Z * math.sqrt(placements.variance)
+    low, high = max(auc - reach, 0.0), min(auc + reach, 1.0)
+    rows = 4 / (1 / len(placements.positives) + 1 / len(placements.negatives))
+    if reach < 1e-12 or rows * min(auc, 1 - auc) < FEWEST_MISORDERED:
+        lowest, highest = wilson(auc, rows)
+        low, high = min(low, lowest), max(high, highest)
+    return Estimate(auc, low, high)
+
+
+def delong(first: Placements, second: Placements) -> DeLong:
+    gaps = first - second
+    gap, error = gaps.mean, math.sqrt(gaps.variance)
+    if error < 1e-12:
+        same = abs(gap) < 1e-12
+        return DeLong(Estimate(gap, None, None), 0.0 if same else None, 1.0 if same else None)
+    statistic = gap / error
+    difference = Estimate(gap, max(gap - Z * error, -1.0), min(gap + Z * error, 1.0))
+    return DeLong(difference, statistic, math.erfc(abs(statistic) / math.sqrt(2)))
+
+
+def _share_below(scores: Array, others: Array) -> Array:
+    ordered = np.sort(others)
+    below, through = np.searchsorted(ordered, scores), np.searchsorted(ordered, scores, side="right")
+    return (below + through) / (2 * len(others))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """The adjusted p-values, in the order given."""
+    raw = np.asarray(p_values, dtype=np.float64)
+    order = np.argsort(raw, kind="stable")
+    adjusted = np.empty(len(raw))
+    adjusted[order] = np.maximum.accumulate(raw[order] * np.arange(len(raw), 0, -1))
+    return [min(float(value), 1.0) for value in adjusted]

@@ -3,18 +3,20 @@
 Each draw picks its winner on the rows drawn, and scores that pick on the rows left out.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from tenfold.arrays import Array
-from tenfold.inference.resampling import Sample
-from tenfold.scoring.metrics import Metric
+from tenfold.inference.bootstrap import Bootstrap
+from tenfold.scoring.decisions import DecisionRule
+from tenfold.scoring.metrics import Metric, Scorer
 from tenfold.scoring.outcomes import Outcomes, required
-from tenfold.scoring.tally import Tally
 
 RACE_CONFIDENCE = 0.99
+
+MOST_UNITS = 3000  # with more rows or groups, the luck is well under a point
 
 
 def merit(values: Array, metric: Metric) -> Array:
@@ -24,13 +26,13 @@ def merit(values: Array, metric: Metric) -> Array:
 
 
 def _merits(pool: Sequence[Outcomes], metric: Metric, weights: Array | None) -> Array:
-    return np.stack([merit(Tally(outcomes, weights).value(metric.name), metric) for outcomes in pool])
+    return np.stack([merit(Scorer(outcomes, weights).value(metric.name), metric) for outcomes in pool])
 
 
 def picks(
     pool: Sequence[Outcomes],
     metric: Metric,
-    sample: Sample,
+    sample: Bootstrap,
     seed: int,
     head_starts: Sequence[float] | None = None,
 ) -> Iterator[tuple[Outcomes, Array, Array, Array]]:
@@ -53,20 +55,20 @@ def scores_of_the_pick(
     pool: Sequence[Outcomes],
     metric: Metric,
     reported: Sequence[str],
-    sample: Sample,
+    sample: Bootstrap,
     seed: int,
     head_starts: Sequence[float] | None = None,
 ) -> dict[str, Array]:
     """Each reported metric's out-of-bag value in every draw."""
     numbers, values = [], []
     for outcomes, draws, _, left_out in picks(pool, metric, sample, seed, head_starts):
-        tally = Tally(outcomes, left_out)
+        scorer = Scorer(outcomes, left_out)
         numbers.append(draws)
-        values.append([tally.value(name) for name in reported])
+        values.append([scorer.value(name) for name in reported])
     return dict(zip(reported, np.hstack(values)[:, np.concatenate(numbers).argsort()], strict=True))
 
 
-def picked_by_the_others(pool: Sequence[Outcomes], metric: Metric, sample: Sample) -> Outcomes:
+def picked_by_the_others(pool: Sequence[Outcomes], metric: Metric, sample: Bootstrap) -> Outcomes:
     """Each unit's predictions, from the model that wins on all the other units."""
     others = (sample.units != np.arange(sample.size)[:, None]) * (
         1.0 if sample.weights is None else sample.weights
@@ -86,10 +88,30 @@ def gains(picked: Array, baseline: Array, metric: Metric, exceptions: float) -> 
     return bool(defined.any() and np.quantile(gained, exceptions) > 1e-9)
 
 
-def race_losers(pool: Sequence[Outcomes], metric: Metric, sample: Sample, seed: int) -> tuple[int, list[int]]:
+def race_losers(
+    pool: Sequence[Outcomes], metric: Metric, sample: Bootstrap, seed: int
+) -> tuple[int, list[int]]:
     """The leader, and those that it beats in over 99% of the draws (BBCD), worst first."""
     overall = _merits(pool, metric, sample.weights)
     leader = int(overall.argmax())
     merits = np.hstack([_merits(pool, metric, drawn) for drawn, _ in sample.draws(seed)])
     beaten = ((merits[leader] > merits) & np.isfinite(merits)).mean(axis=1)
     return leader, [int(at) for at in np.argsort(overall, kind="stable") if beaten[at] > RACE_CONFIDENCE]
+
+
+def share_luck(
+    picks: Iterable[tuple[Outcomes, Array, Array, Array]], rule: DecisionRule, weights: Array | None
+) -> float:
+    """The accuracy lost out of bag when each draw's pick is moved to that draw's class shares."""
+    losses = []
+    for outcomes, _, drawn, left_out in picks:
+        shares = np.average(outcomes.membership, axis=0, weights=weights)
+        ratios = (drawn @ outcomes.membership + 1e-9) / np.maximum(shares, 1e-9)
+        moved = required(outcomes.probabilities, "probabilities") * ratios[:, None, :]
+        moved /= moved.sum(axis=2, keepdims=True)
+        decisions = rule.decide(moved.reshape(-1, outcomes.classes)).reshape(drawn.shape)
+        lost = (outcomes.decisions == outcomes.truth) * 1.0 - (decisions == outcomes.truth)
+        totals = left_out.sum(axis=1)
+        losses.append((lost * left_out).sum(axis=1)[totals > 0] / totals[totals > 0])
+    each = np.concatenate(losses)
+    return float(each.mean()) if len(each) else 0.0

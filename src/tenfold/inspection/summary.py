@@ -1,21 +1,27 @@
-"""An inspection as one JSON document."""
+"""An inspection: the table as `compare` would read it, and each column's measures."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
+import numpy as np
+
+from tenfold.data.kinds import decide_columns, unusable_columns
 from tenfold.data.profile import column_profiles
-from tenfold.data.roles import Roles
 from tenfold.data.table import Table
-from tenfold.data.task import Task
+from tenfold.data.target import Target
+from tenfold.data.task import Reading, Roles, Task, make_task, read_labels, read_weights
 from tenfold.errors import TenfoldError
-from tenfold.features.block import Block
-from tenfold.features.codebook import Codebook
+from tenfold.features.association import ClassCodes, feature_scores, views_of
 from tenfold.features.discretization import SUPERVISED, Discretization
+from tenfold.features.encoder import SKEWED, skewness
 from tenfold.findings.checks import table_findings
-from tenfold.inspection.measures import UNMEASURED, column_measures
-from tenfold.inspection.subject import task_to_inspect
+from tenfold.runtime.schema import FeatureBlock, InputSchema
 
 INSPECTION_FORMAT = 1
+
+NO_TARGET = Target("none", (), ())
+
+Measures = dict[str, Any]
 
 
 def inspection_summary(table: Table, roles: Roles, discretization: Discretization | None) -> dict[str, Any]:
@@ -27,7 +33,7 @@ def inspection_summary(table: Table, roles: Roles, discretization: Discretizatio
             f"`--discretize {method}` cuts where the class changes, and {table.name} has no target. "
             "Name one with --target, or use `--discretize frequency`."
         )
-    block = Codebook.of(task.frame, task.columns).encode(task.frame)
+    block = InputSchema.of(task.frame, task.columns).encode(task.frame)
     return {
         "format": INSPECTION_FORMAT,
         "data": task.name,
@@ -45,7 +51,7 @@ def inspection_summary(table: Table, roles: Roles, discretization: Discretizatio
     }
 
 
-def _columns(task: Task, block: Block, discretization: Discretization | None) -> list[dict[str, Any]]:
+def _columns(task: Task, block: FeatureBlock, discretization: Discretization | None) -> list[dict[str, Any]]:
     """The features, constants and identifiers, in the table's order."""
     typed = {column.name: column for column in (*task.columns, *task.unusable)}
     columns = [typed[name] for name in task.frame.columns if name in typed]
@@ -61,3 +67,93 @@ def _columns(task: Task, block: Block, discretization: Discretization | None) ->
             "missing_tokens": task.reading.missing_tokens.get(column.name, {}),
         }
     return profiles
+
+
+def task_to_inspect(table: Table, roles: Roles) -> Task:
+    """A target that the user names must be one. The file's own is passed over if it holds no classes."""
+    if roles.label_columns:
+        return make_task(table, roles)
+    bare = replace(table, default_target=None, default_labels=())
+    if table.default_target is None and not table.default_labels:
+        return _without_target(bare, roles)
+    try:
+        read_labels(table, roles.resolved(table))
+    except TenfoldError as refusal:
+        note = f"The file's own target was not used. {refusal}"
+        return _without_target(replace(bare, notes=(*table.notes, note)), roles)
+    return make_task(table, roles)
+
+
+def _without_target(table: Table, roles: Roles) -> Task:
+    roles = roles.resolved(table)
+    aside = roles.set_aside
+    typed = decide_columns(
+        table,
+        [name for name in table.frame.columns if name not in aside],
+        {name: kind for name, kind in roles.kind.items() if name not in aside},
+        {name: levels for name, levels in roles.order.items() if name not in aside},
+    )
+    unusable = unusable_columns(typed.frame, typed.columns, {*roles.kind, *roles.order})
+    rows = np.arange(table.frame.height)
+    return Task(
+        name=table.name,
+        target=NO_TARGET,
+        truth=np.zeros_like(rows),
+        rows=rows,
+        frame=typed.frame,
+        columns=tuple(column for column in typed.columns if column.name not in unusable),
+        excluded=aside | unusable,
+        unusable=tuple(column for column in typed.columns if column.name in unusable),
+        weights=read_weights(table, roles.weight, rows) if roles.weight else None,
+        reading=Reading((*table.notes, *typed.notes), 0, typed.misfits, typed.missing_tokens),
+    )
+
+
+UNMEASURED: Measures = {"skewed": False} | dict.fromkeys(
+    ("skewness", "chi2", "mutual_info", "correlation", "p_value", "rank", "cuts")
+)
+
+
+def column_measures(
+    task: Task, block: FeatureBlock, discretization: Discretization | None
+) -> dict[str, Measures]:
+    if not task.columns:
+        return {}
+    parts = [_skews(block)]
+    if task.target.classes:
+        parts.append(_scores(block, ClassCodes.of(task.truth, task.weights)))
+    if discretization is not None:
+        discretization.fit(block, task.truth, task.weights)
+        cuts = zip(discretization.positions_, discretization.cuts_, strict=True)
+        # The last digits of a midpoint are noise: 3.35 comes out as 3.3499999999999996.
+        parts.append({at: {"cuts": [float(f"{cut:.15g}") for cut in found]} for at, found in cuts})
+    return {
+        column.name: {key: value for part in parts for key, value in part.get(position, {}).items()}
+        for position, column in enumerate(block.columns)
+    }
+
+
+def _skews(block: FeatureBlock) -> dict[int, Measures]:
+    found = {}
+    for position in block.positions("continuous"):
+        values = block.values[:, position]
+        values = values[~np.isnan(values)]
+        if len(values) and values.min() < values.max():
+            skew = float(skewness(values / np.abs(values).max()))
+            found[position] = {"skewness": skew, "skewed": abs(skew) > SKEWED}
+    return found
+
+
+def _scores(block: FeatureBlock, classes: ClassCodes) -> dict[int, Measures]:
+    views = views_of(block, classes)
+    scores = feature_scores(views, classes)
+    # Such a column varies only in where its gaps are, and has no correlation.
+    flat = (views.ordered & ~views.numbers.any(axis=0))[scores["correlation"].view]
+    surprise = scores["chi2"].merit
+    return {
+        position: {name: float(score.value[position]) for name, score in scores.items()}
+        | ({"correlation": None} if flat[position] else {})
+        | {"p_value": float(np.exp(-max(surprise[position], 0))), "rank": rank}
+        for rank, position in enumerate(np.argsort(-surprise, kind="stable").tolist(), start=1)
+        if np.isfinite(surprise[position])
+    }

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from tenfold.arrays import Array, Matrix
 from tenfold.errors import TenfoldError
-from tenfold.learners.learner import Settings
+from tenfold.learners.catalog import Settings
 
 REMEDY = "install the OpenMP library (`apt install libgomp1`, or `brew install libomp` on macOS)"
 

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validat
 
 from tenfold.arrays import Array
 from tenfold.errors import TenfoldError, TenfoldWarning, listing
-from tenfold.learners.fit_checks import encode_labels, row_weights
+from tenfold.learners.base import encode_labels, row_weights
 
 ELSEWHERE = -1
 

@@ -1,9 +1,13 @@
 """The input that naive Bayes, Winnow, OneR and RIPPER share: numbers, categories and text side by side."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -11,14 +15,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from tenfold.arrays import Array, Matrix
-from tenfold.features.outputs import Output
-from tenfold.learners import frame_cells
-from tenfold.learners.descriptions import column_outputs
-from tenfold.learners.fit_checks import encode_labels, row_weights
+from tenfold.features.outputs import EncodedColumn
+from tenfold.learners.base import column_outputs, encode_labels, row_weights
 
 KINDS = ("continuous", "categorical", "text")
 MISSING = -1
 MOST_RULE_TERMS = 500  # from one column of strings, for the learners that hold terms densely
+
+TERM = re.compile(r"\w\w+")
 
 
 @dataclass(frozen=True)
@@ -37,10 +41,10 @@ class Blocks:
 class BlockOutputs:
     """What the columns of `Blocks` mean."""
 
-    continuous: list[Output]
-    categorical: list[Output]
+    continuous: list[EncodedColumn]
+    categorical: list[EncodedColumn]
     levels: list[list[str]]  # for each categorical column, the condition that each code stands for
-    terms: list[Output]
+    terms: list[EncodedColumn]
 
 
 @dataclass(frozen=True)
@@ -100,7 +104,7 @@ class MixedClassifier(ClassifierMixin, BaseEstimator):
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """A frame as a list of its columns; anything else as a numeric matrix."""
-        columns = frame_cells.frame_columns(X)
+        columns = frame_columns(X)
         if columns is None:
             return validate_data(
                 self, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite="allow-nan"
@@ -110,7 +114,7 @@ class MixedClassifier(ClassifierMixin, BaseEstimator):
         validate_data(self, X, reset=reset, skip_check_array=True)
         return columns
 
-    def _block_outputs(self, outputs: Sequence[Output] | None) -> BlockOutputs:
+    def _block_outputs(self, outputs: Sequence[EncodedColumn] | None) -> BlockOutputs:
         check_is_fitted(self)
         schema = self.schema_
         named = column_outputs(self, outputs)
@@ -126,7 +130,7 @@ class MixedClassifier(ClassifierMixin, BaseEstimator):
         return BlockOutputs(continuous, categorical, conditions, terms)
 
 
-def _level_condition(output: Output, value: float) -> str:
+def _level_condition(output: EncodedColumn, value: float) -> str:
     if output.kind == "flag":
         return output.above(0.5) if value else output.at_most(0.5)
     return output.equals(value)
@@ -148,16 +152,16 @@ def _checked_kinds(kinds: Sequence[str] | None, inferred: list[str]) -> Array:
 def _frame_schema(
     columns: list[Any], kinds: Sequence[str] | None, used: Array, most_terms: int | None
 ) -> Schema:
-    numeric = [frame_cells.holds_numbers(column) for column in columns]
+    numeric = [holds_numbers(column) for column in columns]
     checked = _checked_kinds(kinds, ["continuous" if numbers else "categorical" for numbers in numeric])
     levels, vocabularies = {}, {}
     for position, column in enumerate(columns):
         if numeric[position]:
             continue
         if checked[position] == "categorical":
-            levels[position] = frame_cells.levels_of(column, used)
+            levels[position] = levels_of(column, used)
         elif checked[position] == "text":
-            vocabularies[position] = frame_cells.vocabulary_of(column, used, most_terms)
+            vocabularies[position] = vocabulary_of(column, used, most_terms)
     return Schema(checked, levels, vocabularies, ())
 
 
@@ -165,7 +169,7 @@ def _split(table: Any, schema: Schema) -> tuple[Array, Array, Matrix]:
     """The continuous columns and the categorical ones, dense, and the term counts, sparse."""
     tokenized = []
     if isinstance(table, list):
-        tokenized = [frame_cells.as_term_counts(table[c], terms) for c, terms in schema.vocabularies.items()]
+        tokenized = [as_term_counts(table[c], terms) for c, terms in schema.vocabularies.items()]
         table = _frame_matrix(table, schema)
     elif schema.levels or schema.vocabularies:
         raise ValueError("This model was fitted on a frame with words in it, so X must be a frame too.")
@@ -183,9 +187,9 @@ def _frame_matrix(columns: list[Any], schema: Schema) -> Array:
     matrix = np.zeros((len(columns[0]), len(columns)))
     for position, column in enumerate(columns):
         if position in schema.levels:
-            matrix[:, position] = frame_cells.as_codes(column, schema.levels[position])
+            matrix[:, position] = as_codes(column, schema.levels[position])
         elif position not in schema.vocabularies:
-            matrix[:, position] = frame_cells.as_numbers(column)
+            matrix[:, position] = as_numbers(column)
     return check_array(matrix, ensure_all_finite="allow-nan", input_name="X")
 
 
@@ -201,3 +205,78 @@ def _codes(categories: Array, seen: tuple[Array, ...]) -> Array:
             nearest = np.searchsorted(values, categories[:, column]).clip(max=len(values) - 1)
             codes[:, column] = np.where(values[nearest] == categories[:, column], nearest, MISSING)
     return codes
+
+
+def frame_columns(table: Any) -> list[Any] | None:
+    """The columns of a frame, or None for anything else."""
+    frame = nw.from_native(table, eager_only=True, pass_through=True)
+    return list(frame.iter_columns()) if isinstance(frame, nw.DataFrame) else None
+
+
+def holds_numbers(column: Any) -> bool:
+    if column.dtype.is_temporal() or column.dtype.is_nested():
+        raise ValueError(
+            f'Column "{column.name}" has the type {column.dtype}. Convert it to numbers or strings.'
+        )
+    if column.dtype == nw.Object:
+        known = [cell for cell in _cells(column) if cell is not None]
+        return bool(known) and all(isinstance(cell, Real) and not isinstance(cell, bool) for cell in known)
+    return bool(column.dtype.is_numeric())
+
+
+def as_numbers(column: Any) -> Array:
+    if column.dtype.is_numeric() and not column.null_count():
+        return np.asarray(column.to_numpy(), dtype=float)
+    try:
+        return np.array([np.nan if cell is None else float(cell) for cell in _cells(column)])
+    except ValueError as error:
+        raise ValueError(f'Column "{column.name}" must hold numbers: {error}.') from None
+
+
+def levels_of(column: Any, used: Array) -> Array:
+    seen = {word for word, use in zip(_words(column), used, strict=True) if use and word is not None}
+    return np.array(sorted(seen), dtype=str)
+
+
+def as_codes(column: Any, levels: Array) -> Array:
+    positions: dict[str | None, int] = {level: code for code, level in enumerate(levels.tolist())}
+    return np.array([positions.get(word, np.nan) for word in _words(column)], dtype=float)
+
+
+def vocabulary_of(column: Any, used: Array, most: int | None) -> Array:
+    """The terms of a column of text, or the `most` that appear in the most rows."""
+    rows_with: Counter[str] = Counter()
+    for terms, use in zip(_terms(column), used, strict=True):
+        if use:
+            rows_with.update(set(terms))
+    commonest = sorted(rows_with, key=lambda term: (-rows_with[term], term))[:most]
+    return np.array(sorted(commonest), dtype=str)
+
+
+def as_term_counts(column: Any, vocabulary: Array) -> Matrix:
+    positions = {term: position for position, term in enumerate(vocabulary.tolist())}
+    found = [[positions[term] for term in terms if term in positions] for terms in _terms(column)]
+    starts = np.cumsum([0, *map(len, found)])
+    indices = np.array([position for row in found for position in row], dtype=np.intp)
+    counts = sparse.csr_array((np.ones(len(indices)), indices, starts), shape=(len(found), len(vocabulary)))
+    counts.sum_duplicates()
+    return counts
+
+
+def _cells(column: Any) -> list[Any]:
+    """The values, with None for every way of writing a gap (NaN alone differs from itself)."""
+    pairs = zip(column.to_list(), column.is_null().to_list(), strict=True)
+    return [None if null or cell != cell else cell for cell, null in pairs]
+
+
+def _words(column: Any) -> list[str | None]:
+    return [None if cell is None else _word(cell) for cell in _cells(column)]
+
+
+def _word(cell: object) -> str:
+    # A gap makes pandas turn whole numbers into floats, which must still name the same category.
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def _terms(column: Any) -> list[list[str]]:
+    return [TERM.findall(word.casefold()) if word else [] for word in _words(column)]

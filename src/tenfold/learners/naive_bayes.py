@@ -7,8 +7,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from tenfold.arrays import Array, Matrix
-from tenfold.learners.class_counts import class_table
-from tenfold.learners.fit_checks import check_number
+from tenfold.learners.base import check_number, class_table
 from tenfold.learners.mixed_input import MISSING, MixedClassifier
 
 FARTHEST = 1e100  # standard deviations; a cap that keeps their squares finite

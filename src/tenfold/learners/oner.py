@@ -7,12 +7,18 @@ import numpy as np
 from sklearn.utils import Tags
 
 from tenfold.arrays import Array, Matrix
-from tenfold.features.cuts import cuts_after
-from tenfold.features.outputs import Output
-from tenfold.learners.binning import bin_codes, bin_conditions
-from tenfold.learners.class_counts import class_table, shrink, smoothed_shares
-from tenfold.learners.descriptions import class_labels, conclusion
-from tenfold.learners.fit_checks import check_whole
+from tenfold.features.discretization import cuts_after
+from tenfold.features.outputs import EncodedColumn
+from tenfold.learners.base import (
+    bin_codes,
+    bin_conditions,
+    check_whole,
+    class_labels,
+    class_table,
+    conclusion,
+    shrink,
+    smoothed_shares,
+)
 from tenfold.learners.mixed_input import MISSING, MOST_RULE_TERMS, Blocks, MixedClassifier
 
 PRIOR_ROWS = 1.0  # so light that it only breaks ties between whole rows
@@ -71,7 +77,7 @@ class OneR(MixedClassifier):
         return self.classes_[best]
 
     def describe(
-        self, outputs: Sequence[Output] | None = None, class_names: Sequence[str] | None = None
+        self, outputs: Sequence[EncodedColumn] | None = None, class_names: Sequence[str] | None = None
     ) -> list[str]:
         """One line for each value, with the training rows that it covers and gets wrong."""
         named = self._block_outputs(outputs)

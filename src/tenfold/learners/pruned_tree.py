@@ -12,16 +12,19 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tenfold.arrays import Array, Matrix
-from tenfold.features.outputs import Output
-from tenfold.learners.class_counts import shrink, smoothed_shares
-from tenfold.learners.descriptions import class_labels, column_outputs, conclusion
-from tenfold.learners.fit_checks import (
+from tenfold.features.outputs import EncodedColumn
+from tenfold.learners.base import (
     check_number,
     check_switch,
     check_whole,
+    class_labels,
+    column_outputs,
+    conclusion,
     encode_labels,
     private_random_state,
     row_weights,
+    shrink,
+    smoothed_shares,
 )
 
 LEAF = -1
@@ -100,7 +103,7 @@ class PrunedTree(ClassifierMixin, BaseEstimator):
         return self.classes_[best]
 
     def describe(
-        self, outputs: Sequence[Output] | None = None, class_names: Sequence[str] | None = None
+        self, outputs: Sequence[EncodedColumn] | None = None, class_names: Sequence[str] | None = None
     ) -> list[str]:
         """One indented line for each branch; a leaf shows the training rows that it covers and gets wrong."""
         check_is_fitted(self)

@@ -10,11 +10,17 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 from tenfold.arrays import Array, Matrix
-from tenfold.features.cuts import frequency_cuts
-from tenfold.features.outputs import Output
-from tenfold.learners.binning import bin_codes, bin_conditions
-from tenfold.learners.descriptions import class_labels
-from tenfold.learners.fit_checks import check_number, check_switch, check_whole, private_random_state
+from tenfold.features.discretization import frequency_cuts
+from tenfold.features.outputs import EncodedColumn
+from tenfold.learners.base import (
+    bin_codes,
+    bin_conditions,
+    check_number,
+    check_switch,
+    check_whole,
+    class_labels,
+    private_random_state,
+)
 from tenfold.learners.mixed_input import MISSING, Blocks, MixedClassifier
 
 MOST_STEPS = 1000  # in one epoch; a longer table is taken several rows at a time
@@ -96,7 +102,7 @@ class Winnow(MixedClassifier):
         return self.classes_[best]
 
     def describe(
-        self, outputs: Sequence[Output] | None = None, class_names: Sequence[str] | None = None
+        self, outputs: Sequence[EncodedColumn] | None = None, class_names: Sequence[str] | None = None
     ) -> list[str]:
         """The strongest weights for and against each class; with two classes, for and against one of them."""
         conditions = self._input_conditions(outputs)
@@ -130,7 +136,7 @@ class Winnow(MixedClassifier):
         ]
         return sparse.hstack([sparse.csr_array(part, dtype=float) for part in parts], format="csr")
 
-    def _input_conditions(self, outputs: Sequence[Output] | None) -> list[str]:
+    def _input_conditions(self, outputs: Sequence[EncodedColumn] | None) -> list[str]:
         named = self._block_outputs(outputs)
         conditions = [named.continuous[column].above(0.5) for column in np.flatnonzero(self.is_flag_)]
         for column, cuts in zip(np.flatnonzero(~self.is_flag_), self.cuts_, strict=True):

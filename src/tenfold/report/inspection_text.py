@@ -7,8 +7,8 @@ import numpy as np
 from rich.cells import cell_len, set_cell_size
 
 from tenfold.errors import counted, listing
-from tenfold.features.cuts import cut_texts
-from tenfold.features.taming import SKEWED
+from tenfold.features.discretization import cut_texts
+from tenfold.features.encoder import SKEWED
 from tenfold.report.text import paragraphs, printable, table, wrapped
 from tenfold.report.wording import UNDEFINED, joined
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 
-from tenfold.learners.catalog import BASELINE, BLEND, LEARNERS
-from tenfold.learners.learner import Parameter
-from tenfold.learners.model_list import TOP_DOWN
+from tenfold.learners.candidate import TOP_DOWN
+from tenfold.learners.catalog import BASELINE, BLEND, LEARNERS, Parameter
 from tenfold.report.text import paragraphs, wrapped
 
 

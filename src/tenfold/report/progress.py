@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from tenfold.comparison.observer import Observer
+from tenfold.comparison.race import Observer
 
 
 class ProgressBar(Observer):

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tenfold.scoring.inputs import checked_outcomes, checked_weights
-from tenfold.scoring.metrics import applicable, find_metric
-from tenfold.scoring.tally import Tally
+from tenfold.scoring.metrics import Scorer, applicable, find_metric
 
 __all__ = ["score"]
 
@@ -41,12 +40,12 @@ def score(
     names = metrics if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]
     wanted = {name: find_metric(str(name), outcomes) for name in names}
 
-    tally = ranked = Tally(outcomes, row_weights)
+    scorer = ranked = Scorer(outcomes, row_weights)
     if outcomes.positive == 0 and np.ndim(probabilities) == 1:
         # 1 - p would round tiny probabilities into ties.
         ranking = -np.asarray(probabilities, dtype=float)
-        ranked = Tally(replace(outcomes, probabilities=None, decisions=None, ranking=ranking), row_weights)
+        ranked = Scorer(replace(outcomes, probabilities=None, decisions=None, ranking=ranking), row_weights)
     return {
-        name: float((tally if metric.obstacle(ranked.outcomes) else ranked).value(metric.name))
+        name: float((scorer if metric.obstacle(ranked.outcomes) else ranked).value(metric.name))
         for name, metric in wanted.items()
     }

@@ -4,7 +4,7 @@ import numpy as np
 
 from tenfold.arrays import Array
 from tenfold.errors import TenfoldError
-from tenfold.scoring import counts
+from tenfold.scoring import confusion
 from tenfold.scoring.arithmetic import ratio
 from tenfold.scoring.outcomes import Outcomes, required
 
@@ -12,15 +12,15 @@ Curve = dict[str, Array]
 
 _CALIBRATION_BINS = 10
 _AT_EACH_THRESHOLD = (
-    counts.error,
-    counts.precision,
-    counts.recall,
-    counts.specificity,
-    counts.f1,
-    counts.f_beta,
-    counts.balanced_accuracy,
-    counts.mcc,
-    counts.kappa,
+    confusion.error,
+    confusion.precision,
+    confusion.recall,
+    confusion.specificity,
+    confusion.f1,
+    confusion.f_beta,
+    confusion.balanced_accuracy,
+    confusion.mcc,
+    confusion.kappa,
 )
 
 
@@ -66,7 +66,7 @@ def thresholds(outcomes: Outcomes, weights: Array | None = None, of: int | None 
     of = _chosen(outcomes, of)
     threshold, tp, fp = _sweep(outcomes, weights, of)
     fn, tn = tp[-1] - tp, fp[-1] - fp
-    counted = counts.Counts(tp, fp, fn, tn, outcomes.beta)
+    counted = confusion.Counts(tp, fp, fn, tn, outcomes.beta)
     curve = {"threshold": threshold, "tp": tp, "fp": fp, "fn": fn, "tn": tn}
     curve |= {formula.__name__: formula(counted) for formula in _AT_EACH_THRESHOLD}
     if outcomes.costs is not None and outcomes.positive is not None:

@@ -12,32 +12,32 @@ _OUT_OF_REACH = float(np.nextafter(1.0, 2.0))  # predicts nobody as infinity doe
 
 
 @dataclass(frozen=True, eq=False)
-class Rule:
+class DecisionRule:
     """Decides by the cut-offs if there are any, else by least expected cost, else by probability.
 
     A tie goes to the positive class of two, and otherwise to the first class.
     """
 
     costs: Array | None = None  # [true, predicted]
-    cutoffs: Array | None = None  # one for the positive class, or one for each label
+    thresholds: Array | None = None  # one for the positive class, or one for each label
     positive: int | None = None
     any_of: bool = False
 
     @classmethod
-    def at_cutoff(cls, cutoff: float, positive: int) -> "Rule":
+    def at_threshold(cls, threshold: float, positive: int) -> "DecisionRule":
         """Predicts the positive class from this probability up."""
-        false_alarm = min(max(cutoff, 0.0), 1.0)
+        false_alarm = min(max(threshold, 0.0), 1.0)
         costs = np.zeros((2, 2))
         costs[1 - positive, positive], costs[positive, 1 - positive] = false_alarm, 1 - false_alarm
-        return cls(costs, np.array([min(cutoff, _OUT_OF_REACH)], dtype=float), positive)
+        return cls(costs, np.array([min(threshold, _OUT_OF_REACH)], dtype=float), positive)
 
     @property
-    def cutoff(self) -> float | None:
+    def threshold(self) -> float | None:
         """The probability from which the positive one of two classes is predicted, if there is one."""
         if self.any_of or self.positive is None:
             return None
-        if self.cutoffs is not None:
-            return float(np.asarray(self.cutoffs).item())
+        if self.thresholds is not None:
+            return float(np.asarray(self.thresholds).item())
         if self.costs is None:
             return 0.5
         positive, negative = self.positive, 1 - self.positive
@@ -50,9 +50,9 @@ class Rule:
     def decide(self, probabilities: Array) -> Array:
         """(N,) class codes, or for any-of (N, labels) booleans."""
         if self.any_of:
-            return probabilities >= (0.5 if self.cutoffs is None else self.cutoffs)
-        if (cutoff := self.cutoff) is not None:
-            is_positive = probabilities[:, self.positive] >= cutoff
+            return probabilities >= (0.5 if self.thresholds is None else self.thresholds)
+        if (threshold := self.threshold) is not None:
+            is_positive = probabilities[:, self.positive] >= threshold
             return (is_positive if self.positive else ~is_positive).astype(np.intp)
         if self.costs is None:
             return probabilities.argmax(axis=1)
@@ -63,14 +63,16 @@ class Rule:
     def to_json(self) -> dict[str, Any]:
         return {
             "costs": None if self.costs is None else self.costs.tolist(),
-            "cutoffs": None if self.cutoffs is None else np.clip(self.cutoffs, 0, _OUT_OF_REACH).tolist(),
+            "cutoffs": None
+            if self.thresholds is None
+            else np.clip(self.thresholds, 0, _OUT_OF_REACH).tolist(),
             "positive": None if self.positive is None else int(self.positive),
             "any_of": bool(self.any_of),
         }
 
     @classmethod
-    def from_json(cls, saved: Mapping[str, Any]) -> "Rule":
-        costs, cutoffs = (
+    def from_json(cls, saved: Mapping[str, Any]) -> "DecisionRule":
+        costs, thresholds = (
             None if saved[key] is None else np.array(saved[key], dtype=float) for key in ("costs", "cutoffs")
         )
-        return cls(costs, cutoffs, saved["positive"], saved["any_of"])
+        return cls(costs, thresholds, saved["positive"], saved["any_of"])

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from tenfold.arrays import Array
 from tenfold.errors import TenfoldError, counted
-from tenfold.scoring.decisions import Rule
+from tenfold.scoring.decisions import DecisionRule
 from tenfold.scoring.outcomes import Outcomes
 
 _SUM_TOLERANCE = 0.011  # probabilities are often written with two decimals
@@ -29,13 +29,13 @@ def checked_outcomes(
         if costs is not None:
             raise TenfoldError("costs need exactly one class a row, and truth has a column for each label.")
         labels = _codes(codes, 2).astype(bool)
-        return Outcomes(labels, given, Rule(any_of=True).decide(given), given.shape[1], beta=beta)
+        return Outcomes(labels, given, DecisionRule(any_of=True).decide(given), given.shape[1], beta=beta)
 
     given = _by_class(given)
     classes = given.shape[1]
     if classes == 2 and not (np.ndim(positive) == 0 and positive in (0, 1)):
         raise TenfoldError(f"positive is {positive!r}. Give the code of a class: 0 or 1.")
-    rule = Rule(_costs(costs, classes), positive=int(positive) if classes == 2 else None)
+    rule = DecisionRule(_costs(costs, classes), positive=int(positive) if classes == 2 else None)
     return Outcomes(
         _codes(codes, classes), given, rule.decide(given), classes, rule.positive, costs=rule.costs, beta=beta
     )

@@ -9,8 +9,8 @@ import numpy as np
 
 from tenfold.arrays import Array
 from tenfold.errors import TenfoldError
-from tenfold.scoring.confusion import Cells
-from tenfold.scoring.order import Order, orders_within
+from tenfold.scoring.confusion import ConfusionCells
+from tenfold.scoring.ranking import Order, orders_within
 
 T = TypeVar("T")
 
@@ -60,8 +60,8 @@ class Outcomes:
         return self.derived(_fold_orders, of)
 
     @cached_property
-    def cells(self) -> Cells:
-        return Cells(self.truth, required(self.decisions, "decisions"), self.classes)
+    def cells(self) -> ConfusionCells:
+        return ConfusionCells(self.truth, required(self.decisions, "decisions"), self.classes)
 
     @cached_property
     def membership(self) -> Array:

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from itertools import permutations
 
 import numpy as np
 
 from tenfold.arrays import Array
-from tenfold.scoring import rows
+from tenfold.scoring import losses, ranking
 from tenfold.scoring.arithmetic import ratio, sum_by_group
-from tenfold.scoring.counts import Counts
-from tenfold.scoring.outcomes import Outcomes
-from tenfold.scoring.ranking import Steps
+from tenfold.scoring.confusion import Counts
+from tenfold.scoring.outcomes import Outcomes, required
+from tenfold.scoring.ranking import Order, RankCounts, orders_within
 
 
 class Sums:
@@ -21,7 +22,7 @@ class Sums:
         self.weights = None if weights is None else np.ascontiguousarray(weights, dtype=float)
         if self.weights is not None and self.weights.shape[-1] != len(outcomes.truth):
             raise ValueError(f"Weights of shape {self.weights.shape} do not fit {len(outcomes.truth)} rows.")
-        self._steps: dict[int | None, Steps] = {}
+        self._steps: dict[int | None, RankCounts] = {}
         self._of_class: dict[tuple[object, int], Array] = {}
 
     @cached_property
@@ -46,7 +47,7 @@ class Sums:
     def counts(self) -> Counts:
         if not self.outcomes.any_of:
             return self.outcomes.cells.counts(self.cell_weights, self.outcomes.beta)
-        tp, fp, fn, tn = np.split(self.sum(self.outcomes.derived(rows.label_cells)), 4, axis=-1)
+        tp, fp, fn, tn = np.split(self.sum(self.outcomes.derived(losses.label_cells)), 4, axis=-1)
         return Counts(tp, fp, fn, tn, self.outcomes.beta)
 
     @cached_property
@@ -59,13 +60,13 @@ class Sums:
             return self.sum(outcomes.membership)
         return sum_by_group(self.weights, outcomes.truth.astype(np.intp), outcomes.classes)
 
-    def steps(self, of: int | None) -> Steps:
+    def steps(self, of: int | None) -> RankCounts:
         """The ranking of one class against the rest; with None, of all classes pooled."""
         if of not in self._steps:
             self._steps[of] = self.outcomes.order(of).steps(self.weights)
         return self._steps[of]
 
-    def fold_steps(self, of: int | None) -> list[Steps]:
+    def fold_steps(self, of: int | None) -> list[RankCounts]:
         if self.outcomes.folds is None:
             return [self.steps(of)]
         return [order.steps(self.weights) for order in self.outcomes.fold_orders(of)]
@@ -75,3 +76,51 @@ class Sums:
         if (formula, of) not in self._of_class:
             self._of_class[formula, of] = formula(self, of)
         return self._of_class[formula, of]
+
+
+def level_accuracy(sums: Sums) -> Array:
+    """(..., depth): the share of rows whose predicted path is right down to each level."""
+    return sums.mean_of_cells(_agreement(*_paths(sums)))
+
+
+def node_counts(sums: Sums) -> Counts:
+    """Nodes on both paths, on the predicted one only and on the true one only, summed over rows."""
+    true, predicted = _paths(sums)
+    agreed = _agreement(true, predicted)
+    tp, fp, fn = (
+        sums.cell_weights @ nodes.sum(axis=1)
+        for nodes in (agreed & (true >= 0), ~agreed & (predicted >= 0), ~agreed & (true >= 0))
+    )
+    return Counts(tp, fp, fn, np.zeros_like(tp), sums.outcomes.beta)
+
+
+def _paths(sums: Sums) -> tuple[Array, Array]:
+    paths, cells = required(sums.outcomes.paths, "levels of a hierarchy"), sums.outcomes.cells
+    return paths[cells.true], paths[cells.predicted]
+
+
+def _agreement(true: Array, predicted: Array) -> Array:
+    # Two branches that both skip a level do not agree there.
+    return np.logical_and.accumulate(true == predicted, axis=1)
+
+
+def hand_till(sums: Sums) -> Array:
+    """The mean over ordered pairs of classes, leaving out those that have no AUC."""
+    total, pairs = np.zeros(sums.total.shape), np.zeros(sums.total.shape)
+    for orders in filter(None, sums.outcomes.derived(_orders_of_pairs)):
+        auc = ranking.auc([order.steps(sums.weights) for order in orders])
+        total += np.nan_to_num(auc)
+        pairs += ~np.isnan(auc)
+    return ratio(total, pairs)
+
+
+def _orders_of_pairs(outcomes: Outcomes) -> list[list[Order]]:
+    """For each pair, an order in each fold of the two classes' rows, by the first class's probability."""
+    probabilities, truth = required(outcomes.probabilities, "probabilities"), outcomes.truth
+    folds = np.zeros(len(truth), dtype=int) if outcomes.folds is None else outcomes.folds
+    members = {code: np.flatnonzero(truth == code) for code in np.unique(truth)}
+    orders = []
+    for first, second in permutations(members, 2):
+        rows = np.concatenate([members[first], members[second]])
+        orders.append(orders_within(folds[rows], probabilities[rows, first], truth[rows] == first, rows))
+    return orders

@@ -76,9 +76,13 @@ def from_bytes(content: bytes, trusted: Iterable[str | type], subject: str) -> A
 def _allowed() -> list[str]:
     from tenfold.store import saved_types
 
-    return [*LIBRARY_TYPES, *(f"{STABLE_MODULE}.{name}" for name in saved_types.__all__)]
+    return [*LIBRARY_TYPES, *(f"{STABLE_MODULE}.{name}" for name in saved_types.TYPES)]
 
 
 def _with_stable_module(node: dict[str, Any]) -> dict[str, Any]:
-    module = node.get("__module__")
-    return node | {"__module__": STABLE_MODULE} if str(module).startswith("tenfold.") else node
+    from tenfold.store.saved_types import TYPES
+
+    if not str(node.get("__module__")).startswith("tenfold."):
+        return node
+    saved = next((name for name, kind in TYPES.items() if kind.__name__ == node["__class__"]), None)
+    return node | {"__module__": STABLE_MODULE, "__class__": saved or node["__class__"]}

@@ -15,6 +15,10 @@ TEMPORARY_SUFFIX = ".partial"
 LIBRARIES = ("scikit-learn", "lightgbm", "numpy", "scipy", "polars", "skops")
 
 
+class NewerFormat(TenfoldError):
+    """A file that only a later tenfold can read."""
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is complete."""
@@ -60,7 +64,7 @@ def library_versions() -> dict[str, str]:
 
 def check_format(manifest: dict[str, Any], newest: int, subject: Path) -> None:
     if manifest["format"] > newest:
-        raise TenfoldError(
+        raise NewerFormat(
             f"{subject} is in format {manifest['format']}, from a newer tenfold; "
             f"this one reads up to format {newest}. Upgrade tenfold to open it."
         )

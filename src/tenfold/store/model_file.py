@@ -4,24 +4,25 @@ import json
 import zipfile
 import zlib
 from collections.abc import Iterable
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
+from tenfold.arrays import Array
+from tenfold.data.columns import Column
+from tenfold.data.table import ReadOptions, Table
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError
-from tenfold.features.codebook import Codebook
-from tenfold.model.delivered import Delivered
-from tenfold.model.drift import Profile
-from tenfold.model.handover import Handover
-from tenfold.model.mixing import Mix
-from tenfold.model.predictor import Member, Predictor
-from tenfold.model.scores import Link
-from tenfold.scoring.decisions import Rule
+from tenfold.runtime.frame_adapter import FrameAdapter
+from tenfold.runtime.model import FittedModel, Member, Profile
+from tenfold.runtime.schema import InputSchema
+from tenfold.runtime.scores import LogPool
+from tenfold.scoring.decisions import DecisionRule
 from tenfold.store import estimators
 from tenfold.store.files import check_format, library_versions, replacing
-from tenfold.store.probes import make_probes, probe_scores
 
 MODEL_FORMAT = 1
 KIND = "tenfold model"
@@ -30,14 +31,16 @@ ESTIMATORS = "estimators.skops"
 MOST_BYTES = {MANIFEST: 2**28, ESTIMATORS: 2**31}
 PROBE_TOLERANCE = 1e-5
 
+PROBES = 4
+
 
 class Unsavable(TenfoldError):
     """The model is too large, or the user's own estimator cannot be written."""
 
 
-def save_model(model: Delivered, path: Path, origin: str = "", foreign: bool = False) -> list[str]:
+def save_model(model: FittedModel, path: Path, origin: str = "", foreign: bool = False) -> list[str]:
     """Returns the types that a loader has to trust. A `foreign` model holds the user's own estimators."""
-    fitted = [list(member.models) for member in model.predictor.members]
+    fitted = [list(member.models) for member in model.members]
     manifest: dict[str, Any] = _manifest(model) | {"origin": origin, "trust": [], "probes": None}
     try:
         content = estimators.to_bytes(fitted)
@@ -80,7 +83,7 @@ def read_manifest(path: Path) -> dict[str, Any]:
     return dict(manifest)
 
 
-def load_model(path: Path, trusted: Iterable[str | type] = ()) -> Delivered:
+def load_model(path: Path, trusted: Iterable[str | type] = ()) -> FittedModel:
     manifest = read_manifest(path)
     content = _entry(path, ESTIMATORS)
     try:
@@ -96,8 +99,7 @@ def load_model(path: Path, trusted: Iterable[str | type] = ()) -> Delivered:
     return model
 
 
-def _manifest(model: Delivered) -> dict[str, Any]:
-    predictor = model.predictor
+def _manifest(model: FittedModel) -> dict[str, Any]:
     return {
         "kind": KIND,
         "format": MODEL_FORMAT,
@@ -107,10 +109,10 @@ def _manifest(model: Delivered) -> dict[str, Any]:
         "target": model.target.to_json(),
         "rule": model.rule.to_json(),
         "operating_points": model.operating_points,
-        "columns": model.codebook.to_json(),
+        "columns": model.schema.to_json(),
         "profile": model.profile.to_json(),
-        "handover": model.handover and model.handover.to_json(),
-        "shares": predictor.shares.tolist(),
+        "handover": model.frame_adapter and model.frame_adapter.to_json(),
+        "shares": model.class_shares.tolist(),
         "members": [
             {
                 "name": m.name,
@@ -118,13 +120,13 @@ def _manifest(model: Delivered) -> dict[str, Any]:
                 "linear": m.linear,
                 "calibrator": m.calibrator and m.calibrator.to_json(),
             }
-            for m in predictor.members
+            for m in model.members
         ],
-        "blend": predictor.blend and predictor.blend.to_json(),
+        "blend": model.blend and model.blend.to_json(),
     }
 
 
-def _assemble(manifest: dict[str, Any], fitted: list[Any]) -> Delivered:
+def _assemble(manifest: dict[str, Any], fitted: list[Any]) -> FittedModel:
     target = Target.from_json(manifest["target"])
     members = tuple(
         Member(
@@ -132,19 +134,21 @@ def _assemble(manifest: dict[str, Any], fitted: list[Any]) -> Delivered:
             tuple(fit),
             tuple(saved["shares"]),
             saved["linear"],
-            saved["calibrator"] and Mix.from_json(saved["calibrator"]),
+            saved["calibrator"] and LogPool.from_json(saved["calibrator"]),
         )
         for saved, fit in zip(manifest["members"], fitted, strict=True)
     )
-    blend = manifest["blend"] and Mix.from_json(manifest["blend"])
-    return Delivered(
+    blend = manifest["blend"] and LogPool.from_json(manifest["blend"])
+    return FittedModel(
         manifest["name"],
         target,
-        Codebook.from_json(manifest["columns"]),
-        Predictor(Link(len(target.classes), target.any_of), np.array(manifest["shares"]), members, blend),
-        Rule.from_json(manifest["rule"]),
+        InputSchema.from_json(manifest["columns"]),
+        np.array(manifest["shares"]),
+        members,
+        blend,
+        DecisionRule.from_json(manifest["rule"]),
         manifest["embeds_training_rows"],
-        manifest["handover"] and Handover.from_json(manifest["handover"]),
+        manifest["handover"] and FrameAdapter.from_json(manifest["handover"]),
         tuple(manifest["operating_points"]),
         Profile.from_json(manifest.get("profile", [])),
     )
@@ -187,3 +191,30 @@ def _broken(path: Path, manifest: dict[str, Any], error: Exception) -> TenfoldEr
         f"{path} does not work here ({str(error)[:150] or type(error).__name__}). {remedy}, "
         "or give its run folder instead, which refits the model from the data that it holds."
     )
+
+
+def make_probes(model: FittedModel) -> dict[str, list[Any]]:
+    """From the columns' descriptions alone, so that no one's row is among them."""
+    rng = np.random.default_rng(0)
+    terms = {model.schema.columns[position].name: words for position, words in model.schema.terms.items()}
+    columns = model.schema.columns if model.frame_adapter is None else model.frame_adapter.columns
+    return {column.name: _cells(column, terms.get(column.name, ()), rng) for column in columns}
+
+
+def probe_scores(model: FittedModel, probes: dict[str, list[Any]]) -> Array:
+    return model.probabilities(
+        model.read(Table("the probe rows", pl.DataFrame(probes), ReadOptions(decimal=".")))
+    )
+
+
+def _cells(column: Column, terms: tuple[str, ...], rng: np.random.Generator) -> list[Any]:
+    if column.kind == "continuous":
+        return [float(f"{share * (column.largest or 1):.2g}") for share in rng.random(PROBES) ** 2]
+    if column.kind == "date":
+        return [
+            str(datetime(2020, 1, 1) + timedelta(hours=int(hours)))
+            for hours in rng.integers(9000, size=PROBES)
+        ]
+    words = terms or column.levels or ("probe",)
+    length = 8 if terms else 1
+    return [" ".join(words[at] for at in rng.integers(len(words), size=length)) for _ in range(PROBES)]

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from tenfold.errors import TenfoldError
 from tenfold.store.files import (
     TEMPORARY_SUFFIX,
+    NewerFormat,
     cannot_write,
     check_format,
     library_versions,
@@ -109,9 +110,9 @@ class RunFolder:
             return False
         try:
             manifest = self.manifest()
-        except TenfoldError as error:
-            if "newer tenfold" in str(error):
-                raise
+        except NewerFormat:
+            raise
+        except TenfoldError:
             raise TenfoldError(
                 f"{self.path} holds something that is not a tenfold run. "
                 "Choose a new or empty folder for --out."

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tenfold.errors import TenfoldError
+from tenfold.training.fit import Fit, Fitter, Job, Problem, single_threaded
 from tenfold.validation.executors import OUT_OF_TIME, UNLIMITED, Limit
-from tenfold.validation.fitting import Fit, Fitter, Job, Problem, single_threaded
 
 PATIENCE_SECONDS = 10
 MOST_RESENDS = 3

@@ -1,15 +1,22 @@
 """Running fits: in this process, or in worker processes."""
 
+import gc
 import math
+import multiprocessing
+import os
+import signal
+import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Protocol
+from pathlib import Path
+from typing import Any, Protocol, cast
 
-from tenfold.validation.fitting import Fit, Fitter, Job, Problem, single_threaded
-from tenfold.validation.sharing import SharedProblem
-from tenfold.validation.worker import Worker
+from tenfold.training.fit import Fit, Fitter, Job, Problem, single_threaded
+from tenfold.validation.launching import deaf_to_interrupts, launch_settings
 
 START_UP_SECONDS = 5
 OUT_OF_TIME = Fit(failure="stopped by the time limit", out_of_time=True)
@@ -58,6 +65,113 @@ class InProcess:
 
     def close(self) -> None:
         pass
+
+
+class SharedProblem:
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._file: Path | None = None
+        self._writing = threading.Lock()
+
+    def handle(self) -> Problem | Path:
+        with self._writing:
+            return self._written() or self._problem
+
+    def _written(self) -> Path | None:
+        import joblib
+
+        if self._problem.large and self._file is None:
+            with suppress(OSError):  # with no room for the file, each worker gets a copy
+                descriptor, name = tempfile.mkstemp(prefix="tenfold-")
+                os.close(descriptor)
+                self._file = Path(name)
+                joblib.dump(self._problem, name)
+                return self._file
+            self.close()
+        return self._file
+
+    def close(self) -> None:
+        if self._file is not None:
+            self._file.unlink(missing_ok=True)
+            self._file = None
+
+
+def opened(handle: Problem | Path) -> Problem:
+    import joblib
+
+    problem: Problem = joblib.load(handle, mmap_mode="r") if isinstance(handle, Path) else handle
+    return problem
+
+
+_fitter: Fitter  # set only inside a worker
+
+
+class Worker:
+    """Starts at its first job, and again after a crash."""
+
+    def __init__(self, shared: SharedProblem) -> None:
+        self._shared = shared
+        self._process: Any = None
+
+    @property
+    def started(self) -> bool:
+        return self._process is not None
+
+    def submit(self, job: Job) -> "Future[Fit]":
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        if self._process is None:
+            self._process = ProcessPoolExecutor(
+                max_workers=1,
+                initializer=_start,
+                initargs=(self._shared.handle(), os.getpid()),
+                **launch_settings(),
+            )
+        with deaf_to_interrupts():
+            return cast("Future[Fit]", self._process.submit(_run, job))
+
+    def result(self, future: "Future[Fit]") -> Fit:
+        from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+        error = future.exception()
+        if error is None:
+            return future.result()
+        self.stop()
+        if isinstance(error, TerminatedWorkerError):
+            return Fit(failure="its worker process died, from a crash or for lack of memory")
+        return Fit(failure=f"it could not be passed to or from a worker ({error}); try jobs=1")
+
+    def stop(self) -> None:
+        if self._process is not None:
+            self._process.shutdown(kill_workers=True)
+            self._process = None
+
+
+def _start(handle: Problem | Path, parent: int) -> None:
+    global _fitter
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C and stops us
+    os.dup2(2, 1)  # standard output belongs to the results
+    threading.Thread(target=_leave_with, args=(parent, handle), daemon=True).start()
+    gc.disable()
+    _fitter = Fitter(opened(handle))
+    import sklearn.linear_model  # noqa: F401
+
+    gc.freeze()  # or each collection would walk all of the libraries' objects
+    gc.enable()
+
+
+def _leave_with(parent: int, handle: Problem | Path) -> None:
+    if os.getppid() != parent and (starter := multiprocessing.parent_process()) and starter.sentinel:
+        starter.join()  # the fork server stands between us
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    if isinstance(handle, Path):
+        handle.unlink(missing_ok=True)
+    os._exit(1)
+
+
+def _run(job: Job) -> Fit:
+    return _fitter(job)
 
 
 class Pool:

@@ -5,7 +5,7 @@ from importlib import import_module
 
 MODULES = (
     "tenfold.cli",
-    "tenfold.validation.worker",
+    "tenfold.validation.executors",
     "sklearn.linear_model",
     "sklearn.neural_network",
     "sklearn.tree",

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from tenfold.errors import counted
-from tenfold.features.cuts import cut_texts
+from tenfold.features.discretization import cut_texts
 from tenfold.report.inspection_text import SCORE_KEY, Profile
 from tenfold.report.page import columns, plots
 from tenfold.report.page.blocks import Block, Chart, Charts, Page, Row, Section, Table, Text, long_table

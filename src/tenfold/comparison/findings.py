@@ -1,0 +1,96 @@
+"""A run's findings: those known before any fitting, and those that the fits bring."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tenfold.comparison.leaderboard import ScoredModel
+from tenfold.comparison.race import Trial
+from tenfold.comparison.setup import Setup, folds_wanted
+from tenfold.comparison.verdict import Verdict
+from tenfold.errors import listing
+from tenfold.findings.checks import table_findings
+from tenfold.findings.finding import Finding, option_text
+from tenfold.learners.catalog import BASELINE
+from tenfold.scoring.outcomes import required
+
+LEAST_GAP = 0.1
+STANDARD_ERRORS = 2
+
+
+def before_fitting(setup: Setup) -> Iterator[Finding]:
+    task, plan, options = setup.task, setup.plan, setup.options
+    folds = min(plan.folds, 10) if plan.folds > 1 else 10
+    yield from table_findings(task, setup.problem.rows.block, folds, options.splits is not None)
+    asked = folds_wanted(task, options)
+    if plan.scheme == "kfold" and options.validation == "kfold" and task.folds is None and plan.folds < asked:
+        units = "rows" if task.groups is None else "groups"
+        message = f"There are only {plan.folds} {units}, so there are {plan.folds} folds instead of {asked}."
+        yield Finding("few_folds", None, message)
+    if setup.ranking == "error_632":
+        message = "The .632 error flatters models that memorize their rows, so it can pick a poor winner."
+        yield Finding("optimistic_metric", None, f"{message} `--metric error_632_plus` allows for that.")
+    if setup.test is not None:
+        yield from setup.test.findings
+
+
+def after_fitting(trials: list[Trial], entries: list[ScoredModel], verdict: Verdict) -> Iterator[Finding]:
+    for trial in trials:
+        name = trial.candidate.name
+        if trial.status == "failed":
+            yield Finding("failed_model", None, f"{name} failed, and the others went on. {trial.reason}")
+        warnings = [warning for fit in trial.fits.values() for warning in fit.warnings]
+        for warning in list(dict.fromkeys(warnings))[:2]:
+            yield Finding("model_warning", None, f"{name}: {warning}")
+    yield from overfit_findings(entries, verdict)
+    if stopped := [trial.candidate.name for trial in trials if trial.out_of_time]:
+        message = f"The time limit stopped {listing(stopped, 4)}. The verdict rests on what had finished."
+        yield Finding(
+            "time_limit", None, f"{message} With a run folder, the same command goes on from there."
+        )
+    if len(entries) > 1 and not verdict.beats_baseline:
+        yield Finding(
+            "no_signal",
+            None,
+            "There is no evidence that any model beats guessing. Either these columns say little about the "
+            "class, or there are too few rows to show it. Do not rely on the saved model.",
+        )
+
+
+def overfit_findings(entries: list[ScoredModel], verdict: Verdict) -> Iterator[Finding]:
+    by_name = {entry.name: entry for entry in entries}
+    model = by_name[verdict.delivered]
+    error, guessing = _error(model), _error(by_name[BASELINE])
+    gap, rows = error - model.train_error, len(np.unique(model.held.rows))
+    noise = STANDARD_ERRORS * np.sqrt(error * (1 - error) / rows)
+    if not model.spec.candidates or gap < max(LEAST_GAP, noise):
+        return
+    steadier = [
+        entry
+        for entry in entries
+        if entry.spec.candidates
+        and (own := _error(entry)) < error - noise
+        and own - entry.train_error < gap / 2
+        and entry.name != model.name
+    ]
+    by_design = any(candidate.learner.memorizes for candidate in model.spec.candidates)
+    remedy = "Add rows, keep fewer columns with `--select`, or try simpler `--models`."
+    if steadier:
+        rival = min(steadier, key=_error)
+        harm = f"{rival.name} errs on only {_error(rival):.1%} of those"
+        remedy = f"Consider {option_text('--deliver', rival.name)}."
+    elif not verdict.beats_baseline or (not by_design and gap > guessing - error):
+        harm = f"guessing errs on {guessing:.1%}"
+    else:
+        return
+    yield Finding(
+        "overfit",
+        None,
+        f"{model.name} has learned noise: it errs on {model.train_error:.1%} of its training rows but "
+        f"{error:.1%} of held-out rows, while {harm}. The reported scores allow for this. {remedy}",
+    )
+
+
+def _error(entry: ScoredModel) -> float:
+    wrong = required(entry.outcomes.decisions, "decisions") != entry.outcomes.truth
+    return float(np.average(wrong.reshape(len(wrong), -1).mean(axis=1), weights=entry.held.weights))

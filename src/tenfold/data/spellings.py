@@ -1,0 +1,194 @@
+"""Numbers, dates, booleans and missing values as people write them."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import polars as pl
+
+LARGEST = float(np.finfo(np.float32).max)  # several learners work in single precision
+LEADING_ZERO = r"^0[0-9]+$"
+
+_FULL_WIDTH = {chr(ord(narrow) + 0xFEE0): narrow for narrow in "0123456789.,+-%"}
+_CURRENCY = r"(?:(?:US|[ACR]|AU|CA|NZ|HK)?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł|Kč)"
+_COULD_BE_NUMBER = rf"^(?:[-+−(\s]|{_CURRENCY})*[.,]?[0-9][0-9.,'’\seE+−-]*(?:[%)\s-]|{_CURRENCY})*$"  # noqa: RUF001
+
+MOMENT = pl.Datetime("us")
+
+_MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {
+    spelling: str(number)
+    for number, name in enumerate(_MONTH_NAMES.split(), start=1)
+    for spelling in (name, name[:3], name[:4])
+}
+_MONTH = f"(?<month>{'|'.join(sorted(_MONTHS, key=len, reverse=True))})"
+_DAY = r"(?<day>[0-9]{1,2})(?:st|nd|rd|th)?"
+_YEAR = r"(?<year>[0-9]{4}|[0-9]{2})"
+_WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+"
+_TIME = (
+    r"(?:t|,?\s+(?:at\s+)?)(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2}(?:[.,][0-9]+)?))?"
+    r"\s*(?<half>[ap]m)?\s*(?:z|utc|gmt)?(?:(?<sign>[-+])(?<zone_hours>[0-9]{2}):?(?<zone_minutes>[0-9]{2})?)?$"
+)
+_YEAR_LAST = rf"^(?<day>[0-9]{{1,2}})(?:[-/]|\. ?)(?<month>[0-9]{{1,2}})(?:[-/]|\. ?){_YEAR}$"
+_ONE_WAY_FORMS = (
+    r"^(?<year>[0-9]{4})[-/.年](?<month>[0-9]{1,2})[-/.月](?<day>[0-9]{1,2})日?$",
+    r"^(?<year>[0-9]{4})(?<month>[0-9]{2})(?<day>[0-9]{2})$",
+    r"^(?<year>(?:19|20)[0-9]{2})-(?<month>[0-9]{2})(?<day>)$",
+    rf"^{_DAY}[-/. ]*{_MONTH}[-/., ]*{_YEAR}$",
+    rf"^{_MONTH}[-/. ]+{_DAY}[-/, ]+{_YEAR}$",
+    rf"^{_MONTH}[-/., ]+(?<year>[0-9]{{4}})(?<day>)$",
+)
+_COULD_BE_DATE = (
+    r"^(?:[A-Za-z]{3,9}[-/., ]+){0,2}[0-9]{1,4}(?:[-/.年].+[-/.月]|[-/.].[-/.]|-|[0-9]{4}$|.*[A-Za-z ,]|$)"
+)
+_VERSION_NUMBER = r"^(?:[0-9]\.[0-9]+|[0-9]+\.[0-9])\.[0-9]{2}$"
+_LAST_TWO_DIGIT_YEAR = 68  # as in POSIX: 68 is 2068, and 69 is 1969
+
+_SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#na")
+_PLACEHOLDERS = frozenset({"n/a", "n.a.", "<na>", "null", "(null)", "\\n", "?", *_SPREADSHEET_ERRORS})
+_DASHES = ("-", "--", "\N{EN DASH}", "\N{EM DASH}")
+# In lower case. Each is missing among numbers and dates; among categories, `is_category` decides.
+MISSING_TOKENS = sorted({*_PLACEHOLDERS, *_DASHES, "na", "nan", "nat", "none", "nil", "missing", "."})
+
+_CODE_LIKE_NA = re.compile(r"[A-Z]{2}|EMEA|APAC|LATAM")
+TRUTH = dict.fromkeys(("true", "t", "yes", "y"), True) | dict.fromkeys(("false", "f", "no", "n"), False)
+_BOOLEAN_FAMILIES = ({"true", "false", "t", "f"}, {"yes", "no", "y", "n"}, {"true", "false", "yes", "no"})
+
+
+def number_readings(cells: pl.Series) -> pl.DataFrame:
+    """Each cell's value with a decimal `point` and with a decimal `comma`, and whether it is a `percent`.
+
+    A cell that can be read only one way is null in the other. "12%" has the value 12.
+    """
+    if cells.str.contains(r"[\uff10-\uff19]").any():
+        cells = cells.str.replace_many(_FULL_WIDTH)
+    plain = cells.cast(pl.Float64, strict=False).fill_nan(None)
+    readings = pl.DataFrame(
+        {"point": plain, "comma": plain, "percent": cells.str.contains("%", literal=True)}
+    )
+    marked = cells.str.contains(r"[^0-9]") & cells.str.contains(_COULD_BE_NUMBER)
+    places = marked.arg_true()
+    if places.is_empty():
+        return readings
+    bare = (
+        pl.col("cell")
+        .str.replace_all("\N{MINUS SIGN}", "-", literal=True)
+        .str.replace(rf"\s*(?:{_CURRENCY}|%)\s*", "")
+        .str.replace(r"^\((.*)\)$|^(.*[0-9])-$", "-${1}${2}")
+        .str.replace_all(r"[\s\u2019]", "'")
+    )
+    read = (
+        cells.gather(places)
+        .to_frame("cell")
+        .select(bare)
+        .select(point=_number_value(".", ","), comma=_number_value(",", "."))
+    )
+    return readings.with_columns(
+        plain.clone().scatter(places, read[mark]).alias(mark) for mark in read.columns
+    )
+
+
+def _number_value(decimal: str, thousands: str) -> pl.Expr:
+    group = f"[{thousands}']"
+    # The last form is the Indian grouping, 12,34,567.
+    whole = rf"[0-9]*|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
+    cell = pl.col("cell")
+    well_formed = cell.str.contains(rf"^[-+]?(?:{whole})(?:[{decimal}][0-9]*)?(?:[eE][-+]?[0-9]+)?$")
+    digits = cell.str.replace_many([thousands, "'", decimal], ["", "", "."])
+    return pl.when(well_formed).then(digits.cast(pl.Float64, strict=False))
+
+
+def number_spelling(number: pl.Expr, cell: pl.Expr) -> pl.Expr:
+    """One spelling for each number, so that 1, 1.0 and 1,00 are the same level."""
+    spelt = number.cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
+    # Long integers are kept as written, since a float would merge neighbours.
+    return pl.when(cell.str.contains(r"^-?[1-9][0-9]*$")).then(cell).otherwise(spelt)
+
+
+def date_readings(cells: pl.Series) -> pl.DataFrame:
+    """Each cell's moment, read with the `day_first` and with the `month_first`; null where it has none."""
+    # The standard form needs none of the patterns, and is by far the commonest in large tables.
+    standard = cells.str.contains(
+        r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]+)?$"
+    )
+    quick = pl.select(pl.when(standard).then(cells)).to_series().str.replace("T", " ", literal=True)
+    moments = quick.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False, cache=False)
+    readings = pl.DataFrame({"day_first": moments, "month_first": moments})
+    candidates = ~standard & (cells.str.len_bytes() <= 60) & cells.str.contains(_COULD_BE_DATE)
+    places = (candidates & ~cells.str.contains(_VERSION_NUMBER)).arg_true()
+    if places.is_empty():
+        return readings
+    read = _by_patterns(cells.gather(places))
+    return readings.with_columns(
+        moments.clone().scatter(places, read[way]).alias(way) for way in read.columns
+    )
+
+
+def _by_patterns(cells: pl.Series) -> pl.DataFrame:
+    cell = cells.str.to_lowercase().str.replace(_WEEKDAY, "").str.replace_all(r"\s+", " ")
+    time = cell.str.extract_groups(_TIME).struct.unnest().select(_time_of_day()).to_series()
+    day = cell.str.replace(_TIME, "")
+    one_way = [
+        _midnight(day.str.extract_groups(form).struct.unnest(), "day", "month") for form in _ONE_WAY_FORMS
+    ]
+    year_last = day.str.extract_groups(_YEAR_LAST).struct.unnest()
+    return pl.select(
+        day_first=pl.coalesce(*one_way, _midnight(year_last, "day", "month")) + time,
+        month_first=pl.coalesce(*one_way, _midnight(year_last, "month", "day")) + time,
+    )
+
+
+def _midnight(parts: pl.DataFrame, day: str, month: str) -> pl.Series:
+    year = pl.col("year").cast(pl.Int32)
+    century = (
+        pl.when(pl.col("year").str.len_bytes() == 4).then(0).when(year > _LAST_TWO_DIGIT_YEAR).then(1900)
+    )
+    full_year = year + century.otherwise(2000)
+    spelt = pl.concat_str(
+        full_year, pl.col(month).replace(_MONTHS), pl.col(day).replace("", "1"), separator="-"
+    )
+    moment = spelt.str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
+    return parts.select(pl.when(full_year >= 1000).then(moment)).to_series()
+
+
+def _time_of_day() -> pl.Expr:
+    def part(name: str) -> pl.Expr:
+        return pl.col(name).str.replace(",", ".", literal=True).cast(pl.Float64).fill_null(0)
+
+    half = pl.col("half")
+    hour = pl.when(half.is_null()).then(part("hour")).otherwise(part("hour") % 12 + 12 * (half == "pm"))
+    offset = (part("zone_hours") * 60 + part("zone_minutes")) * pl.when(pl.col("sign") == "-").then(
+        -1
+    ).otherwise(1)
+    seconds = (hour * 60 + part("minute") - offset) * 60 + part("second")
+    possible = (part("hour") <= 24) & (part("minute") < 60) & (part("second") < 61)
+    return pl.when(possible).then((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us")))
+
+
+def serial_date(number: pl.Expr) -> pl.Expr:
+    """The moment for which a spreadsheet stores this number, between 1927 and 2119."""
+    since_1970 = ((number - 25_569) * 86_400).round() * 1e6
+    return pl.when(number.is_between(10_000, 80_000)).then(since_1970).cast(pl.Int64).cast(MOMENT)
+
+
+def date_spelling(moment: pl.Expr) -> pl.Expr:
+    return moment.dt.to_string("%Y-%m-%d %H:%M:%S%.f").str.strip_suffix(" 00:00:00")
+
+
+def is_category(token: str, others: Sequence[str]) -> bool:
+    """Whether a token that could mean missing is a value, judging by the column's other distinct values."""
+    if token == "NA":
+        return sum(bool(_CODE_LIKE_NA.fullmatch(other)) for other in others) * 2 >= max(len(others), 1)
+    if token in _DASHES:
+        return "+" in others or len(others) == 1
+    return token.lower() not in _PLACEHOLDERS and token not in ("NaN", "nan", "NaT", ".")
+
+
+def boolean_levels(cells: Collection[str]) -> tuple[str, str] | None:
+    """The levels for false and for true, if these distinct cells are all spellings of booleans."""
+    words = {cell.lower() for cell in cells}
+    if not words or not any(words <= family for family in _BOOLEAN_FAMILIES):
+        return None
+    if len(words) == 1 and len(min(words)) == 1:
+        return None  # a lone F is as likely to mean female
+    return ("no", "yes") if words <= {"yes", "no", "y", "n"} else ("false", "true")

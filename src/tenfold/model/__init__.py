@@ -1,1 +1,0 @@
-"""What predicts from a raw table: fitted learners, calibrators, the blend and the decision rule."""

@@ -1,0 +1,1 @@
+"""What applies a fitted model to a raw table. It imports nothing that trains."""

@@ -1,0 +1,316 @@
+"""One fit: a pure function of the rows, the candidate, the split and the seed."""
+
+import hashlib
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from tenfold.arrays import Array, Matrix
+from tenfold.data.task import Task
+from tenfold.features.encoder import Encoder
+from tenfold.learners.candidate import Candidate
+from tenfold.learners.catalog import FitContext, FitSize
+from tenfold.runtime.model import FittedEstimator, FittedPipeline
+from tenfold.runtime.schema import FeatureBlock, take_rows
+from tenfold.runtime.scores import Link
+
+TRAINING_SAMPLE = 300
+
+LARGE_CELLS = 3_000_000
+
+LEARNER_KINDS = {"categorical": "categorical", "flag": "categorical", "text": "text"}
+
+BALANCING_METHODS = ("weights", "oversample", "undersample")
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    test: Array
+    train: Array | None = None  # None: every other row, which saves n squared numbers under leave-one-out
+    repeat: int = 0
+    fold: int = 0
+
+    def training_rows(self, rows: int) -> Array:
+        return np.delete(np.arange(rows), self.test) if self.train is None else self.train
+
+    def sampled_rows(self, rows: int) -> Array:
+        """The training rows at which the training error is measured."""
+        training = self.training_rows(rows)
+        return np.random.default_rng(self.fold).choice(
+            training, min(len(training), TRAINING_SAMPLE), replace=False
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(f"{self.fold},{len(self.test)}".encode())
+        for side in (self.test, self.train):
+            digest.update(b"rest" if side is None else side.astype("<i8").tobytes())
+        return digest.hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledRows:
+    block: FeatureBlock
+    truth: Array
+    weights: Array | None
+    units: Array  # rows of one group, and copies of one row, share a number
+
+    def take(self, rows: Array) -> "LabelledRows":
+        weights = None if self.weights is None else self.weights[rows]
+        return LabelledRows(self.block.take(rows), self.truth[rows], weights, self.units[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedRows:
+    """Training rows, encoded. Candidates that want the same preparation share one."""
+
+    encoder: Encoder | None
+    matrix: Matrix
+    truth: Array
+    weights: Array | None
+    units: Array
+    kinds: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """All that a worker needs, sent to it once."""
+
+    rows: LabelledRows
+    link: Link
+    paths: Array | None
+    seed: int
+
+    @property
+    def large(self) -> bool:
+        return self.rows.block.values.size > LARGE_CELLS
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    candidate: Candidate
+    split: Split | None  # None: fit to every row
+    keep: bool = False  # return the fitted model
+    shuffled: tuple[int, ...] = ()  # score the held-out rows again with each of these columns shuffled
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    # The held-out rows, then the training sample, then the held-out rows for each shuffled column.
+    scores: Array = field(default_factory=lambda: np.empty((0, 0)))
+    seconds: float = 0.0
+    warnings: tuple[str, ...] = ()
+    extras: dict[str, Any] = field(default_factory=dict)
+    failure: str | None = None
+    fitted: FittedPipeline | None = None
+    out_of_time: bool = False
+
+
+class Fitter:
+    """Runs jobs on one problem. Jobs come split by split, so it keeps the current split's encoded rows."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self._rows: object = None
+        self._prepared: dict[object, tuple[EncodedRows, Matrix]] = {}
+
+    def __call__(self, job: Job) -> Fit:
+        import sklearn  # before the clock starts
+
+        started = time.perf_counter()
+        ours = job.candidate.estimator is None  # whose input and settings have been checked already
+        unchecked = sklearn.config_context(assume_finite=ours, skip_parameter_validation=ours)
+        try:
+            with _recorded_warnings() as messages, unchecked:
+                prepared, to_score = self._prepare(job)
+                fitted = train(job.candidate, prepared, self.problem.seed, self.problem.paths)
+                scores = np.empty((0, 0)) if to_score is None else fitted.scores(to_score, self.problem.link)
+        except Exception as error:  # a failure is a result: the other candidates go on
+            return Fit(seconds=time.perf_counter() - started, failure=_describe(error))
+        messages += {head.estimator.caveat for head in fitted.heads if hasattr(head.estimator, "caveat")}
+        selected = fitted.encoder and fitted.encoder.selected()
+        extras = {} if selected is None else {"selected": selected}
+        kept = fitted if job.keep else None
+        return Fit(scores, time.perf_counter() - started, tuple(dict.fromkeys(messages)), extras, fitted=kept)
+
+    def _prepare(self, job: Job) -> tuple[EncodedRows, Matrix]:
+        rows, key = (job.split and job.split.fingerprint, job.shuffled), preparation(job.candidate)
+        if rows != self._rows or (key not in self._prepared and self.problem.large):
+            self._rows, self._prepared = rows, {}
+        if key not in self._prepared:
+            self._prepared[key] = self._prepare_anew(job)
+        return self._prepared[key]
+
+    def _prepare_anew(self, job: Job) -> tuple[EncodedRows, Matrix]:
+        every, split = self.problem.rows, job.split
+        if split is None:
+            return prepare(job.candidate, every), None
+        prepared = prepare(job.candidate, every.take(split.training_rows(len(every.truth))))
+        scored = np.concatenate([split.test, split.sampled_rows(len(every.truth))])
+        block = every.block.take(np.concatenate([scored, np.tile(split.test, len(job.shuffled))]))
+        order = np.random.default_rng(self.problem.seed).permutation(len(split.test))
+        starts = range(len(scored), len(block), len(order))
+        block = block.reordered(
+            {position: (start, order) for position, start in zip(job.shuffled, starts, strict=True)}
+        )
+        return prepared, block.frame if prepared.encoder is None else prepared.encoder.transform(block)
+
+
+def single_threaded() -> AbstractContextManager[object]:
+    """With more threads, sums and tied neighbours come in another order."""
+    import sklearn  # noqa: F401 (only thread pools that are loaded can be limited)
+    from threadpoolctl import threadpool_limits
+
+    limits: AbstractContextManager[object] = threadpool_limits(1)
+    return limits
+
+
+@contextmanager
+def _recorded_warnings() -> Iterator[list[str]]:
+    from sklearn.exceptions import ConvergenceWarning
+
+    messages: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        # Iterations are capped on purpose; the held-out score says whether they were enough.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes|Only one sample available")
+        yield messages
+    messages += [_describe(warning.message) for warning in caught]
+    if any("interrupted by user" in message for message in messages):
+        raise KeyboardInterrupt  # scikit-learn's network swallows Ctrl-C and keeps a half-trained model
+
+
+def _describe(error: object) -> str:
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line[:200]}".removesuffix(": ")
+
+
+def make_problem(task: Task, block: FeatureBlock, seed: int) -> Problem:
+    link = Link(len(task.target.classes), task.target.any_of)
+    units = np.arange(len(block)) if task.groups is None else task.groups
+    return Problem(
+        LabelledRows(block, task.truth, task.weights, units), link, task.target.path_codes(), int(seed)
+    )
+
+
+def preparation(candidate: Candidate) -> object:
+    """Equal for candidates that can share their prepared rows."""
+    return candidate.learner.style, candidate.steps
+
+
+def prepare(candidate: Candidate, rows: LabelledRows) -> EncodedRows:
+    style = candidate.learner.style
+    if style is None:
+        return EncodedRows(None, rows.block.frame, rows.truth, rows.weights, rows.units)
+    encoder = Encoder(style, candidate.steps.build())
+    matrix = encoder.fit_transform(rows.block, rows.truth, rows.weights)
+    outputs = () if style.filled else encoder.outputs(rows.block)
+    kinds = tuple(LEARNER_KINDS.get(output.kind, "continuous") for output in outputs)
+    return EncodedRows(encoder, matrix, rows.truth, rows.weights, rows.units, kinds)
+
+
+def train(
+    candidate: Candidate, prepared: EncodedRows, seed: int, paths: Array | None = None
+) -> FittedPipeline:
+    """`paths` are the classes' nodes in a hierarchy."""
+    columns = prepared.truth.T.astype(np.int64) if prepared.truth.ndim == 2 else [prepared.truth]
+    return FittedPipeline(
+        prepared.encoder, [_train_head(candidate, prepared, truth, seed, paths) for truth in columns]
+    )
+
+
+def _train_head(
+    candidate: Candidate, prepared: EncodedRows, truth: Array, seed: int, paths: Array | None
+) -> FittedEstimator:
+    rng = np.random.default_rng(seed)
+    draw = whole = Resample(np.arange(len(truth)), prepared.weights)
+    if candidate.balance is not None:
+        draw = balanced(candidate.balance, truth, prepared.weights, rng)
+    matrix = prepared.matrix
+    filled = matrix.nnz / len(truth) if sparse.issparse(matrix) else matrix.shape[1]
+    shape = FitSize(len(draw.rows), filled, matrix.shape[1], len(np.unique(truth)))
+    estimator = candidate.learner.build(candidate.settings, FitContext(shape, seed, prepared.kinds))
+    weight_name = _fit_argument(estimator, "sample_weight")
+    if draw.weights is not None and weight_name is None:
+        drawn = rng.choice(draw.rows, len(draw.rows), p=draw.weights / draw.weights.sum())
+        draw = Resample(np.sort(drawn), None)
+    present, codes = _coded(truth[draw.rows], own=candidate.estimator is not None)
+    if len(present) == 1:
+        return FittedEstimator(None, present)
+    arguments = {} if draw.weights is None else {str(weight_name): draw.weights}
+    if candidate.top_down and paths is not None:
+        estimator = _top_down(estimator, paths[present])
+    elif candidate.learner.inner_splits:
+        arguments["groups"] = prepared.units[draw.rows]
+    # The user's estimator gets a copy, since it may write to it and other candidates share it.
+    shared = draw is whole and candidate.estimator is None
+    estimator.fit(matrix if shared else take_rows(matrix, draw.rows), codes, **arguments)
+    shift = None if candidate.balance is None else prior_shift(truth, prepared.weights, draw, present)
+    return FittedEstimator(estimator, present, shift)
+
+
+def _coded(truth: Array, own: bool) -> tuple[Array, Array]:
+    """Codes in order of first appearance, so that renaming a class changes no score.
+
+    The user's own estimator gets them as they are, since its settings may count on their sorted order.
+    """
+    classes, first, codes = np.unique(truth, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return (classes, truth) if own else (classes[order], np.argsort(order)[codes])
+
+
+def _top_down(estimator: Any, paths: Array) -> Any:
+    from tenfold.learners.hierarchical import HierarchicalClassifier
+
+    lineages = {code: [f"node {node}" for node in path if node >= 0] for code, path in enumerate(paths)}
+    return HierarchicalClassifier(estimator, lineages)
+
+
+def _fit_argument(estimator: Any, name: str) -> str | None:
+    from sklearn.utils.validation import has_fit_parameter
+
+    if hasattr(estimator, "steps"):
+        step, last = estimator.steps[-1]
+        inner = _fit_argument(last, name)
+        return inner and f"{step}__{inner}"
+    return name if has_fit_parameter(estimator, name) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Resample:
+    """The rows that an estimator is fitted to. They may repeat."""
+
+    rows: Array
+    weights: Array | None
+
+
+def balanced(method: str, truth: Array, weights: Array | None, rng: np.random.Generator) -> Resample:
+    _, codes, counts = np.unique(truth, return_inverse=True, return_counts=True)
+    if method == "weights":
+        given = np.ones(len(truth)) if weights is None else weights
+        evened = given / np.maximum(np.bincount(codes, given), 1e-12)[codes]
+        return Resample(np.arange(len(truth)), evened / evened.mean())
+    size = counts.max() if method == "oversample" else counts.min()
+    # In a shuffled class repeated to the wanted size, every row is used before any is used twice.
+    order = rng.permutation(len(truth))
+    rows = np.sort(
+        np.concatenate([np.resize(order[codes[order] == code], size) for code in range(len(counts))])
+    )
+    return Resample(rows, None if weights is None else weights[rows])
+
+
+def prior_shift(truth: Array, weights: Array | None, draw: Resample, present: Array) -> Array:
+    """What to add to log-probabilities learned on the draw, to put them back on the true class shares."""
+    true, drawn = (
+        np.bincount(labels, each, minlength=truth.max() + 1)[present]
+        for labels, each in ((truth, weights), (truth[draw.rows], draw.weights))
+    )
+    return np.log(np.maximum(true, 1e-12) / np.maximum(drawn, 1e-12))
