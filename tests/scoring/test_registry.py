@@ -55,7 +55,7 @@ def test_averages_inherit_their_facts():
     assert (macro.label, macro.base, macro.average, macro.support) == ("macro F1", "f1", "macro", "balanced")
     assert macro.tuned
     assert METRICS["false_positive_rate_micro"].better == "lower"
-    assert {name for name, metric in METRICS.items() if metric.average and metric.fair} == {
+    assert {name for name, metric in METRICS.items() if metric.average and metric.constant_baseline} == {
         "auc_macro",
         "auc_weighted",
     }

@@ -91,7 +91,7 @@ def give_verdict(
     # Where guessing at random can beat a constant answer, as it does in recall, log loss is the judge.
     judge = (
         metric
-        if metric.fair and (objective.threshold is None or metric.needs != "decisions")
+        if metric.constant_baseline and (objective.threshold is None or metric.needs != "decisions")
         else METRICS["log_loss"]
     )
     picked = draws if judge is metric else pick_among(by_simplicity, judge, [judge.name])

@@ -81,7 +81,7 @@ def _expectation(summary: Summary) -> str:
     comparable = (
         guess is not None
         and verdict["delivered"] != BASELINE
-        and (METRICS[metric].fair or summary["decision"]["learned"])
+        and (METRICS[metric].constant_baseline or summary["decision"]["learned"])
     )
     against = f" {guessing} {shown(metric, guess)}." if comparable else ""
     whose = "its" if verdict["delivered"] == verdict["best"] else f"{verdict['delivered']}'s"

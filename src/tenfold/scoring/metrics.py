@@ -40,7 +40,9 @@ class Metric:
     # The count that limits its precision.
     support: Literal["rows", "balanced", "positives", "negatives", "predicted", "rejected"] = "rows"
     tuned: bool = False  # a cut-off should be chosen for it
-    fair: bool = False  # on noise nothing beats the best constant prediction, whose value is defined
+    constant_baseline: bool = (
+        False  # on noise nothing beats the best constant prediction, whose value is defined
+    )
     listed: bool = True  # shown without being asked for
     base: str = ""  # the metric that it averages, or else its own name
     average: Average | None = None
@@ -58,17 +60,17 @@ class Metric:
         return next(filter(None, lacks), None)
 
 
-def averages(metric: Metric, pooled: Formula, by_class: Formula, evaded: float | None) -> list[Metric]:
+def averages(metric: Metric, pooled: Formula, by_class: Formula, zero_division: float | None) -> list[Metric]:
     """The macro, micro and weighted forms.
 
-    `evaded` is what a class scores where the model's own decisions leave its value undefined. With None,
+    `zero_division` is what a class scores where the model's own decisions leave its value undefined. With None,
     only the truth can do that, so leaving the class out favours no model.
     """
 
     def mean(sums: Sums, shares: Array) -> Array:
         values = by_class(sums)
-        if evaded is not None:
-            values = np.nan_to_num(values, nan=evaded)
+        if zero_division is not None:
+            values = np.nan_to_num(values, nan=zero_division)
         shares = np.where(np.isnan(values), 0.0, shares)
         return ratio(dot(np.nan_to_num(values), shares), shares.sum(-1))
 
@@ -92,7 +94,7 @@ def averages(metric: Metric, pooled: Formula, by_class: Formula, evaded: float |
     common_scale = (conditions.probabilities,) if metric.needs == "ranking" else ()
     return [
         replace(form("macro", macro), support="balanced"),
-        replace(form("micro", pooled), fair=False, requires=common_scale),
+        replace(form("micro", pooled), constant_baseline=False, requires=common_scale),
         form("weighted", lambda sums: mean(sums, sums.actual)),
     ]
 
@@ -117,7 +119,9 @@ def _loss(name: str, label: str, loss: losses.Loss, compute: Formula | None = No
     return Metric(name, label, compute, "probabilities", "lower", by_class=by_class, **facts)
 
 
-def _rate(name: str, label: str, rate: _OfCounts, evaded: float | None = None, **facts: Any) -> list[Metric]:
+def _rate(
+    name: str, label: str, rate: _OfCounts, zero_division: float | None = None, **facts: Any
+) -> list[Metric]:
     """A metric of one class's counts, and its averages."""
 
     def of_positive(sums: Sums) -> Array:
@@ -125,7 +129,7 @@ def _rate(name: str, label: str, rate: _OfCounts, evaded: float | None = None, *
 
     by_class = _counted(rate)
     metric = Metric(name, label, of_positive, by_class=by_class, requires=(conditions.two_classes,), **facts)
-    return [metric, *averages(metric, lambda sums: rate(sums.counts.pooled()), by_class, evaded)]
+    return [metric, *averages(metric, lambda sums: rate(sums.counts.pooled()), by_class, zero_division)]
 
 
 def _ranked(name: str, label: str, formula: _OfRanking, **facts: Any) -> list[Metric]:
@@ -168,50 +172,50 @@ def _auc(sums: Sums, of: int | None) -> Array:
 
 # fmt: off
 _ENTRIES = [
-    Metric("cost", "cost", _cost, better="lower", bounds=(0.0, inf), fair=True,
+    Metric("cost", "cost", _cost, better="lower", bounds=(0.0, inf), constant_baseline=True,
            requires=(conditions.one_of, conditions.costs)),
-    _loss("log_loss", "log loss", losses.log, bounds=(0.0, inf), fair=True),
-    _overall("accuracy", "accuracy", confusion.overall_accuracy, confusion.accuracy, fair=True),
-    _overall("error", "error", confusion.overall_error, confusion.error, better="lower", fair=True),
+    _loss("log_loss", "log loss", losses.log, bounds=(0.0, inf), constant_baseline=True),
+    _overall("accuracy", "accuracy", confusion.overall_accuracy, confusion.accuracy, constant_baseline=True),
+    _overall("error", "error", confusion.overall_error, confusion.error, better="lower", constant_baseline=True),
     _overall("balanced_accuracy", "balanced accuracy", confusion.overall_balanced_accuracy,
-             confusion.balanced_accuracy, support="balanced", tuned=True, fair=True,
+             confusion.balanced_accuracy, support="balanced", tuned=True, constant_baseline=True,
              undefined="all rows belong to one class"),
     Metric("hamming_loss", "Hamming loss", lambda sums: confusion.error(sums.counts.pooled()), better="lower",
-           fair=True, by_class=_counted(confusion.error), requires=(conditions.any_of,)),
-    Metric("subset_accuracy", "subset accuracy", _row_mean(losses.all_labels_right), fair=True,
+           constant_baseline=True, by_class=_counted(confusion.error), requires=(conditions.any_of,)),
+    Metric("subset_accuracy", "subset accuracy", _row_mean(losses.all_labels_right), constant_baseline=True,
            requires=(conditions.any_of,)),
     Metric("jaccard", "Jaccard index", _row_mean(losses.jaccard), requires=(conditions.any_of,)),
     _of_nodes("hierarchical_f1", "hierarchical F1", confusion.f1),
     _of_nodes("hierarchical_precision", "hierarchical precision", confusion.precision),
     _of_nodes("hierarchical_recall", "hierarchical recall", confusion.recall),
     *map(_of_level, range(1, _DEEPEST_NAMED_LEVEL + 1)),
-    *_ranked("auc", "AUC", _auc, support="balanced", fair=True,
+    *_ranked("auc", "AUC", _auc, support="balanced", constant_baseline=True,
              undefined="all rows belong to one class",
              undefined_in_folds="no fold holds both a positive and a negative row"),
-    Metric("auc_hand_till", "Hand-Till AUC", hand_till, "ranking", support="balanced", fair=True,
+    Metric("auc_hand_till", "Hand-Till AUC", hand_till, "ranking", support="balanced", constant_baseline=True,
            listed=False, requires=(conditions.one_of, conditions.probabilities),
            undefined="all rows belong to one class", undefined_in_folds="no fold holds two classes"),
-    *_rate("precision", "precision", confusion.precision, evaded=0.0, support="predicted",
+    *_rate("precision", "precision", confusion.precision, zero_division=0.0, support="predicted",
            undefined="the positive class is never predicted"),
     *_rate("recall", "recall", confusion.recall, support="positives", undefined=_NO_POSITIVES),
     *_rate("specificity", "specificity", confusion.specificity, support="negatives", undefined=_NO_NEGATIVES),
     *_rate("false_positive_rate", "false positive rate", confusion.false_positive_rate, better="lower",
            support="negatives", undefined=_NO_NEGATIVES),
-    *_rate("npv", "negative predictive value", confusion.npv, evaded=0.0, support="rejected",
+    *_rate("npv", "negative predictive value", confusion.npv, zero_division=0.0, support="rejected",
            undefined="the positive class is always predicted"),
     *_rate("f1", "F1", confusion.f1, support="positives", tuned=True, undefined=_NEVER_SEEN),
     *_rate("f_beta", "F-beta", confusion.f_beta, support="positives", tuned=True, undefined=_NEVER_SEEN),
     _overall("mcc", "MCC", confusion.overall_mcc, confusion.mcc, bounds=(-1.0, 1.0), support="balanced",
              tuned=True, undefined="the truth or the prediction is the same for every row"),
     _overall("kappa", "kappa", confusion.overall_kappa, confusion.kappa, bounds=(-1.0, 1.0),
-             support="balanced", tuned=True, fair=True,
+             support="balanced", tuned=True, constant_baseline=True,
              undefined="the truth and the prediction are one class throughout"),
     *_ranked("average_precision", "average precision",
              lambda sums, of: ranking.average_precision(sums.steps(of)),
              support="positives", undefined=_NO_POSITIVES),
     *_ranked("break_even", "break-even point", lambda sums, of: ranking.break_even(sums.steps(of)),
              support="positives", undefined=_NO_POSITIVES),
-    _loss("brier", "Brier score", losses.quadratic, _row_mean(losses.brier), fair=True),
+    _loss("brier", "Brier score", losses.quadratic, _row_mean(losses.brier), constant_baseline=True),
     _loss("absolute_loss", "absolute loss", losses.absolute),
     _loss("exponential_loss", "exponential loss", losses.exponential, bounds=(0.0, inf),
           requires=(conditions.one_of,)),
