@@ -10,13 +10,8 @@ from tenfold.arrays import Array
 from tenfold.inference.bootstrap import Bootstrap
 from tenfold.inference.intervals import UNDEFINED, Estimate, effective_rows, guarded, wilson
 from tenfold.inference.paired import Placements, auc_estimate
-from tenfold.scoring.metrics import METRICS, Scorer
+from tenfold.scoring.metrics import METRICS, Metric, Scorer
 from tenfold.scoring.outcomes import Outcomes
-
-SHARES_OF_ROWS = frozenset({"accuracy", "error", "subset_accuracy"})
-SHARES_OF_A_SIDE = frozenset({"precision", "recall", "specificity", "false_positive_rate", "npv"})
-# With one class a row, these are accuracy under other names.
-LIKE_ACCURACY = frozenset({"precision_micro", "recall_micro", "f1_micro", "f_beta_micro", "recall_weighted"})
 
 
 def fixed_estimates(
@@ -42,7 +37,7 @@ def fixed_estimates(
     sample = Bootstrap.of(rows if groups is None else groups, weights)
     if is_simple(sample):
         for name in list(values):
-            if estimate := _by_formula(name, values[name], outcomes):
+            if estimate := _by_formula(METRICS[name], values[name], outcomes):
                 estimates[name] = estimate
                 del values[name]
     if values:
@@ -75,26 +70,18 @@ def drawn_values(
     return np.hstack(batches)
 
 
-def _by_formula(name: str, value: float, outcomes: Outcomes) -> Estimate | None:
-    if name == "auc" and (outcomes.folds is None or not np.ptp(outcomes.folds)):
+def _by_formula(metric: Metric, value: float, outcomes: Outcomes) -> Estimate | None:
+    """The interval for independent, equally weighted rows, if the metric has a formula for it."""
+    if metric.interval == "delong" and (outcomes.folds is None or not np.ptp(outcomes.folds)):
         placements = Placements.of(outcomes)
         return None if placements is None else replace(auc_estimate(placements), value=value)
-    count = _denominator(name, outcomes)
-    if count is None:
+    # An average over labels is no share of rows, since a row has several.
+    if metric.interval != "wilson" or (metric.average and outcomes.any_of):
         return None
+    count = len(outcomes.truth)
+    if metric.support != "rows":
+        side = outcomes.truth if metric.support in ("positives", "negatives") else outcomes.decisions
+        members = int(np.count_nonzero(side == outcomes.positive))
+        count = members if metric.support in ("positives", "predicted") else count - members
     low, high = wilson(value, count)
     return Estimate(value, min(low, value), max(high, value))
-
-
-def _denominator(name: str, outcomes: Outcomes) -> int | None:
-    """The number of rows of which the metric is a simple share, if it is one."""
-    total = len(outcomes.truth)
-    like_accuracy = name in LIKE_ACCURACY and not outcomes.any_of
-    if name in SHARES_OF_ROWS or name.startswith("accuracy_level") or like_accuracy:
-        return total
-    if name not in SHARES_OF_A_SIDE:
-        return None
-    support = METRICS[name].support
-    side = outcomes.truth if support in ("positives", "negatives") else outcomes.decisions
-    members = int(np.count_nonzero(side == outcomes.positive))
-    return members if support in ("positives", "predicted") else total - members

@@ -11,8 +11,6 @@ from tenfold.scoring.metrics import Metric
 from tenfold.scoring.outcomes import Outcomes
 
 Z = 1.959963984540054
-# About the most that one row can add to each unbounded loss, and a little for the other direction.
-ROW_ALLOWANCES = {"log_loss": (2.0, 14.0), "exponential_loss": (2.0, 1000.0)}
 
 
 @dataclass(frozen=True)
@@ -77,8 +75,8 @@ def guarded(
         return UNDEFINED
     low, high = np.percentile(draws, [2.5, 97.5])
     least, most = metric.bounds
-    if metric.name in ROW_ALLOWANCES:
-        below, above = ROW_ALLOWANCES[metric.name]
+    if metric.row_allowance:
+        below, above = metric.row_allowance
         return Estimate(
             value, float(max(min(low, value) - below / rows, least)), float(max(high, value) + above / rows)
         )

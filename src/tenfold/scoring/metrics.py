@@ -1,7 +1,8 @@
 """The metrics, in the order in which they are shown, and the scorer that computes them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections import ChainMap
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
 from math import inf
 from typing import Any, Literal
 
@@ -18,50 +19,87 @@ from tenfold.scoring.sums import Sums, hand_till, level_accuracy, node_counts
 Formula = Callable[[Sums], Array]
 Average = Literal["micro", "macro", "weighted"]
 
-_OfCounts = Callable[[Counts], Array]
+OfCounts = Callable[[Counts], Array]
 _OfRanking = Callable[[Sums, int | None], Array]
+_ByAverage = Mapping[Average, Mapping[str, Any]]
 
 _ALIASES = {"sensitivity": "recall"}
 _DEEPEST_NAMED_LEVEL = 32
 
-_NO_POSITIVES = "no row belongs to the positive class"
-_NO_NEGATIVES = "every row belongs to the positive class"
-_NEVER_SEEN = "the positive class neither occurs nor is predicted"
+_NO_POSITIVES = "no row belongs to {positive}"
+_NO_NEGATIVES = "every row belongs to {positive}"
+_NEVER_SEEN = "{positive} neither occurs nor is predicted"
+_ONE_CLASS = "all rows belong to one class"
+_NONE_OR_ALL = "no row, or every row, belongs to this class"
+_CONSTANT = "this class is true of no row or of all, or predicted for none or for all"
 
 
 @dataclass(frozen=True)
 class Metric:
+    """All that is known about a metric. Only the name, the label and the formula have no default."""
+
     name: str
     label: str
     compute: Formula = field(repr=False, compare=False)
+    _: KW_ONLY
+
+    # What it is
     needs: Literal["decisions", "probabilities", "ranking"] = "decisions"
+    requires: tuple[conditions.Condition, ...] = field(default=(), repr=False, compare=False)
     better: Literal["higher", "lower"] = "higher"
     bounds: tuple[float, float] = (0.0, 1.0)
-    # The count that limits its precision.
-    support: Literal["rows", "balanced", "positives", "negatives", "predicted", "rejected"] = "rows"
-    tuned: bool = False  # a cut-off should be chosen for it
-    constant_baseline: bool = (
-        False  # on noise nothing beats the best constant prediction, whose value is defined
-    )
-    listed: bool = True  # shown without being asked for
-    base: str = ""  # the metric that it averages, or else its own name
+    base: str = ""  # the metric that it is a form of, or else its own name
     average: Average | None = None
     by_class: Formula | None = field(default=None, repr=False, compare=False)
-    requires: tuple[conditions.Condition, ...] = field(default=(), repr=False, compare=False)
+
+    # Thresholds
+    tuned: bool = False  # ranking models by it learns a threshold, which takes `of_counts`
+    of_counts: OfCounts | None = field(default=None, repr=False, compare=False)  # one class against the rest
+
+    # Intervals and tests. Weighted, grouped or repeated rows always get the bootstrap.
+    interval: Literal["bootstrap", "wilson", "delong"] = "bootstrap"
+    # The rows whose number limits its precision. For "wilson", those of which it is a share.
+    support: Literal["rows", "balanced", "positives", "negatives", "predicted", "rejected"] = "rows"
+    # For an unbounded loss: how far one unseen row could lower and raise the sum over rows.
+    row_allowance: tuple[float, float] | None = None
+    right_or_wrong: bool = False  # it counts rows that are right, or wrong, so McNemar's test applies
+    constant_baseline: bool = False  # on noise, nothing beats the best constant prediction
+
+    # Wording
+    listed: bool = True  # shown without being asked for
+    percent: bool = False  # shown as 93.1%, not as 0.931
+    short_label: str = ""  # for a narrow column; by default the label
+    meaning: str = ""  # a few plain words, which may hold "{positive}"; by default which way is better
     undefined: str = "there are no rows"  # why it can be NaN
+    undefined_for_class: str = ""  # the same for `by_class`; by default `undefined`
     undefined_in_folds: str = ""  # the same, for a metric that is taken within folds
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "base", self.base or self.name)
+        if self.tuned and self.of_counts is None:
+            raise ValueError(f"The metric {self.name} is tuned, so it needs `of_counts`.")
+        defaults = {
+            "base": self.name,
+            "short_label": self.label,
+            "meaning": f"{self.better} is better",
+            "undefined_for_class": self.undefined.format(positive="this class"),
+        }
+        for name, default in defaults.items():
+            object.__setattr__(self, name, getattr(self, name) or default)
+
+    def missing_input(self, outcomes: Outcomes) -> str | None:
+        """The part of `obstacle` that also holds for `by_class`: no decisions, probabilities or scores."""
+        return conditions.NEEDS[self.needs](outcomes)
 
     def obstacle(self, outcomes: Outcomes) -> str | None:
         """Why the metric does not apply, as the rest of a sentence that starts with its name."""
-        lacks = (condition(outcomes) for condition in (*self.requires, conditions.NEEDS[self.needs]))
+        lacks = (condition(outcomes) for condition in (*self.requires, self.missing_input))
         return next(filter(None, lacks), None)
 
 
-def averages(metric: Metric, pooled: Formula, by_class: Formula, zero_division: float | None) -> list[Metric]:
-    """The macro, micro and weighted forms.
+def _with_averages(
+    metric: Metric, pooled: Formula, by_class: Formula, zero_division: float | None, own: _ByAverage
+) -> list[Metric]:
+    """The metric and its macro, micro and weighted forms, which inherit its facts but for their `own`.
 
     `zero_division` is what a class scores where the model's own decisions leave its value undefined. With None,
     only the truth can do that, so leaving the class out favours no model.
@@ -78,28 +116,29 @@ def averages(metric: Metric, pooled: Formula, by_class: Formula, zero_division: 
         seen = sums.actual + sums.counts.predicted if metric.needs == "decisions" else sums.actual
         return mean(sums, seen > 0)
 
-    def form(average: Average, compute: Formula) -> Metric:
+    def form(average: Average, compute: Formula, **facts: Any) -> Metric:
+        usual = {"support": "rows", "requires": (), "interval": "bootstrap", "short_label": "", "meaning": ""}
         return replace(
             metric,
             name=f"{metric.name}_{average}",
             label=f"{average} {metric.label}",
             compute=compute,
             average=average,
-            support="rows",
-            requires=(),
             undefined="no class has a value to average",
+            **{**usual, **facts, **own.get(average, {})},
         )
 
     # Pooling compares the scores of different classes, so they must be on one scale.
     common_scale = (conditions.probabilities,) if metric.needs == "ranking" else ()
     return [
-        replace(form("macro", macro), support="balanced"),
-        replace(form("micro", pooled), constant_baseline=False, requires=common_scale),
+        metric,
+        form("macro", macro, support="balanced"),
+        form("micro", pooled, constant_baseline=False, requires=common_scale),
         form("weighted", lambda sums: mean(sums, sums.actual)),
     ]
 
 
-def _counted(formula: _OfCounts) -> Formula:
+def _counted(formula: OfCounts) -> Formula:
     return lambda sums: formula(sums.counts)
 
 
@@ -107,29 +146,32 @@ def _row_mean(by_row: Callable[..., Array], *arguments: object) -> Formula:
     return lambda sums: sums.mean(sums.outcomes.derived(by_row, *arguments))
 
 
-def _overall(name: str, label: str, overall: _OfCounts, of_class: _OfCounts, **facts: Any) -> Metric:
+def _overall(name: str, label: str, overall: OfCounts, of_class: OfCounts, **facts: Any) -> Metric:
     """A metric of the whole confusion matrix."""
-    return Metric(
-        name, label, _counted(overall), by_class=_counted(of_class), requires=(conditions.one_of,), **facts
-    )
+    facts |= {"of_counts": of_class, "by_class": _counted(of_class), "requires": (conditions.one_of,)}
+    return Metric(name, label, _counted(overall), **facts)
 
 
 def _loss(name: str, label: str, loss: losses.Loss, compute: Formula | None = None, **facts: Any) -> Metric:
     compute, by_class = compute or _row_mean(losses.loss, loss), _row_mean(losses.loss_by_class, loss)
-    return Metric(name, label, compute, "probabilities", "lower", by_class=by_class, **facts)
+    return Metric(name, label, compute, needs="probabilities", better="lower", by_class=by_class, **facts)
 
 
 def _rate(
-    name: str, label: str, rate: _OfCounts, zero_division: float | None = None, **facts: Any
+    name: str,
+    label: str,
+    rate: OfCounts,
+    zero_division: float | None = None,
+    averages: _ByAverage | None = None,
+    **facts: Any,
 ) -> list[Metric]:
     """A metric of one class's counts, and its averages."""
-
-    def of_positive(sums: Sums) -> Array:
-        return rate(sums.counts)[..., sums.outcomes.positive]
-
     by_class = _counted(rate)
-    metric = Metric(name, label, of_positive, by_class=by_class, requires=(conditions.two_classes,), **facts)
-    return [metric, *averages(metric, lambda sums: rate(sums.counts.pooled()), by_class, zero_division)]
+    facts |= {"of_counts": rate, "by_class": by_class, "requires": (conditions.two_classes,)}
+    metric = Metric(name, label, lambda sums: by_class(sums)[..., sums.outcomes.positive], **facts)
+    return _with_averages(
+        metric, lambda sums: rate(sums.counts.pooled()), by_class, zero_division, averages or {}
+    )
 
 
 def _ranked(name: str, label: str, formula: _OfRanking, **facts: Any) -> list[Metric]:
@@ -142,13 +184,21 @@ def _ranked(name: str, label: str, formula: _OfRanking, **facts: Any) -> list[Me
         return np.stack([sums.of_class(formula, of) for of in range(sums.outcomes.classes)], axis=-1)
 
     metric = Metric(
-        name, label, of_positive, "ranking", by_class=by_class, requires=(conditions.two_classes,), **facts
+        name,
+        label,
+        of_positive,
+        needs="ranking",
+        by_class=by_class,
+        requires=(conditions.two_classes,),
+        **facts,
     )
-    return [metric, *averages(metric, lambda sums: formula(sums, None), by_class, None)]
+    return _with_averages(metric, lambda sums: formula(sums, None), by_class, None, {})
 
 
-def _of_nodes(name: str, label: str, rate: _OfCounts) -> Metric:
-    return Metric(name, label, lambda sums: rate(node_counts(sums)), requires=(conditions.levels(1),))
+def _of_nodes(name: str, label: str, rate: OfCounts, **facts: Any) -> Metric:
+    return Metric(
+        name, label, lambda sums: rate(node_counts(sums)), requires=(conditions.levels(1),), **facts
+    )
 
 
 def _of_level(level: int) -> Metric:
@@ -157,6 +207,8 @@ def _of_level(level: int) -> Metric:
         f"accuracy at level {level}",
         lambda sums: level_accuracy(sums)[..., level - 1],
         requires=(conditions.levels(level),),
+        interval="wilson",
+        percent=True,
     )
 
 
@@ -170,59 +222,137 @@ def _auc(sums: Sums, of: int | None) -> Array:
     return ranking.auc(folds) if folds else np.full(sums.total.shape, np.nan)
 
 
+# With one class a row, such an average is accuracy under another name.
+_LIKE_ACCURACY = {"interval": "wilson"}
+
+# Each entry gives its name, label and formula; then how it behaves; then its wording.
 # fmt: off
 _ENTRIES = [
-    Metric("cost", "cost", _cost, better="lower", bounds=(0.0, inf), constant_baseline=True,
-           requires=(conditions.one_of, conditions.costs)),
-    _loss("log_loss", "log loss", losses.log, bounds=(0.0, inf), constant_baseline=True),
-    _overall("accuracy", "accuracy", confusion.overall_accuracy, confusion.accuracy, constant_baseline=True),
-    _overall("error", "error", confusion.overall_error, confusion.error, better="lower", constant_baseline=True),
-    _overall("balanced_accuracy", "balanced accuracy", confusion.overall_balanced_accuracy,
-             confusion.balanced_accuracy, support="balanced", tuned=True, constant_baseline=True,
-             undefined="all rows belong to one class"),
-    Metric("hamming_loss", "Hamming loss", lambda sums: confusion.error(sums.counts.pooled()), better="lower",
-           constant_baseline=True, by_class=_counted(confusion.error), requires=(conditions.any_of,)),
-    Metric("subset_accuracy", "subset accuracy", _row_mean(losses.all_labels_right), constant_baseline=True,
-           requires=(conditions.any_of,)),
-    Metric("jaccard", "Jaccard index", _row_mean(losses.jaccard), requires=(conditions.any_of,)),
-    _of_nodes("hierarchical_f1", "hierarchical F1", confusion.f1),
-    _of_nodes("hierarchical_precision", "hierarchical precision", confusion.precision),
-    _of_nodes("hierarchical_recall", "hierarchical recall", confusion.recall),
+    Metric("cost", "cost", _cost,
+        requires=(conditions.one_of, conditions.costs), better="lower", bounds=(0.0, inf),
+        constant_baseline=True,
+        meaning="a row, on average"),
+
+    # A row adds at most -log(LEAST_PROBABILITY), about 14. The 2 is a rule of thumb.
+    _loss("log_loss", "log loss", losses.log,
+        bounds=(0.0, inf), row_allowance=(2.0, 14.0), constant_baseline=True,
+        meaning="error in the probabilities"),
+
+    _overall("accuracy", "accuracy", confusion.overall_accuracy, confusion.accuracy,
+        interval="wilson", right_or_wrong=True, constant_baseline=True,
+        percent=True, meaning="rows given the right class"),
+
+    _overall("error", "error", confusion.overall_error, confusion.error,
+        better="lower", interval="wilson", right_or_wrong=True, constant_baseline=True,
+        percent=True),
+
+    _overall("balanced_accuracy", "balanced accuracy",
+        confusion.overall_balanced_accuracy, confusion.balanced_accuracy,
+        tuned=True, support="balanced", constant_baseline=True,
+        percent=True, short_label="balanced", meaning="accuracy if classes were equal",
+        undefined=_ONE_CLASS, undefined_for_class=_NONE_OR_ALL),
+
+    Metric("hamming_loss", "Hamming loss", lambda sums: confusion.error(sums.counts.pooled()),
+        requires=(conditions.any_of,), better="lower", by_class=_counted(confusion.error),
+        constant_baseline=True,
+        percent=True, meaning="yes-or-no answers that are wrong"),
+
+    Metric("subset_accuracy", "subset accuracy", _row_mean(losses.all_labels_right),
+        requires=(conditions.any_of,), interval="wilson", right_or_wrong=True, constant_baseline=True,
+        percent=True, meaning="rows with every label right"),
+
+    Metric("jaccard", "Jaccard index", _row_mean(losses.jaccard),
+        requires=(conditions.any_of,)),
+
+    _of_nodes("hierarchical_f1", "hierarchical F1", confusion.f1,
+        meaning="precision and recall of nodes"),
+
+    _of_nodes("hierarchical_precision", "hierarchical precision", confusion.precision,
+        meaning="predicted nodes that are right"),
+
+    _of_nodes("hierarchical_recall", "hierarchical recall", confusion.recall,
+        meaning="true nodes that it finds"),
+
     *map(_of_level, range(1, _DEEPEST_NAMED_LEVEL + 1)),
-    *_ranked("auc", "AUC", _auc, support="balanced", constant_baseline=True,
-             undefined="all rows belong to one class",
-             undefined_in_folds="no fold holds both a positive and a negative row"),
-    Metric("auc_hand_till", "Hand-Till AUC", hand_till, "ranking", support="balanced", constant_baseline=True,
-           listed=False, requires=(conditions.one_of, conditions.probabilities),
-           undefined="all rows belong to one class", undefined_in_folds="no fold holds two classes"),
-    *_rate("precision", "precision", confusion.precision, zero_division=0.0, support="predicted",
-           undefined="the positive class is never predicted"),
-    *_rate("recall", "recall", confusion.recall, support="positives", undefined=_NO_POSITIVES),
-    *_rate("specificity", "specificity", confusion.specificity, support="negatives", undefined=_NO_NEGATIVES),
-    *_rate("false_positive_rate", "false positive rate", confusion.false_positive_rate, better="lower",
-           support="negatives", undefined=_NO_NEGATIVES),
-    *_rate("npv", "negative predictive value", confusion.npv, zero_division=0.0, support="rejected",
-           undefined="the positive class is always predicted"),
-    *_rate("f1", "F1", confusion.f1, support="positives", tuned=True, undefined=_NEVER_SEEN),
-    *_rate("f_beta", "F-beta", confusion.f_beta, support="positives", tuned=True, undefined=_NEVER_SEEN),
-    _overall("mcc", "MCC", confusion.overall_mcc, confusion.mcc, bounds=(-1.0, 1.0), support="balanced",
-             tuned=True, undefined="the truth or the prediction is the same for every row"),
-    _overall("kappa", "kappa", confusion.overall_kappa, confusion.kappa, bounds=(-1.0, 1.0),
-             support="balanced", tuned=True, constant_baseline=True,
-             undefined="the truth and the prediction are one class throughout"),
+
+    *_ranked("auc", "AUC", _auc,
+        interval="delong", support="balanced", constant_baseline=True,
+        meaning="how well it ranks; 0.5 is chance", undefined=_ONE_CLASS, undefined_for_class=_NONE_OR_ALL,
+        undefined_in_folds="no fold holds both a positive and a negative row"),
+
+    Metric("auc_hand_till", "Hand-Till AUC", hand_till,
+        needs="ranking", requires=(conditions.one_of, conditions.probabilities),
+        support="balanced", constant_baseline=True,
+        listed=False, undefined=_ONE_CLASS, undefined_in_folds="no fold holds two classes"),
+
+    *_rate("precision", "precision", confusion.precision,
+        zero_division=0.0, interval="wilson", support="predicted", averages={"micro": _LIKE_ACCURACY},
+        percent=True, meaning="right when it says {positive}", undefined="{positive} is never predicted"),
+
+    *_rate("recall", "recall", confusion.recall,
+        interval="wilson", support="positives",
+        averages={"micro": _LIKE_ACCURACY, "weighted": _LIKE_ACCURACY},
+        percent=True, meaning="share of {positive} that it finds", undefined=_NO_POSITIVES),
+
+    *_rate("specificity", "specificity", confusion.specificity,
+        interval="wilson", support="negatives",
+        percent=True, meaning="share of the rest that it clears", undefined=_NO_NEGATIVES),
+
+    *_rate("false_positive_rate", "false positive rate", confusion.false_positive_rate,
+        better="lower", interval="wilson", support="negatives",
+        percent=True, undefined=_NO_NEGATIVES),
+
+    *_rate("npv", "negative predictive value", confusion.npv,
+        zero_division=0.0, interval="wilson", support="rejected",
+        percent=True, undefined="{positive} is always predicted"),
+
+    *_rate("f1", "F1", confusion.f1,
+        tuned=True, support="positives",
+        averages={"micro": _LIKE_ACCURACY | {"meaning": "precision and recall, labels pooled"},
+                  "macro": {"meaning": "precision and recall, label by label"}},
+        undefined=_NEVER_SEEN),
+
+    *_rate("f_beta", "F-beta", confusion.f_beta,
+        tuned=True, support="positives", averages={"micro": _LIKE_ACCURACY},
+        undefined=_NEVER_SEEN),
+
+    _overall("mcc", "MCC", confusion.overall_mcc, confusion.mcc,
+        bounds=(-1.0, 1.0), tuned=True, support="balanced",
+        undefined="the truth or the prediction is the same for every row", undefined_for_class=_CONSTANT),
+
+    _overall("kappa", "kappa", confusion.overall_kappa, confusion.kappa,
+        bounds=(-1.0, 1.0), tuned=True, support="balanced", constant_baseline=True,
+        undefined="the truth and the prediction are one class throughout", undefined_for_class=_CONSTANT),
+
     *_ranked("average_precision", "average precision",
-             lambda sums, of: ranking.average_precision(sums.steps(of)),
-             support="positives", undefined=_NO_POSITIVES),
+        lambda sums, of: ranking.average_precision(sums.steps(of)),
+        support="positives",
+        undefined=_NO_POSITIVES),
+
     *_ranked("break_even", "break-even point", lambda sums, of: ranking.break_even(sums.steps(of)),
-             support="positives", undefined=_NO_POSITIVES),
-    _loss("brier", "Brier score", losses.quadratic, _row_mean(losses.brier), constant_baseline=True),
+        support="positives",
+        undefined=_NO_POSITIVES),
+
+    _loss("brier", "Brier score", losses.quadratic, _row_mean(losses.brier),
+        constant_baseline=True),
+
     _loss("absolute_loss", "absolute loss", losses.absolute),
-    _loss("exponential_loss", "exponential loss", losses.exponential, bounds=(0.0, inf),
-          requires=(conditions.one_of,)),
+
+    # A row adds at most LEAST_PROBABILITY ** -0.5.
+    _loss("exponential_loss", "exponential loss", losses.exponential,
+        requires=(conditions.one_of,), bounds=(0.0, inf), row_allowance=(2.0, 1000.0)),
 ]
 # fmt: on
 
 METRICS: dict[str, Metric] = {metric.name: metric for metric in _ENTRIES}
+
+# Estimates of the error that also count the training rows. Only a bootstrap run has them, on its leaderboard.
+BOOTSTRAP_ERRORS = {
+    name: replace(METRICS["error"], name=name, label=f"{short} error", short_label=short)
+    for name, short in (("error_632", ".632"), ("error_632_plus", ".632+"))
+}
+# For wording any score that a summary holds. What can be asked for and computed is in METRICS.
+REPORTED: Mapping[str, Metric] = ChainMap(METRICS, BOOTSTRAP_ERRORS)
 
 
 def applicable(outcomes: Outcomes) -> list[str]:
@@ -297,15 +427,11 @@ class Scorer:
             return "there are no rows"
         if self.outcomes.folds is not None and metric.undefined_in_folds:
             return metric.undefined_in_folds
-        return metric.undefined
+        return metric.undefined.format(positive="the positive class")
 
     def why_undefined_for_class(self, base_name: str) -> str:
         """The same for a NaN of `by_class`."""
         metric = named(base_name) or find_metric(base_name, self.outcomes)
         if self.outcomes.folds is not None and metric.undefined_in_folds:
             return "no fold holds both a row of this class and a row of another"
-        if metric.name in ("auc", "balanced_accuracy"):
-            return "no row, or every row, belongs to this class"
-        if metric.support == "balanced":
-            return "this class is true of no row or of all, or predicted for none or for all"
-        return metric.undefined.replace("the positive class", "this class")
+        return metric.undefined_for_class
