@@ -13,7 +13,7 @@ from support import QUICK, blobs, compare, held_out, numbers_of, run, run_apart,
 import tenfold
 from tenfold.api.pages import page_of
 from tenfold.explain import performance
-from tenfold.report.page.document import page_bytes
+from tenfold.report.html import page_bytes
 from tenfold.report.run_details import page_data
 from tenfold.scoring.outcomes import Outcomes
 

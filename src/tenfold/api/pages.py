@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 from tenfold.comparison.run import Run
 from tenfold.errors import TenfoldError
 from tenfold.explain.performance import separate_views
-from tenfold.report.page.blocks import Chart, Page, Text
-from tenfold.report.page.comparison import comparison_page
-from tenfold.report.page.document import fragment, page_bytes
-from tenfold.report.page.evaluation import evaluation_page
-from tenfold.report.page.leaderboard import leaderboard_table
-from tenfold.report.page.plots import THEME, literal
+from tenfold.report.blocks import Chart, Text
+from tenfold.report.blocks import Report as Page
+from tenfold.report.comparison import comparison_page
+from tenfold.report.evaluation import evaluation_page
+from tenfold.report.html import fragment, page_bytes
+from tenfold.report.leaderboard import leaderboard_table
+from tenfold.report.plots import THEME, literal
 from tenfold.report.run_details import page_data
 from tenfold.report.sentences import verdict_sentences
 from tenfold.store.files import write_bytes

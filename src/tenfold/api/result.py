@@ -22,7 +22,7 @@ from tenfold.runtime.model import FittedModel, prediction_columns, side_by_side,
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-    from tenfold.report.page.blocks import Chart
+    from tenfold.report.blocks import Chart
 
 
 class Record(dict[str, Any]):

@@ -40,7 +40,7 @@ def inspect(
     html = pages.checked(html)
     summary = inspect_with(given)
     if html:
-        from tenfold.report.page.inspection import inspection_page
+        from tenfold.report.inspection import inspection_page
 
         pages.save(html, inspection_page(summary))
     show(summary, as_json, inspection_text)

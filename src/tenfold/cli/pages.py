@@ -7,7 +7,7 @@ from tenfold.cli.options import option
 from tenfold.cli.output import tell
 
 if TYPE_CHECKING:
-    from tenfold.report.page.blocks import Page
+    from tenfold.report.blocks import Report as Page
 
 Html = Annotated[Path | None, option("Also write a page with charts to this .html file.", None, "FILE")]
 

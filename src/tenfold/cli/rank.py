@@ -38,7 +38,7 @@ def rank(
     html = pages.checked(html)
     found = ranking.rank(sources, **given)
     if html:
-        from tenfold.report.page.ranking import ranking_page
+        from tenfold.report.ranking import ranking_page
 
         pages.save(html, ranking_page(found.summary))
     if as_json:

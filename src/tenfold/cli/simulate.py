@@ -61,7 +61,7 @@ def simulate(
     finally:
         bar.finished()
     if html:
-        from tenfold.report.page.simulation import simulation_page
+        from tenfold.report.simulation import simulation_page
 
         pages.save(html, simulation_page(summary))
     warn(finding["message"] for finding in summary["findings"])

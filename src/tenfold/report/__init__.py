@@ -1,1 +1,1 @@
-"""A summary in, text or a page out. Nothing here computes a statistic."""
+"""A summary in, blocks out, drawn as terminal text or as a page. Nothing here computes a statistic."""

@@ -1,14 +1,150 @@
-"""Laying out plain text in 80 columns. Users' text is never read as markup or as terminal codes."""
+"""Draws a report as plain text in 80 columns. Users' text is never read as markup or as terminal codes."""
 
+import io
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from rich.cells import cell_len, chop_cells, set_cell_size
+from rich.cells import cell_len, chop_cells
+
+from tenfold.report.blocks import Block, Code, Command, Grid, InTerminal, Report, Row, Text
 
 WIDTH = 80
+INDENT = "  "  # also the gap between a table's columns
+NARROWEST_WORDS = 16  # a rule of thumb: a table is split before a column of words gets less room
 CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 WORD = re.compile(r"\S*`[^`]{1,60}`\S*|\S+")  # an option and its value stay on one line
+
+
+def report_text(report: Report) -> str:
+    """All but the findings, which go to standard error."""
+    return paragraphs(
+        *(
+            lines
+            for section in report.sections
+            for lines in _paragraphs(section.blocks, section.title if section.titled else None)
+        )
+    )
+
+
+def blocks_text(blocks: Iterable[Block]) -> str:
+    return paragraphs(*_paragraphs(blocks))
+
+
+def _paragraphs(blocks: Iterable[Block], title: str | None = None) -> list[list[str]]:
+    """A heading and what follows it are one paragraph. Before any heading, each block is its own."""
+    shown = list(_terminal_blocks(blocks))
+    if title and shown:
+        shown.insert(0, Text(title, "heading"))
+    parts: list[list[str]] = []
+    indent = ""
+    for block in shown:
+        if isinstance(block, Text) and block.style == "heading":
+            parts.append(wrapped(block.text))
+            indent = INDENT
+        elif indent:
+            parts[-1] += _lines(block, indent)
+        else:
+            parts.append(_lines(block, indent))
+    return parts
+
+
+def _terminal_blocks(blocks: Iterable[Block]) -> Iterator[Text | Grid | Code | Command]:
+    for block in blocks:
+        if isinstance(block, InTerminal):
+            yield from _terminal_blocks(block.blocks)
+        elif isinstance(block, Text | Grid | Code | Command):
+            yield block
+
+
+def _lines(block: Text | Grid | Code | Command, indent: str) -> list[str]:
+    match block:
+        case Text():
+            return wrapped(block.text, indent, indent + INDENT * (block.style == "item"))
+        case Grid():
+            return _grid(block)
+        case Command():
+            return command(block.words)
+        case Code():
+            return [part for line in block.lines for part in _code_line(line)]
+
+
+def _code_line(line: str) -> list[str]:
+    """A long line of a rule or a tree continues under its own branch."""
+    if cell_len(whole := INDENT + printable(line)) <= WIDTH:
+        return [whole]
+    text = line.lstrip(" |")
+    branch = INDENT + line[: len(line) - len(text)][: WIDTH // 2]
+    return wrapped(text, branch, branch + 2 * INDENT)
+
+
+def _grid(grid: Grid) -> list[str]:
+    """Words are wrapped or cut to fit. Numbers never are: columns that do not fit go in a table below."""
+    rows = grid.rows[: grid.most]
+    if not rows:
+        return []
+    cells = [[printable(cell) for cell in row.cells] for row in rows]
+    header = [printable(cell) for cell in grid.header] or [""] * len(cells[0])
+    marks = [row.mark for row in rows] if any(row.mark for row in rows) else []
+    room = WIDTH - (len(INDENT) + max(map(len, marks)) if marks else 0)
+    body = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    full = [max(width, cell_len(title), 1) for width, title in zip(body, header, strict=True)]
+    least = [
+        max(
+            min(width, NARROWEST_WORDS) if at in grid.left else width,
+            min(max(map(cell_len, title.split()), default=1), NARROWEST_WORDS),
+        )
+        for at, (width, title) in enumerate(zip(body, header, strict=True))
+    ]
+    tables = [[0]]
+    for at in range(1, len(header)):
+        if len(tables[-1]) > 1 and sum(len(INDENT) + least[each] for each in [*tables[-1], at]) > room:
+            tables.append([0])
+        tables[-1].append(at)
+    lines: list[str] = []
+    for columns in tables:
+        widths = {at: least[at] for at in columns}
+        # Spare room goes to cells before headers, and first to the column that is nearest to whole.
+        for wanted in (body, full):
+            for at in sorted(columns, key=lambda at: (at == grid.cut, wanted[at] - widths[at])):
+                spare = room - sum(len(INDENT) + width for width in widths.values())
+                widths[at] += max(min(wanted[at] - widths[at], spare), 0)
+        lines += [""] * bool(lines) + _table(grid, header, cells, marks, widths)
+    if rest := len(grid.rows) - len(rows):
+        lines.append(f"{INDENT}{rest:,} more are in the summary (--json).")
+    return lines
+
+
+def _table(
+    grid: Grid, header: list[str], cells: list[list[str]], marks: list[str], widths: dict[int, int]
+) -> list[str]:
+    from rich import console, table, text  # late, since help and errors need no table
+
+    drawn = table.Table(box=None, padding=(0, 0, 0, len(INDENT)), show_header=bool(grid.header))
+    if marks:
+        drawn.add_column()
+    for at, width in widths.items():
+        side: console.JustifyMethod = "left" if at in grid.left else "right"
+        drawn.add_column(text.Text(header[at]), justify=side, max_width=width, overflow="fold")
+    for number, row in enumerate(cells):
+        fitted = [
+            _cut(row[at], width, at == 0) if at == grid.cut else row[at] for at, width in widths.items()
+        ]
+        drawn.add_row(*map(text.Text, [*marks[number : number + 1], *fitted]))
+    # The widths are settled, so this console has room to spare, and takes nothing from the real one.
+    plain = console.Console(file=io.StringIO(), width=10 * WIDTH, height=1, legacy_windows=False, _environ={})
+    return ["".join(part.text for part in line).rstrip() for line in plain.render_lines(drawn, pad=False)]
+
+
+def _cut(cell: str, width: int, is_name: bool) -> str:
+    """A name loses its middle, since like names tend to differ at one end. A phrase loses whole words."""
+    if cell_len(cell) <= width:
+        return cell
+    if is_name:
+        end = chop_cells(cell[::-1], width // 3)[0][::-1]
+        return f"{chop_cells(cell, width - 3 - cell_len(end))[0]}...{end}"
+    start = chop_cells(cell, width - 3)[0]
+    return start[: start.rfind(" ") + 1 or None] + "..."
 
 
 def printable(text: str) -> str:
@@ -29,21 +165,8 @@ def wrapped(text: str, first: str = "", rest: str | None = None) -> list[str]:
     return [*lines, line]
 
 
-def table(rows: Sequence[Sequence[str]], left: Iterable[int] = (0,), shrink: int = 0) -> list[str]:
-    """Columns are right-aligned but for `left`. Column `shrink` is cut short if the table is too wide."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    spare = WIDTH - 2 - sum(widths) - 2 * (len(widths) - 1)
-    widths[shrink] = max(widths[shrink] + min(spare, 0), min(widths[shrink], 8))
-
-    def padded(cell: str, position: int) -> str:
-        width = widths[position]
-        if cell_len(cell) > width:
-            return set_cell_size(cell, width - 3) + "..."
-        gap = " " * (width - cell_len(cell))
-        return cell + gap if position in left else gap + cell
-
-    return [("  " + "  ".join(padded(cell, at) for at, cell in enumerate(row))).rstrip() for row in cells]
+def table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,), shrink: int = 0) -> list[str]:
+    return _grid(Grid([], [Row(row) for row in rows], left, cut=shrink))
 
 
 def command(words: Sequence[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""A page as one HTML file, which needs nothing else."""
+"""Draws a report as one HTML file, which needs nothing else."""
 
 import re
 from functools import cache
@@ -11,24 +11,25 @@ from markupsafe import Markup, escape
 
 from tenfold._version import __version__
 from tenfold.errors import TenfoldError
-from tenfold.report.page.blocks import Block, Page
-from tenfold.report.page.plots import THEME
-from tenfold.report.text import printable
+from tenfold.report.blocks import Block, Report, page_blocks
+from tenfold.report.plots import THEME
+from tenfold.report.text import command, printable
 
 ASSETS = Path(__file__).parent / "assets"
 OPTION = re.compile(r"`((?:--|tenfold )[^`]*)`")
 END = b"</script>\n</body>\n</html>\n"
 
 
-def page_bytes(page: Page) -> bytes:
+def page_bytes(report: Report) -> bytes:
     """The scripts come last, so that the text can be read while they load."""
+    page = report.on_page()
     charts = {chart.name: chart.figures for chart in page.charts()}
     body = (
         _environment()
         .get_template("page.html")
         .render(
             page=page,
-            sections=[section for section in page.sections if section.blocks],
+            sections=page.sections,
             data={"theme": THEME, "charts": charts},
             style=Markup((ASSETS / "page.css").read_text("utf-8")),
             version=__version__,
@@ -40,7 +41,7 @@ def page_bytes(page: Page) -> bytes:
 
 def fragment(blocks: list[Block], warnings: list[str]) -> str:
     """Text and tables for a notebook, which styles them itself."""
-    return _environment().get_template("fragment.html").render(blocks=blocks, warnings=warnings)
+    return _environment().get_template("fragment.html").render(blocks=page_blocks(blocks), warnings=warnings)
 
 
 def _plotly_script() -> bytes:
@@ -64,7 +65,7 @@ def _environment() -> Environment:
         finalize=_visible,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters |= {"prose": _prose, "kind": lambda block: type(block).__name__}
+    environment.filters |= {"prose": _prose, "command": command, "kind": lambda block: type(block).__name__}
     return environment
 
 

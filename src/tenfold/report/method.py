@@ -5,7 +5,8 @@ import io
 import re
 from typing import Any
 
-from tenfold.report.page.blocks import Block, Code, Row, Table, Text, capital
+from tenfold.report.blocks import Block, Code, Row, Text, capital
+from tenfold.report.blocks import Grid as Table
 from tenfold.report.sentences import Summary, error_metric, method_sentence
 from tenfold.report.text import command
 from tenfold.report.wording import better, joined, label, shown

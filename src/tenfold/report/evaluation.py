@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from tenfold.errors import counted
+from tenfold.report import performance, plots
+from tenfold.report.blocks import Block, Chart, Charts, Grid, Report, Row, Section, Text, Tiles, capital
 from tenfold.report.evaluation_text import LEVEL, TEST_NAMES
-from tenfold.report.page import decisions, plots
-from tenfold.report.page.blocks import Block, Chart, Charts, Page, Row, Section, Table, Text, Tiles, capital
-from tenfold.report.page.curves import curve_blocks
-from tenfold.report.page.leaderboard import tile, with_span
+from tenfold.report.leaderboard import tile, with_span
+from tenfold.report.performance import curve_blocks
 from tenfold.report.sentences import Summary
 from tenfold.report.test_text import p_cell
 from tenfold.report.wording import better, label, shown
@@ -17,7 +17,7 @@ from tenfold.scoring.metrics import METRICS
 HEADLINES = ("cost", "accuracy", "auc", "recall", "precision", "balanced_accuracy", "f1_macro", "log_loss")
 
 
-def evaluation_page(summary: Summary, data: dict[str, Any]) -> Page:
+def evaluation_page(summary: Summary, data: dict[str, Any]) -> Report:
     task = summary["task"]
     sections = [
         Section("scores", "How good the predictions are", list(_scores(summary))),
@@ -26,7 +26,7 @@ def evaluation_page(summary: Summary, data: dict[str, Any]) -> Page:
         Section("curves", "The trade-offs", curve_blocks([data["curves"]])),
     ]
     subtitle = f"{task['data']} · {counted(task['rows'], 'row')} · {counted(len(summary['models']), 'model')}"
-    return Page("Evaluation", f"Predictions of {task['truth']}", subtitle, sections, summary["findings"])
+    return Report("Evaluation", f"Predictions of {task['truth']}", subtitle, sections, summary["findings"])
 
 
 def _scores(summary: Summary) -> Iterator[Block]:
@@ -48,7 +48,7 @@ def _scores(summary: Summary) -> Iterator[Block]:
         for name in metrics
         if METRICS[name].average in (None, "macro")
     ]
-    yield Table(["Measure (95% interval)", *models], rows)
+    yield Grid(["Measure (95% interval)", *models], rows)
 
 
 def _setting(summary: Summary) -> Iterator[str]:
@@ -76,9 +76,7 @@ def _gaps(summary: Summary) -> Iterator[Block]:
     for metric in dict.fromkeys(test["metric"] for test in summary["tests"]):
         tests = [test for test in summary["tests"] if test["metric"] == metric]
         yield Text(f"{capital(label(metric))}, by {TEST_NAMES[tests[0]['test']]}", "heading")
-        yield Table(
-            ["Pair", "Gap (95% interval)", "Holm's p-value", "Answer"], list(map(_gap, tests)), (0, 3)
-        )
+        yield Grid(["Pair", "Gap (95% interval)", "Holm's p-value", "Answer"], list(map(_gap, tests)), (0, 3))
 
 
 def _gap(test: dict[str, Any]) -> Row:
@@ -94,9 +92,9 @@ def _decisions(summary: Summary, data: dict[str, Any]) -> Iterator[Block]:
     for at, (model, view) in enumerate(data["models"].items()):
         yield Text(f'The predictions in "{model}"', "lead")
         if view["slider"]:
-            yield from decisions.slider_blocks(view["slider"], view["names"])
+            yield from performance.slider_blocks(view["slider"], view["names"])
         else:
-            yield from decisions.confusion_blocks([view], f"confusion:{at}")
-        yield from decisions.class_blocks(view)
-        yield from decisions.subgroup_blocks([row for row in summary["by"] if row["model"] == model])
-    yield decisions.measures_key()
+            yield from performance.confusion_blocks([view], f"confusion:{at}")
+        yield from performance.class_blocks(view)
+        yield from performance.subgroup_blocks([row for row in summary["by"] if row["model"] == model])
+    yield performance.measures_key()

@@ -3,8 +3,9 @@
 from typing import Any
 
 from tenfold.errors import counted
-from tenfold.report.page import plots
-from tenfold.report.page.blocks import Block, Chart, Charts, Code, Folded, Row, Table, Text
+from tenfold.report import plots
+from tenfold.report.blocks import Block, Chart, Charts, Code, Folded, Row, Text
+from tenfold.report.blocks import Grid as Table
 from tenfold.report.sentences import Summary
 from tenfold.report.wording import joined, label
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tenfold.report.page import plots
-from tenfold.report.page.blocks import Block, Chart, Charts, Figure, Text, capital
-from tenfold.report.page.leaderboard import plotted
+from tenfold.report import plots
+from tenfold.report.blocks import Block, Chart, Charts, Figure, Text, capital
+from tenfold.report.leaderboard import plotted
 from tenfold.report.sentences import Summary, error_metric
 
 Point = dict[str, Any]

@@ -5,20 +5,20 @@ from collections.abc import Mapping
 from typing import Any
 
 from tenfold.learners.catalog import BASELINE
-from tenfold.report.page import plots
-from tenfold.report.page.blocks import (
+from tenfold.report import plots
+from tenfold.report.blocks import (
     Block,
     Chart,
     Charts,
     Folded,
     Row,
-    Table,
     Text,
     Tile,
     Tiles,
     capital,
     long_table,
 )
+from tenfold.report.blocks import Grid as Table
 from tenfold.report.sentences import (
     Summary,
     error_metric,

@@ -6,9 +6,9 @@ import numpy as np
 
 from tenfold.errors import counted
 from tenfold.features.discretization import cut_texts
+from tenfold.report import columns, plots
+from tenfold.report.blocks import Block, Chart, Charts, Grid, Report, Row, Section, Text, long_table
 from tenfold.report.inspection_text import SCORE_KEY, Profile
-from tenfold.report.page import columns, plots
-from tenfold.report.page.blocks import Block, Chart, Charts, Page, Row, Section, Table, Text, long_table
 from tenfold.report.sentences import Summary
 from tenfold.report.test_text import p_cell
 from tenfold.report.wording import UNDEFINED, joined
@@ -16,7 +16,7 @@ from tenfold.report.wording import UNDEFINED, joined
 MOST_SCORED = 20
 
 
-def inspection_page(summary: Summary) -> Page:
+def inspection_page(summary: Summary) -> Report:
     rows, classes, profiles = summary["rows"], summary["classes"], summary["columns"]
     ranked = sorted(profiles, key=lambda column: column["rank"] or len(profiles) + 1)
     noun = "label" if summary["kind"] == "any_of" else "class"
@@ -43,7 +43,7 @@ def inspection_page(summary: Summary) -> Page:
         Section("cuts", f"Cut points ({summary['discretize']})", _cuts(profiles)),
     ]
     subtitle = f"{counted(rows, 'row')} · {counted(len(profiles), 'column')}"
-    return Page("Data inspection", summary["data"], subtitle, sections, summary["findings"])
+    return Report("Data inspection", summary["data"], subtitle, sections, summary["findings"])
 
 
 def _scores(ranked: list[Profile]) -> list[Block]:
@@ -59,7 +59,7 @@ def _scores(ranked: list[Profile]) -> list[Block]:
     header = ["Column", "Chi-squared", "p-value", "Mutual information", "Correlation"]
     return [
         Charts([Chart("scores", "Information in each column", aid, [figure])]),
-        Table(header, [_score_row(column) for column in scored]),
+        Grid(header, [_score_row(column) for column in scored]),
         Text(SCORE_KEY, "note"),
     ]
 

@@ -3,13 +3,15 @@
 from typing import Any
 
 from tenfold.errors import counted
-from tenfold.report.page import columns, decisions
-from tenfold.report.page.blocks import Block, Page, Section, Text, Tile, Tiles
-from tenfold.report.page.curves import curve_blocks
-from tenfold.report.page.leaderboard import leaderboard_blocks, verdict_blocks
-from tenfold.report.page.method import method_blocks
-from tenfold.report.page.overfitting import overfitting_blocks
-from tenfold.report.page.reasons import reason_blocks
+from tenfold.report import columns
+from tenfold.report import performance as decisions
+from tenfold.report.blocks import Block, Section, Text, Tile, Tiles
+from tenfold.report.blocks import Report as Page
+from tenfold.report.leaderboard import leaderboard_blocks, verdict_blocks
+from tenfold.report.method import method_blocks
+from tenfold.report.overfitting import overfitting_blocks
+from tenfold.report.performance import curve_blocks
+from tenfold.report.reasons import reason_blocks
 from tenfold.report.sentences import Summary, data_sentence, scores_of
 from tenfold.report.wording import joined, shown
 

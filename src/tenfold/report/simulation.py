@@ -2,20 +2,20 @@
 
 from typing import Any
 
-from tenfold.report.page import plots
-from tenfold.report.page.blocks import (
+from tenfold.report import plots
+from tenfold.report.blocks import (
     Block,
     Chart,
     Charts,
-    Page,
+    Grid,
+    Report,
     Row,
     Section,
-    Table,
     Text,
     capital,
     long_table,
 )
-from tenfold.report.page.leaderboard import with_span
+from tenfold.report.leaderboard import with_span
 from tenfold.report.sentences import Summary
 from tenfold.report.wording import joined, shown
 
@@ -23,7 +23,7 @@ TITLES = {"gaussians": "Gaussian classes", "xor": "Exclusive or", "dimensions": 
 SYMBOLS = ("circle", "x", "square", "diamond", "triangle-up")
 
 
-def simulation_page(summary: Summary) -> Page:
+def simulation_page(summary: Summary) -> Report:
     metric = summary["metric"]
     floor, guessing = (shown(metric, summary[key]) for key in ("bayes_error", "baseline_error"))
     opening = (
@@ -36,10 +36,10 @@ def simulation_page(summary: Summary) -> Page:
         Section("learners", "The learners", _learners(summary)),
     ]
     subtitle = f"Synthetic data · {summary['repeats']:,} fresh training sets"
-    return Page("Simulation", TITLES[summary["simulation"]], subtitle, sections, summary["findings"])
+    return Report("Simulation", TITLES[summary["simulation"]], subtitle, sections, summary["findings"])
 
 
-def _settings(summary: Summary) -> Table:
+def _settings(summary: Summary) -> Grid:
     source = summary["distribution"]
     facts = {
         "Classes": joined([f"{name} ({share:.1%})" for name, share in source["shares"].items()]),
@@ -49,7 +49,7 @@ def _settings(summary: Summary) -> Table:
     }
     for name, costs in zip(source["shares"], summary["costs"] or (), strict=False):
         facts[f"Cost of each answer, when it is {name}"] = ", ".join(f"{cost:g}" for cost in costs)
-    return Table([], [Row(fact) for fact in facts.items()], (0, 1))
+    return Grid([], [Row(fact) for fact in facts.items()], (0, 1))
 
 
 def _learners(summary: Summary) -> list[Block]:

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tenfold.report.page.blocks import Figure, capital
+from tenfold.report.blocks import Figure, capital
 from tenfold.report.text import printable
 from tenfold.report.wording import label, shown, span
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-from tenfold.report.page import plots
-from tenfold.report.page.blocks import Block, Chart, Charts, Figure, Row, Text, long_table
+from tenfold.report import plots
+from tenfold.report.blocks import Block, Chart, Charts, Figure, Row, Text, long_table
 from tenfold.report.run_details import FEWEST_ROWS_TO_NAME
 
 Profile = Mapping[str, Any]

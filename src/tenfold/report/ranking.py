@@ -1,15 +1,15 @@
 """The page of `tenfold rank`, with Demšar's critical-difference diagram."""
 
-from tenfold.report.page import plots
-from tenfold.report.page.blocks import (
+from tenfold.report import plots
+from tenfold.report.blocks import (
     Block,
     Chart,
     Charts,
     Figure,
-    Page,
+    Grid,
+    Report,
     Row,
     Section,
-    Table,
     Text,
     long_table,
 )
@@ -20,7 +20,7 @@ MOST_PAIRS = 1000
 GROUP_STEP = 0.4
 
 
-def ranking_page(summary: Summary) -> Page:
+def ranking_page(summary: Summary) -> Report:
     means, differ = summary["mean_ranks"], summary["p_value"] < summary["alpha"]
     aid = "Further left is better. A thick bar joins models that cannot be told apart."
     ranks: list[Block] = [
@@ -30,7 +30,7 @@ def ranking_page(summary: Summary) -> Page:
             f"A gap under the critical difference could be luck, at the {summary['alpha']:g} level.",
             "note",
         ),
-        Table(["Model", "Mean rank"], [Row([model, f"{mean:.2f}"]) for model, mean in means.items()]),
+        Grid(["Model", "Mean rank"], [Row([model, f"{mean:.2f}"]) for model, mean in means.items()]),
         *(Text(note, "note") for note in summary["notes"]),
     ]
     rows = [
@@ -48,7 +48,7 @@ def ranking_page(summary: Summary) -> Page:
         Section("pairs", "Pair by pair", pairs if differ else []),
     ]
     title = f"{len(means):,} models on {len(summary['data_sets']):,} data sets"
-    return Page("Ranking", title, "Friedman's test, then Nemenyi's and Holm's", sections)
+    return Report("Ranking", title, "Friedman's test, then Nemenyi's and Holm's", sections)
 
 
 def _answer(summary: Summary, differ: bool) -> str:

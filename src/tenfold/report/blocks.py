@@ -1,0 +1,167 @@
+"""What a report is made of: one list of blocks, which text.py draws for the terminal and html.py as a page.
+
+Both draw Text, Grid, Code and Command. Only the page draws Tiles, Charts, Slider and Folded. OnPage and
+InTerminal keep any blocks to one medium. Every string is plain text, and is escaped when it is drawn.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from tenfold.findings.finding import Finding
+
+Figure = dict[str, Any]  # as Plotly takes it
+
+
+@dataclass(frozen=True)
+class Text:
+    """In the terminal, a heading indents what follows it, and an item's later lines hang."""
+
+    text: str
+    style: Literal["plain", "lead", "note", "heading", "item"] = "plain"
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: Sequence[str]
+    badges: Sequence[str] = ()  # on the page, after the first cell
+    strong: bool = False  # highlighted on the page
+    mark: str = ""  # in the terminal, before the first cell
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table of text. The first column names the rows."""
+
+    header: Sequence[str]  # empty for none
+    rows: Sequence[Row]
+    left: Sequence[int] = (0,)  # the columns of words; the others hold numbers
+    cut: int | None = 0  # the column that the terminal cuts short if need be; other words wrap
+    most: int | None = None  # the terminal lists so many rows, and counts the rest
+    fold: bool = False  # the page folds away the later rows, if there are many
+
+
+@dataclass(frozen=True)
+class Code:
+    lines: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Command:
+    words: Sequence[str]  # quoted for a shell when drawn
+
+
+@dataclass(frozen=True)
+class Tile:
+    name: str
+    value: str
+    notes: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Tiles:
+    tiles: Sequence[Tile]
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    title: str
+    aid: str  # how to read it, in one line
+    figures: Sequence[Figure]  # one, or one for each of its group's choices
+
+
+@dataclass(frozen=True)
+class Charts:
+    """Side by side where there is room. A menu of `choices` switches them together."""
+
+    charts: Sequence[Chart]
+    menu: str = ""
+    choices: Sequence[str] = ()
+    drawn: bool = True  # otherwise the page says it another way, and they are only offered as figures
+
+
+@dataclass(frozen=True)
+class Slider:
+    positive: str
+    negative: str
+    counts: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Folded:
+    title: str
+    blocks: Sequence["Block"]
+
+
+@dataclass(frozen=True)
+class OnPage:
+    """Blocks that are built only when a page is drawn, so that they cost the terminal nothing."""
+
+    build: Callable[[], Iterable["Block"]]
+
+
+@dataclass(frozen=True)
+class InTerminal:
+    blocks: Sequence["Block"]
+
+
+Block = Text | Grid | Code | Command | Tiles | Charts | Slider | Folded | OnPage | InTerminal
+
+
+@dataclass(frozen=True)
+class Section:
+    """A medium leaves out a section in which it has nothing to draw."""
+
+    name: str
+    title: str
+    blocks: Sequence[Block]
+    titled: bool = False  # the terminal prints the title too, as a heading
+
+
+@dataclass(frozen=True)
+class Report:
+    """The terminal prints the sections alone."""
+
+    kind: str
+    title: str
+    subtitle: str
+    sections: Sequence[Section]
+    findings: Sequence["Finding"] = ()
+
+    def on_page(self) -> "Report":
+        sections = [replace(section, blocks=page_blocks(section.blocks)) for section in self.sections]
+        return replace(self, sections=[section for section in sections if section.blocks])
+
+    def charts(self) -> Iterator[Chart]:
+        for section in self.on_page().sections:
+            for block in section.blocks:
+                if isinstance(block, Charts):
+                    yield from block.charts
+
+
+def page_blocks(blocks: Iterable[Block]) -> list[Block]:
+    """With each OnPage built, and each InTerminal left out."""
+    built: list[Block] = []
+    for block in blocks:
+        if isinstance(block, OnPage):
+            built += page_blocks(block.build())
+        elif isinstance(block, Folded):
+            built.append(Folded(block.title, page_blocks(block.blocks)))
+        elif not isinstance(block, InTerminal):
+            built.append(block)
+    return built
+
+
+def long_table(header: Sequence[str], rows: Sequence[Row], left: Sequence[int] = (0,)) -> list[Block]:
+    return [Grid(header, rows, left, fold=True)]
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def amount(rows: float) -> str:
+    """A count, which weights can make fractional."""
+    return f"{rows:,.0f}" if rows == round(rows) or rows >= 1000 else f"{rows:,.1f}"
