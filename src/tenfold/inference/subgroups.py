@@ -1,7 +1,7 @@
 """Counts and estimates for each subgroup that a column marks out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from datetime import datetime, time
 from itertools import pairwise
 from typing import Any
@@ -15,13 +15,29 @@ from tenfold.data.kinds import decide_columns
 from tenfold.data.table import Table
 from tenfold.data.task import class_totals
 from tenfold.inference.fixed import fixed_estimates
+from tenfold.inference.intervals import Estimate
 from tenfold.scoring.outcomes import Outcomes
 
 MOST_NUMBERS = 12  # a numeric or date column with more values is cut into quartiles
 MOST_CATEGORIES = 60  # beyond these, the smallest are pooled
 
 
-def subgroup_estimates(
+@dataclass(frozen=True)
+class Subgroup:
+    """The rows that share a value of a column. Counts are of source rows, unweighted."""
+
+    column: str
+    value: str | None  # None for the missing cells
+    rows: int
+    classes: list[int]
+    estimates: dict[str, Estimate]
+
+
+def subgroup_estimates(*arguments: Any) -> list[dict[str, Any]]:
+    return [asdict(each) for each in score_subgroups(*arguments)]
+
+
+def score_subgroups(
     outcomes: Outcomes,
     columns: Mapping[str, pl.Series],
     metrics: Sequence[str],
@@ -29,11 +45,8 @@ def subgroup_estimates(
     weights: Array | None,
     groups: Array | None,
     seed: int,
-) -> list[dict[str, Any]]:
-    """JSON rows. `value` is text, or None for missing cells. Counts are of source rows, unweighted.
-
-    A String column is typed as a file's would be. An Enum or Categorical one stays categories.
-    """
+) -> list[Subgroup]:
+    """A String column is typed as a file's would be. An Enum or Categorical one stays categories."""
     enough_draws = max(10_000_000 // len(rows), 200)  # all subgroups together cost about as much as the whole
     found = []
     for column, cells in columns.items():
@@ -44,15 +57,8 @@ def subgroup_estimates(
                 part, metrics, rows[index], own_weights, own_groups, seed, enough_draws
             )
             truth = part.truth[np.unique(rows[index], return_index=True)[1]]
-            found.append(
-                {
-                    "column": column,
-                    "value": value,
-                    "rows": len(truth),
-                    "classes": class_totals(truth, outcomes.classes).tolist(),
-                    "estimates": {name: asdict(estimate) for name, estimate in estimates.items()},
-                }
-            )
+            classes = class_totals(truth, outcomes.classes).tolist()
+            found.append(Subgroup(column, value, len(truth), classes, estimates))
     return found
 
 

@@ -4,6 +4,10 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
+import msgspec
+
+from tenfold.inference.intervals import Estimate
+from tenfold.inference.subgroups import Subgroup
 from tenfold.report import plots
 from tenfold.report.blocks import (
     Block,
@@ -14,12 +18,12 @@ from tenfold.report.blocks import (
     Row,
     Slider,
     Text,
+    Tile,
     amount,
     capital,
     long_table,
 )
-from tenfold.report.leaderboard import with_span
-from tenfold.report.wording import label, shown
+from tenfold.report.wording import label, shown, span, with_span
 
 View = Mapping[str, Any]
 
@@ -28,6 +32,8 @@ MOST_NAMED_TICKS = 40
 MOST_CLASSES_IN_ORDER = 20
 MOST_CLASS_ROWS = 1000
 SUBGROUP_METRICS_ABREAST = 4
+# A constant answer is perfect at one of these and hopeless at another, which tells nothing.
+WITHOUT_GUESS = ("auc", "recall", "precision", "specificity")
 CELLS = {"tp": "Found", "fn": "Missed", "fp": "False alarms", "tn": "Cleared"}
 Lines = Mapping[str, Mapping[str, Any]]  # for each model or class, its curves
 
@@ -65,6 +71,12 @@ CURVES = {
         plots.share_axis("Share that came true", whole=True),
     ),
 }
+
+
+def tile(metric: str, estimate: Estimate, about: str = "", guess: float | None = None) -> Tile:
+    guessing = "" if guess is None or metric in WITHOUT_GUESS else f"Guessing: {shown(metric, guess)}"
+    notes = [span(metric, estimate) and f"Likely {span(metric, estimate)}", guessing, about]
+    return Tile(capital(label(metric)), shown(metric, estimate.value), notes)
 
 
 def slider_blocks(counts: dict[str, Any], names: Sequence[str]) -> list[Block]:
@@ -142,29 +154,30 @@ def measures_key() -> Text:
     )
 
 
-def subgroup_blocks(subgroups: Sequence[Mapping[str, Any]] | None) -> list[Block]:
+def subgroup_blocks(subgroups: Sequence[Subgroup] | None, caution: bool = True) -> list[Block]:
+    """For both media: tables for each column, of the metrics that some subgroup defines."""
+    subgroups = msgspec.convert(msgspec.to_builtins(subgroups or []), list[Subgroup])
     blocks: list[Block] = []
-    for column, members in groupby(subgroups or (), key=lambda subgroup: subgroup["column"]):
+    for column, members in groupby(subgroups or (), key=lambda subgroup: subgroup.column):
         groups = list(members)
-        metrics = [
-            m for m in groups[0]["estimates"] if any(g["estimates"][m]["value"] is not None for g in groups)
-        ]
-        blocks.append(Text(f'By "{column}"', "heading"))
-        for start in range(0, len(metrics), SUBGROUP_METRICS_ABREAST):
+        metrics = [m for m in groups[0].estimates if any(g.estimates[m].value is not None for g in groups)]
+        blocks.append(Text(f'By "{column}", with 95% intervals', "heading"))
+        for start in range(0, max(len(metrics), 1), SUBGROUP_METRICS_ABREAST):
             some = metrics[start : start + SUBGROUP_METRICS_ABREAST]
             rows = [
                 Row(
                     [
-                        "(missing)" if group["value"] is None else group["value"],
-                        f"{group['rows']:,}",
-                        *(with_span(metric, group["estimates"][metric]) for metric in some),
+                        "(missing)" if group.value is None else group.value,
+                        f"{group.rows:,}",
+                        *(with_span(metric, group.estimates[metric]) for metric in some),
                     ]
                 )
                 for group in groups
             ]
-            blocks += long_table([column, "Rows", *(capital(label(metric)) for metric in some)], rows)
-    caution = "In brackets are 95% intervals. Among many subgroups, some will stand out by chance alone."
-    return [*blocks, Text(caution, "note")] if blocks else []
+            blocks.append(Grid([column, "Rows", *(capital(label(m)) for m in some)], rows, fold=True))
+    if blocks and caution:
+        blocks.append(Text("Among many subgroups, some will stand out by chance alone.", "note"))
+    return blocks
 
 
 def _matrix(view: View) -> Figure:

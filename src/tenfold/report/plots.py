@@ -5,9 +5,10 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tenfold.inference.intervals import Estimate
 from tenfold.report.blocks import Figure, capital
 from tenfold.report.text import printable
-from tenfold.report.wording import label, shown, span
+from tenfold.report.wording import label, shown, typed, with_span
 
 Trace = dict[str, Any]
 
@@ -108,39 +109,40 @@ def guide(x0: float, y0: float, x1: float, y1: float, **more: Any) -> dict[str, 
     return {"type": "line", "x0": x0, "y0": y0, "x1": x1, "y1": y1, "line": style, "layer": "below", **more}
 
 
-def whiskers(estimates: Sequence[Mapping[str, Any]], colour: str) -> dict[str, Any]:
-    def reach(end: str) -> list[float | None]:
-        return [None if None in (e[end], e["value"]) else abs(e[end] - e["value"]) for e in estimates]
+def whiskers(estimates: Sequence[Estimate], colour: str) -> dict[str, Any]:
+    estimates = list(map(typed, estimates))
 
-    return {"array": reach("high"), "arrayminus": reach("low"), "color": colour, "thickness": 2, "width": 0}
+    def reach(value: float | None, end: float | None) -> float | None:
+        return None if value is None or end is None else abs(end - value)
+
+    above, below = [reach(e.value, e.high) for e in estimates], [reach(e.value, e.low) for e in estimates]
+    return {"array": above, "arrayminus": below, "color": colour, "thickness": 2, "width": 0}
 
 
 def dots(
     name: str,
     metric: str,
     places: Sequence[int],
-    estimates: Sequence[Mapping[str, Any]],
+    estimates: Sequence[Estimate],
     colour: str = BLUE,
     symbol: str = "circle",
 ) -> Trace:
     """Estimates with their intervals, down a `listed_axis`."""
-    texts = [f"{shown(metric, e['value'])} ({span(metric, e)})".removesuffix(" ()") for e in estimates]
+    estimates = list(map(typed, estimates))
     return {
         "type": "scatter",
         "mode": "markers",
         "name": name,
-        "x": [estimate["value"] for estimate in estimates],
+        "x": [estimate.value for estimate in estimates],
         "y": list(places),
         "error_x": whiskers(estimates, colour),
         "marker": {"color": colour, "size": 10, "symbol": symbol},
-        "hovertext": texts,
+        "hovertext": [with_span(metric, estimate) for estimate in estimates],
         "hoverinfo": "text",
     }
 
 
-def estimates_figure(
-    metric: str, estimates: Mapping[str, Mapping[str, Any]], x: dict[str, Any], y: str
-) -> Figure:
+def estimates_figure(metric: str, estimates: Mapping[str, Estimate], x: dict[str, Any], y: str) -> Figure:
     trace = dots("", metric, range(len(estimates)), list(estimates.values()))
     return figure([trace], x, listed_axis(y, list(estimates)), list_height(len(estimates)) - 30)
 

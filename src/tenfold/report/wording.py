@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tenfold.inference.intervals import Estimate
 from tenfold.scoring.metrics import METRICS
 
 SHARES = frozenset(
@@ -11,6 +12,7 @@ SHARES = frozenset(
 )
 BOOTSTRAP_LABELS = {"error_632": ".632 error", "error_632_plus": ".632+ error"}
 UNDEFINED = "undefined"
+LEVEL = 0.05  # the usual level of significance
 
 
 def label(metric: str) -> str:
@@ -33,10 +35,35 @@ def shown(metric: str, value: float | None) -> str:
     return f"{value:,.3f}" if abs(value) < 100 else f"{value:,.0f}"
 
 
-def span(metric: str, estimate: Mapping[str, Any]) -> str:
-    if estimate["low"] is None:
+def typed(estimate: Any) -> Estimate:
+    return (
+        Estimate(*(estimate[k] for k in ("value", "low", "high")))
+        if isinstance(estimate, Mapping)
+        else estimate
+    )
+
+
+def span(metric: str, estimate: Estimate) -> str:
+    estimate = typed(estimate)
+    if estimate.low is None:
         return ""
-    return f"{shown(metric, estimate['low'])} to {shown(metric, estimate['high'])}"
+    return f"{shown(metric, estimate.low)} to {shown(metric, estimate.high)}"
+
+
+def with_span(metric: str, estimate: Estimate) -> str:
+    estimate = typed(estimate)
+    return f"{shown(metric, estimate.value)} ({span(metric, estimate)})".removesuffix(" ()")
+
+
+def p_cell(p_value: float | None) -> str:
+    if p_value is None:
+        return UNDEFINED
+    # Rounding must not carry a value across the usual level.
+    return "<0.001" if p_value < 0.001 else f"{0.049 if 0.049 < p_value < LEVEL else p_value:.3f}"
+
+
+def p_clause(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_cell(p_value)}"
 
 
 def joined(names: Sequence[str], most: int = 6) -> str:
