@@ -12,7 +12,7 @@ from scipy.stats import binomtest, norm
 
 from tenfold.api.scored import Scored
 from tenfold.errors import TenfoldError
-from tenfold.inference.fixed import fixed_estimates
+from tenfold.inference.intervals import fixed_estimates
 from tenfold.inference.subgroups import subgroup_estimates
 from tenfold.report.subgroup_text import subgroup_lines
 from tenfold.scoring.outcomes import Outcomes

@@ -13,8 +13,8 @@ from tenfold.errors import TenfoldError, suggestion
 from tenfold.runtime.model import side_by_side
 from tenfold.scoring import conditions, curves
 from tenfold.scoring.metrics import METRICS, Scorer, applicable
+from tenfold.scoring.metrics import Scorer as Sums
 from tenfold.scoring.outcomes import Outcomes
-from tenfold.scoring.sums import Sums
 
 CURVES = {
     "roc": curves.roc,

@@ -18,8 +18,7 @@ from tenfold.evaluation.pairs import pair_tests
 from tenfold.evaluation.predictions import Predictions, Request, Source, class_in_name, read_predictions
 from tenfold.findings.finding import Finding
 from tenfold.inference.bootstrap import Bootstrap
-from tenfold.inference.fixed import fixed_estimates
-from tenfold.inference.intervals import Estimate
+from tenfold.inference.intervals import Estimate, fixed_estimates
 from tenfold.inference.subgroups import subgroup_estimates
 from tenfold.scoring import conditions, curves
 from tenfold.scoring.metrics import METRICS, Scorer, applicable

@@ -11,9 +11,8 @@ import numpy as np
 
 from tenfold.arrays import Array
 from tenfold.inference.bootstrap import Bootstrap
-from tenfold.inference.fixed import drawn_values, is_simple
-from tenfold.inference.intervals import UNDEFINED, Estimate, Z
-from tenfold.inference.paired import Difference, Placements, delong, holm, mcnemar
+from tenfold.inference.intervals import UNDEFINED, Estimate, Placements, Z, drawn_values, is_simple
+from tenfold.inference.paired import Difference, delong, holm, mcnemar
 from tenfold.scoring.metrics import METRICS, Scorer
 from tenfold.scoring.outcomes import Outcomes
 

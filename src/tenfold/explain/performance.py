@@ -9,8 +9,8 @@ import numpy as np
 from tenfold.arrays import Array
 from tenfold.scoring import conditions, curves
 from tenfold.scoring.metrics import METRICS, Scorer
+from tenfold.scoring.metrics import Scorer as Sums
 from tenfold.scoring.outcomes import Outcomes
-from tenfold.scoring.sums import Sums
 
 BY_CLASS = ("precision", "recall", "f1", "auc")
 MOST_CLASSES_WITH_CURVES = 30

@@ -1,16 +1,20 @@
 """95% intervals, and the guard that keeps a bootstrap interval honest where few mistakes were seen."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
 
 from tenfold.arrays import Array
-from tenfold.scoring.metrics import Metric
-from tenfold.scoring.outcomes import Outcomes
+from tenfold.inference.bootstrap import Bootstrap
+from tenfold.scoring.metrics import METRICS, Metric, Scorer
+from tenfold.scoring.outcomes import Outcomes, required
 
-Z = 1.959963984540054
+Z = 1.959963984540054  # the normal distribution's 97.5th percentile
+# With fewer rows' worth of misordered pairs than this, the normal interval is too narrow.
+FEWEST_MISORDERED = 10
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,79 @@ class Estimate:
 
 
 UNDEFINED = Estimate(None, None, None)
+
+
+def fixed_estimates(
+    outcomes: Outcomes,
+    metrics: Sequence[str],
+    rows: Array,
+    weights: Array | None,
+    groups: Array | None,
+    seed: int,
+    enough_draws: float = math.inf,
+) -> dict[str, Estimate]:
+    """Plain values with 95% intervals. A metric that does not apply to the outcomes is undefined.
+
+    `rows`, `weights` and `groups` have an entry for each prediction. A row's repeats, and a group, are
+    resampled whole.
+    """
+    scorer = Scorer(outcomes, weights)
+    apply = [name for name in metrics if name in METRICS and not METRICS[name].obstacle(outcomes)]
+    values = {name: value for name in apply if not math.isnan(value := float(scorer.value(name)))}
+    estimates = dict.fromkeys(metrics, UNDEFINED)
+    if not values:
+        return estimates
+    sample = Bootstrap.of(rows if groups is None else groups, weights)
+    if is_simple(sample):
+        for name in list(values):
+            if estimate := _by_formula(METRICS[name], values[name], outcomes):
+                estimates[name] = estimate
+                del values[name]
+    if values:
+        effective = effective_rows(outcomes, rows, weights, groups)
+        draws = drawn_values(outcomes, list(values), sample, seed, enough_draws)
+        for (name, value), drawn in zip(values.items(), draws, strict=True):
+            # Adding the value keeps a metric that no draw defines, and leaves its interval to the guard.
+            estimates[name] = guarded(
+                METRICS[name], value, np.append(drawn, value), outcomes, weights, effective
+            )
+    return estimates
+
+
+def is_simple(sample: Bootstrap) -> bool:
+    """Whether the predictions are independent and equally weighted."""
+    return sample.size == len(sample.units) and (sample.weights is None or not np.ptp(sample.weights))
+
+
+def drawn_values(
+    outcomes: Outcomes, metrics: Sequence[str], sample: Bootstrap, seed: int, enough_draws: float = math.inf
+) -> Array:
+    """(metrics, draws). One seed gives the same draws for every model."""
+    batches, done = [], 0
+    for drawn, _ in sample.draws(seed):
+        scorer = Scorer(outcomes, drawn)
+        batches.append(np.array([scorer.value(name) for name in metrics]))
+        done += len(drawn)
+        if done >= enough_draws:
+            break
+    return np.hstack(batches)
+
+
+def _by_formula(metric: Metric, value: float, outcomes: Outcomes) -> Estimate | None:
+    """The interval for independent, equally weighted rows, if the metric has a formula for it."""
+    if metric.interval == "delong" and (outcomes.folds is None or not np.ptp(outcomes.folds)):
+        placements = Placements.of(outcomes)
+        return None if placements is None else replace(auc_estimate(placements), value=value)
+    # An average over labels is no share of rows, since a row has several.
+    if metric.interval != "wilson" or (metric.average and outcomes.any_of):
+        return None
+    count = len(outcomes.truth)
+    if metric.support != "rows":
+        side = outcomes.truth if metric.support in ("positives", "negatives") else outcomes.decisions
+        members = int(np.count_nonzero(side == outcomes.positive))
+        count = members if metric.support in ("positives", "predicted") else count - members
+    low, high = wilson(value, count)
+    return Estimate(value, min(low, value), max(high, value))
 
 
 def wilson(share: float, count: float) -> tuple[float, float]:
@@ -101,6 +178,54 @@ def _supporting_share(metric: Metric, outcomes: Outcomes, weights: Array | None)
     positives = float(shares[outcomes.positive])
     by_support = {"positives": positives, "negatives": 1 - positives, "predicted": predicted}
     return by_support.get(metric.support, 1 - predicted)
+
+
+@dataclass(frozen=True, eq=False)
+class Placements:
+    """For each row, the share of the other class with which it is in order. A tie counts half."""
+
+    positives: Array
+    negatives: Array
+
+    @classmethod
+    def of(cls, outcomes: Outcomes) -> "Placements | None":
+        """None unless each class has two rows, which a variance needs."""
+        if outcomes.probabilities is None:
+            scores = required(outcomes.ranking, "scores")
+        else:
+            scores = outcomes.probabilities[:, outcomes.positive]
+        is_positive = outcomes.truth == outcomes.positive
+        positives, negatives = scores[is_positive], scores[~is_positive]
+        if min(len(positives), len(negatives)) < 2:
+            return None
+        return cls(_share_below(positives, negatives), 1 - _share_below(negatives, positives))
+
+    def __sub__(self, other: "Placements") -> "Placements":
+        return Placements(self.positives - other.positives, self.negatives - other.negatives)
+
+    @property
+    def mean(self) -> float:
+        return float(self.positives.mean())
+
+    @property
+    def variance(self) -> float:
+        return float(sum(side.var(ddof=1) / len(side) for side in (self.positives, self.negatives)))
+
+
+def _share_below(scores: Array, others: Array) -> Array:
+    ordered = np.sort(others)
+    below, through = np.searchsorted(ordered, scores), np.searchsorted(ordered, scores, side="right")
+    return (below + through) / (2 * len(others))
+
+
+def auc_estimate(placements: Placements) -> Estimate:
+    auc, reach = placements.mean, Z * math.sqrt(placements.variance)
+    low, high = max(auc - reach, 0.0), min(auc + reach, 1.0)
+    rows = 4 / (1 / len(placements.positives) + 1 / len(placements.negatives))
+    if reach < 1e-12 or rows * min(auc, 1 - auc) < FEWEST_MISORDERED:
+        lowest, highest = wilson(auc, rows)
+        low, high = min(low, lowest), max(high, highest)
+    return Estimate(auc, low, high)
 
 
 def bayes_error_upper_bound(error: float, rows: float) -> float:

@@ -14,8 +14,7 @@ from tenfold.data.frames import as_text
 from tenfold.data.kinds import decide_columns
 from tenfold.data.table import Table
 from tenfold.data.task import class_totals
-from tenfold.inference.fixed import fixed_estimates
-from tenfold.inference.intervals import Estimate
+from tenfold.inference.intervals import Estimate, fixed_estimates
 from tenfold.scoring.outcomes import Outcomes
 
 MOST_NUMBERS = 12  # a numeric or date column with more values is cut into quartiles

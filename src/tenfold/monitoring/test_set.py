@@ -13,7 +13,7 @@ from tenfold.data.target import Target, label_text
 from tenfold.data.task import Task, read_weights
 from tenfold.errors import TenfoldError, counted, listing
 from tenfold.findings.finding import Finding
-from tenfold.inference.fixed import fixed_estimates
+from tenfold.inference.intervals import fixed_estimates
 from tenfold.monitoring.drift import Drift, profile_of
 from tenfold.runtime.model import FittedModel
 from tenfold.runtime.schema import FeatureBlock, InputReader, InputSchema

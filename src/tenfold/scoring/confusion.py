@@ -151,6 +151,19 @@ class ConfusionCells:
         tn = np.minimum(_of_other_classes(tp + fn) - fp, _of_other_classes(tp + fp) - fn)
         return Counts(tp, fp, fn, np.maximum(tn, 0), beta)
 
+    def agreement(self, paths: Array) -> Array:
+        """(cells, depth): whether the predicted path in a hierarchy is right down to each level."""
+        # Two branches that both skip a level do not agree there.
+        return np.logical_and.accumulate(paths[self.true] == paths[self.predicted], axis=1)
+
+    def node_counts(self, paths: Array, cell_weights: Array, beta: float) -> Counts:
+        """Nodes on both paths, on the predicted one only and on the true one only, summed over rows."""
+        agreed, true, predicted = self.agreement(paths), paths[self.true] >= 0, paths[self.predicted] >= 0
+        tp, fp, fn = (
+            cell_weights @ nodes.sum(axis=1) for nodes in (agreed & true, ~agreed & predicted, ~agreed & true)
+        )
+        return Counts(tp, fp, fn, np.zeros_like(tp), beta)
+
 
 def _of_other_classes(weights: Array) -> Array:
     return weights.sum(-1, keepdims=True) - weights

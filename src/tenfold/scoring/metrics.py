@@ -3,6 +3,7 @@
 from collections import ChainMap
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
 from math import inf
 from typing import Any, Literal
 
@@ -11,16 +12,16 @@ import numpy as np
 from tenfold.arrays import Array
 from tenfold.errors import TenfoldError, suggestion
 from tenfold.scoring import conditions, confusion, losses, ranking
-from tenfold.scoring.arithmetic import dot, ratio
+from tenfold.scoring.arithmetic import dot, ratio, sum_by_group
 from tenfold.scoring.confusion import Counts
 from tenfold.scoring.outcomes import Outcomes, required
-from tenfold.scoring.sums import Sums, hand_till, level_accuracy, node_counts
+from tenfold.scoring.ranking import RankCounts
 
-Formula = Callable[[Sums], Array]
+Formula = Callable[["Scorer"], Array]
 Average = Literal["micro", "macro", "weighted"]
 
 OfCounts = Callable[[Counts], Array]
-_OfRanking = Callable[[Sums, int | None], Array]
+OfRanking = Callable[["Scorer", int | None], Array]
 _ByAverage = Mapping[Average, Mapping[str, Any]]
 
 _ALIASES = {"sensitivity": "recall"}
@@ -101,20 +102,20 @@ def _with_averages(
 ) -> list[Metric]:
     """The metric and its macro, micro and weighted forms, which inherit its facts but for their `own`.
 
-    `zero_division` is what a class scores where the model's own decisions leave its value undefined. With None,
-    only the truth can do that, so leaving the class out favours no model.
+    `zero_division` is what a class scores where the model's own decisions leave its value undefined. With
+    None, only the truth can do that, so leaving the class out favours no model.
     """
 
-    def mean(sums: Sums, shares: Array) -> Array:
-        values = by_class(sums)
+    def mean(scorer: "Scorer", shares: Array) -> Array:
+        values = by_class(scorer)
         if zero_division is not None:
             values = np.nan_to_num(values, nan=zero_division)
         shares = np.where(np.isnan(values), 0.0, shares)
         return ratio(dot(np.nan_to_num(values), shares), shares.sum(-1))
 
-    def macro(sums: Sums) -> Array:
-        seen = sums.actual + sums.counts.predicted if metric.needs == "decisions" else sums.actual
-        return mean(sums, seen > 0)
+    def macro(scorer: "Scorer") -> Array:
+        seen = scorer.actual + scorer.counts.predicted if metric.needs == "decisions" else scorer.actual
+        return mean(scorer, seen > 0)
 
     def form(average: Average, compute: Formula, **facts: Any) -> Metric:
         usual = {"support": "rows", "requires": (), "interval": "bootstrap", "short_label": "", "meaning": ""}
@@ -134,16 +135,16 @@ def _with_averages(
         metric,
         form("macro", macro, support="balanced"),
         form("micro", pooled, constant_baseline=False, requires=common_scale),
-        form("weighted", lambda sums: mean(sums, sums.actual)),
+        form("weighted", lambda scorer: mean(scorer, scorer.actual)),
     ]
 
 
 def _counted(formula: OfCounts) -> Formula:
-    return lambda sums: formula(sums.counts)
+    return lambda scorer: formula(scorer.counts)
 
 
 def _row_mean(by_row: Callable[..., Array], *arguments: object) -> Formula:
-    return lambda sums: sums.mean(sums.outcomes.derived(by_row, *arguments))
+    return lambda scorer: scorer.mean(scorer.outcomes.derived(by_row, *arguments))
 
 
 def _overall(name: str, label: str, overall: OfCounts, of_class: OfCounts, **facts: Any) -> Metric:
@@ -168,20 +169,20 @@ def _rate(
     """A metric of one class's counts, and its averages."""
     by_class = _counted(rate)
     facts |= {"of_counts": rate, "by_class": by_class, "requires": (conditions.two_classes,)}
-    metric = Metric(name, label, lambda sums: by_class(sums)[..., sums.outcomes.positive], **facts)
+    metric = Metric(name, label, lambda scorer: by_class(scorer)[..., scorer.outcomes.positive], **facts)
     return _with_averages(
-        metric, lambda sums: rate(sums.counts.pooled()), by_class, zero_division, averages or {}
+        metric, lambda scorer: rate(scorer.counts.pooled()), by_class, zero_division, averages or {}
     )
 
 
-def _ranked(name: str, label: str, formula: _OfRanking, **facts: Any) -> list[Metric]:
+def _ranked(name: str, label: str, formula: OfRanking, **facts: Any) -> list[Metric]:
     """A metric of one class's scores, and its averages."""
 
-    def of_positive(sums: Sums) -> Array:
-        return formula(sums, sums.outcomes.positive)
+    def of_positive(scorer: "Scorer") -> Array:
+        return formula(scorer, scorer.outcomes.positive)
 
-    def by_class(sums: Sums) -> Array:
-        return np.stack([sums.of_class(formula, of) for of in range(sums.outcomes.classes)], axis=-1)
+    def by_class(scorer: "Scorer") -> Array:
+        return np.stack([scorer.of_class(formula, of) for of in range(scorer.outcomes.classes)], axis=-1)
 
     metric = Metric(
         name,
@@ -192,34 +193,46 @@ def _ranked(name: str, label: str, formula: _OfRanking, **facts: Any) -> list[Me
         requires=(conditions.two_classes,),
         **facts,
     )
-    return _with_averages(metric, lambda sums: formula(sums, None), by_class, None, {})
+    return _with_averages(metric, lambda scorer: formula(scorer, None), by_class, None, {})
 
 
 def _of_nodes(name: str, label: str, rate: OfCounts, **facts: Any) -> Metric:
-    return Metric(
-        name, label, lambda sums: rate(node_counts(sums)), requires=(conditions.levels(1),), **facts
-    )
+    """A metric of the nodes on the true and the predicted path in a hierarchy."""
+
+    def compute(scorer: "Scorer") -> Array:
+        outcomes = scorer.outcomes
+        return rate(outcomes.cells.node_counts(_paths(outcomes), scorer.cell_weights, outcomes.beta))
+
+    return Metric(name, label, compute, requires=(conditions.levels(1),), **facts)
 
 
 def _of_level(level: int) -> Metric:
     return Metric(
         f"accuracy_level_{level}",
         f"accuracy at level {level}",
-        lambda sums: level_accuracy(sums)[..., level - 1],
+        lambda scorer: scorer.level_accuracy()[..., level - 1],
         requires=(conditions.levels(level),),
         interval="wilson",
         percent=True,
     )
 
 
-def _cost(sums: Sums) -> Array:
-    cells = sums.outcomes.cells
-    return sums.mean_of_cells(required(sums.outcomes.costs, "costs")[cells.true, cells.predicted])
+def _cost(scorer: "Scorer") -> Array:
+    cells = scorer.outcomes.cells
+    return scorer.mean_of_cells(required(scorer.outcomes.costs, "costs")[cells.true, cells.predicted])
 
 
-def _auc(sums: Sums, of: int | None) -> Array:
-    folds = sums.fold_steps(of)
-    return ranking.auc(folds) if folds else np.full(sums.total.shape, np.nan)
+def _paths(outcomes: Outcomes) -> Array:
+    return required(outcomes.paths, "levels of a hierarchy")
+
+
+def _hand_till(scorer: "Scorer") -> Array:
+    return ranking.hand_till(scorer.outcomes.pair_orders(), scorer.weights)
+
+
+def _auc(scorer: "Scorer", of: int | None) -> Array:
+    folds = scorer.fold_steps(of)
+    return ranking.auc(folds) if folds else np.full(scorer.total.shape, np.nan)
 
 
 # With one class a row, such an average is accuracy under another name.
@@ -252,7 +265,7 @@ _ENTRIES = [
         percent=True, short_label="balanced", meaning="accuracy if classes were equal",
         undefined=_ONE_CLASS, undefined_for_class=_NONE_OR_ALL),
 
-    Metric("hamming_loss", "Hamming loss", lambda sums: confusion.error(sums.counts.pooled()),
+    Metric("hamming_loss", "Hamming loss", lambda scorer: confusion.error(scorer.counts.pooled()),
         requires=(conditions.any_of,), better="lower", by_class=_counted(confusion.error),
         constant_baseline=True,
         percent=True, meaning="yes-or-no answers that are wrong"),
@@ -280,7 +293,7 @@ _ENTRIES = [
         meaning="how well it ranks; 0.5 is chance", undefined=_ONE_CLASS, undefined_for_class=_NONE_OR_ALL,
         undefined_in_folds="no fold holds both a positive and a negative row"),
 
-    Metric("auc_hand_till", "Hand-Till AUC", hand_till,
+    Metric("auc_hand_till", "Hand-Till AUC", _hand_till,
         needs="ranking", requires=(conditions.one_of, conditions.probabilities),
         support="balanced", constant_baseline=True,
         listed=False, undefined=_ONE_CLASS, undefined_in_folds="no fold holds two classes"),
@@ -325,11 +338,11 @@ _ENTRIES = [
         undefined="the truth and the prediction are one class throughout", undefined_for_class=_CONSTANT),
 
     *_ranked("average_precision", "average precision",
-        lambda sums, of: ranking.average_precision(sums.steps(of)),
+        lambda scorer, of: ranking.average_precision(scorer.steps(of)),
         support="positives",
         undefined=_NO_POSITIVES),
 
-    *_ranked("break_even", "break-even point", lambda sums, of: ranking.break_even(sums.steps(of)),
+    *_ranked("break_even", "break-even point", lambda scorer, of: ranking.break_even(scorer.steps(of)),
         support="positives",
         undefined=_NO_POSITIVES),
 
@@ -388,42 +401,49 @@ def find_metric(name: str, outcomes: Outcomes) -> Metric:
 
 
 class Scorer:
-    """Weights are None, (N,), or (B, N) for B draws or folds, which puts an axis of B first in results."""
+    """Computes metrics of outcomes under weights, and keeps the sums that their formulas share.
+
+    Weights are None, (N,), or (B, N) for B draws or folds, which puts an axis of B first in every result.
+    """
 
     def __init__(self, outcomes: Outcomes, weights: Array | None = None) -> None:
         self.outcomes = outcomes
-        self._sums = Sums(outcomes, weights)
+        self.weights = None if weights is None else np.ascontiguousarray(weights, dtype=float)
+        if self.weights is not None and self.weights.shape[-1] != len(outcomes.truth):
+            raise ValueError(f"Weights of shape {self.weights.shape} do not fit {len(outcomes.truth)} rows.")
+        self._steps: dict[int | None, RankCounts] = {}
+        self._of_class: dict[tuple[object, int], Array] = {}
 
     def value(self, name: str) -> Array:
         """The metric, of shape () or (B,). NaN where it is undefined."""
-        return np.array(find_metric(name, self.outcomes).compute(self._sums), dtype=float)
+        return np.array(find_metric(name, self.outcomes).compute(self), dtype=float)
 
     def by_class(self, base_name: str) -> Array:
         """(..., classes): the metric for each class against the rest."""
         metric = named(base_name) or find_metric(base_name, self.outcomes)
         if metric.by_class is None:
             raise TenfoldError(f'The metric "{metric.name}" has no value for each class.')
-        return metric.by_class(self._sums)
+        return metric.by_class(self)
 
     def confusion(self) -> Array:
         """(..., true, predicted): weighted counts of one-of decisions."""
         if self.outcomes.any_of:
             raise TenfoldError("A confusion matrix needs exactly one class a row.")
         cells, classes = self.outcomes.cells, self.outcomes.classes
-        matrix = np.zeros((*self._sums.total.shape, classes, classes))
-        matrix[..., cells.true, cells.predicted] = self._sums.cell_weights
+        matrix = np.zeros((*self.total.shape, classes, classes))
+        matrix[..., cells.true, cells.predicted] = self.cell_weights
         return matrix
 
     def level_accuracy(self) -> Array:
         """(..., depth): the share of rows that are right down to each level of the hierarchy."""
-        return level_accuracy(self._sums)
+        return self.mean_of_cells(self.outcomes.cells.agreement(_paths(self.outcomes)))
 
     def why_undefined(self, name: str) -> str:
         """The reason for a NaN, as a clause that can follow "undefined because"."""
         metric = named(name) or find_metric(name, self.outcomes)
         if obstacle := metric.obstacle(self.outcomes):
             return f"it {obstacle}"
-        if not self._sums.total.any():
+        if not self.total.any():
             return "there are no rows"
         if self.outcomes.folds is not None and metric.undefined_in_folds:
             return metric.undefined_in_folds
@@ -435,3 +455,57 @@ class Scorer:
         if self.outcomes.folds is not None and metric.undefined_in_folds:
             return "no fold holds both a row of this class and a row of another"
         return metric.undefined_for_class
+
+    # What formulas are made from
+
+    @cached_property
+    def total(self) -> Array:
+        return np.asarray(float(len(self.outcomes.truth)) if self.weights is None else self.weights.sum(-1))
+
+    def sum(self, by_row: Array) -> Array:
+        return by_row.sum(axis=0, dtype=float) if self.weights is None else self.weights @ by_row
+
+    def mean(self, by_row: Array) -> Array:
+        return ratio(self.sum(by_row), self.total if by_row.ndim == 1 else self.total[..., None])
+
+    def mean_of_cells(self, by_cell: Array) -> Array:
+        """The mean of something that depends only on the true and the predicted class."""
+        return ratio(self.cell_weights @ by_cell, self.cell_weights @ np.ones(by_cell.shape))
+
+    @cached_property
+    def cell_weights(self) -> Array:
+        return self.outcomes.cells.weigh(self.weights)
+
+    @cached_property
+    def counts(self) -> Counts:
+        if not self.outcomes.any_of:
+            return self.outcomes.cells.counts(self.cell_weights, self.outcomes.beta)
+        tp, fp, fn, tn = np.split(self.sum(self.outcomes.derived(losses.label_cells)), 4, axis=-1)
+        return Counts(tp, fp, fn, tn, self.outcomes.beta)
+
+    @cached_property
+    def actual(self) -> Array:
+        """The weight of each class in the truth."""
+        outcomes = self.outcomes
+        if outcomes.decisions is not None:
+            return self.counts.actual
+        if outcomes.any_of or self.weights is None:
+            return self.sum(outcomes.membership)
+        return sum_by_group(self.weights, outcomes.truth.astype(np.intp), outcomes.classes)
+
+    def steps(self, of: int | None) -> RankCounts:
+        """The ranking of one class against the rest; with None, of all classes pooled."""
+        if of not in self._steps:
+            self._steps[of] = self.outcomes.order(of).steps(self.weights)
+        return self._steps[of]
+
+    def fold_steps(self, of: int | None) -> list[RankCounts]:
+        if self.outcomes.folds is None:
+            return [self.steps(of)]
+        return [order.steps(self.weights) for order in self.outcomes.fold_orders(of)]
+
+    def of_class(self, formula: OfRanking, of: int) -> Array:
+        """formula(self, of), kept so that the averages of a ranking metric share it."""
+        if (formula, of) not in self._of_class:
+            self._of_class[formula, of] = formula(self, of)
+        return self._of_class[formula, of]

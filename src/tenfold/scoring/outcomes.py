@@ -1,8 +1,9 @@
 """What happened and what one model said, row by row."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import permutations
 from typing import Any, TypeVar
 
 import numpy as np
@@ -34,6 +35,10 @@ class Outcomes:
     paths: Array | None = None  # (classes, depth) nodes of a hierarchy, top first; -1 skips a level
     ranking: Array | None = None  # scores of the positive class, used where there are no probabilities
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the caches, which are large and keyed by functions."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     @property
     def any_of(self) -> bool:
         return self.truth.ndim == 2
@@ -58,6 +63,10 @@ class Outcomes:
     def fold_orders(self, of: int | None) -> list[Order]:
         """The same for each fold that holds a pair to compare."""
         return self.derived(_fold_orders, of)
+
+    def pair_orders(self) -> list[list[Order]]:
+        """For each ordered pair of classes, in each fold: their rows by the first one's probability."""
+        return self.derived(_pair_orders)
 
     @cached_property
     def cells(self) -> ConfusionCells:
@@ -101,3 +110,14 @@ def _against_the_rest(outcomes: Outcomes, of: int | None) -> tuple[Array, Array,
         return outcomes.probabilities[:, of], is_positive, None
     ranking = required(outcomes.ranking, "scores").astype(float, copy=False)
     return ranking if of == outcomes.positive else -ranking, is_positive, None
+
+
+def _pair_orders(outcomes: Outcomes) -> list[list[Order]]:
+    probabilities, truth = required(outcomes.probabilities, "probabilities"), outcomes.truth
+    folds = np.zeros(len(truth), dtype=int) if outcomes.folds is None else outcomes.folds
+    members = {code: np.flatnonzero(truth == code) for code in np.unique(truth)}
+    orders = []
+    for first, second in permutations(members, 2):
+        rows = np.concatenate([members[first], members[second]])
+        orders.append(orders_within(folds[rows], probabilities[rows, first], truth[rows] == first, rows))
+    return orders

@@ -124,6 +124,16 @@ class Order:
         return np.append(np.inf, -keys)[moves], tp[moves], fp[moves]
 
 
+def hand_till(pairs: Sequence[Sequence[Order]], weights: Array | None) -> Array:
+    """Hand and Till's mean AUC over ordered pairs of classes, leaving out those that have none."""
+    total, defined = np.zeros((2, *np.shape(weights)[:-1]))
+    for folds in filter(None, pairs):
+        value = auc([order.steps(weights) for order in folds])
+        total += np.nan_to_num(value)
+        defined += ~np.isnan(value)
+    return ratio(total, defined)
+
+
 def orders_within(folds: Array, scores: Array, is_positive: Array, rows: Array | None) -> list[Order]:
     """One order for each fold that holds both a positive and a negative."""
     by_fold = np.argsort(folds, kind="stable")
