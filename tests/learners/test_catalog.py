@@ -3,13 +3,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from sklearn.datasets import make_classification
+from sklearn.datasets import load_iris, make_classification
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
+import tenfold
 from tenfold.errors import TenfoldError
+from tenfold.features.encoder import SCALED_DENSE
 from tenfold.learners.candidate import parse_models
+from tenfold.learners.catalog import LEARNERS, Parameter, entry
 from tenfold.learners.forest import Forest
 from tenfold.learners.neighbours import Neighbours
 from tenfold.learners.svm import KernelSVM
@@ -83,3 +87,26 @@ def test_forests_agree_with_scikit_learns(extra, theirs, form):
     ours = Forest(400, extra=extra, random_state=0).fit(form(X[:200]), y[:200], weights)
     expected = theirs(400, random_state=0).fit(X[:200], y[:200], weights).predict_proba(X[200:])
     assert np.abs(ours.predict_proba(form(X[200:])) - expected).mean() < 0.025
+
+
+def test_the_table_lists_the_simplest_learners_first():
+    simplicities = [learner.simplicity for learner in LEARNERS.values()]
+    assert simplicities == sorted(simplicities)
+
+
+def test_one_entry_adds_a_stock_learner():
+    parameters = {"var_smoothing": Parameter(1e-9, "added to every variance")}
+
+    @entry("gaussian", "Gaussian naive Bayes", 21, SCALED_DENSE, parameters)
+    def _gaussian(settings, context):
+        return GaussianNB(**settings)
+
+    X, y = load_iris(return_X_y=True)
+    try:
+        result = tenfold.compare(X, y, models="gaussian(var_smoothing=[1e-9,100])", jobs=1)
+        assert (result.model.predict(X) == y).mean() > 0.9
+        assert {"gaussian(var_smoothing=1e-9)", "gaussian(var_smoothing=100)"} <= set(
+            result.leaderboard["model"]
+        )
+    finally:
+        del LEARNERS["gaussian"]

@@ -12,25 +12,24 @@ from tenfold.features.outputs import EncodedColumn, date_outputs, date_parts
 from tenfold.features.selection import Selection, read_selection
 from tenfold.runtime.schema import FeatureBlock
 
-WIDE = 300
-MOSTLY_ZERO = 0.1
-LEARNED_ROWS = 200_000  # enough to learn medians, scales and common levels from
+# All of these are rules of thumb.
+SPARSE_COLUMNS = 300  # a matrix is kept sparse if it has more columns than this,
+SPARSE_DENSITY = 0.1  # and less than this share of its cells are non-zero
+FIT_ROWS = 200_000  # medians, scales and common levels are learned from a sample of this size
 BATCH_ROWS = 50_000
-HUGE_CELLS = 20_000_000
-
-SKEWED = 2.0
-FURTHEST = 5.0  # in standard deviations
-
-ALWAYS_KEPT = 30  # beyond the commonest few, a level needs RARE rows for a place of its own
-RARE = 5
-
-# At unit length a whole text would weigh no more than one standardized number.
-TEXT_LENGTH = 3.0
+FLOAT32_CELLS = 20_000_000  # a larger matrix is kept in single precision, to halve its memory
+SKEWED = 2.0  # a column whose skewness is beyond this gets a logarithm
+CLIP = 5.0  # in standard deviations
+COMMON_LEVELS = 30  # the commonest levels are never pooled as rare
+LEVEL_ROWS = 5  # any other level is pooled if it has fewer rows than this
+TEXT_NORM = 3.0  # of a row of tf-idf; at 1, a whole text would weigh no more than one standardized number
 
 
 @dataclass(frozen=True)
 class EncodingStyle:
-    filled: bool  # gaps filled and flagged, and a 0/1 column for each category; otherwise NaN and codes
+    """The form of matrix that a learner takes."""
+
+    filled: bool  # missing values imputed and flagged, and categories one-hot; otherwise NaN and codes
     scaled: bool  # standardized numbers and tf-idf; otherwise the user's units and term counts
     sparse: bool = True  # whether the learner takes a sparse matrix
 
@@ -52,7 +51,7 @@ NATIVE_DENSE = EncodingStyle(filled=False, scaled=False, sparse=False)
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """Each as the user typed it, such as `chi2:20` and `width:5`."""
+    """Feature selection and discretization, as the user typed them: `chi2:20` and `width:5`."""
 
     select: str | None = None
     discretize: str | None = None
@@ -67,6 +66,8 @@ class Preprocessing:
 
 
 class Encoder:
+    """Applies the preprocessing steps, then stacks the encoded quantities, categories and texts."""
+
     def __init__(self, style: EncodingStyle, steps: Sequence[Selection | Discretization] = ()) -> None:
         self.style = style
         self.steps = list(steps)
@@ -77,39 +78,41 @@ class Encoder:
         ordered = ["continuous", "ordinal", "date", "text"]
         unordered = ["categorical"]
         (ordered if self.style.filled else unordered).append("binary")
-        sample = block if len(block) <= LEARNED_ROWS else block.take(_spread(len(block), LEARNED_ROWS))
+        sample = _sample(block, FIT_ROWS)
         self.parts_: list[QuantityEncoder | CategoryEncoder | TextEncoder] = [
             QuantityEncoder(block.positions(*ordered), self.style).fit(sample),
             CategoryEncoder(block.positions(*unordered), self.style).fit(sample),
             *(TextEncoder(position, self.style).fit(sample) for position in block.positions("text")),
         ]
-        sample = block if len(block) <= BATCH_ROWS else block.take(_spread(len(block), BATCH_ROWS))
+        sample = _sample(block, BATCH_ROWS)
         pieces: list[Matrix] = [part.transform(sample) for part in self.parts_]
         self.width_ = sum(piece.shape[1] for piece in pieces)
         stored = sum(piece.nnz if sparse.issparse(piece) else np.count_nonzero(piece) for piece in pieces)
         self.sparse_ = bool(
-            self.style.sparse and self.width_ > WIDE and stored < MOSTLY_ZERO * self.width_ * len(sample)
+            self.style.sparse
+            and self.width_ > SPARSE_COLUMNS
+            and stored < SPARSE_DENSITY * self.width_ * len(sample)
         )
-        self.single_precision_ = self.style.filled and self.width_ * len(block) > HUGE_CELLS
-        return self._joined(pieces) if sample is block else self._encoded(block)
+        self.single_precision_ = self.style.filled and self.width_ * len(block) > FLOAT32_CELLS
+        return self._stack(pieces) if sample is block else self._encode(block)
 
     def transform(self, block: FeatureBlock) -> Matrix:
-        return self._encoded(self._stepped(block))
+        return self._encode(self._preprocess(block))
 
-    def _encoded(self, block: FeatureBlock) -> Matrix:
+    def _encode(self, block: FeatureBlock) -> Matrix:
         """A batch at a time, so that the working copies stay small."""
         if self.sparse_ or len(block) <= BATCH_ROWS:
-            return self._joined([part.transform(block) for part in self.parts_])
+            return self._stack([part.transform(block) for part in self.parts_])
         matrix = np.empty(
             (len(block), max(self.width_, 1)), np.float32 if self.single_precision_ else np.float64
         )
         for rows in np.array_split(np.arange(len(block)), len(block) // BATCH_ROWS + 1):
-            matrix[rows] = self._encoded(block.take(rows))
+            matrix[rows] = self._encode(block.take(rows))
         return matrix
 
     def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
         """What each column of the matrix means. The block gives only the names."""
-        block = self._stepped(block.take(np.arange(0)))
+        block = self._preprocess(block.take(np.arange(0)))
         return [output for part in self.parts_ for output in part.outputs(block)] or [
             EncodedColumn("nothing")
         ]
@@ -120,12 +123,12 @@ class Encoder:
             ([int(at) for at in step.kept_] for step in self.steps if isinstance(step, Selection)), None
         )
 
-    def _stepped(self, block: FeatureBlock) -> FeatureBlock:
+    def _preprocess(self, block: FeatureBlock) -> FeatureBlock:
         for step in self.steps:
             block = step.transform(block)
         return block
 
-    def _joined(self, pieces: list[Matrix]) -> Matrix:
+    def _stack(self, pieces: list[Matrix]) -> Matrix:
         if self.width_ == 0:  # nothing varies among these training rows, and learners refuse an empty matrix
             return np.zeros((pieces[0].shape[0], 1))
         if self.sparse_:
@@ -136,11 +139,15 @@ class Encoder:
         return np.ascontiguousarray(np.hstack(dense), np.float32 if self.single_precision_ else np.float64)
 
 
-def _spread(rows: int, wanted: int) -> Array:
-    return np.sort(np.random.default_rng(0).choice(rows, wanted, replace=False))
+def _sample(block: FeatureBlock, rows: int) -> FeatureBlock:
+    if len(block) <= rows:
+        return block
+    return block.take(np.sort(np.random.default_rng(0).choice(len(block), rows, replace=False)))
 
 
 class QuantityEncoder:
+    """Encodes the ordered columns: numbers, ordinal and binary codes, dates, and the lengths of texts."""
+
     def __init__(self, positions: list[int], style: EncodingStyle) -> None:
         self.positions = positions
         self.style = style
@@ -155,17 +162,17 @@ class QuantityEncoder:
         # A date's parts are missing together, so gaps are flagged on the user's own columns.
         gaps = np.isnan(block.values[:, positions])
         flagged = gaps.any(axis=0) & ~gaps.all(axis=0)
-        self.flagged_ = positions[flagged & (self.style.filled | self._is_flat(block, positions))]
+        self.flagged_ = positions[flagged & (self.style.filled | self._is_constant(block, positions))]
         values = values[:, self.varying_]
         self.medians_ = _medians(values) if self.style.filled else None
-        self.tamer_ = None
+        self.tamer_ = None  # the scaler; model files store it under this name
         if self.style.scaled:
-            two_valued = np.isin(self.varying_, np.flatnonzero(kinds[kinds != "date"] == "binary"))
-            self.tamer_ = Scaler().fit(self._filled(values), untouched=two_valued)
+            binary = np.isin(self.varying_, np.flatnonzero(kinds[kinds != "date"] == "binary"))
+            self.tamer_ = Scaler().fit(self._impute(values), binary)
         return self
 
     def transform(self, block: FeatureBlock) -> Array:
-        values = self._filled(self._gather(block)[:, self.varying_])
+        values = self._impute(self._gather(block)[:, self.varying_])
         if self.tamer_ is not None:
             values = self.tamer_.transform(values)
         return np.hstack([values, np.isnan(block.values[:, self.flagged_])])
@@ -191,12 +198,12 @@ class QuantityEncoder:
         dates = [date_parts(block.values[:, position], self.style.scaled) for position in self.dates_]
         return np.hstack([plain, *dates])
 
-    def _filled(self, values: Array) -> Array:
+    def _impute(self, values: Array) -> Array:
         return values if self.medians_ is None else np.where(np.isnan(values), self.medians_, values)
 
     @staticmethod
-    def _is_flat(block: FeatureBlock, positions: Array) -> Array:
-        """Columns that say nothing except by being filled or not."""
+    def _is_constant(block: FeatureBlock, positions: Array) -> Array:
+        """Columns with one value. Only whether it is missing can inform a model."""
         values = block.values[:, positions]
         return np.fmax.reduce(values, axis=0) == np.fmin.reduce(values, axis=0)
 
@@ -225,21 +232,22 @@ def skewness(values: Array) -> Array:
 class Scaler:
     """Takes the logarithm of skewed columns, standardizes, and clips what is still far out."""
 
-    def fit(self, values: Array, untouched: Array) -> "Scaler":
+    def fit(self, values: Array, binary: Array) -> "Scaler":
+        """The columns marked in `binary` stay 0 and 1."""
         skew = skewness(values)
-        self.skewed_ = np.flatnonzero((np.abs(skew) > SKEWED) & ~untouched)
+        self.skewed_ = np.flatnonzero((np.abs(skew) > SKEWED) & ~binary)
         self.sign_ = np.sign(skew[self.skewed_])
         mirrored = values[:, self.skewed_] * self.sign_
         self.edge_ = mirrored.min(axis=0, initial=np.inf)
-        self.margin_ = np.array([np.median(gaps[gaps > 0]) / 2 for gaps in (mirrored - self.edge_).T])
-        values = self._unskewed(values)
+        self.margin_ = np.array([np.median(excess[excess > 0]) / 2 for excess in (mirrored - self.edge_).T])
+        values = self._log_skewed(values)
         spread = values.std(axis=0)
-        self.centre_ = np.where(untouched, 0, values.mean(axis=0))
-        self.scale_ = np.where(untouched | (spread == 0), 1, spread)
+        self.centre_ = np.where(binary, 0, values.mean(axis=0))
+        self.scale_ = np.where(binary | (spread == 0), 1, spread)
         return self
 
     def transform(self, values: Array) -> Array:
-        return np.clip((self._unskewed(values) - self.centre_) / self.scale_, -FURTHEST, FURTHEST)
+        return np.clip((self._log_skewed(values) - self.centre_) / self.scale_, -CLIP, CLIP)
 
     def formula(self, index: int, name: str) -> str:
         """What column `index` holds before it is standardized."""
@@ -250,15 +258,15 @@ class Scaler:
             return f"log({name} {'-' if shift < 0 else '+'} {abs(shift):.4g})"
         return name
 
-    def _unskewed(self, values: Array) -> Array:
+    def _log_skewed(self, values: Array) -> Array:
         values = values.copy()
-        gaps = np.maximum(values[:, self.skewed_] * self.sign_ - self.edge_, 0)
-        values[:, self.skewed_] = self.sign_ * np.log(gaps + self.margin_)
+        excess = np.maximum(values[:, self.skewed_] * self.sign_ - self.edge_, 0)
+        values[:, self.skewed_] = self.sign_ * np.log(excess + self.margin_)
         return values
 
 
 class CategoryEncoder:
-    """Keeps each column's common levels and pools the rest. A level that is new counts as none of them."""
+    """Keeps each column's common levels and pools the rest. An unseen level counts as none of them."""
 
     def __init__(self, positions: list[int], style: EncodingStyle) -> None:
         self.positions = positions
@@ -297,7 +305,7 @@ class CategoryEncoder:
         levels = len(block.columns[position].levels)
         counts = np.bincount(_slots(block, position), minlength=levels + 1)
         commonest = np.argsort(-counts[:levels], kind="stable")[: self.style.most_levels]
-        needed = np.where(np.arange(len(commonest)) < ALWAYS_KEPT, 1, RARE)
+        needed = np.where(np.arange(len(commonest)) < COMMON_LEVELS, 1, LEVEL_ROWS)
         kept = np.sort(commonest[counts[commonest] >= needed])
         lookup = np.full(levels + 2, -1)
         lookup[np.flatnonzero(counts[:levels])] = len(kept)
@@ -313,6 +321,8 @@ def _slots(block: FeatureBlock, position: int) -> Array:
 
 
 class TextEncoder:
+    """Keeps one text column's commonest terms, as counts or as sublinear tf-idf."""
+
     def __init__(self, position: int, style: EncodingStyle) -> None:
         self.position = position
         self.style = style
@@ -321,6 +331,7 @@ class TextEncoder:
         rows_with_term = block.counts[self.position].getnnz(axis=0)
         commonest = np.argsort(-rows_with_term, kind="stable")[: self.style.most_terms]
         self.kept_ = np.sort(commonest[rows_with_term[commonest] >= 2])
+        # The smoothed inverse document frequency, as in scikit-learn's TfidfTransformer.
         self.rarity_ = 1 + np.log((1 + len(block)) / (1 + rows_with_term[self.kept_]))
         return self
 
@@ -330,7 +341,7 @@ class TextEncoder:
             return counts
         counts.data = (1 + np.log(counts.data)) * self.rarity_[counts.indices]
         lengths = np.sqrt(np.asarray(counts.multiply(counts).sum(axis=1)).ravel())
-        return sparse.diags(TEXT_LENGTH / np.where(lengths > 0, lengths, 1)) @ counts
+        return sparse.diags(TEXT_NORM / np.where(lengths > 0, lengths, 1)) @ counts
 
     def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
         name, terms = block.columns[self.position].name, block.terms[self.position]

@@ -1,4 +1,4 @@
-"""Gradient-boosted trees: LightGBM, or scikit-learn's where LightGBM cannot load."""
+"""Boosted trees: LightGBM, scikit-learn's gradient boosting where LightGBM cannot load, and AdaBoost."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.ensemble import AdaBoostClassifier, HistGradientBoostingClassifier
 
 from tenfold.arrays import Array, Matrix
 from tenfold.errors import TenfoldError
@@ -111,8 +113,6 @@ class HistogramBoosting(_Booster):
     caveat = f"LightGBM cannot load, so scikit-learn's slower boosting stands in. To mend that, {REMEDY}."
 
     def fit(self, X: Matrix, y: Array, sample_weight: Array | None = None) -> "HistogramBoosting":
-        from sklearn.ensemble import HistGradientBoostingClassifier
-
         self.kept_ = np.arange(X.shape[1])
         if sparse.issparse(X):
             self.kept_ = np.sort(np.argsort(-X.getnnz(axis=0), kind="stable")[:500])
@@ -133,3 +133,13 @@ class HistogramBoosting(_Booster):
 
     def _dense(self, X: Matrix) -> Array:
         return X[:, self.kept_].toarray() if sparse.issparse(X) else X
+
+
+class AdaBoost(AdaBoostClassifier):
+    """scikit-learn's AdaBoost, with the probabilities that its exponential loss implies."""
+
+    def predict_proba(self, X: Matrix) -> Array:
+        """scikit-learn divides the vote by its total weight, which leaves every row near equal shares."""
+        classes = len(self.classes_)
+        votes = self.decision_function(X) * self.estimator_weights_.sum() * (classes - 1) / classes
+        return expit(votes[:, None] * [-1, 1]) if classes == 2 else softmax(votes, axis=1)

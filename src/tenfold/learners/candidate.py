@@ -23,23 +23,24 @@ from tenfold.learners.catalog import (
     Value,
 )
 
-OWN = "own"
-
-MOST_CANDIDATES = 500
+OWN = "own"  # the kind of a candidate that is the user's own estimator
+MOST_CANDIDATES = 500  # a rule of thumb, so that a mistyped grid fails at once
 EXAMPLE = "Write it like `logistic,knn(k=1),svm(C=[1,10])`."
 TOP_DOWN = Parameter(False, "with --hierarchy: one classifier for each parent")
-ENTRY = re.compile(r"([^()]*)(?:\((.*)\))?", re.DOTALL)
+NAME_AND_ARGUMENTS = re.compile(r"([^()]*)(?:\((.*)\))?", re.DOTALL)
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
+    """One model to try: a learner, its settings and its preprocessing."""
+
     name: str
     kind: str  # a learner's name, or OWN for the user's estimator
     settings: Settings = field(default_factory=dict)  # every parameter, defaults included
     estimator: Any = None
     top_down: bool = False  # in a hierarchy: one classifier for each parent
     steps: Preprocessing = field(default_factory=Preprocessing)
-    balance: str | None = None
+    balance: str | None = None  # how the classes are evened out before the fit
 
     @property
     def learner(self) -> Learner:
@@ -50,7 +51,7 @@ class Candidate:
         return Learner(OWN, "your own estimator", 95, style, build, lambda settings, shape: 0.0)
 
     def identity(self) -> dict[str, Any]:
-        """All that decides the candidate's scores. The name is only a label."""
+        """Everything that the candidate's scores depend on, as a cache key. The name is left out."""
         own = _estimator_identity(self.estimator) if self.kind == OWN else None
         return self.to_json() | {"name": None, "estimator": own}
 
@@ -66,9 +67,8 @@ class Candidate:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Candidate":
-        """A parameter that the learner has gained since takes its default."""
-        parameters = LEARNERS[saved["learner"]].parameters if saved["learner"] in LEARNERS else {}
-        defaults = {name: parameter.default for name, parameter in parameters.items()}
+        """A parameter that was added after the candidate was saved takes its default."""
+        defaults = LEARNERS[saved["learner"]].defaults if saved["learner"] in LEARNERS else {}
         return cls(
             saved["name"],
             saved["learner"],
@@ -79,7 +79,109 @@ class Candidate:
         )
 
 
-def own_candidate(name: str, estimator: Any, target: Target) -> Candidate:
+def read_models(models: Any, target: Target) -> list[Candidate]:
+    """From names, estimators, dicts of estimators, or a list of any of these."""
+    by_name: dict[str, Candidate] = {}
+    for entry in models if isinstance(models, list | tuple) else [models]:
+        for candidate in parse_models(entry) if isinstance(entry, str) else _own_candidates(entry, target):
+            earlier = by_name.setdefault(candidate.name, candidate)
+            if earlier is not candidate and OWN in (earlier.kind, candidate.kind):
+                raise TenfoldError(f'Two models are named "{candidate.name}". Give yours another name.')
+            if candidate.top_down and not target.paths:
+                raise TenfoldError(
+                    f"{candidate.name} needs classes that form a tree (--hierarchy). Leave out top_down."
+                )
+    if not by_name or len(by_name) > MOST_CANDIDATES:
+        raise TenfoldError(f"--models must name from 1 to {MOST_CANDIDATES} models. {EXAMPLE}")
+    return list(by_name.values())
+
+
+def parse_models(text: str) -> list[Candidate]:
+    """Read `--models`. The baseline and the blend are candidates too, though nothing is fitted for them."""
+    candidates: list[Candidate] = []
+    for entry in _split(text):
+        match = NAME_AND_ARGUMENTS.fullmatch(entry)
+        if not match:
+            raise TenfoldError(f'Cannot read the model "{entry}". {EXAMPLE}')
+        kind = re.sub(r"[ -]", "_", match[1].strip().casefold())
+        if kind == "all" and match[2] is None:
+            candidates += parse_models(",".join([*LEARNERS, BLEND]))
+        else:
+            candidates += _expand(kind, match[2] or "", MOST_CANDIDATES - len(candidates))
+    return candidates
+
+
+def _expand(kind: str, arguments: str, room: int) -> list[Candidate]:
+    """One candidate for each combination of the listed values, and at most `room`."""
+    if kind not in (*LEARNERS, BASELINE, BLEND):
+        remedy = suggestion(kind, [BASELINE, *LEARNERS, BLEND], "--models", most=30)
+        raise TenfoldError(f'There is no model "{kind}". {remedy}')
+    parameters = {**LEARNERS[kind].parameters, "top_down": TOP_DOWN} if kind in LEARNERS else {}
+    given: dict[str, list[tuple[str, Value]]] = {}
+    for argument in _split(arguments):
+        name, values = _read_argument(kind, argument, parameters)
+        if name in given:
+            raise TenfoldError(f"{kind} is given {name} twice. To try several values, write {name}=[a,b].")
+        given[name] = values
+    if math.prod(map(len, given.values())) > room:
+        raise TenfoldError(f"--models expands to more than {MOST_CANDIDATES} candidates. Try fewer values.")
+    defaults = {name: parameter.default for name, parameter in parameters.items()}
+    candidates = []
+    for choice in itertools.product(*given.values()):
+        chosen = dict(zip(given, choice, strict=True))
+        typed = ",".join(f"{name}={text}" for name, (text, _) in chosen.items())
+        settings = defaults | {name: value for name, (_, value) in chosen.items()}
+        top_down = bool(settings.pop("top_down", False))
+        candidates.append(Candidate(f"{kind}({typed})" if typed else kind, kind, settings, top_down=top_down))
+    return candidates
+
+
+def _read_argument(
+    kind: str, argument: str, parameters: Mapping[str, Parameter]
+) -> tuple[str, list[tuple[str, Value]]]:
+    """The parameter's name, and each of its values as typed and as parsed."""
+    typed, equals, text = (part.strip() for part in argument.partition("="))
+    if not equals:
+        raise TenfoldError(f'{kind} needs name=value, not "{argument}". {EXAMPLE}')
+    name = next((name for name in parameters if name.casefold() == typed.casefold()), None)
+    if name is None:
+        known = f"It takes {', '.join(parameters)}." if parameters else "It takes none."
+        raise TenfoldError(f'{kind} has no parameter "{typed}". {known}')
+    listed = text.startswith("[") and text.endswith("]")
+    values: list[tuple[str, Value]] = []
+    for item in (_split(text[1:-1]) if listed else [text]) or [""]:
+        item = item.strip("'\"")
+        value = parameters[name].read(item)
+        if value is None:
+            raise TenfoldError(f'{name} of {kind} must be {parameters[name].allowed}, not "{item}".')
+        values.append((item, value))
+    return name, values
+
+
+def _split(text: str) -> list[str]:
+    """Split at the commas that no bracket encloses."""
+    parts, depth, start = [], 0, 0
+    for at, character in enumerate(text):
+        depth += (character in "([") - (character in ")]")
+        if depth < 0:
+            break
+        if character == "," and depth == 0:
+            parts.append(text[start:at])
+            start = at + 1
+    if depth:
+        raise TenfoldError(f'The brackets in "{text}" do not match. {EXAMPLE}')
+    return [part.strip() for part in [*parts, text[start:]] if part.strip()]
+
+
+def _own_candidates(entry: Any, target: Target) -> list[Candidate]:
+    named = entry if isinstance(entry, Mapping) else {getattr(entry, "__name__", type(entry).__name__): entry}
+    for name in named:
+        if name in (BASELINE, BLEND, "best", "simplest"):
+            raise TenfoldError(f'The name "{name}" has a meaning of its own. Give your model another.')
+    return [_own_candidate(str(name), estimator, target) for name, estimator in named.items()]
+
+
+def _own_candidate(name: str, estimator: Any, target: Target) -> Candidate:
     from sklearn.base import clone, is_regressor
 
     usable = all(hasattr(estimator, method) for method in ("fit", "predict", "get_params"))
@@ -111,7 +213,7 @@ def _seeded_copy(estimator: Any, settings: Settings, context: FitContext) -> Any
 
 
 def _estimator_identity(estimator: Any) -> str:
-    """The user's own code may change between runs unseen, so scores that depend on it are never reused."""
+    """A hash of the estimator. If it runs the user's code, which may have changed, a unique key."""
     import joblib
 
     def from_library(part: Any) -> bool:
@@ -122,103 +224,3 @@ def _estimator_identity(estimator: Any) -> str:
 
     known = from_library([estimator, *estimator.get_params().values()])
     return str(joblib.hash(estimator)) if known else uuid.uuid4().hex
-
-
-def read_models(models: Any, target: Target) -> list[Candidate]:
-    """From names, estimators, dicts of estimators, or a list of any of these."""
-    by_name: dict[str, Candidate] = {}
-    for entry in models if isinstance(models, list | tuple) else [models]:
-        for candidate in parse_models(entry) if isinstance(entry, str) else _own(entry, target):
-            earlier = by_name.setdefault(candidate.name, candidate)
-            if earlier is not candidate and OWN in (earlier.kind, candidate.kind):
-                raise TenfoldError(f'Two models are named "{candidate.name}". Give yours another name.')
-            if candidate.top_down and not target.paths:
-                raise TenfoldError(
-                    f"{candidate.name} needs classes that form a tree (--hierarchy). Leave out top_down."
-                )
-    if not by_name or len(by_name) > MOST_CANDIDATES:
-        raise TenfoldError(f"--models must name from 1 to {MOST_CANDIDATES} models. {EXAMPLE}")
-    return list(by_name.values())
-
-
-def _own(entry: Any, target: Target) -> list[Candidate]:
-    named = entry if isinstance(entry, Mapping) else {getattr(entry, "__name__", type(entry).__name__): entry}
-    for name in named:
-        if name in (BASELINE, BLEND, "best", "simplest"):
-            raise TenfoldError(f'The name "{name}" has a meaning of its own. Give your model another.')
-    return [own_candidate(str(name), estimator, target) for name, estimator in named.items()]
-
-
-def parse_models(text: str) -> list[Candidate]:
-    """The baseline and the blend come back as candidates too, though nothing is fitted for them."""
-    candidates: list[Candidate] = []
-    for entry in _split(text):
-        match = ENTRY.fullmatch(entry)
-        if not match:
-            raise TenfoldError(f'Cannot read the model "{entry}". {EXAMPLE}')
-        kind = re.sub(r"[ -]", "_", match[1].strip().casefold())
-        if kind == "all" and match[2] is None:
-            candidates += parse_models(",".join([*LEARNERS, BLEND]))
-        else:
-            candidates += _expand(kind, match[2] or "", MOST_CANDIDATES - len(candidates))
-    return candidates
-
-
-def _expand(kind: str, arguments: str, room: int) -> list[Candidate]:
-    if kind not in (*LEARNERS, BASELINE, BLEND):
-        remedy = suggestion(kind, [BASELINE, *LEARNERS, BLEND], "--models", most=30)
-        raise TenfoldError(f'There is no model "{kind}". {remedy}')
-    parameters = {**LEARNERS[kind].parameters, "top_down": TOP_DOWN} if kind in LEARNERS else {}
-    given: dict[str, list[tuple[str, Value]]] = {}
-    for argument in _split(arguments):
-        name, values = _read_argument(kind, argument, parameters)
-        if name in given:
-            raise TenfoldError(f"{kind} is given {name} twice. To try several values, write {name}=[a,b].")
-        given[name] = values
-    if math.prod(map(len, given.values())) > room:
-        raise TenfoldError(f"--models expands to more than {MOST_CANDIDATES} candidates. Try fewer values.")
-    defaults = {name: parameter.default for name, parameter in parameters.items()}
-    candidates = []
-    for choice in itertools.product(*given.values()):
-        chosen = dict(zip(given, choice, strict=True))
-        typed = ",".join(f"{name}={text}" for name, (text, _) in chosen.items())
-        settings = defaults | {name: value for name, (_, value) in chosen.items()}
-        top_down = bool(settings.pop("top_down", False))
-        candidates.append(Candidate(f"{kind}({typed})" if typed else kind, kind, settings, top_down=top_down))
-    return candidates
-
-
-def _read_argument(
-    kind: str, argument: str, parameters: Mapping[str, Parameter]
-) -> tuple[str, list[tuple[str, Value]]]:
-    typed, equals, text = (part.strip() for part in argument.partition("="))
-    if not equals:
-        raise TenfoldError(f'{kind} needs name=value, not "{argument}". {EXAMPLE}')
-    name = next((name for name in parameters if name.casefold() == typed.casefold()), None)
-    if name is None:
-        known = f"It takes {', '.join(parameters)}." if parameters else "It takes none."
-        raise TenfoldError(f'{kind} has no parameter "{typed}". {known}')
-    listed = text.startswith("[") and text.endswith("]")
-    values: list[tuple[str, Value]] = []
-    for item in (_split(text[1:-1]) if listed else [text]) or [""]:
-        item = item.strip("'\"")
-        value = parameters[name].read(item)
-        if value is None:
-            raise TenfoldError(f'{name} of {kind} must be {parameters[name].allowed}, not "{item}".')
-        values.append((item, value))
-    return name, values
-
-
-def _split(text: str) -> list[str]:
-    """At the commas that no bracket encloses."""
-    parts, depth, start = [], 0, 0
-    for at, character in enumerate(text):
-        depth += (character in "([") - (character in ")]")
-        if depth < 0:
-            break
-        if character == "," and depth == 0:
-            parts.append(text[start:at])
-            start = at + 1
-    if depth:
-        raise TenfoldError(f'The brackets in "{text}" do not match. {EXAMPLE}')
-    return [part.strip() for part in [*parts, text[start:]] if part.strip()]
