@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import replace
 from itertools import permutations
 
@@ -159,3 +160,14 @@ def test_hierarchy_gives_credit_for_the_branch():
 def test_narrow_codes_do_not_overflow():
     codes = np.arange(100, dtype=np.int8)
     assert_allclose(Scorer(decided(codes, codes, 100)).confusion(), np.eye(100))
+
+
+def test_outcomes_pickle_without_their_caches():
+    truth = np.arange(30) % 3
+    outcomes = Outcomes(truth, np.random.default_rng(0).dirichlet([1, 1, 1], 30), truth[::-1], 3)
+    fresh = pickle.dumps(outcomes)
+    names = ["accuracy", "log_loss", "auc_macro", "auc_hand_till"]
+    values = [Scorer(outcomes).value(name) for name in names]
+    outcomes.derived(lambda _: 0)
+    assert pickle.dumps(outcomes) == fresh
+    assert [Scorer(pickle.loads(fresh)).value(name) for name in names] == values

@@ -1,25 +1,34 @@
-"""All the findings that need no fitting, the gravest first."""
+"""The findings that need no fitting, the gravest first, and the simple checks of columns and classes."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
+from tenfold.arrays import Array
 from tenfold.data.table import cells_of
 from tenfold.data.task import Task
 from tenfold.errors import counted, listing
-from tenfold.findings.dependence import group_findings, neighbour_findings, time_findings
+from tenfold.findings.dependence import (
+    duplicate_row_findings,
+    group_findings,
+    neighbour_findings,
+    time_findings,
+)
 from tenfold.findings.finding import Finding, option_text
 from tenfold.findings.leaks import leak_findings
-from tenfold.findings.repeats import duplicate_column_findings, duplicate_row_findings
-from tenfold.findings.sample import Sample
+from tenfold.findings.sample import TableSample
 from tenfold.runtime.schema import FeatureBlock, misfit_message
 
-FEWEST_COLUMNS_TO_CROWD = 10
+# The limits are rules of thumb.
+MOST_SEPARATE_FINDINGS = 5  # more of one kind are reported as one
+FEWEST_COLUMNS_FOR_HIGH_DIMENSION = 10
+IMBALANCED_SHARE = 0.8  # of the commonest class
+DUPLICATE_CORRELATION = 0.995  # of ranks
+FEWEST_VARYING_ROWS = 20  # columns that are nearly constant coincide by chance
+ROWS_TO_CORRELATE = 2000
+COLUMNS_TO_CORRELATE = 5000
 
-ONE_BY_ONE = 5  # more findings of a kind than this are told as one
-
-IMBALANCED = 0.8
 GAP_WORDS = frozenset({"na", "n/a", "nan", "null", "?", "#n/a"})
 
 
@@ -28,28 +37,28 @@ def table_findings(
 ) -> Iterator[Finding]:
     """`block` holds the task's features. With `own_splits`, the user has decided which rows stay together."""
     if not task.columns:
-        yield from reading_findings(task)
+        yield from _reading_findings(task)
         return
-    sample = Sample.of(task, block)
+    sample = TableSample.of(task, block)
     if not task.target.classes:
-        yield from reading_findings(task)
-        yield from duplicate_column_findings(sample)
+        yield from _reading_findings(task)
+        yield from _duplicate_columns(sample)
         return
     yield from leak_findings(sample)
-    yield from reading_findings(task)
+    yield from _reading_findings(task)
     if not own_splits and task.times is None:
         if task.groups is None and task.folds is None:
             yield from [*group_findings(sample), *time_findings(sample)] or neighbour_findings(task, sample)
         yield from duplicate_row_findings(task, sample)
-    yield from class_findings(task, folds)
+    yield from _class_findings(task, folds)
     yield from _high_dimension(task)
-    yield from duplicate_column_findings(sample)
+    yield from _duplicate_columns(sample)
 
 
 def _high_dimension(task: Task) -> Iterator[Finding]:
-    """With under two rows a column, a plane can part most labellings of the rows (Cover's theorem)."""
+    """With under two rows a column, most labellings are linearly separable (Cover's theorem)."""
     rows, columns = len(task.truth), len(task.columns)
-    if columns >= FEWEST_COLUMNS_TO_CROWD and rows < 2 * columns:
+    if columns >= FEWEST_COLUMNS_FOR_HIGH_DIMENSION and rows < 2 * columns:
         yield Finding(
             "high_dimension",
             None,
@@ -59,7 +68,7 @@ def _high_dimension(task: Task) -> Iterator[Finding]:
         )
 
 
-def reading_findings(task: Task) -> Iterator[Finding]:
+def _reading_findings(task: Task) -> Iterator[Finding]:
     if task.reading.unlabelled:
         target = task.target.columns[0]
         rows = counted(task.reading.unlabelled, "row")
@@ -71,7 +80,7 @@ def reading_findings(task: Task) -> Iterator[Finding]:
 
 def _identifiers(task: Task) -> Iterator[Finding]:
     columns = [column for column in task.unusable if task.excluded[column.name] == "identifier"]
-    if len(columns) > ONE_BY_ONE:
+    if len(columns) > MOST_SEPARATE_FINDINGS:
         yield Finding(
             "identifier",
             columns[0].name,
@@ -92,7 +101,7 @@ def _identifiers(task: Task) -> Iterator[Finding]:
 
 def _misfits(task: Task) -> Iterator[Finding]:
     columns = [column for column in task.columns if column.name in task.reading.misfits]
-    many = len(columns) > ONE_BY_ONE
+    many = len(columns) > MOST_SEPARATE_FINDINGS
     others = f" So it is with {listing((column.name for column in columns[1:]), 3)}." if many else ""
     for column in columns[:1] if many else columns:
         misfit = task.reading.misfits[column.name]
@@ -104,7 +113,7 @@ def _misfits(task: Task) -> Iterator[Finding]:
 
 def _constants(task: Task) -> Iterator[Finding]:
     names = [name for name, reason in task.excluded.items() if reason == "constant"]
-    if len(names) > ONE_BY_ONE:
+    if len(names) > MOST_SEPARATE_FINDINGS:
         message = (
             f"{len(names):,} columns are empty or never vary, so they were left out: {listing(names, 4)}."
         )
@@ -115,7 +124,49 @@ def _constants(task: Task) -> Iterator[Finding]:
         yield Finding("constant", name, f'"{name}" {fault}, so it was left out.')
 
 
-def class_findings(task: Task, folds: int = 10) -> Iterator[Finding]:
+def _duplicate_columns(sample: TableSample) -> Iterator[Finding]:
+    rows = min(len(sample), ROWS_TO_CORRELATE)
+    varying = ((1 - sample.mode_share) * rows >= FEWEST_VARYING_ROWS) & ~sample.of_kind("text")
+    positions = np.flatnonzero(varying)[:COLUMNS_TO_CORRELATE]
+    duplicates = sorted((_correlated(sample, positions) | _recoded(sample, positions)).items())
+    if not duplicates:
+        return
+    pairs = [f'"{sample.name(later)}" repeats "{sample.name(first)}"' for later, (first, _) in duplicates[:2]]
+    later, (_, evidence) = duplicates[0]
+    rest = f", and {len(duplicates) - 2:,} more likewise" if len(duplicates) > 2 else ""
+    yield Finding(
+        "duplicate_columns",
+        sample.name(later),
+        f"{', '.join([f'{pairs[0]} ({evidence})', *pairs[1:]])}{rest}. Such twins share their importance, "
+        f"so each looks weaker than it is. Keep one, as with {option_text('--drop', sample.name(later))}.",
+    )
+
+
+def _correlated(sample: TableSample, positions: Array) -> dict[int, tuple[int, str]]:
+    """Each column that an earlier one repeats, with that column and the evidence."""
+    ranks = sample.ranks[positions, :ROWS_TO_CORRELATE]
+    ranks -= ranks.mean(axis=1, keepdims=True)
+    ranks /= np.linalg.norm(ranks, axis=1, keepdims=True).clip(min=1e-9)
+    correlations = ranks @ ranks.T
+    duplicates: dict[int, tuple[int, str]] = {}
+    for later, first in np.argwhere(np.tril(np.abs(correlations) >= DUPLICATE_CORRELATION, -1)).tolist():
+        if (position := int(positions[later])) not in duplicates:
+            duplicates[position] = int(positions[first]), f"rank correlation {correlations[later, first]:.3f}"
+    return duplicates
+
+
+def _recoded(sample: TableSample, positions: Array) -> dict[int, tuple[int, str]]:
+    """Columns that split the rows in the same way, under other names."""
+    seen: dict[bytes, int] = {}
+    duplicates = {}
+    for position in positions[sample.distinct[positions] <= len(sample) / 5].tolist():
+        _, firsts, levels = np.unique(sample.values[position], return_index=True, return_inverse=True)
+        if (first := seen.setdefault(firsts[levels].tobytes(), position)) != position:
+            duplicates[position] = first, "value for value"
+    return duplicates
+
+
+def _class_findings(task: Task, folds: int) -> Iterator[Finding]:
     yield from _rare(task, folds)
     yield from _confined_to_a_group(task)
     if not task.target.any_of:
@@ -158,7 +209,7 @@ def _confined_to_a_group(task: Task) -> Iterator[Finding]:
 
 def _imbalance(task: Task) -> Iterator[Finding]:
     shares = task.class_shares
-    if shares.max() > IMBALANCED:
+    if shares.max() > IMBALANCED_SHARE:
         name = task.target.names[int(shares.argmax())]
         yield Finding(
             "imbalance",

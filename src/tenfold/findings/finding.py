@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Finding:
+    """A warning about the data or a result. docs/findings.md lists the codes."""
+
     code: str
     column: str | None
     message: str  # the evidence, what was done about it, and the option that deals with it

@@ -8,19 +8,15 @@ from tenfold.arrays import Array
 from tenfold.data.task import Task
 from tenfold.runtime.schema import FeatureBlock
 
+# Rules of thumb, which keep the checks quick on a large table.
 MOST_ROWS = 20_000
 MOST_CELLS = 1_500_000
 FEWEST_ROWS = 500
-ROWS_OF_A_RARE_CLASS = 100
-
-MOST_PAIRS = 2000
-MOST_COLUMNS = 100
-STANDARD_ERRORS = 4
-FEWEST_EXPECTED = 10  # pairs that would differ by chance
+ROWS_OF_A_RARE_CLASS = 100  # a class is topped up to about this many
 
 
 @dataclass(frozen=True, eq=False)
-class Head:
+class TargetColumn:
     """One thing to be predicted: the class, a level of a hierarchy, or one label of an any-of task."""
 
     column: str
@@ -29,12 +25,12 @@ class Head:
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
-    """Arrays are (columns, rows). The rows are shuffled, so that ties are in no telling order."""
+class TableSample:
+    """Arrays are (columns, rows). The rows are shuffled, so that the file's order does not break ties."""
 
     block: FeatureBlock  # every row
     rows: Array
-    heads: list[Head]
+    targets: list[TargetColumn]
     any_of: bool
     values: Array
     order: Array  # the rows by rising value, gaps last
@@ -42,11 +38,11 @@ class Sample:
     ranks: Array  # from 0 to 1, shared by ties, with gaps in the middle
     has_gaps: Array
     distinct: Array  # a gap counts as a value
-    commonest: Array  # the share of the commonest value
-    agreement: Array  # the chance that two rows have the same value
+    mode_share: Array  # the share of the commonest value
+    match_chance: Array  # the chance that two rows have the same value
 
     @classmethod
-    def of(cls, task: Task, block: FeatureBlock) -> "Sample":
+    def of(cls, task: Task, block: FeatureBlock) -> "TableSample":
         rows = _draw(task, max(FEWEST_ROWS, min(MOST_ROWS, MOST_CELLS // len(block.columns))))
         values, size = np.ascontiguousarray(block.values[rows].T), len(rows)
         for position in block.counts:
@@ -66,7 +62,7 @@ class Sample:
         return cls(
             block,
             rows,
-            _heads(task, rows),
+            _target_columns(task, rows),
             task.target.any_of,
             values,
             order,
@@ -74,8 +70,8 @@ class Sample:
             ranks,
             has_gaps=gaps[:, -1],
             distinct=size - tied.sum(axis=1),
-            commonest=np.maximum.reduceat(sizes, firsts) / size,
-            agreement=np.add.reduceat(sizes * (sizes - 1), firsts) / max(size * (size - 1), 1),
+            mode_share=np.maximum.reduceat(sizes, firsts) / size,
+            match_chance=np.add.reduceat(sizes * (sizes - 1), firsts) / max(size * (size - 1), 1),
         )
 
     def __len__(self) -> int:
@@ -98,41 +94,18 @@ def _draw(task: Task, size: int) -> Array:
     return rng.permutation(np.union1d(rows, extra))
 
 
-def _heads(task: Task, rows: Array) -> list[Head]:
+def _target_columns(task: Task, rows: Array) -> list[TargetColumn]:
     target, truth = task.target, task.truth[rows]
     if not target.classes:
         return []
     if target.any_of:
-        heads = [
-            Head(name, ("no", "yes"), truth[:, at].astype(np.int8)) for at, name in enumerate(target.names)
+        targets = [
+            TargetColumn(name, ("no", "yes"), truth[:, at].astype(np.int8))
+            for at, name in enumerate(target.names)
         ]
     else:
-        heads = [Head(target.columns[-1], target.names, truth.astype(np.int32))]
+        targets = [TargetColumn(target.columns[-1], target.names, truth.astype(np.int32))]
     for level in reversed(range(len(target.columns) - 1 if target.paths else 0)):
         names, codes = np.unique([path[level] or "-" for path in target.paths], return_inverse=True)
-        heads.append(Head(target.columns[level], tuple(names.tolist()), codes[truth]))
-    return [head for head in heads if head.codes.min() < head.codes.max()]
-
-
-def class_likeness(sample: Sample, first: Array, second: Array) -> float:
-    """Cohen's kappa between the pairs' classes, over all heads. It is 0 where luck could explain it."""
-    if not sample.heads:
-        return 0.0
-    differing = np.mean([(head.codes[first] != head.codes[second]).mean() for head in sample.heads])
-    chance = np.mean([1 - ((np.bincount(head.codes) / len(sample)) ** 2).sum() for head in sample.heads])
-    noise = np.sqrt(2 * chance * (1 - chance) / len(first))  # doubled, since a row is in two pairs
-    return float(1 - differing / chance) if chance - differing > STANDARD_ERRORS * noise else 0.0
-
-
-def column_likeness(sample: Sample, first: Array, second: Array, but: int) -> tuple[Array, Array]:
-    """For each other column that varies enough: how near the pairs' values are, and how often equal."""
-    step = -(-len(first) // MOST_PAIRS)
-    first, second = first[::step], second[::step]
-    usable = ((1 - sample.agreement) * len(first) >= FEWEST_EXPECTED) & ~sample.of_kind("text")
-    usable[but] = False
-    positions = np.flatnonzero(usable)[:MOST_COLUMNS]
-    steps = sample.ranks[np.ix_(positions, first)] - sample.ranks[np.ix_(positions, second)]
-    equal = 1 - (steps != 0).mean(axis=1) / (1 - sample.agreement[positions])
-    spread = 2 * sample.ranks[positions, :MOST_PAIRS].var(axis=1).clip(min=1e-9)
-    near = 1 - (steps**2).mean(axis=1) / spread
-    return np.where(sample.of_kind("categorical")[positions], equal, near), equal
+        targets.append(TargetColumn(target.columns[level], tuple(names.tolist()), codes[truth]))
+    return [each for each in targets if each.codes.min() < each.codes.max()]

@@ -6,18 +6,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from tenfold.arrays import Array
+from tenfold.scoring.metrics import BOOTSTRAP_ERRORS
 
-CELLS_AT_ONCE = 2_000_000
+# Rules of thumb. On many rows the interval is narrow, and so is the error from fewer draws.
+MOST_DRAWS = 1000
+FEWEST_DRAWS = 200
+CELLS_IN_ALL = 10_000_000  # draws x predictions
+CELLS_AT_ONCE = 2_000_000  # 16 MB of weights
 
-BOOTSTRAP_METRICS = ("error_632", "error_632_plus")
-HELD_OUT_SHARE = 0.632
+BOOTSTRAP_METRICS = tuple(BOOTSTRAP_ERRORS)
+HELD_OUT_WEIGHT = 0.632  # 1 - 1/e, the share of distinct rows in a bootstrap sample (Efron)
 
 
 @dataclass(frozen=True, eq=False)
 class Bootstrap:
-    """The predictions' units, which are drawn whole: a row with its repeats, or a group."""
+    """Resamples predictions by unit. A unit is drawn whole: a row with its repeats, or a group."""
 
-    units: Array  # 0, 1, ... with none skipped
+    units: Array  # of each prediction: 0, 1, ... with none skipped
     weights: Array | None = None
 
     @classmethod
@@ -31,8 +36,7 @@ class Bootstrap:
     def draws(self, seed: int) -> Iterator[tuple[Array, Array]]:
         """Batches of (draws, predictions) weights: of the rows drawn, and of those left out."""
         rng = np.random.default_rng(seed)
-        # On many rows the interval is narrow, and so is the error from fewer draws.
-        total = min(max(10_000_000 // len(self.units), 200), 1000)
+        total = min(max(CELLS_IN_ALL // len(self.units), FEWEST_DRAWS), MOST_DRAWS)
         step = max(CELLS_AT_ONCE // len(self.units), 1)
         size = self.size
         for start in range(0, total, step):
@@ -46,14 +50,14 @@ class Bootstrap:
 
 
 def error_632(held_out: float, training: float) -> float:
-    return HELD_OUT_SHARE * held_out + (1 - HELD_OUT_SHARE) * training
+    return HELD_OUT_WEIGHT * held_out + (1 - HELD_OUT_WEIGHT) * training
 
 
 def error_632_plus(held_out: float, training: float, uninformed: float) -> float:
-    """The more a model overfits, the less its training error counts."""
+    """Efron and Tibshirani's .632+: the more a model overfits, the less its training error counts."""
     held_out = min(held_out, uninformed)
     overfitting = (held_out - training) / (uninformed - training) if held_out > training else 0.0
-    weight = HELD_OUT_SHARE / (1 - (1 - HELD_OUT_SHARE) * overfitting)
+    weight = HELD_OUT_WEIGHT / (1 - (1 - HELD_OUT_WEIGHT) * overfitting)
     return (1 - weight) * training + weight * held_out
 
 
@@ -66,5 +70,5 @@ def mean_of_means(wrong: Array, keys: Array, weights: Array | None) -> float:
 
 
 def uninformed_error(true_shares: Array, predicted_shares: Array) -> float:
-    """The error if the same predictions were dealt to the rows at random."""
+    """The no-information error: that of the same predictions, dealt to the rows at random."""
     return float(true_shares @ (1 - predicted_shares))

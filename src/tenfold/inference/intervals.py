@@ -1,4 +1,4 @@
-"""95% intervals, and the guard that keeps a bootstrap interval honest where few mistakes were seen."""
+"""95% intervals of metrics: Wilson's, DeLong's, and the bootstrap's, widened where few mistakes were seen."""
 
 import math
 from collections.abc import Sequence
@@ -9,11 +9,13 @@ from scipy.special import stdtrit
 
 from tenfold.arrays import Array
 from tenfold.inference.bootstrap import Bootstrap
+from tenfold.scoring import conditions
 from tenfold.scoring.metrics import METRICS, Metric, Scorer
 from tenfold.scoring.outcomes import Outcomes, required
 
 Z = 1.959963984540054  # the normal distribution's 97.5th percentile
-# With fewer rows' worth of misordered pairs than this, the normal interval is too narrow.
+# With fewer rows' worth of misordered pairs, DeLong's interval is too narrow. The usual rule of thumb for a
+# normal approximation.
 FEWEST_MISORDERED = 10
 
 
@@ -38,10 +40,10 @@ def fixed_estimates(
     seed: int,
     enough_draws: float = math.inf,
 ) -> dict[str, Estimate]:
-    """Plain values with 95% intervals. A metric that does not apply to the outcomes is undefined.
+    """Values with 95% intervals, for predictions that were not selected on the rows that score them.
 
-    `rows`, `weights` and `groups` have an entry for each prediction. A row's repeats, and a group, are
-    resampled whole.
+    A metric that does not apply is undefined. `rows`, `weights` and `groups` have an entry for each
+    prediction. A row's repeats, and a group, are resampled whole.
     """
     scorer = Scorer(outcomes, weights)
     apply = [name for name in metrics if name in METRICS and not METRICS[name].obstacle(outcomes)]
@@ -59,7 +61,7 @@ def fixed_estimates(
         effective = effective_rows(outcomes, rows, weights, groups)
         draws = drawn_values(outcomes, list(values), sample, seed, enough_draws)
         for (name, value), drawn in zip(values.items(), draws, strict=True):
-            # Adding the value keeps a metric that no draw defines, and leaves its interval to the guard.
+            # With the value among the draws, a metric that no draw defines still gets an interval.
             estimates[name] = guarded(
                 METRICS[name], value, np.append(drawn, value), outcomes, weights, effective
             )
@@ -89,7 +91,7 @@ def _by_formula(metric: Metric, value: float, outcomes: Outcomes) -> Estimate | 
     """The interval for independent, equally weighted rows, if the metric has a formula for it."""
     if metric.interval == "delong" and (outcomes.folds is None or not np.ptp(outcomes.folds)):
         placements = Placements.of(outcomes)
-        return None if placements is None else replace(auc_estimate(placements), value=value)
+        return None if placements is None else replace(_delong_estimate(placements), value=value)
     # An average over labels is no share of rows, since a row has several.
     if metric.interval != "wilson" or (metric.average and outcomes.any_of):
         return None
@@ -103,6 +105,7 @@ def _by_formula(metric: Metric, value: float, outcomes: Outcomes) -> Estimate | 
 
 
 def wilson(share: float, count: float) -> tuple[float, float]:
+    """Wilson's score interval for a share of `count` rows."""
     if count <= 0:
         return 0.0, 1.0
     share = min(max(share, 0.0), 1.0)
@@ -117,7 +120,7 @@ def effective_rows(outcomes: Outcomes, rows: Array, weights: Array | None, group
     weights = np.ones(len(first)) if weights is None else weights[first]
     if not weights.any():
         return 0.0
-    count = weights.sum() ** 2 / (weights**2).sum()
+    count = weights.sum() ** 2 / (weights**2).sum()  # Kish's effective sample size
     if groups is None:
         return float(count)
     # Korn and Graubard's method: divide by the design effect, and allow for its few degrees of freedom.
@@ -127,8 +130,8 @@ def effective_rows(outcomes: Outcomes, rows: Array, weights: Array | None, group
     right = (
         np.ones(len(first)) if outcomes.decisions is None else (outcomes.truth == outcomes.decisions)[first]
     )
-    signs = [right.reshape(len(first), -1).mean(axis=1), *outcomes.membership[first].T]
-    sizes = [_size_by_variance(sign, weights, codes) for sign in signs]
+    indicators = [right.reshape(len(first), -1).mean(axis=1), *outcomes.membership[first].T]
+    sizes = [_size_by_variance(each, weights, codes) for each in indicators]
     # A model that made no mistake says nothing of how its mistakes cluster; the classes' clustering does.
     by_classes = np.mean([size for size in sizes[1:] if size is not None] or [floor])
     size = max(min(count, by_classes, sizes[0] or count), floor)
@@ -136,6 +139,7 @@ def effective_rows(outcomes: Outcomes, rows: Array, weights: Array | None, group
 
 
 def _size_by_variance(values: Array, weights: Array, groups: Array) -> float | None:
+    """The number of independent rows whose mean would vary as much as that of these grouped ones."""
     if values.min() == values.max():
         return None
     deviations = values - np.average(values, weights=weights)
@@ -146,19 +150,22 @@ def _size_by_variance(values: Array, weights: Array, groups: Array) -> float | N
 def guarded(
     metric: Metric, value: float, draws: Array, outcomes: Outcomes, weights: Array | None, rows: float
 ) -> Estimate:
-    """The draws' percentile interval, widened by what `rows` effective rows could have failed to show."""
+    """The draws' percentile interval, widened for mistakes too rare to have shown in `rows` effective rows.
+
+    The widening is a heuristic. docs/benchmarks.md measures its coverage.
+    """
     draws = draws[~np.isnan(draws)]
     if math.isnan(value) or not len(draws) or not rows:
         return UNDEFINED
     low, high = np.percentile(draws, [2.5, 97.5])
     least, most = metric.bounds
-    if metric.row_allowance:
+    if conditions.costs in metric.requires and outcomes.costs is not None:
+        least, most = float(outcomes.costs.min()), float(outcomes.costs.max())
+    if math.isinf(most - least):
         below, above = metric.row_allowance
         return Estimate(
             value, float(max(min(low, value) - below / rows, least)), float(max(high, value) + above / rows)
         )
-    if math.isinf(most) and outcomes.costs is not None:
-        least, most = float(outcomes.costs.min()), float(outcomes.costs.max())
     ends = wilson((value - least) / (most - least), rows * _supporting_share(metric, outcomes, weights))
     lowest, highest = (least + end * (most - least) for end in ends)
     return Estimate(value, float(min(low, lowest)), float(max(high, highest)))
@@ -182,7 +189,7 @@ def _supporting_share(metric: Metric, outcomes: Outcomes, weights: Array | None)
 
 @dataclass(frozen=True, eq=False)
 class Placements:
-    """For each row, the share of the other class with which it is in order. A tie counts half."""
+    """DeLong's placement values: each row's share of rightly ordered pairs. A tie counts half."""
 
     positives: Array
     negatives: Array
@@ -218,7 +225,7 @@ def _share_below(scores: Array, others: Array) -> Array:
     return (below + through) / (2 * len(others))
 
 
-def auc_estimate(placements: Placements) -> Estimate:
+def _delong_estimate(placements: Placements) -> Estimate:
     auc, reach = placements.mean, Z * math.sqrt(placements.variance)
     low, high = max(auc - reach, 0.0), min(auc + reach, 1.0)
     rows = 4 / (1 / len(placements.positives) + 1 / len(placements.negatives))
@@ -231,6 +238,6 @@ def auc_estimate(placements: Placements) -> Estimate:
 def bayes_error_upper_bound(error: float, rows: float) -> float:
     """From a model's held-out error on `rows` effective rows. No classifier beats the Bayes classifier.
 
-    Wilson's upper limit on half the rows: the folds share training rows, and the model was picked as best.
+    It is Wilson's upper limit, on half the rows to allow for overlapping folds and for picking the best.
     """
     return float(wilson(error, rows / 2)[1])

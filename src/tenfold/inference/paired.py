@@ -17,7 +17,7 @@ class Difference:
 
     mean: float
     error: float
-    freedom: float
+    freedom: float  # degrees of freedom
 
     @property
     def statistic(self) -> float:
@@ -51,7 +51,7 @@ def corrected_t(differences: Array, test_to_train: float, freedom: float) -> Dif
 
 
 def gap_in_shares(only_first: int, only_second: int, rows: int) -> Estimate:
-    """Between two shares of the same rows. Agresti and Min's half counts keep the interval from closing."""
+    """The difference of paired proportions. Agresti and Min's half counts keep its width above zero."""
     value, padded = (only_first - only_second) / rows, rows + 2
     middle = (only_first - only_second) / padded
     reach = Z * math.sqrt(((only_first + only_second + 1) / padded - middle**2) / padded)
@@ -93,6 +93,7 @@ class DeLong:
 
 
 def delong(first: Placements, second: Placements) -> DeLong:
+    """DeLong's test of two AUCs on the same rows."""
     gaps = first - second
     gap, error = gaps.mean, math.sqrt(gaps.variance)
     if error < 1e-12:

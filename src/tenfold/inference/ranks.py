@@ -16,9 +16,9 @@ class Ranks:
     by_data_set: Array  # (data sets, models); 1 is best, and ties share their ranks' mean
 
     @classmethod
-    def of(cls, merits: Array) -> "Ranks":
-        """Higher is better."""
-        return cls(rankdata(-merits, axis=1))
+    def of(cls, scores: Array) -> "Ranks":
+        """From (data sets, models) scores, of which higher is better."""
+        return cls(rankdata(-scores, axis=1))
 
     @cached_property
     def means(self) -> Array:
@@ -26,7 +26,7 @@ class Ranks:
 
     @property
     def error(self) -> float:
-        """Of the gap between two mean ranks, if all models are equally good."""
+        """The standard error of the gap between two mean ranks, if all models are equally good."""
         sets, models = self.by_data_set.shape
         return math.sqrt(models * (models + 1) / (6 * sets))
 

@@ -14,13 +14,12 @@ from tenfold.scoring.decisions import DecisionRule
 from tenfold.scoring.metrics import Metric, Scorer
 from tenfold.scoring.outcomes import Outcomes, required
 
-RACE_CONFIDENCE = 0.99
-
-MOST_UNITS = 3000  # with more rows or groups, the luck is well under a point
+RACE_CONFIDENCE = 0.99  # as in the same paper's rule for dropping models early (BBCD)
+MOST_UNITS = 3000  # a rule of thumb: with more rows or groups, `share_luck` is well under a point
 
 
 def merit(values: Array, metric: Metric) -> Array:
-    """Higher is better, and undefined is worst. Rounding lets equal scores tie."""
+    """The values, signed so that higher is better, with NaN as the worst. Rounding lets equal ones tie."""
     signed = np.round(values if metric.better == "higher" else -values, 12)
     return np.where(np.isnan(signed), -np.inf, signed)
 
@@ -38,8 +37,8 @@ def picks(
 ) -> Iterator[tuple[Outcomes, Array, Array, Array]]:
     """A winner, the numbers of the draws that picked it, and their weights in and out of the bag.
 
-    A tie goes to the earlier in the pool. Head starts are added to the merits, for a ranking that counts more
-    than the held-out rows.
+    A tie goes to the earlier in the pool. `head_starts` are added to the models' merits, where they are
+    ranked by more than their held-out rows, as by the .632 errors.
     """
     done = 0
     for drawn, left_out in sample.draws(seed):
@@ -69,7 +68,7 @@ def scores_of_the_pick(
 
 
 def picked_by_the_others(pool: Sequence[Outcomes], metric: Metric, sample: Bootstrap) -> Outcomes:
-    """Each unit's predictions, from the model that wins on all the other units."""
+    """Leave-one-out selection: each unit's predictions, from the model that wins on all the other units."""
     others = (sample.units != np.arange(sample.size)[:, None]) * (
         1.0 if sample.weights is None else sample.weights
     )
@@ -102,7 +101,11 @@ def race_losers(
 def share_luck(
     picks: Iterable[tuple[Outcomes, Array, Array, Array]], rule: DecisionRule, weights: Array | None
 ) -> float:
-    """The accuracy lost out of bag when each draw's pick is moved to that draw's class shares."""
+    """The accuracy that is owed to the table's class shares, which stratified folds hold fixed.
+
+    It is the mean loss out of bag when the probabilities of each draw's winner are reweighted to the class
+    shares of that draw.
+    """
     losses = []
     for outcomes, _, drawn, left_out in picks:
         shares = np.average(outcomes.membership, axis=0, weights=weights)

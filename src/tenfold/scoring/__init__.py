@@ -30,14 +30,40 @@ def score(
 ) -> dict[str, float]:
     """Score probabilities against the truth. An undefined value is NaN.
 
-    Args:
-        truth: Class codes 0..c-1, or a (rows, labels) matrix of 0 and 1.
-        probabilities: A column for each class or label, or a flat array for class 1 of two.
-        metrics: Names, which become the keys of the result. By default, all that apply.
-        weights: A weight for each row.
-        positive: The code of the positive one of two classes.
-        costs: A [true, predicted] matrix. Each row then gets the class of least expected cost.
-        beta: How many times as much `f_beta` cares for recall as for precision.
+    Parameters
+    ----------
+    truth : array-like of shape (rows,) or (rows, labels)
+        Class codes 0, 1, ... in the order of the columns of `probabilities`. Where a row can have several
+        labels, a matrix of 0 and 1.
+    probabilities : array-like of shape (rows,), (rows, classes) or (rows, labels)
+        A column for each class or label, or a flat array for class 1 of two.
+    metrics : str or iterable of str, optional
+        Names such as "accuracy", "auc" or "f1_macro". By default, all that apply.
+    weights : array-like of shape (rows,), optional
+        A weight for each row.
+    positive : int, default 1
+        The code of the positive one of two classes.
+    costs : array-like of shape (classes, classes), optional
+        The cost of each [true, predicted] pair. Each row then gets the class of least expected cost, not
+        the most probable one.
+    beta : float, default 2.0
+        How many times as much `f_beta` cares for recall as for precision.
+
+    Returns
+    -------
+    dict of str to float
+        Each metric's value, under the name by which it was asked for.
+
+    Raises
+    ------
+    TenfoldError
+        If the arrays do not fit each other, or a metric is unknown or does not apply.
+
+    Examples
+    --------
+    >>> from tenfold.scoring import score
+    >>> score([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8], ["accuracy", "auc", "recall"])
+    {'accuracy': 0.75, 'auc': 0.75, 'recall': 0.5}
     """
     outcomes = _checked_outcomes(truth, probabilities, positive, costs, beta)
     row_weights = _checked_weights(weights, len(outcomes.truth))

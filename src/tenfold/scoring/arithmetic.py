@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from tenfold.arrays import Array
 
-_MOST_GROUPS_FOR_PRODUCT = 32
+_MOST_GROUPS_FOR_PRODUCT = 32  # a rule of thumb: with more, a bincount for each draw is faster
 
 
 def ratio(top: ArrayLike, bottom: ArrayLike, otherwise: float = np.nan) -> Array:

@@ -147,7 +147,7 @@ class ConfusionCells:
         tp = sum_by_group(right, self.true, self._classes)
         fn = sum_by_group(wrong, self.true, self._classes)
         fp = sum_by_group(wrong, self.predicted, self._classes)
-        # The lesser of two subtractions is exactly 0 where it must be, so rounding defines nothing.
+        # Rounding could leave a tiny tn where it must be 0. One of these two ways gives exactly 0 there.
         tn = np.minimum(_of_other_classes(tp + fn) - fp, _of_other_classes(tp + fp) - fn)
         return Counts(tp, fp, fn, np.maximum(tn, 0), beta)
 

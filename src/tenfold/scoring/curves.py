@@ -4,23 +4,25 @@ import numpy as np
 
 from tenfold.arrays import Array
 from tenfold.errors import TenfoldError
-from tenfold.scoring import confusion
 from tenfold.scoring.arithmetic import ratio
+from tenfold.scoring.confusion import Counts
+from tenfold.scoring.metrics import METRICS
 from tenfold.scoring.outcomes import Outcomes, required
 
 Curve = dict[str, Array]
 
-_CALIBRATION_BINS = 10
+_CALIBRATION_BINS = 10  # deciles, as is usual
+# Public columns of the threshold curve, in their order. Any other tuned metric follows them.
 _AT_EACH_THRESHOLD = (
-    confusion.error,
-    confusion.precision,
-    confusion.recall,
-    confusion.specificity,
-    confusion.f1,
-    confusion.f_beta,
-    confusion.balanced_accuracy,
-    confusion.mcc,
-    confusion.kappa,
+    "error",
+    "precision",
+    "recall",
+    "specificity",
+    "f1",
+    "f_beta",
+    "balanced_accuracy",
+    "mcc",
+    "kappa",
 )
 
 
@@ -62,13 +64,16 @@ def at_break_even(outcomes: Outcomes, weights: Array | None = None, of: int | No
 
 
 def thresholds(outcomes: Outcomes, weights: Array | None = None, of: int | None = None) -> Curve:
-    """The result of predicting the class from each score up, starting with nobody at infinity."""
+    """The result of predicting the class from each score up, starting with no row at infinity."""
     of = _chosen(outcomes, of)
     threshold, tp, fp = _sweep(outcomes, weights, of)
     fn, tn = tp[-1] - tp, fp[-1] - fp
-    counted = confusion.Counts(tp, fp, fn, tn, outcomes.beta)
+    counted = Counts(tp, fp, fn, tn, outcomes.beta)
     curve = {"threshold": threshold, "tp": tp, "fp": fp, "fn": fn, "tn": tn}
-    curve |= {formula.__name__: formula(counted) for formula in _AT_EACH_THRESHOLD}
+    tuned = (metric.base for metric in METRICS.values() if metric.tuned)
+    for name in dict.fromkeys([*_AT_EACH_THRESHOLD, *tuned]):
+        if formula := METRICS[name].of_counts:
+            curve[name] = formula(counted)
     if outcomes.costs is not None and outcomes.positive is not None:
         costs, rest = outcomes.costs, 1 - of
         spent = tp * costs[of, of] + fp * costs[rest, of] + fn * costs[of, rest] + tn * costs[rest, rest]

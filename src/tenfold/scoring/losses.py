@@ -8,9 +8,9 @@ from tenfold.arrays import Array
 from tenfold.scoring.arithmetic import dot, ratio
 from tenfold.scoring.outcomes import Outcomes, required
 
-LEAST_PROBABILITY = 1e-6
+LEAST_PROBABILITY = 1e-6  # a floor, so that one confident mistake cannot make a loss infinite
 
-Loss = Callable[[Array], Array]
+Loss = Callable[[Array], Array]  # of the probability given to the truth
 
 
 def log(given: Array) -> Array:

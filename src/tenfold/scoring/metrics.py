@@ -1,4 +1,9 @@
-"""The metrics, in the order in which they are shown, and the scorer that computes them."""
+"""The metrics, in the order in which they are shown, and the scorer that computes them.
+
+To add a metric, add one entry to `_ENTRIES`: a `Metric`, or a call of the function that builds its kind.
+"""
+
+from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Callable, Mapping
@@ -25,7 +30,7 @@ OfRanking = Callable[["Scorer", int | None], Array]
 _ByAverage = Mapping[Average, Mapping[str, Any]]
 
 _ALIASES = {"sensitivity": "recall"}
-_DEEPEST_NAMED_LEVEL = 32
+_DEEPEST_NAMED_LEVEL = 32  # of accuracy_level_N; deeper than any likely hierarchy
 
 _NO_POSITIVES = "no row belongs to {positive}"
 _NO_NEGATIVES = "every row belongs to {positive}"
@@ -44,7 +49,7 @@ class Metric:
     compute: Formula = field(repr=False, compare=False)
     _: KW_ONLY
 
-    # What it is
+    # Where it applies, and its values
     needs: Literal["decisions", "probabilities", "ranking"] = "decisions"
     requires: tuple[conditions.Condition, ...] = field(default=(), repr=False, compare=False)
     better: Literal["higher", "lower"] = "higher"
@@ -54,15 +59,15 @@ class Metric:
     by_class: Formula | None = field(default=None, repr=False, compare=False)
 
     # Thresholds
-    tuned: bool = False  # ranking models by it learns a threshold, which takes `of_counts`
+    tuned: bool = False  # ranking by it learns the threshold that maximizes `of_counts`
     of_counts: OfCounts | None = field(default=None, repr=False, compare=False)  # one class against the rest
 
     # Intervals and tests. Weighted, grouped or repeated rows always get the bootstrap.
     interval: Literal["bootstrap", "wilson", "delong"] = "bootstrap"
     # The rows whose number limits its precision. For "wilson", those of which it is a share.
     support: Literal["rows", "balanced", "positives", "negatives", "predicted", "rejected"] = "rows"
-    # For an unbounded loss: how far one unseen row could lower and raise the sum over rows.
-    row_allowance: tuple[float, float] | None = None
+    # For an unbounded metric: how far one unseen row could lower and raise the sum over rows.
+    row_allowance: tuple[float, float] = (0.0, 0.0)
     right_or_wrong: bool = False  # it counts rows that are right, or wrong, so McNemar's test applies
     constant_baseline: bool = False  # on noise, nothing beats the best constant prediction
 
@@ -76,8 +81,8 @@ class Metric:
     undefined_in_folds: str = ""  # the same, for a metric that is taken within folds
 
     def __post_init__(self) -> None:
-        if self.tuned and self.of_counts is None:
-            raise ValueError(f"The metric {self.name} is tuned, so it needs `of_counts`.")
+        if self.tuned and (self.of_counts is None or self.better != "higher"):
+            raise ValueError(f"To be tuned, {self.name} needs `of_counts`, and higher must be better.")
         defaults = {
             "base": self.name,
             "short_label": self.label,
@@ -106,14 +111,14 @@ def _with_averages(
     None, only the truth can do that, so leaving the class out favours no model.
     """
 
-    def mean(scorer: "Scorer", shares: Array) -> Array:
+    def mean(scorer: Scorer, shares: Array) -> Array:
         values = by_class(scorer)
         if zero_division is not None:
             values = np.nan_to_num(values, nan=zero_division)
         shares = np.where(np.isnan(values), 0.0, shares)
         return ratio(dot(np.nan_to_num(values), shares), shares.sum(-1))
 
-    def macro(scorer: "Scorer") -> Array:
+    def macro(scorer: Scorer) -> Array:
         seen = scorer.actual + scorer.counts.predicted if metric.needs == "decisions" else scorer.actual
         return mean(scorer, seen > 0)
 
@@ -154,6 +159,7 @@ def _overall(name: str, label: str, overall: OfCounts, of_class: OfCounts, **fac
 
 
 def _loss(name: str, label: str, loss: losses.Loss, compute: Formula | None = None, **facts: Any) -> Metric:
+    """The mean over rows of a loss of the probability that was given to the truth."""
     compute, by_class = compute or _row_mean(losses.loss, loss), _row_mean(losses.loss_by_class, loss)
     return Metric(name, label, compute, needs="probabilities", better="lower", by_class=by_class, **facts)
 
@@ -178,28 +184,21 @@ def _rate(
 def _ranked(name: str, label: str, formula: OfRanking, **facts: Any) -> list[Metric]:
     """A metric of one class's scores, and its averages."""
 
-    def of_positive(scorer: "Scorer") -> Array:
+    def of_positive(scorer: Scorer) -> Array:
         return formula(scorer, scorer.outcomes.positive)
 
-    def by_class(scorer: "Scorer") -> Array:
+    def by_class(scorer: Scorer) -> Array:
         return np.stack([scorer.of_class(formula, of) for of in range(scorer.outcomes.classes)], axis=-1)
 
-    metric = Metric(
-        name,
-        label,
-        of_positive,
-        needs="ranking",
-        by_class=by_class,
-        requires=(conditions.two_classes,),
-        **facts,
-    )
+    facts |= {"needs": "ranking", "by_class": by_class, "requires": (conditions.two_classes,)}
+    metric = Metric(name, label, of_positive, **facts)
     return _with_averages(metric, lambda scorer: formula(scorer, None), by_class, None, {})
 
 
 def _of_nodes(name: str, label: str, rate: OfCounts, **facts: Any) -> Metric:
     """A metric of the nodes on the true and the predicted path in a hierarchy."""
 
-    def compute(scorer: "Scorer") -> Array:
+    def compute(scorer: Scorer) -> Array:
         outcomes = scorer.outcomes
         return rate(outcomes.cells.node_counts(_paths(outcomes), scorer.cell_weights, outcomes.beta))
 
@@ -217,7 +216,7 @@ def _of_level(level: int) -> Metric:
     )
 
 
-def _cost(scorer: "Scorer") -> Array:
+def _cost(scorer: Scorer) -> Array:
     cells = scorer.outcomes.cells
     return scorer.mean_of_cells(required(scorer.outcomes.costs, "costs")[cells.true, cells.predicted])
 
@@ -226,12 +225,12 @@ def _paths(outcomes: Outcomes) -> Array:
     return required(outcomes.paths, "levels of a hierarchy")
 
 
-def _hand_till(scorer: "Scorer") -> Array:
+def _hand_till(scorer: Scorer) -> Array:
     return ranking.hand_till(scorer.outcomes.pair_orders(), scorer.weights)
 
 
-def _auc(scorer: "Scorer", of: int | None) -> Array:
-    folds = scorer.fold_steps(of)
+def _auc(scorer: Scorer, of: int | None) -> Array:
+    folds = scorer.fold_rank_counts(of)
     return ranking.auc(folds) if folds else np.full(scorer.total.shape, np.nan)
 
 
@@ -338,11 +337,12 @@ _ENTRIES = [
         undefined="the truth and the prediction are one class throughout", undefined_for_class=_CONSTANT),
 
     *_ranked("average_precision", "average precision",
-        lambda scorer, of: ranking.average_precision(scorer.steps(of)),
+        lambda scorer, of: ranking.average_precision(scorer.rank_counts(of)),
         support="positives",
         undefined=_NO_POSITIVES),
 
-    *_ranked("break_even", "break-even point", lambda scorer, of: ranking.break_even(scorer.steps(of)),
+    *_ranked("break_even", "break-even point",
+        lambda scorer, of: ranking.break_even(scorer.rank_counts(of)),
         support="positives",
         undefined=_NO_POSITIVES),
 
@@ -379,7 +379,7 @@ def applicable(outcomes: Outcomes) -> list[str]:
     ]
 
 
-def named(name: str) -> Metric | None:
+def _named(name: str) -> Metric | None:
     """The metric of that name or alias, in any case, whether or not it applies."""
     folded = name.strip().casefold()
     stem, joint, average = folded.partition("_")
@@ -388,7 +388,7 @@ def named(name: str) -> Metric | None:
 
 def find_metric(name: str, outcomes: Outcomes) -> Metric:
     """The metric that a user named, or an error that says what to ask for."""
-    metric = named(name)
+    metric = _named(name)
     if metric is None:
         raise TenfoldError(f'There is no metric "{name}". {suggestion(name, applicable(outcomes), most=60)}')
     obstacle = metric.obstacle(outcomes)
@@ -411,7 +411,7 @@ class Scorer:
         self.weights = None if weights is None else np.ascontiguousarray(weights, dtype=float)
         if self.weights is not None and self.weights.shape[-1] != len(outcomes.truth):
             raise ValueError(f"Weights of shape {self.weights.shape} do not fit {len(outcomes.truth)} rows.")
-        self._steps: dict[int | None, RankCounts] = {}
+        self._rank_counts: dict[int | None, RankCounts] = {}
         self._of_class: dict[tuple[object, int], Array] = {}
 
     def value(self, name: str) -> Array:
@@ -420,7 +420,7 @@ class Scorer:
 
     def by_class(self, base_name: str) -> Array:
         """(..., classes): the metric for each class against the rest."""
-        metric = named(base_name) or find_metric(base_name, self.outcomes)
+        metric = _named(base_name) or find_metric(base_name, self.outcomes)
         if metric.by_class is None:
             raise TenfoldError(f'The metric "{metric.name}" has no value for each class.')
         return metric.by_class(self)
@@ -440,7 +440,7 @@ class Scorer:
 
     def why_undefined(self, name: str) -> str:
         """The reason for a NaN, as a clause that can follow "undefined because"."""
-        metric = named(name) or find_metric(name, self.outcomes)
+        metric = _named(name) or find_metric(name, self.outcomes)
         if obstacle := metric.obstacle(self.outcomes):
             return f"it {obstacle}"
         if not self.total.any():
@@ -451,7 +451,7 @@ class Scorer:
 
     def why_undefined_for_class(self, base_name: str) -> str:
         """The same for a NaN of `by_class`."""
-        metric = named(base_name) or find_metric(base_name, self.outcomes)
+        metric = _named(base_name) or find_metric(base_name, self.outcomes)
         if self.outcomes.folds is not None and metric.undefined_in_folds:
             return "no fold holds both a row of this class and a row of another"
         return metric.undefined_for_class
@@ -460,9 +460,11 @@ class Scorer:
 
     @cached_property
     def total(self) -> Array:
+        """The weight of all rows."""
         return np.asarray(float(len(self.outcomes.truth)) if self.weights is None else self.weights.sum(-1))
 
     def sum(self, by_row: Array) -> Array:
+        """The weighted sum of (N,) or (N, k) values."""
         return by_row.sum(axis=0, dtype=float) if self.weights is None else self.weights @ by_row
 
     def mean(self, by_row: Array) -> Array:
@@ -478,6 +480,7 @@ class Scorer:
 
     @cached_property
     def counts(self) -> Counts:
+        """Each class against the rest, or each label."""
         if not self.outcomes.any_of:
             return self.outcomes.cells.counts(self.cell_weights, self.outcomes.beta)
         tp, fp, fn, tn = np.split(self.sum(self.outcomes.derived(losses.label_cells)), 4, axis=-1)
@@ -493,16 +496,16 @@ class Scorer:
             return self.sum(outcomes.membership)
         return sum_by_group(self.weights, outcomes.truth.astype(np.intp), outcomes.classes)
 
-    def steps(self, of: int | None) -> RankCounts:
+    def rank_counts(self, of: int | None) -> RankCounts:
         """The ranking of one class against the rest; with None, of all classes pooled."""
-        if of not in self._steps:
-            self._steps[of] = self.outcomes.order(of).steps(self.weights)
-        return self._steps[of]
+        if of not in self._rank_counts:
+            self._rank_counts[of] = self.outcomes.order(of).rank_counts(self.weights)
+        return self._rank_counts[of]
 
-    def fold_steps(self, of: int | None) -> list[RankCounts]:
+    def fold_rank_counts(self, of: int | None) -> list[RankCounts]:
         if self.outcomes.folds is None:
-            return [self.steps(of)]
-        return [order.steps(self.weights) for order in self.outcomes.fold_orders(of)]
+            return [self.rank_counts(of)]
+        return [order.rank_counts(self.weights) for order in self.outcomes.fold_orders(of)]
 
     def of_class(self, formula: OfRanking, of: int) -> Array:
         """formula(self, of), kept so that the averages of a ranking metric share it."""

@@ -11,7 +11,7 @@ import numpy as np
 from tenfold.arrays import Array
 from tenfold.errors import TenfoldError
 from tenfold.scoring.confusion import ConfusionCells
-from tenfold.scoring.ranking import Order, orders_within
+from tenfold.scoring.ranking import SortedScores, orders_within
 
 T = TypeVar("T")
 
@@ -56,15 +56,15 @@ class Outcomes:
             self._derived[key] = compute(self, *arguments)
         return self._derived[key]
 
-    def order(self, of: int | None) -> Order:
+    def order(self, of: int | None) -> SortedScores:
         """The scores of one class against the rest; with None, those of all classes pooled."""
         return self.derived(_order, of)
 
-    def fold_orders(self, of: int | None) -> list[Order]:
+    def fold_orders(self, of: int | None) -> list[SortedScores]:
         """The same for each fold that holds a pair to compare."""
         return self.derived(_fold_orders, of)
 
-    def pair_orders(self) -> list[list[Order]]:
+    def pair_orders(self) -> list[list[SortedScores]]:
         """For each ordered pair of classes, in each fold: their rows by the first one's probability."""
         return self.derived(_pair_orders)
 
@@ -90,11 +90,11 @@ def required(part: Array | None, name: str) -> Array:
     return part
 
 
-def _order(outcomes: Outcomes, of: int | None) -> Order:
-    return Order(*_against_the_rest(outcomes, of))
+def _order(outcomes: Outcomes, of: int | None) -> SortedScores:
+    return SortedScores(*_against_the_rest(outcomes, of))
 
 
-def _fold_orders(outcomes: Outcomes, of: int | None) -> list[Order]:
+def _fold_orders(outcomes: Outcomes, of: int | None) -> list[SortedScores]:
     scores, is_positive, rows = _against_the_rest(outcomes, of)
     folds = required(outcomes.folds, "folds")
     return orders_within(folds if rows is None else folds[rows], scores, is_positive, rows)
@@ -112,7 +112,7 @@ def _against_the_rest(outcomes: Outcomes, of: int | None) -> tuple[Array, Array,
     return ranking if of == outcomes.positive else -ranking, is_positive, None
 
 
-def _pair_orders(outcomes: Outcomes) -> list[list[Order]]:
+def _pair_orders(outcomes: Outcomes) -> list[list[SortedScores]]:
     probabilities, truth = required(outcomes.probabilities, "probabilities"), outcomes.truth
     folds = np.zeros(len(truth), dtype=int) if outcomes.folds is None else outcomes.folds
     members = {code: np.flatnonzero(truth == code) for code in np.unique(truth)}

@@ -31,16 +31,16 @@ def auc(folds: Sequence[RankCounts]) -> Array:
     return np.clip(1 - ratio(lost, pairs), 0, 1)
 
 
-def average_precision(steps: RankCounts) -> Array:
-    precision = ratio(steps.tp, steps.tp + steps.fp, otherwise=0.0)
-    return np.minimum(ratio(dot(steps.gained, precision), steps.positives), 1)
+def average_precision(counts: RankCounts) -> Array:
+    precision = ratio(counts.tp, counts.tp + counts.fp, otherwise=0.0)
+    return np.minimum(ratio(dot(counts.gained, precision), counts.positives), 1)
 
 
-def break_even(steps: RankCounts) -> Array:
-    """Precision on predicting as many rows as are positive. A tie across that cut is taken in proportion."""
-    room = steps.positives[..., None] - (steps.tp - steps.gained + steps.fp_above)
-    taken = np.clip(ratio(room, steps.gained + (steps.fp - steps.fp_above), otherwise=0.0), 0, 1)
-    return np.minimum(ratio(dot(steps.gained, taken), steps.positives), 1)
+def break_even(counts: RankCounts) -> Array:
+    """Precision on predicting as many rows as are positive. A tie at that rank is taken in proportion."""
+    room = counts.positives[..., None] - (counts.tp - counts.gained + counts.fp_above)
+    taken = np.clip(ratio(room, counts.gained + (counts.fp - counts.fp_above), otherwise=0.0), 0, 1)
+    return np.minimum(ratio(dot(counts.gained, taken), counts.positives), 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,7 @@ class _Side:
         return totals if weights.ndim == 2 else [total[0] for total in totals]
 
 
-class Order:
+class SortedScores:
     """Scores sorted once, to be counted under any weights.
 
     `rows` says whose weight each score takes, where that is not its own position.
@@ -104,7 +104,7 @@ class Order:
             through[tied] = np.searchsorted(negatives, distinct[tied], side="right")
         return np.flatnonzero(is_edge), above, through
 
-    def steps(self, weights: Array | None) -> RankCounts:
+    def rank_counts(self, weights: Array | None) -> RankCounts:
         """The counts at each distinct score of a positive, which is all that the metrics need."""
         edges, above, through = self._places
         (tp,) = self._positives.weight_of_best(weights, edges)
@@ -124,22 +124,23 @@ class Order:
         return np.append(np.inf, -keys)[moves], tp[moves], fp[moves]
 
 
-def hand_till(pairs: Sequence[Sequence[Order]], weights: Array | None) -> Array:
+def hand_till(pairs: Sequence[Sequence[SortedScores]], weights: Array | None) -> Array:
     """Hand and Till's mean AUC over ordered pairs of classes, leaving out those that have none."""
-    total, defined = np.zeros((2, *np.shape(weights)[:-1]))
+    shape = () if weights is None else weights.shape[:-1]
+    total, defined = np.zeros(shape), np.zeros(shape)
     for folds in filter(None, pairs):
-        value = auc([order.steps(weights) for order in folds])
+        value = auc([order.rank_counts(weights) for order in folds])
         total += np.nan_to_num(value)
         defined += ~np.isnan(value)
     return ratio(total, defined)
 
 
-def orders_within(folds: Array, scores: Array, is_positive: Array, rows: Array | None) -> list[Order]:
+def orders_within(folds: Array, scores: Array, is_positive: Array, rows: Array | None) -> list[SortedScores]:
     """One order for each fold that holds both a positive and a negative."""
     by_fold = np.argsort(folds, kind="stable")
     members = np.split(by_fold, np.flatnonzero(np.diff(folds[by_fold])) + 1)
     return [
-        Order(scores[index], is_positive[index], index if rows is None else rows[index])
+        SortedScores(scores[index], is_positive[index], index if rows is None else rows[index])
         for index in members
         if 0 < np.count_nonzero(is_positive[index]) < len(index)
     ]
