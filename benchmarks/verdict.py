@@ -7,7 +7,7 @@ weighted by their exact class probabilities. It resumes where it stopped.
 """
 
 import argparse
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import product
 from pathlib import Path
 
@@ -41,7 +41,7 @@ class World:
 
     shares: tuple[float, ...]
     grouped: bool = False
-    questions: tuple[dict, ...] = ({},)
+    objectives: tuple[dict, ...] = ({},)
 
     def draw(
         self, rows: int, signal: bool, rng: np.random.Generator, size: int
@@ -60,14 +60,14 @@ class World:
 
 
 WORLDS = {
-    "two classes": World((0.7, 0.3), questions=({}, {"cost": {1: 5}}, {"metric": "f1"}, {"metric": "mcc"})),
+    "two classes": World((0.7, 0.3), objectives=({}, {"cost": {1: 5}}, {"metric": "f1"}, {"metric": "mcc"})),
     "four classes": World((0.3, 0.3, 0.2, 0.2)),
     "groups": World((0.5, 0.5), grouped=True),
 }
 
 
 class Remembering(InProcess):
-    """The questions of a replication share their fits, as they would through a run folder."""
+    """The objectives of a replication share their fits, as they would through a run folder."""
 
     def __init__(self, problem) -> None:
         super().__init__(problem)
@@ -92,26 +92,25 @@ def replicate(name: str, signal: bool, rows: int, number: int) -> dict:
         else Roles("y", drop=("group",), positive=1 if posterior.shape[1] == 2 else None)
     )
     executor, answers = None, {}
-    for objective in world.questions:
-        setup = set_up(table, None, roles, Options(**objective, seed=number))
+    for options in world.objectives:
+        setup = set_up(table, None, roles, Options(**options, seed=number))
         executor = executor or Remembering(setup.problem)
         with threadpool_limits(1):
-            run = compare_candidates(setup, executor, Observer(), [])
-            fits = dict(executor.run(delivery.final_jobs(run.spec, setup.plan)))
-        outcomes, block = run.outcomes[run.spec.name], setup.problem.rows.block
-        model = delivery.assemble(run.spec, fits, run.held, run.objective, outcomes, setup.schema, block)
+            standings, verdict, spec = compare_candidates(setup, executor, Observer())
+            fits = dict(executor.run(delivery.final_jobs(spec, setup.plan)))
+        scored, objective, block = standings.models[spec.name], setup.objective, setup.problem.rows.block
+        model = delivery.assemble(spec, fits, scored.held, objective, scored.outcomes, setup.schema, block)
         # Each new row appears once for each class, weighted by that class's exact probability.
         probabilities = model.probabilities(read_table(new)).repeat(posterior.shape[1], axis=0)
         truth = np.tile(np.arange(posterior.shape[1]), NEW_ROWS)
         scorer = Scorer(
-            run.objective.outcomes(truth, probabilities, model.rule.decide(probabilities)), posterior.ravel()
+            objective.outcomes(truth, probabilities, model.rule.decide(probabilities)), posterior.ravel()
         )
-        verdict = run.summary["verdict"]
         estimates = {
-            metric: each | {"true": float(scorer.value(metric))}
-            for metric, each in verdict["estimates"].items()
+            metric: asdict(each) | {"true": float(scorer.value(metric))}
+            for metric, each in verdict.estimates.items()
         }
-        answers[run.objective.metric_name] = {"beats": verdict["beats_baseline"], "estimates": estimates}
+        answers[objective.metric_name] = {"beats": verdict.beats_baseline, "estimates": estimates}
     return {"key": [name, signal, rows, number], "answers": answers}
 
 

@@ -123,8 +123,9 @@ def test_bad_requests_are_refused(result, folder, words, said):
     ("status", "remedy"), [("dropped", "--no-race"), ("skipped", "--models"), ("failed", "settings")]
 )
 def test_an_unfinished_model_is_refused_with_reason_and_remedy(result, status, remedy):
-    rows = [*result.summary.leaderboard, {"model": "svm", "status": status, "reason": "the reason"}]
-    stored = replace(result._run, summary=result.summary | {"leaderboard": rows})
+    summary = result._run.summary
+    row = replace(summary.leaderboard[0], model="svm", status=status, reason="the reason")
+    stored = replace(result._run, summary=replace(summary, leaderboard=[*summary.leaderboard, row]))
     with pytest.raises(TenfoldError, match=f"{status}.*the reason.*{remedy}"):
         pair_summary(stored, A, "svm", TestOptions())
     assert f"svm ({status})" in family_text(family_summary(stored, None, TestOptions()))

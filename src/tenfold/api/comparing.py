@@ -116,8 +116,8 @@ def compare_with(given: dict[str, Any], observer: Observer, default_folder: bool
     del table
     run, model = run_comparison(setup, observer, changed)
     result = Result(run, lambda: model)
-    if files := run.summary["files"]:
-        result.report(files["report"])
+    if files := run.summary.files:
+        result.report(files.report)
     return result
 
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def page_of(run: Run, show_rows: bool = False) -> Page:
-    return comparison_page(run.summary, page_data(run, show_rows))
+    return comparison_page(run.summary.to_json(), page_data(run, show_rows))
 
 
 def page_of_evaluation(evaluated: "Evaluated") -> Page:
@@ -53,7 +53,7 @@ def write_page(path: Path, page: Page) -> Path:
 
 
 def notebook_html(run: Run) -> str:
-    summary = run.summary
+    summary = run.summary.to_json()
     blocks = [Text(" ".join(verdict_sentences(summary))), *leaderboard_table(summary)]
     return fragment(blocks, [finding["message"] for finding in summary["findings"]])
 

@@ -53,7 +53,7 @@ class Result(Scored):
         self._class_names, self._default_model = run.objective.target.names, run.spec.name
 
     def __repr__(self) -> str:
-        summary = self._run.summary
+        summary = self._run.summary.to_json()
         warnings = warning_lines(finding["message"] for finding in summary["findings"])
         return paragraphs(warnings, [comparison_text(summary)])
 
@@ -65,17 +65,17 @@ class Result(Scored):
     @property
     def summary(self) -> Record:
         """What `tenfold compare --json` prints."""
-        return Record.of(self._run.summary)
+        return Record.of(self._run.summary.to_json())
 
     @property
     def verdict(self) -> Record:
         """`best`, `simplest`, `delivered`, `beats_baseline` and the corrected `estimates`."""
-        return Record.of(self._run.summary["verdict"])
+        return Record.of(self.summary["verdict"])
 
     @property
     def leaderboard(self) -> pl.DataFrame:
         """One row for each model, best first, with a column for each metric."""
-        rows = self._run.summary["leaderboard"]
+        rows = self.summary.leaderboard
         schema: dict[str, Any] = {"model": pl.String, "status": pl.String, "tied": pl.Boolean}
         schema |= dict.fromkeys([*rows[0]["scores"], "train_error", "p_value", "seconds"], pl.Float64)
         return pl.DataFrame([row | row["scores"] for row in rows], schema=schema | {"reason": pl.String})
@@ -83,7 +83,7 @@ class Result(Scored):
     @property
     def findings(self) -> pl.DataFrame:
         schema = dict.fromkeys(("code", "column", "message"), pl.String)
-        return pl.DataFrame(self._run.summary["findings"], schema=schema)
+        return pl.DataFrame(self.summary.findings, schema=schema)
 
     @property
     def predictions(self) -> pl.DataFrame:
@@ -123,7 +123,7 @@ class Result(Scored):
 
     def describe(self) -> str:
         """The rules, tree or weights of the best model of each learner that can be read."""
-        return description_text(self._run.summary["descriptions"], "This run")
+        return description_text(self._run.summary.descriptions, "This run")
 
     def report(self, path: str | os.PathLike[str], show_rows: bool = False) -> Path:
         """Write the report as one HTML file. Rows appear by number only, unless `show_rows`."""

@@ -7,12 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from tenfold.comparison.held_out import HeldOut
-from tenfold.comparison.run import Run
+from tenfold.comparison.leaderboard import Standings
+from tenfold.comparison.run import Run, rare_levels
 from tenfold.comparison.setup import Setup
+from tenfold.comparison.summary import Explanations
 from tenfold.errors import TenfoldError, TenfoldWarning
 from tenfold.explain.description import describe, describe_members
-from tenfold.explain.importance import Importance
-from tenfold.explain.learning_curves import LearningCurves
+from tenfold.explain.importance import ImportanceJobs
+from tenfold.explain.learning_curves import LearningCurveJobs
 from tenfold.learners.candidate import OWN, Candidate
 from tenfold.monitoring.drift import profile_of
 from tenfold.runtime.frame_adapter import FrameAdapter
@@ -27,21 +29,25 @@ from tenfold.training.objective import Objective, operating_points
 from tenfold.validation.executors import Executor, InProcess, Limit
 from tenfold.validation.splits import SplitPlan
 
+# A rule of thumb: a slower model is not fitted again only so that it can be printed.
 MOST_DESCRIBED_SECONDS = 5
 
 
-def deliver(setup: Setup, run: Run, executor: Executor, limit: Limit) -> FittedModel:
-    """Adds the explanations to the run's summary. The limit stops those, and never the model's own fits."""
+def deliver(
+    setup: Setup, standings: Standings, spec: ModelSpec, executor: Executor, limit: Limit
+) -> tuple[FittedModel, Explanations]:
+    """The limit stops the explanations, and never the model's own fits."""
     candidates = {candidate.name: candidate for candidate in setup.lineup.candidates}
-    finished = [candidates[name] for name in run.outcomes if name in candidates]
-    needed = final_jobs(run.spec, setup.plan)
+    finished = [candidates[name] for name in standings.models if name in candidates]
+    needed = final_jobs(spec, setup.plan)
     on_all_rows = {job.candidate: job for job in needed if job.split is None}
     described = {
         each.name: on_all_rows.get(each) or Job(each, None, keep=True)
-        for each in _readable(setup, run, finished)
+        for each in _readable(setup, spec, finished)
     }
-    importance = Importance.planned(setup, run.spec)
-    curves = LearningCurves.planned(setup, run.spec, finished) if setup.options.curves else None
+    importance, curves = ImportanceJobs(setup.problem, setup.plan, spec), None
+    if setup.options.curves:
+        curves = LearningCurveJobs(setup.problem, setup.plan, spec, finished, setup.objective.rule)
     extras = [
         *importance.jobs,
         *(curves.jobs if curves else []),
@@ -53,32 +59,41 @@ def deliver(setup: Setup, run: Run, executor: Executor, limit: Limit) -> FittedM
     else:
         fits = dict(executor.run(needed)) | dict(executor.run(extras, limit))
 
-    outcomes = run.outcomes[run.spec.name]
-    own = {job: fits[job] for job in needed}
+    own, scored = {job: fits[job] for job in needed}, standings.models[spec.name]
+    block = setup.problem.rows.block
     model = assemble(
-        run.spec,
-        own,
-        run.held,
-        run.objective,
-        outcomes,
-        setup.schema,
-        setup.problem.rows.block,
-        setup.frame_adapter,
+        spec, own, scored.held, setup.objective, scored.outcomes, setup.schema, block, setup.frame_adapter
     )
-    descriptions = {
-        name: describe([fitted], [1], setup.schema, setup.task.target)
-        for name, job in described.items()
-        if (fitted := fits[job].fitted)
-    }
-    if run.spec.split_shares and run.spec.blend is None:
-        descriptions |= describe_members(model)
-    run.summary["descriptions"] = {name: lines for name, lines in descriptions.items() if lines}
-    run.summary["importance"] = importance.summary(fits)
-    run.summary["curves"] = curves and curves.summary(fits)
-    return model
+
+    def descriptions(schema: InputSchema) -> dict[str, list[str]]:
+        found = {
+            name: describe([fitted], [1], schema, setup.task.target)
+            for name, job in described.items()
+            if (fitted := fits[job].fitted)
+        }
+        if spec.split_shares and spec.blend is None:
+            found |= describe_members(replace(model, schema=schema))
+        return {name: lines for name, lines in found.items() if lines}
+
+    plain = descriptions(setup.schema)
+    rare = rare_levels(setup.task) if plain else {}
+    redacted = descriptions(_redacted(setup.schema, rare)) if rare else plain
+    return model, Explanations(
+        importance.result(fits), curves.result(fits) if curves else None, plain, redacted
+    )
 
 
-def _readable(setup: Setup, run: Run, finished: list[Candidate]) -> list[Candidate]:
+def _redacted(schema: InputSchema, rare: dict[str, set[str]]) -> InputSchema:
+    """The rare levels are numbered, since a description adds up the weights of levels with the same name."""
+    columns = []
+    for column in schema.columns:
+        hidden = [level for level in column.levels if level in rare.get(column.name, ())]
+        names = {level: f"(rare value {number})" for number, level in enumerate(hidden, 1)}
+        columns.append(replace(column, levels=tuple(names.get(level, level) for level in column.levels)))
+    return replace(schema, columns=tuple(columns))
+
+
+def _readable(setup: Setup, spec: ModelSpec, finished: list[Candidate]) -> list[Candidate]:
     """The best of each learner that can be printed, and the delivered model if it can."""
     readable = [each for each in finished if each.learner.readable and not each.top_down]
     best = {each.kind: each for each in reversed(readable)}
@@ -86,7 +101,7 @@ def _readable(setup: Setup, run: Run, finished: list[Candidate]) -> list[Candida
     return [
         each
         for at, each in enumerate(readable)
-        if each.name == run.spec.name
+        if each.name == spec.name
         or (
             best[each.kind] is each
             and (named or not at or setup.lineup.seconds[each.name] < MOST_DESCRIBED_SECONDS)
@@ -171,6 +186,6 @@ def model_of_run(folder: RunFolder, run: Run, trusted: Iterable[str | type]) -> 
     task = run.held.task
     schema = InputSchema.of(task.frame, task.columns)
     block = schema.encode(task.frame)
-    problem = make_problem(task, block, run.summary["seed"])
+    problem = make_problem(task, block, run.summary.seed)
     fits = dict(InProcess(problem).run(final_jobs(run.spec, run.held.plan)))
     return assemble(run.spec, fits, run.held, run.objective, run.outcomes[run.spec.name], schema, block)

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tenfold.comparison.leaderboard import ScoredModel
-from tenfold.comparison.race import Trial
+from tenfold.comparison.leaderboard import ScoredModel, Standings
 from tenfold.comparison.setup import Setup, folds_wanted
 from tenfold.comparison.verdict import Verdict
 from tenfold.errors import listing
@@ -34,7 +33,8 @@ def before_fitting(setup: Setup) -> Iterator[Finding]:
         yield from setup.test.findings
 
 
-def after_fitting(trials: list[Trial], entries: list[ScoredModel], verdict: Verdict) -> Iterator[Finding]:
+def after_fitting(standings: Standings, verdict: Verdict) -> Iterator[Finding]:
+    trials, models = standings.race.trials, standings.models
     for trial in trials:
         name = trial.candidate.name
         if trial.status == "failed":
@@ -42,13 +42,13 @@ def after_fitting(trials: list[Trial], entries: list[ScoredModel], verdict: Verd
         warnings = [warning for fit in trial.fits.values() for warning in fit.warnings]
         for warning in list(dict.fromkeys(warnings))[:2]:
             yield Finding("model_warning", None, f"{name}: {warning}")
-    yield from overfit_findings(entries, verdict)
+    yield from _overfitting(models, verdict)
     if stopped := [trial.candidate.name for trial in trials if trial.out_of_time]:
         message = f"The time limit stopped {listing(stopped, 4)}. The verdict rests on what had finished."
         yield Finding(
             "time_limit", None, f"{message} With a run folder, the same command goes on from there."
         )
-    if len(entries) > 1 and not verdict.beats_baseline:
+    if len(models) > 1 and not verdict.beats_baseline:
         yield Finding(
             "no_signal",
             None,
@@ -57,23 +57,22 @@ def after_fitting(trials: list[Trial], entries: list[ScoredModel], verdict: Verd
         )
 
 
-def overfit_findings(entries: list[ScoredModel], verdict: Verdict) -> Iterator[Finding]:
-    by_name = {entry.name: entry for entry in entries}
-    model = by_name[verdict.delivered]
-    error, guessing = _error(model), _error(by_name[BASELINE])
-    gap, rows = error - model.train_error, len(np.unique(model.held.rows))
+def _overfitting(models: dict[str, ScoredModel], verdict: Verdict) -> Iterator[Finding]:
+    delivered = models[verdict.delivered]
+    error, guessing = _error(delivered), _error(models[BASELINE])
+    gap, rows = error - delivered.train_error, len(np.unique(delivered.held.rows))
     noise = STANDARD_ERRORS * np.sqrt(error * (1 - error) / rows)
-    if not model.spec.candidates or gap < max(LEAST_GAP, noise):
+    if not delivered.spec.candidates or gap < max(LEAST_GAP, noise):
         return
     steadier = [
-        entry
-        for entry in entries
-        if entry.spec.candidates
-        and (own := _error(entry)) < error - noise
-        and own - entry.train_error < gap / 2
-        and entry.name != model.name
+        model
+        for model in models.values()
+        if model.spec.candidates
+        and (own := _error(model)) < error - noise
+        and own - model.train_error < gap / 2
+        and model.name != delivered.name
     ]
-    by_design = any(candidate.learner.memorizes for candidate in model.spec.candidates)
+    by_design = any(candidate.learner.memorizes for candidate in delivered.spec.candidates)
     remedy = "Add rows, keep fewer columns with `--select`, or try simpler `--models`."
     if steadier:
         rival = min(steadier, key=_error)
@@ -86,11 +85,11 @@ def overfit_findings(entries: list[ScoredModel], verdict: Verdict) -> Iterator[F
     yield Finding(
         "overfit",
         None,
-        f"{model.name} has learned noise: it errs on {model.train_error:.1%} of its training rows but "
-        f"{error:.1%} of held-out rows, while {harm}. The reported scores allow for this. {remedy}",
+        f"{delivered.name} has learned noise: it errs on {delivered.train_error:.1%} of its training rows "
+        f"but {error:.1%} of held-out rows, while {harm}. The reported scores allow for this. " + remedy,
     )
 
 
-def _error(entry: ScoredModel) -> float:
-    wrong = required(entry.outcomes.decisions, "decisions") != entry.outcomes.truth
-    return float(np.average(wrong.reshape(len(wrong), -1).mean(axis=1), weights=entry.held.weights))
+def _error(model: ScoredModel) -> float:
+    wrong = required(model.outcomes.decisions, "decisions") != model.outcomes.truth
+    return float(np.average(wrong.reshape(len(wrong), -1).mean(axis=1), weights=model.held.weights))

@@ -1,37 +1,34 @@
 """The main job, from a setup to a run and its model."""
 
 import math
-from collections import defaultdict
 from contextlib import ExitStack, closing
-from dataclasses import asdict
+from dataclasses import replace
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from tenfold.comparison.delivery import averaged, deliver
 from tenfold.comparison.findings import after_fitting, before_fitting
-from tenfold.comparison.held_out import HeldOut
-from tenfold.comparison.leaderboard import ScoredModel, make_entries, ranked
-from tenfold.comparison.race import Observer, Race, Trial
-from tenfold.comparison.run import Run, ScoreStore, store_inputs, store_results
+from tenfold.comparison.leaderboard import Standings, rank_models
+from tenfold.comparison.race import Observer, Race
+from tenfold.comparison.run import Run, store_inputs, store_results
 from tenfold.comparison.setup import Setup
-from tenfold.comparison.summary import make_summary
-from tenfold.comparison.verdict import give_verdict, headline_metrics
-from tenfold.errors import TenfoldError
+from tenfold.comparison.summary import RunFiles, make_summary
+from tenfold.comparison.verdict import Verdict, give_verdict, headline_metrics
 from tenfold.findings.finding import Finding
-from tenfold.learners.catalog import BASELINE, BLEND
 from tenfold.monitoring.test_set import score_test_set
 from tenfold.runtime.model import FittedModel
 from tenfold.store.model_file import Unsavable, save_model
 from tenfold.store.run_folder import MODEL, REPORT, RunFolder
+from tenfold.training.model_spec import ModelSpec
 from tenfold.validation.executors import Executor, Limit, make_executor
 
-FITTING_SHARE = 0.8
+FITTING_SHARE = 0.8  # of a time limit; the rest is kept for the verdict and the final fit
 
 
 def run_comparison(setup: Setup, observer: Observer, arguments: dict[str, Any]) -> tuple[Run, FittedModel]:
     """`arguments` are the caller's own, kept so that the run can be repeated."""
-    folder, options = setup.folder, setup.options
+    folder, options, objective = setup.folder, setup.options, setup.objective
     with ExitStack() as stack:
         stack.callback(observer.finished)
         stack.enter_context(threadpool_limits(1))  # sums in another order would give other last digits
@@ -41,61 +38,39 @@ def run_comparison(setup: Setup, observer: Observer, arguments: dict[str, Any]) 
             store_inputs(folder, setup.task, setup.plan)
         findings = list(before_fitting(setup))
         observer.found(findings)
-        # The rest of a time limit is kept for the verdict and the final fit.
         seconds = options.time_limit or math.inf
-        run = compare_candidates(
-            setup, executor, observer, findings, options.started + FITTING_SHARE * seconds
+        standings, verdict, spec = compare_candidates(
+            setup, executor, observer, options.started + FITTING_SHARE * seconds
         )
-        run.summary["arguments"] = arguments
+        findings = [*findings, *after_fitting(standings, verdict)]
         observer.working("Fitting the final model")
-        model = deliver(setup, run, executor, Limit(options.started + seconds))
+        model, explanations = deliver(setup, standings, spec, executor, Limit(options.started + seconds))
         executor.close()
         if setup.test is not None:
-            metrics = headline_metrics(setup.objective)
-            run.summary["verdict"]["test"] = score_test_set(
-                setup.test, model, setup.objective, metrics, options.seed
-            )
+            scores = score_test_set(setup.test, model, objective, headline_metrics(objective), options.seed)
+            verdict = replace(verdict, test=scores)
+        summary = make_summary(setup, standings, verdict, explanations, findings, arguments)
+        held, redacted = standings.best.held, explanations.redacted_descriptions
+        run = Run(held, objective, standings.outcomes, spec, summary, redacted)
         if folder is not None:
             observer.working("Saving")
-            _store(folder, run, model)
+            run = _store(folder, run, model)
     return run, model
 
 
 def compare_candidates(
-    setup: Setup, executor: Executor, observer: Observer, findings: list[Finding], deadline: float = math.inf
-) -> Run:
-    objective, options = setup.objective, setup.options
-    race = Race(
-        setup, executor, ScoreStore(setup.folder, setup.problem, setup.data_fingerprint), observer, deadline
-    )
-    trials = race.run()
-    finished = [trial for trial in trials if trial.status == "ok"]
-    _check_finishers(trials, finished, setup.deliver)
+    setup: Setup, executor: Executor, observer: Observer, deadline: float = math.inf
+) -> tuple[Standings, Verdict, ModelSpec]:
+    """Everything up to the final fit. The spec is that of the model to deliver."""
+    race = Race(setup, executor, observer, deadline)
+    race.run()
     observer.working("Weighing the evidence")
-    held = HeldOut(setup.task, setup.plan, race.done)
-    entries = make_entries(finished, held, objective, options.calibrate, setup.lineup.blend)
-    entries = ranked(entries, objective, held.weights, setup.ranking)
-    verdict = give_verdict(entries, held, objective, setup.deliver, options.seed, setup.ranking)
-    findings = [*findings, *after_fitting(trials, entries, verdict)]
-    summary = make_summary(setup, race, trials, entries, _dropped(setup, trials), verdict, findings)
-    outcomes = {entry.name: entry.outcomes for entry in entries}
-    spec = next(entry.spec for entry in entries if entry.name == verdict.delivered)
-    if options.final == "average":
-        spec = averaged(spec, outcomes, held)
-    return Run(held, objective, outcomes, spec, summary)
-
-
-def _dropped(setup: Setup, trials: list[Trial]) -> list[ScoredModel]:
-    """Scored on the splits that they ran."""
-    by_splits = defaultdict(list)
-    for trial in trials:
-        if trial.status == "dropped" and (done := trial.splits_done(setup.plan.splits)):
-            by_splits[done].append(trial)
-    entries = []
-    for done, together in by_splits.items():
-        held = HeldOut(setup.task, setup.plan, done)
-        entries += make_entries(together, held, setup.objective, setup.options.calibrate, blend=False)[1:]
-    return entries
+    standings = rank_models(setup, race)
+    verdict = give_verdict(setup, standings)
+    spec = standings.models[verdict.delivered].spec
+    if setup.options.final == "average":
+        spec = averaged(spec, standings.outcomes, standings.best.held)
+    return standings, verdict, spec
 
 
 def _executor(setup: Setup) -> Executor:
@@ -111,31 +86,17 @@ def _executor(setup: Setup) -> Executor:
     )
 
 
-def _check_finishers(trials: list[Trial], finished: list[Trial], wanted: str) -> None:
-    failures = " ".join(f"{r.candidate.name}: {r.reason}." for r in trials if r.status != "ok")[:600]
-    if trials and not finished and not any(trial.out_of_time for trial in trials):
-        raise TenfoldError(f"Every model failed. {failures} Try other --models.")
-    available = {"best", "simplest", BASELINE, *(trial.candidate.name for trial in finished)}
-    if wanted not in available and not (wanted == BLEND and len(finished) > 1):
-        raise TenfoldError(f"{wanted} cannot be delivered. {failures} Choose another model with --deliver.")
-
-
-def _store(folder: RunFolder, run: Run, model: FittedModel) -> None:
-    path = folder.path / MODEL
-    files: dict[str, Any] = {
-        "run": str(folder.path),
-        "model": str(path),
-        "report": str(folder.path / REPORT),
-        "trust": [],
-    }
+def _store(folder: RunFolder, run: Run, model: FittedModel) -> Run:
+    """Returns the run with its files named in the summary."""
+    path, findings = folder.path / MODEL, run.summary.findings
+    files = RunFiles(str(folder.path), str(path), str(folder.path / REPORT), trust=[])
     try:
         foreign = any(candidate.estimator is not None for candidate in run.spec.candidates)
-        files["trust"] = save_model(model, path, run.origin, foreign)
+        files = replace(files, trust=save_model(model, path, run.origin, foreign))
     except Unsavable as error:
         path.unlink(missing_ok=True)  # an earlier run's model would be mistaken for this one's
-        files["model"] = None
-        run.summary["findings"].append(
-            asdict(Finding("unsaved_model", None, f"There is no model file: {error}"))
-        )
-    run.summary["files"] = files
+        files = replace(files, model=None)
+        findings = [*findings, Finding("unsaved_model", None, f"There is no model file: {error}")]
+    run = replace(run, summary=replace(run.summary, files=files, findings=findings))
     store_results(folder, run)
+    return run

@@ -1,13 +1,16 @@
 """The models that finished, with their cross-fitted predictions, in order of merit."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tenfold.arrays import Array
+from tenfold.comparison.gaps import Gaps
 from tenfold.comparison.held_out import HeldOut, Pools, cross_fit, cross_fit_rule
-from tenfold.comparison.race import Trial
+from tenfold.comparison.race import Race, Trial
+from tenfold.comparison.setup import Setup
 from tenfold.data.task import class_totals
+from tenfold.errors import TenfoldError
 from tenfold.inference.bootstrap import error_632, error_632_plus, mean_of_means, uninformed_error
 from tenfold.inference.selection import merit
 from tenfold.learners.catalog import BASELINE, BLEND
@@ -15,7 +18,6 @@ from tenfold.runtime.scores import LogPool
 from tenfold.scoring.metrics import Scorer
 from tenfold.scoring.outcomes import Outcomes, required
 from tenfold.training.model_spec import ModelSpec
-from tenfold.training.objective import Objective
 
 BLEND_SIMPLICITY = 1000
 
@@ -40,10 +42,76 @@ class ScoredModel:
         return sum(candidate.learner.simplicity for candidate in self.spec.candidates)
 
 
-def make_entries(
-    trials: list[Trial], held: HeldOut, objective: Objective, calibrate: bool, blend: bool
-) -> list[ScoredModel]:
-    """The baseline, each runner, and the blend."""
+@dataclass(frozen=True, eq=False)
+class Standings:
+    race: Race
+    models: dict[str, ScoredModel]  # that finished, best first
+    dropped: dict[str, ScoredModel]  # each scored on the splits that it ran
+    p_values: dict[str, float | None]  # against the best
+
+    @property
+    def best(self) -> ScoredModel:
+        return next(iter(self.models.values()))
+
+    @property
+    def outcomes(self) -> dict[str, Outcomes]:
+        return {name: model.outcomes for name, model in self.models.items()}
+
+
+def rank_models(setup: Setup, race: Race) -> Standings:
+    """Best first, and of equals the simpler."""
+    finished = [trial for trial in race.trials if trial.status == "ok"]
+    _check_finished(race.trials, finished, setup.deliver)
+    held, metric = HeldOut(setup.task, setup.plan, race.done), setup.objective.metric
+
+    def order(model: ScoredModel) -> tuple[float, int]:
+        scorer = Scorer(model.outcomes, held.weights)
+        value = model.bootstrap_errors[setup.ranking] if setup.ranking else scorer.value(metric.name)
+        return -float(merit(np.asarray(value), metric)), model.simplicity
+
+    models = sorted(_score_models(setup, finished, held, setup.lineup.blend), key=order)
+    p_values = _p_values(setup, models)
+    return Standings(race, {model.name: model for model in models}, _dropped(setup, race.trials), p_values)
+
+
+def _check_finished(trials: list[Trial], finished: list[Trial], wanted: str) -> None:
+    failures = " ".join(f"{t.candidate.name}: {t.reason}." for t in trials if t.status != "ok")[:600]
+    if trials and not finished and not any(trial.out_of_time for trial in trials):
+        raise TenfoldError(f"Every model failed. {failures} Try other --models.")
+    available = {"best", "simplest", BASELINE, *(trial.candidate.name for trial in finished)}
+    if wanted not in available and not (wanted == BLEND and len(finished) > 1):
+        raise TenfoldError(f"{wanted} cannot be delivered. {failures} Choose another model with --deliver.")
+
+
+def _p_values(setup: Setup, models: list[ScoredModel]) -> dict[str, float | None]:
+    """`models` come best first."""
+    outcomes, best = {model.name: model.outcomes for model in models}, models[0]
+    metric, scorer = setup.objective.metric, Scorer(best.outcomes, best.held.weights)
+    if np.isnan(scorer.value(metric.name)):
+        raise TenfoldError(
+            f"The {metric.label} is undefined for every model, because {scorer.why_undefined(metric.name)}. "
+            "Choose another --metric; the fits that were stored will be reused."
+        )
+    gaps = Gaps(outcomes, best.held, metric.name, setup.options.seed)
+    differences = {name: gaps.between(name, best.name) for name in outcomes}
+    return {name: None if gap is None else gap.p_value() for name, gap in differences.items()}
+
+
+def _dropped(setup: Setup, trials: list[Trial]) -> dict[str, ScoredModel]:
+    by_splits = defaultdict(list)
+    for trial in trials:
+        if trial.status == "dropped" and (done := trial.splits_done(setup.plan.splits)):
+            by_splits[done].append(trial)
+    return {
+        model.name: model
+        for done, together in by_splits.items()
+        for model in _score_models(setup, together, HeldOut(setup.task, setup.plan, done), blend=False)[1:]
+    }
+
+
+def _score_models(setup: Setup, trials: list[Trial], held: HeldOut, blend: bool) -> list[ScoredModel]:
+    """The baseline, each trial's candidate, and the blend."""
+    objective, calibrate = setup.objective, setup.options.calibrate
     rule = objective.rule
     specs = [ModelSpec(BASELINE, rule)]
     probabilities = [np.tile(held.task.class_shares, (len(held.rows), 1))]
@@ -57,29 +125,15 @@ def make_entries(
             specs.append(_blend_spec(ModelSpec(BLEND, rule), trials, pools, pools.blend))
     training = TrainingSample(held, trials)
     seconds = {trial.candidate.name: trial.seconds for trial in trials}
-    entries = []
+    models = []
     for spec, each in zip(specs, probabilities, strict=True):
         # The baseline makes the best constant decision, which a cut-off meant for real scores is not.
         asked = objective if spec.candidates else replace(objective, threshold=None)
         decisions, rule = cross_fit_rule(each, held, asked)
         spec, outcomes = replace(spec, rule=rule), held.outcomes(objective, each, decisions)
         spent = sum(seconds[candidate.name] for candidate in spec.candidates)
-        entries.append(ScoredModel(spec, held, outcomes, spent, *training.errors(spec, outcomes)))
-    return entries
-
-
-def ranked(
-    entries: list[ScoredModel], objective: Objective, weights: Array | None, by: str | None = None
-) -> list[ScoredModel]:
-    """Best first, and of equals the simpler. `by` names a bootstrap error to use in place of the metric."""
-
-    def order(entry: ScoredModel) -> tuple[float, int]:
-        value = (
-            entry.bootstrap_errors[by] if by else Scorer(entry.outcomes, weights).value(objective.metric_name)
-        )
-        return -float(merit(np.asarray(value), objective.metric)), entry.simplicity
-
-    return sorted(entries, key=order)
+        models.append(ScoredModel(spec, held, outcomes, spent, *training.errors(spec, outcomes)))
+    return models
 
 
 def _blend_spec(spec: ModelSpec, trials: list[Trial], pools: Pools, blend: LogPool) -> ModelSpec:

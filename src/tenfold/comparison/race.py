@@ -1,35 +1,52 @@
-"""What a caller can be told while a comparison runs."""
+"""Fitting the candidates on the splits: reusing stored fits, and dropping clear losers early (racing)."""
 
+import hashlib
+import json
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from tenfold.arrays import Array
 from tenfold.comparison.held_out import HeldOut
-from tenfold.comparison.run import ScoreStore
 from tenfold.comparison.setup import Setup
+from tenfold.errors import TenfoldError
 from tenfold.findings.finding import Finding
 from tenfold.inference.selection import race_losers
 from tenfold.learners.candidate import Candidate
 from tenfold.runtime.scores import calibrated, calibration_terms
 from tenfold.scoring.outcomes import Outcomes
+from tenfold.store.files import library_versions
+from tenfold.store.run_folder import SCORES
 from tenfold.training.calibration import fit_calibrator
 from tenfold.training.fit import Fit, Job, Split
 from tenfold.validation.executors import UNLIMITED, Executor, Limit
 
+# Rules of thumb. Nothing is dropped on fewer held-out rows or groups than these.
 FEWEST_ROWS = 50
-FEWEST_GROUPS = 10  # a bootstrap of fewer is sure of itself by chance
-FIRST_SAMPLE = 8000
+FEWEST_GROUPS = 10  # a bootstrap of fewer often shows a clear gap by chance
+FIRST_SAMPLE = 8000  # training rows
 SAMPLE_GROWTH = 4
 SMALLEST_SHARE = 1 / 32  # on less, a learner that needs many rows loses a race that it would win on all
 SAMPLE_TEST_ROWS = 5000
 
+SOURCE = Path(__file__).parents[1]
+# training/ and all that it may import. A change to any of it makes the stored fits run again.
+FITTING_CODE = (
+    "arrays.py",
+    "errors.py",
+    "_lazy.py",
+    *(f"{name}/**/*.py" for name in ("training", "learners", "features", "runtime", "scoring", "data")),
+)
+
 
 class Observer:
-    """This one ignores everything."""
+    """Is told of a comparison's progress. This base class ignores it."""
 
     def found(self, findings: Sequence[Finding]) -> None:
         """Called with what is known before any fitting."""
@@ -43,7 +60,7 @@ class Observer:
 
 @dataclass(eq=False)
 class Trial:
-    """One candidate's way through the splits."""
+    """A candidate's fits so far, and whether it is still in: ok, dropped, failed or skipped."""
 
     candidate: Candidate
     fits: dict[Split, Fit] = field(default_factory=dict)
@@ -63,36 +80,30 @@ class Trial:
         return np.concatenate([self.fits[s].scores[: len(s.test)] for s in held.plan.splits[: held.done]])
 
 
-@dataclass(eq=False)
 class Race:
-    setup: Setup
-    executor: Executor
-    store: ScoreStore
-    observer: Observer
-    deadline: float = math.inf
-    done: int = 0  # splits
-    fits_run: int = 0
-    fits_reused: int = 0
-    _safe: bool = False  # whether some candidate has finished every split
+    def __init__(self, setup: Setup, executor: Executor, observer: Observer, deadline: float) -> None:
+        self.setup, self.executor, self.observer, self.deadline = setup, executor, observer, deadline
+        self.store = ScoreStore(setup)
+        self.trials = [Trial(candidate) for candidate in setup.lineup.candidates]
+        self.done = len(setup.plan.splits)  # the splits on which the verdict rests
+        self.fits_run = self.fits_reused = 0
+        self._any_finished = False  # whether some candidate has been fitted on every split
 
-    def run(self) -> list[Trial]:
-        trials = [Trial(candidate) for candidate in self.setup.lineup.candidates]
+    def run(self) -> None:
         splits = self.setup.plan.splits
         if math.isfinite(self.deadline):  # make sure of a verdict first
-            cheap = filter(self._is_cheap, trials)
+            cheap = filter(self._is_cheap, self.trials)
             for trial in sorted(cheap, key=lambda trial: self.setup.lineup.seconds[trial.candidate.name]):
                 self._fit([trial], splits, len(splits))
-        for held in self._samples(trials):
-            self._fit(self._racing(trials), held.plan.splits, len(splits))
-            self._drop_losers(
-                trials, held, f"on a sample of {len(held.plan.splits[0].training_rows(0)):,} rows"
-            )
-        for stop in self._boundaries(trials):
-            self._fit(trials, splits[:stop], len(splits) - stop)
+        for held in self._samples():
+            self._fit(self._droppable(), held.plan.splits, len(splits))
+            self._drop_losers(held, f"on a sample of {len(held.plan.splits[0].training_rows(0)):,} rows")
+        for stop in self._checkpoints():
+            self._fit(self.trials, splits[:stop], len(splits) - stop)
             if stop < len(splits):
-                self._drop_losers(trials, self._held(stop), f"after {stop} of {len(splits)} splits")
-        self._settle(trials)
-        return trials
+                self._drop_losers(self._held(stop), f"after {stop} of {len(splits)} splits")
+        if not any(trial.status == "ok" for trial in self.trials):
+            self._accept_unfinished()
 
     def _held(self, splits: int) -> HeldOut:
         return HeldOut(self.setup.task, self.setup.plan, splits)
@@ -100,35 +111,36 @@ class Race:
     def _is_cheap(self, trial: Trial) -> bool:
         return trial.candidate.estimator is None and not self.setup.lineup.is_costly(trial.candidate)
 
-    def _racing(self, trials: list[Trial]) -> list[Trial]:
+    def _droppable(self) -> list[Trial]:
+        """The costly candidates that are still in. Cheap ones always run every split."""
         setup = self.setup
-        left = [r for r in trials if r.status == "ok" and setup.lineup.is_costly(r.candidate)]
+        left = [t for t in self.trials if t.status == "ok" and setup.lineup.is_costly(t.candidate)]
         # In time order, the first splits have the least to learn from.
         return left if setup.options.race and setup.plan.scheme != "time" and len(left) > 1 else []
 
-    def _samples(self, trials: list[Trial]) -> Iterator[HeldOut]:
+    def _samples(self) -> Iterator[HeldOut]:
         """On a large table, growing samples of the first split."""
         plan, size = self.setup.plan, FIRST_SAMPLE
         rng = np.random.default_rng(self.setup.options.seed)
         training = rng.permutation(plan.splits[0].training_rows(len(plan.blocks)))
         test = np.sort(rng.permutation(plan.splits[0].test)[:SAMPLE_TEST_ROWS])
-        while size * SAMPLE_GROWTH <= len(training) and self._racing(trials):
+        while size * SAMPLE_GROWTH <= len(training) and self._droppable():
             held = HeldOut(self.setup.task, replace(plan, splits=(Split(test, np.sort(training[:size])),)), 1)
             if size >= SMALLEST_SHARE * len(training) and _can_judge(held):
                 yield held
             size *= SAMPLE_GROWTH
 
-    def _boundaries(self, trials: list[Trial]) -> Iterator[int]:
-        """Fixed by the plan alone, so that the result does not depend on what finishes first."""
+    def _checkpoints(self) -> Iterator[int]:
+        """After how many splits to drop losers: fixed by the plan, so that timing changes no result."""
         stop, total = 1, len(self.setup.plan.splits)
-        while stop < total and self._racing(trials):
+        while stop < total and self._droppable():
             if _can_judge(self._held(stop)):
                 yield stop
             stop += (stop + 1) // 2
         yield total
 
     def _fit(self, trials: list[Trial], splits: Sequence[Split], later: int) -> None:
-        """Run what the runners lack of these splits. `later` more are expected after them."""
+        """Run what the trials lack of these splits. `later` more are expected after them."""
         active = {trial.candidate.name: trial for trial in trials if trial.status == "ok"}
         in_order = self.setup.lineup.in_working_order(trial.candidate for trial in active.values())
         wanted = [Job(c, split) for split in splits for c in in_order if split not in active[c.name].fits]
@@ -142,7 +154,7 @@ class Race:
             else:
                 trial.status = "skipped" if fit.out_of_time else "failed"
                 trial.reason, trial.out_of_time = fit.failure, fit.out_of_time
-        self._safe |= any(
+        self._any_finished |= any(
             split in trial.fits for trial in active.values() for split in self.setup.plan.splits[-1:]
         )
 
@@ -163,47 +175,40 @@ class Race:
             yield job, fit
 
     def _limit(self) -> Limit:
-        """Once a verdict is safe, a fit is stopped if its candidate could not finish even on all workers."""
+        """Once one candidate has finished, stop a fit whose candidate could not, even on all workers."""
         seconds, splits = self.setup.options.time_limit, len(self.setup.plan.splits)
         if seconds is None:
             return UNLIMITED
-        return Limit(self.deadline, seconds * min(self.executor.workers / splits if self._safe else 1, 0.5))
+        return Limit(
+            self.deadline, seconds * min(self.executor.workers / splits if self._any_finished else 1, 0.5)
+        )
 
-    def _settle(self, trials: list[Trial]) -> None:
+    def _accept_unfinished(self) -> None:
         """If time ran out for all, the verdict rests on the most splits that any of them finished."""
         splits = self.setup.plan.splits
-        self.done = len(splits)
-        if any(trial.status == "ok" for trial in trials):
-            return
-        stopped = {trial: trial.splits_done(splits) for trial in trials if trial.out_of_time}
+        stopped = {trial: trial.splits_done(splits) for trial in self.trials if trial.out_of_time}
         if most := max(stopped.values(), default=0):
             self.done = most
             for trial in (trial for trial, done in stopped.items() if done == most):
                 trial.status, trial.reason = "ok", None
 
-    def _drop_losers(self, trials: list[Trial], held: HeldOut, when: str) -> None:
-        """A loser can still help the blend, so a thorough run keeps the best of each learner."""
-        by_learner = self.setup.options.effort == "thorough" and self.setup.lineup.blend
-        heats = defaultdict(list)
-        for trial in self._racing(trials):
-            heats[trial.candidate.kind if by_learner else None].append(trial)
-        for racing in heats.values():
-            if len(racing) > 1:
-                self._judge_heat(racing, trials, held, when)
-
-    def _judge_heat(self, racing: list[Trial], trials: list[Trial], held: HeldOut, when: str) -> None:
-        pool = [self._outcomes(trial, held) for trial in racing]
-        leader, losers = race_losers(pool, self.setup.objective.metric, held.sample, self.setup.options.seed)
-        for trial in (racing[loser] for loser in losers):
-            needed_for_blend = self.setup.lineup.blend and sum(each.status == "ok" for each in trials) <= 2
-            if trial.candidate.name != self.setup.deliver and not needed_for_blend:
-                trial.status, trial.reason = (
-                    "dropped",
-                    f"clearly behind {racing[leader].candidate.name} {when}",
-                )
+    def _drop_losers(self, held: HeldOut, when: str) -> None:
+        """A loser can still help the blend, so a thorough run races only within each learner."""
+        setup, by_learner = self.setup, defaultdict(list)
+        separately = setup.options.effort == "thorough" and setup.lineup.blend
+        for trial in self._droppable():
+            by_learner[trial.candidate.kind if separately else None].append(trial)
+        for rivals in (rivals for rivals in by_learner.values() if len(rivals) > 1):
+            outcomes = [self._outcomes(trial, held) for trial in rivals]
+            leader, losers = race_losers(outcomes, setup.objective.metric, held.sample, setup.options.seed)
+            for trial in (rivals[loser] for loser in losers):
+                needed_for_blend = setup.lineup.blend and sum(t.status == "ok" for t in self.trials) <= 2
+                if trial.candidate.name != setup.deliver and not needed_for_blend:
+                    trial.status = "dropped"
+                    trial.reason = f"clearly behind {rivals[leader].candidate.name} {when}"
 
     def _outcomes(self, trial: Trial, held: HeldOut) -> Outcomes:
-        """Calibrated and tuned on the rows so far, which flatters every runner alike."""
+        """Calibrated and tuned on the rows so far, which flatters every candidate alike."""
         scores, calibrator, objective = trial.held_out_scores(held), None, self.setup.objective
         if self.setup.options.calibrate:
             among, evidence = held.evidence(held.everything)
@@ -215,3 +220,48 @@ class Race:
 
 def _can_judge(held: HeldOut) -> bool:
     return len(np.unique(held.rows)) >= FEWEST_ROWS and held.sample.size >= FEWEST_GROUPS
+
+
+class ScoreStore:
+    """Fits kept in the run folder, each under a hash of everything that decides its scores."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._folder = setup.folder
+        code = [library_versions(), fitting_code_fingerprint(SOURCE)]
+        self._common = [setup.data_fingerprint, setup.problem.seed, *code]
+        self._identities: dict[str, object] = {}
+
+    def get(self, job: Job) -> Fit | None:
+        if self._folder is None:
+            return None
+        try:
+            table, notes = self._folder.read_table(self._name(job))
+        except TenfoldError:
+            return None
+        return Fit(table.to_numpy(order="c"), notes["seconds"], tuple(notes["warnings"]), notes["extras"])
+
+    def put(self, job: Job, fit: Fit) -> None:
+        """Failures are not kept, since their cause may be gone next time."""
+        if self._folder is not None and fit.failure is None:
+            notes = {"model": job.candidate.name, "seconds": fit.seconds, "warnings": fit.warnings}
+            table = pl.from_numpy(fit.scores, orient="row")
+            self._folder.write_table(self._name(job), table, notes | {"extras": fit.extras})
+
+    def _name(self, job: Job) -> str:
+        assert job.split is not None
+        if job.candidate.name not in self._identities:
+            self._identities[job.candidate.name] = job.candidate.identity()
+        parts = [*self._common, self._identities[job.candidate.name], job.split.fingerprint]
+        return (
+            f"{SCORES}/{hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]}.parquet"
+        )
+
+
+@cache
+def fitting_code_fingerprint(root: Path) -> str:
+    """A hash of the source that can decide a fit's scores, whatever its line endings or its folder."""
+    paths = [path for pattern in FITTING_CODE for path in root.glob(pattern)]
+    digest = hashlib.sha256()
+    for name in sorted(path.relative_to(root).as_posix() for path in paths):
+        digest.update(b"\0".join([name.encode(), *(root / name).read_bytes().splitlines(), b""]))
+    return digest.hexdigest()

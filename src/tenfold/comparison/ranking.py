@@ -75,7 +75,7 @@ def grid_of_runs(runs: Sequence[Run], names: list[str], metric: str | None) -> S
         if others:
             raise TenfoldError(f"The runs were judged by {listing([metric, *others])}. Choose one --metric.")
     by_run = [_scores(run, name, metric) for run, name in zip(runs, names, strict=True)]
-    entered = dict.fromkeys(row["model"] for run in runs for row in run.summary["leaderboard"])
+    entered = dict.fromkeys(row.model for run in runs for row in run.summary.leaderboard)
     models = [model for model in entered if all(model in scores for scores in by_run)]
     remedy = "Compare with the same --models and --no-race, on a metric that is defined for all."
     if len(models) < 2:

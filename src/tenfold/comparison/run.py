@@ -5,29 +5,27 @@ import json
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-import numpy as np
+import msgspec
 import polars as pl
 
 from tenfold.arrays import Array
 from tenfold.comparison.held_out import HeldOut
-from tenfold.data.columns import Column
+from tenfold.comparison.summary import Summary
+from tenfold.data.columns import KINDS_WITH_LEVELS, Column
 from tenfold.data.parser import Misfit
+from tenfold.data.table import cells_of
 from tenfold.data.target import Target
 from tenfold.data.task import Reading, Task
-from tenfold.errors import TenfoldError
-from tenfold.runtime.schema import FeatureBlock
 from tenfold.scoring.outcomes import Outcomes
-from tenfold.store.files import library_versions, write_json
-from tenfold.store.run_folder import DATA, RESULTS, ROWS, SCORES, SPLITS, SUMMARY, RunFolder
-from tenfold.training.fit import Fit, Job, Problem, Split
+from tenfold.store.files import write_json
+from tenfold.store.run_folder import DATA, RESULTS, ROWS, SPLITS, SUMMARY, RunFolder
+from tenfold.training.fit import Split
 from tenfold.training.model_spec import ModelSpec
 from tenfold.training.objective import Objective
 from tenfold.validation.splits import SplitPlan
 
 ROW_FACTS = ("rows", "truth", "weights", "groups", "times")
-
-# Raise this when a change to learners or preprocessing changes scores within one version of tenfold.
-RECIPE_REVISION = 1
+FEWEST_ROWS_TO_NAME = 5  # a rule of thumb
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,26 +34,13 @@ class Run:
     objective: Objective
     outcomes: dict[str, Outcomes]  # of the models that finished, best first
     spec: ModelSpec  # of the delivered model
-    summary: dict[str, Any]
+    summary: Summary
+    redacted_descriptions: dict[str, list[str]]  # the summary's, without the names of rare values
 
     @property
     def origin(self) -> str:
         """Ties a model file to the result that describes it."""
         return hashlib.sha256(json.dumps(self.spec.to_json()).encode()).hexdigest()
-
-
-def task_fingerprint(task: Task, block: FeatureBlock) -> str:
-    """Of all that a fit can see. The file's name and dialect play no part."""
-    described = [[column.name, column.kind, column.levels] for column in (*task.columns, *task.unusable)]
-    digest = hashlib.sha256(
-        json.dumps([described, task.target.names, task.target.paths, block.terms]).encode()
-    )
-    counts = [
-        part for matrix in block.counts.values() for part in (matrix.data, matrix.indices, matrix.indptr)
-    ]
-    for array in (block.values, task.truth, task.weights, task.groups, *counts):
-        digest.update(b"none" if array is None else np.ascontiguousarray(array).data)
-    return digest.hexdigest()
 
 
 def store_inputs(folder: RunFolder, task: Task, plan: SplitPlan) -> None:
@@ -84,7 +69,7 @@ def store_inputs(folder: RunFolder, task: Task, plan: SplitPlan) -> None:
 
 
 def store_results(folder: RunFolder, run: Run) -> None:
-    columns = {}
+    summary, columns = run.summary.to_json(), {}
     for position, outcomes in enumerate(run.outcomes.values()):
         columns[f"probabilities_{position}"] = outcomes.probabilities
         columns[f"decisions_{position}"] = outcomes.decisions
@@ -93,10 +78,11 @@ def store_results(folder: RunFolder, run: Run) -> None:
         "splits": run.held.done,
         "question": run.objective.to_json(),
         "recipe": run.spec.to_json(),
-        "summary": run.summary,
+        "summary": summary,
+        "redacted_descriptions": run.redacted_descriptions,
     }
     folder.write_table(RESULTS, pl.DataFrame(columns), notes)
-    write_json(folder.path / SUMMARY, run.summary)
+    write_json(folder.path / SUMMARY, summary)
 
 
 def read_run(folder: RunFolder) -> Run:
@@ -113,7 +99,31 @@ def read_run(folder: RunFolder) -> Run:
         )
         for at, name in enumerate(notes["models"])
     }
-    return Run(held, objective, outcomes, ModelSpec.from_json(notes["recipe"]), notes["summary"])
+    summary = msgspec.convert(notes["summary"], Summary)
+    redacted = notes.get("redacted_descriptions")
+    if redacted is None:  # the first runs of this format did not store them
+        redacted = _without_rare_lines(summary.descriptions, rare_levels(held.task))
+    return Run(held, objective, outcomes, ModelSpec.from_json(notes["recipe"]), summary, redacted)
+
+
+def rare_levels(task: Task) -> dict[str, set[str]]:
+    """By column, the values that so few rows have that naming one could identify a person."""
+    found = {}
+    for column in task.columns:
+        if column.kind in KINDS_WITH_LEVELS:
+            counts = cells_of(task.frame, column.name).cast(pl.String).drop_nulls().value_counts()
+            found[column.name] = set(counts.filter(pl.col("count") < FEWEST_ROWS_TO_NAME).to_series())
+    return {name: rare for name, rare in found.items() if rare}
+
+
+def _without_rare_lines(
+    descriptions: dict[str, list[str]], rare: dict[str, set[str]]
+) -> dict[str, list[str]]:
+    def shown(line: str) -> str:
+        named = any(value in line for column in rare if column in line for value in rare[column])
+        return "(a line that may name a rare value)" if named else line
+
+    return {model: list(map(shown, lines)) for model, lines in descriptions.items()}
 
 
 def _read_task(folder: RunFolder, target: Target, facts: dict[str, Any]) -> Task:
@@ -143,35 +153,3 @@ def _read_plan(folder: RunFolder, blocks: Array) -> SplitPlan:
 
 def _array(cells: pl.Series) -> Array:
     return cells.to_numpy(writable=True)
-
-
-class ScoreStore:
-    def __init__(self, folder: RunFolder | None, problem: Problem, fingerprint: str) -> None:
-        self._folder = folder
-        self._common = [fingerprint, int(problem.seed), library_versions(), RECIPE_REVISION]
-        self._identities: dict[str, object] = {}
-
-    def get(self, job: Job) -> Fit | None:
-        if self._folder is None:
-            return None
-        try:
-            table, notes = self._folder.read_table(self._name(job))
-        except TenfoldError:
-            return None
-        return Fit(table.to_numpy(order="c"), notes["seconds"], tuple(notes["warnings"]), notes["extras"])
-
-    def put(self, job: Job, fit: Fit) -> None:
-        """Failures are not kept, since their cause may be gone next time."""
-        if self._folder is not None and fit.failure is None:
-            notes = {"model": job.candidate.name, "seconds": fit.seconds, "warnings": fit.warnings}
-            table = pl.from_numpy(fit.scores, orient="row")
-            self._folder.write_table(self._name(job), table, notes | {"extras": fit.extras})
-
-    def _name(self, job: Job) -> str:
-        assert job.split is not None
-        if job.candidate.name not in self._identities:
-            self._identities[job.candidate.name] = job.candidate.identity()
-        parts = [*self._common, self._identities[job.candidate.name], job.split.fingerprint]
-        return (
-            f"{SCORES}/{hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]}.parquet"
-        )

@@ -1,20 +1,22 @@
 """Everything that is settled, and can be refused, before any fitting."""
 
 import hashlib
+import json
 import re
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from tenfold.comparison.lineup import Lineup, make_lineup
 from tenfold.comparison.options import Options
-from tenfold.comparison.run import task_fingerprint
 from tenfold.data.table import Table
 from tenfold.data.task import Roles, Task, make_task
 from tenfold.errors import TenfoldError
 from tenfold.inference.bootstrap import BOOTSTRAP_METRICS
 from tenfold.monitoring.test_set import TestSet, read_test_set
 from tenfold.runtime.frame_adapter import FrameAdapter
-from tenfold.runtime.schema import InputSchema, take_rows
+from tenfold.runtime.schema import FeatureBlock, InputSchema, take_rows
 from tenfold.store.run_folder import RunFolder
 from tenfold.training.fit import Problem, make_problem
 from tenfold.training.objective import Objective
@@ -96,7 +98,7 @@ def set_up(
             block, frame=frame, frame_places=tuple(places[column.name] for column in task.columns)
         )
     problem = make_problem(task, block, options.seed)
-    fingerprint = task_fingerprint(task, block)
+    fingerprint = _data_fingerprint(task, block)
     test_set = test and read_test_set(*test, task, schema, block)
     return Setup(
         options,
@@ -187,3 +189,17 @@ def _for_size(task: Task, by_rows: tuple[tuple[float, int], ...]) -> int:
 def fewer_folds_for_size(task: Task, options: Options, plan: SplitPlan) -> bool:
     by_default = options.folds is None and task.folds is None and plan.scheme in ("kfold", "time")
     return by_default and len(task.truth) > FOLDS_BY_ROWS[0][0]
+
+
+def _data_fingerprint(task: Task, block: FeatureBlock) -> str:
+    """Of all that a fit can see. The file's name and dialect play no part."""
+    described = [[column.name, column.kind, column.levels] for column in (*task.columns, *task.unusable)]
+    digest = hashlib.sha256(
+        json.dumps([described, task.target.names, task.target.paths, block.terms]).encode()
+    )
+    counts = [
+        part for matrix in block.counts.values() for part in (matrix.data, matrix.indices, matrix.indptr)
+    ]
+    for array in (block.values, task.truth, task.weights, task.groups, *counts):
+        digest.update(b"none" if array is None else np.ascontiguousarray(array).data)
+    return digest.hexdigest()

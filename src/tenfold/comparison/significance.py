@@ -65,7 +65,7 @@ def pair_summary(run: Run, a: str, b: str, asked: TestOptions) -> dict[str, Any]
 
 def family_summary(run: Run, a: str | None, asked: TestOptions) -> dict[str, Any]:
     """One model, by default the best, against every other that finished."""
-    chosen = run.summary["verdict"]["best"] if a is None else finished_model(run, a)
+    chosen = run.summary.verdict.best if a is None else finished_model(run, a)
     if len(run.outcomes) < 2:
         raise TenfoldError(f'Only "{chosen}" finished in this run. Compare again with more --models.')
     tester = _Tester(run, asked, list(run.outcomes))
@@ -79,7 +79,7 @@ def family_summary(run: Run, a: str | None, asked: TestOptions) -> dict[str, Any
     notes = tester.notes()
     if a is None and len(pairs) > 1:
         notes.append(f"{chosen} was picked for its score on these same rows, which flatters its lead.")
-    untested = {row["model"]: row["status"] for row in run.summary["leaderboard"] if row["status"] != "ok"}
+    untested = {row.model: row.status for row in run.summary.leaderboard if row.status != "ok"}
     return {"a": chosen, **tester.settings, "tests": pairs, "untested": untested, "notes": notes}
 
 
@@ -99,15 +99,15 @@ def family_table(family: dict[str, Any]) -> pl.DataFrame:
 
 def finished_model(run: Run, typed: str) -> str:
     """The leaderboard's spelling of a name, or why that model cannot be tested."""
-    rows = {row["model"]: row for row in run.summary["leaderboard"]}
+    rows = {row.model: row for row in run.summary.leaderboard}
     by_spelling = {_folded(name): row for name, row in rows.items()}
     row = rows.get(str(typed)) or by_spelling.get(_folded(str(typed)))
     if row is None:
         raise TenfoldError(f'This run has no model "{typed}". {suggestion(str(typed), rows)}')
-    if row["status"] != "ok":
-        fate, remedy = UNFINISHED.get(row["status"], ("did not finish", "Compare again."))
-        raise TenfoldError(f'"{row["model"]}" cannot be tested: it {fate} ({row["reason"]}). {remedy}')
-    return str(row["model"])
+    if row.status != "ok":
+        fate, remedy = UNFINISHED.get(row.status, ("did not finish", "Compare again."))
+        raise TenfoldError(f'"{row.model}" cannot be tested: it {fate} ({row.reason}). {remedy}')
+    return row.model
 
 
 def _folded(name: str) -> str:
@@ -119,7 +119,7 @@ class _Tester:
         self.run, self.held, self.asked = run, run.held, asked
         self.metric = self._metric()
         outcomes = {name: run.outcomes[name] for name in models}
-        self.gaps = Gaps(outcomes, run.held, self.metric.name, run.summary["seed"])
+        self.gaps = Gaps(outcomes, run.held, self.metric.name, run.summary.seed)
         self.settings = {"test": asked.method, "metric": self.metric.name, "alternative": asked.alternative}
         if asked.method == "mcnemar":
             self._check_rows_are_independent()

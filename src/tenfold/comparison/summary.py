@@ -1,22 +1,29 @@
-"""The run as one JSON document, from which every form of report is made."""
+"""The summary of a comparison, from which its JSON and every form of report are made.
+
+The fields of these classes are the keys of that JSON, in order, and stored runs are read back through them.
+"""
 
 import math
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from tenfold.comparison.held_out import HeldOut
-from tenfold.comparison.leaderboard import ScoredModel
-from tenfold.comparison.race import Race, Trial
+from tenfold.comparison.leaderboard import ScoredModel, Standings
+from tenfold.comparison.race import Trial
 from tenfold.comparison.setup import Setup, fewer_folds_for_size
-from tenfold.comparison.verdict import Verdict, headline_metrics
+from tenfold.comparison.verdict import Verdict, headline_metrics, is_tied
 from tenfold.data.table import cells_of
 from tenfold.data.task import Task
+from tenfold.explain.importance import Importance
+from tenfold.explain.learning_curves import LearningCurves
 from tenfold.findings.finding import Finding
-from tenfold.inference.subgroups import subgroup_estimates
+from tenfold.inference.subgroups import Subgroup, score_subgroups
 from tenfold.learners.catalog import BLEND
+from tenfold.runtime.decisions import Threshold
 from tenfold.scoring.metrics import METRICS, Scorer, applicable
 from tenfold.store.files import library_versions
 from tenfold.validation.splits import unit_count
@@ -24,35 +31,142 @@ from tenfold.validation.splits import unit_count
 SUMMARY_FORMAT = 1
 
 
+@dataclass(frozen=True)
+class TaskSummary:
+    data: str
+    kind: str
+    target: list[str]
+    rows: int
+    classes: dict[str, int]  # each one's rows
+    positive: str | None
+    features: dict[str, str]  # each one's kind
+    excluded: dict[str, str]  # and why
+    misfits: dict[str, int]
+    missing_tokens: dict[str, dict[str, int]]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class ValidationSummary:
+    scheme: str
+    splits: int  # that were run
+    folds: int
+    repeats: int
+    groups: int | None
+    held_out_share: float
+    fewer_folds: bool  # than usual, because the table is large
+
+
+@dataclass(frozen=True)
+class DecisionSummary:
+    costs: dict[str, dict[str, float]] | None  # by true class, then by predicted class
+    cutoff: float | None  # the threshold, with two classes
+    cutoffs: dict[str, float | None] | None  # each label's threshold, for any-of
+    goal: Threshold | None
+    learned: bool
+    beta: float
+
+
+@dataclass(frozen=True)
+class LeaderboardRow:
+    model: str
+    learner: str
+    settings: dict[str, Any]
+    status: str  # ok, dropped, failed or skipped
+    reason: str | None
+    scores: dict[str, float | None]
+    train_error: float | None
+    p_value: float | None  # against the best
+    tied: bool | None
+    splits: int
+    seconds: int | float  # the baseline has a whole 0, which must be read back as one
+
+
+@dataclass(frozen=True)
+class FitCounts:
+    run: int
+    reused: int
+
+
+@dataclass(frozen=True)
+class RunFiles:
+    run: str
+    model: str | None
+    report: str
+    trust: list[str]  # the user's own types in the model file
+
+
+@dataclass(frozen=True)
+class Summary:
+    format: int
+    task: TaskSummary
+    validation: ValidationSummary
+    metric: str
+    decision: DecisionSummary
+    leaderboard: list[LeaderboardRow]
+    verdict: Verdict
+    by: list[Subgroup] | None
+    selection: dict[str, float] | None
+    importance: Importance | None
+    curves: LearningCurves | None
+    fits: FitCounts
+    findings: list[Finding]
+    files: RunFiles | None
+    seed: int
+    versions: dict[str, str]
+    arguments: dict[str, Any]
+    descriptions: dict[str, list[str]]
+
+    @property
+    def finished(self) -> list[LeaderboardRow]:
+        return [row for row in self.leaderboard if row.status == "ok"]
+
+    def scores_of(self, model: str) -> dict[str, float | None]:
+        return next(row.scores for row in self.leaderboard if row.model == model)
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(msgspec.to_builtins(self, enc_hook=lambda numpy_scalar: numpy_scalar.item()))
+
+
+@dataclass(frozen=True)
+class Explanations:
+    """The parts of a summary that need fits of their own."""
+
+    importance: Importance | None
+    curves: LearningCurves | None
+    descriptions: dict[str, list[str]]
+    redacted_descriptions: dict[str, list[str]]
+
+
 def make_summary(
     setup: Setup,
-    race: Race,
-    trials: list[Trial],
-    entries: list[ScoredModel],
-    dropped: list[ScoredModel],
+    standings: Standings,
     verdict: Verdict,
+    explanations: Explanations,
     findings: list[Finding],
-) -> dict[str, Any]:
-    delivered = next(entry for entry in entries if entry.name == verdict.delivered)
-    return {
-        "format": SUMMARY_FORMAT,
-        "task": task_summary(setup.task),
-        "validation": _validation(delivered.held)
-        | {"fewer_folds": fewer_folds_for_size(setup.task, setup.options, setup.plan)},
-        "metric": setup.ranking or setup.objective.metric_name,
-        "decision": _decision(setup, delivered),
-        "leaderboard": _leaderboard(setup, trials, entries, dropped, verdict),
-        "verdict": _verdict(verdict, delivered) | {"final": setup.options.final},
-        "by": _subgroups(setup, delivered),
-        "selection": _selection(trials, setup),
-        "importance": None,
-        "curves": None,
-        "fits": {"run": race.fits_run, "reused": race.fits_reused},
-        "findings": [asdict(finding) for finding in findings],
-        "files": None,
-        "seed": int(setup.options.seed),
-        "versions": library_versions(),
-    }
+    arguments: dict[str, Any],
+) -> Summary:
+    delivered, race = standings.models[verdict.delivered], standings.race
+    return Summary(
+        format=SUMMARY_FORMAT,
+        task=_task(setup.task),
+        validation=_validation(setup, delivered.held),
+        metric=setup.ranking or setup.objective.metric_name,
+        decision=_decision(setup, delivered),
+        leaderboard=_leaderboard(setup, standings),
+        verdict=verdict,
+        by=_subgroups(setup, delivered),
+        selection=_selection(setup, race.trials),
+        importance=explanations.importance,
+        curves=explanations.curves,
+        fits=FitCounts(race.fits_run, race.fits_reused),
+        findings=findings,
+        files=None,
+        seed=int(setup.options.seed),
+        versions=library_versions(),
+        arguments=arguments,
+        descriptions=explanations.descriptions,
+    )
 
 
 def number(value: Any) -> float | None:
@@ -60,88 +174,83 @@ def number(value: Any) -> float | None:
     return float(value) if value is not None and math.isfinite(value) else None
 
 
-def task_summary(task: Task) -> dict[str, Any]:
+def _task(task: Task) -> TaskSummary:
     target = task.target
-    return {
-        "data": task.name,
-        "kind": target.kind,
-        "target": list(target.columns),
-        "rows": len(task.truth),
-        "classes": dict(zip(target.names, task.class_counts.tolist(), strict=True)),
-        "positive": None if target.positive is None else target.names[target.positive],
-        "features": {column.name: column.kind for column in task.columns},
-        "excluded": task.excluded,
-        "misfits": {name: misfit.count for name, misfit in task.reading.misfits.items()},
-        "missing_tokens": task.reading.missing_tokens,
-        "notes": list(task.reading.notes),
-    }
+    return TaskSummary(
+        data=task.name,
+        kind=target.kind,
+        target=list(target.columns),
+        rows=len(task.truth),
+        classes=dict(zip(target.names, task.class_counts.tolist(), strict=True)),
+        positive=None if target.positive is None else target.names[target.positive],
+        features={column.name: column.kind for column in task.columns},
+        excluded=task.excluded,
+        misfits={name: misfit.count for name, misfit in task.reading.misfits.items()},
+        missing_tokens=task.reading.missing_tokens,
+        notes=list(task.reading.notes),
+    )
 
 
-def _validation(held: HeldOut) -> dict[str, Any]:
+def _validation(setup: Setup, held: HeldOut) -> ValidationSummary:
     plan, task = held.plan, held.task
-    return {
-        "scheme": plan.scheme,
-        "splits": held.done,
-        "folds": plan.folds,
-        "repeats": plan.repeats,
-        "groups": None if task.groups is None else unit_count(task),
-        "held_out_share": len(held.rows) / held.done / len(task.truth),
-    }
+    return ValidationSummary(
+        scheme=plan.scheme,
+        splits=held.done,
+        folds=plan.folds,
+        repeats=plan.repeats,
+        groups=None if task.groups is None else unit_count(task),
+        held_out_share=len(held.rows) / held.done / len(task.truth),
+        fewer_folds=fewer_folds_for_size(task, setup.options, plan),
+    )
 
 
-def _decision(setup: Setup, delivered: ScoredModel) -> dict[str, Any]:
+def _decision(setup: Setup, delivered: ScoredModel) -> DecisionSummary:
     objective, rule, names = setup.objective, delivered.spec.rule, setup.task.target.names
     costs = [] if objective.costs is None else objective.costs.tolist()
-    return {
-        "costs": {true: dict(zip(names, row, strict=True)) for true, row in zip(names, costs, strict=False)}
+    return DecisionSummary(
+        costs={true: dict(zip(names, row, strict=True)) for true, row in zip(names, costs, strict=False)}
         or None,
-        "cutoff": rule.threshold,
-        "cutoffs": dict(zip(names, rule.to_json()["cutoffs"], strict=True))
+        cutoff=rule.threshold,
+        cutoffs=dict(zip(names, rule.to_json()["cutoffs"], strict=True))
         if rule.any_of and rule.thresholds is not None
         else None,
-        "goal": asdict(objective.threshold) if objective.threshold and objective.tunes else None,
-        "learned": objective.tunes,
-        "beta": objective.beta,
-    }
+        goal=objective.threshold if objective.tunes else None,
+        learned=objective.tunes,
+        beta=objective.beta,
+    )
 
 
-def _leaderboard(
-    setup: Setup,
-    trials: list[Trial],
-    entries: list[ScoredModel],
-    dropped: list[ScoredModel],
-    verdict: Verdict,
-) -> list[dict[str, Any]]:
-    names = list(dict.fromkeys([setup.objective.metric_name, *applicable(entries[0].outcomes)]))
-    scored = {entry.name: entry for entry in (*entries, *dropped)}
+def _leaderboard(setup: Setup, standings: Standings) -> list[LeaderboardRow]:
+    best, scored = standings.best, standings.models | standings.dropped
+    metrics = list(dict.fromkeys([setup.objective.metric_name, *applicable(best.outcomes)]))
     candidates = {candidate.name: candidate for candidate in setup.lineup.candidates}
     # Scores of different fits cannot be ranked together: holding a row out shifts its own fit against it.
-    unranked = {name for name in names if METRICS[name].needs == "ranking" and setup.plan.scheme == "loo"}
+    unranked = {name for name in metrics if METRICS[name].needs == "ranking" and setup.plan.scheme == "loo"}
 
-    def row(
-        model: str, status: str = "ok", reason: str | None = None, seconds: float = 0.0
-    ) -> dict[str, Any]:
-        scores: dict[str, Any] = dict.fromkeys([*names, *entries[0].bootstrap_errors])
-        if entry := scored.get(model):
-            scorer = Scorer(entry.outcomes, entry.held.weights)
-            scores |= {name: number(scorer.value(name)) for name in names if name not in unranked}
-            scores |= entry.bootstrap_errors
-        return {
-            "model": model,
-            "learner": candidates[model].kind if model in candidates else model.partition("(")[0],
-            "settings": dict(candidates[model].settings) if model in candidates else {},
-            "status": status,
-            "reason": reason,
-            "scores": scores,
-            "train_error": entry and number(entry.train_error),
-            "p_value": verdict.p_values.get(model),
-            "tied": verdict.tied(model),
-            "splits": entry.held.done if entry else 0,
-            "seconds": round(entry.seconds if entry else seconds, 3),
-        }
+    def row(name: str, status: str = "ok", reason: str | None = None, seconds: float = 0.0) -> LeaderboardRow:
+        scores: dict[str, Any] = dict.fromkeys([*metrics, *best.bootstrap_errors])
+        if model := scored.get(name):
+            scorer = Scorer(model.outcomes, model.held.weights)
+            scores |= {each: number(scorer.value(each)) for each in metrics if each not in unranked}
+            scores |= model.bootstrap_errors
+        return LeaderboardRow(
+            model=name,
+            learner=candidates[name].kind if name in candidates else name.partition("(")[0],
+            settings=dict(candidates[name].settings) if name in candidates else {},
+            status=status,
+            reason=reason,
+            scores=scores,
+            train_error=number(model.train_error) if model else None,
+            p_value=standings.p_values.get(name),
+            tied=is_tied(standings.p_values.get(name)),
+            splits=model.held.done if model else 0,
+            seconds=round(model.seconds if model else seconds, 3),
+        )
 
-    rows = [row(entry.name) for entry in entries]
-    others = sorted((trial for trial in trials if trial.status != "ok"), key=lambda trial: trial.status)
+    rows = [row(name) for name in standings.models]
+    others = sorted(
+        (trial for trial in standings.race.trials if trial.status != "ok"), key=lambda trial: trial.status
+    )
     rows += [row(trial.candidate.name, trial.status, trial.reason, trial.seconds) for trial in others]
     rows += [row(name, "skipped", reason) for name, reason in setup.lineup.skipped.items()]
     if setup.lineup.blend and BLEND not in scored:
@@ -149,23 +258,7 @@ def _leaderboard(
     return rows
 
 
-def _verdict(verdict: Verdict, delivered: ScoredModel) -> dict[str, Any]:
-    spec = delivered.spec
-    weights = [] if spec.blend is None else spec.blend.weights.tolist()
-    return {
-        "best": verdict.best,
-        "simplest": verdict.simplest,
-        "delivered": verdict.delivered,
-        "beats_baseline": verdict.beats_baseline,
-        "estimates": {name: asdict(estimate) for name, estimate in verdict.estimates.items()},
-        "test": None,
-        "bayes_error_at_most": verdict.bayes_error_at_most,
-        "blend": {each.name: weight for each, weight in zip(spec.candidates, weights, strict=False)},
-        "embeds_training_rows": any(candidate.learner.embeds_rows for candidate in spec.candidates),
-    }
-
-
-def _subgroups(setup: Setup, delivered: ScoredModel) -> list[dict[str, Any]] | None:
+def _subgroups(setup: Setup, delivered: ScoredModel) -> list[Subgroup] | None:
     if not setup.by:
         return None
     held = delivered.held
@@ -174,12 +267,12 @@ def _subgroups(setup: Setup, delivered: ScoredModel) -> list[dict[str, Any]] | N
         if column.name in columns and column.levels:
             columns[column.name] = columns[column.name].cast(pl.Enum(column.levels))
     metrics = headline_metrics(setup.objective)
-    return subgroup_estimates(
+    return score_subgroups(
         delivered.outcomes, columns, metrics, held.rows, held.weights, held.groups, setup.options.seed
     )
 
 
-def _selection(trials: list[Trial], setup: Setup) -> dict[str, float] | None:
+def _selection(setup: Setup, trials: list[Trial]) -> dict[str, float] | None:
     """In what share of the splits each column was selected. All candidates share one selection."""
     task, splits = setup.task, set(setup.plan.splits)
     fits = (item for trial in trials for item in trial.fits.items() if item[0] in splits)

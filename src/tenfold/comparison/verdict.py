@@ -5,10 +5,9 @@ from dataclasses import astuple, dataclass, replace
 import numpy as np
 
 from tenfold.arrays import Array
-from tenfold.comparison.gaps import Gaps
 from tenfold.comparison.held_out import HeldOut
-from tenfold.comparison.leaderboard import ScoredModel
-from tenfold.errors import TenfoldError
+from tenfold.comparison.leaderboard import ScoredModel, Standings
+from tenfold.comparison.setup import Setup
 from tenfold.inference.intervals import UNDEFINED, Estimate, bayes_error_upper_bound, effective_rows, guarded
 from tenfold.inference.selection import (
     MOST_UNITS,
@@ -19,6 +18,7 @@ from tenfold.inference.selection import (
     share_luck,
 )
 from tenfold.learners.catalog import BASELINE
+from tenfold.monitoring.test_set import TestSetScores
 from tenfold.scoring.metrics import METRICS, Metric, Scorer
 from tenfold.scoring.outcomes import required
 from tenfold.training.objective import Objective
@@ -29,19 +29,22 @@ CLEAR, LIKELY = 0.025, 0.35
 FEW_UNITS = 50
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Verdict:
     best: str
-    simplest: str
+    simplest: str  # of the models tied with the best
     delivered: str
     beats_baseline: bool
-    estimates: dict[str, Estimate]
-    p_values: dict[str, float | None]  # against the best
+    estimates: dict[str, Estimate]  # for the delivered model, corrected for the picking of a winner
+    test: TestSetScores | None
     bayes_error_at_most: float | None
+    blend: dict[str, float]  # the members' weights, if the blend is delivered
+    embeds_training_rows: bool
+    final: str  # refit or average
 
-    def tied(self, name: str) -> bool | None:
-        p_value = self.p_values.get(name)
-        return None if p_value is None else p_value >= TIE_LEVEL
+
+def is_tied(p_value: float | None) -> bool | None:
+    return None if p_value is None else p_value >= TIE_LEVEL
 
 
 def headline_metrics(objective: Objective) -> list[str]:
@@ -57,34 +60,19 @@ def headline_metrics(objective: Objective) -> list[str]:
     return list(dict.fromkeys([objective.metric_name, *["cost"] * (objective.costs is not None), *usual]))
 
 
-def give_verdict(
-    entries: list[ScoredModel],
-    held: HeldOut,
-    objective: Objective,
-    deliver: str,
-    seed: int,
-    ranking: str | None = None,
-) -> Verdict:
-    """Entries come best first."""
-    best, metric = entries[0], objective.metric
-    scorer = Scorer(best.outcomes, held.weights)
-    if np.isnan(scorer.value(metric.name)):
-        raise TenfoldError(
-            f"The {metric.label} is undefined for every model, because {scorer.why_undefined(metric.name)}. "
-            "Choose another --metric; the fits that were stored will be reused."
-        )
-    gaps = Gaps({entry.name: entry.outcomes for entry in entries}, held, metric.name, seed)
-    differences = {entry.name: gaps.between(entry.name, best.name) for entry in entries}
-    p_values = {name: None if gap is None else gap.p_value() for name, gap in differences.items()}
-    by_simplicity = sorted(entries, key=lambda entry: entry.simplicity)
+def give_verdict(setup: Setup, standings: Standings) -> Verdict:
+    """All but the scores on the test set, which need the final model."""
+    objective, deliver, ranking, seed = setup.objective, setup.deliver, setup.ranking, setup.options.seed
+    best, held, metric = standings.best, standings.best.held, objective.metric
+    by_simplicity = sorted(standings.models.values(), key=lambda model: model.simplicity)
     reported = headline_metrics(objective)
 
     def starts(pool: list[ScoredModel]) -> list[float] | None:
-        return [_head_start(entry, ranking) for entry in pool] if ranking else None
+        return [_head_start(model, ranking) for model in pool] if ranking else None
 
     def pick_among(pool: list[ScoredModel], by: Metric, names: list[str]) -> dict[str, Array]:
         return scores_of_the_pick(
-            [entry.outcomes for entry in pool], by, names, held.sample, seed, starts(pool)
+            [model.outcomes for model in pool], by, names, held.sample, seed, starts(pool)
         )
 
     draws = pick_among(by_simplicity, metric, reported)
@@ -101,13 +89,13 @@ def give_verdict(
         for exceptions in (CLEAR, LIKELY)
     )
 
-    tied = [entry for entry in by_simplicity if (p_values[entry.name] or 0) >= TIE_LEVEL or entry is best]
-    simplest = next(entry for entry in tied if entry.name != BASELINE or not beats_baseline)
-    delivered = {"best": best, "simplest": simplest, **{entry.name: entry for entry in entries}}[deliver]
+    tied = [model for model in by_simplicity if is_tied(standings.p_values[model.name]) or model is best]
+    simplest = next(model for model in tied if model.name != BASELINE or not beats_baseline)
+    delivered = {"best": best, "simplest": simplest, **standings.models}[deliver]
     rivals = by_simplicity
     if delivered is not best:
         # The simplest was chosen among those no more complex. A model named beforehand was not chosen at all.
-        simpler = [entry for entry in by_simplicity if entry.simplicity <= delivered.simplicity]
+        simpler = [model for model in by_simplicity if model.simplicity <= delivered.simplicity]
         rivals = simpler if deliver == "simplest" else [delivered]
         draws = pick_among(rivals, metric, reported)
     rows = effective_rows(delivered.outcomes, held.rows, held.weights, held.groups)
@@ -117,17 +105,29 @@ def give_verdict(
         estimates = _covering_the_saved_rule(estimates, delivered, metric, trusted_rows, seed)
     elif likely_signal and held.sample.size < FEW_UNITS and not ranking:
         # A draw holds so few units that its pick is much worse than the one made on all of them.
-        fairer = picked_by_the_others([entry.outcomes for entry in rivals], metric, held.sample)
+        fairer = picked_by_the_others([model.outcomes for model in rivals], metric, held.sample)
         estimates = _estimates(delivered, draws, held, rows, Scorer(fairer, held.weights))
     elif not (beats_baseline or objective.target.any_of) and held.sample.size <= MOST_UNITS:
         picked_in_draws = picks(
-            [entry.outcomes for entry in rivals], metric, held.sample, seed, starts(rivals)
+            [model.outcomes for model in rivals], metric, held.sample, seed, starts(rivals)
         )
         luck = share_luck(picked_in_draws, objective.rule, held.weights)
         estimates = _less_luck(estimates, luck, len(objective.target.classes))
     accuracy = estimates.get("accuracy", UNDEFINED).value
-    bound = None if accuracy is None else bayes_error_upper_bound(1 - accuracy, rows)
-    return Verdict(best.name, simplest.name, delivered.name, beats_baseline, estimates, p_values, bound)
+    spec = delivered.spec
+    weights = [] if spec.blend is None else spec.blend.weights.tolist()
+    return Verdict(
+        best=best.name,
+        simplest=simplest.name,
+        delivered=delivered.name,
+        beats_baseline=beats_baseline,
+        estimates=estimates,
+        test=None,
+        bayes_error_at_most=None if accuracy is None else bayes_error_upper_bound(1 - accuracy, rows),
+        blend={each.name: weight for each, weight in zip(spec.candidates, weights, strict=False)},
+        embeds_training_rows=any(candidate.learner.embeds_rows for candidate in spec.candidates),
+        final=setup.options.final,
+    )
 
 
 def _covering_the_saved_rule(
@@ -163,9 +163,9 @@ def _less_luck(estimates: dict[str, Estimate], luck: float, classes: int) -> dic
     return moved
 
 
-def _head_start(entry: ScoredModel, ranking: str) -> float:
+def _head_start(model: ScoredModel, ranking: str) -> float:
     """How much better a bootstrap error makes a model look than its held-out error does."""
-    return float(Scorer(entry.outcomes, entry.held.weights).value("error")) - entry.bootstrap_errors[ranking]
+    return float(Scorer(model.outcomes, model.held.weights).value("error")) - model.bootstrap_errors[ranking]
 
 
 def _estimates(

@@ -1,23 +1,77 @@
 """Permutation importance: how much worse the delivered model does when a user's column is shuffled."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from tenfold.arrays import Array
-from tenfold.comparison.setup import Setup
 from tenfold.features.selection import Selection
 from tenfold.inference.intervals import Z
-from tenfold.training.fit import Fit, Job, Split
+from tenfold.training.fit import Fit, Job, Problem, Split
 from tenfold.training.model_spec import ModelSpec
 from tenfold.validation.splits import SplitPlan
 
-MOST_COLUMNS = 40
+# Rules of thumb that keep the cost near that of one more fit.
+MOST_COLUMNS = 40  # of a wider table, those with the highest chi-squared are shuffled
 PREDICTIONS = 6000  # rows times columns
 FEWEST_ROWS = 150
 MOST_TRAINING_ROWS = 8000
-SMALLEST_PROBABILITY = 1e-6
+SMALLEST_PROBABILITY = 1e-6  # so that one row cannot decide a column's rank
+
+
+@dataclass(frozen=True)
+class ColumnImportance:
+    """The rise in the loss when this column is shuffled, with its 95% interval."""
+
+    name: str
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Importance:
+    model: str
+    metric: str
+    rows: int  # held out
+    tried: int  # columns
+    columns: list[ColumnImportance]  # most important first
+
+
+class ImportanceJobs:
+    """The fits to run, and the importance that follows from their results."""
+
+    def __init__(self, problem: Problem, plan: SplitPlan, spec: ModelSpec) -> None:
+        self.problem, self.spec = problem, spec
+        self.shuffled = tuple(range(len(problem.rows.block.columns)))
+        test_rows = max(PREDICTIONS // min(len(self.shuffled), MOST_COLUMNS), FEWEST_ROWS)
+        self.split = explaining_split(plan, test_rows, problem.seed)
+        if len(self.shuffled) > MOST_COLUMNS and spec.candidates:
+            training = problem.rows.take(self.split.training_rows(len(problem.rows.truth)))
+            screen = Selection("chi2", MOST_COLUMNS).fit(training.block, training.truth, training.weights)
+            self.shuffled = tuple(map(int, screen.kept_))
+        self.jobs = [Job(candidate, self.split, shuffled=self.shuffled) for candidate in spec.candidates]
+
+    def result(self, fits: dict[Job, Fit]) -> Importance | None:
+        every, test = self.problem.rows, self.split.test
+        rows, tried = len(test), len(self.shuffled)
+        weights = np.ones(rows) if every.weights is None else every.weights[test]
+        if not self.jobs or any(fits[job].failure for job in self.jobs) or not weights.any():
+            return None
+        probabilities = self.spec.probabilities([fits[job].scores for job in self.jobs], self.problem.link)
+        shuffled, truth = probabilities[-rows * tried :].reshape(tried, rows, -1), every.truth[test]
+        rises = _row_losses(shuffled, truth) - _row_losses(probabilities[None, :rows], truth)
+        means = np.average(rises, axis=1, weights=weights)
+        # The standard error is clustered, since the rows of one group are not independent.
+        units = np.unique(every.units[test], return_inverse=True)[1]
+        totals = np.array([np.bincount(units, deviations * weights) for deviations in rises - means[:, None]])
+        margins = Z * np.sqrt((totals**2).sum(axis=1)) / weights.sum()
+        columns = [
+            ColumnImportance(every.block.columns[position].name, mean, mean - margin, mean + margin)
+            for position, mean, margin in zip(self.shuffled, means.tolist(), margins.tolist(), strict=True)
+        ]
+        columns.sort(key=lambda column: -column.value)
+        return Importance(self.spec.name, "log_loss", rows, tried, columns)
 
 
 def explaining_split(plan: SplitPlan, most_test_rows: int, seed: int) -> Split:
@@ -31,58 +85,6 @@ def explaining_split(plan: SplitPlan, most_test_rows: int, seed: int) -> Split:
     return Split(
         np.sort(rng.permutation(test)[:most_test_rows]), np.sort(rng.permutation(train)[:MOST_TRAINING_ROWS])
     )
-
-
-@dataclass(frozen=True, eq=False)
-class Importance:
-    setup: Setup
-    spec: ModelSpec
-    jobs: list[Job]
-
-    @classmethod
-    def planned(cls, setup: Setup, spec: ModelSpec) -> "Importance":
-        every = setup.problem.rows
-        columns = tuple(range(len(every.block.columns)))
-        test_rows = max(PREDICTIONS // min(len(columns), MOST_COLUMNS), FEWEST_ROWS)
-        split = explaining_split(setup.plan, test_rows, setup.options.seed)
-        if len(columns) > MOST_COLUMNS and spec.candidates:
-            training = every.take(split.training_rows(len(every.truth)))
-            screen = Selection("chi2", MOST_COLUMNS).fit(training.block, training.truth, training.weights)
-            columns = tuple(map(int, screen.kept_))
-        return cls(setup, spec, [Job(candidate, split, shuffled=columns) for candidate in spec.candidates])
-
-    def summary(self, fits: dict[Job, Fit]) -> dict[str, Any] | None:
-        if not self.jobs or any(fits[job].failure for job in self.jobs):
-            return None
-        task, split, columns = self.setup.task, self.jobs[0].split, self.jobs[0].shuffled
-        assert split is not None
-        rows = len(split.test)
-        probabilities = self.spec.probabilities(
-            [fits[job].scores for job in self.jobs], self.setup.problem.link
-        )
-        shuffled = probabilities[-rows * len(columns) :].reshape(len(columns), rows, -1)
-        truth = task.truth[split.test]
-        rises = _row_losses(shuffled, truth) - _row_losses(probabilities[None, :rows], truth)
-        weights = np.ones(rows) if task.weights is None else task.weights[split.test]
-        if not weights.any():
-            return None
-        means = np.average(rises, axis=1, weights=weights)
-        units = self.setup.problem.rows.units[split.test]
-        units = np.unique(units, return_inverse=True)[1]
-        totals = np.array([np.bincount(units, deviations * weights) for deviations in rises - means[:, None]])
-        reaches = Z * np.sqrt((totals**2).sum(axis=1)) / weights.sum()
-        found = [
-            {"name": task.columns[position].name, "value": mean, "low": mean - reach, "high": mean + reach}
-            for position, mean, reach in zip(columns, means.tolist(), reaches.tolist(), strict=True)
-        ]
-        found.sort(key=lambda column: -column["value"])
-        return {
-            "model": self.spec.name,
-            "metric": "log_loss",
-            "rows": rows,
-            "tried": len(columns),
-            "columns": found,
-        }
 
 
 def _row_losses(probabilities: Array, truth: Array) -> Array:

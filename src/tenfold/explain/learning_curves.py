@@ -2,151 +2,170 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from tenfold.arrays import Array
-from tenfold.comparison.setup import Setup
 from tenfold.explain.importance import explaining_split
 from tenfold.learners.candidate import Candidate
-from tenfold.training.fit import Fit, Job, Split
+from tenfold.scoring.decisions import DecisionRule
+from tenfold.training.fit import Fit, Job, Problem, Split
 from tenfold.training.model_spec import ModelSpec
+from tenfold.validation.splits import SplitPlan
 
-SHARES = (0.125, 0.25, 0.5, 0.75, 1.0)
+SHARES = (0.125, 0.25, 0.5, 0.75, 1.0)  # of the training rows
+# Rules of thumb.
 ENOUGH_TEST_ROWS = 3000
 MOST_SPLITS = 10
 FEWEST_ROWS = 8
 STEP_POINTS = 7
-NEGLIGIBLE_GAIN = 0.01
+NEGLIGIBLE_GAIN = 0.01  # in error
+ONE_SIDED_Z = 1.645  # the normal distribution's 95th percentile
 
 
-@dataclass(frozen=True, eq=False)
-class Point:
-    """One place on a curve: a recipe, fitted on each of some splits."""
-
-    size: int
-    spec: ModelSpec
-    jobs: list[list[Job]]  # by split, then by the recipe's candidate
-
-    @classmethod
-    def of(cls, size: int, spec: ModelSpec, splits: Sequence[Split]) -> "Point":
-        return cls(size, spec, [[Job(candidate, split) for candidate in spec.candidates] for split in splits])
-
-    def mistakes(self, setup: Setup, fits: dict[Job, Fit]) -> tuple[tuple[Array, Array], ...] | None:
-        """Each row's error and its weight: on the held-out rows, and on the training sample."""
-        task, sides = setup.task, ([], [])  # type: ignore[var-annotated]
-        for jobs in self.jobs:
-            if not jobs or jobs[0].split is None or any(fits[job].failure for job in jobs):
-                return None
-            split = jobs[0].split
-            rows = np.concatenate([split.test, split.sampled_rows(len(task.truth))])
-            probabilities = self.spec.probabilities([fits[job].scores for job in jobs], setup.problem.link)
-            wrong = (
-                (self.spec.rule.decide(probabilities) != task.truth[rows]).reshape(len(rows), -1).mean(axis=1)
-            )
-            both = np.stack([wrong, np.ones(len(rows)) if task.weights is None else task.weights[rows]])
-            for side, part in zip(sides, np.hsplit(both, [len(split.test)]), strict=True):
-                side.append(part)
-        joined = [np.hstack(side) for side in sides]
-        return (
-            tuple((wrong, weights) for wrong, weights in joined)
-            if all(side[1].any() for side in joined)
-            else None
-        )
+@dataclass(frozen=True)
+class ErrorAtRows:
+    rows: int
+    error: float
+    train_error: float
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
+class ErrorAtStep:
+    step: int
+    error: float
+    train_error: float
+
+
+@dataclass(frozen=True)
+class RowsCurve:
+    model: str
+    points: list[ErrorAtRows]
+    more_data: str  # whether it would help: likely, unclear or unlikely
+
+
+@dataclass(frozen=True)
+class StepsCurve:
+    model: str
+    unit: str  # the parameter that counts the steps, such as epochs
+    points: list[ErrorAtStep]
+
+
+@dataclass(frozen=True)
 class LearningCurves:
-    setup: Setup
-    by_rows: list[Point]
-    by_steps: dict[Candidate, list[Point]]
+    rows: RowsCurve | None
+    steps: list[StepsCurve]
 
-    @classmethod
-    def planned(cls, setup: Setup, spec: ModelSpec, finished: Sequence[Candidate]) -> "LearningCurves":
-        split = explaining_split(setup.plan, ENOUGH_TEST_ROWS, setup.options.seed)
-        best_of_kind = {each.kind: each for each in reversed(finished) if each.learner.steps}
-        by_steps = {each: _by_steps(each, setup, split) for each in reversed(best_of_kind.values())}
-        return cls(setup, _by_rows(setup, spec, split), by_steps)
 
-    @property
-    def jobs(self) -> list[Job]:
+class LearningCurveJobs:
+    """The fits to run, and the curves that follow from their results.
+
+    `spec` gets a curve by rows. Of `candidates`, which come best first, the best of each iterative learner
+    gets a curve by steps, and decides by `rule`.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        plan: SplitPlan,
+        spec: ModelSpec,
+        candidates: Sequence[Candidate],
+        rule: DecisionRule,
+    ) -> None:
+        split = explaining_split(plan, ENOUGH_TEST_ROWS, problem.seed)
+        best_of_kind = {each.kind: each for each in reversed(candidates)}
+        self.problem = problem
+        self.by_rows = _by_rows(problem, plan, spec, split)
+        self.by_steps = {
+            (each.name, each.learner.steps[0]): _by_steps(each, *each.learner.steps, rule, split)
+            for each in reversed(best_of_kind.values())
+            if each.learner.steps
+        }
         points = [*self.by_rows, *(point for points in self.by_steps.values() for point in points)]
-        return [job for point in points for jobs in point.jobs for job in jobs]
+        self.jobs = [job for point in points for jobs in point.jobs.values() for job in jobs]
 
-    def summary(self, fits: dict[Job, Fit]) -> dict[str, Any]:
-        def measured(points: list[Point], key: str) -> list[dict[str, Any]]:
+    def result(self, fits: dict[Job, Fit]) -> LearningCurves:
+        def measured(points: list[_Point]) -> list[tuple[int, float, float]]:
             return [
-                {key: point.size, "error": _mean(*sides[0]), "train_error": _mean(*sides[1])}
+                (point.size, _mean(*sides[0]), _mean(*sides[1]))
                 for point in points
-                if (sides := point.mistakes(self.setup, fits))
+                if (sides := point.mistakes(self.problem, fits))
             ]
 
-        rows = None
-        if points := measured(self.by_rows, "rows"):
-            rows = {
-                "model": self.by_rows[0].spec.name,
-                "points": points,
-                "more_data": self._more_data(fits),
-            }
-        steps = [
-            {"model": each.name, "unit": each.learner.steps[0], "points": measured(points, "step")}
-            for each, points in self.by_steps.items()
-            if each.learner.steps
-        ]
-        return {"rows": rows, "steps": steps}
+        by_rows = [ErrorAtRows(*point) for point in measured(self.by_rows)]
+        return LearningCurves(
+            RowsCurve(self.by_rows[0].spec.name, by_rows, self._more_data(fits)) if by_rows else None,
+            [
+                StepsCurve(model, unit, [ErrorAtStep(*point) for point in measured(points)])
+                for (model, unit), points in self.by_steps.items()
+            ],
+        )
 
     def _more_data(self, fits: dict[Job, Fit]) -> str:
         """By what the last doubling of the rows gained, on the same held-out rows."""
-        half, whole = (
-            self.by_rows[at].mistakes(self.setup, fits) for at in (max(len(self.by_rows) - 3, 0), -1)
-        )
-        if half is None or whole is None or len(self.by_rows) < 3:
+        if len(self.by_rows) < 3:
+            return "unclear"
+        half, whole = (self.by_rows[at].mistakes(self.problem, fits) for at in (-3, -1))
+        if half is None or whole is None:
             return "unclear"
         gains, weights = half[0][0] - whole[0][0], whole[0][1]
         gain = _mean(gains, weights)
-        reach = 1.645 * np.sqrt((((gains - gain) * weights) ** 2).sum() + 1) / weights.sum()
-        return "likely" if gain > reach else "unlikely" if gain + reach < NEGLIGIBLE_GAIN else "unclear"
+        margin = ONE_SIDED_Z * np.sqrt((((gains - gain) * weights) ** 2).sum() + 1) / weights.sum()
+        return "likely" if gain > margin else "unlikely" if gain + margin < NEGLIGIBLE_GAIN else "unclear"
 
 
-def _by_rows(setup: Setup, spec: ModelSpec, fallback: Split) -> list[Point]:
-    plan, total = setup.plan, len(setup.task.truth)
-    splits = (
-        [split for split in plan.splits if split.repeat == 0] if plan.scheme == "kfold" else [plan.splits[-1]]
-    )
-    splits = (
-        [fallback]
-        if plan.scheme == "loo"
-        else splits[: min(ENOUGH_TEST_ROWS // len(splits[0].test) + 1, MOST_SPLITS)]
-    )
-    rng = np.random.default_rng(setup.options.seed)
+class _Point:
+    """One place on a curve: a model, to be fitted on each of some splits."""
+
+    def __init__(self, size: int, spec: ModelSpec, splits: Sequence[Split]) -> None:
+        self.size, self.spec = size, spec
+        self.jobs = {split: [Job(candidate, split) for candidate in spec.candidates] for split in splits}
+
+    def mistakes(self, problem: Problem, fits: dict[Job, Fit]) -> list[Array] | None:
+        """The rows' errors stacked on their weights: for the held-out rows, and for the training sample."""
+        every, parts = problem.rows, []
+        for split, jobs in self.jobs.items():
+            if not jobs or any(fits[job].failure for job in jobs):
+                return None
+            rows = np.concatenate([split.test, split.sampled_rows(len(every.truth))])
+            probabilities = self.spec.probabilities([fits[job].scores for job in jobs], problem.link)
+            wrong = (self.spec.rule.decide(probabilities) != every.truth[rows]).reshape(len(rows), -1)
+            weights = np.ones(len(rows)) if every.weights is None else every.weights[rows]
+            parts.append(np.hsplit(np.stack([wrong.mean(axis=1), weights]), [len(split.test)]))
+        sides = [np.hstack(side) for side in zip(*parts, strict=True)]
+        return sides if all(weights.any() for _, weights in sides) else None
+
+
+def _by_rows(problem: Problem, plan: SplitPlan, spec: ModelSpec, fallback: Split) -> list[_Point]:
+    total, splits = len(problem.rows.truth), [fallback if plan.scheme == "loo" else plan.splits[-1]]
+    if plan.scheme == "kfold":
+        splits = [split for split in plan.splits if split.repeat == 0]
+        splits = splits[: min(ENOUGH_TEST_ROWS // len(splits[0].test) + 1, MOST_SPLITS)]
     # Whole groups come in one after another, since more rows would mean more groups.
-    turn = rng.permutation(total)[setup.problem.rows.units]
+    turn = np.random.default_rng(problem.seed).permutation(total)[problem.rows.units]
     orders = [
         rows[np.argsort(turn[rows], kind="stable")] for rows in (s.training_rows(total) for s in splits)
     ]
     points = []
     for share in SHARES:
         smaller = [
-            replace(s, train=np.sort(rows[: int(share * len(rows))]))
-            for s, rows in zip(splits, orders, strict=True)
+            replace(split, train=np.sort(rows[: int(share * len(rows))]))
+            for split, rows in zip(splits, orders, strict=True)
         ]
         sizes = [len(split.training_rows(total)) for split in smaller]
         if min(sizes) >= FEWEST_ROWS:
-            points.append(Point.of(round(np.mean(sizes)), spec, smaller))
+            points.append(_Point(round(np.mean(sizes)), spec, smaller))
     return points
 
 
-def _by_steps(candidate: Candidate, setup: Setup, split: Split) -> list[Point]:
-    parameter, usual = candidate.learner.steps or ("", 0)
+def _by_steps(
+    candidate: Candidate, parameter: str, usual: int, rule: DecisionRule, split: Split
+) -> list[_Point]:
+    steps = np.geomspace(1, candidate.settings[parameter] or usual, STEP_POINTS).round().astype(int)
     points = []
-    for step in np.unique(
-        np.geomspace(1, candidate.settings[parameter] or usual, STEP_POINTS).round().astype(int)
-    ):
-        stopped = replace(candidate, settings={**candidate.settings, parameter: int(step)})
-        points.append(
-            Point.of(int(step), ModelSpec(candidate.name, setup.objective.rule, (stopped,), (None,)), [split])
-        )
+    for step in np.unique(steps).tolist():
+        stopped = replace(candidate, settings={**candidate.settings, parameter: step})
+        points.append(_Point(step, ModelSpec(candidate.name, rule, (stopped,), (None,)), [split]))
     return points
 
 

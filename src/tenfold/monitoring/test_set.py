@@ -1,7 +1,7 @@
 """The test set: checked before any fitting, and scored once by the delivered model."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from tenfold.data.target import Target, label_text
 from tenfold.data.task import Task, read_weights
 from tenfold.errors import TenfoldError, counted, listing
 from tenfold.findings.finding import Finding
-from tenfold.inference.intervals import fixed_estimates
+from tenfold.inference.intervals import Estimate, fixed_estimates
 from tenfold.monitoring.drift import Drift, profile_of
 from tenfold.runtime.model import FittedModel
 from tenfold.runtime.schema import FeatureBlock, InputReader, InputSchema
@@ -32,6 +32,12 @@ class TestSet:
     findings: list[Finding]
 
 
+@dataclass(frozen=True)
+class TestSetScores:
+    rows: int
+    estimates: dict[str, Estimate]
+
+
 def read_test_set(
     table: Table, source: Any, task: Task, schema: InputSchema, training: FeatureBlock
 ) -> TestSet:
@@ -40,11 +46,9 @@ def read_test_set(
         raise TenfoldError(
             f"{table.name} has no labelled row. --test needs the true classes, to score against."
         )
-    cautions = InputReader(schema)
-    block = cautions.read(table)
-    findings = [
-        Finding("test_cells", None, f"In the test rows: {message}") for message in cautions.messages()
-    ]
+    reader = InputReader(schema)
+    block = reader.read(table)
+    findings = [Finding("test_cells", None, f"In the test rows: {message}") for message in reader.messages()]
     if unlabelled := table.frame.height - len(rows):
         findings.append(
             Finding("missing_labels", None, f"Left out {counted(unlabelled, 'test row')} with no label.")
@@ -70,13 +74,13 @@ def read_test_set(
 
 def score_test_set(
     test: TestSet, model: FittedModel, objective: Objective, metrics: Sequence[str], seed: int
-) -> dict[str, Any]:
+) -> TestSetScores:
     probabilities = model.probabilities(model.read(test.table, test.source))[test.rows]
     outcomes = objective.outcomes(test.truth, probabilities, model.rule.decide(probabilities))
     if not outcomes.any_of and test.truth.max() == outcomes.classes:
         outcomes = _with_a_new_class(outcomes, probabilities)
     estimates = fixed_estimates(outcomes, metrics, np.arange(len(test.rows)), test.weights, test.groups, seed)
-    return {"rows": len(test.rows), "estimates": {name: asdict(each) for name, each in estimates.items()}}
+    return TestSetScores(len(test.rows), estimates)
 
 
 def _with_a_new_class(outcomes: Outcomes, probabilities: Array) -> Outcomes:

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
+from tenfold.comparison.run import FEWEST_ROWS_TO_NAME
 from tenfold.report import plots
 from tenfold.report.blocks import Block, Chart, Charts, Figure, Row, Text, long_table
-from tenfold.report.run_details import FEWEST_ROWS_TO_NAME
 
 Profile = Mapping[str, Any]
 

@@ -1,7 +1,5 @@
 """What the page shows of a run beyond its summary, as plain JSON."""
 
-import re
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,10 +7,8 @@ import polars as pl
 from scipy.special import stdtrit
 
 from tenfold.comparison.run import Run
-from tenfold.data.columns import KINDS_WITH_LEVELS
 from tenfold.data.profile import column_profiles
 from tenfold.data.table import cells_of
-from tenfold.data.task import Task
 from tenfold.explain.performance import MOST_CLASSES_WITH_CURVES, at_level, slider, view
 from tenfold.inference.intervals import effective_rows, guarded
 from tenfold.learners.catalog import BASELINE
@@ -26,26 +22,18 @@ MOST_PROFILES = 100
 PROFILED_CELLS = 1_000_000
 JACKKNIFE_CELLS = 1_000_000
 
-FEWEST_ROWS_TO_NAME = 5
-HIDDEN = "(a rare value)"
-END_OF_CONDITION = re.compile(r"$| and | then | \(weight ", re.MULTILINE)
-SEPARATOR = "\0\n"  # between lines, since a value may itself hold a line break
-
 
 def page_data(run: Run, show_rows: bool = False) -> dict[str, Any]:
-    delivered = run.outcomes[run.summary["verdict"]["delivered"]]
+    delivered = run.outcomes[run.summary.verdict.delivered]
     return {
         "predictions": len(run.held.rows),
         "repeated": bool(np.bincount(run.held.rows).max() > 1),
         "weighted": run.held.weights is not None,
         "show_rows": show_rows,
-        "descriptions": {
-            name: lines if show_rows else without_rare_values(lines, run.held.task)
-            for name, lines in run.summary["descriptions"].items()
-        },
+        "descriptions": run.summary.descriptions if show_rows else run.redacted_descriptions,
         "intervals": _intervals(run),
         "views": _views(run),
-        "slider": slider(delivered, run.held.weights, run.summary["decision"]["cutoff"]),
+        "slider": slider(delivered, run.held.weights, run.summary.decision.cutoff),
         "wrong_rows": _wrong_rows(run, show_rows),
         "columns": _columns(run),
     }
@@ -53,7 +41,7 @@ def page_data(run: Run, show_rows: bool = False) -> dict[str, Any]:
 
 def _intervals(run: Run) -> dict[str, list[float | None]]:
     """Each model's own interval for the ranking metric, by a jackknife over blocks of rows or groups."""
-    held, name = run.held, run.summary["metric"]
+    held, name = run.held, run.summary.metric
     blocks = min(max(JACKKNIFE_CELLS // len(held.rows), 10), 200, held.sample.size)
     if name not in METRICS or blocks < 2:
         return {}
@@ -61,9 +49,9 @@ def _intervals(run: Run) -> dict[str, list[float | None]]:
     without = (block_of != np.arange(blocks)[:, None]) * (1.0 if held.weights is None else held.weights)
     rows = effective_rows(next(iter(run.outcomes.values())), held.rows, held.weights, held.groups)
     intervals = {}
-    for at, row in enumerate(run.summary["leaderboard"]):
-        model, value = row["model"], row["scores"][name]
-        if row["status"] != "ok" or value is None or (at >= MOST_INTERVALS and model != BASELINE):
+    for at, row in enumerate(run.summary.leaderboard):
+        model, value = row.model, row.scores[name]
+        if row.status != "ok" or value is None or (at >= MOST_INTERVALS and model != BASELINE):
             continue
         outcomes = run.outcomes[model]
         reach = stdtrit(blocks - 1, 0.975) * np.sqrt(
@@ -79,7 +67,7 @@ def _views(run: Run) -> list[dict[str, Any]]:
     """One view of the classes, or for a hierarchy one for each level, top first."""
     target, weights = run.objective.target, run.held.weights
     rivals = [name for name in run.outcomes if name != BASELINE]
-    leaders = list(dict.fromkeys([run.summary["verdict"]["delivered"], *rivals]))[:LEADERS]
+    leaders = list(dict.fromkeys([run.summary.verdict.delivered, *rivals]))[:LEADERS]
     models = {name: run.outcomes[name] for name in leaders}
     if not target.paths:
         return [{"level": None} | view(models, weights, target.names)]
@@ -96,7 +84,7 @@ def _views(run: Run) -> list[dict[str, Any]]:
 
 
 def _by_importance(run: Run) -> list[str]:
-    ranked = [column["name"] for column in (run.summary["importance"] or {}).get("columns", ())]
+    ranked = [column.name for column in (run.summary.importance.columns if run.summary.importance else ())]
     features = dict.fromkeys(column.name for column in run.held.task.columns)
     return [name for name in dict.fromkeys([*ranked, *features]) if name in features]
 
@@ -104,7 +92,7 @@ def _by_importance(run: Run) -> list[str]:
 def _wrong_rows(run: Run, show_rows: bool) -> list[dict[str, Any]]:
     """The mistakes in which the recorded answer was given the least probability, each row once."""
     held, names = run.held, run.objective.target.names
-    outcomes = run.outcomes[run.summary["verdict"]["delivered"]]
+    outcomes = run.outcomes[run.summary.verdict.delivered]
     truth, probabilities, decisions = outcomes.truth, outcomes.probabilities, outcomes.decisions
     assert probabilities is not None and decisions is not None
     if outcomes.any_of:
@@ -144,22 +132,3 @@ def _columns(run: Run) -> list[dict[str, Any]]:
         {"name": column.name, "kind": column.kind, "missing": gaps[column.name], "distribution": None}
         for column in columns[most:]
     ]
-
-
-def without_rare_values(lines: list[str], task: Task) -> list[str]:
-    text = SEPARATOR.join(lines)
-    for column in task.columns:
-        if column.kind in KINDS_WITH_LEVELS and column.name in text:
-            counted = cells_of(task.frame, column.name).cast(pl.String).drop_nulls().value_counts()
-            rare = set(counted.filter(pl.col("count") < FEWEST_ROWS_TO_NAME).to_series())
-            opening, *rest = re.split(f"({re.escape(column.name)} (?:=|!=|<=|>) )", text)
-            rest[1::2] = map(partial(_hidden, rare=rare), rest[1::2])
-            text = "".join([opening, *rest])
-    return text.split(SEPARATOR)
-
-
-def _hidden(text: str, rare: set[str]) -> str:
-    """`text` begins with a value, which may hold any of the words that end a condition."""
-    line = text.partition(SEPARATOR)[0]
-    ends = [end.start() for end in END_OF_CONDITION.finditer(line) if line[: end.start()] in rare]
-    return HIDDEN + text[ends[-1] :] if ends else text
