@@ -16,7 +16,7 @@ Figure = dict[str, Any]  # as Plotly takes it
 
 @dataclass(frozen=True)
 class Text:
-    """In the terminal, a heading indents what follows it, and an item's later lines hang."""
+    """In the terminal, a heading indents what follows it, and items form a list with hanging lines."""
 
     text: str
     style: Literal["plain", "lead", "note", "heading", "item"] = "plain"
@@ -37,7 +37,7 @@ class Grid:
     header: Sequence[str]  # empty for none
     rows: Sequence[Row]
     left: Sequence[int] = (0,)  # the columns of words; the others hold numbers
-    cut: int | None = 0  # the column that the terminal cuts short if need be; other words wrap
+    cut: int | None = 0  # the terminal may cut short this column and the first; other words wrap
     most: int | None = None  # the terminal lists so many rows, and counts the rest
     fold: bool = False  # the page folds away the later rows, if there are many
 
@@ -156,6 +156,10 @@ def page_blocks(blocks: Iterable[Block]) -> list[Block]:
 
 def long_table(header: Sequence[str], rows: Sequence[Row], left: Sequence[int] = (0,)) -> list[Block]:
     return [Grid(header, rows, left, fold=True)]
+
+
+def note_blocks(notes: Iterable[str]) -> list[Block]:
+    return [Text(f"Note: {note}", "item") for note in notes]
 
 
 def capital(text: str) -> str:

@@ -21,13 +21,15 @@ from tenfold.report.blocks import (
     Tile,
     amount,
     capital,
-    long_table,
 )
 from tenfold.report.wording import label, shown, span, with_span
 
-View = Mapping[str, Any]
+View = Mapping[str, Any]  # chart data, from explain/performance.py
+Lines = Mapping[str, Mapping[str, Any]]  # for each model or class, its curves
 
+# The limits are rules of thumb, for what can be read.
 MOST_CLASSES_WITH_COUNTS = 12
+MOST_CLASSES_PRINTED = 30
 MOST_NAMED_TICKS = 40
 MOST_CLASSES_IN_ORDER = 20
 MOST_CLASS_ROWS = 1000
@@ -35,7 +37,6 @@ SUBGROUP_METRICS_ABREAST = 4
 # A constant answer is perfect at one of these and hopeless at another, which tells nothing.
 WITHOUT_GUESS = ("auc", "recall", "precision", "specificity")
 CELLS = {"tp": "Found", "fn": "Missed", "fp": "False alarms", "tn": "Cleared"}
-Lines = Mapping[str, Mapping[str, Any]]  # for each model or class, its curves
 
 THRESHOLD = "Threshold on the probability"
 # Title, reading aid, and the two axes.
@@ -121,29 +122,37 @@ def confusion_blocks(views: Sequence[View], name: str = "confusion", drawn: bool
 
 
 def class_blocks(view: View) -> list[Block]:
-    noun, cells = ("label", view["cells"]) if view["cells"] else ("class", {})
-    listed, f1 = list(enumerate(view["names"])), view["measures"].get("f1")
-    if hardest_first := len(listed) > MOST_CLASSES_IN_ORDER and f1:
+    cells = view["cells"] or {}
+    counts = {"Rows": view["rows"]} | {CELLS[cell]: values for cell, values in cells.items()}
+    of = f' of "{view["level"]}"' if view["level"] else ""
+    return class_table(view["names"], counts, view["measures"], "label" if cells else "class", of)
+
+
+def class_table(
+    names: Sequence[str],
+    counts: Mapping[str, Sequence[float]],
+    metrics: Mapping[str, Sequence[float | None]],
+    noun: str = "class",
+    of: str = " against the rest",
+) -> list[Block]:
+    listed, f1 = list(enumerate(names)), metrics.get("f1", ())
+    if hardest_first := len(listed) > MOST_CLASSES_IN_ORDER and bool(f1):
         listed.sort(key=lambda item: f1[item[0]] or 0)
     rows = [
         Row(
             [
                 name,
-                amount(view["rows"][at]),
-                *(amount(counts[at]) for counts in cells.values()),
-                *(shown(metric, values[at]) for metric, values in view["measures"].items()),
+                *(amount(values[at]) for values in counts.values()),
+                *(shown(metric, values[at]) for metric, values in metrics.items()),
             ]
         )
         for at, name in listed[:MOST_CLASS_ROWS]
     ]
-    header = [
-        capital(noun),
-        "Rows",
-        *(CELLS[cell] for cell in cells),
-        *(capital(label(m)) for m in view["measures"]),
+    header = [capital(noun), *counts, *(capital(label(metric)) for metric in metrics)]
+    return [
+        Text(f"Each {noun}{of}" + ", hardest first" * hardest_first, "heading"),
+        Grid(header, rows, most=MOST_CLASSES_PRINTED, fold=True),
     ]
-    title = f"Each {noun}" + (f' of "{view["level"]}"' if view["level"] else "")
-    return [Text(title + ", hardest first" * bool(hardest_first), "heading"), *long_table(header, rows)]
 
 
 def measures_key() -> Text:
@@ -156,7 +165,7 @@ def measures_key() -> Text:
 
 def subgroup_blocks(subgroups: Sequence[Subgroup] | None, caution: bool = True) -> list[Block]:
     """For both media: tables for each column, of the metrics that some subgroup defines."""
-    subgroups = msgspec.convert(msgspec.to_builtins(subgroups or []), list[Subgroup])
+    subgroups = msgspec.convert(msgspec.to_builtins(subgroups or [], enc_hook=float), list[Subgroup])
     blocks: list[Block] = []
     for column, members in groupby(subgroups or (), key=lambda subgroup: subgroup.column):
         groups = list(members)

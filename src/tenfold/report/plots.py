@@ -8,7 +8,8 @@ from typing import Any
 from tenfold.inference.intervals import Estimate
 from tenfold.report.blocks import Figure, capital
 from tenfold.report.text import printable
-from tenfold.report.wording import label, shown, typed, with_span
+from tenfold.report.wording import label, typed, with_span
+from tenfold.scoring.metrics import REPORTED
 
 Trace = dict[str, Any]
 
@@ -66,7 +67,7 @@ def share_axis(title: str, whole: bool = False) -> dict[str, Any]:
 
 
 def metric_axis(metric: str, title: str | None = None) -> dict[str, Any]:
-    percent = {"tickformat": ".3~%"} if shown(metric, 0.5).endswith("%") else {}
+    percent = {"tickformat": ".3~%"} if REPORTED[metric].percent else {}
     return axis(title or capital(label(metric)), **percent)
 
 

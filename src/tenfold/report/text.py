@@ -37,15 +37,17 @@ def _paragraphs(blocks: Iterable[Block], title: str | None = None) -> list[list[
     if title and shown:
         shown.insert(0, Text(title, "heading"))
     parts: list[list[str]] = []
-    indent = ""
+    indent, before = "", None
     for block in shown:
-        if isinstance(block, Text) and block.style == "heading":
-            parts.append(wrapped(block.text))
+        style = block.style if isinstance(block, Text) else None
+        if style == "heading":
+            parts.append(_lines(block, ""))
             indent = INDENT
-        elif indent:
+        elif indent or style == before == "item":
             parts[-1] += _lines(block, indent)
         else:
             parts.append(_lines(block, indent))
+        before = style
     return parts
 
 
@@ -104,11 +106,11 @@ def _grid(grid: Grid) -> list[str]:
     lines: list[str] = []
     for columns in tables:
         widths = {at: least[at] for at in columns}
-        # Spare room goes to cells before headers, and first to the column that is nearest to whole.
-        for wanted in (body, full):
-            for at in sorted(columns, key=lambda at: (at == grid.cut, wanted[at] - widths[at])):
-                spare = room - sum(len(INDENT) + width for width in widths.values())
-                widths[at] += max(min(wanted[at] - widths[at], spare), 0)
+        spare = room - sum(len(INDENT) + width for width in widths.values())
+        for wanted in (body, full):  # spare room goes to cells before headers, narrowest column first
+            while spare > 0 and (short := [at for at in columns if widths[at] < wanted[at]]):
+                widths[min(short, key=widths.__getitem__)] += 1
+                spare -= 1
         lines += [""] * bool(lines) + _table(grid, header, cells, marks, widths)
     if rest := len(grid.rows) - len(rows):
         lines.append(f"{INDENT}{rest:,} more are in the summary (--json).")
@@ -126,9 +128,11 @@ def _table(
     for at, width in widths.items():
         side: console.JustifyMethod = "left" if at in grid.left else "right"
         drawn.add_column(text.Text(header[at]), justify=side, max_width=width, overflow="fold")
+    cut = () if grid.cut is None else (0, grid.cut)
     for number, row in enumerate(cells):
         fitted = [
-            _cut(row[at], width, at == 0) if at == grid.cut else row[at] for at, width in widths.items()
+            _cut(row[at], width, at in grid.left[:1]) if at in cut else row[at]
+            for at, width in widths.items()
         ]
         drawn.add_row(*map(text.Text, [*marks[number : number + 1], *fitted]))
     # The widths are settled, so this console has room to spare, and takes nothing from the real one.

@@ -4,32 +4,29 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tenfold.inference.intervals import Estimate
-from tenfold.scoring.metrics import METRICS
+from tenfold.scoring.metrics import REPORTED
 
-SHARES = frozenset(
-    {"accuracy", "error", "balanced_accuracy", "precision", "recall", "specificity", "false_positive_rate"}
-    | {"npv", "subset_accuracy", "hamming_loss"}
-)
-BOOTSTRAP_LABELS = {"error_632": ".632 error", "error_632_plus": ".632+ error"}
 UNDEFINED = "undefined"
 LEVEL = 0.05  # the usual level of significance
 
 
 def label(metric: str) -> str:
-    return (
-        METRICS[metric].label if metric in METRICS else BOOTSTRAP_LABELS.get(metric, metric.replace("_", " "))
-    )
+    return REPORTED[metric].label
 
 
 def better(metric: str) -> str:
-    return METRICS[metric].better if metric in METRICS else "lower"
+    return REPORTED[metric].better
+
+
+def leads(metric: str, gap: Estimate) -> bool:
+    """Whether the first model is the better, given its metric minus the second's."""
+    return ((gap.value or 0) > 0) == (better(metric) == "higher")
 
 
 def shown(metric: str, value: float | None) -> str:
     if value is None:
         return UNDEFINED
-    base = METRICS[metric].base if metric in METRICS else "error"
-    if base in SHARES or metric.startswith("accuracy_level"):
+    if REPORTED[metric].percent:
         # Rounding must not turn a model that errs into a perfect one.
         return f"{min(value, 0.999):.1%}" if 0.999 < value < 1 - 1e-9 else f"{value:.1%}"
     return f"{value:,.3f}" if abs(value) < 100 else f"{value:,.0f}"
