@@ -20,11 +20,11 @@ from threadpoolctl import threadpool_limits
 
 from tenfold.comparison import delivery
 from tenfold.comparison.job import compare_candidates
-from tenfold.comparison.options import Options
 from tenfold.comparison.race import Observer
 from tenfold.comparison.setup import set_up
 from tenfold.data.reading import read_table
 from tenfold.data.task import Roles
+from tenfold.options import Options
 from tenfold.scoring.metrics import Scorer
 from tenfold.validation.executors import InProcess
 

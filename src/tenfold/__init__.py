@@ -7,12 +7,11 @@ from tenfold._version import __version__
 from tenfold.errors import TenfoldError, TenfoldWarning
 
 if TYPE_CHECKING:
-    from tenfold.api.comparing import compare, load_model, load_run
+    from tenfold.api.comparing import Result, compare, load_model, load_run
     from tenfold.api.evaluating import Evaluation, evaluate
     from tenfold.api.inspecting import Inspection, inspect
     from tenfold.api.model import Model
     from tenfold.api.ranking import Ranking, rank
-    from tenfold.api.result import Result
 
 __all__ = [
     "Evaluation",
@@ -44,7 +43,7 @@ __getattr__ = lazy_exports(
         "Model": "api.model",
         "rank": "api.ranking",
         "Ranking": "api.ranking",
-        "Result": "api.result",
+        "Result": "api.comparing",
         "features": "features",
         "learners": "learners",
         "scoring": "scoring",

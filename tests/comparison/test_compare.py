@@ -19,10 +19,10 @@ from support import blobs, compare, held_out, messages, numbers_of, row_of, run,
 
 import tenfold
 from tenfold.comparison.lineup import make_lineup
-from tenfold.comparison.options import Options
 from tenfold.data.columns import Column
 from tenfold.data.target import Target
 from tenfold.learners import boosting
+from tenfold.options import Options
 from tenfold.runtime.schema import FeatureBlock
 
 

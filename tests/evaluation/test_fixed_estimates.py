@@ -10,7 +10,7 @@ from pytest import approx
 from scipy.special import expit
 from scipy.stats import binomtest, norm
 
-from tenfold.api.scored import Scored
+from tenfold.api.results import Scored
 from tenfold.errors import TenfoldError
 from tenfold.inference.intervals import fixed_estimates
 from tenfold.inference.subgroups import subgroup_estimates
@@ -93,7 +93,7 @@ def test_subgroups_of_any_of_labels():
 
 
 def test_leave_one_out_has_no_roc_curve():
-    scored = Scored()
+    scored = Scored({})
     scored._outcomes = {"m": replace(gaussian(20), folds=np.arange(20))}
     scored._weights, scored._class_names, scored._default_model = None, ("a", "b"), "m"
     with pytest.raises(TenfoldError, match="each fold has one row"):

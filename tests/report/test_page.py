@@ -11,7 +11,6 @@ from sklearn.metrics import roc_auc_score
 from support import QUICK, blobs, compare, held_out, numbers_of, run, run_apart, score_of
 
 import tenfold
-from tenfold.api.pages import page_of
 from tenfold.explain import performance
 from tenfold.report.html import page_bytes
 from tenfold.report.run_details import page_data
@@ -153,7 +152,7 @@ def test_the_page_is_small_with_100_classes_and_2000_columns():
     )
     frame = pl.DataFrame({column.name: task.frame["x1"] for column in columns})
     wide = replace(finished, held=replace(finished.held, task=replace(task, frame=frame, columns=columns)))
-    page = page_bytes(page_of(wide))
+    page = page_bytes(tenfold.Result(wide, None)._page())
     assert b"column 1999" in page
     assert len(page) < 8_000_000
 

@@ -1,8 +1,5 @@
-"""Arguments as users give them, in Python's form or the command line's, brought to one form."""
+"""From options to what the jobs take: tables, and the settings that read them."""
 
-import csv
-import os
-from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,59 +9,13 @@ from tenfold.data.frames import to_series
 from tenfold.data.reading import read_table
 from tenfold.data.table import ReadOptions, Table
 from tenfold.errors import TenfoldError, listing
+from tenfold.options import Names, Reading, name, names
 
-Names = str | Iterable[Any] | None
-Assignments = str | Mapping[Any, Any] | Sequence[str] | None
-
-
-def names(value: Names) -> tuple[str, ...]:
-    """A string is a comma-separated list with CSV quoting. The items of a list are taken whole."""
-    if isinstance(value, str):
-        return tuple(
-            item.strip()
-            for row in csv.reader(value.splitlines(), skipinitialspace=True)
-            for item in row
-            if item.strip()
-        )
-    if value is None:
-        return ()
-    return tuple(map(str, value)) if isinstance(value, Iterable) else (str(value),)
+__all__ = ["Names", "labelled_table", "names", "read_options", "test_table"]
 
 
-def name(value: object) -> str | None:
-    return None if value is None else str(value)
-
-
-def kinds(value: Assignments) -> dict[str, str]:
-    if isinstance(value, Mapping):
-        return {str(column): str(kind).lower() for column, kind in value.items()}
-    pairs = [item.rpartition("=") for item in names(value)]
-    _check_pairs(pairs, "--kind", "age=continuous")
-    return {column.strip(): kind.strip().lower() for column, _, kind in pairs}
-
-
-def orders(value: Assignments) -> dict[str, tuple[str, ...]]:
-    if isinstance(value, Mapping):
-        return {str(column): names(levels) for column, levels in value.items()}
-    pairs = [item.partition("=") for item in ([value] if isinstance(value, str) else value or ())]
-    _check_pairs(pairs, "--order", "size=small,medium,large")
-    return {column.strip(): names(levels) for column, _, levels in pairs}
-
-
-def _check_pairs(pairs: list[tuple[str, str, str]], option: str, example: str) -> None:
-    for pair in pairs:
-        if not all(pair):
-            raise TenfoldError(f'Cannot read {option} "{"".join(pair)}". Write it like `{option} {example}`.')
-
-
-def read_options(
-    encoding: str | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    sheet: str | int | None = None,
-    missing: Names = None,
-) -> ReadOptions:
-    return ReadOptions(encoding, separator, decimal, name(sheet), names(missing))
+def read_options(**reading: Any) -> ReadOptions:
+    return Reading(**reading).build(ReadOptions)
 
 
 def labelled_table(data: Any, target: Any, options: ReadOptions) -> tuple[Table, Any, str | None]:
@@ -109,14 +60,3 @@ def _joined(table: Table, labels: pl.DataFrame) -> Table:
             f"X has {table.frame.height:,} rows and y has {labels.height:,}. Give one label a row."
         )
     return replace(table, frame=table.frame.hstack(labels))
-
-
-def recorded(value: Any) -> Any:
-    """An argument as JSON. What JSON cannot hold is named by its type."""
-    if isinstance(value, Mapping):
-        return {str(key): recorded(item) for key, item in value.items()}
-    if isinstance(value, list | tuple) and len(value) <= 5000:
-        return [recorded(item) for item in value]
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    return value if isinstance(value, str | int | float | None) else f"<{type(value).__name__}>"

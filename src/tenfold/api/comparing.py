@@ -1,138 +1,435 @@
-"""`tenfold.compare`, and opening what it stored."""
+"""`tenfold.compare`, its `Result`, and opening what it stored."""
 
-import inspect
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
-from time import monotonic
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tenfold.api import arguments
-from tenfold.api.arguments import Assignments, Names
+import numpy as np
+import polars as pl
+
+from tenfold._declaring import documents, takes
+from tenfold.api.arguments import labelled_table, test_table
 from tenfold.api.model import Model
-from tenfold.api.result import Result
+from tenfold.api.results import Record, Scored, Summarized, page_path, write_page
 from tenfold.comparison.delivery import model_of_run
 from tenfold.comparison.job import run_comparison
-from tenfold.comparison.options import Options
-from tenfold.comparison.race import Observer
-from tenfold.comparison.run import read_run
+from tenfold.comparison.run import Run, read_run
 from tenfold.comparison.setup import set_up
+from tenfold.comparison.significance import family_summary, family_table, pair_summary
+from tenfold.data.table import ReadOptions
 from tenfold.data.task import Roles
+from tenfold.errors import TenfoldError, suggestion
+from tenfold.findings.finding import Finding
+from tenfold.options import CompareOptions, TestOptions
 from tenfold.report.progress import ProgressBar
+from tenfold.report.terminal import comparison_text, description_text
+from tenfold.report.test_text import family_text, pair_text
+from tenfold.runtime.model import FittedModel, prediction_columns, side_by_side, truth_columns
 from tenfold.store import model_file
 from tenfold.store.run_folder import RunFolder
 
-DEFAULT_PARENT = Path("tenfold-runs")
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+    from tenfold.report.blocks import Chart, Report
 
 
-def compare(
-    data: Any,
-    target: Any = None,
-    *,
-    labels: Names = None,
-    hierarchy: Names = None,
-    positive: object = None,
-    weight: str | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    sheet: str | None = None,
-    missing: Names = None,
-    drop: Names = None,
-    kind: Assignments = None,
-    order: Assignments = None,
-    models: Any = None,
-    effort: str = "normal",
-    race: bool = True,
-    calibrate: bool = True,
-    deliver: str = "best",
-    final: str = "refit",
-    select: str | None = None,
-    discretize: str | None = None,
-    balance: str | None = None,
-    validation: str = "kfold",
-    folds: int | None = None,
-    repeats: int | None = None,
-    group: str | None = None,
-    time: str | None = None,
-    fold_column: str | None = None,
-    test_share: float | None = None,
-    test: Any = None,
-    splits: Any = None,
-    metric: str | None = None,
-    beta: float = 2.0,
-    cost: Any = None,
-    threshold: float | str | None = None,
-    by: Names = None,
-    out: str | os.PathLike[str] | None = None,
-    overwrite: bool = False,
-    jobs: int | None = None,
-    scheduler: Any = None,
-    time_limit: float | None = None,
-    seed: int = 0,
-    curves: bool = False,
-) -> Result:
+@takes(CompareOptions)
+def compare(options: CompareOptions) -> "Result":
     """Compare classifiers on a labelled table, and return the verdict with a fitted model.
 
-    `data` is a path, "example:iris", "example:credit", a polars or pandas frame, or `(X, y)`.
-    The keywords mirror the options of `tenfold compare`. Nothing is written unless `out` names a folder.
-    Bad input raises `TenfoldError` before any fitting.
+    Nothing is written unless `out` names a folder.
+
+    Parameters
+    ----------
+    {options}
+
+    Returns
+    -------
+    Result
+        The verdict, the leaderboard, the held-out predictions and the delivered model.
+
+    Raises
+    ------
+    TenfoldError
+        For bad input, before any fitting.
+
+    Examples
+    --------
+    >>> import tenfold
+    >>> result = tenfold.compare("example:iris", models="lda,naive_bayes", folds=3, jobs=1)
+    >>> result.verdict.beats_baseline
+    True
     """
-    return compare_with(locals(), ProgressBar())
+    return compare_with(options)
 
 
-def compare_with(given: dict[str, Any], observer: Observer, default_folder: bool = False) -> Result:
-    defaults = {name: parameter.default for name, parameter in inspect.signature(compare).parameters.items()}
-    values = defaults | given
-    changed = {
-        name: arguments.recorded(value)
-        for name, value in values.items()
-        if value is not None and not (isinstance(value, str | int | float) and value == defaults[name])
-    }
-    values["started"] = monotonic()
-    out = values.pop("out")
-    reading = arguments.read_options(
-        *map(values.pop, ("encoding", "separator", "decimal", "sheet", "missing"))
-    )
-    table, source, target = arguments.labelled_table(values.pop("data"), values.pop("target"), reading)
-    roles = Roles(
-        target=target,
-        labels=arguments.names(values.pop("labels")),
-        hierarchy=arguments.names(values.pop("hierarchy")),
-        positive=values.pop("positive"),
-        weight=arguments.name(values.pop("weight")),
-        group=arguments.name(values.pop("group")),
-        time=arguments.name(values.pop("time")),
-        fold_column=arguments.name(values.pop("fold_column")),
-        drop=arguments.names(values.pop("drop")),
-        kind=arguments.kinds(values.pop("kind")),
-        order=arguments.orders(values.pop("order")),
-    )
-    in_default = out is None and default_folder
-    folder = DEFAULT_PARENT if in_default else None if out is None else Path(out).expanduser()
-    test = arguments.test_table(values.pop("test"), target, reading)
-    values["by"] = arguments.names(values["by"])
-    setup = set_up(table, source, roles, Options(**values, out=folder, out_is_parent=in_default), test)
+def compare_with(
+    options: CompareOptions, warn: Callable[[list[str]], None] | None = None, default_folder: bool = False
+) -> "Result":
+    """`warn` is called with the warnings that are known before any fitting."""
+    options = options.starting_now(default_folder)
+    options.steps.build()  # refuses a bad --select or --discretize before the table is read
+    reading = options.build(ReadOptions)
+    table, source, target = labelled_table(options.data, options.target, reading)
+    roles = options.build(Roles, target=target)
+    setup = set_up(table, source, roles, options, test_table(options.test, target, reading))
     del table
-    run, model = run_comparison(setup, observer, changed)
-    result = Result(run, lambda: model)
-    if files := run.summary.files:
+    result = Result(*run_comparison(setup, _Progress(warn), options.arguments()))
+    if files := result._run.summary.files:
         result.report(files.report)
     return result
 
 
-def load_run(folder: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) -> Result:
-    """Open a run folder, with no fitting. Its model is loaded when it is first used."""
+class _Progress(ProgressBar):
+    def __init__(self, warn: Callable[[list[str]], None] | None) -> None:
+        super().__init__()
+        self._warn = warn
+
+    def found(self, findings: Sequence[Finding]) -> None:
+        if self._warn:
+            self._warn([finding.message for finding in findings])
+
+
+def load_run(folder: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) -> "Result":
+    """Open a run folder, with no fitting.
+
+    Parameters
+    ----------
+    folder : str or path
+        What `compare` was given as `out`.
+    trusted : list of str or type, optional
+        Types of your own that the model may hold. Any other unknown type is refused.
+
+    Returns
+    -------
+    Result
+        Its model is loaded when it is first used.
+
+    Examples
+    --------
+    >>> import tempfile, tenfold
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = tenfold.compare("example:iris", models="lda", folds=3, jobs=1, out=folder)
+    ...     tenfold.load_run(folder).verdict.best
+    'lda'
+    """
     stored = RunFolder(Path(folder).expanduser())
-    run = read_run(stored)
-    return Result(run, lambda: model_of_run(stored, run, trusted))
+    return Result(read_run(stored), (stored, tuple(trusted)))
 
 
 def load_model(file: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) -> Model:
-    """Open a model file, or a run folder's model. Types of your own load only if named in `trusted`."""
+    """Open a model file, or a run folder's model.
+
+    Parameters
+    ----------
+    file : str or path
+        A model.tenfold file, or a run folder.
+    trusted : list of str or type, optional
+        Types of your own that the model may hold. Any other unknown type is refused.
+
+    Returns
+    -------
+    Model
+        Ready to predict.
+
+    Examples
+    --------
+    >>> import tempfile, tenfold
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = tenfold.compare("example:iris", models="lda", folds=3, jobs=1, out=folder)
+    ...     tenfold.load_model(folder).name
+    'lda'
+    """
     path = Path(file).expanduser()
     return (
         load_run(path, trusted=trusted).model
         if path.is_dir()
         else Model(model_file.load_model(path, trusted))
     )
+
+
+class Result(Scored):
+    """What a comparison found, as returned by `compare` and `load_run`.
+
+    Printing it gives the text of `tenfold compare`. It can be pickled and copied.
+
+    Attributes
+    ----------
+    verdict : Record
+        Which model is best, and how well it should do on new rows.
+    model : Model
+        The delivered model.
+    leaderboard : polars.DataFrame
+        One row for each model, best first.
+    predictions : polars.DataFrame
+        Every model's held-out predictions.
+    findings : polars.DataFrame
+        The warnings.
+    figures : dict
+        The report's charts, by name.
+    summary : Record
+        What `tenfold compare --json` prints.
+
+    Examples
+    --------
+    >>> import tenfold
+    >>> result = tenfold.compare("example:iris", models="lda,naive_bayes", folds=3, jobs=1)
+    >>> result.leaderboard["model"][-1]
+    'baseline'
+    """
+
+    def __init__(self, run: Run, model: FittedModel | tuple[RunFolder, tuple[str | type, ...]]) -> None:
+        """`model` is the fitted model, or else its folder and the types to trust when it is loaded."""
+        super().__init__(run.summary.to_json())
+        self._run, self._model = run, model
+        self._outcomes, self._weights = run.outcomes, run.held.weights
+        self._class_names, self._default_model = run.objective.target.names, run.spec.name
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The charts are a cache, and stay behind."""
+        return {name: value for name, value in vars(self).items() if name != "_charts"}
+
+    def _text(self) -> str:
+        return comparison_text(self._summary)
+
+    def _page(self, show_rows: bool = False) -> "Report":
+        from tenfold.report.comparison import comparison_page
+        from tenfold.report.run_details import page_data
+
+        return comparison_page(self._summary, page_data(self._run, show_rows))
+
+    def _repr_html_(self) -> str:
+        from tenfold.report.blocks import Text
+        from tenfold.report.html import fragment
+        from tenfold.report.leaderboard import leaderboard_table
+        from tenfold.report.sentences import verdict_sentences
+
+        verdict = Text(" ".join(verdict_sentences(self._summary)))
+        return fragment([verdict, *leaderboard_table(self._summary)], self._warnings())
+
+    @property
+    def verdict(self) -> Record:
+        """`best`, `simplest`, `delivered`, `beats_baseline` and the corrected `estimates`."""
+        return Record.of(self._summary["verdict"])
+
+    @property
+    def leaderboard(self) -> pl.DataFrame:
+        """One row for each model, best first, with a column for each metric."""
+        rows = self._summary["leaderboard"]
+        schema: dict[str, Any] = {"model": pl.String, "status": pl.String, "tied": pl.Boolean}
+        schema |= dict.fromkeys([*rows[0]["scores"], "train_error", "p_value", "seconds"], pl.Float64)
+        return pl.DataFrame([row | row["scores"] for row in rows], schema=schema | {"reason": pl.String})
+
+    @property
+    def predictions(self) -> pl.DataFrame:
+        """The held-out predictions of every model that finished, in the order of the source's rows."""
+        return pl.concat(held_out_tables(self))
+
+    @documents(TestOptions)
+    def test(
+        self,
+        a: str,
+        b: str,
+        method: str = TestOptions.method,
+        *,
+        alternative: str = TestOptions.alternative,
+        metric: str | None = None,
+        rope: float | None = None,
+        freedom: str | None = None,
+    ) -> Record:
+        """Test whether the gap between two models is real.
+
+        Parameters
+        ----------
+        a, b : str
+            Models of the leaderboard that finished.
+        {options}
+
+        Returns
+        -------
+        Record
+            What `tenfold test RUN A B --json` prints, with `difference` and `p_value`.
+
+        Examples
+        --------
+        >>> import tenfold
+        >>> result = tenfold.compare("example:iris", models="lda,naive_bayes", folds=3, jobs=1)
+        >>> result.test("lda", "baseline").p_value < 0.05
+        True
+        """
+        asked = TestOptions(method, alternative, metric, rope, freedom)
+        return Significance(self, str(a), str(b), asked).summary
+
+    @documents(TestOptions)
+    def tests(
+        self,
+        a: str | None = None,
+        *,
+        method: str = TestOptions.method,
+        alternative: str = TestOptions.alternative,
+        metric: str | None = None,
+        rope: float | None = None,
+        freedom: str | None = None,
+    ) -> pl.DataFrame:
+        """Test one model against each of the others, with Holm's adjustment.
+
+        Parameters
+        ----------
+        a : str, optional
+            By default, the best model.
+        {options}
+
+        Returns
+        -------
+        polars.DataFrame
+            One row for each other model, with `difference`, `low`, `high`, `p_value` and `p_holm`.
+
+        Examples
+        --------
+        >>> import tenfold
+        >>> result = tenfold.compare("example:iris", models="lda,naive_bayes", folds=3, jobs=1)
+        >>> "baseline" in result.tests("lda")["b"]
+        True
+        """
+        asked = TestOptions(method, alternative, metric, rope, freedom)
+        return family_table(Significance(self, a, None, asked).summary)
+
+    def describe(self) -> str:
+        """The rules, tree or weights of the best model of each learner that can be read.
+
+        Returns
+        -------
+        str
+            What `tenfold describe RUN` prints.
+
+        Examples
+        --------
+        >>> import tenfold
+        >>> result = tenfold.compare("example:iris", models="oner", folds=3, jobs=1)
+        >>> "petal" in result.describe().lower()
+        True
+        """
+        return description_text(self._run.summary.descriptions, "This run")
+
+    def report(self, path: str | os.PathLike[str], show_rows: bool = False) -> Path:
+        """Write the report as one HTML file.
+
+        Parameters
+        ----------
+        path : str or path
+            Its name ends in .html, and its folder exists.
+        show_rows : bool, default False
+            Show the contents of the rows that the model gets most wrong, and not only their numbers.
+
+        Returns
+        -------
+        pathlib.Path
+            The file that was written.
+
+        Examples
+        --------
+        >>> import tempfile, tenfold
+        >>> result = tenfold.compare("example:iris", models="lda,naive_bayes", folds=3, jobs=1)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     result.report(f"{folder}/iris.html").name
+        'iris.html'
+        """
+        return write_page(page_path(path), self._page(show_rows))
+
+    def figure(self, name: str) -> "Figure":
+        """One chart of the report.
+
+        Parameters
+        ----------
+        name : str
+            A key of `figures`, such as "leaderboard" or "roc".
+
+        Returns
+        -------
+        plotly.graph_objects.Figure
+            The chart as the page first shows it.
+
+        Examples
+        --------
+        >>> import tenfold
+        >>> result = tenfold.compare("example:iris", models="lda,naive_bayes", folds=3, jobs=1)
+        >>> type(result.figure("leaderboard")).__name__
+        'Figure'
+        """
+        if name not in self._charts:
+            raise TenfoldError(f'This run has no chart "{name}". {suggestion(str(name), self._charts)}')
+        return _figure(self._charts[name])
+
+    @property
+    def figures(self) -> dict[str, "Figure"]:
+        """Every chart of the report, by name."""
+        return {name: self.figure(name) for name in self._charts}
+
+    @cached_property
+    def _charts(self) -> dict[str, "Chart"]:
+        return {chart.name: chart for chart in self._page().charts()}
+
+    @cached_property
+    def model(self) -> Model:
+        """The delivered model, ready to predict. That of a stored run is loaded on first use."""
+        if isinstance(self._model, FittedModel):
+            return Model(self._model)
+        folder, trusted = self._model
+        return Model(model_of_run(folder, self._run, trusted))
+
+
+def held_out_tables(result: Result) -> Iterator[pl.DataFrame]:
+    """One for each model, so that they can be written without holding them all."""
+    run = result._run
+    held, target = run.held, run.objective.target
+    repeats, folds = np.array([(split.repeat, split.fold) for split in held.plan.splits])[held.splits].T
+    order = np.lexsort((held.rows, repeats))
+    for name, outcomes in run.outcomes.items():
+        assert outcomes.probabilities is not None and outcomes.decisions is not None
+        places = {
+            "row": held.task.rows[held.rows],
+            "model": [name] * len(order),
+            "repeat": repeats,
+            "fold": folds,
+        }
+        columns = prediction_columns(target, outcomes.probabilities, outcomes.decisions)
+        yield side_by_side([*pl.DataFrame(places), *truth_columns(target, held.truth), *columns], "_")[order]
+
+
+class Significance(Summarized):
+    """A test of two models of a run, or with no `b`, of one against each of the others."""
+
+    def __init__(self, result: Result, a: str | None, b: str | None, asked: Any) -> None:
+        run, self._paired = result._run, b is not None
+        super().__init__(
+            family_summary(run, a, asked) if a is None or b is None else pair_summary(run, a, b, asked)
+        )
+
+    def _text(self) -> str:
+        return pair_text(self._summary) if self._paired else family_text(self._summary)
+
+
+def _figure(chart: "Chart") -> "Figure":
+    """As the page first shows it."""
+    from plotly.graph_objects import Figure
+
+    from tenfold.report.plots import THEME, literal
+
+    first = chart.figures[0]
+    title = {
+        "text": literal(chart.title, 90),
+        "yref": "container",
+        "y": 1,
+        "yanchor": "top",
+        "pad": {"t": 12},
+    }
+    layout = {
+        "template": THEME,
+        "title": title,
+        "margin": {"t": 70},
+        "height": first["layout"]["height"] + 60,
+    }
+    return Figure(first["data"], first["layout"] | layout)

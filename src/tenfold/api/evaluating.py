@@ -1,44 +1,108 @@
-"""`tenfold.evaluate`."""
+"""`tenfold.evaluate` and its `Evaluation`."""
 
 from collections.abc import Iterable
-from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from tenfold.api import arguments
-from tenfold.api.arguments import Names
-from tenfold.api.scored import Scored
-from tenfold.data.table import Table
+from tenfold._declaring import takes
+from tenfold.api.arguments import labelled_table
+from tenfold.api.results import Scored, texts
+from tenfold.data.table import ReadOptions, Table
 from tenfold.errors import TenfoldError, listing
 from tenfold.evaluation.job import Evaluated, evaluate_table
 from tenfold.evaluation.predictions import Request, Source
+from tenfold.options import EvaluateOptions, names
 from tenfold.report.evaluation_text import evaluation_text
-from tenfold.report.text import paragraphs, warning_lines
+
+if TYPE_CHECKING:
+    from tenfold.report.blocks import Report
 
 ESTIMATE_SCHEMA: dict[str, Any] = dict.fromkeys(("value", "low", "high"), pl.Float64)
 
 
+@takes(EvaluateOptions)
+def evaluate(options: EvaluateOptions) -> "Evaluation":
+    """Score and compare predictions that were made by anything else. Nothing is fitted or written.
+
+    Parameters
+    ----------
+    {options}
+
+    Returns
+    -------
+    Evaluation
+        Each model's metrics with intervals, and tests between the models.
+
+    Examples
+    --------
+    >>> import polars as pl, tenfold
+    >>> table = pl.DataFrame({"y": [0, 0, 1, 1] * 5, "p": [0.1, 0.6, 0.4, 0.9] * 5})
+    >>> evaluation = tenfold.evaluate(table, "y", score="p", positive=1)
+    >>> evaluation.summary.models.p.auc.value
+    0.75
+    """
+    table, _, truth = labelled_table(options.data, options.truth, options.build(ReadOptions))
+    if truth is None:
+        raise TenfoldError(
+            "Say which column holds the true classes with --truth. "
+            f"{table.name} has {listing(table.frame.columns, 12)}."
+        )
+    truth = table.find(truth, "--truth")
+    request = options.build(
+        Request,
+        truth=truth,
+        weight=None if options.weight is None else table.find(options.weight, "--weight"),
+        group=None if options.group is None else table.find(options.group, "--group"),
+        sources=_sources(table, truth, options),
+        by=_columns(table, options.by, "--by"),
+        seed=int(options.seed),
+    )
+    return Evaluation(evaluate_table(table, request))
+
+
 class Evaluation(Scored):
-    """Printing it gives the text that `tenfold evaluate` prints. Its tables are polars frames."""
+    """How good some predictions are, as returned by `evaluate`.
+
+    Printing it gives the text of `tenfold evaluate`.
+
+    Attributes
+    ----------
+    estimates : polars.DataFrame
+        Each model's metrics with their 95% intervals.
+    tests : polars.DataFrame
+        One row for each pair of models and metric.
+    findings : polars.DataFrame
+        The warnings.
+    summary : Record
+        What `tenfold evaluate --json` prints.
+
+    Examples
+    --------
+    >>> import polars as pl, tenfold
+    >>> table = pl.DataFrame({"y": [0, 0, 1, 1] * 5, "p": [0.1, 0.6, 0.4, 0.9] * 5})
+    >>> evaluation = tenfold.evaluate(table, "y", score="p", positive=1)
+    >>> evaluation.estimates.columns
+    ['model', 'metric', 'value', 'low', 'high']
+    """
 
     def __init__(self, evaluated: Evaluated) -> None:
-        self._summary = evaluated.summary
+        super().__init__(evaluated.summary)
         self._outcomes = evaluated.outcomes
         self._weights = evaluated.weights
         self._class_names = tuple(evaluated.summary["task"]["classes"])
         self._default_model = next(iter(evaluated.outcomes))
 
-    def __repr__(self) -> str:
-        warnings = warning_lines(finding["message"] for finding in self._summary["findings"])
-        return paragraphs(warnings, [evaluation_text(self._summary)])
+    def _text(self) -> str:
+        return evaluation_text(self._summary)
 
-    @property
-    def summary(self) -> dict[str, Any]:
-        """What `tenfold evaluate --json` prints."""
-        from tenfold.api.result import Record  # its module loads every learner
+    def _page(self) -> "Report":
+        from tenfold.explain.performance import separate_views
+        from tenfold.report.evaluation import evaluation_page
 
-        return Record.of(self._summary)
+        thresholds = {model: details["cutoff"] for model, details in self._summary["details"].items()}
+        views = separate_views(self._outcomes, self._weights, list(self._class_names), thresholds)
+        return evaluation_page(self._summary, views)
 
     @property
     def estimates(self) -> pl.DataFrame:
@@ -48,7 +112,7 @@ class Evaluation(Scored):
             for model, estimates in self._summary["models"].items()
             for metric, estimate in estimates.items()
         ]
-        return pl.DataFrame(rows, schema=_texts("model", "metric") | ESTIMATE_SCHEMA)
+        return pl.DataFrame(rows, schema=texts("model", "metric") | ESTIMATE_SCHEMA)
 
     @property
     def tests(self) -> pl.DataFrame:
@@ -58,83 +122,14 @@ class Evaluation(Scored):
             for test in self._summary["tests"]
         ]
         numbers = dict.fromkeys(("difference", "low", "high", "statistic", "p_value", "p_holm"), pl.Float64)
-        return pl.DataFrame(rows, schema=_texts("a", "b", "metric", "test") | numbers | _texts("reason"))
-
-    @property
-    def findings(self) -> pl.DataFrame:
-        return pl.DataFrame(self._summary["findings"], schema=_texts("code", "column", "message"))
+        return pl.DataFrame(rows, schema=texts("a", "b", "metric", "test") | numbers | texts("reason"))
 
 
-def evaluate(
-    data: Any,
-    truth: Any = None,
-    *,
-    score: Names = None,
-    predicted: Names = None,
-    probabilities: Names = None,
-    positive: object = None,
-    cost: Any = None,
-    threshold: float | str | None = None,
-    beta: float = 2.0,
-    weight: str | None = None,
-    group: str | None = None,
-    by: Names = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    sheet: str | None = None,
-    missing: Names = None,
-    seed: int = 0,
-) -> Evaluation:
-    """Score and compare predictions that were made by anything else.
-
-    `data` is a path, or a polars or pandas frame. The keywords mirror the options of `tenfold evaluate`.
-    `probabilities` is one model's columns, or a list of such lists. Nothing is fitted or written.
-    """
-    return Evaluation(evaluate_with(locals()))
-
-
-def evaluate_with(given: dict[str, Any]) -> Evaluated:
-    seed = given["seed"]
-    if not isinstance(seed, Integral) or int(seed) < 0:
-        raise TenfoldError(f"--seed is {seed!r}. Give a whole number from 0 up.")
-    reading = arguments.read_options(
-        *map(given.get, ("encoding", "separator", "decimal", "sheet", "missing"))
-    )
-    table, _, truth = arguments.labelled_table(given["data"], given["truth"], reading)
-    if truth is None:
-        raise TenfoldError(
-            "Say which column holds the true classes with --truth. "
-            f"{table.name} has {listing(table.frame.columns, 12)}."
-        )
-    truth = table.find(truth, "--truth")
-    weight, group = (
-        None if given[role] is None else table.find(str(given[role]), f"--{role}")
-        for role in ("weight", "group")
-    )
-    request = Request(
-        truth=truth,
-        sources=_sources(table, truth, given),
-        positive=given["positive"],
-        cost=given["cost"],
-        threshold=given["threshold"],
-        beta=given["beta"],
-        weight=weight,
-        group=group,
-        by=_columns(table, given["by"], "--by"),
-        seed=int(seed),
-    )
-    return evaluate_table(table, request)
-
-
-def _sources(table: Table, truth: str, given: dict[str, Any]) -> tuple[Source, ...]:
+def _sources(table: Table, truth: str, options: EvaluateOptions) -> tuple[Source, ...]:
     sources = [
-        *(Source(name, "--score", (name,)) for name in _columns(table, given["score"], "--score")),
-        *(
-            Source(name, "--predicted", (name,))
-            for name in _columns(table, given["predicted"], "--predicted")
-        ),
-        *_probability_sources(table, given["probabilities"]),
+        *(Source(name, "--score", (name,)) for name in _columns(table, options.score, "--score")),
+        *(Source(name, "--predicted", (name,)) for name in _columns(table, options.predicted, "--predicted")),
+        *_probability_sources(table, options.probabilities),
     ]
     if not sources:
         raise TenfoldError(
@@ -174,13 +169,9 @@ def _items(given: Any) -> list[Any]:
 
 def _columns(table: Table, given: Any, option: str) -> tuple[str, ...]:
     """An item is a column's name, or else a list of names."""
-    names = [
+    typed = [
         name
         for item in _items(given)
-        for name in ([item] if isinstance(item, str) and table.match(item) else arguments.names(item))
+        for name in ([item] if isinstance(item, str) and table.match(item) else names(item))
     ]
-    return tuple(dict.fromkeys(table.find(name, option) for name in names))
-
-
-def _texts(*names: str) -> dict[str, Any]:
-    return dict.fromkeys(names, pl.String)
+    return tuple(dict.fromkeys(table.find(name, option) for name in typed))

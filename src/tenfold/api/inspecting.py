@@ -1,17 +1,22 @@
-"""`tenfold.inspect`."""
+"""`tenfold.inspect` and its `Inspection`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from tenfold.api import arguments
-from tenfold.api.arguments import Assignments, Names
+from tenfold._declaring import takes
+from tenfold.api.arguments import labelled_table
+from tenfold.api.results import WithFindings
 from tenfold.data.profile import STATISTICS
+from tenfold.data.table import ReadOptions
 from tenfold.data.task import Roles
 from tenfold.features.discretization import read_discretization
 from tenfold.inspection.summary import inspection_summary
+from tenfold.options import InspectOptions
 from tenfold.report.inspection_text import inspection_text
-from tenfold.report.text import paragraphs, warning_lines
+
+if TYPE_CHECKING:
+    from tenfold.report.blocks import Report
 
 COLUMN_SCHEMA: dict[str, Any] = {
     **dict.fromkeys(("name", "kind", "excluded"), pl.String),
@@ -24,75 +29,65 @@ COLUMN_SCHEMA: dict[str, Any] = {
 }
 
 
-class Inspection:
-    """Printing it gives the text that `tenfold inspect` prints. Its tables are polars frames."""
+@takes(InspectOptions)
+def inspect(options: InspectOptions) -> "Inspection":
+    """Show how a table is read, what its columns hold, and which say most about the class.
 
-    def __init__(self, summary: dict[str, Any]) -> None:
-        self._summary = summary
+    It needs no target. No learner is fitted and nothing is written.
 
-    def __repr__(self) -> str:
-        warnings = warning_lines(finding["message"] for finding in self._summary["findings"])
-        return paragraphs(warnings, [inspection_text(self._summary)])
+    Parameters
+    ----------
+    {options}
 
-    @property
-    def summary(self) -> dict[str, Any]:
-        """What `tenfold inspect --json` prints."""
-        from tenfold.api.result import Record  # its module loads every learner
+    Returns
+    -------
+    Inspection
+        Each column's kind, statistics and association with the class.
 
-        return Record.of(self._summary)
+    Examples
+    --------
+    >>> import tenfold
+    >>> tenfold.inspect("example:iris").columns["kind"][0]
+    'continuous'
+    """
+    discretization = None if options.discretize is None else read_discretization(options.discretize)
+    reading = options.build(ReadOptions)
+    table, _, target = labelled_table(options.data, options.target, reading)
+    roles = options.build(Roles, target=target)
+    return Inspection(inspection_summary(table, roles, discretization))
+
+
+class Inspection(WithFindings):
+    """What a table holds, as returned by `inspect`.
+
+    Printing it gives the text of `tenfold inspect`.
+
+    Attributes
+    ----------
+    columns : polars.DataFrame
+        One row for each column of the table.
+    findings : polars.DataFrame
+        The warnings.
+    summary : Record
+        What `tenfold inspect --json` prints.
+
+    Examples
+    --------
+    >>> import tenfold
+    >>> tenfold.inspect("example:iris").columns["missing"].sum()
+    0
+    """
+
+    def _text(self) -> str:
+        return inspection_text(self._summary)
+
+    def _page(self) -> "Report":
+        from tenfold.report.inspection import inspection_page
+
+        return inspection_page(self._summary)
 
     @property
     def columns(self) -> pl.DataFrame:
         """One row for each column, in the table's order. The distributions are in `summary`."""
         rows = self._summary["columns"]
         return pl.DataFrame({key: [row[key] for row in rows] for key in COLUMN_SCHEMA}, schema=COLUMN_SCHEMA)
-
-    @property
-    def findings(self) -> pl.DataFrame:
-        schema = dict.fromkeys(("code", "column", "message"), pl.String)
-        return pl.DataFrame(self._summary["findings"], schema=schema)
-
-
-def inspect(
-    data: Any,
-    target: Any = None,
-    *,
-    labels: Names = None,
-    hierarchy: Names = None,
-    weight: str | None = None,
-    group: str | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    sheet: str | None = None,
-    missing: Names = None,
-    drop: Names = None,
-    kind: Assignments = None,
-    order: Assignments = None,
-    discretize: str | None = None,
-) -> Inspection:
-    """Show how a table is read, what its columns hold, and which say most about the class.
-
-    `data` is whatever `compare` takes, but needs no target. The keywords mirror the options of
-    `tenfold inspect`. No learner is fitted and nothing is written.
-    """
-    return Inspection(inspect_with(locals()))
-
-
-def inspect_with(given: dict[str, Any]) -> dict[str, Any]:
-    discretization = None if given["discretize"] is None else read_discretization(str(given["discretize"]))
-    reading = arguments.read_options(
-        *map(given.get, ("encoding", "separator", "decimal", "sheet", "missing"))
-    )
-    table, _, target = arguments.labelled_table(given["data"], given["target"], reading)
-    roles = Roles(
-        target=target,
-        labels=arguments.names(given["labels"]),
-        hierarchy=arguments.names(given["hierarchy"]),
-        weight=arguments.name(given["weight"]),
-        group=arguments.name(given["group"]),
-        drop=arguments.names(given["drop"]),
-        kind=arguments.kinds(given["kind"]),
-        order=arguments.orders(given["order"]),
-    )
-    return inspection_summary(table, roles, discretization)

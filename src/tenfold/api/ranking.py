@@ -1,44 +1,85 @@
-"""`tenfold.rank`."""
+"""`tenfold.rank` and its `Ranking`."""
 
 import os
 from itertools import combinations
-from numbers import Real
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from tenfold.api import arguments
-from tenfold.api.arguments import Names
-from tenfold.api.result import Record, Result
+from tenfold._declaring import takes
+from tenfold.api.comparing import Result, load_run
+from tenfold.api.results import Summarized
 from tenfold.comparison.ranking import ScoreGrid, grid_of_runs, grid_of_table
-from tenfold.comparison.run import read_run
 from tenfold.comparison.summary import number
 from tenfold.data.reading import read_table
 from tenfold.data.table import ReadOptions
 from tenfold.errors import TenfoldError, suggestion
 from tenfold.inference.paired import holm
 from tenfold.inference.ranks import Ranks
+from tenfold.options import RankOptions
 from tenfold.report.rank_text import rank_text
-from tenfold.store.run_folder import RunFolder
 
-FEW_DATA_SETS = 10
+if TYPE_CHECKING:
+    from tenfold.report.blocks import Report
+
+FEW_DATA_SETS = 10  # a rule of thumb: with fewer, the tests' approximations are rough
 
 
-class Ranking:
-    """Printing it gives the text that `tenfold rank` prints. Its tables are polars frames."""
+@takes(RankOptions)
+def rank(options: RankOptions) -> "Ranking":
+    """Rank models over many data sets, and test whether they differ.
 
-    def __init__(self, summary: dict[str, Any]) -> None:
-        self._summary = summary
+    Parameters
+    ----------
+    {options}
 
-    def __repr__(self) -> str:
+    Returns
+    -------
+    Ranking
+        The mean ranks, Friedman's test and the tests between models.
+
+    Examples
+    --------
+    >>> import polars as pl, tenfold
+    >>> scores = pl.DataFrame({"data": ["x", "y", "z"], "a": [0.9, 0.8, 0.7], "b": [0.8, 0.7, 0.75]})
+    >>> tenfold.rank(scores).ranks["model"].to_list()
+    ['a', 'b']
+    """
+    reading = options.build(ReadOptions)
+    grid = _grid(options.data, bool(options.lower), options.metric, reading)
+    return Ranking(_summary(grid, float(options.alpha), options.control))
+
+
+class Ranking(Summarized):
+    """How models rank over many data sets, as returned by `rank`.
+
+    Printing it gives the text of `tenfold rank`.
+
+    Attributes
+    ----------
+    ranks : polars.DataFrame
+        Each model's mean rank, best first.
+    pairs : polars.DataFrame
+        The tests between models.
+    summary : Record
+        What `tenfold rank --json` prints.
+
+    Examples
+    --------
+    >>> import polars as pl, tenfold
+    >>> scores = pl.DataFrame({"data": ["x", "y", "z"], "a": [0.9, 0.8, 0.7], "b": [0.8, 0.7, 0.75]})
+    >>> tenfold.rank(scores).pairs.select("a", "b").rows()
+    [('a', 'b')]
+    """
+
+    def _text(self) -> str:
         return rank_text(self._summary)
 
-    @property
-    def summary(self) -> Record:
-        """What `tenfold rank --json` prints."""
-        return Record.of(self._summary)
+    def _page(self) -> "Report":
+        from tenfold.report.ranking import ranking_page
+
+        return ranking_page(self._summary)
 
     @property
     def ranks(self) -> pl.DataFrame:
@@ -50,33 +91,6 @@ class Ranking:
     def pairs(self) -> pl.DataFrame:
         """The tests between models, with Holm's adjustment."""
         return pl.DataFrame(self._summary["pairs"])
-
-
-def rank(
-    data: Any,
-    *,
-    lower: bool = False,
-    metric: str | None = None,
-    alpha: float = 0.05,
-    control: str | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    sheet: str | None = None,
-    missing: Names = None,
-) -> Ranking:
-    """Rank models over many data sets, and test whether they differ.
-
-    `data` is a table whose first column names the data set and whose others are models' scores, or a list
-    of results or run folders. The keywords mirror the options of `tenfold rank`.
-    """
-    if not (isinstance(alpha, Real) and 0.0001 <= alpha <= 0.5):
-        raise TenfoldError(
-            f"--alpha cannot be {alpha}. Give a level from 0.0001 to 0.5, like `--alpha 0.05`."
-        )
-    reading = arguments.read_options(encoding, separator, decimal, sheet, missing)
-    grid = _grid(data, bool(lower), arguments.name(metric), reading)
-    return Ranking(_summary(grid, float(alpha), arguments.name(control)))
 
 
 def _grid(data: Any, lower: bool, metric: str | None, reading: ReadOptions) -> ScoreGrid:
@@ -93,7 +107,7 @@ def _grid(data: Any, lower: bool, metric: str | None, reading: ReadOptions) -> S
         raise TenfoldError(
             "--lower and the reading options are for a table: a run knows its metric. Leave them out."
         )
-    opened = [s._run if isinstance(s, Result) else read_run(RunFolder(Path(s).expanduser())) for s in sources]
+    opened = [(s if isinstance(s, Result) else load_run(s))._run for s in sources]
     names = [f"run {at}" if isinstance(s, Result) else os.fspath(s) for at, s in enumerate(sources, 1)]
     return grid_of_runs(opened, names, metric)
 

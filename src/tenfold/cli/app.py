@@ -1,21 +1,28 @@
-"""The `tenfold` command and its subcommands."""
+"""The `tenfold` command: its process, and the flags that it builds from the declared options."""
 
 import _thread
 import atexit
 import gc
+import inspect
 import io
 import os
 import sys
 import threading
 import warnings
+from collections.abc import Callable
+from dataclasses import MISSING
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperArgument, TyperCommand
 
+from tenfold._declaring import Option, options_of
 from tenfold._version import __version__
-from tenfold.cli import compare, evaluate, inspect, models, predict, rank, report, significance, simulate
+from tenfold.cli.commands import COMMANDS
 from tenfold.cli.output import fail, warn
 from tenfold.errors import TenfoldError, TenfoldWarning
+from tenfold.options import kinds, names
 
 app = typer.Typer(
     add_completion=False,
@@ -24,20 +31,6 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Start with: tenfold compare example:credit",
 )
-for command in (
-    compare.compare,
-    inspect.inspect,
-    report.report,
-    predict.predict,
-    predict.predictions,
-    evaluate.evaluate,
-    significance.test,
-    rank.rank,
-    simulate.simulate,
-    models.describe,
-    models.models,
-):
-    app.command()(command)
 
 
 def _print_version(asked: bool) -> None:
@@ -91,3 +84,73 @@ def _keep_interrupts(lost: "sys.UnraisableHookArgs") -> None:
 
 def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
     warn([str(message)])
+
+
+def _for_typer(command: Callable[..., None]) -> Callable[..., None]:
+    """From a function of groups of options, to one with a parameter for each option."""
+    groups = [parameter.annotation for parameter in inspect.signature(command).parameters.values()]
+    flags = {group: [each for each in options_of(group) if each.cli is not False] for group in groups}
+
+    def run(**typed: Any) -> None:
+        command(
+            *(
+                group(**{each.name: _value(each, typed[each.name]) for each in flags[group]})
+                for group in groups
+            )
+        )
+
+    run.__name__, run.__doc__ = command.__name__, command.__doc__
+    declared = [each for group in groups for each in flags[group]]
+    parameters = [_parameter(each) for each in sorted(declared, key=lambda each: not each.argument)]
+    vars(run)["__signature__"] = inspect.Signature(parameters)
+    return run
+
+
+def _parameter(option: Option) -> inspect.Parameter:
+    kind, default, about = _type(option), option.default, option.worded(option.help)
+    if kind is bool:
+        default = False
+    elif default is not None and default is not MISSING:
+        about = f"{about.removesuffix('.')} (default {str(default).removesuffix('.0')})."
+    # A switch has an empty metavar: with none, the help shows "<bool>", as if it took a value.
+    shown: dict[str, Any] = {"help": about, "metavar": option.metavar, "show_default": False}
+    if option.argument:
+        info = typer.Argument(**shown)
+    else:
+        info = typer.Option(option.flag, rich_help_panel=option.panel, **shown)
+    return inspect.Parameter(
+        option.name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=inspect.Parameter.empty if default is MISSING else default,
+        annotation=Annotated[kind, info],
+    )
+
+
+def _type(option: Option) -> Any:
+    if option.cli or _is_list(option):
+        return option.cli or list[str]
+    return next((kind for kind in (bool, int, float, Path) if option.type in (kind, kind | None)), str)
+
+
+def _is_list(option: Option) -> bool:
+    """Such an option may be comma-separated, repeated, or both."""
+    return option.parse in (names, kinds)
+
+
+def _value(option: Option, typed: Any) -> Any:
+    if _is_list(option) and typed:
+        return [item for text in typed for item in names(text)]
+    return not typed if option.default is True else typed
+
+
+class _Command(TyperCommand):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        """Typer shows an argument's Python type, such as "<str>", and has no setting to hide it."""
+        for parameter in self.params:
+            if isinstance(parameter, TyperArgument):
+                vars(parameter)["display_type_rich"] = lambda ctx: None
+        super().format_help(ctx, formatter)
+
+
+for _command in COMMANDS:
+    app.command(cls=_Command)(_for_typer(_command))

@@ -2,10 +2,15 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterable, Sized
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
 
+from tenfold.errors import counted
 from tenfold.report.text import warning_lines, wrapped
+
+if TYPE_CHECKING:
+    from tenfold.api.results import Summarized
 
 
 def warn(messages: Iterable[str]) -> None:
@@ -22,16 +27,31 @@ def fail(message: str) -> NoReturn:
     raise SystemExit(2)
 
 
-def print_json(document: Any) -> None:
-    print(json.dumps(document, indent=1, allow_nan=False))
+def show(job: Callable[[], "Summarized"], as_json: bool, html: Path | None = None, told: Sized = ()) -> None:
+    """Run a job, and give its page, the warnings that it has not `told` already, and its result."""
+    from tenfold.api.results import page_path, write_page
 
-
-def show(summary: Any, as_json: bool, text: Callable[[Any], str], told: int = 0) -> None:
-    """The warnings that have not been `told` yet, and then the result."""
-    warn(finding["message"] for finding in summary["findings"][told:])
+    html = html and page_path(html)  # a bad name is refused before the work begins
+    result = job()
+    if html:
+        tell(f"Wrote {write_page(html, result._page())}")
+    warn(result._warnings()[len(told) :])
     if as_json:
-        print_json(summary)
+        print(json.dumps(result.summary, indent=1, allow_nan=False))
         return
-    if summary["findings"]:
+    if result._warnings():
         print(file=sys.stderr, flush=True)
-    print(text(summary))
+    print(result._text())
+
+
+def write_rows(batches: Iterable[Any], out: Path | None) -> None:
+    from tenfold.store.spreadsheet import write_table
+
+    rows, marked = write_table(batches, out)
+    if marked:
+        cells = counted(marked, "cell")
+        warn(
+            [f"Put ' before {cells} that a spreadsheet would run as a formula. A .parquet --out needs none."]
+        )
+    if out is not None:
+        tell(f"Wrote {counted(rows, 'row')} to {out}")

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tenfold.comparison.options import Options
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError, suggestion
 from tenfold.features.encoder import Preprocessing
 from tenfold.features.selection import read_selection
 from tenfold.learners.candidate import Candidate, read_models
 from tenfold.learners.catalog import BASELINE, BLEND, FitSize
+from tenfold.options import Options
 from tenfold.runtime.schema import FeatureBlock
 
 _NORMAL = (

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from tenfold.comparison.lineup import Lineup, make_lineup
-from tenfold.comparison.options import Options
 from tenfold.data.table import Table
 from tenfold.data.task import Roles, Task, make_task
 from tenfold.errors import TenfoldError
 from tenfold.inference.bootstrap import BOOTSTRAP_METRICS
 from tenfold.monitoring.test_set import TestSet, read_test_set
+from tenfold.options import Options
 from tenfold.runtime.frame_adapter import FrameAdapter
 from tenfold.runtime.schema import FeatureBlock, InputSchema, take_rows
 from tenfold.store.run_folder import RunFolder

@@ -1,0 +1,122 @@
+"""The subcommands. Each takes groups of options, and imports the API only when it runs."""
+
+from contextlib import nullcontext
+from pathlib import Path
+
+import tenfold
+from tenfold.cli.output import show, tell, warn, write_rows
+from tenfold.options import (
+    CompareOptions,
+    DistributionOptions,
+    EvaluateOptions,
+    InspectOptions,
+    JsonOutput,
+    ModelPair,
+    PageOutput,
+    PredictOptions,
+    RankOptions,
+    Reading,
+    ReportOptions,
+    SimulateOptions,
+    StoredModel,
+    StoredRun,
+    TableOutput,
+    TestOptions,
+)
+from tenfold.report.text import printable
+from tenfold.validation.launching import fork_server
+
+
+def compare(options: CompareOptions, output: JsonOutput) -> None:
+    """Compare classifiers on a labelled table, give the verdict and save a model."""
+    told: list[str] = []
+
+    def warn_early(messages: list[str]) -> None:
+        warn(messages)
+        told.extend(messages)
+
+    with fork_server() if options.scheduler is None and options.jobs != 1 else nullcontext():
+        from tenfold.api.comparing import compare_with
+
+        try:
+            show(lambda: compare_with(options, warn_early, default_folder=True), output.json, told=told)
+        except KeyboardInterrupt:
+            tell("Stopped. The finished fits are kept: run the same command again to resume.")
+            raise SystemExit(130) from None
+
+
+def inspect(options: InspectOptions, page: PageOutput, output: JsonOutput) -> None:
+    """Show how a table is read, what its columns hold, and which say most about the class."""
+    show(lambda: tenfold.inspect(**options.values()), output.json, page.html)
+
+
+def report(options: ReportOptions) -> None:
+    """Write a run's report again, with no fitting."""
+    from tenfold.store.run_folder import REPORT
+
+    written = tenfold.load_run(options.run).report(options.out or options.run / REPORT, options.show_rows)
+    print(printable(str(written)))
+
+
+def predict(stored: StoredModel, options: PredictOptions, reading: Reading) -> None:
+    """Predict the class of each row of a table."""
+    from tenfold.api.model import prediction_batches
+    from tenfold.store.run_folder import RunFolder
+    from tenfold.store.spreadsheet import check_destination
+
+    check_destination(options.out, [Path(options.data), stored.model, *RunFolder(stored.model).own_files()])
+    model = tenfold.load_model(stored.model, trusted=stored.trust)
+    model = model.with_rule(cost=options.cost, threshold=options.threshold)
+    write_rows(prediction_batches(model, options.data, options.copy, reading.values()), options.out)
+
+
+def predictions(stored: StoredRun, output: TableOutput) -> None:
+    """Write every model's held-out predictions from a run."""
+    from tenfold.api.comparing import held_out_tables
+    from tenfold.store.run_folder import RunFolder
+    from tenfold.store.spreadsheet import check_destination
+
+    check_destination(output.out, RunFolder(stored.run).own_files())
+    write_rows(held_out_tables(tenfold.load_run(stored.run)), output.out)
+
+
+def evaluate(options: EvaluateOptions, page: PageOutput, output: JsonOutput) -> None:
+    """Score and compare predictions made by any tool. Repeat an option for each model."""
+    show(lambda: tenfold.evaluate(**options.values()), output.json, page.html)
+
+
+def test(pair: ModelPair, options: TestOptions, output: JsonOutput) -> None:
+    """Test whether the gap between two models of a run is real."""
+    from tenfold.api.comparing import Significance
+
+    show(lambda: Significance(tenfold.load_run(pair.run), pair.a, pair.b, options), output.json)
+
+
+def rank(options: RankOptions, page: PageOutput, output: JsonOutput) -> None:
+    """Rank models over many data sets, and test whether they differ."""
+    show(lambda: tenfold.rank(**options.values()), output.json, page.html)
+
+
+def simulate(
+    distribution: DistributionOptions, options: SimulateOptions, page: PageOutput, output: JsonOutput
+) -> None:
+    """Measure learners against the best possible classifier, on synthetic data."""
+    from tenfold.api import simulating
+
+    show(lambda: simulating.simulate(distribution, options), output.json, page.html)
+
+
+def describe(stored: StoredModel) -> None:
+    """Print the rules, trees and weights of a run's readable models, or of a model file."""
+    load = tenfold.load_run if stored.model.is_dir() else tenfold.load_model
+    print(load(stored.model, trusted=stored.trust).describe())
+
+
+def models() -> None:
+    """List the learners and their parameters, simplest first."""
+    from tenfold.report.learner_list import learner_list
+
+    print(learner_list())
+
+
+COMMANDS = (compare, inspect, report, predict, predictions, evaluate, test, rank, simulate, describe, models)

@@ -1,0 +1,585 @@
+"""Every option, declared once for the command and for Python.
+
+An entry gives the flag and its help, the keyword and its docstring, and the field that the job reads.
+This module loads no numeric library, so that help appears at once.
+"""
+
+import copy
+import csv
+import math
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, replace
+from numbers import Integral, Real
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+from tenfold._declaring import Declared, Parsed, argument, option
+from tenfold.errors import TenfoldError
+
+if TYPE_CHECKING:
+    from tenfold.features.encoder import Preprocessing
+
+DEFAULT_PARENT = Path("tenfold-runs")
+
+# Parsers, which bring Python's forms and the command line's to one form, and checks.
+
+Names = str | Iterable[Any] | None
+Assignments = str | Mapping[Any, Any] | Sequence[str] | None
+
+
+def names(value: Names) -> tuple[str, ...]:
+    """A string is a comma-separated list with CSV quoting. The items of a list are taken whole."""
+    if isinstance(value, str):
+        return tuple(
+            item.strip()
+            for row in csv.reader(value.splitlines(), skipinitialspace=True)
+            for item in row
+            if item.strip()
+        )
+    if value is None:
+        return ()
+    return tuple(map(str, value)) if isinstance(value, Iterable) else (str(value),)
+
+
+def name(value: object) -> str | None:
+    return None if value is None else str(value)
+
+
+def kinds(value: Assignments) -> dict[str, str]:
+    if isinstance(value, Mapping):
+        return {str(column): str(kind).lower() for column, kind in value.items()}
+    pairs = [item.rpartition("=") for item in names(value)]
+    _check_pairs(pairs, "--kind", "age=continuous")
+    return {column.strip(): kind.strip().lower() for column, _, kind in pairs}
+
+
+def orders(value: Assignments) -> dict[str, tuple[str, ...]]:
+    if isinstance(value, Mapping):
+        return {str(column): names(levels) for column, levels in value.items()}
+    pairs = [item.partition("=") for item in ([value] if isinstance(value, str) else value or ())]
+    _check_pairs(pairs, "--order", "size=small,medium,large")
+    return {column.strip(): names(levels) for column, _, levels in pairs}
+
+
+def _check_pairs(pairs: list[tuple[str, str, str]], option: str, example: str) -> None:
+    for pair in pairs:
+        if not all(pair):
+            raise TenfoldError(f'Cannot read {option} "{"".join(pair)}". Write it like `{option} {example}`.')
+
+
+def _path(value: str | os.PathLike[str] | None) -> Path | None:
+    return None if value is None else Path(value).expanduser()
+
+
+def _numbers(value: Names) -> Any:
+    """One number or a list of them. What is no number stays as typed, for the library to refuse."""
+    numbers = [_number(item) for text in names(value) for item in names(text)]
+    return None if value is None else numbers[0] if len(numbers) == 1 else numbers
+
+
+def _number(text: str) -> int | float | str:
+    try:
+        value = float(text)
+    except ValueError:
+        return text
+    return int(value) if value.is_integer() and abs(value) < 1e15 else value
+
+
+def _must(holds: Callable[[Any], bool], complaint: str) -> Callable[[Any, str], None]:
+    """A check of a number. The complaint follows the flag, with {} for the value."""
+
+    def check(value: Any, flag: str) -> None:
+        if not (isinstance(value, Real) and holds(value)):
+            raise TenfoldError(f"{flag} {complaint.format(value)}")
+
+    return check
+
+
+def _whole(least: int) -> Callable[[Any, str], None]:
+    return _must(
+        lambda value: isinstance(value, Integral) and least <= int(value) < 2**31,
+        f"must be a whole number from {least} up to 2 billion, not {{!r}}.",
+    )
+
+
+Name = Annotated[str | None, name]
+NameList = Annotated[Parsed[Names, tuple[str, ...]], names]
+Kinds = Annotated[Parsed[Assignments, dict[str, str]], kinds]
+Orders = Annotated[Parsed[Assignments, dict[str, tuple[str, ...]]], orders]
+Folder = Annotated[Parsed[str | os.PathLike[str] | None, Path | None], _path]
+Numbers = Annotated[Any, _numbers]
+
+# Options that several commands share.
+
+TABLE_FORMS = "CSV or TSV (also gzipped), Parquet, xlsx, ARFF, JSON Lines, example:iris or example:credit."
+POSITIVE = option(
+    "The class to find, of two (default: the rarer).",
+    "Task",
+    "CLASS",
+    accepts="class label",
+)
+WEIGHT = option(
+    "Sampling weights, for fitting and scoring.",
+    "Task",
+    "COL",
+    doc="The column of sampling weights, for fitting and scoring.",
+)
+COST = option(
+    "TRUE=V for each mistake on a class, TRUE:PREDICTED=V for one, or a CSV file.",
+    "Question",
+    "COST",
+    cli=list[str],
+    accepts="dict, str or list",
+    doc="What mistakes cost: `{true: cost}` for each mistake on a class, `{(true, predicted): cost}` for "
+    'one, text such as "bad=5", or the path of a CSV file. Decisions then minimize the expected cost.',
+)
+THRESHOLD = option(
+    "A threshold such as 0.2, or recall=0.9, or specificity=0.95.",
+    "Question",
+    "VALUE",
+    doc="The probability from which the positive class is predicted, such as 0.2, or the aim that sets "
+    'it: "recall=0.9" or "specificity=0.95".',
+)
+BETA = option("The weight of recall in f_beta.", "Question", "B", default=2.0)
+BY = option("Give results for each subgroup of these columns.", "Question", "COLS")
+SEED = option("Seed of everything random.", "Running", "N", default=0)
+
+
+class Reading(Declared):
+    """Each is also a field of `data.table.ReadOptions`."""
+
+    encoding: str | None = option("Text encoding (default UTF-8).", "Reading", "NAME")
+    separator: str | None = option("What separates cells (default: detected).", "Reading", "CHAR")
+    decimal: str | None = option("The decimal mark, . or , (default: detected).", "Reading", "CHAR")
+    sheet: Name = option("The sheet of a workbook.", "Reading", "NAME")
+    missing: NameList = option(
+        "A cell that means missing.", "Reading", "TOKEN", doc='Cells that mean missing, such as "-999".'
+    )
+
+
+class ColumnOptions(Reading):
+    drop: NameList = option("Columns to leave out.", "Reading", "COLS")
+    kind: Kinds = option(
+        "continuous, ordinal, categorical, binary, date or text.",
+        "Reading",
+        "COL=KIND",
+        doc='Kinds to use in place of the detected ones, such as `{"zip": "categorical"}`: continuous, '
+        "ordinal, categorical, binary, date or text.",
+    )
+    order: Orders = option(
+        "An ordinal column's levels, lowest first.",
+        "Reading",
+        "COL=A,B",
+        cli=list[str],
+        doc='The levels of ordinal columns, lowest first, such as `{"size": ["small", "large"]}`.',
+    )
+
+
+class LabelledData(Declared, kw_only=False):
+    data: Any = argument(
+        TABLE_FORMS,
+        "DATA",
+        accepts="path, frame or (X, y)",
+        doc=f"A polars or pandas frame, a pair `(X, y)`, or a file: {TABLE_FORMS}",
+    )
+    target: Any = option(
+        "The column to predict (ARFF: the last).",
+        "Task",
+        "COL",
+        accepts="str or array",
+        doc="The column to predict, or the labels themselves. In an ARFF file it is by default the last.",
+    )
+    _: KW_ONLY
+    labels: NameList = option("0/1 columns, of which a row may have any number.", "Task", "COLS")
+    hierarchy: NameList = option(
+        "The levels of a tree of classes, top first.",
+        "Task",
+        "COLS",
+        doc="The columns that hold the levels of a tree of classes, top first.",
+    )
+
+
+# compare
+
+
+class _CompareTask(LabelledData):
+    positive: object = POSITIVE
+    weight: Name = WEIGHT
+
+
+class Options(Declared):
+    """How a comparison runs, whatever its table."""
+
+    models: Any = option(
+        "Such as 'logistic,knn(k=1)', or all. See `tenfold models`.",
+        "Models",
+        "LIST",
+        cli=list[str],
+        accepts="str, list or dict",
+        doc='Learners by name, such as "logistic,knn(k=[1,15])" or "all", or scikit-learn estimators of '
+        "your own, in a list or a dict by name. By default `effort` chooses. A baseline is always added.",
+    )
+    effort: str = option(
+        "{choices}.",
+        "Models",
+        "LEVEL",
+        default="normal",
+        choices=("quick", "normal", "thorough"),
+        doc="How many learners, settings and splits to try.",
+    )
+    race: bool = option(
+        "Let clear losers finish.",
+        "Models",
+        default=True,
+        doc="Stop fitting the models that are clearly losing.",
+    )
+    calibrate: bool = option(
+        "Keep the learners' own probabilities.",
+        "Models",
+        default=True,
+        doc="Calibrate probabilities on held-out scores. If False, keep the learners' own.",
+    )
+    deliver: str = option(
+        "Save the best, the simplest, or this one.",
+        "Models",
+        "NAME",
+        default="best",
+        doc='Which model becomes `Result.model`: "best", "simplest" (of those tied with it), or a name.',
+    )
+    final: str = option(
+        "refit on all rows, or average the splits' models.",
+        "Models",
+        "HOW",
+        default="refit",
+        choices=("refit", "average"),
+        doc="Refit the delivered model on all rows, or average the splits' models.",
+    )
+    select: str | None = option(
+        "Keep N columns by chi2, mutual_info or correlation; add :diverse to avoid repeats.",
+        "Features",
+        "METHOD:N",
+        doc='Keep some columns, chosen in each split by chi2, mutual_info or correlation, as in "chi2:20". '
+        'Add ":diverse" to avoid columns that repeat each other.',
+    )
+    discretize: str | None = option(
+        "width, frequency, mdl or chimerge.",
+        "Features",
+        "METHOD",
+        doc='Cut numbers into bins inside each split: "width", "frequency", "mdl" or "chimerge".',
+    )
+    balance: str | None = option(
+        "{choices}.",
+        "Features",
+        "METHOD",
+        choices=("weights", "oversample", "undersample"),
+        doc="Even out the classes in the training rows.",
+    )
+    validation: str = option(
+        "{choices}.",
+        "Validation",
+        "SCHEME",
+        default="kfold",
+        choices=("kfold", "loo", "bootstrap", "holdout"),
+        doc='How rows are held out. "loo" is leave-one-out.',
+    )
+    folds: int | None = option(
+        "Number of folds (default 10).",
+        "Validation",
+        "N",
+        check=_whole(2),
+        doc="Number of folds. By default 10, or fewer for a large table or a quick effort.",
+    )
+    repeats: int | None = option(
+        "Repeat with new folds (default 1; bootstrap: 50).", "Validation", "N", check=_whole(1)
+    )
+    group: Name = option(
+        "Rows that share this column's value stay together.",
+        "Validation",
+        "COL",
+        doc="Rows that share this column's value stay on one side of every split.",
+    )
+    time: Name = option("Always train on rows earlier in this column.", "Validation", "COL")
+    fold_column: Name = option("Take the folds from this column.", "Validation", "COL")
+    test_share: float | None = option(
+        "The share of rows in a holdout (default 0.3).",
+        "Validation",
+        "SHARE",
+        check=_must(lambda share: 0 < share < 1, "must lie between 0 and 1, such as 0.3, not {}."),
+    )
+    test: Any = option(
+        "Rows to score once, after the winner is chosen.",
+        "Validation",
+        "FILE",
+        accepts="path, frame or (X, y)",
+    )
+    splits: Any = option(
+        "Splits of your own: a scikit-learn splitter, or pairs of training and test row positions.",
+        cli=False,
+        accepts="splitter or iterable",
+    )
+    metric: str | None = option("What to rank by (default log_loss, or cost).", "Question", "NAME")
+    beta: float = BETA
+    cost: Any = COST
+    threshold: float | str | None = THRESHOLD
+    by: NameList = BY
+    out: Folder = option(
+        f"The run folder (default: under {DEFAULT_PARENT}).",
+        "Running",
+        "DIR",
+        cli=Path,
+        doc="The run folder, for the model, the report and the fits. By default nothing is written.",
+    )
+    overwrite: bool = option(
+        "Replace another run in --out.", "Running", default=False, doc="Replace another run in `out`."
+    )
+    jobs: int | None = option("Fits at once (default: all cores).", "Running", "N", check=_whole(1))
+    scheduler: Any = option(
+        "Fit on this Dask cluster.", "Running", "ADDRESS", accepts="str or dask.distributed.Client"
+    )
+    time_limit: float | None = option(
+        "Stop fitting, and use what has finished.",
+        "Running",
+        "SECONDS",
+        check=_must(lambda seconds: seconds > 0, "must be a number of seconds above 0, not {}."),
+        doc="Seconds after which to stop fitting, and use what has finished.",
+    )
+    seed: int = replace(SEED, check=_whole(0))
+    curves: bool = option("Add learning curves to the report.", "Running", default=False)
+
+    started = math.inf  # when the time limit began
+    out_is_parent = False  # put the run in a folder of its own, named for its data, under `out`
+
+    def starting_now(self, default_folder: bool) -> Self:
+        """A copy whose time limit runs from now. With `default_folder`, it has a run folder in any case."""
+        started = copy.copy(self)
+        vars(started).update(started=monotonic())
+        if default_folder and self.out is None:
+            vars(started).update(out=DEFAULT_PARENT, out_is_parent=True)
+        return started
+
+    @property
+    def steps(self) -> "Preprocessing":
+        from tenfold.features.encoder import Preprocessing
+
+        return Preprocessing(self.select, self.discretize)
+
+
+class CompareOptions(Options, ColumnOptions, _CompareTask):
+    pass
+
+
+# inspect
+
+
+class _InspectTask(LabelledData):
+    weight: Name = WEIGHT
+    group: Name = option("The column that marks related rows.", "Task", "COL")
+
+
+class InspectOptions(ColumnOptions, _InspectTask):
+    discretize: Name = option("Show cut points: width, frequency, mdl or chimerge.", "Features", "METHOD")
+
+
+# evaluate
+
+
+class _EvaluateTask(Declared, kw_only=False):
+    data: Any = argument(
+        "A table of true classes and predictions, in any format.", "FILE", accepts="path or frame"
+    )
+    truth: Any = option(
+        "The column of true classes.",
+        "Task",
+        "COL",
+        accepts="str or array",
+        doc="The column of true classes, or the classes themselves.",
+    )
+    _: KW_ONLY
+    score: Names = option(
+        "A model's probability or score for the positive class.",
+        "Models",
+        "COL",
+        cli=list[str],
+        doc="For each model, the column of its probability or score for the positive class.",
+    )
+    predicted: Names = option(
+        "A model's predicted classes.",
+        "Models",
+        "COL",
+        cli=list[str],
+        doc="For each model, the column of its predicted classes.",
+    )
+    probabilities: Names = option(
+        "A model's column for each class, named after it.",
+        "Models",
+        "COLS",
+        cli=list[str],
+        doc="A model's column for each class, named after it. For several models, a list of such lists.",
+    )
+    positive: object = POSITIVE
+    cost: Any = COST
+    threshold: float | str | None = THRESHOLD
+    beta: float = BETA
+    weight: Name = option("Sampling weights.", "Task", "COL", doc="The column of sampling weights.")
+    group: Name = option(
+        "Rows that share a value are not independent.",
+        "Task",
+        "COL",
+        doc="Rows that share this column's value are not independent.",
+    )
+    by: Names = replace(BY, cli=list[str])  # split later, since a column's name may hold a comma
+
+
+class EvaluateOptions(Reading, _EvaluateTask):
+    seed: int = replace(
+        SEED,
+        check=_must(
+            lambda seed: isinstance(seed, Integral) and int(seed) >= 0,
+            "is {!r}. Give a whole number from 0 up.",
+        ),
+    )
+
+
+# rank
+
+
+class _RankTask(Declared, kw_only=False):
+    data: Any = argument(
+        "A table (the data set's name, then a column a model), or run folders.",
+        "TABLE | RUN RUN...",
+        cli=list[str],
+        accepts="path, frame or list",
+        doc="A table whose first column names the data set and whose others are models' scores, or a list "
+        "of results or run folders.",
+    )
+    _: KW_ONLY
+    lower: bool = option("In the table, lower is better.", default=False)
+    metric: Name = option("What to rank runs by (default: their own).", None, "NAME")
+    alpha: float = option(
+        "The level of the tests.",
+        None,
+        "LEVEL",
+        default=0.05,
+        check=_must(
+            lambda level: 0.0001 <= level <= 0.5,
+            "cannot be {}. Give a level from 0.0001 to 0.5, like `--alpha 0.05`.",
+        ),
+    )
+    control: Name = option("Test each model against this one only (default: all pairs).", None, "MODEL")
+
+
+class RankOptions(Reading, _RankTask):
+    pass
+
+
+# test
+
+
+class TestOptions(Declared, kw_only=False):
+    __test__ = False  # pytest would collect it
+
+    method: str = option(
+        "{choices}.",
+        None,
+        "NAME",
+        default="corrected_t",
+        choices=("corrected_t", "paired_t", "mcnemar", "bayes"),
+        doc='The test. "corrected_t" allows for the overlap between training sets, and "paired_t" does not.',
+    )
+    alternative: str = option(
+        "two-sided, less (A's metric is lower) or greater.",
+        None,
+        "SIDE",
+        default="two-sided",
+        choices=("two-sided", "less", "greater"),
+        doc='"less" asks whether the metric of `a` is lower.',
+    )
+    metric: str | None = option("What to compare (default: the run's).", None, "NAME")
+    rope: float | None = option(
+        "For bayes: a gap too small to matter (default 0.01).",
+        None,
+        "GAP",
+        check=_must(
+            lambda gap: 0 <= gap < math.inf, "cannot be {}. Give a gap of 0 or more, like `--rope 0.01`."
+        ),
+    )
+    freedom: str | None = option(
+        "Degrees of freedom from the folds (default) or all splits.",
+        None,
+        "folds|splits",
+        choices=("folds", "splits"),
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.rope is not None and self.method != "bayes":
+            raise TenfoldError("Only the Bayesian test has a --rope. Add `--method bayes`, or leave it out.")
+        if self.freedom is not None and self.method not in ("corrected_t", "bayes"):
+            raise TenfoldError(f"--freedom is for corrected_t and bayes, not {self.method}. Leave it out.")
+
+
+# The rest belong to the command alone.
+
+
+class JsonOutput(Declared):
+    json: bool = option("Print one JSON document.", default=False)
+
+
+class PageOutput(Declared):
+    html: Path | None = option("Also write a page with charts to this .html file.", None, "FILE")
+
+
+class TableOutput(Declared):
+    out: Path | None = option("Write to this .csv, .tsv or .parquet file, not the screen.", None, "FILE")
+
+
+class StoredRun(Declared):
+    run: Path = argument("A run folder, as written by compare.", "RUN")
+
+
+class StoredModel(Declared):
+    model: Path = argument("A model.tenfold file, or a run folder.", "MODEL")
+    trust: NameList = option("Allow a type of your own in the model.", None, "TYPE")
+
+
+class ModelPair(StoredRun):
+    a: str | None = argument("A model of the run (default: the best).", "A", default=None)
+    b: str | None = argument("Another (default: each, with Holm's adjustment).", "B", default=None)
+
+
+class ReportOptions(StoredRun):
+    show_rows: bool = option("Show the contents of the rows that the model gets most wrong.", default=False)
+    out: Path | None = option("Where to write it (default: RUN/report.html).", None, "FILE")
+
+
+class PredictOptions(TableOutput):
+    data: str = argument(TABLE_FORMS, "DATA")
+    copy: NameList = option("Columns to copy to the output.", None, "COLS")
+    cost: Any = COST
+    threshold: float | str | None = THRESHOLD
+
+
+class DistributionOptions(Declared):
+    """As in `SimulateOptions`, what is not given is left to the defaults of `tenfold.theory`."""
+
+    separation: float | None = option(
+        "Standard deviations between clusters (default 2).", "Distribution", "X"
+    )
+    dimensions: Numbers = option(
+        "Columns (default 2). For dimensions: a list, or the most (200).", "Distribution", "N", cli=list[str]
+    )
+    shares: Numbers = option(
+        "Shares of the classes a, b, ... (default 0.5,0.5).", "Distribution", "LIST", cli=list[str]
+    )
+
+
+class SimulateOptions(Declared):
+    simulation: str = argument("gaussians, xor or dimensions.", "SIMULATION")
+    shell: float | None = option("For dimensions: the shell's thickness (default 0.1).", "Distribution", "X")
+    models: Any = option("Such as 'logistic,knn(k=[1,15])'.", "Learning", "LIST", cli=list[str])
+    rows: Numbers = option("Training rows: a size or a list (default 200).", "Learning", "N", cli=list[str])
+    repeats: int | None = option("Fresh training sets (default 30; for dimensions, 10).", "Learning", "N")
+    cost: Any = COST
+    seed: int = SEED
