@@ -160,3 +160,19 @@ def test_any_text_gives_a_table_or_our_error(text):
         assert str(error).startswith("t")
     else:
         assert all(cell is None or (cell and cell == cell.strip()) for row in frame.rows() for cell in row)
+
+
+def test_notes_about_left_out_rows_are_told_apart_from_the_others():
+    table = read_delimited("t.csv", "Sales\n\n;a;b\n0;x;1\n;;\n1;y;2\n2;z;3\n", ReadOptions())
+    assert len(table.notes) == 4
+    assert table.row_notes == ("Skipped 1 empty row.",)
+
+
+@pytest.mark.parametrize(
+    ("cell", "fault"),
+    [("x" * 1_000_001, "longer than"), ('"' + "x\n" * 600_000, "longer than"), ('"x"y', "closing quote")],
+    ids=["long", "left open", "closed early"],
+)
+def test_a_long_cell_is_told_apart_from_a_bad_quote(cell, fault):
+    with pytest.raises(TenfoldError, match=f"line 3: .*{fault}"):
+        read_delimited("t.csv", f"a,b\n1,2\n3,{cell}\n", ReadOptions())

@@ -9,8 +9,7 @@ from xml.etree import ElementTree
 
 import polars as pl
 
-from tenfold.data.layout import named_frame
-from tenfold.data.table import ReadOptions, Table, check_expanded
+from tenfold.data.table import ReadOptions, Table, check_expanded, named_frame
 from tenfold.errors import TenfoldError, counted, listing
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -70,13 +69,12 @@ def read_arff(path: Path, text: str, options: ReadOptions) -> Table:
         raise TenfoldError(f"{name} has no @data line. Check that it is a whole ARFF file.")
     names = [attribute.name for attribute in attributes]
     frame = named_frame(name, names, [pl.Series(cells, dtype=pl.String) for cells in columns])
+    notes = ("Ignored the row weights in braces. Put them in a column for `--weight`.",) if weighted else ()
     return Table(
         name,
         frame,
         options,
-        notes=("Ignored the row weights in braces. Put them in a column for `--weight`.",)
-        if weighted
-        else (),
+        notes,
         default_target=names[-1],
         default_labels=_mulan_labels(path, names) or _meka_labels(relation, names),
         declared_categories=frozenset(each.name for each in attributes if each.levels is not None),

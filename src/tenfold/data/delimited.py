@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import chain, islice
 
 import polars as pl
@@ -43,25 +44,21 @@ def read_delimited(name: str, text: str, options: ReadOptions, lines_before: int
         check_columns(name, len(header))
         if _lacks_index_name(header, rows[position + 1 :]):
             header = ["", *header]
-        body = _plain_body(text, separator, len(header)) if position == 0 else None
+        body = _fast_body(text, separator, len(header)) if position == 0 else None
         if body is None:
             body = _checked_body(name, header, chain(first[position + 1 :], records))
-    frame, notes = layout.frame_under(name, header, body)
-    notes = layout.title_notes(rows[:position]) + notes
+    table = layout.table_under(name, [*rows[:position], header], body, options)
+    notes = table.notes
     if separator != "," and not options.separator:
-        notes.insert(0, f"The separator is {_SEPARATOR_NAMES.get(separator, separator)}.")
-    return Table(name, frame, options, tuple(notes), separator=separator)
+        notes = (f"The separator is {_SEPARATOR_NAMES.get(separator, separator)}.", *notes)
+    return replace(table, notes=notes, separator=separator)
 
 
 def heading_of(name: str, text: str, separator: str) -> str:
     """The text up to the end of the header row."""
+    rows = _SEPARATOR_LINE.sub("\n", text[:20], 1) + text[20:]
     with _long_cells_allowed():
-        first = list(
-            islice(
-                _records(name, _SEPARATOR_LINE.sub("\n", text[:20], 1) + text[20:], separator),
-                layout.SAMPLE_ROWS,
-            )
-        )
+        first = list(islice(_records(name, rows, separator), layout.SAMPLE_ROWS))
     after = first[layout.header_position([cells for _, cells in first]) + 1 :]
     return "".join(islice(_lines(text), after[0][0] - 1)) if after else text
 
@@ -125,7 +122,9 @@ def _records(name: str, text: str, separator: str, lines_before: int = 0) -> Ite
             yield line, cells
             line = lines_before + rows.line_num + 1
     except csv.Error as error:
-        if "field limit" in str(error):
+        # The csv module has one error for both faults, so the length of the failed row tells them apart.
+        failed_row = islice(_lines(text), line - lines_before - 1, rows.line_num)
+        if sum(map(len, failed_row)) > MOST_CELL_CHARACTERS:
             raise TenfoldError(
                 f"{name}, line {line:,}: a cell is longer than the limit of {MOST_CELL_CHARACTERS:,} "
                 "characters. Shorten it, or close a quote that was left open."
@@ -154,7 +153,7 @@ def _lacks_index_name(header: list[str], rows: list[list[str]]) -> bool:
     )
 
 
-def _plain_body(text: str, separator: str, width: int) -> pl.DataFrame | None:
+def _fast_body(text: str, separator: str, width: int) -> pl.DataFrame | None:
     """The rows as polars reads them, which is many times faster; None unless that is certain to be right."""
     if not separator.isascii() or separator == " ":
         return None
@@ -167,7 +166,7 @@ def _plain_body(text: str, separator: str, width: int) -> pl.DataFrame | None:
         if any(grid.select(pl.all().str.contains('"', literal=True).any()).row(0)):
             return None
         quoted_separators = sum(grid.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0))
-    # polars pads a short row without a word, which only the count of separators gives away.
+    # polars silently pads a short row, so the separators are counted to detect one.
     if grid.width != width or text.count(separator) - quoted_separators != grid.height * (width - 1):
         return None
     longest = max(length or 0 for length in grid.select(pl.all().str.len_bytes().max()).row(0))
@@ -175,11 +174,12 @@ def _plain_body(text: str, separator: str, width: int) -> pl.DataFrame | None:
 
 
 def _checked_body(name: str, header: list[str], records: Iterator[Record]) -> pl.DataFrame:
+    """The rows as the csv module reads them, naming the line of any row of the wrong width."""
     width = len(header)
     named = max(place for place, title in enumerate(header, start=1) if title.strip())
     schema = {str(place): pl.String for place in range(width)}
 
-    def fitted(line: int, cells: list[str]) -> list[str]:
+    def to_width(line: int, cells: list[str]) -> list[str]:
         if len(cells) == width:
             return cells
         if "".join(cells[width:] if len(cells) >= named else cells).strip():
@@ -192,7 +192,7 @@ def _checked_body(name: str, header: list[str], records: Iterator[Record]) -> pl
             )
         return (cells + [""] * width)[:width]
 
-    rows = (fitted(line, cells) for line, cells in records)
+    rows = (to_width(line, cells) for line, cells in records)
     batches = [pl.DataFrame(schema=schema)]
     while batch := list(islice(rows, max(100, _BATCH_CELLS // width))):
         batches.append(pl.DataFrame(batch, schema=schema, orient="row"))

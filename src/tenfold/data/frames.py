@@ -11,13 +11,12 @@ import numpy as np
 import polars as pl
 
 from tenfold.arrays import Array
-from tenfold.data.layout import named_frame
-from tenfold.data.table import ReadOptions, Table, check_columns, check_expanded
+from tenfold.data.table import ReadOptions, Table, check_columns, check_expanded, named_frame
 from tenfold.errors import TenfoldError
 
 IN_MEMORY = "the table"
 
-_REMEDY = 'Write one object a line, as in {"age": 31, "status": "good"}.'
+_JSON_REMEDY = 'Write one object a line, as in {"age": 31, "status": "good"}.'
 _UNIFORM_TYPES: dict[frozenset[type], Any] = {
     frozenset({bool}): pl.Boolean,
     frozenset({int}): pl.Int64,
@@ -36,9 +35,9 @@ def read_in_memory(source: Any, options: ReadOptions) -> Table:
             source = source.collect()
         except (pl.exceptions.PolarsError, OSError) as error:
             raise TenfoldError(f"The lazy frame cannot be collected ({error}). Mend its query.") from error
-    if isinstance(source, pl.DataFrame):
-        return table_of_columns(IN_MEMORY, [(cells.name, cells) for cells in source.get_columns()], options)
-    if _is_pandas(source, "DataFrame") or isinstance(source, Mapping):
+    if isinstance(source, pl.DataFrame) or _is_pandas(source, "DataFrame"):
+        return table_of_columns(IN_MEMORY, frame_columns(source), options)
+    if isinstance(source, Mapping):
         return table_of_columns(IN_MEMORY, list(source.items()), options)
     if isinstance(source, list | tuple) and source and all(isinstance(row, Mapping) for row in source):
         return Table(IN_MEMORY, frame_of_records(IN_MEMORY, source), options)
@@ -46,6 +45,17 @@ def read_in_memory(source: Any, options: ReadOptions) -> Table:
         return table_of_columns(IN_MEMORY, [(name, source[name]) for name in source.dtype.names], options)
     numbered = [(f"x{place}", cells) for place, cells in enumerate(_matrix_columns(source))]
     return table_of_columns(IN_MEMORY, numbered, options)
+
+
+def read_json_lines(name: str, text: str, options: ReadOptions) -> Table:
+    if text.lstrip().startswith("["):
+        records = [_record(name, 1, value) for value in _parse_json(name, 1, text)]
+    else:
+        lines = enumerate(text.split("\n"), start=1)
+        records = [
+            _record(name, number, _parse_json(name, number, line)) for number, line in lines if line.strip()
+        ]
+    return Table(name, frame_of_records(name, records), options)
 
 
 def table_of_columns(name: str, columns: Sequence[tuple[Any, Any]], options: ReadOptions) -> Table:
@@ -57,7 +67,7 @@ def table_of_columns(name: str, columns: Sequence[tuple[Any, Any]], options: Rea
         dtype: Any = getattr(cells, "dtype", None)
         if isinstance(dtype, pl.Enum) or getattr(dtype, "ordered", False):
             orders[str(title)] = tuple(to_series(dtype.categories, "levels").cast(pl.String))
-        if isinstance(dtype, pl.Enum | pl.Categorical) or _is_pandas(dtype, "CategoricalDtype"):
+        if is_categorical(dtype):
             categories.add(str(title))
     return Table(name, frame, options, declared_categories=frozenset(categories), declared_orders=orders)
 
@@ -67,6 +77,15 @@ def frame_of_records(name: str, records: Sequence[Mapping[Any, Any]]) -> pl.Data
     check_expanded(name, len(records), len(keys))
     columns = [_of_objects([record.get(key) for record in records]) for key in keys]
     return named_frame(name, [str(key) for key in keys], columns)
+
+
+def frame_columns(frame: Any) -> list[tuple[Any, Any]]:
+    """The name and the cells of each column, of a polars frame or one that works as pandas' does."""
+    return list((frame.to_dict() if isinstance(frame, pl.DataFrame) else frame).items())
+
+
+def is_categorical(dtype: Any) -> bool:
+    return isinstance(dtype, pl.Enum | pl.Categorical) or _is_pandas(dtype, "CategoricalDtype")
 
 
 def to_series(values: Any, name: str) -> pl.Series:
@@ -150,7 +169,7 @@ def _of_array(values: Array, name: str) -> pl.Series:
 
 def _of_objects(values: list[Any]) -> pl.Series:
     if not set(map(type, values)) <= {str, int, bool, type(None)}:
-        values = [_plain(value) for value in values]
+        values = [_python_value(value) for value in values]
     dtype = _UNIFORM_TYPES.get(frozenset(map(type, values)) - {type(None)})
     if dtype is not None:
         with suppress(OverflowError, TypeError, UnicodeError):  # integers past 64 bits; half a surrogate pair
@@ -159,7 +178,7 @@ def _of_objects(values: list[Any]) -> pl.Series:
     return pl.Series([text and text.encode(errors="replace").decode() for text in texts], dtype=pl.String)
 
 
-def _plain(value: Any) -> Any:
+def _python_value(value: Any) -> Any:
     if type(value) is str:
         return value
     if isinstance(value, np.datetime64):
@@ -174,26 +193,15 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def read_json_lines(name: str, text: str, options: ReadOptions) -> Table:
-    if text.lstrip().startswith("["):
-        records = [_record(name, 1, value) for value in _parsed(name, 1, text)]
-    else:
-        lines = enumerate(text.split("\n"), start=1)
-        records = [
-            _record(name, number, _parsed(name, number, line)) for number, line in lines if line.strip()
-        ]
-    return Table(name, frame_of_records(name, records), options)
-
-
-def _parsed(name: str, line: int, text: str) -> Any:
+def _parse_json(name: str, line: int, text: str) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
         line += getattr(error, "lineno", 1) - 1
-        raise TenfoldError(f"{name}, line {line:,}: not valid JSON. {_REMEDY}") from error
+        raise TenfoldError(f"{name}, line {line:,}: not valid JSON. {_JSON_REMEDY}") from error
 
 
 def _record(name: str, line: int, value: Any) -> dict[str, Any]:
     if not isinstance(value, dict):
-        raise TenfoldError(f"{name}, line {line:,}: not a JSON object. {_REMEDY}")
+        raise TenfoldError(f"{name}, line {line:,}: not a JSON object. {_JSON_REMEDY}")
     return value

@@ -22,12 +22,12 @@ from tenfold.data.spellings import LARGEST, LEADING_ZERO, boolean_levels, is_cat
 from tenfold.data.table import Table, cells_of
 from tenfold.errors import TenfoldError, counted, listing, suggestion
 
-_LEAST_FITTING_SHARE = 0.9
-_FEW_VALUES = 10
-_JUDGED_VALUES = 300
-
-FEWEST_ROWS_FOR_IDENTIFIER = 20
-NEARLY_ALL = 0.95
+# The thresholds in this file are rules of thumb.
+_LEAST_FITTING_SHARE = 0.9  # of a column's cells must be numbers, or dates, for it to have that kind
+_FEW_VALUES = 10  # a column with no more distinct values than this looks categorical
+_SAMPLE_VALUES = 300  # the distinct values by which booleans and missing-value tokens are judged
+_IDENTIFIER_ROWS = 20  # with fewer rows, any column may be all distinct
+_IDENTIFIER_DISTINCT_SHARE = 0.95
 IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|key|index|row|no|nr)\W*$)|[a-z](Id|ID)$")
 
 
@@ -55,30 +55,31 @@ def decide_columns(
             parser.take_plain(name, plain)
 
     for cells in parser.remaining():
-        tallies = tally_by_column(cells.distinct, len(cells.names))
-        drafts = [
-            draft_column(table, name, tally, chosen.get(name))
-            for name, tally in zip(cells.names, tallies, strict=True)
+        all_counts = _count_cells(cells.distinct, len(cells.names))
+        inferred = [
+            _infer_column(table, name, counts, chosen.get(name))
+            for name, counts in zip(cells.names, all_counts, strict=True)
         ]
-        drafts = [
-            _keeping_listed(draft, tally.tokens, orders) for draft, tally in zip(drafts, tallies, strict=True)
+        inferred = [
+            _keep_ordered_tokens(column, counts.tokens, orders)
+            for column, counts in zip(inferred, all_counts, strict=True)
         ]
-        drafts = _with_largest(cells, parser.in_this_dialect(cells, drafts, saved=False))
-        values = parser.take(cells, drafts)
+        inferred = _with_largest(cells, parser.in_this_dialect(cells, inferred, saved=False))
+        values = parser.take(cells, inferred)
         with_level = values.filter(pl.col("kind").is_in(KINDS_WITH_LEVELS))
         seen = dict(
             with_level.group_by("column").agg(pl.col("level").drop_nulls().unique().sort()).iter_rows()
         )
-        for place, draft in enumerate(drafts):
-            name = draft.name
-            if draft.kind in KINDS_WITH_LEVELS:
-                draft = with_levels(draft, seen.get(place, []), name in forced, orders.get(name))
+        for place, column in enumerate(inferred):
+            name = column.name
+            if column.kind in KINDS_WITH_LEVELS:
+                column = _with_levels(column, seen.get(place, []), name in forced, orders.get(name))
             elif name in forced and name in parser.misfits and parser.values[name].count() == 0:
                 raise TenfoldError(
-                    f'"{name}" cannot be {draft.kind}: none of its cells is a {VALUE_FIELDS[draft.kind]} '
+                    f'"{name}" cannot be {column.kind}: none of its cells is a {VALUE_FIELDS[column.kind]} '
                     f"({listing(parser.misfits[name].examples)}). Use `--kind {name}=categorical`."
                 )
-            columns[name] = draft
+            columns[name] = column
     return parser.typed([columns[name] for name in names])
 
 
@@ -95,13 +96,15 @@ def _forced_kinds(kinds: Mapping[str, str], orders: Mapping[str, Sequence[str]])
     return dict.fromkeys(orders, "ordinal") | dict(kinds)
 
 
-def _keeping_listed(draft: Column, tokens: list[str], orders: Mapping[str, Sequence[str]]) -> Column:
+def _keep_ordered_tokens(column: Column, tokens: list[str], orders: Mapping[str, Sequence[str]]) -> Column:
     """A token that an order lists is a level, whatever it looks like."""
-    listed = [token for token in tokens if token in orders.get(draft.name, ()) and token not in draft.kept]
-    return replace(draft, kept=(*draft.kept, *listed)) if listed else draft
+    listed = [token for token in tokens if token in orders.get(column.name, ()) and token not in column.kept]
+    return replace(column, kept=(*column.kept, *listed)) if listed else column
 
 
-def _with_largest(cells: DistinctCells, drafts: list[Column]) -> list[Column]:
+def _with_largest(cells: DistinctCells, inferred: list[Column]) -> list[Column]:
+    """Record each numeric column's largest value, which settles ambiguous cells in later files."""
+
     def largest(first: str, second: str) -> pl.Expr:
         size = pl.coalesce(first, second).abs()
         return size.filter(size <= LARGEST).max().fill_null(0.0)
@@ -111,10 +114,10 @@ def _with_largest(cells: DistinctCells, drafts: list[Column]) -> list[Column]:
         row[0]: row[1:] for row in bare.agg(largest("point", "comma"), largest("comma", "point")).iter_rows()
     }
     return [
-        replace(draft, largest=sizes[place][draft.decimal == ","])
-        if draft.spelling == "number" and place in sizes
-        else draft
-        for place, draft in enumerate(drafts)
+        replace(column, largest=sizes[place][column.decimal == ","])
+        if column.spelling == "number" and place in sizes
+        else column
+        for place, column in enumerate(inferred)
     ]
 
 
@@ -130,27 +133,23 @@ class CellCounts:
     dates: int = 0
     date_spellings: int = 0
     distinct_dates: int = 0
-    codes: int = 0
-    phrases: int = 0
+    codes: int = 0  # distinct cells with a leading zero, such as 01234
+    phrases: int = 0  # cells that hold a space
     spaces: int = 0
     first_values: list[str] = field(default_factory=list)
     tokens: list[str] = field(default_factory=list)
 
 
-def tally_by_column(distinct: pl.DataFrame, columns: int) -> list[CellCounts]:
-    cell, count, number, date = (
-        pl.col("cell"),
-        pl.col("count").cast(pl.Int64),
-        pl.col("number"),
-        pl.col("date"),
-    )
+def _count_cells(distinct: pl.DataFrame, columns: int) -> list[CellCounts]:
+    cell, number, date = pl.col("cell"), pl.col("number"), pl.col("date")
+    count = pl.col("count").cast(pl.Int64)
     readings = distinct.filter(~pl.col("token")).with_columns(
         number=pl.coalesce("point", "comma"),
         date=pl.coalesce("day_first", "month_first"),
         code=cell.str.contains(LEADING_ZERO),
         spaces=cell.str.count_matches(" ", literal=True),
     )
-    counted = readings.group_by("column").agg(
+    by_column = readings.group_by("column").agg(
         cells=count.sum(),
         distinct=pl.len(),
         numbers=count.filter(number.is_not_null()).sum(),
@@ -162,18 +161,18 @@ def tally_by_column(distinct: pl.DataFrame, columns: int) -> list[CellCounts]:
         codes=pl.col("code").sum(),
         phrases=count.filter(pl.col("spaces") > 0).sum(),
         spaces=(count * pl.col("spaces")).sum(),
-        first_values=cell.bottom_k(_JUDGED_VALUES),
+        first_values=cell.bottom_k(_SAMPLE_VALUES),
     )
-    tallies = [CellCounts()] * columns
-    for row in counted.iter_rows(named=True):
+    all_counts = [CellCounts()] * columns
+    for row in by_column.iter_rows(named=True):
         place = row.pop("column")
-        tallies[place] = CellCounts(**row)
+        all_counts[place] = CellCounts(**row)
     for place, tokens in distinct.filter("token").group_by("column").agg(cell.sort()).iter_rows():
-        tallies[place] = replace(tallies[place], tokens=tokens)
-    return tallies
+        all_counts[place] = replace(all_counts[place], tokens=tokens)
+    return all_counts
 
 
-def draft_column(table: Table, name: str, tally: CellCounts, kind: str | None) -> Column:
+def _infer_column(table: Table, name: str, counts: CellCounts, kind: str | None) -> Column:
     """A column's kind and spelling. Its levels, and whether it has just two, show once its cells are read.
 
     `kind` is the user's choice, if any.
@@ -183,42 +182,46 @@ def draft_column(table: Table, name: str, tally: CellCounts, kind: str | None) -
         return Column(name, kind, spelling="number" if kind == "continuous" else "date", missing=missing)
     # Where the user or the source says what is missing, there is nothing to guess.
     literal = declared or table.marks_missing or bool(missing)
-    booleans = boolean_levels(tally.first_values) if tally.distinct <= _JUDGED_VALUES else None
-    kept = tuple(token for token in tally.tokens if literal or is_category(token, tally.first_values))
+    booleans = boolean_levels(counts.first_values) if counts.distinct <= _SAMPLE_VALUES else None
+    kept = tuple(token for token in counts.tokens if literal or is_category(token, counts.first_values))
     # Beside a single value, as in "yes" and "none", such a word is the other value.
-    if kind != "text" and not (kept and (declared or tally.distinct == 1)):
+    if kind != "text" and not (kept and (declared or counts.distinct == 1)):
         gaps_only = not literal and set(kept) <= {"NA", "None"}
         if booleans and (not kept or gaps_only):
             return Column(name, kind or "categorical", booleans, "boolean", missing)
-        if not tally.codes and _mostly(tally, tally.numbers, tally.number_spellings, tally.distinct_numbers):
-            natural = "categorical" if declared or tally.distinct_numbers == 2 else "continuous"
+        if not counts.codes and _mostly_fits(
+            counts, counts.numbers, counts.number_spellings, counts.distinct_numbers
+        ):
+            natural = "categorical" if declared or counts.distinct_numbers == 2 else "continuous"
             return Column(name, kind or natural, spelling="number", missing=missing)
-        if not tally.codes and _mostly(tally, tally.dates, tally.date_spellings, tally.distinct_dates):
-            natural = "categorical" if declared or tally.distinct_dates == 2 else "date"
+        if not counts.codes and _mostly_fits(
+            counts, counts.dates, counts.date_spellings, counts.distinct_dates
+        ):
+            natural = "categorical" if declared or counts.distinct_dates == 2 else "date"
             return Column(name, kind or natural, spelling="date", missing=missing)
-    natural = "text" if not declared and _is_prose(tally) else "categorical"
+    natural = "text" if not declared and _is_prose(counts) else "categorical"
     return Column(name, kind or natural, missing=missing, kept=kept)
 
 
-def _mostly(tally: CellCounts, fitting: int, spellings: int, values: int) -> bool:
-    """Whether the cells that fit are the column, and the others are slips."""
-    strays = tally.cells - fitting
-    if not strays:
+def _mostly_fits(counts: CellCounts, fitting: int, spellings: int, values: int) -> bool:
+    """Whether enough cells are numbers, or dates, for the others to count as typing errors."""
+    misfits = counts.cells - fitting
+    if not misfits:
         return fitting > 0
-    if values < 3 or (fitting < _LEAST_FITTING_SHARE * tally.cells and not (strays == 1 and fitting >= 4)):
+    if values < 3 or (fitting < _LEAST_FITTING_SHARE * counts.cells and not (misfits == 1 and fitting >= 4)):
         return False
     # Among a few numbers, a word that recurs is one more category, as in 0, 1, 2, "3+".
-    return values > _FEW_VALUES or strays == tally.distinct - spellings
+    return values > _FEW_VALUES or misfits == counts.distinct - spellings
 
 
-def _is_prose(tally: CellCounts) -> bool:
-    varied = tally.distinct > 2 and tally.distinct * 2 > tally.cells
+def _is_prose(counts: CellCounts) -> bool:
+    varied = counts.distinct > 2 and counts.distinct * 2 > counts.cells
     # In a handful of rows, names such as "New York" are mostly distinct too.
-    enough = tally.distinct > _FEW_VALUES or tally.spaces >= 2 * tally.cells
-    return varied and enough and tally.phrases * 2 > tally.cells
+    enough = counts.distinct > _FEW_VALUES or counts.spaces >= 2 * counts.cells
+    return varied and enough and counts.phrases * 2 > counts.cells
 
 
-def with_levels(column: Column, seen: list[str], forced: bool, order: Sequence[str] | None) -> Column:
+def _with_levels(column: Column, seen: list[str], forced: bool, order: Sequence[str] | None) -> Column:
     """The finished column, given the sorted values that occur in it."""
     name = column.name
     if not forced and len(seen) == 2:
@@ -264,11 +267,11 @@ def _given_order(column: Column, seen: list[str], order: Sequence[str]) -> tuple
 
 
 def unusable_columns(frame: pl.DataFrame, columns: Sequence[Column], kept: Collection[str]) -> dict[str, str]:
-    """Name to reason. The kept columns, whose kind the user set, are never called identifiers."""
+    """The constants and identifiers, by name. A `kept` column, whose kind the user set, is no identifier."""
     reasons = {}
     for column in columns:
         cells = cells_of(frame, column.name)
-        if cells.n_unique() == 1:  # a gap counts as a value: filled or not can tell classes apart
+        if cells.n_unique() == 1:  # missing counts as a value, since it can predict the class
             reasons[column.name] = "constant"
         elif column.name not in kept and _is_identifier(cells.drop_nulls(), column):
             reasons[column.name] = "identifier"
@@ -276,28 +279,28 @@ def unusable_columns(frame: pl.DataFrame, columns: Sequence[Column], kept: Colle
 
 
 def _is_identifier(cells: pl.Series, column: Column) -> bool:
-    if len(cells) < FEWEST_ROWS_FOR_IDENTIFIER or cells.n_unique() < NEARLY_ALL * len(cells):
+    if len(cells) < _IDENTIFIER_ROWS or cells.n_unique() < _IDENTIFIER_DISTINCT_SHARE * len(cells):
         return False
     if column.kind == "continuous":
-        return _is_numbering(cells, column.name)
+        return _is_row_number(cells, column.name)
     if column.kind == "text":
-        return _is_naming(cells.head(2000))
+        return _holds_names(cells.head(2000))
     return column.kind == "categorical"
 
 
-def _is_numbering(cells: pl.Series, name: str) -> bool:
+def _is_row_number(cells: pl.Series, name: str) -> bool:
     numbers = cells.to_numpy()
     if (numbers % 1).any():
         return False
     span, steps = numbers.max() - numbers.min(), numbers[1:] - numbers[:-1]
     consecutive = span < 1.25 * len(numbers)
     in_order = (steps > 0).all() or (steps < 0).all()
-    # A measurement that the file is sorted by would have ties in so narrow a span, and a dose even steps.
+    # A sorted measurement would have ties in so narrow a span. Evenly spaced values may be doses.
     counting = in_order and span < len(numbers) ** 2 / 2 and steps.min() < steps.max()
     return bool(consecutive or counting or IDENTIFIER_NAME.search(name))
 
 
-def _is_naming(cells: pl.Series) -> bool:
+def _holds_names(cells: pl.Series) -> bool:
     """Names and addresses: a few capitalised words a cell, and new words in most cells."""
     words = cells.str.extract_all(r"\p{L}+").explode().drop_nulls()
     if words.is_empty():

@@ -2,19 +2,18 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 import polars as pl
 
 from tenfold.data.spellings import number_readings
-from tenfold.data.table import check_columns
-from tenfold.errors import TenfoldError, counted, listing
+from tenfold.data.table import ReadOptions, Table, named_frame
+from tenfold.errors import counted, listing
 
-SAMPLE_ROWS = 100
+SAMPLE_ROWS = 100  # the header and the separator are judged by this many rows; a rule of thumb
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
-_INDEX_NAMES = ("", "Unnamed: 0")
+_INDEX_NAMES = ("", "Unnamed: 0")  # as pandas writes its index, and reads it back
 
 Row = Sequence[str | None]
 
@@ -39,29 +38,16 @@ def header_position(rows: Sequence[Row]) -> int:
     return used[0]
 
 
-def title_notes(rows_above: Sequence[Row]) -> list[str]:
-    lines = sum(any(cell and cell.strip() for cell in row) for row in rows_above)
-    return [f"Skipped {counted(lines, 'line')} above the header."] if lines else []
+def table_under(name: str, top: Sequence[Row], body: pl.DataFrame, options: ReadOptions) -> Table:
+    """The body under its header's names, without empty rows, totals, empty unnamed columns or a row index.
 
-
-def trimmed(grid: pl.DataFrame) -> pl.DataFrame:
-    """Text cells without the spaces around them, and null where nothing is left."""
-    cells = pl.col(pl.String).str.strip_chars()
-    return grid.with_columns(pl.when(cells != "").then(cells).name.keep())
-
-
-def frame_under(name: str, header: Row, body: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
-    """The body under its header's names, without empty rows, empty unnamed columns or a row index."""
-    notes = []
-    body = trimmed(body)
-    if all(body.null_count().row(0)):
-        kept = body.filter(pl.any_horizontal(pl.all().is_not_null()))
-        if kept.height < body.height:
-            notes.append(f"Skipped {counted(body.height - kept.height, 'empty row')}.")
-        body = kept
-    if _ends_in_totals(body):
-        notes.append("Left out the last row, which holds totals.")
-        body = body.head(-1)
+    `top` holds the rows above the body, of which the last is the header.
+    """
+    *above, header = top
+    lines = sum(any(cell and cell.strip() for cell in row) for row in above)
+    notes = [f"Skipped {counted(lines, 'line')} above the header."] if lines else []
+    body, row_notes = _data_rows(_trimmed(body))
+    notes += row_notes
     titles = [column_name(title) for title in header]
     titles += [""] * (body.width - len(titles))
     used = [
@@ -76,12 +62,35 @@ def frame_under(name: str, header: Row, body: pl.DataFrame) -> tuple[pl.DataFram
     if unnamed := [f"column {place}" for place, title, _ in used if not title]:
         notes.append(f"Columns with no name are called by their place: {listing(unnamed)}.")
     if sum(bool(_NUMBER.fullmatch(title)) for title in names) * 2 > len(names):
-        notes.append("The first row was taken as the header, though it holds numbers. Add one if it is data.")
-    return named_frame(name, names, [cells for _, _, cells in used]), notes
+        note = "The first row was taken as the header, though it holds numbers. Add one if it is data."
+        notes.append(note)
+        row_notes.append(note)
+    frame = named_frame(name, names, [cells for _, _, cells in used])
+    return Table(name, frame, options, tuple(notes), row_notes=tuple(row_notes))
 
 
 def column_name(title: str | None) -> str:
     return " ".join((title or "").strip().splitlines())
+
+
+def _trimmed(grid: pl.DataFrame) -> pl.DataFrame:
+    """Text cells without the spaces around them, and null where nothing is left."""
+    cells = pl.col(pl.String).str.strip_chars()
+    return grid.with_columns(pl.when(cells != "").then(cells).name.keep())
+
+
+def _data_rows(body: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+    """The rows that are neither empty nor totals, and notes on the others."""
+    notes = []
+    if all(body.null_count().row(0)):
+        kept = body.filter(pl.any_horizontal(pl.all().is_not_null()))
+        if kept.height < body.height:
+            notes.append(f"Skipped {counted(body.height - kept.height, 'empty row')}.")
+        body = kept
+    if _ends_in_totals(body):
+        notes.append("Left out the last row, which holds totals.")
+        body = body.head(-1)
+    return body, notes
 
 
 def _ends_in_totals(body: pl.DataFrame) -> bool:
@@ -98,18 +107,3 @@ def _ends_in_totals(body: pl.DataFrame) -> bool:
 
 def _is_row_index(cells: pl.Series) -> bool:
     return bool(cells.cast(pl.Int64, strict=False).drop_nulls().n_unique() == len(cells))
-
-
-def named_frame(name: str, names: Sequence[str], columns: Sequence[pl.Series]) -> pl.DataFrame:
-    check_columns(name, len(names))
-    if repeated := [title for title, count in Counter(names).items() if count > 1]:
-        raise TenfoldError(
-            f"{name} has more than one column called {listing(repeated)}. "
-            "Give each column its own name in the header row."
-        )
-    if len(lengths := {len(cells) for cells in columns}) > 1:
-        raise TenfoldError(
-            f"The columns of {name} have from {min(lengths):,} to {max(lengths):,} values. "
-            "Give each column one value for each row."
-        )
-    return pl.DataFrame(dict(zip(names, columns, strict=True)))

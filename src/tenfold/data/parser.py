@@ -1,5 +1,7 @@
 """From cells to values, by each column's rules. Training and predicting share it, so they cannot differ."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -27,12 +29,41 @@ from tenfold.errors import TenfoldError, counted, listing
 
 VALUE_FIELDS = {"continuous": "number", "date": "date"}
 _MISFIT_EXAMPLES = 3
-
-_BATCH_CELLS = 1_000_000
-
-_SAMPLE_CELLS = 20_000
-
+_BATCH_CELLS = 1_000_000  # parsed at once, which bounds the memory; a rule of thumb
+_SAMPLE_CELLS = 20_000  # by which a file's decimal mark is judged; a rule of thumb
 _WHOLE_NUMBER = re.compile(r"-?[0-9]{1,18}(\.0+)?")
+
+
+def parse_columns(table: Table, columns: Sequence[Column]) -> ParsedTable:
+    """Parse a table by saved columns, matched by name. Other columns are ignored."""
+    saved = {column.name: column for column in columns}
+    tokens = {column.name: (*column.missing, *table.options.missing) for column in columns}
+    marks = {column.decimal for column in columns if column.spelling == "number"}
+    parser = Parser(table, _sources(table, list(saved)), tokens, mixed_marks=len(marks) > 1)
+    numeric = [column.name for column in columns if column.kind == "continuous"]
+    comma = {name for name in numeric if saved[name].decimal == ","}
+    for name, plain in parser.plain(numeric, comma).items():
+        parser.take_plain(name, plain)
+    for cells in parser.remaining():
+        parser.take(cells, parser.in_this_dialect(cells, [saved[name] for name in cells.names], saved=True))
+    return parser.typed(columns)
+
+
+def _sources(table: Table, names: list[str]) -> dict[str, str]:
+    """The table's column for each saved name. One column never stands in for two."""
+    saved = set(names)
+    matches = {name: table.match(name) for name in names}
+    sources = {
+        name: found
+        for name, found in matches.items()
+        if found is not None and (found == name or found not in saved)
+    }
+    if absent := [name for name in names if name not in sources]:
+        raise TenfoldError(
+            f"{table.name} lacks {counted(len(absent), 'column')} that the model needs: "
+            f"{listing(absent, 50)}. Add or rename them; a column may be empty where its values are unknown."
+        )
+    return sources
 
 
 @dataclass(frozen=True)
@@ -45,6 +76,8 @@ class Misfit:
 
 @dataclass(frozen=True)
 class ParsedTable:
+    """Typed columns, with what was guessed or dropped in parsing them."""
+
     columns: tuple[Column, ...]
     frame: pl.DataFrame
     misfits: dict[str, Misfit]
@@ -52,15 +85,165 @@ class ParsedTable:
     notes: tuple[str, ...]
 
 
+class Parser:
+    """Parses a table's columns, a batch at a time, and gathers what there is to report."""
+
+    def __init__(
+        self,
+        table: Table,
+        sources: Mapping[str, str],
+        tokens: Mapping[str, Sequence[str]],
+        mixed_marks: bool = False,
+    ) -> None:
+        self.table = table
+        self.mixed_marks = mixed_marks
+        self.point_columns = {name for name, source in sources.items() if source in table.point_columns}
+        self.unread: dict[str, pl.Series] = {}
+        self.values: dict[str, pl.Series] = {}
+        self.misfits: dict[str, Misfit] = {}
+        self.missing_tokens: dict[str, dict[str, int]] = {}
+        self.guesses: dict[str, dict[str, str]] = {}
+        for name, source in sources.items():
+            # Renamed, since polars takes a name such as "^a$" for a pattern.
+            cells = _normalize_times(table.frame.get_column(source).alias("cell"))
+            self.unread[name], self.missing_tokens[name] = _without_tokens(cells, tokens[name])
+
+    @cached_property
+    def file_decimal(self) -> str | None:
+        # A model trained on columns with different marks can learn nothing about one from the others.
+        return None if self.mixed_marks else _file_decimal(self.table)
+
+    def plain(self, names: Sequence[str], with_comma: Container[str] = ()) -> dict[str, PlainNumbers]:
+        """The named columns that hold plain numbers, except those in which a point may mark thousands."""
+        mark = self.table.options.decimal or self.file_decimal
+        doubted = mark == "," or (mark is None and self.table.separator == ";")
+        columns = {}
+        for name in names:
+            cells = self.unread[name]
+            has_points = name in self.point_columns or not (doubted or name in with_comma)
+            if cells.dtype.is_numeric() or (cells.dtype == pl.String and has_points):
+                columns[name] = cells
+        return _plain_numbers(columns)
+
+    def take_plain(self, name: str, plain: PlainNumbers) -> None:
+        del self.unread[name]
+        self.values[name] = plain.values
+        self.missing_tokens[name] |= plain.missing_tokens
+
+    def remaining(self) -> Iterator[DistinctCells]:
+        return batches_of_cells(self.unread)
+
+    def in_this_dialect(self, cells: DistinctCells, columns: Sequence[Column], saved: bool) -> list[Column]:
+        """The columns with the decimal mark and the order of day and month that this table uses."""
+        settled = []
+        for column, evidence in zip(columns, _dialect_evidence(cells.distinct, len(columns)), strict=True):
+            if column.kind == "continuous" or column.spelling == "number":
+                column = replace(column, decimal=self._decimal(column, evidence, saved))
+            elif column.kind == "date" or column.spelling == "date":
+                column = replace(column, day_first=self._day_first(column, evidence))
+            settled.append(column)
+        return settled
+
+    def _decimal(self, column: Column, evidence: DialectEvidence, saved: bool) -> str:
+        if column.name in self.point_columns:
+            return "."
+        if certain := self.table.options.decimal or evidence.decimal:
+            return certain
+        cell = evidence.ambiguous_number
+        if cell is None:
+            return self.file_decimal or column.decimal
+        decimal = self.file_decimal or _guess_decimal(cell, column if saved else None, self.table.separator)
+        usual = column.decimal if saved or self.table.separator != ";" else None
+        if decimal not in cell or decimal not in (self.file_decimal, usual):
+            role = "a decimal mark" if decimal in cell else "a thousands separator"
+            other = "," if decimal == "." else "."
+            self._guess(f"as having {role}. If that is wrong, give `--decimal {other}`.", column, cell)
+        return decimal
+
+    def _day_first(self, column: Column, evidence: DialectEvidence) -> bool:
+        if evidence.day_first is not None:
+            return evidence.day_first
+        if evidence.ambiguous_date:
+            first = "day" if column.day_first else "month"
+            reading = f"with the {first} first. If that is wrong, write the dates as year-month-day."
+            self._guess(reading, column, evidence.ambiguous_date)
+        return column.day_first
+
+    def _guess(self, reading: str, column: Column, cell: str) -> None:
+        self.guesses.setdefault(reading, {})[column.name] = cell
+
+    def take(self, cells: DistinctCells, columns: Sequence[Column]) -> pl.DataFrame:
+        """Parse a batch by these columns' rules and keep the result. Returns the distinct cells' values."""
+        values = read_values(cells.distinct, columns)
+        fields = [VALUE_FIELDS.get(column.kind, "level") for column in columns]
+        spread = {field: cells.spread(values[field]) for field in set(fields)}
+        for place, (name, field) in enumerate(zip(cells.names, fields, strict=True)):
+            self.values[name] = spread[field][place]
+        for place, token, count in values.filter("missing").select("column", "cell", "count").iter_rows():
+            self.missing_tokens[cells.names[place]][token] = count
+        misfits = values.filter("misfit").group_by("column")
+        for place, count, examples in misfits.agg(
+            pl.sum("count"), pl.col("cell").head(_MISFIT_EXAMPLES)
+        ).iter_rows():
+            self.misfits[cells.names[place]] = Misfit(count, tuple(examples))
+        return values
+
+    def typed(self, columns: Sequence[Column]) -> ParsedTable:
+        names = [column.name for column in columns]
+        notes = [
+            f'Read cells such as "{next(iter(cells.values()))}" in {listing(cells)} {reading}'
+            for reading, cells in self.guesses.items()
+        ]
+        return ParsedTable(
+            tuple(columns),
+            pl.DataFrame({name: self.values[name] for name in names} or None, height=self.table.frame.height),
+            {name: self.misfits[name] for name in names if name in self.misfits},
+            {name: self.missing_tokens[name] for name in names if self.missing_tokens[name]},
+            tuple(notes),
+        )
+
+
+def _normalize_times(cells: pl.Series) -> pl.Series:
+    """A duration as seconds, and a moment without its time zone, in UTC."""
+    if isinstance(cells.dtype, pl.Duration):
+        return cells.dt.total_microseconds() / 1e6
+    if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone:
+        return cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    return cells
+
+
+def _without_tokens(cells: pl.Series, tokens: Sequence[str]) -> tuple[pl.Series, dict[str, int]]:
+    """The column with the user's missing tokens made null, and how often each occurred."""
+    if not tokens:
+        return cells, {}
+    cells = cells if cells.dtype.is_numeric() else _text(cells).str.strip_chars()
+    numbers = cells.cast(pl.Float64, strict=False)
+    counts = {}
+    for token in dict.fromkeys(token.strip() for token in tokens):
+        spelt = pl.Series([token])
+        number = spelt.cast(pl.Float64, strict=False).item()
+        if number is not None and not spelt.str.contains(LEADING_ZERO).item():
+            found = numbers == number  # -999 is also -999.0
+        else:
+            found = cells.cast(pl.String) == token
+        found = found.fill_null(False) & cells.is_not_null()
+        if count := int(found.sum()):
+            counts[token] = count
+            cells = cells.set(found, None)
+    return cells, counts
+
+
 @dataclass(frozen=True)
 class PlainNumbers:
+    """A column that a plain cast to float reads, so that it can skip the slower parsing of each cell."""
+
     values: pl.Series
     largest: float
     varied: bool  # more than two distinct values
     missing_tokens: dict[str, int]
 
 
-def plain_numbers(columns: Mapping[str, pl.Series]) -> dict[str, PlainNumbers]:
+def _plain_numbers(columns: Mapping[str, pl.Series]) -> dict[str, PlainNumbers]:
     """Those columns in which each cell is missing, or a usable number with no leading zero."""
     if not columns:
         return {}
@@ -100,6 +283,8 @@ def _tokens_among(unread: pl.Series) -> list[str]:
 
 @dataclass(frozen=True)
 class DistinctCells:
+    """A batch of columns, reduced to their distinct cells so that each is parsed once."""
+
     names: Sequence[str]
     # Every cell, column after column: `column` (a position in `names`) and `cell`.
     stacked: pl.DataFrame
@@ -135,36 +320,6 @@ def batches_of_cells(columns: Mapping[str, pl.Series]) -> Iterator[DistinctCells
         )
 
 
-def without_tokens(cells: pl.Series, tokens: Sequence[str]) -> tuple[pl.Series, dict[str, int]]:
-    """The column with the user's missing tokens made null, and how often each occurred."""
-    if not tokens:
-        return cells, {}
-    cells = cells if cells.dtype.is_numeric() else _text(cells).str.strip_chars()
-    numbers = cells.cast(pl.Float64, strict=False)
-    counts = {}
-    for token in dict.fromkeys(token.strip() for token in tokens):
-        spelt = pl.Series([token])
-        number = spelt.cast(pl.Float64, strict=False).item()
-        if number is not None and not spelt.str.contains(LEADING_ZERO).item():
-            found = numbers == number  # -999 is also -999.0
-        else:
-            found = cells.cast(pl.String) == token
-        found = found.fill_null(False) & cells.is_not_null()
-        if count := int(found.sum()):
-            counts[token] = count
-            cells = cells.set(found, None)
-    return cells, counts
-
-
-def with_time_as_numbers(cells: pl.Series) -> pl.Series:
-    """A duration as seconds, and a moment without its time zone, in UTC."""
-    if isinstance(cells.dtype, pl.Duration):
-        return cells.dt.total_microseconds() / 1e6
-    if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone:
-        return cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    return cells
-
-
 def _text(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_nested() or cells.dtype == pl.Binary:
         return pl.Series([as_text(value) for value in cells.to_list()], dtype=pl.String)
@@ -176,36 +331,38 @@ def _text(cells: pl.Series) -> pl.Series:
 
 
 @dataclass(frozen=True)
-class Clues:
-    """What a column's own cells say: the reading that most of the one-way cells have, and a two-way cell."""
+class DialectEvidence:
+    """The decimal mark and date order of most of a column's unambiguous cells, and an ambiguous example."""
 
     decimal: str | None
-    two_way_number: str | None
+    ambiguous_number: str | None
     day_first: bool | None
-    two_way_date: str | None
+    ambiguous_date: str | None
 
 
-def clues_by_column(distinct: pl.DataFrame, columns: int) -> list[Clues]:
-    def lead(first: str, second: str) -> pl.Expr:
-        one_way = pl.col(first).is_not_null().cast(pl.Int64) - pl.col(second).is_not_null().cast(pl.Int64)
-        return (one_way * pl.col("count")).sum().sign().alias(first)
+def _dialect_evidence(distinct: pl.DataFrame, columns: int) -> list[DialectEvidence]:
+    def majority(first: str, second: str) -> pl.Expr:
+        unambiguous = pl.col(first).is_not_null().cast(pl.Int64) - pl.col(second).is_not_null().cast(pl.Int64)
+        return (unambiguous * pl.col("count")).sum().sign().alias(first)
 
-    def two_way(first: str, second: str) -> pl.Expr:
+    def ambiguous(first: str, second: str) -> pl.Expr:
         return pl.col("cell").filter(pl.col(first) != pl.col(second)).first().alias(second)
 
     found = distinct.group_by("column").agg(
-        lead("point", "comma"),
-        two_way("point", "comma"),
-        lead("day_first", "month_first"),
-        two_way("day_first", "month_first"),
+        majority("point", "comma"),
+        ambiguous("point", "comma"),
+        majority("day_first", "month_first"),
+        ambiguous("day_first", "month_first"),
     )
-    clues = [Clues(None, None, None, None)] * columns
+    evidence = [DialectEvidence(None, None, None, None)] * columns
     for place, point, number, day, date in found.iter_rows():
-        clues[place] = Clues({1: ".", -1: ","}.get(point), number, {1: True, -1: False}.get(day), date)
-    return clues
+        evidence[place] = DialectEvidence(
+            {1: ".", -1: ","}.get(point), number, {1: True, -1: False}.get(day), date
+        )
+    return evidence
 
 
-def file_decimal(table: Table) -> str | None:
+def _file_decimal(table: Table) -> str | None:
     """The decimal mark of a table's text, where its first rows show one and not the other."""
     first = table.frame.head(max(1, _SAMPLE_CELLS // max(1, table.frame.width))).get_columns()
     texts = [cells for cells in first if cells.dtype == pl.String and cells.name not in table.point_columns]
@@ -221,8 +378,8 @@ def file_decimal(table: Table) -> str | None:
     return marks[0] if len(marks) == 1 else None
 
 
-def guess_decimal(cell: str, saved: Column | None, separator: str | None) -> str:
-    """The decimal mark to read a two-way cell with, when nothing in its file settles it."""
+def _guess_decimal(cell: str, saved: Column | None, separator: str | None) -> str:
+    """The decimal mark to read an ambiguous cell with, when nothing in its file settles it."""
     mark, other = (",", ".") if "," in cell else (".", ",")
     if saved is None:
         return mark if separator == ";" else "."
@@ -252,7 +409,7 @@ def read_values(distinct: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFra
         date=pl.coalesce(_either("takes_day_first", "day_first", "month_first"), serial_date(written)),
     )
     unusable = (number.abs() > LARGEST).fill_null(False)
-    # A long integer is no fit for a quantity, but it is a fine category.
+    # An integer too large to be a quantity can still be a category.
     infinite = (spelling == "number") & unusable & ~cell.str.contains(r"^[0-9]+$")
     frame = frame.with_columns(
         number=pl.when(~unusable).then(number),
@@ -314,152 +471,3 @@ def _aliases(column: Column) -> dict[str, str]:
     }
     uses = Counter(keys.values())
     return {key: level for level, key in keys.items() if uses[key] == 1}
-
-
-class Parser:
-    """Parses a table's columns, a batch at a time, and gathers what there is to report."""
-
-    def __init__(
-        self,
-        table: Table,
-        sources: Mapping[str, str],
-        tokens: Mapping[str, Sequence[str]],
-        mixed_marks: bool = False,
-    ) -> None:
-        self.table = table
-        self.mixed_marks = mixed_marks
-        self.point_columns = {name for name, source in sources.items() if source in table.point_columns}
-        self.unread: dict[str, pl.Series] = {}
-        self.values: dict[str, pl.Series] = {}
-        self.misfits: dict[str, Misfit] = {}
-        self.missing_tokens: dict[str, dict[str, int]] = {}
-        self.guesses: dict[str, dict[str, str]] = {}
-        for name, source in sources.items():
-            # Renamed, since polars takes a name such as "^a$" for a pattern.
-            cells = with_time_as_numbers(table.frame.get_column(source).alias("cell"))
-            self.unread[name], self.missing_tokens[name] = without_tokens(cells, tokens[name])
-
-    @cached_property
-    def file_decimal(self) -> str | None:
-        # A model trained on columns with different marks can learn nothing about one from the others.
-        return None if self.mixed_marks else file_decimal(self.table)
-
-    def plain(self, names: Sequence[str], with_comma: Container[str] = ()) -> dict[str, PlainNumbers]:
-        """The named columns that hold plain numbers, short of those in which a point may mark thousands."""
-        mark = self.table.options.decimal or self.file_decimal
-        doubted = mark == "," or (mark is None and self.table.separator == ";")
-        columns = {}
-        for name in names:
-            cells = self.unread[name]
-            has_points = name in self.point_columns or not (doubted or name in with_comma)
-            if cells.dtype.is_numeric() or (cells.dtype == pl.String and has_points):
-                columns[name] = cells
-        return plain_numbers(columns)
-
-    def take_plain(self, name: str, plain: PlainNumbers) -> None:
-        del self.unread[name]
-        self.values[name] = plain.values
-        self.missing_tokens[name] |= plain.missing_tokens
-
-    def remaining(self) -> Iterator[DistinctCells]:
-        return batches_of_cells(self.unread)
-
-    def in_this_dialect(self, cells: DistinctCells, columns: Sequence[Column], saved: bool) -> list[Column]:
-        """The columns with the decimal mark and the order of day and month that this table uses."""
-        settled = []
-        for column, clues in zip(columns, clues_by_column(cells.distinct, len(columns)), strict=True):
-            if column.kind == "continuous" or column.spelling == "number":
-                column = replace(column, decimal=self._decimal(column, clues, saved))
-            elif column.kind == "date" or column.spelling == "date":
-                column = replace(column, day_first=self._day_first(column, clues))
-            settled.append(column)
-        return settled
-
-    def _decimal(self, column: Column, clues: Clues, saved: bool) -> str:
-        if column.name in self.point_columns:
-            return "."
-        if certain := self.table.options.decimal or clues.decimal:
-            return certain
-        cell = clues.two_way_number
-        if cell is None:
-            return self.file_decimal or column.decimal
-        decimal = self.file_decimal or guess_decimal(cell, column if saved else None, self.table.separator)
-        usual = column.decimal if saved or self.table.separator != ";" else None
-        if decimal not in cell or decimal not in (self.file_decimal, usual):
-            role = "a decimal mark" if decimal in cell else "a thousands separator"
-            other = "," if decimal == "." else "."
-            self._guess(f"as having {role}. If that is wrong, give `--decimal {other}`.", column, cell)
-        return decimal
-
-    def _day_first(self, column: Column, clues: Clues) -> bool:
-        if clues.day_first is not None:
-            return clues.day_first
-        if clues.two_way_date:
-            first = "day" if column.day_first else "month"
-            reading = f"with the {first} first. If that is wrong, write the dates as year-month-day."
-            self._guess(reading, column, clues.two_way_date)
-        return column.day_first
-
-    def _guess(self, reading: str, column: Column, cell: str) -> None:
-        self.guesses.setdefault(reading, {})[column.name] = cell
-
-    def take(self, cells: DistinctCells, columns: Sequence[Column]) -> pl.DataFrame:
-        values = read_values(cells.distinct, columns)
-        fields = [VALUE_FIELDS.get(column.kind, "level") for column in columns]
-        spread = {field: cells.spread(values[field]) for field in set(fields)}
-        for place, (name, field) in enumerate(zip(cells.names, fields, strict=True)):
-            self.values[name] = spread[field][place]
-        for place, token, count in values.filter("missing").select("column", "cell", "count").iter_rows():
-            self.missing_tokens[cells.names[place]][token] = count
-        misfits = values.filter("misfit").group_by("column")
-        for place, count, examples in misfits.agg(
-            pl.sum("count"), pl.col("cell").head(_MISFIT_EXAMPLES)
-        ).iter_rows():
-            self.misfits[cells.names[place]] = Misfit(count, tuple(examples))
-        return values
-
-    def typed(self, columns: Sequence[Column]) -> ParsedTable:
-        names = [column.name for column in columns]
-        notes = [
-            f'Read cells such as "{next(iter(cells.values()))}" in {listing(cells)} {reading}'
-            for reading, cells in self.guesses.items()
-        ]
-        return ParsedTable(
-            tuple(columns),
-            pl.DataFrame({name: self.values[name] for name in names} or None, height=self.table.frame.height),
-            {name: self.misfits[name] for name in names if name in self.misfits},
-            {name: self.missing_tokens[name] for name in names if self.missing_tokens[name]},
-            tuple(notes),
-        )
-
-
-def parse_columns(table: Table, columns: Sequence[Column]) -> ParsedTable:
-    """Parse a table by saved columns, matched by name. Other columns are ignored."""
-    saved = {column.name: column for column in columns}
-    tokens = {column.name: (*column.missing, *table.options.missing) for column in columns}
-    marks = {column.decimal for column in columns if column.spelling == "number"}
-    parser = Parser(table, _sources(table, list(saved)), tokens, mixed_marks=len(marks) > 1)
-    numeric = [column.name for column in columns if column.kind == "continuous"]
-    comma = {name for name in numeric if saved[name].decimal == ","}
-    for name, plain in parser.plain(numeric, comma).items():
-        parser.take_plain(name, plain)
-    for cells in parser.remaining():
-        parser.take(cells, parser.in_this_dialect(cells, [saved[name] for name in cells.names], saved=True))
-    return parser.typed(columns)
-
-
-def _sources(table: Table, names: list[str]) -> dict[str, str]:
-    """The table's column for each saved name. One column never stands in for two."""
-    saved = set(names)
-    matches = {name: table.match(name) for name in names}
-    sources = {
-        name: found
-        for name, found in matches.items()
-        if found is not None and (found == name or found not in saved)
-    }
-    if absent := [name for name in names if name not in sources]:
-        raise TenfoldError(
-            f"{table.name} lacks {counted(len(absent), 'column')} that the model needs: "
-            f"{listing(absent, 50)}. Add or rename them; a column may be empty where its values are unknown."
-        )
-    return sources

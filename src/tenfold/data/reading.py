@@ -20,12 +20,13 @@ from tenfold.data.frames import read_in_memory, read_json_lines, table_of_column
 from tenfold.data.table import MOST_CELL_CHARACTERS, ReadOptions, Table, check_unpacked
 from tenfold.errors import TenfoldError
 
-PARQUET_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
+_PARQUET_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 _NO_OPTIONS = ReadOptions()
-_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # a zip (xlsx) and an OLE file (xls)
 _ARFF_START = re.compile(r"(?:\s|%.*)*+@relation\s", re.IGNORECASE)
 _JSON_START = re.compile(r'\s*\{\s*"[^"\n]*"\s*:')
 
+# A file larger than this is predicted in batches of about these sizes. They are rules of thumb.
 LARGE_BYTES = 4_000_000
 BATCH_CHARACTERS = 8_000_000
 BATCH_CELLS = 1_000_000
@@ -45,7 +46,7 @@ def read_table(source: Any, options: ReadOptions = _NO_OPTIONS) -> Table:
     elif str(source).lower().startswith("example:"):
         table = read_example(str(source), options)
     else:
-        table = _read_file(locate(Path(os.path.expanduser(source))), options)  # noqa: PTH111 (never raises)
+        table = _read_file(_locate(Path(os.path.expanduser(source))), options)  # noqa: PTH111 (never raises)
     if table.frame.is_empty():
         subject = table.name if isinstance(source, str | os.PathLike) else table.name.capitalize()
         raise TenfoldError(
@@ -54,8 +55,19 @@ def read_table(source: Any, options: ReadOptions = _NO_OPTIONS) -> Table:
     return table
 
 
+def read_batches(source: Any, options: ReadOptions) -> Iterator[Table]:
+    """A large CSV or Parquet file as several tables. Any other source comes as one."""
+    is_path = isinstance(source, str | os.PathLike) and os.path.isfile(source)  # noqa: PTH113 (never raises)
+    if is_path and (path := Path(source)).stat().st_size > LARGE_BYTES:
+        if path.suffix.lower() in (".parquet", ".pq"):
+            return _parquet_batches(path, options)
+        if Path(path.name.lower().removesuffix(".gz")).suffix in DELIMITED:
+            return _delimited_batches(path, options)
+    return iter([read_table(source, options)])
+
+
 def _read_file(path: Path, options: ReadOptions) -> Table:
-    content = read_bytes(path)
+    content = _read_bytes(path)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in (".parquet", ".pq") or (content.startswith(b"PAR1") and content.endswith(b"PAR1")):
         return _read_parquet(path.name, content, options)
@@ -63,7 +75,7 @@ def _read_file(path: Path, options: ReadOptions) -> Table:
         from tenfold.data.workbook import read_workbook  # fastexcel is loaded only for workbooks
 
         return read_workbook(path.name, content, options)
-    text = decode(path.name, content, options.encoding)
+    text = _decode(path.name, content, options.encoding)
     del content
     if suffix == ".arff" or _ARFF_START.match(text):
         return read_arff(path, text, options)
@@ -74,30 +86,9 @@ def _read_file(path: Path, options: ReadOptions) -> Table:
 
 def _read_parquet(name: str, content: bytes, options: ReadOptions) -> Table:
     try:
-        return parquet_table(name, pl.read_parquet(content), options)
-    except PARQUET_ERRORS as error:
-        raise broken_parquet(name) from error
-
-
-def broken_parquet(name: str) -> TenfoldError:
-    return TenfoldError(f"{name} is not a whole Parquet file. Copy or save it again.")
-
-
-def parquet_table(name: str, frame: pl.DataFrame, options: ReadOptions) -> Table:
-    # pandas stores an unnamed index as a column.
-    columns = [cells for cells in frame.get_columns() if not re.fullmatch(r"__index_level_\d+__", cells.name)]
-    return table_of_columns(name, [(cells.name, cells) for cells in columns], options)
-
-
-def read_batches(source: Any, options: ReadOptions) -> Iterator[Table]:
-    """A small file, or any other source, comes as one table."""
-    is_path = isinstance(source, str | os.PathLike) and os.path.isfile(source)  # noqa: PTH113 (never raises)
-    if is_path and (path := Path(source)).stat().st_size > LARGE_BYTES:
-        if path.suffix.lower() in (".parquet", ".pq"):
-            return _parquet_batches(path, options)
-        if Path(path.name.lower().removesuffix(".gz")).suffix in DELIMITED:
-            return _delimited_batches(path, options)
-    return iter([read_table(source, options)])
+        return _parquet_table(name, pl.read_parquet(content), options)
+    except _PARQUET_ERRORS as error:
+        raise _broken_parquet(name) from error
 
 
 def _parquet_batches(path: Path, options: ReadOptions) -> Iterator[Table]:
@@ -105,26 +96,29 @@ def _parquet_batches(path: Path, options: ReadOptions) -> Iterator[Table]:
         scan = pl.scan_parquet(path, glob=False)
         rows, step = scan.select(pl.len()).collect().item(), BATCH_CELLS // len(scan.collect_schema()) + 1
         for start in range(0, rows, step):
-            yield parquet_table(path.name, scan.slice(start, step).collect(), options)
-    except PARQUET_ERRORS as error:
-        raise broken_parquet(path.name) from error
+            yield _parquet_table(path.name, scan.slice(start, step).collect(), options)
+    except _PARQUET_ERRORS as error:
+        raise _broken_parquet(path.name) from error
+
+
+def _parquet_table(name: str, frame: pl.DataFrame, options: ReadOptions) -> Table:
+    # pandas stores an unnamed index as a column.
+    columns = [cells for cells in frame.get_columns() if not re.fullmatch(r"__index_level_\d+__", cells.name)]
+    return table_of_columns(name, [(cells.name, cells) for cells in columns], options)
 
 
 def _delimited_batches(path: Path, options: ReadOptions) -> Iterator[Table]:
     """Each part is read as a file of its own, under the first part's title and header."""
-    with opened_as_text(path, options.encoding) as stream:
+    with _open_text(path, options.encoding) as stream:
         text = _whole_rows(stream).lstrip("\ufeff")
         first = read_delimited(path.name, text, options)
         yield first
-        heading, options = (
-            heading_of(path.name, text, first.separator or ","),
-            replace(options, separator=first.separator),
-        )
+        heading = heading_of(path.name, text, first.separator or ",")
+        options = replace(options, separator=first.separator)
         lines = text.count("\n") - heading.count("\n")
         while text := _whole_rows(stream):
-            if (
-                table := read_delimited(path.name, heading + text.removesuffix("\x1a"), options, lines)
-            ).frame.height:
+            table = read_delimited(path.name, heading + text.removesuffix("\x1a"), options, lines)
+            if table.frame.height:
                 yield table
             lines += text.count("\n")
 
@@ -138,7 +132,7 @@ def _whole_rows(stream: TextIO) -> str:
     return "".join(parts)
 
 
-def locate(path: Path) -> Path:
+def _locate(path: Path) -> Path:
     """The file itself, else the only one in its folder whose name differs by letter case."""
     try:
         if path.is_dir():
@@ -154,7 +148,7 @@ def locate(path: Path) -> Path:
     raise TenfoldError(f"There is no file {path}. Check the path, or try `example:iris`.")
 
 
-def read_bytes(path: Path) -> bytes:
+def _read_bytes(path: Path) -> bytes:
     """The file's content, unpacked if it is gzipped."""
     try:
         content = path.read_bytes()
@@ -172,9 +166,25 @@ def read_bytes(path: Path) -> bytes:
         raise _damaged(path, error) from error
 
 
+def _decode(name: str, content: bytes, encoding: str | None) -> str:
+    """Text with no byte order mark, and with "\\n" for every line end."""
+    with _decoding(name, encoding):
+        text = content.decode(encoding or "utf-8")
+    if "\0" in text:
+        raise TenfoldError(
+            f"{name} holds zero bytes, so it is not {encoding or 'UTF-8'} text. {_ENCODING_REMEDY}"
+        )
+    text = text.lstrip("\ufeff").removesuffix("\x1a")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _broken_parquet(name: str) -> TenfoldError:
+    return TenfoldError(f"{name} is not a whole Parquet file. Copy or save it again.")
+
+
 @contextmanager
-def opened_as_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
-    """For a file too large to hold."""
+def _open_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
+    """A stream of the file's text, for a file too large to read whole."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with _decoding(path.name, encoding), opener(path, "rt", encoding=encoding or "utf-8") as stream:
@@ -197,18 +207,6 @@ def _decoding(name: str, encoding: str | None) -> Iterator[None]:
 
 def _damaged(path: Path, error: Exception) -> TenfoldError:
     return TenfoldError(f"{path.name} is a damaged gzip file ({error}). Copy or pack it again.")
-
-
-def decode(name: str, content: bytes, encoding: str | None) -> str:
-    """Text with no byte order mark, and with "\\n" for every line end."""
-    with _decoding(name, encoding):
-        text = content.decode(encoding or "utf-8")
-    if "\0" in text:
-        raise TenfoldError(
-            f"{name} holds zero bytes, so it is not {encoding or 'UTF-8'} text. {_ENCODING_REMEDY}"
-        )
-    text = text.lstrip("\ufeff").removesuffix("\x1a")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def _unreadable(path: Path, error: OSError) -> TenfoldError:

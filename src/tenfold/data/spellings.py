@@ -30,7 +30,7 @@ _TIME = (
     r"\s*(?<half>[ap]m)?\s*(?:z|utc|gmt)?(?:(?<sign>[-+])(?<zone_hours>[0-9]{2}):?(?<zone_minutes>[0-9]{2})?)?$"
 )
 _YEAR_LAST = rf"^(?<day>[0-9]{{1,2}})(?:[-/]|\. ?)(?<month>[0-9]{{1,2}})(?:[-/]|\. ?){_YEAR}$"
-_ONE_WAY_FORMS = (
+_UNAMBIGUOUS_FORMS = (
     r"^(?<year>[0-9]{4})[-/.年](?<month>[0-9]{1,2})[-/.月](?<day>[0-9]{1,2})日?$",
     r"^(?<year>[0-9]{4})(?<month>[0-9]{2})(?<day>[0-9]{2})$",
     r"^(?<year>(?:19|20)[0-9]{2})-(?<month>[0-9]{2})(?<day>)$",
@@ -128,13 +128,13 @@ def _by_patterns(cells: pl.Series) -> pl.DataFrame:
     cell = cells.str.to_lowercase().str.replace(_WEEKDAY, "").str.replace_all(r"\s+", " ")
     time = cell.str.extract_groups(_TIME).struct.unnest().select(_time_of_day()).to_series()
     day = cell.str.replace(_TIME, "")
-    one_way = [
-        _midnight(day.str.extract_groups(form).struct.unnest(), "day", "month") for form in _ONE_WAY_FORMS
+    unambiguous = [
+        _midnight(day.str.extract_groups(form).struct.unnest(), "day", "month") for form in _UNAMBIGUOUS_FORMS
     ]
     year_last = day.str.extract_groups(_YEAR_LAST).struct.unnest()
     return pl.select(
-        day_first=pl.coalesce(*one_way, _midnight(year_last, "day", "month")) + time,
-        month_first=pl.coalesce(*one_way, _midnight(year_last, "month", "day")) + time,
+        day_first=pl.coalesce(*unambiguous, _midnight(year_last, "day", "month")) + time,
+        month_first=pl.coalesce(*unambiguous, _midnight(year_last, "month", "day")) + time,
     )
 
 
@@ -157,9 +157,8 @@ def _time_of_day() -> pl.Expr:
 
     half = pl.col("half")
     hour = pl.when(half.is_null()).then(part("hour")).otherwise(part("hour") % 12 + 12 * (half == "pm"))
-    offset = (part("zone_hours") * 60 + part("zone_minutes")) * pl.when(pl.col("sign") == "-").then(
-        -1
-    ).otherwise(1)
+    sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    offset = (part("zone_hours") * 60 + part("zone_minutes")) * sign
     seconds = (hour * 60 + part("minute") - offset) * 60 + part("second")
     possible = (part("hour") <= 24) & (part("minute") < 60) & (part("second") < 61)
     return pl.when(possible).then((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us")))
@@ -167,6 +166,7 @@ def _time_of_day() -> pl.Expr:
 
 def serial_date(number: pl.Expr) -> pl.Expr:
     """The moment for which a spreadsheet stores this number, between 1927 and 2119."""
+    # Spreadsheets count days from 1899-12-30, which is 25,569 days before 1970.
     since_1970 = ((number - 25_569) * 86_400).round() * 1e6
     return pl.when(number.is_between(10_000, 80_000)).then(since_1970).cast(pl.Int64).cast(MOMENT)
 

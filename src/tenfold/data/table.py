@@ -1,7 +1,8 @@
 """A table as it was read, before any column has a kind, and the limits on its size."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,6 +10,7 @@ import polars as pl
 
 from tenfold.errors import TenfoldError, listing, suggestion
 
+# Rules of thumb, so that a wrong or hostile file is refused before it fills the memory.
 MOST_COLUMNS = 100_000
 MOST_CELL_CHARACTERS = 1_000_000
 MOST_UNPACKED_BYTES = 2_000_000_000
@@ -18,6 +20,8 @@ MOST_EXPANDED_CELLS = 100_000_000
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """How to read a source. None leaves the choice to the reader."""
+
     encoding: str | None = None
     separator: str | None = None
     decimal: str | None = None
@@ -27,10 +31,12 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Table:
+    """The cells of a source, and what the source itself says about them."""
+
     name: str
     frame: pl.DataFrame
     options: ReadOptions = field(default_factory=ReadOptions)
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # what the reader guessed or skipped
     default_target: str | None = None
     default_labels: tuple[str, ...] = ()
     # Columns that the source itself calls categories, and those whose levels it puts in order.
@@ -42,6 +48,8 @@ class Table:
     point_columns: frozenset[str] = frozenset()
     # Whether the format has its own mark for a missing value, so that no other text means one.
     marks_missing: bool = False
+    # The notes about rows that were left out. They are repeated when predicting, which gives those no answer.
+    row_notes: tuple[str, ...] = ()
 
     def match(self, name: str) -> str | None:
         """The column of that name, else the only one that differs from it by letter case."""
@@ -81,6 +89,21 @@ def _folded(name: str) -> str:
 def cells_of(frame: pl.DataFrame, name: str) -> pl.Series:
     """A column, renamed: polars takes a name such as `^a$` for a pattern, even in a Series' own methods."""
     return frame.get_column(name).alias("cells")
+
+
+def named_frame(name: str, names: Sequence[str], columns: Sequence[pl.Series]) -> pl.DataFrame:
+    check_columns(name, len(names))
+    if repeated := [title for title, count in Counter(names).items() if count > 1]:
+        raise TenfoldError(
+            f"{name} has more than one column called {listing(repeated)}. "
+            "Give each column its own name in the header row."
+        )
+    if len(lengths := {len(cells) for cells in columns}) > 1:
+        raise TenfoldError(
+            f"The columns of {name} have from {min(lengths):,} to {max(lengths):,} values. "
+            "Give each column one value for each row."
+        )
+    return pl.DataFrame(dict(zip(names, columns, strict=True)))
 
 
 def check_columns(name: str, columns: int) -> None:

@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 import zlib
+from dataclasses import replace
 
 import fastexcel
 import polars as pl
@@ -33,30 +34,12 @@ def read_workbook(name: str, content: bytes, options: ReadOptions) -> Table:
     rows = grid.head(layout.SAMPLE_ROWS).rows()
     position = layout.header_position(rows)
     body = grid.slice(position + 1)
-    frame, notes = layout.frame_under(name, rows[position], body)
-    notes = layout.title_notes(rows[:position]) + notes
+    table = layout.table_under(name, rows[: position + 1], body, options)
+    notes = table.notes
     if not options.sheet and (others := [other for other in book.sheet_names if other != sheet]):
-        notes.insert(0, f'Read sheet "{sheet}", not {listing(others)}. `--sheet` chooses another.')
+        notes = (f'Read sheet "{sheet}", not {listing(others)}. `--sheet` chooses another.', *notes)
     titles = (layout.column_name(rows[position][place]) for place in _number_places(book, sheet, body))
-    return Table(name, frame, options, tuple(notes), point_columns=frozenset(titles))
-
-
-def _number_places(book: fastexcel.ExcelReader, sheet: str, body: pl.DataFrame) -> list[int]:
-    """The columns whose cells under the header are all stored as numbers, and not as text."""
-    # Asked for the type of an empty or mixed column, fastexcel prints a warning.
-    places = [
-        place
-        for place, cells in enumerate(body.get_columns())
-        if 0 < cells.count() == cells.cast(pl.Float64, strict=False).count()
-    ]
-    if not places:
-        return []
-    above = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").height - body.height
-    as_text: fastexcel.DTypeMap = {
-        key: "string" for place, key in enumerate(body.columns) if place not in places
-    }
-    typed = book.load_sheet(sheet, header_row=None, skip_rows=above, schema_sample_rows=None, dtypes=as_text)
-    return [column.index for column in typed.selected_columns if column.dtype in ("int", "float")]
+    return replace(table, notes=notes, point_columns=frozenset(titles))
 
 
 def _check_size(name: str, content: bytes) -> None:
@@ -105,3 +88,21 @@ def _cells(book: fastexcel.ExcelReader, sheet: str) -> pl.DataFrame:
         rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
         exact.append(number.cast(pl.String).zip_with(rounded, text).str.strip_suffix(" 00:00:00"))
     return pl.DataFrame(exact)
+
+
+def _number_places(book: fastexcel.ExcelReader, sheet: str, body: pl.DataFrame) -> list[int]:
+    """The columns whose cells under the header are all stored as numbers, and not as text."""
+    # Asked for the type of an empty or mixed column, fastexcel prints a warning.
+    places = [
+        place
+        for place, cells in enumerate(body.get_columns())
+        if 0 < cells.count() == cells.cast(pl.Float64, strict=False).count()
+    ]
+    if not places:
+        return []
+    above = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").height - body.height
+    as_text: fastexcel.DTypeMap = {
+        key: "string" for place, key in enumerate(body.columns) if place not in places
+    }
+    typed = book.load_sheet(sheet, header_row=None, skip_rows=above, schema_sample_rows=None, dtypes=as_text)
+    return [column.index for column in typed.selected_columns if column.dtype in ("int", "float")]

@@ -10,9 +10,8 @@ import polars as pl
 
 from tenfold.arrays import Array
 from tenfold.data.kinds import decide_columns
-from tenfold.data.labels import MOST_CLASSES, label_cells
 from tenfold.data.table import Table, cells_of
-from tenfold.data.target import Label, Target, label_text
+from tenfold.data.target import MOST_CLASSES, Label, Target, label_cells, label_text
 from tenfold.data.task import read_codes, read_weights
 from tenfold.errors import TenfoldError, counted, listing
 from tenfold.scoring.outcomes import Outcomes

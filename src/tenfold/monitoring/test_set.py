@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from tenfold.arrays import Array
-from tenfold.data.labels import label_answers, label_cells, read_paths
 from tenfold.data.table import Table, cells_of
-from tenfold.data.target import Target, label_text
+from tenfold.data.target import Target, label_answers, label_cells, label_text, read_paths
 from tenfold.data.task import Task, read_weights
 from tenfold.errors import TenfoldError, counted, listing
 from tenfold.findings.finding import Finding

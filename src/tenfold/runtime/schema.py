@@ -190,8 +190,7 @@ class InputReader:
     def read(self, table: Table) -> FeatureBlock:
         typed = parse_columns(table, self._codebook.columns)
         block = self._codebook.encode(typed.frame)
-        left_out = (note for note in table.notes if "row" in note.partition(".")[0] and "column" not in note)
-        self._notes = self._notes or [*left_out, *typed.notes]
+        self._notes = self._notes or [*table.row_notes, *typed.notes]
         for name, cells in self._codebook.unseen(typed.frame, block).items():
             self._add(("unseen", name), len(cells), cells)
         for name, misfit in typed.misfits.items():
