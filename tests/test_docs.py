@@ -1,7 +1,18 @@
-"""The examples in the docs are run, in order, a page at a time."""
+"""The docs' examples are run in order, a page at a time, and their lists are held to the code.
 
+Blocks marked `python` or `console` are run. Those marked `sh` set up, or need the reader's files. Lines
+below a `$ tenfold` command must be what it prints, warnings first, with a line of `...` for each cut.
+Spacing, box drawing and seconds are not compared, and decimals may differ a little. To refresh the lines,
+keeping the cuts, run this and read the diff, and the prose around it:
+
+    TENFOLD_REWRITE=1 pytest tests/test_docs.py
+"""
+
+import math
+import os
 import re
 import shlex
+from difflib import SequenceMatcher
 from pathlib import Path
 
 import pytest
@@ -9,27 +20,138 @@ import typer
 from support import run
 
 from tenfold.cli.app import app
+from tenfold.learners.catalog import BASELINE, BLEND, LEARNERS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+EXAMPLE = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^\$ tenfold (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+CUT = "...\n"
+DECIMAL = r"[-+]?\d+\.\d+(?:e[-+]?\d+)?%?"
 
 
-def examples(page):
-    """Blocks marked `python` or `console`. Those marked `sh` set up, or need the reader's files."""
-    return re.findall(r"^```(python|console)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+def words(text):
+    """Decimals as floats, and the rest as text. Seconds are the only lone tenths that end a line."""
+    text = re.sub(r"(?m) \d+\.\d *$", "", re.sub("[\u2500-\u257f]", " ", text))
+    return [
+        float(word.rstrip("%")) / (100 if "%" in word else 1) if re.fullmatch(DECIMAL, word) else word
+        for word in re.findall(rf"{DECIMAL}|\w+|\S", text)
+    ]
+
+
+def same(shown, printed):
+    """Fits vary with processors and library versions, so a decimal may be off by 0.01 or by 2%."""
+    return len(shown) == len(printed) and all(
+        math.isclose(a, b, rel_tol=0.02, abs_tol=0.01) if type(a) is type(b) is float else a == b
+        for a, b in zip(shown, printed, strict=True)
+    )
+
+
+def excerpts(shown):
+    """The text between the cuts. It starts or ends with an empty one if the output is cut there."""
+    return re.split(rf"(?m)^{re.escape(CUT)}", shown)
+
+
+def agrees(shown, printed):
+    parts, rest = [words(part) for part in excerpts(shown)], words(printed)
+    for number, part in enumerate(parts):
+        starts = range(len(rest) - len(part) + 1)
+        starts = starts[:1] if number == 0 else starts[-1:] if number == len(parts) - 1 else starts
+        start = next((at for at in starts if same(part, rest[at : at + len(part)])), None)
+        if start is None:
+            return False
+        rest = rest[start + len(part) :]
+    return not rest
+
+
+def refreshed(shown, printed):
+    """Each excerpt gives way to the run of printed lines whose words are most like it."""
+    lines, parts = [line.rstrip() + "\n" for line in printed.splitlines()], excerpts(shown)
+
+    def outline(text):
+        return ["#" if isinstance(word, float) else word for word in words(text)]
+
+    def closest(number, part):
+        starts = [0] if number == 0 else range(len(lines))
+        longest = len(lines) if len(parts) == 1 else 3 * part.count("\n") + 5
+        spans = [
+            "".join(lines[start:stop])
+            for start in starts
+            for stop in range(start + 1, min(start + longest, len(lines)) + 1)
+            if number < len(parts) - 1 or stop == len(lines)
+        ]
+        likeness = SequenceMatcher(b=outline(part), autojunk=False)
+
+        def merit(span):
+            likeness.set_seq1(outline(span))
+            return likeness.ratio(), len(span)
+
+        return max(spans, key=merit).strip("\n") + "\n"
+
+    return CUT.join(part and closest(number, part) for number, part in enumerate(parts))
+
+
+def run_command(match):
+    line, shown = match.groups()
+    in_process = ["--jobs", "1"] if line.startswith("compare ") else []  # workers are slow to start
+    ran = run(*shlex.split(line, comments=True), *in_process)
+    assert ran.code == 0, f"{line}\n{ran.err}"
+    printed = ran.err + ran.out
+    if shown and os.environ.get("TENFOLD_REWRITE"):
+        shown = refreshed(shown, printed)
+    assert not shown or agrees(shown, printed), (
+        f"tenfold {line} prints:\n{refreshed(shown, printed)}\nThe page shows:\n{shown}\n"
+        "If the change is meant, run: TENFOLD_REWRITE=1 pytest tests/test_docs.py"
+    )
+    return f"$ tenfold {line}\n{shown}"
 
 
 @pytest.mark.filterwarnings("ignore::tenfold.TenfoldWarning")
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
-def test_examples_run(page):
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=lambda page: page.name
+)
+def test_examples_run_and_print_what_is_shown(page, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
     names = {}
-    for language, code in examples(page):
+
+    def run_example(match):
+        language, code = match.groups()
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
-            continue
-        for line in re.findall(r"^\$ tenfold (.*)", code.replace("\\\n", " "), re.MULTILINE):
-            ran = run(*shlex.split(line, comments=True))
-            assert ran.code == 0, f"{line}\n{ran.err}"
+            return match[0]
+        assert code.startswith("$ ")
+        assert len(COMMAND.findall(code)) == len(re.findall(r"(?m)^\$ ", code)), "Only tenfold is run."
+        return f"```console\n{COMMAND.sub(run_command, code)}```"
+
+    text = page.read_text("utf-8")
+    if (rewritten := EXAMPLE.sub(run_example, text)) != text:
+        page.write_text(rewritten, "utf-8")
+
+
+PRINTED = "Best: tree, of 10\n  model  loss  error  secs\n  tree  0.357  16.0%  1.1\nFiles\n"
+
+
+@pytest.mark.parametrize(
+    ("shown", "expected"),
+    [
+        (PRINTED, True),
+        ("Best:\ntree, of 10\n...\n│ tree │ 0.360 │ 16.5% │ 9.9 │\n...\n", True),
+        ("...\nFiles\n", True),
+        ("...\ntree  0.380  16.0%  1.1\n...\n", False),
+        ("...\ntree  0.357  18.0%  1.1\n...\n", False),
+        ("Best: knn, of 10\n...\n", False),
+        ("Best: tree, of 11\n...\n", False),
+        ("Best: tree, of 10\n", False),
+        ("Files\n...\n", False),
+        ("...\nFiles\n...\nBest\n...\n", False),
+    ],
+)
+def test_shown_output_may_differ_only_in_layout_and_last_digits(shown, expected):
+    assert agrees(shown, PRINTED) == expected
+
+
+def test_a_refresh_keeps_the_cuts():
+    assert refreshed("...\n| tree | 0.9 | 50.0% |\n...\n", PRINTED) == "...\n  tree  0.357  16.0%  1.1\n...\n"
 
 
 def test_the_reference_names_every_command_and_option():
@@ -52,10 +174,41 @@ def test_the_reference_lists_no_option_that_its_command_lacks():
         assert set(listed) <= {flag for parameter in commands[name].params for flag in parameter.opts}, name
 
 
+def test_every_learner_is_listed_in_order_with_its_parameters():
+    table = (ROOT / "docs" / "learners.md").read_text("utf-8").split("\n## ")[0]
+    rows = re.findall(r"^\| `(\w+)` \|.*\|(.*)\|$", table, re.MULTILINE)
+    assert [(name, re.findall(r"\w+", parameters)) for name, parameters in rows] == [
+        (BASELINE, []),
+        *((name, list(learner.parameters)) for name, learner in LEARNERS.items()),
+        (BLEND, []),
+    ]
+
+
+def prose(page):
+    return re.sub(r"(?ms)^```.*?^```", "", page.read_text("utf-8"))
+
+
+def links(page):
+    """Each local link's file and anchor."""
+    found = re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", prose(page))
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in found]
+
+
+def anchors(page):
+    """As GitHub makes them from headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\(([^)#:]+)[#)]", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for path, anchor in links(page):
+        assert path.exists()
+        assert not anchor or anchor in anchors(path), f"{path.name} has no #{anchor}"
+
+
+def test_the_readme_links_to_every_page():
+    assert {page.resolve() for page in PAGES[1:]} <= {path for path, _ in links(PAGES[0])}
 
 
 def test_ci_calls_the_test_command_of_the_readme():

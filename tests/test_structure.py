@@ -49,7 +49,7 @@ def test_help_imports_no_numeric_library(words):
     "module", ["tenfold", "tenfold.scoring", "tenfold.learners", "tenfold.features", "tenfold.theory"]
 )
 def test_public_names_exist_and_are_documented(module):
-    docs = "".join(page.read_text("utf-8") for page in DOCS.glob("*.md"))
+    docs = "".join(page.read_text("utf-8") for page in DOCS.rglob("*.md"))
     for name in getattr(import_module(module), "__all__", ()):
         assert getattr(import_module(module), name) is not None
         assert re.search(rf"\b{name}\b", docs), name
