@@ -13,9 +13,11 @@ from sklearn.svm import SVC
 from support import blobs, compare, held_out, row_of, run
 
 from tenfold.comparison.held_out import HeldOut
-from tenfold.comparison.significance import TestOptions, family_summary, pair_summary
+from tenfold.comparison.significance import family_summary, pair_summary
 from tenfold.errors import TenfoldError
-from tenfold.report.test_text import family_text, pair_text
+from tenfold.options import TestOptions
+from tenfold.report.significance import family_blocks, pair_blocks
+from tenfold.report.text import blocks_text
 from tenfold.training.fit import Split
 
 A, B = "logistic", "knn(k=1)"
@@ -128,7 +130,7 @@ def test_an_unfinished_model_is_refused_with_reason_and_remedy(result, status, r
     stored = replace(result._run, summary=replace(summary, leaderboard=[*summary.leaderboard, row]))
     with pytest.raises(TenfoldError, match=f"{status}.*the reason.*{remedy}"):
         pair_summary(stored, A, "svm", TestOptions())
-    assert f"svm ({status})" in family_text(family_summary(stored, None, TestOptions()))
+    assert f"svm ({status})" in blocks_text(family_blocks(family_summary(stored, None, TestOptions())))
 
 
 def under(result, scheme, splits):
@@ -161,9 +163,9 @@ SCHEMES = {
 def test_every_method_answers_under_every_scheme_in_80_columns(result, scheme, method):
     stored = under(result, scheme, SCHEMES[scheme])
     pair = pair_summary(stored, A, B, TestOptions(method))
-    assert 0 < pair["p_value"] <= 1
-    assert pair["difference"]["low"] < pair["difference"]["value"] < pair["difference"]["high"]
-    text = f"{pair_text(pair)}\n{family_text(family_summary(stored, A, TestOptions(method)))}"
+    assert 0 < pair.p_value <= 1
+    assert pair.difference.low < pair.difference.value < pair.difference.high
+    text = blocks_text([*pair_blocks(pair), *family_blocks(family_summary(stored, A, TestOptions(method)))])
     assert max(map(len, text.splitlines())) <= 80
 
 
@@ -171,12 +173,12 @@ def test_every_method_answers_under_every_scheme_in_80_columns(result, scheme, m
 def test_without_folds_the_rows_carry_the_test(result, scheme, inflation):
     stored = under(result, scheme, SCHEMES[scheme])
     expected = stats.ttest_1samp(row_gaps(stored), 0).statistic / np.sqrt(inflation)
-    assert pair_summary(stored, A, B, TestOptions(metric="accuracy"))["statistic"] == pytest.approx(
+    assert pair_summary(stored, A, B, TestOptions(metric="accuracy")).statistic == pytest.approx(
         expected, 0.07
     )
     positive = stored.objective.target.positive
     first, second = (f1_score(o.truth, o.decisions, pos_label=positive) for o in stored.outcomes.values())
-    assert pair_summary(stored, A, B, TestOptions(metric="f1"))["difference"]["value"] == pytest.approx(
+    assert pair_summary(stored, A, B, TestOptions(metric="f1")).difference.value == pytest.approx(
         first - second
     )
 
@@ -192,4 +194,4 @@ def test_the_bootstraps_overlap_counts_distinct_training_rows(result):
     distinct = sum(len(set(drawn)) for drawn in RESAMPLES)
     expected = gaps.mean() / np.sqrt((1 / 20 + (2400 - distinct) / distinct) * gaps.var(ddof=1))
     found = pair_summary(stored, A, B, TestOptions(metric="accuracy"))
-    assert (found["statistic"], found["freedom"]) == (pytest.approx(expected), 9)
+    assert (found.statistic, found.freedom) == (pytest.approx(expected), 9)

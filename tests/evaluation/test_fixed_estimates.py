@@ -13,8 +13,9 @@ from scipy.stats import binomtest, norm
 from tenfold.api.results import Scored
 from tenfold.errors import TenfoldError
 from tenfold.inference.intervals import fixed_estimates
-from tenfold.inference.subgroups import subgroup_estimates
-from tenfold.report.subgroup_text import subgroup_lines
+from tenfold.inference.subgroups import score_subgroups
+from tenfold.report.performance import subgroup_blocks
+from tenfold.report.text import blocks_text
 from tenfold.scoring.outcomes import Outcomes
 
 
@@ -25,9 +26,7 @@ def gaussian(rows, separation=1.5, seed=0):
 
 
 def subgroups(outcomes, cells, metric="accuracy"):
-    return subgroup_estimates(
-        outcomes, {"c": pl.Series(cells)}, [metric], np.arange(len(cells)), None, None, 0
-    )
+    return score_subgroups(outcomes, {"c": pl.Series(cells)}, [metric], np.arange(len(cells)), None, None, 0)
 
 
 def test_shares_get_wilson_on_their_own_denominators():
@@ -72,14 +71,14 @@ def test_repeats_of_a_row_add_no_certainty():
     ],
 )
 def test_how_columns_are_cut(cells, expected):
-    assert [(row["value"], row["rows"]) for row in subgroups(gaussian(len(cells)), cells)] == expected
+    assert [(row.value, row.rows) for row in subgroups(gaussian(len(cells)), cells)] == expected
 
 
 def test_dates_are_cut_and_many_categories_are_pooled():
     days = [date(2024, 1, 1) + timedelta(day) for day in range(100)]
-    assert subgroups(gaussian(100), days)[0]["value"] == "2024-01-01 to 2024-01-25"
+    assert subgroups(gaussian(100), days)[0].value == "2024-01-01 to 2024-01-25"
     found = subgroups(gaussian(100), ["zebra"] * 10 + [f"n{at}" for at in range(90)])
-    assert [(row["value"], row["rows"]) for row in found[-2:]] == [("zebra", 10), ("(31 more)", 31)]
+    assert [(row.value, row.rows) for row in found[-2:]] == [("zebra", 10), ("(31 more)", 31)]
     assert len(found) == 61
 
 
@@ -87,9 +86,11 @@ def test_subgroups_of_any_of_labels():
     truth = np.array([[1, 0], [1, 1], [0, 0], [0, 1]], dtype=bool)
     decisions = np.array([[1, 0], [1, 1], [1, 0], [0, 1]], dtype=bool)
     found = subgroups(Outcomes(truth, decisions * 1.0, decisions, 2), ["u", "u", None, None], "hamming_loss")
-    assert [row["classes"] for row in found] == [[2, 1], [0, 1]]
-    assert [row["estimates"]["hamming_loss"]["value"] for row in found] == [0, 0.25]
-    assert any("(missing)" in line and "25.0%" in line for line in subgroup_lines(found))
+    assert [row.classes for row in found] == [[2, 1], [0, 1]]
+    assert [row.estimates["hamming_loss"].value for row in found] == [0, 0.25]
+    assert any(
+        "(missing)" in line and "25.0%" in line for line in blocks_text(subgroup_blocks(found)).splitlines()
+    )
 
 
 def test_leave_one_out_has_no_roc_curve():

@@ -65,3 +65,9 @@ def test_the_environment_changes_nothing(monkeypatch):
     for name, value in {"FORCE_COLOR": "1", "COLUMNS": "10", "TERM": "dumb"}.items():
         monkeypatch.setenv(name, value)
     assert blocks_text([SCORES]) == plain
+
+
+def test_a_split_table_repeats_only_the_rows_that_have_something():
+    wide = "1" * 50
+    text = blocks_text([Grid([], [Row(["both", wide, wide]), Row(["one", wide, ""])])])
+    assert [line.split()[0] for line in text.splitlines() if line] == ["both", "one", "both"]

@@ -13,6 +13,7 @@ from tenfold._declaring import documents, takes
 from tenfold.api.arguments import labelled_table, test_table
 from tenfold.api.model import Model
 from tenfold.api.results import Record, Scored, Summarized, page_path, write_page
+from tenfold.arrays import to_json
 from tenfold.comparison.delivery import model_of_run
 from tenfold.comparison.job import run_comparison
 from tenfold.comparison.run import Run, read_run
@@ -24,8 +25,9 @@ from tenfold.errors import TenfoldError, suggestion
 from tenfold.findings.finding import Finding
 from tenfold.options import CompareOptions, TestOptions
 from tenfold.report.progress import ProgressBar
+from tenfold.report.significance import family_blocks, pair_blocks
 from tenfold.report.terminal import comparison_text, description_text
-from tenfold.report.test_text import family_text, pair_text
+from tenfold.report.text import blocks_text
 from tenfold.runtime.model import FittedModel, prediction_columns, side_by_side, truth_columns
 from tenfold.store import model_file
 from tenfold.store.run_folder import RunFolder
@@ -295,7 +297,7 @@ class Result(Scored):
         True
         """
         asked = TestOptions(method, alternative, metric, rope, freedom)
-        return family_table(Significance(self, a, None, asked).summary)
+        return family_table(family_summary(self._run, a, asked))
 
     def describe(self) -> str:
         """The rules, tree or weights of the best model of each learner that can be read.
@@ -403,13 +405,16 @@ class Significance(Summarized):
     """A test of two models of a run, or with no `b`, of one against each of the others."""
 
     def __init__(self, result: Result, a: str | None, b: str | None, asked: Any) -> None:
-        run, self._paired = result._run, b is not None
-        super().__init__(
-            family_summary(run, a, asked) if a is None or b is None else pair_summary(run, a, b, asked)
-        )
+        if a is None or b is None:
+            family = family_summary(result._run, a, asked)
+            summary, self._blocks = to_json(family), family_blocks(family)
+        else:
+            pair = pair_summary(result._run, a, b, asked)
+            summary, self._blocks = to_json(pair), pair_blocks(pair)
+        super().__init__(summary)
 
     def _text(self) -> str:
-        return pair_text(self._summary) if self._paired else family_text(self._summary)
+        return blocks_text(self._blocks)
 
 
 def _figure(chart: "Chart") -> "Figure":

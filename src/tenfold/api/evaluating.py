@@ -1,22 +1,21 @@
 """`tenfold.evaluate` and its `Evaluation`."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 from tenfold._declaring import takes
 from tenfold.api.arguments import labelled_table
 from tenfold.api.results import Scored, texts
+from tenfold.arrays import to_json
 from tenfold.data.table import ReadOptions, Table
 from tenfold.errors import TenfoldError, listing
 from tenfold.evaluation.job import Evaluated, evaluate_table
 from tenfold.evaluation.predictions import Request, Source
 from tenfold.options import EvaluateOptions, names
-from tenfold.report.evaluation_text import evaluation_text
-
-if TYPE_CHECKING:
-    from tenfold.report.blocks import Report
+from tenfold.report.blocks import Report
+from tenfold.report.evaluation import evaluation_report
 
 ESTIMATE_SCHEMA: dict[str, Any] = dict.fromkeys(("value", "low", "high"), pl.Float64)
 
@@ -87,22 +86,15 @@ class Evaluation(Scored):
     """
 
     def __init__(self, evaluated: Evaluated) -> None:
-        super().__init__(evaluated.summary)
+        super().__init__(to_json(evaluated.summary))
+        self._evaluated = evaluated
         self._outcomes = evaluated.outcomes
         self._weights = evaluated.weights
-        self._class_names = tuple(evaluated.summary["task"]["classes"])
+        self._class_names = tuple(evaluated.summary.task.classes)
         self._default_model = next(iter(evaluated.outcomes))
 
-    def _text(self) -> str:
-        return evaluation_text(self._summary)
-
-    def _page(self) -> "Report":
-        from tenfold.explain.performance import separate_views
-        from tenfold.report.evaluation import evaluation_page
-
-        thresholds = {model: details["cutoff"] for model, details in self._summary["details"].items()}
-        views = separate_views(self._outcomes, self._weights, list(self._class_names), thresholds)
-        return evaluation_page(self._summary, views)
+    def _page(self) -> Report:
+        return evaluation_report(self._evaluated)
 
     @property
     def estimates(self) -> pl.DataFrame:

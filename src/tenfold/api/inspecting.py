@@ -1,22 +1,21 @@
 """`tenfold.inspect` and its `Inspection`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 from tenfold._declaring import takes
 from tenfold.api.arguments import labelled_table
 from tenfold.api.results import WithFindings
+from tenfold.arrays import to_json
 from tenfold.data.profile import STATISTICS
 from tenfold.data.table import ReadOptions
 from tenfold.data.task import Roles
 from tenfold.features.discretization import read_discretization
-from tenfold.inspection.summary import inspection_summary
+from tenfold.inspection.summary import InspectionSummary, inspection_summary
 from tenfold.options import InspectOptions
-from tenfold.report.inspection_text import inspection_text
-
-if TYPE_CHECKING:
-    from tenfold.report.blocks import Report
+from tenfold.report.blocks import Report
+from tenfold.report.inspection import inspection_report
 
 COLUMN_SCHEMA: dict[str, Any] = {
     **dict.fromkeys(("name", "kind", "excluded"), pl.String),
@@ -78,13 +77,12 @@ class Inspection(WithFindings):
     0
     """
 
-    def _text(self) -> str:
-        return inspection_text(self._summary)
+    def __init__(self, summary: InspectionSummary) -> None:
+        super().__init__(to_json(summary))
+        self._typed = summary
 
-    def _page(self) -> "Report":
-        from tenfold.report.inspection import inspection_page
-
-        return inspection_page(self._summary)
+    def _page(self) -> Report:
+        return inspection_report(self._typed)
 
     @property
     def columns(self) -> pl.DataFrame:

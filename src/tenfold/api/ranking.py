@@ -1,29 +1,21 @@
 """`tenfold.rank` and its `Ranking`."""
 
 import os
-from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
 import polars as pl
 
 from tenfold._declaring import takes
 from tenfold.api.comparing import Result, load_run
 from tenfold.api.results import Summarized
-from tenfold.comparison.ranking import ScoreGrid, grid_of_runs, grid_of_table
-from tenfold.comparison.summary import number
+from tenfold.arrays import to_json
+from tenfold.comparison.ranking import RankingSummary, ScoreGrid, grid_of_runs, grid_of_table, ranking_summary
 from tenfold.data.reading import read_table
 from tenfold.data.table import ReadOptions
-from tenfold.errors import TenfoldError, suggestion
-from tenfold.inference.paired import holm
-from tenfold.inference.ranks import Ranks
+from tenfold.errors import TenfoldError
 from tenfold.options import RankOptions
-from tenfold.report.rank_text import rank_text
-
-if TYPE_CHECKING:
-    from tenfold.report.blocks import Report
-
-FEW_DATA_SETS = 10  # a rule of thumb: with fewer, the tests' approximations are rough
+from tenfold.report.blocks import Report
+from tenfold.report.ranking import ranking_report
 
 
 @takes(RankOptions)
@@ -48,7 +40,7 @@ def rank(options: RankOptions) -> "Ranking":
     """
     reading = options.build(ReadOptions)
     grid = _grid(options.data, bool(options.lower), options.metric, reading)
-    return Ranking(_summary(grid, float(options.alpha), options.control))
+    return Ranking(ranking_summary(grid, float(options.alpha), options.control))
 
 
 class Ranking(Summarized):
@@ -73,13 +65,12 @@ class Ranking(Summarized):
     [('a', 'b')]
     """
 
-    def _text(self) -> str:
-        return rank_text(self._summary)
+    def __init__(self, summary: RankingSummary) -> None:
+        super().__init__(to_json(summary))
+        self._typed = summary
 
-    def _page(self) -> "Report":
-        from tenfold.report.ranking import ranking_page
-
-        return ranking_page(self._summary)
+    def _page(self) -> Report:
+        return ranking_report(self._typed)
 
     @property
     def ranks(self) -> pl.DataFrame:
@@ -110,38 +101,3 @@ def _grid(data: Any, lower: bool, metric: str | None, reading: ReadOptions) -> S
     opened = [(s if isinstance(s, Result) else load_run(s))._run for s in sources]
     names = [f"run {at}" if isinstance(s, Result) else os.fspath(s) for at, s in enumerate(sources, 1)]
     return grid_of_runs(opened, names, metric)
-
-
-def _summary(grid: ScoreGrid, alpha: float, control: str | None) -> dict[str, Any]:
-    if control is not None and control not in grid.models:
-        raise TenfoldError(f'No model "{control}" is ranked. {suggestion(control, grid.models, "--control")}')
-    # Scores that differ only by rounding error tie.
-    merits = np.array([[float(f"{score:.12g}") for score in row] for row in grid.scores])
-    ranks, models = Ranks.of(-merits if grid.lower else merits), grid.models
-    order = np.argsort(ranks.means, kind="stable").tolist()
-    family = [(a, b) for a, b in combinations(order, 2) if control in (None, models[a], models[b])]
-    tests = [ranks.between(a, b) for a, b in family]
-    adjusted = holm([p_value for _, p_value in tests])
-    critical_difference = ranks.critical_difference(alpha)
-    notes = list(grid.notes)
-    if len(grid.data_sets) < FEW_DATA_SETS:
-        notes.append(f"With under {FEW_DATA_SETS} data sets the p-values are rough, and real gaps can hide.")
-    return {
-        "mean_ranks": {models[at]: float(ranks.means[at]) for at in order},
-        "chi2": ranks.chi2,
-        "f": number(ranks.f),
-        "freedom": list(ranks.freedom),
-        "p_value": ranks.p_value,
-        "alpha": alpha,
-        "critical_difference": critical_difference,
-        "groups": [[models[at] for at in group] for group in ranks.groups(critical_difference)],
-        "control": control,
-        "pairs": [
-            {"a": models[a], "b": models[b], "statistic": z, "p_value": p_value, "p_holm": p_holm}
-            for (a, b), (z, p_value), p_holm in zip(family, tests, adjusted, strict=True)
-        ],
-        "data_sets": grid.data_sets,
-        "metric": grid.metric,
-        "better": "lower" if grid.lower else "higher",
-        "notes": notes,
-    }

@@ -12,7 +12,7 @@ import polars as pl
 from tenfold.arrays import Array
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError, suggestion
-from tenfold.report.text import paragraphs, warning_lines
+from tenfold.report.text import paragraphs, report_text, warning_lines
 from tenfold.runtime.model import side_by_side
 from tenfold.scoring import conditions, curves
 from tenfold.scoring.metrics import METRICS, Scorer, applicable
@@ -78,7 +78,7 @@ class Summarized:
         return [finding["message"] for finding in self._summary.get("findings", ())]
 
     def _text(self) -> str:
-        raise NotImplementedError
+        return report_text(self._page())
 
     def _page(self) -> "Report":
         raise NotImplementedError

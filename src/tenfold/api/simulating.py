@@ -1,17 +1,17 @@
 """What `tenfold simulate` runs. From Python, the same is `tenfold.theory`."""
 
 from functools import partial
-from typing import TYPE_CHECKING
+
+import msgspec
 
 from tenfold import theory
 from tenfold.api.results import Summarized
 from tenfold.errors import TenfoldError, suggestion
 from tenfold.options import DistributionOptions, SimulateOptions
+from tenfold.report.blocks import Report
 from tenfold.report.progress import ProgressBar
-from tenfold.report.simulation_text import simulation_text
-
-if TYPE_CHECKING:
-    from tenfold.report.blocks import Report
+from tenfold.report.simulation import simulation_report
+from tenfold.theory.simulation import SimulationSummary
 
 SIMULATIONS = ("gaussians", "xor", "dimensions")
 
@@ -38,10 +38,6 @@ def simulate(distribution: DistributionOptions, options: SimulateOptions) -> "Si
 
 
 class SimulationResult(Summarized):
-    def _text(self) -> str:
-        return simulation_text(self._summary)
-
-    def _page(self) -> "Report":
-        from tenfold.report.simulation import simulation_page
-
-        return simulation_page(self._summary)
+    def _page(self) -> Report:
+        # The functions of `tenfold.theory` are public, and return the JSON.
+        return simulation_report(msgspec.convert(self._summary, SimulationSummary))

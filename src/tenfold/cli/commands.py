@@ -23,7 +23,7 @@ from tenfold.options import (
     TableOutput,
     TestOptions,
 )
-from tenfold.report.text import printable
+from tenfold.report.text import blocks_text, printable
 from tenfold.validation.launching import fork_server
 
 
@@ -114,9 +114,9 @@ def describe(stored: StoredModel) -> None:
 
 def models() -> None:
     """List the learners and their parameters, simplest first."""
-    from tenfold.report.learner_list import learner_list
+    from tenfold.report.learners import learner_blocks
 
-    print(learner_list())
+    print(blocks_text(learner_blocks()))
 
 
 COMMANDS = (compare, inspect, report, predict, predictions, evaluate, test, rank, simulate, describe, models)

@@ -1,4 +1,4 @@
-"""Models' scores on many data sets, from a table or from runs."""
+"""Ranks models by their scores on many data sets, from a table or from runs, and tests the gaps."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,10 +11,13 @@ from tenfold.arrays import Array
 from tenfold.comparison.run import Run
 from tenfold.data.kinds import decide_columns
 from tenfold.data.table import Table, cells_of
-from tenfold.errors import TenfoldError, counted, listing
+from tenfold.errors import TenfoldError, counted, listing, suggestion
+from tenfold.inference.paired import holm
+from tenfold.inference.ranks import Ranks
 from tenfold.scoring.metrics import Scorer, find_metric
 
-MOST_MODELS = 200
+MOST_MODELS = 200  # a rule of thumb: every pair is tested
+FEW_DATA_SETS = 10  # Demšar (2006) asks for more, for Friedman's approximation
 LAYOUT = "Give a row for each data set: its name, then a column of scores for each model."
 INDEPENDENCE = "The test needs independent data sets, so give each once."
 
@@ -27,6 +30,70 @@ class ScoreGrid:
     lower: bool  # whether lower is better
     metric: str | None = None
     notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class RankedPair:
+    a: str  # has the better mean rank
+    b: str
+    statistic: float
+    p_value: float
+    p_holm: float
+
+
+@dataclass(frozen=True)
+class RankingSummary:
+    """The fields are the keys of `rank --json`."""
+
+    mean_ranks: dict[str, float]  # best first
+    chi2: float
+    f: float | None
+    freedom: list[int]
+    p_value: float
+    alpha: float
+    critical_difference: float
+    groups: list[list[str]]  # of models that Nemenyi's test does not separate
+    control: str | None
+    pairs: list[RankedPair]
+    data_sets: list[str]
+    metric: str | None
+    better: str
+    notes: list[str]
+
+
+def ranking_summary(grid: ScoreGrid, alpha: float, control: str | None) -> RankingSummary:
+    if control is not None and control not in grid.models:
+        raise TenfoldError(f'No model "{control}" is ranked. {suggestion(control, grid.models, "--control")}')
+    # Scores that differ only by rounding error tie.
+    merits = np.array([[float(f"{score:.12g}") for score in row] for row in grid.scores])
+    ranks, models = Ranks.of(-merits if grid.lower else merits), grid.models
+    order = np.argsort(ranks.means, kind="stable").tolist()
+    family = [(a, b) for a, b in combinations(order, 2) if control in (None, models[a], models[b])]
+    tests = [ranks.between(a, b) for a, b in family]
+    adjusted = holm([p_value for _, p_value in tests])
+    critical_difference = ranks.critical_difference(alpha)
+    notes = list(grid.notes)
+    if len(grid.data_sets) < FEW_DATA_SETS:
+        notes.append(f"With under {FEW_DATA_SETS} data sets the p-values are rough, and real gaps can hide.")
+    return RankingSummary(
+        mean_ranks={models[at]: float(ranks.means[at]) for at in order},
+        chi2=ranks.chi2,
+        f=ranks.f if np.isfinite(ranks.f) else None,
+        freedom=list(ranks.freedom),
+        p_value=ranks.p_value,
+        alpha=alpha,
+        critical_difference=critical_difference,
+        groups=[[models[at] for at in group] for group in ranks.groups(critical_difference)],
+        control=control,
+        pairs=[
+            RankedPair(models[a], models[b], z, p_value, p_holm)
+            for (a, b), (z, p_value), p_holm in zip(family, tests, adjusted, strict=True)
+        ],
+        data_sets=grid.data_sets,
+        metric=grid.metric,
+        better="lower" if grid.lower else "higher",
+        notes=notes,
+    )
 
 
 def grid_of_table(table: Table, lower: bool) -> ScoreGrid:

@@ -1,30 +1,24 @@
-"""Tests between the models of a finished run, as JSON: of one pair, or of a family of pairs."""
+"""Tests between the models of a finished run: of one pair, or of a family of pairs."""
 
 import math
-from dataclasses import asdict, dataclass
-from numbers import Real
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec import UNSET, UnsetType
 
 from tenfold.arrays import Array
 from tenfold.comparison.gaps import Gaps
 from tenfold.comparison.run import Run
-from tenfold.comparison.summary import number
 from tenfold.errors import TenfoldError, counted, suggestion
-from tenfold.inference.intervals import UNDEFINED
+from tenfold.inference.intervals import UNDEFINED, Estimate
 from tenfold.inference.paired import gap_in_shares, holm, mcnemar
+from tenfold.options import TestOptions
 from tenfold.scoring.metrics import Metric, Scorer, find_metric
 
-CHOICES = {
-    "method": ("corrected_t", "paired_t", "mcnemar", "bayes"),
-    "alternative": ("two-sided", "less", "greater"),
-    "freedom": ("folds", "splits"),
-}
 CHANCES = ("a_better", "equivalent", "b_better")
-USUAL_ROPE = 0.01
-RIGHT_OR_WRONG = ("accuracy", "error", "subset_accuracy")
+USUAL_ROPE = 0.01  # as Benavoli et al. (2017) use for accuracy
 UNFINISHED = {
     "dropped": ("was dropped from the race", "Compare again with --no-race: the stored fits are reused."),
     "skipped": ("was skipped", "Compare again, and name it in --models with the models to test it against."),
@@ -33,66 +27,79 @@ UNFINISHED = {
 
 
 @dataclass(frozen=True)
-class TestOptions:
-    method: str = "corrected_t"
-    alternative: str = "two-sided"
-    metric: str | None = None
-    rope: float | None = None
-    freedom: str | None = None
+class PairTest:
+    """Of a's metric minus b's. The fields are the keys of `test RUN A B --json`, less those left unset."""
 
-    def __post_init__(self) -> None:
-        for option, choices in CHOICES.items():
-            given = getattr(self, option)
-            if given not in choices and (given is not None or option != "freedom"):
-                remedy = suggestion(str(given), choices, f"--{option}")
-                raise TenfoldError(f'There is no --{option} "{given}". {remedy}')
-        if self.rope is not None and self.method != "bayes":
-            raise TenfoldError("Only the Bayesian test has a --rope. Add `--method bayes`, or leave it out.")
-        if self.rope is not None and not (isinstance(self.rope, Real) and 0 <= self.rope < math.inf):
-            raise TenfoldError(f"--rope cannot be {self.rope}. Give a gap of 0 or more, like `--rope 0.01`.")
-        if self.freedom is not None and self.method not in ("corrected_t", "bayes"):
-            raise TenfoldError(f"--freedom is for corrected_t and bayes, not {self.method}. Leave it out.")
+    a: str
+    b: str
+    test: str
+    metric: str
+    alternative: str
+    statistic: float | None = None
+    p_value: float | None = None
+    difference: Estimate = UNDEFINED
+    freedom: float | UnsetType = UNSET
+    over: str | UnsetType = UNSET  # splits, rows or groups
+    count: int | UnsetType = UNSET
+    only_a: int | UnsetType = UNSET  # McNemar's counts of the rows that just one model got right
+    only_b: int | UnsetType = UNSET
+    rope: float | UnsetType = UNSET
+    probabilities: dict[str, float] | UnsetType = UNSET  # by CHANCES
+    notes: list[str] = field(default_factory=list)
+    p_holm: float | UnsetType | None = UNSET
 
 
-def pair_summary(run: Run, a: str, b: str, asked: TestOptions) -> dict[str, Any]:
+@dataclass(frozen=True)
+class FamilyOfTests:
+    """The fields are the keys of `test RUN [A] --json`."""
+
+    a: str
+    test: str
+    metric: str
+    alternative: str
+    tests: list[PairTest]
+    untested: dict[str, str]  # each model's status
+    notes: list[str]
+
+
+def pair_summary(run: Run, a: str, b: str, asked: TestOptions) -> PairTest:
     a, b = finished_model(run, a), finished_model(run, b)
     tester = _Tester(run, asked, [a, b])
     pair = tester.pair(a, b)
-    if pair["p_value"] is None:
-        raise TenfoldError(" ".join(pair["notes"]))
-    return pair | {"notes": [*tester.notes(), *pair["notes"]]}
+    if pair.p_value is None:
+        raise TenfoldError(" ".join(pair.notes))
+    return replace(pair, notes=[*tester.notes(), *pair.notes])
 
 
-def family_summary(run: Run, a: str | None, asked: TestOptions) -> dict[str, Any]:
+def family_summary(run: Run, a: str | None, asked: TestOptions) -> FamilyOfTests:
     """One model, by default the best, against every other that finished."""
     chosen = run.summary.verdict.best if a is None else finished_model(run, a)
     if len(run.outcomes) < 2:
         raise TenfoldError(f'Only "{chosen}" finished in this run. Compare again with more --models.')
     tester = _Tester(run, asked, list(run.outcomes))
     pairs = [tester.pair(chosen, other) for other in run.outcomes if other != chosen]
-    tested = [pair for pair in pairs if pair["p_value"] is not None]
-    if not tested:
-        raise TenfoldError(" ".join(pairs[0]["notes"]))
-    adjusted = iter(holm([pair["p_value"] for pair in tested]))
-    for pair in pairs:
-        pair["p_holm"] = None if pair["p_value"] is None else next(adjusted)
+    p_values = [pair.p_value for pair in pairs if pair.p_value is not None]
+    if not p_values:
+        raise TenfoldError(" ".join(pairs[0].notes))
+    adjusted = iter(holm(p_values))
+    pairs = [replace(pair, p_holm=None if pair.p_value is None else next(adjusted)) for pair in pairs]
     notes = tester.notes()
     if a is None and len(pairs) > 1:
         notes.append(f"{chosen} was picked for its score on these same rows, which flatters its lead.")
     untested = {row.model: row.status for row in run.summary.leaderboard if row.status != "ok"}
-    return {"a": chosen, **tester.settings, "tests": pairs, "untested": untested, "notes": notes}
+    return FamilyOfTests(chosen, *tester.settings, pairs, untested, notes)
 
 
-def family_table(family: dict[str, Any]) -> pl.DataFrame:
+def family_table(family: FamilyOfTests) -> pl.DataFrame:
     numbers = ["difference", "low", "high", "statistic", "p_value", "p_holm"]
     schema: dict[str, Any] = dict.fromkeys(("a", "b", "test", "metric"), pl.String)
-    schema |= dict.fromkeys([*numbers, *(CHANCES if family["test"] == "bayes" else ())], pl.Float64)
+    schema |= dict.fromkeys([*numbers, *(CHANCES if family.test == "bayes" else ())], pl.Float64)
     rows = [
-        pair
-        | pair["difference"]
-        | pair.get("probabilities", {})
-        | {"difference": pair["difference"]["value"], "notes": " ".join(family["notes"] + pair["notes"])}
-        for pair in family["tests"]
+        {name: value for name, value in vars(pair).items() if name in schema}
+        | vars(pair.difference)
+        | (pair.probabilities or {})
+        | {"difference": pair.difference.value, "notes": " ".join(family.notes + pair.notes)}
+        for pair in family.tests
     ]
     return pl.DataFrame(rows, schema=schema | {"notes": pl.String})
 
@@ -120,13 +127,12 @@ class _Tester:
         self.metric = self._metric()
         outcomes = {name: run.outcomes[name] for name in models}
         self.gaps = Gaps(outcomes, run.held, self.metric.name, run.summary.seed)
-        self.settings = {"test": asked.method, "metric": self.metric.name, "alternative": asked.alternative}
+        self.settings = asked.method, self.metric.name, asked.alternative
         if asked.method == "mcnemar":
             self._check_rows_are_independent()
 
-    def pair(self, a: str, b: str) -> dict[str, Any]:
-        found = self._mcnemar(a, b) if self.asked.method == "mcnemar" else self._student(a, b)
-        return {"a": a, "b": b, **self.settings, **found}
+    def pair(self, a: str, b: str) -> PairTest:
+        return self._mcnemar(a, b) if self.asked.method == "mcnemar" else self._student(a, b)
 
     def notes(self) -> list[str]:
         """What holds for every pair."""
@@ -159,22 +165,21 @@ class _Tester:
             return objective.metric if name is None else find_metric(str(name), outcomes)
         usual = "subset_accuracy" if outcomes.any_of else "accuracy"
         if name is None:
-            name = objective.metric_name if objective.metric_name in RIGHT_OR_WRONG else usual
+            name = objective.metric_name if objective.metric.right_or_wrong else usual
         metric = find_metric(str(name), outcomes)
-        if metric.name not in RIGHT_OR_WRONG:
+        if not metric.right_or_wrong:
             raise TenfoldError(
                 f"McNemar's test counts right and wrong rows, so it cannot compare {metric.label}. "
                 f"Use `--metric {usual}`, or `--method corrected_t`."
             )
         return metric
 
-    def _student(self, a: str, b: str) -> dict[str, Any]:
+    def _student(self, a: str, b: str) -> PairTest:
         asked, held = self.asked, self.held
         plain = asked.method == "paired_t"
         gap = self.gaps.between(a, b, not plain, plain or asked.freedom == "splits")
         if gap is None:
-            nothing = {"statistic": None, "p_value": None, "difference": asdict(UNDEFINED)}
-            return nothing | {"notes": [self._why_undefined(a, b)]}
+            return PairTest(a, b, *self.settings, notes=[self._why_undefined(a, b)])
         splits, notes = len(self.gaps.split_differences(a, b)), []
         if 2 <= splits < held.done:
             left_out = counted(held.done - splits, "split")
@@ -182,19 +187,23 @@ class _Tester:
         if math.isinf(gap.statistic):
             notes.append(f"The gap between {a} and {b} never varied, so its uncertainty is understated.")
         over = "splits" if splits >= 2 else "rows" if held.groups is None else "groups"
-        found = {
-            "statistic": number(gap.statistic),
-            "p_value": gap.p_value(asked.alternative),
-            "difference": asdict(gap.estimate()),
-            "freedom": gap.freedom,
-            "over": over,
-            "count": splits if over == "splits" else held.sample.size,
-        }
-        if asked.method == "bayes":
-            rope = float(USUAL_ROPE if asked.rope is None else asked.rope)
-            chances = gap.chances(rope)[:: -1 if self.metric.better == "higher" else 1]
-            found |= {"rope": rope, "probabilities": dict(zip(CHANCES, chances, strict=True))}
-        return found | {"notes": notes}
+        found = PairTest(
+            a,
+            b,
+            *self.settings,
+            statistic=gap.statistic if math.isfinite(gap.statistic) else None,
+            p_value=gap.p_value(asked.alternative),
+            difference=gap.estimate(),
+            freedom=gap.freedom,
+            over=over,
+            count=splits if over == "splits" else held.sample.size,
+            notes=notes,
+        )
+        if asked.method != "bayes":
+            return found
+        rope = float(USUAL_ROPE if asked.rope is None else asked.rope)
+        chances = gap.chances(rope)[:: -1 if self.metric.better == "higher" else 1]
+        return replace(found, rope=rope, probabilities=dict(zip(CHANCES, chances, strict=True)))
 
     def _why_undefined(self, a: str, b: str) -> str:
         name = self.metric.name
@@ -214,22 +223,24 @@ class _Tester:
         if held.weights is not None and np.ptp(held.weights) > 0:
             raise TenfoldError(f"McNemar's test counts every row alike, and these have weights. {remedy}")
 
-    def _mcnemar(self, a: str, b: str) -> dict[str, Any]:
+    def _mcnemar(self, a: str, b: str) -> PairTest:
         once = np.unique(self.held.rows, return_index=True)[1]
         first, second = self._right(a)[once], self._right(b)[once]
         higher = self.metric.better == "higher"
         # The gap and the alternative are of the metric, which for error counts the wrong rows.
         test = mcnemar(first == higher, second == higher, alternative=self.asked.alternative)
-        return {
-            "statistic": test.statistic,
-            "p_value": test.p_value,
-            "difference": asdict(gap_in_shares(test.only_first, test.only_second, len(once))),
-            "over": "rows",
-            "count": len(once),
-            "only_a": test.only_first if higher else test.only_second,
-            "only_b": test.only_second if higher else test.only_first,
-            "notes": [],
-        }
+        return PairTest(
+            a,
+            b,
+            *self.settings,
+            statistic=test.statistic,
+            p_value=test.p_value,
+            difference=gap_in_shares(test.only_first, test.only_second, len(once)),
+            over="rows",
+            count=len(once),
+            only_a=test.only_first if higher else test.only_second,
+            only_b=test.only_second if higher else test.only_first,
+        )
 
     def _right(self, model: str) -> Array:
         outcomes = self.run.outcomes[model]

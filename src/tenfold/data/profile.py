@@ -1,7 +1,8 @@
-"""What each column holds, as plain JSON: its gaps, its range, and a small distribution by class."""
+"""What each column holds: its gaps, its range, and a small distribution by class."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -10,47 +11,77 @@ from tenfold.arrays import Array
 from tenfold.data.columns import KINDS_WITH_LEVELS, Column
 from tenfold.data.table import cells_of
 
-BARS = 12
+BARS = 12  # a rule of thumb
+FEWEST_ROWS_TO_NAME = 5  # a rule of thumb: a page may be sent on, and a rarer value could identify someone
 STATISTICS = ("mean", "sd", "min", "median", "max")
+
+
+@dataclass(frozen=True)
+class LevelCounts:
+    """Of the commonest levels."""
+
+    levels: list[str]
+    other: int
+    counts: list[int]
+    by_class: list[list[int]] | None
+
+
+@dataclass(frozen=True)
+class BinCounts:
+    """Of numbers, of a text's number of words, or of dates, whose edges are ISO 8601 strings."""
+
+    edges: list[float] | list[str]
+    counts: list[int]
+    by_class: list[list[int]] | None
+
+
+@dataclass(frozen=True)
+class ColumnProfile:
+    """Rows are counted, not weighted. What does not apply, or was not measured, is None."""
+
+    name: str
+    kind: str
+    missing: int
+    distinct: int | None = None
+    mean: float | None = None
+    sd: float | None = None
+    min: float | None = None
+    median: float | None = None
+    max: float | None = None
+    distribution: LevelCounts | BinCounts | None = None
 
 
 def column_profiles(
     frame: pl.DataFrame, columns: Sequence[Column], truth: Array | None = None, classes: int = 0
-) -> list[dict[str, Any]]:
-    """One profile for each column of a typed frame. Rows are counted, not weighted.
-
-    `truth` holds class codes below `classes`, or for any-of, rows by labels. A distribution has the `counts`
-    of its bars and the same `by_class`, and either their `edges` or their `levels`. A text's bars are its
-    number of words, and a date's edges are ISO 8601 strings.
-    """
+) -> list[ColumnProfile]:
+    """Of a typed frame. `truth` holds class codes below `classes`, or for any-of, rows by labels."""
     return [_profile(cells_of(frame, column.name), column, truth, classes) for column in columns]
 
 
-def _profile(cells: pl.Series, column: Column, truth: Array | None, classes: int) -> dict[str, Any]:
+def _profile(cells: pl.Series, column: Column, truth: Array | None, classes: int) -> ColumnProfile:
     missing = cells.null_count()
     if missing:
         truth = None if truth is None else truth[cells.is_not_null().to_numpy()]
         cells = cells.drop_nulls()
-    profile = {"name": column.name, "kind": column.kind, "missing": missing, "distinct": cells.n_unique()}
-    profile |= dict.fromkeys((*STATISTICS, "distribution"))
+    profile = partial(ColumnProfile, column.name, column.kind, missing, cells.n_unique())
     if cells.is_empty():
-        return profile
-    axis: dict[str, Any]
+        return profile()
+
+    def counts(bars: Array, size: int) -> tuple[list[int], list[list[int]] | None]:
+        by_class = None if truth is None else _by_class(bars, size + 1, truth, classes)[:, :size].tolist()
+        return np.bincount(bars, minlength=size)[:size].tolist(), by_class
+
     if column.kind in KINDS_WITH_LEVELS:
         levels, bars = _top_levels(cells, column)
-        size = len(levels)
-        axis = {"levels": levels, "other": int((bars == size).sum())}
-    else:
-        numbers = _numbers(cells, column.kind)
-        edges = _edges(numbers)
-        size = len(edges) - 1
-        bars = np.searchsorted(edges[1:-1], numbers, side="right")
-        axis = {"edges": _moments(edges) if column.kind == "date" else edges.tolist()}
-        if column.kind == "continuous":
-            profile |= _statistics(numbers)
-    counts = np.bincount(bars, minlength=size)[:size].tolist()
-    by_class = None if truth is None else _by_class(bars, size + 1, truth, classes)[:, :size].tolist()
-    return profile | {"distribution": axis | {"counts": counts, "by_class": by_class}}
+        other = int((bars == len(levels)).sum())
+        return profile(distribution=LevelCounts(levels, other, *counts(bars, len(levels))))
+    numbers = _numbers(cells, column.kind)
+    edges = _edges(numbers)
+    bars = np.searchsorted(edges[1:-1], numbers, side="right")
+    bins = BinCounts(
+        _moments(edges) if column.kind == "date" else edges.tolist(), *counts(bars, len(edges) - 1)
+    )
+    return profile(**(_statistics(numbers) if column.kind == "continuous" else {}), distribution=bins)
 
 
 def _top_levels(cells: pl.Series, column: Column) -> tuple[list[str], Array]:
@@ -87,10 +118,7 @@ def _moments(seconds: Array) -> list[str]:
 def _statistics(numbers: Array) -> dict[str, float | None]:
     spread = numbers.std(ddof=1) if len(numbers) > 1 else np.nan
     found = (numbers.mean(), spread, numbers.min(), np.median(numbers), numbers.max())
-    return {
-        name: float(value) if np.isfinite(value) else None
-        for name, value in zip(STATISTICS, found, strict=True)
-    }
+    return {name: float(v) if np.isfinite(v) else None for name, v in zip(STATISTICS, found, strict=True)}
 
 
 def _by_class(bars: Array, size: int, truth: Array, classes: int) -> Array:

@@ -1,11 +1,11 @@
-"""The steps of `evaluate`, in order: estimates, details by class, and findings."""
+"""`evaluate`: each model's estimates, classes, curves and subgroups, and the findings, as one summary."""
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -14,12 +14,12 @@ from tenfold.data.kinds import decide_columns
 from tenfold.data.table import Table, cells_of
 from tenfold.data.task import class_totals
 from tenfold.errors import TenfoldError, counted, listing
-from tenfold.evaluation.pairs import pair_tests
+from tenfold.evaluation.pairs import GapTest, pair_tests
 from tenfold.evaluation.predictions import Predictions, Request, Source, class_in_name, read_predictions
 from tenfold.findings.finding import Finding
 from tenfold.inference.bootstrap import Bootstrap
 from tenfold.inference.intervals import Estimate, fixed_estimates
-from tenfold.inference.subgroups import subgroup_estimates
+from tenfold.inference.subgroups import Subgroup, score_subgroups
 from tenfold.scoring import conditions, curves
 from tenfold.scoring.metrics import METRICS, Scorer, applicable
 from tenfold.scoring.outcomes import Outcomes
@@ -27,18 +27,80 @@ from tenfold.training.objective import Objective
 
 FORMAT = 1
 MOST_CLASSES_FOR_HAND_TILL = 20  # it ranks every pair of classes
+# The metrics of subgroups.
 OF_TWO_CLASSES = ("cost", "accuracy", "auc", "recall", "specificity", "precision", "log_loss")
 OF_MORE_CLASSES = ("cost", "accuracy", "balanced_accuracy", "f1_macro", "log_loss")
-
 BY_CLASS = ("precision", "recall", "specificity", "f1", "auc", "average_precision")
+THRESHOLD_COLUMNS = ("threshold", "error", "f1", "f_beta", "cost")
+# Rules of thumb, which keep the JSON small.
 MOST_POINTS = 200
 MOST_CLASSES_WITH_CURVES = 12
-THRESHOLD_COLUMNS = ("threshold", "error", "f1", "f_beta", "cost")
+
+Curves = dict[str, dict[str, list[float | None]]]  # each curve's table, by column
+
+
+@dataclass(frozen=True)
+class EvaluatedTask:
+    data: str
+    kind: str
+    truth: str
+    rows: int
+    classes: dict[str, int]
+    positive: str | None
+    weight: str | None
+    group: str | None
+    groups: int | None
+    notes: list[str]
+
+
+class ConstantAnswer(msgspec.Struct, frozen=True, rename={"answer": "class"}):
+    """The best that giving every row one class can do. A Struct, since no field can be named `class`."""
+
+    answer: str
+    value: float
+
+
+@dataclass(frozen=True)
+class ModelDetails:
+    kind: str  # probabilities, decisions or ranking
+    columns: list[str]
+    cutoff: float | None  # the threshold
+    undefined: dict[str, str]  # why, for each such metric
+    confusion: list[list[float]] | None
+    classes: dict[str, dict[str, float | None]]
+    curves: dict[str, Curves]
+
+
+@dataclass(frozen=True)
+class _OfModel:
+    model: str
+
+
+@dataclass(frozen=True)
+class ModelSubgroup(Subgroup, _OfModel):
+    """The last base's fields come first, so `model` leads in the JSON."""
+
+
+@dataclass(frozen=True)
+class EvaluationSummary:
+    """The fields are the keys of `evaluate --json`."""
+
+    format: int
+    task: EvaluatedTask
+    models: dict[str, dict[str, Estimate]]
+    tests: list[GapTest]
+    baseline: dict[str, ConstantAnswer]
+    costs: list[list[float]] | None
+    beta: float
+    details: dict[str, ModelDetails]
+    by: list[ModelSubgroup]
+    findings: list[Finding]
+    seed: int
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluated:
-    summary: dict[str, Any]
+    summary: EvaluationSummary
     outcomes: dict[str, Outcomes]
     weights: Array | None
 
@@ -51,33 +113,27 @@ def evaluate_table(table: Table, request: Request) -> Evaluated:
             "--threshold cuts probabilities, and no model has any: a --score counts as one only if it lies "
             "within 0 to 1. Leave out --threshold, or give the decisions with --predicted."
         )
-    models, estimates, described = {}, {}, {}
+    models, estimates, details = {}, {}, {}
     for source in request.sources:
         outcomes = replace(read.outcomes[source.name], costs=objective.costs, beta=float(request.beta))
         outcomes, threshold = _decided(outcomes, objective, read.weights)
-        own = _estimates(outcomes, read, request.seed)
-        scorer = Scorer(outcomes, read.weights)
-        models[source.name], estimates[source.name] = outcomes, own
-        described[source.name] = {
-            "kind": _kind(outcomes),
-            "columns": list(source.columns),
-            "cutoff": threshold,
-            "undefined": {name: scorer.why_undefined(name) for name in own if own[name].value is None},
-        } | details(outcomes, read.weights, read.target.names)
+        models[source.name] = outcomes
+        estimates[source.name] = _estimates(outcomes, read, request.seed)
+        details[source.name] = _details(source, outcomes, threshold, estimates[source.name], read)
     sample = Bootstrap.of(read.rows if read.groups is None else read.groups, read.weights)
-    summary = {
-        "format": FORMAT,
-        "task": _task(table, request, read),
-        "models": {model: {name: asdict(own[name]) for name in own} for model, own in estimates.items()},
-        "tests": pair_tests(models, sample, request.seed),
-        "baseline": _baseline(read, objective.costs),
-        "costs": None if objective.costs is None else objective.costs.tolist(),
-        "beta": float(request.beta),
-        "details": described,
-        "by": _subgroups(table, request, read, models),
-        "findings": [asdict(finding) for finding in cautions(request, read, estimates, objective.tunes)],
-        "seed": request.seed,
-    }
+    summary = EvaluationSummary(
+        format=FORMAT,
+        task=_task(table, request, read),
+        models=estimates,
+        tests=pair_tests(models, sample, request.seed),
+        baseline=_baseline(read, objective.costs),
+        costs=None if objective.costs is None else objective.costs.tolist(),
+        beta=float(request.beta),
+        details=details,
+        by=_subgroups(table, request, read, models),
+        findings=list(_findings(request, read, estimates, objective.tunes)),
+        seed=request.seed,
+    )
     return Evaluated(summary, models, read.weights)
 
 
@@ -105,36 +161,35 @@ def _estimates(outcomes: Outcomes, read: Predictions, seed: int) -> dict[str, Es
     return fixed_estimates(outcomes, metrics, read.rows, read.weights, read.groups, seed, enough_draws)
 
 
-def _task(table: Table, request: Request, read: Predictions) -> dict[str, Any]:
+def _task(table: Table, request: Request, read: Predictions) -> EvaluatedTask:
     target = read.target
-    return {
-        "data": table.name,
-        "kind": target.kind,
-        "truth": request.truth,
-        "rows": len(read.rows),
-        "classes": dict(zip(target.names, class_totals(read.truth, len(target.names)).tolist(), strict=True)),
-        "positive": None if target.positive is None else target.names[target.positive],
-        "weight": request.weight,
-        "group": request.group,
-        "groups": None if read.groups is None else int(read.groups.max()) + 1,
-        "notes": list(table.notes),
-    }
+    return EvaluatedTask(
+        data=table.name,
+        kind=target.kind,
+        truth=request.truth,
+        rows=len(read.rows),
+        classes=dict(zip(target.names, class_totals(read.truth, len(target.names)).tolist(), strict=True)),
+        positive=None if target.positive is None else target.names[target.positive],
+        weight=request.weight,
+        group=request.group,
+        groups=None if read.groups is None else int(read.groups.max()) + 1,
+        notes=list(table.notes),
+    )
 
 
-def _baseline(read: Predictions, costs: Array | None) -> dict[str, Any]:
-    """The best that giving every row one class can do."""
+def _baseline(read: Predictions, costs: Array | None) -> dict[str, ConstantAnswer]:
     names = read.target.names
     shares = class_totals(read.truth, len(names), read.weights) / len(read.truth)
-    best = {"accuracy": {"class": names[shares.argmax()], "value": float(shares.max())}}
+    best = {"accuracy": ConstantAnswer(names[shares.argmax()], float(shares.max()))}
     if costs is not None:
         spent = shares @ costs
-        best["cost"] = {"class": names[np.argmin(spent)], "value": float(spent.min())}
+        best["cost"] = ConstantAnswer(names[np.argmin(spent)], float(spent.min()))
     return best
 
 
 def _subgroups(
     table: Table, request: Request, read: Predictions, models: dict[str, Outcomes]
-) -> list[dict[str, Any]]:
+) -> list[ModelSubgroup]:
     if not request.by:
         return []
     typed = decide_columns(replace(table, frame=table.frame[read.rows]), request.by)
@@ -146,14 +201,19 @@ def _subgroups(
     found = []
     for model, outcomes in models.items():
         metrics = [name for name in usual if not METRICS[name].obstacle(outcomes)]
-        rows = subgroup_estimates(
-            outcomes, columns, metrics, read.rows, read.weights, read.groups, request.seed
-        )
-        found += [{"model": model} | row for row in rows]
+        rows = score_subgroups(outcomes, columns, metrics, read.rows, read.weights, read.groups, request.seed)
+        found += [ModelSubgroup(model, **vars(row)) for row in rows]
     return found
 
 
-def details(outcomes: Outcomes, weights: Array | None, names: tuple[str, ...]) -> dict[str, Any]:
+def _details(
+    source: Source,
+    outcomes: Outcomes,
+    threshold: float | None,
+    estimates: Mapping[str, Estimate],
+    read: Predictions,
+) -> ModelDetails:
+    weights, names = read.weights, read.target.names
     scorer = Scorer(outcomes, weights)
     confusion = None if outcomes.decisions is None else scorer.confusion()
     if confusion is not None and weights is None:
@@ -165,16 +225,20 @@ def details(outcomes: Outcomes, weights: Array | None, names: tuple[str, ...]) -
     }
     commonest = np.argsort(-np.bincount(outcomes.truth, minlength=len(names)), kind="stable")
     drawn = sorted(commonest[:MOST_CLASSES_WITH_CURVES]) if outcomes.positive is None else [outcomes.positive]
-    return {
-        "confusion": None if confusion is None else confusion.tolist(),
-        "classes": {of: {name: by_class[name][code] for name in by_class} for code, of in enumerate(names)},
-        "curves": {
+    return ModelDetails(
+        kind=_kind(outcomes),
+        columns=list(source.columns),
+        cutoff=threshold,
+        undefined={name: scorer.why_undefined(name) for name in estimates if estimates[name].value is None},
+        confusion=None if confusion is None else confusion.tolist(),
+        classes={of: {name: by_class[name][code] for name in by_class} for code, of in enumerate(names)},
+        curves={
             names[of]: _curves(outcomes, weights, of) for of in drawn if not conditions.ranking(outcomes)
         },
-    }
+    )
 
 
-def _curves(outcomes: Outcomes, weights: Array | None, of: int) -> dict[str, Any]:
+def _curves(outcomes: Outcomes, weights: Array | None, of: int) -> Curves:
     by_threshold = curves.thresholds(outcomes, weights, of)
     found = {
         "roc": curves.roc(outcomes, weights, of),
@@ -199,12 +263,12 @@ def _numbers(values: Array) -> list[float | None]:
     return [value if math.isfinite(value) else None for value in values.tolist()]
 
 
-def cautions(
+def _findings(
     request: Request, read: Predictions, estimates: Mapping[str, Mapping[str, Estimate]], tunes: bool
 ) -> Iterator[Finding]:
-    yield from _rows(request, read)
+    yield from _row_findings(request, read)
     for source in request.sources:
-        yield from _model(source, request, read, estimates[source.name])
+        yield from _model_findings(source, request, read, estimates[source.name])
     if tunes:
         yield Finding(
             "threshold_reused",
@@ -224,7 +288,7 @@ def cautions(
             )
 
 
-def _rows(request: Request, read: Predictions) -> Iterator[Finding]:
+def _row_findings(request: Request, read: Predictions) -> Iterator[Finding]:
     if read.unlabelled:
         rows = counted(read.unlabelled, "row")
         yield Finding("missing_labels", request.truth, f'Left out {rows} with no label in "{request.truth}".')
@@ -245,7 +309,7 @@ def _rows(request: Request, read: Predictions) -> Iterator[Finding]:
         )
 
 
-def _model(
+def _model_findings(
     source: Source, request: Request, read: Predictions, estimates: Mapping[str, Estimate]
 ) -> Iterator[Finding]:
     name, target, outcomes = source.name, read.target, read.outcomes[source.name]

@@ -1,4 +1,4 @@
-"""What `evaluate` was asked, under the table's own spelling of each column."""
+"""Reads the true classes and each model's predictions from the columns that `evaluate` was given."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ from tenfold.data.task import read_codes, read_weights
 from tenfold.errors import TenfoldError, counted, listing
 from tenfold.scoring.outcomes import Outcomes
 
-OUR_PREFIX = "p_"
+OUR_PREFIX = "p_"  # of the probability columns that `tenfold predict` writes
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Source:
 
 @dataclass(frozen=True)
 class Request:
+    """What `evaluate` was asked, under the table's own spelling of each column."""
+
     truth: str
     sources: tuple[Source, ...]
     positive: object

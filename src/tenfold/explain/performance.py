@@ -13,6 +13,7 @@ from tenfold.scoring.metrics import Scorer as Sums
 from tenfold.scoring.outcomes import Outcomes
 
 BY_CLASS = ("precision", "recall", "f1", "auc")
+# The limits are rules of thumb, which keep a page small and quick to make.
 MOST_CLASSES_WITH_CURVES = 30
 MOST_CLASSES_IN_MATRIX = 100
 MOST_POINTS = 120
@@ -32,23 +33,6 @@ def view(
     """The first model's decisions, and for each class the curves of all."""
     first = next(iter(models.values()))
     return decisions(first, weights, names) | class_curves(models, weights, names, most)
-
-
-def separate_views(
-    models: Mapping[str, Outcomes],
-    weights: Array | None,
-    names: Sequence[str],
-    thresholds: Mapping[str, float | None],
-) -> dict[str, Any]:
-    """Where no model is the winner: the decisions of each, and the curves of all."""
-    return {
-        "models": {
-            name: decisions(outcomes, weights, names)
-            | {"level": None, "slider": slider(outcomes, weights, thresholds[name])}
-            for name, outcomes in models.items()
-        },
-        "curves": class_curves(models, weights, names) | {"level": None},
-    }
 
 
 def decisions(outcomes: Outcomes, weights: Array | None, names: Sequence[str]) -> dict[str, Any]:
@@ -115,7 +99,7 @@ def at_level(outcomes: Outcomes, nodes: Array) -> Outcomes:
 
 
 def slider(outcomes: Outcomes, weights: Array | None, threshold: float | None) -> dict[str, Any] | None:
-    """The counts at each thousandth, and last at the model's own cut-off."""
+    """The counts at each thousandth, and last at the model's own threshold."""
     if outcomes.positive is None or outcomes.probabilities is None:
         return None
     start = 0.5 if threshold is None else threshold

@@ -1,12 +1,12 @@
 """An inspection: the table as `compare` would read it, and each column's measures."""
 
-from dataclasses import asdict, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from tenfold.data.kinds import decide_columns, unusable_columns
-from tenfold.data.profile import column_profiles
+from tenfold.data.profile import ColumnProfile, column_profiles
 from tenfold.data.table import Table
 from tenfold.data.target import Target
 from tenfold.data.task import Reading, Roles, Task, make_task, read_labels, read_weights
@@ -15,17 +15,54 @@ from tenfold.features.association import ClassCodes, feature_scores, views_of
 from tenfold.features.discretization import SUPERVISED, Discretization
 from tenfold.features.encoder import SKEWED, skewness
 from tenfold.findings.checks import table_findings
+from tenfold.findings.finding import Finding
 from tenfold.runtime.schema import FeatureBlock, InputSchema
 
 INSPECTION_FORMAT = 1
 
 NO_TARGET = Target("none", (), ())
 
-Measures = dict[str, Any]
+Measures = dict[str, Any]  # some fields of an InspectedColumn
 
 
-def inspection_summary(table: Table, roles: Roles, discretization: Discretization | None) -> dict[str, Any]:
-    task = task_to_inspect(table, roles)
+@dataclass(frozen=True)
+class InspectedColumn(ColumnProfile):
+    skewed: bool = False
+    skewness: float | None = None
+    chi2: float | None = None
+    mutual_info: float | None = None
+    correlation: float | None = None
+    p_value: float | None = None
+    rank: int | None = None
+    cuts: list[float] | None = None
+    excluded: str | None = None  # why
+    misfits: int = 0
+    missing_tokens: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class InspectionSummary:
+    """The fields are the keys of `inspect --json`."""
+
+    format: int
+    data: str
+    rows: int
+    kind: str | None
+    target: list[str]
+    classes: dict[str, int] | None
+    shares: dict[str, float] | None
+    weighted: bool
+    notes: list[str]
+    excluded: dict[str, str]
+    discretize: str | None
+    columns: list[InspectedColumn]
+    findings: list[Finding]
+
+
+def inspection_summary(
+    table: Table, roles: Roles, discretization: Discretization | None
+) -> InspectionSummary:
+    task = _task(table, roles)
     names = task.target.names
     method = None if discretization is None else discretization.method
     if method in SUPERVISED and not names:
@@ -34,42 +71,43 @@ def inspection_summary(table: Table, roles: Roles, discretization: Discretizatio
             "Name one with --target, or use `--discretize frequency`."
         )
     block = InputSchema.of(task.frame, task.columns).encode(task.frame)
-    return {
-        "format": INSPECTION_FORMAT,
-        "data": task.name,
-        "rows": len(task.rows),
-        "kind": task.target.kind if names else None,
-        "target": list(task.target.columns),
-        "classes": dict(zip(names, task.class_counts.tolist(), strict=True)) if names else None,
-        "shares": dict(zip(names, task.class_shares.tolist(), strict=True)) if names else None,
-        "weighted": task.weights is not None,
-        "notes": list(task.reading.notes),
-        "excluded": task.excluded,
-        "discretize": method,
-        "columns": _columns(task, block, discretization),
-        "findings": [asdict(found) for found in table_findings(task, block)],
-    }
+    return InspectionSummary(
+        format=INSPECTION_FORMAT,
+        data=task.name,
+        rows=len(task.rows),
+        kind=task.target.kind if names else None,
+        target=list(task.target.columns),
+        classes=dict(zip(names, task.class_counts.tolist(), strict=True)) if names else None,
+        shares=dict(zip(names, task.class_shares.tolist(), strict=True)) if names else None,
+        weighted=task.weights is not None,
+        notes=list(task.reading.notes),
+        excluded=task.excluded,
+        discretize=method,
+        columns=_columns(task, block, discretization),
+        findings=list(table_findings(task, block)),
+    )
 
 
-def _columns(task: Task, block: FeatureBlock, discretization: Discretization | None) -> list[dict[str, Any]]:
+def _columns(task: Task, block: FeatureBlock, discretization: Discretization | None) -> list[InspectedColumn]:
     """The features, constants and identifiers, in the table's order."""
     typed = {column.name: column for column in (*task.columns, *task.unusable)}
     columns = [typed[name] for name in task.frame.columns if name in typed]
     classes = len(task.target.classes)
     profiles = column_profiles(task.frame, columns, task.truth if classes else None, classes)
-    measures = column_measures(task, block, discretization)
-    for column, profile in zip(columns, profiles, strict=True):
-        misfit = task.reading.misfits.get(column.name)
-        profile |= UNMEASURED | measures.get(column.name, {})
-        profile |= {
-            "excluded": task.excluded.get(column.name),
-            "misfits": misfit.count if misfit else 0,
-            "missing_tokens": task.reading.missing_tokens.get(column.name, {}),
-        }
-    return profiles
+    measures, misfits = _measures(task, block, discretization), task.reading.misfits
+    return [
+        InspectedColumn(
+            **vars(profile),
+            **measures.get(profile.name, {}),
+            excluded=task.excluded.get(profile.name),
+            misfits=misfits[profile.name].count if profile.name in misfits else 0,
+            missing_tokens=task.reading.missing_tokens.get(profile.name, {}),
+        )
+        for profile in profiles
+    ]
 
 
-def task_to_inspect(table: Table, roles: Roles) -> Task:
+def _task(table: Table, roles: Roles) -> Task:
     """A target that the user names must be one. The file's own is passed over if it holds no classes."""
     if roles.label_columns:
         return make_task(table, roles)
@@ -109,14 +147,7 @@ def _without_target(table: Table, roles: Roles) -> Task:
     )
 
 
-UNMEASURED: Measures = {"skewed": False} | dict.fromkeys(
-    ("skewness", "chi2", "mutual_info", "correlation", "p_value", "rank", "cuts")
-)
-
-
-def column_measures(
-    task: Task, block: FeatureBlock, discretization: Discretization | None
-) -> dict[str, Measures]:
+def _measures(task: Task, block: FeatureBlock, discretization: Discretization | None) -> dict[str, Measures]:
     if not task.columns:
         return {}
     parts = [_skews(block)]

@@ -1,15 +1,15 @@
-"""The data: class shares, and each column's kind, gaps and distribution by class."""
+"""The data, for a comparison and an inspection: class shares, and each column's gaps and distribution."""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-from tenfold.comparison.run import FEWEST_ROWS_TO_NAME
+from tenfold.data.profile import FEWEST_ROWS_TO_NAME, BinCounts, ColumnProfile, LevelCounts
 from tenfold.report import plots
-from tenfold.report.blocks import Block, Chart, Charts, Figure, Row, Text, long_table
+from tenfold.report.blocks import Block, Chart, Charts, Figure, Grid, Row, Text
+from tenfold.report.wording import UNDEFINED
 
-Profile = Mapping[str, Any]
-
+# The limits are rules of thumb, for what can be read.
 MOST_CLASSES = 30
 MOST_CLASSES_AS_BARS = 3
 MOST_CHARTED = 100
@@ -31,9 +31,10 @@ def share_blocks(classes: Mapping[str, int], rows: int, noun: str = "class") -> 
 
 
 def distribution_blocks(
-    profiles: Sequence[Profile], classes: Mapping[str, int] | None, name_rare: bool = False
+    profiles: Sequence[ColumnProfile], classes: Mapping[str, int] | None, name_rare: bool = False
 ) -> list[Block]:
-    drawn = [profile for profile in profiles if profile["distribution"]][:MOST_CHARTED]
+    profiles = _typed(profiles)
+    drawn = [profile for profile in profiles if profile.distribution][:MOST_CHARTED]
     figures = [_distribution(profile, classes, name_rare) for profile in drawn]
     aid = (
         "Where the classes' shapes differ, the column tells them apart."
@@ -43,11 +44,11 @@ def distribution_blocks(
     if classes and len(classes) > MOST_CLASSES_AS_BARS:
         aid = "The shade is the share of each class. The more the stripes differ, the better."
     first = [
-        Chart(f"column:{profile['name']}", profile["name"], aid, [figure])
+        Chart(f"column:{profile.name}", profile.name, aid, [figure])
         for profile, figure in zip(drawn[:SIDE_BY_SIDE], figures, strict=False)
     ]
     blocks: list[Block] = [Charts(first)] if first else []
-    if rest := [profile["name"] for profile in drawn[SIDE_BY_SIDE:]]:
+    if rest := [profile.name for profile in drawn[SIDE_BY_SIDE:]]:
         title = "The other columns" if len(rest) > 1 else rest[0]
         blocks.append(Charts([Chart("columns", title, aid, figures[SIDE_BY_SIDE:])], "Column", rest))
     if drawn and len(drawn) < len(profiles):
@@ -55,42 +56,53 @@ def distribution_blocks(
     return blocks
 
 
-def column_table(profiles: Sequence[Profile], rows: int, excluded: Mapping[str, str]) -> list[Block]:
+def column_table(profiles: Sequence[ColumnProfile], rows: int, excluded: Mapping[str, str]) -> list[Block]:
+    profiles = _typed(profiles)
     lines = [
-        Row([each["name"][:200], each["kind"], _gaps(each["missing"], rows), _typical(each)])
+        Row([each.name[:200], each.kind, _gaps(each.missing, rows), _typical(each)])
         for each in profiles[:MOST_LISTED]
     ]
-    blocks = [Text("Columns", "heading"), *long_table(["Column", "Kind", "Gaps", "Values"], lines, (0, 1, 3))]
+    blocks: list[Block] = [
+        Text("Columns", "heading"),
+        Grid(["Column", "Kind", "Gaps", "Values"], lines, (0, 1, 3), fold=True),
+    ]
     if len(lines) < len(profiles):
         blocks.append(Text(f"{len(profiles) - len(lines):,} more are in the summary (`--json`).", "note"))
     if unused := [Row([name, why]) for name, why in excluded.items()][:MOST_LISTED]:
-        blocks += [Text("Not used to predict", "heading"), *long_table(["Column", "Why"], unused, (0, 1))]
+        blocks += [Text("Not used to predict", "heading"), Grid(["Column", "Why"], unused, (0, 1), fold=True)]
     return blocks
+
+
+def _typed(profiles: Sequence[Any]) -> list[ColumnProfile]:
+    return [ColumnProfile(**each) if isinstance(each, dict) else each for each in profiles]
 
 
 def _gaps(missing: int, rows: int) -> str:
     return f"{missing:,} ({missing / rows:.1%})" if missing else "none"
 
 
-def _typical(profile: Profile) -> str:
-    if profile.get("median") is not None:
-        return f"median {_number(profile['median'])}"
-    return f"{profile['distinct']:,} distinct" if "distinct" in profile else ""
+def _typical(profile: ColumnProfile) -> str:
+    if profile.median is not None:
+        return f"median {number_text(profile.median)}"
+    return f"{profile.distinct:,} distinct" if profile.distinct is not None else ""
 
 
-def _number(value: float, digits: int = 4) -> str:
+def number_text(value: float | None, digits: int = 4) -> str:
+    if value is None:
+        return UNDEFINED
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 and digits <= 4 else f"{value:,.{digits}g}"
 
 
-def _bars(profile: Profile, name_rare: bool) -> tuple[list[str], list[list[int]]]:
+def _bars(profile: ColumnProfile, name_rare: bool) -> tuple[list[str], list[list[int]]]:
     """The bars' names, and their counts in each class."""
-    bars = profile["distribution"]
-    counts = bars["by_class"] or [bars["counts"]]
-    if "edges" in bars:
-        return _ranges(bars["edges"]), counts
-    named = [at for at, count in enumerate(bars["counts"]) if name_rare or count >= FEWEST_ROWS_TO_NAME]
-    names, kept = [bars["levels"][at] for at in named], [[line[at] for at in named] for line in counts]
-    if len(named) == len(bars["levels"]):
+    bars = profile.distribution
+    assert bars is not None
+    counts = bars.by_class or [bars.counts]
+    if isinstance(bars, BinCounts):
+        return _ranges(bars.edges), counts
+    named = [at for at, count in enumerate(bars.counts) if name_rare or count >= FEWEST_ROWS_TO_NAME]
+    names, kept = [bars.levels[at] for at in named], [[line[at] for at in named] for line in counts]
+    if len(named) == len(bars.levels):
         return names, kept
     return [*names, "(rare values)"], [[*k, sum(line) - sum(k)] for k, line in zip(kept, counts, strict=True)]
 
@@ -101,18 +113,19 @@ def _ranges(edges: list[Any]) -> list[str]:
         days = [edge[:10] for edge in edges[:-1]]
         return days if len(set(days)) == len(days) else [edge.replace("T", " ") for edge in edges[:-1]]
     middles = [low / 2 + high / 2 for low, high in pairwise(edges)]
-    spellings = ([_number(middle, digits) for middle in middles] for digits in range(3, 18))
+    spellings = ([number_text(middle, digits) for middle in middles] for digits in range(3, 18))
     return next((names for names in spellings if len(set(names)) == len(names)), list(map(str, middles)))
 
 
-def _distribution(profile: Profile, classes: Mapping[str, int] | None, name_rare: bool) -> Figure:
+def _distribution(profile: ColumnProfile, classes: Mapping[str, int] | None, name_rare: bool) -> Figure:
     names, counts = _bars(profile, name_rare)
-    totals = classes or {"All rows": sum(counts[0]) + profile["distribution"].get("other", 0)}
+    other = profile.distribution.other if isinstance(profile.distribution, LevelCounts) else 0
+    totals = classes or {"All rows": sum(counts[0]) + other}
     lines = list(zip(totals.items(), counts, strict=True))
     if len(lines) > MOST_CLASSES:
         lines = sorted(lines, key=lambda line: -line[0][1])[:MOST_CLASSES]
     shares = {name: [round(count / max(total, 1), 3) for count in line] for (name, total), line in lines}
-    title = f"Words in {profile['name']}" if profile["kind"] == "text" else profile["name"]
+    title = f"Words in {profile.name}" if profile.kind == "text" else profile.name
     x = plots.named_axis(title, names, 19)
     if len(shares) > MOST_CLASSES_AS_BARS:
         y = plots.named_axis("Class", list(shares), 14, autorange="reversed", tickfont={"size": 10})

@@ -1,100 +1,201 @@
-"""The page of `tenfold evaluate`."""
+"""The report of `tenfold evaluate`."""
 
 from collections.abc import Iterator
-from typing import Any
+from functools import partial
+from itertools import groupby
 
+from tenfold.data.task import class_totals
 from tenfold.errors import counted
+from tenfold.evaluation.job import Evaluated, EvaluationSummary
+from tenfold.evaluation.pairs import GapTest
+from tenfold.explain.performance import class_curves, decisions, slider
 from tenfold.report import performance, plots
-from tenfold.report.blocks import Block, Chart, Charts, Grid, Report, Row, Section, Text, Tiles, capital
-from tenfold.report.evaluation_text import LEVEL, TEST_NAMES
-from tenfold.report.leaderboard import tile, with_span
-from tenfold.report.performance import curve_blocks
-from tenfold.report.sentences import Summary
-from tenfold.report.test_text import p_cell
-from tenfold.report.wording import better, label, shown
+from tenfold.report.blocks import (
+    Block,
+    Chart,
+    Charts,
+    Grid,
+    InTerminal,
+    OnPage,
+    Report,
+    Row,
+    Section,
+    Text,
+    Tiles,
+    capital,
+)
+from tenfold.report.wording import LEVEL, better, joined, label, leads, p_clause, shown, with_span
 from tenfold.scoring.metrics import METRICS
 
 HEADLINES = ("cost", "accuracy", "auc", "recall", "precision", "balanced_accuracy", "f1_macro", "log_loss")
+MOST_HEADLINES = 4
+MOST_CLASSES_IN_MATRIX = 8  # more do not fit the terminal
+TEST_NAMES = {"delong": "DeLong's test", "mcnemar": "McNemar's exact test", "bootstrap": "a paired bootstrap"}
 
 
-def evaluation_page(summary: Summary, data: dict[str, Any]) -> Report:
-    task = summary["task"]
+def evaluation_report(evaluated: Evaluated) -> Report:
+    summary, task = evaluated.summary, evaluated.summary.task
+    by_model = [block for model in summary.models for block in _decisions(evaluated, model)]
     sections = [
         Section("scores", "How good the predictions are", list(_scores(summary))),
-        Section("gaps", "Are the gaps real?", list(_gaps(summary))),
-        Section("decisions", "What is right and wrong", list(_decisions(summary, data))),
-        Section("curves", "The trade-offs", curve_blocks([data["curves"]])),
+        Section("gaps", "Are the gaps real?", list(_gaps(summary.tests))),
+        Section(
+            "decisions", "What is right and wrong", [*by_model, OnPage(lambda: [performance.measures_key()])]
+        ),
+        Section("curves", "The trade-offs", [OnPage(partial(_curves, evaluated))]),
     ]
-    subtitle = f"{task['data']} · {counted(task['rows'], 'row')} · {counted(len(summary['models']), 'model')}"
-    return Report("Evaluation", f"Predictions of {task['truth']}", subtitle, sections, summary["findings"])
+    subtitle = f"{task.data} · {counted(task.rows, 'row')} · {counted(len(summary.models), 'model')}"
+    return Report("Evaluation", f"Predictions of {task.truth}", subtitle, sections, summary.findings)
 
 
-def _scores(summary: Summary) -> Iterator[Block]:
-    models = summary["models"]
-    metrics = list(dict.fromkeys(name for estimates in models.values() for name in estimates))
-    headlines = [name for name in HEADLINES if name in metrics][:4]
-    yield Text(" ".join(_setting(summary)))
-    if len(models) == 1:
-        yield Tiles([tile(name, estimates[name]) for estimates in models.values() for name in headlines])
-    else:
-        yield Charts([_chart(name, models) for name in headlines])
+def _scores(summary: EvaluationSummary) -> Iterator[Block]:
+    models = summary.models
+    every = dict.fromkeys(name for estimates in models.values() for name in estimates)
+    metrics = [name for name in every if METRICS[name].average in (None, "macro")]
+    yield Text(_opening(summary))
+    yield OnPage(partial(_headlines, summary, [name for name in HEADLINES if name in every][:MOST_HEADLINES]))
     rows = [
         Row(
             [
-                capital(label(name)),
+                capital(label(name)) + f" (beta {summary.beta:g})" * (METRICS[name].base == "f_beta"),
                 *(with_span(name, each[name]) if name in each else "" for each in models.values()),
             ]
         )
         for name in metrics
-        if METRICS[name].average in (None, "macro")
     ]
-    yield Grid(["Measure (95% interval)", *models], rows)
+    yield Grid(["With 95% intervals", *map(_short, models)], rows, cut=None)
 
 
-def _setting(summary: Summary) -> Iterator[str]:
-    task = summary["task"]
-    yield from task["notes"]
-    if task["positive"] is not None:
-        yield f'The class to find is "{task["positive"]}".'
-    if task["weight"]:
-        yield f'Rows count by their "{task["weight"]}".'
-    if task["group"]:
-        yield f'Rows that share a "{task["group"]}" are not taken as independent.'
-    for metric, best in summary["baseline"].items():
-        value = shown(metric, best["value"])
-        yield f'The {label(metric)} to beat is {value}, from always saying "{best["class"]}".'
+def _opening(summary: EvaluationSummary) -> str:
+    task = summary.task
+    classes = joined([f'{count:,} "{name}"' for name, count in task.classes.items()])
+    said = [f"{task.data}: {counted(task.rows, 'row')}, of which {classes}.", *task.notes]
+    if task.positive is not None:
+        said.append(f'The positive class is "{task.positive}" (see --positive).')
+    if task.weight:
+        said.append(f'Rows are weighted by "{task.weight}".')
+    if task.group:
+        said.append(f'Intervals and tests allow for the {task.groups:,} groups of "{task.group}".')
+    for metric, best in summary.baseline.items():
+        said.append(f'Always answering "{best.answer}" gives {label(metric)} {shown(metric, best.value)}.')
+    return " ".join(said)
 
 
-def _chart(metric: str, models: dict[str, Any]) -> Chart:
-    estimates = {model: each[metric] for model, each in models.items() if metric in each}
-    figure = plots.estimates_figure(metric, estimates, plots.metric_axis(metric), "Model")
-    aid = f"{capital(better(metric))} is better. Each line is a 95% interval."
-    return Chart(metric, capital(label(metric)), aid, [figure])
+def _headlines(summary: EvaluationSummary, metrics: list[str]) -> list[Block]:
+    if len(summary.models) == 1:
+        (only,) = summary.models.values()
+        return [Tiles([performance.tile(metric, only[metric]) for metric in metrics])]
+    charts = []
+    for metric in metrics:
+        estimates = {model: each[metric] for model, each in summary.models.items() if metric in each}
+        figure = plots.estimates_figure(metric, estimates, plots.metric_axis(metric), "Model")
+        aid = f"{capital(better(metric))} is better. Each line is a 95% interval."
+        charts.append(Chart(metric, capital(label(metric)), aid, [figure]))
+    return [Charts(charts)]
 
 
-def _gaps(summary: Summary) -> Iterator[Block]:
-    for metric in dict.fromkeys(test["metric"] for test in summary["tests"]):
-        tests = [test for test in summary["tests"] if test["metric"] == metric]
-        yield Text(f"{capital(label(metric))}, by {TEST_NAMES[tests[0]['test']]}", "heading")
-        yield Grid(["Pair", "Gap (95% interval)", "Holm's p-value", "Answer"], list(map(_gap, tests)), (0, 3))
+def _gaps(every: list[GapTest]) -> Iterator[Block]:
+    for metric, family in groupby(every, key=lambda test: test.metric):
+        tests = list(family)
+        several = sum(test.p_value is not None for test in tests) > 1
+        title = f"Gaps in {label(metric)}, by {TEST_NAMES[tests[0].test]}"
+        if tests[0].test == "bootstrap" and metric != "cost":
+            classic = TEST_NAMES["delong" if metric == "auc" else "mcnemar"]
+            title += f", since {classic} needs independent, unweighted rows"
+        yield Text(title + ". Holm's p allows for testing several pairs" * several, "heading")
+        for test in tests:
+            yield Text(f'"{_short(test.a)}" minus "{_short(test.b)}": {_outcome(test, several)}', "item")
 
 
-def _gap(test: dict[str, Any]) -> Row:
-    pair, metric = f"{test['a']} minus {test['b']}", test["metric"]
-    if test["p_value"] is None:
-        return Row([pair, "", "", f"No test, because {test['reason']}"])
-    ahead = test["a" if (test["difference"]["value"] > 0) == (better(metric) == "higher") else "b"]
-    answer = f"{ahead} is better" if test["p_holm"] < LEVEL else "Could be luck"
-    return Row([pair, with_span(metric, test["difference"]), p_cell(test["p_holm"]), answer])
+def _outcome(test: GapTest, several: bool) -> str:
+    if test.p_value is None or test.p_holm is None:
+        return f"no test, because {test.reason}."
+    ahead = test.a if leads(test.metric, test.difference) else test.b
+    answer = (
+        f'"{_short(ahead)}" is better in {label(test.metric)}'
+        if test.p_holm < LEVEL
+        else "Not distinguishable"
+    )
+    adjusted = f", Holm's {p_clause(test.p_holm)}" * several
+    return f"{with_span(test.metric, test.difference)}, {p_clause(test.p_value)}{adjusted}. {answer}."
 
 
-def _decisions(summary: Summary, data: dict[str, Any]) -> Iterator[Block]:
-    for at, (model, view) in enumerate(data["models"].items()):
-        yield Text(f'The predictions in "{model}"', "lead")
-        if view["slider"]:
-            yield from performance.slider_blocks(view["slider"], view["names"])
-        else:
-            yield from performance.confusion_blocks([view], f"confusion:{at}")
-        yield from performance.class_blocks(view)
-        yield from performance.subgroup_blocks([row for row in summary["by"] if row["model"] == model])
-    yield performance.measures_key()
+def _decisions(evaluated: Evaluated, model: str) -> Iterator[Block]:
+    summary = evaluated.summary
+    about = f'"{_short(model)}": {_about(summary, model)}'
+    yield InTerminal([Text(about, "heading"), *_matrix(summary, model)])
+    yield OnPage(lambda: [Text(about, "lead"), *_slider_or_matrix(evaluated, model)])
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in summary.details[model].undefined.items():
+        if METRICS[name].average in (None, "macro"):
+            by_reason.setdefault(reason, []).append(label(name))
+    for reason, names in by_reason.items():
+        yield Text(f"Undefined because {reason}: {joined(names)}.", "note")
+    if summary.task.positive is None:
+        yield from _classes(evaluated, model)
+        yield Text("Micro and weighted averages are in `--json`.", "note")
+    else:
+        yield OnPage(partial(_classes, evaluated, model))
+    subgroups = [subgroup for subgroup in summary.by if subgroup.model == model]
+    yield from performance.subgroup_blocks(subgroups, caution=model == list(summary.models)[-1])
+
+
+def _about(summary: EvaluationSummary, model: str) -> str:
+    details = summary.details[model]
+    if details.kind == "ranking":
+        return "scores that go beyond 0 to 1, so only their order is judged"
+    if details.kind == "decisions":
+        return "predicted classes"
+    if details.cutoff is not None:
+        return f'probabilities, predicting "{summary.task.positive}" from {details.cutoff:.4g} up'
+    choice = "most probable class" if summary.costs is None else "class of least expected cost"
+    return f"probabilities, predicting the {choice}"
+
+
+def _matrix(summary: EvaluationSummary, model: str) -> list[Block]:
+    names, matrix = list(summary.task.classes), summary.details[model].confusion
+    if matrix is None:
+        return []
+    if len(names) > MOST_CLASSES_IN_MATRIX:
+        return [Text("The confusion matrix is too wide to show here. It is in `--json`.")]
+    room = 62 // len(names) - 2  # for each class, beside the names of the rows
+    header = [name if len(name) <= room else name[: room - 2] + ".." for name in names]
+    form = ",.1f" if summary.task.weight else ",.0f"
+    rows = [
+        Row([name, *(format(count, form) for count in row)]) for name, row in zip(names, matrix, strict=True)
+    ]
+    return [Grid(["True \\ predicted", *header], rows)]
+
+
+def _slider_or_matrix(evaluated: Evaluated, model: str) -> list[Block]:
+    summary, outcomes, weights = evaluated.summary, evaluated.outcomes[model], evaluated.weights
+    names = list(summary.task.classes)
+    if counts := slider(outcomes, weights, summary.details[model].cutoff):
+        return performance.slider_blocks(counts, names)
+    view = decisions(outcomes, weights, names) | {"level": None}
+    return performance.confusion_blocks([view], f"confusion:{list(summary.models).index(model)}")
+
+
+def _classes(evaluated: Evaluated, model: str) -> list[Block]:
+    task, classes = evaluated.summary.task, evaluated.summary.details[model].classes
+    counts = {"Rows": list(task.classes.values())}
+    if evaluated.weights is not None:
+        counts["Weighted"] = class_totals(
+            evaluated.outcomes[model].truth, len(classes), evaluated.weights
+        ).tolist()
+    metrics = [name for name in next(iter(classes.values())) if name != "average_precision"]
+    return performance.class_table(
+        list(classes), counts, {name: [of[name] for of in classes.values()] for name in metrics}
+    )
+
+
+def _curves(evaluated: Evaluated) -> list[Block]:
+    names = list(evaluated.summary.task.classes)
+    return performance.curve_blocks(
+        [class_curves(evaluated.outcomes, evaluated.weights, names) | {"level": None}]
+    )
+
+
+def _short(model: str) -> str:
+    """A list of many columns is known by its ends."""
+    return model if len(model) <= 60 else f"{model[:30]}...{model[-20:]}"

@@ -1,68 +1,94 @@
-"""The page of `tenfold rank`, with Demšar's critical-difference diagram."""
+"""The report of `tenfold rank`, with Demšar's critical-difference diagram."""
 
+from tenfold.comparison.ranking import RankingSummary
 from tenfold.report import plots
 from tenfold.report.blocks import (
     Block,
     Chart,
     Charts,
-    Figure,
     Grid,
+    OnPage,
     Report,
     Row,
     Section,
     Text,
-    long_table,
+    note_blocks,
 )
-from tenfold.report.sentences import Summary
-from tenfold.report.test_text import p_cell, p_clause
+from tenfold.report.wording import joined, label, p_cell, p_clause
 
+MOST_BARS = 20  # more would leave the terminal no room for names
 MOST_PAIRS = 1000
-GROUP_STEP = 0.4
+GROUP_STEP = 0.4  # between the diagram's bars, in rows
 
 
-def ranking_page(summary: Summary) -> Report:
-    means, differ = summary["mean_ranks"], summary["p_value"] < summary["alpha"]
-    aid = "Further left is better. A thick bar joins models that cannot be told apart."
-    ranks: list[Block] = [
-        Text(_answer(summary, differ), "lead"),
-        Charts([Chart("critical_difference", "Critical-difference diagram", aid, [_diagram(summary)])]),
-        Text(
-            f"A gap under the critical difference could be luck, at the {summary['alpha']:g} level.",
-            "note",
-        ),
-        Grid(["Model", "Mean rank"], [Row([model, f"{mean:.2f}"]) for model, mean in means.items()]),
-        *(Text(note, "note") for note in summary["notes"]),
-    ]
-    rows = [
-        Row(
-            [p["a"], p["b"], p_cell(p["p_value"]), p_cell(p["p_holm"])], strong=p["p_holm"] < summary["alpha"]
-        )
-        for p in sorted(summary["pairs"], key=lambda pair: pair["p_value"])[:MOST_PAIRS]
-    ]
-    pairs = [
-        Text("In highlighted pairs the first model is better, even allowing for the number of pairs tested."),
-        *long_table(["Model", "Against", "p-value", "Holm's p-value"], rows, (0, 1)),
-    ]
+def ranking_report(summary: RankingSummary) -> Report:
+    differ = summary.p_value < summary.alpha
+    models, data_sets = len(summary.mean_ranks), len(summary.data_sets)
+    answer = "The models differ" if differ else "There is no evidence that the models differ"
+    scores = "score" if summary.metric is None else label(summary.metric)
+    opening = (
+        f"{answer} ({p_clause(summary.p_value)}). {models:,} models were ranked on each of {data_sets:,} "
+        f"data sets; a {summary.better} {scores} ranks first."
+    )
     sections = [
-        Section("ranks", "The verdict", ranks),
-        Section("pairs", "Pair by pair", pairs if differ else []),
+        Section("ranks", "The verdict", [Text(opening, "lead"), *_ranks(summary)]),
+        Section("pairs", "Pair by pair", [*_claims(summary), OnPage(lambda: _pairs(summary))] * differ),
+        Section("method", "How this was done", [_working(summary), *note_blocks(summary.notes)]),
     ]
-    title = f"{len(means):,} models on {len(summary['data_sets']):,} data sets"
+    title = f"{models:,} models on {data_sets:,} data sets"
     return Report("Ranking", title, "Friedman's test, then Nemenyi's and Holm's", sections)
 
 
-def _answer(summary: Summary, differ: bool) -> str:
-    first, rank = next(iter(summary["mean_ranks"].items()))
-    evidence = p_clause(summary["p_value"])
-    if not differ:
-        return f"Luck could explain the gaps between these models ({evidence})."
-    return f"The models really differ ({evidence}). The best mean rank is {rank:.2f}, that of {first}."
+def _ranks(summary: RankingSummary) -> list[Block]:
+    groups = summary.groups if len(summary.groups) <= MOST_BARS else []
+    rows = [
+        Row([model, f"{mean:.2f}"], mark=" ".join("|" if model in group else " " for group in groups))
+        for model, mean in summary.mean_ranks.items()
+    ]
+    key = (
+        f"Mean ranks must be {summary.critical_difference:.2f} apart for Nemenyi's test to separate two "
+        f"models at the {summary.alpha:g} level."
+    )
+    key += " A bar joins models that it does not separate." * bool(groups)
+    return [OnPage(lambda: _diagram(summary)), Grid(["Model", "Mean rank"], rows), Text(key, "note")]
 
 
-def _diagram(summary: Summary) -> Figure:
+def _claims(summary: RankingSummary) -> list[Block]:
+    family = "all pairs" if summary.control is None else f"the pairs with {summary.control}"
+    beaten: dict[str, list[str]] = {}
+    for pair in summary.pairs:
+        if pair.p_holm < summary.alpha:
+            beaten.setdefault(pair.a, []).append(pair.b)
+    if not beaten:
+        least = min(pair.p_holm for pair in summary.pairs)
+        return [Text(f"Holm's test over {family} separates none (its least p is {p_cell(least)}).")]
+    claims = [Text(f"{a} beats {joined(b)}", "item") for a, b in beaten.items()]
+    return [Text(f"By Holm's test over {family}:", "heading"), *claims]
+
+
+def _pairs(summary: RankingSummary) -> list[Block]:
+    rows = [
+        Row([pair.a, pair.b, p_cell(pair.p_value), p_cell(pair.p_holm)], strong=pair.p_holm < summary.alpha)
+        for pair in sorted(summary.pairs, key=lambda pair: pair.p_value)[:MOST_PAIRS]
+    ]
+    key = "In highlighted pairs the first model is better, even allowing for the number of pairs tested."
+    return [
+        Grid(["Model", "Against", "p-value", "Holm's p-value"], rows, (0, 1), fold=True),
+        Text(key, "note"),
+    ]
+
+
+def _working(summary: RankingSummary) -> Text:
+    f = "F is undefined, since every data set gives the same order, so p is exact"
+    if summary.f is not None:
+        f = "F({:,}, {:,}) = {:.2f}".format(*summary.freedom, summary.f)
+    return Text(f"Friedman's chi-squared = {summary.chi2:.2f}; Iman and Davenport's {f}.")
+
+
+def _diagram(summary: RankingSummary) -> list[Block]:
     """All names are on the left, where long ones have room even on a phone."""
-    means, reach = summary["mean_ranks"], summary["critical_difference"]
-    groups = [group for group in summary["groups"] if len(group) > 1]
+    means, reach = summary.mean_ranks, summary.critical_difference
+    groups = [group for group in summary.groups if len(group) > 1]
     top = -1.4 - GROUP_STEP * len(groups)
     left = 1 - 0.15 * len(means)
     heavy = {"color": plots.INK, "width": 5}
@@ -96,4 +122,6 @@ def _diagram(summary: Summary) -> Figure:
         "showgrid": False,
     }
     y = plots.listed_axis("Model", list(means)) | {"range": [below + 0.4, top]}
-    return plots.figure([*stems, ruler], x, y, plots.list_height(round(below - top)), shapes=shapes)
+    figure = plots.figure([*stems, ruler], x, y, plots.list_height(round(below - top)), shapes=shapes)
+    aid = "Further left is better. A thick bar joins models that cannot be told apart."
+    return [Charts([Chart("critical_difference", "Critical-difference diagram", aid, [figure])])]

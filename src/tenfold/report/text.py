@@ -32,18 +32,21 @@ def blocks_text(blocks: Iterable[Block]) -> str:
 
 
 def _paragraphs(blocks: Iterable[Block], title: str | None = None) -> list[list[str]]:
-    """A heading and what follows it are one paragraph. Before any heading, each block is its own."""
+    """A heading and what follows it are one paragraph. Before any heading, each block is its own.
+
+    Either way, items stay together, and a blank line parts two tables.
+    """
     shown = list(_terminal_blocks(blocks))
     if title and shown:
         shown.insert(0, Text(title, "heading"))
     parts: list[list[str]] = []
     indent, before = "", None
     for block in shown:
-        style = block.style if isinstance(block, Text) else None
+        style = block.style if isinstance(block, Text) else "grid" if isinstance(block, Grid) else None
         if style == "heading":
             parts.append(_lines(block, ""))
             indent = INDENT
-        elif indent or style == before == "item":
+        elif (indent and not style == before == "grid") or style == before == "item":
             parts[-1] += _lines(block, indent)
         else:
             parts.append(_lines(block, indent))
@@ -107,10 +110,9 @@ def _grid(grid: Grid) -> list[str]:
     for columns in tables:
         widths = {at: least[at] for at in columns}
         spare = room - sum(len(INDENT) + width for width in widths.values())
-        for wanted in (body, full):  # spare room goes to cells before headers, narrowest column first
-            while spare > 0 and (short := [at for at in columns if widths[at] < wanted[at]]):
-                widths[min(short, key=widths.__getitem__)] += 1
-                spare -= 1
+        while spare > 0 and (short := [at for at in columns if widths[at] < full[at]]):
+            widths[min(short, key=widths.__getitem__)] += 1  # the narrowest first
+            spare -= 1
         lines += [""] * bool(lines) + _table(grid, header, cells, marks, widths)
     if rest := len(grid.rows) - len(rows):
         lines.append(f"{INDENT}{rest:,} more are in the summary (--json).")
@@ -130,6 +132,8 @@ def _table(
         drawn.add_column(text.Text(header[at]), justify=side, max_width=width, overflow="fold")
     cut = () if grid.cut is None else (0, grid.cut)
     for number, row in enumerate(cells):
+        if len(widths) < len(row) and not any(row[at] for at in widths if at):
+            continue  # this part of a split table has nothing for the row
         fitted = [
             _cut(row[at], width, at in grid.left[:1]) if at in cut else row[at]
             for at, width in widths.items()

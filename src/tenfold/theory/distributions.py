@@ -17,46 +17,14 @@ from tenfold.data.target import Target
 from tenfold.errors import TenfoldError, counted
 from tenfold.runtime.decisions import read_costs
 
+# The limits are rules of thumb, for memory and time.
 MOST_ROWS = 1_000_000
 MOST_DIMENSIONS = 5000
 MOST_CELLS = 20_000_000  # in one training set
 
-AROUND_A_MEAN = np.linspace(-12, 12, 6001)
-HALVINGS = 50
-
-REACH = 12.0  # standard deviations
-
-
-def whole(value: Any, option: str, least: int, most: int) -> int:
-    if not (isinstance(value, Integral) and least <= int(value) <= most):
-        raise TenfoldError(f"{option} must be a whole number from {least} to {most:,}, not {value!r}.")
-    return int(value)
-
-
-def number(value: Any, option: str, least: float, most: float) -> float:
-    if not (isinstance(value, Real) and least <= float(value) <= most):
-        raise TenfoldError(f"{option} must be a number from {least:g} to {most:g}, not {value!r}.")
-    return float(value)
-
-
-def listed(values: Any) -> list[Any]:
-    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-
-
-def ascending(values: Any, option: str, least: int, most: int) -> list[int]:
-    """One whole number or several, sorted and without repeats."""
-    found = sorted({whole(value, option, least, most) for value in listed(values)})
-    if not found:
-        raise TenfoldError(f"{option} is empty. Give a number, or a list such as `{option} 20,200`.")
-    return found
-
-
-def check_cells(rows: int, dimensions: int) -> None:
-    if rows * dimensions > MOST_CELLS:
-        raise TenfoldError(
-            f"{rows:,} rows of {dimensions:,} columns are more than {MOST_CELLS:,} cells. "
-            "Give fewer --rows or --dimensions."
-        )
+REACH = 12.0  # standard deviations; the mass beyond is under 1e-32
+AROUND_A_MEAN = np.linspace(-REACH, REACH, 6001)
+HALVINGS = 50  # narrow a step of that grid to the precision of a float
 
 
 @dataclass(frozen=True)
@@ -89,16 +57,56 @@ class Distribution(ABC):
 
     @property
     def classes(self) -> tuple[str, ...]:
+        """The names of the classes: "a", "b" and so on, one for each share."""
         return tuple(ascii_lowercase[: len(self.shares)])
 
     def sample(self, rows: int, seed: int = 0) -> tuple[Array, Array]:
-        """Independent rows and their classes."""
+        """Draw independent rows and their classes.
+
+        Parameters
+        ----------
+        rows : int
+            How many.
+        seed : int, default=0
+            The same seed gives the same rows.
+
+        Returns
+        -------
+        X : ndarray of shape (rows, dimensions)
+            The columns.
+        y : ndarray of shape (rows,)
+            The name of each row's class.
+
+        Examples
+        --------
+        >>> from tenfold.theory import Gaussians
+        >>> X, y = Gaussians(dimensions=3).sample(100)
+        >>> X.shape, sorted(set(y.tolist()))
+        ((100, 3), ['a', 'b'])
+        """
         rng = np.random.default_rng(whole(seed, "seed", 0, 2**32 - 1))
         values, codes = self._draw(whole(rows, "rows", 1, 10 * MOST_ROWS), rng)
         return values, np.array(self.classes)[codes]
 
     def posterior(self, X: Any) -> Array:
-        """Each row's exact probability of each class."""
+        """Each row's exact probability of each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, dimensions)
+            Finite numbers, as `sample` gives.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            In the order of `classes`.
+
+        Examples
+        --------
+        >>> from tenfold.theory import Gaussians
+        >>> Gaussians().posterior([[0, 0], [1, 0]]).round(2).tolist()
+        [[0.5, 0.5], [0.12, 0.88]]
+        """
         try:
             values = np.asarray(X, dtype=float)
         except (TypeError, ValueError):
@@ -109,11 +117,49 @@ class Distribution(ABC):
         return self._posterior(values)
 
     def predict(self, X: Any, cost: Any = None) -> Array:
-        """The Bayes classifier: the class of least expected cost, or with no costs the most probable."""
+        """The Bayes classifier: the class of least expected cost, or with no costs the most probable.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, dimensions)
+            Finite numbers, as `sample` gives.
+        cost : mapping, str or path, optional
+            What mistakes cost, as in `tenfold.compare`: ``{"b": 5}`` makes a missed "b" cost 5.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            The name of each row's class.
+
+        Examples
+        --------
+        >>> from tenfold.theory import Gaussians
+        >>> Gaussians().predict([[-0.5, 0]]).tolist()
+        ['a']
+        >>> Gaussians().predict([[-0.5, 0]], cost={"b": 5}).tolist()
+        ['b']
+        """
         return np.array(self.classes)[(self.posterior(X) @ self._costs(cost)).argmin(axis=1)]
 
     def bayes_error(self, cost: Any = None) -> float:
-        """The Bayes classifier's exact error, or with costs its mean cost a row. No classifier has less."""
+        """The Bayes classifier's exact error, or with costs its mean cost a row. No classifier has less.
+
+        Parameters
+        ----------
+        cost : mapping, str or path, optional
+            What mistakes cost, as in `tenfold.compare`: ``{"b": 5}`` makes a missed "b" cost 5.
+
+        Returns
+        -------
+        float
+            The error, or the mean cost.
+
+        Examples
+        --------
+        >>> from tenfold.theory import Gaussians
+        >>> round(Gaussians(separation=2).bayes_error(), 4)
+        0.1587
+        """
         return self._least_cost(self._costs(cost))
 
     @property
@@ -150,7 +196,29 @@ class Distribution(ABC):
 
 
 class Gaussians(Distribution):
-    """Unit Gaussians whose means lie `separation` apart along the first column, one for each share."""
+    """Unit Gaussians whose means lie `separation` apart along the first column, one for each share.
+
+    Parameters
+    ----------
+    separation : float, default=2.0
+        Standard deviations between the means of neighbouring classes.
+    dimensions : int, default=2
+        The number of columns. All but the first are noise.
+    shares : sequence of float, default=(0.5, 0.5)
+        The shares of 2 to 26 classes. They are scaled to sum to 1.
+
+    Attributes
+    ----------
+    classes : tuple of str
+        The names of the classes, from "a" on.
+
+    Examples
+    --------
+    >>> from tenfold.theory import Gaussians
+    >>> source = Gaussians(separation=3, shares=(1, 2, 1))
+    >>> source.classes, source.shares
+    (('a', 'b', 'c'), (0.25, 0.5, 0.25))
+    """
 
     _name = "gaussians"
     _informative = 1
@@ -184,7 +252,28 @@ class Gaussians(Distribution):
 
 
 class Xor(Distribution):
-    """Unit Gaussians at the corners of a square of side `separation`. Opposite corners share a class."""
+    """Unit Gaussians at the corners of a square of side `separation`. Opposite corners share a class.
+
+    Parameters
+    ----------
+    separation : float, default=2.0
+        The side of the square, in standard deviations.
+    dimensions : int, default=2
+        The number of columns. All but the first two are noise.
+    shares : sequence of float, default=(0.5, 0.5)
+        The shares of the two classes. They are scaled to sum to 1.
+
+    Attributes
+    ----------
+    classes : tuple of str
+        The names of the classes, from "a" on.
+
+    Examples
+    --------
+    >>> from tenfold.theory import Xor
+    >>> Xor().predict([[1, 1], [1, -1], [-1, -1]]).tolist()
+    ['a', 'b', 'a']
+    """
 
     _name = "xor"
     _informative = 2
@@ -230,3 +319,35 @@ def _log_cosh(size: float) -> float:
 def _arccosh_of_exp(power: float) -> float:
     """Without overflow, and 0 where there is none."""
     return power + math.log1p(math.sqrt(-math.expm1(-2 * power))) if power > 0 else 0.0
+
+
+def whole(value: Any, option: str, least: int, most: int) -> int:
+    if not (isinstance(value, Integral) and least <= int(value) <= most):
+        raise TenfoldError(f"{option} must be a whole number from {least} to {most:,}, not {value!r}.")
+    return int(value)
+
+
+def number(value: Any, option: str, least: float, most: float) -> float:
+    if not (isinstance(value, Real) and least <= float(value) <= most):
+        raise TenfoldError(f"{option} must be a number from {least:g} to {most:g}, not {value!r}.")
+    return float(value)
+
+
+def listed(values: Any) -> list[Any]:
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+
+
+def ascending(values: Any, option: str, least: int, most: int) -> list[int]:
+    """One whole number or several, sorted and without repeats."""
+    found = sorted({whole(value, option, least, most) for value in listed(values)})
+    if not found:
+        raise TenfoldError(f"{option} is empty. Give a number, or a list such as `{option} 20,200`.")
+    return found
+
+
+def check_cells(rows: int, dimensions: int) -> None:
+    if rows * dimensions > MOST_CELLS:
+        raise TenfoldError(
+            f"{rows:,} rows of {dimensions:,} columns are more than {MOST_CELLS:,} cells. "
+            "Give fewer --rows or --dimensions."
+        )

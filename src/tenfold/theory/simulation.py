@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from msgspec import UNSET, UnsetType
 from scipy.spatial.distance import cdist
 from scipy.special import stdtrit
 from threadpoolctl import threadpool_limits
 
-from tenfold.arrays import Array
+from tenfold.arrays import Array, to_json
 from tenfold.data.columns import Column
 from tenfold.errors import TenfoldError
 from tenfold.findings.finding import Finding
@@ -31,20 +32,225 @@ from tenfold.theory.distributions import (
 )
 from tenfold.training.fit import Fitter, Job, LabelledRows, Problem, Split
 
+FORMAT = 1
+NO_BLEND = "blend is left out: it is learned from cross-validation, which a simulation does not run."
+LADDER = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000)
+# The sizes and limits are rules of thumb.
 TEST_ROWS = 1000
 MOST_HOURS = 6
-NO_BLEND = "blend is left out: it is learned from cross-validation, which a simulation does not run."
+PICTURED_ROWS = 200
+PICTURE_STEPS = 80
+QUERIES = 100
+MOST_DISTANCES = 10_000_000
 
 Progress = Callable[[int, int], object]
 Setting = tuple[Distribution, int]  # and the number of training rows
 
-FORMAT = 1
-PICTURED_ROWS = 200
-PICTURE_STEPS = 80
 
-LADDER = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000)
-QUERIES = 100
-MOST_DISTANCES = 10_000_000
+@dataclass(frozen=True)
+class DistributionSummary:
+    separation: float
+    dimensions: int
+    informative: int
+    shares: dict[str, float]
+
+
+@dataclass(frozen=True)
+class _Size:
+    rows: int
+    dimensions: int
+
+
+@dataclass(frozen=True)
+class SimulatedPoint(Estimate, _Size):
+    """The last base's fields come first, so the size leads in the JSON."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Some rows on the first two columns, and the Bayes classifier's decisions on a square grid."""
+
+    x: list[float]
+    y: list[float]
+    classes: str  # a letter for each row
+    reach: float
+    regions: list[str]  # a letter for each place
+
+
+@dataclass(frozen=True)
+class Geometry:
+    dimensions: int
+    shell_share: float
+    nearest_to_farthest: float
+
+
+@dataclass(frozen=True)
+class SimulationSummary:
+    """The fields are the keys of `simulate --json`. It has a picture, or else a shell and its geometry."""
+
+    format: int
+    simulation: str
+    distribution: DistributionSummary
+    metric: str
+    costs: list[list[float]] | None
+    rows: list[int]
+    bayes_error: float
+    baseline_error: float
+    models: dict[str, Estimate]  # at the last setting
+    curves: dict[str, list[SimulatedPoint]]
+    repeats: int
+    test_rows: int
+    seed: int
+    findings: list[Finding]
+    picture: Picture | UnsetType = UNSET
+    shell: float | UnsetType = UNSET
+    geometry: list[Geometry] | UnsetType = UNSET
+
+
+def simulate(
+    distribution: Distribution,
+    models: Any = "logistic,naive_bayes,knn,knn(k=1),tree",
+    *,
+    rows: int | Iterable[int] = 200,
+    cost: Any = None,
+    repeats: int = 30,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Estimate each model's expected prediction error, beside the Bayes error.
+
+    Parameters
+    ----------
+    distribution : Gaussians or Xor
+        Where the rows come from.
+    models : str or list, default="logistic,naive_bayes,knn,knn(k=1),tree"
+        The learners, as in `tenfold.compare`.
+    rows : int or iterable of int, default=200
+        The size of a training set. Several sizes give a learning curve.
+    cost : mapping, str or path, optional
+        What mistakes cost, as in `tenfold.compare`: ``{"b": 5}`` makes a missed "b" cost 5.
+        With costs, every error is a mean cost a row.
+    repeats : int, default=30
+        The number of fresh training sets for each estimate.
+    seed : int, default=0
+        The same seed gives the same numbers.
+    progress : callable, optional
+        Called with the number of training sets done, and their total.
+
+    Returns
+    -------
+    dict
+        What ``tenfold simulate --json`` prints. ``bayes_error`` is exact. ``curves`` has each model's
+        ``value``, ``low`` and ``high`` (a 95% interval) at each size, and ``models`` those at the largest.
+
+    Examples
+    --------
+    >>> from tenfold.theory import Gaussians, simulate
+    >>> found = simulate(Gaussians(), "lda", rows=50, repeats=3)
+    >>> round(found["bayes_error"], 3)
+    0.159
+    >>> found["models"]["lda"]["value"] > found["bayes_error"]
+    True
+    """
+    if not isinstance(distribution, Distribution):
+        raise TenfoldError(f"Cannot simulate {distribution!r}. Pass `Gaussians()` or `Xor()`.")
+    sizes = ascending(rows, "--rows", 2, MOST_ROWS)
+    costs = distribution._costs(cost)
+    experiment = Experiment.of([(distribution, size) for size in sizes], models, costs, repeats, seed)
+    summary = experiment.run(distribution._name, progress)
+    return to_json(replace(summary, picture=_picture(distribution, costs, experiment.seed)))
+
+
+def curse_of_dimensionality(
+    dimensions: int | Iterable[int] = 200,
+    models: Any = "knn(k=1),knn,logistic",
+    *,
+    separation: float = 2.0,
+    shares: Sequence[float] = (0.5, 0.5),
+    rows: int = 200,
+    shell: float = 0.1,
+    cost: Any = None,
+    repeats: int = 10,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Measure models as columns of noise are added to Gaussian classes that differ in one column.
+
+    Parameters
+    ----------
+    dimensions : int or iterable of int, default=200
+        The numbers of columns. A single number means 1, 2, 5, 10 and so on up to it.
+    models : str or list, default="knn(k=1),knn,logistic"
+        The learners, as in `tenfold.compare`.
+    separation : float, default=2.0
+        Standard deviations between the means of neighbouring classes.
+    shares : sequence of float, default=(0.5, 0.5)
+        The share of each class.
+    rows : int, default=200
+        The size of a training set.
+    shell : float, default=0.1
+        The thickness of a ball's outer shell, as in `shell_share`.
+    cost : mapping, str or path, optional
+        What mistakes cost, as in `tenfold.compare`: ``{"b": 5}`` makes a missed "b" cost 5.
+        With costs, every error is a mean cost a row.
+    repeats : int, default=10
+        The number of fresh training sets for each estimate.
+    seed : int, default=0
+        The same seed gives the same numbers.
+    progress : callable, optional
+        Called with the number of training sets done, and their total.
+
+    Returns
+    -------
+    dict
+        What ``tenfold simulate dimensions --json`` prints. ``curves`` has each model's expected error at
+        each number of columns, and ``geometry`` the ``shell_share`` and ``nearest_to_farthest`` there.
+
+    Examples
+    --------
+    >>> from tenfold.theory import curse_of_dimensionality
+    >>> found = curse_of_dimensionality([1, 100], "knn(k=1)", rows=50, repeats=3)
+    >>> few, many = found["curves"]["knn(k=1)"]
+    >>> few["value"] < many["value"]
+    True
+    """
+    counts = ascending(dimensions, "--dimensions", 1, MOST_DIMENSIONS)
+    if not isinstance(dimensions, Iterable):
+        counts = [*(step for step in LADDER if step < counts[0]), *counts]
+    rows, shell = whole(rows, "--rows", 2, MOST_ROWS), number(shell, "--shell", 0, 1)
+    sources = [Gaussians(separation, count, shares) for count in counts]
+    costs = sources[0]._costs(cost)
+    experiment = Experiment.of([(source, rows) for source in sources], models, costs, repeats, seed)
+    summary = experiment.run("dimensions", progress)
+    geometry = [
+        Geometry(count, shell_share(count, shell), _nearest_to_farthest(source, rows, experiment.seed))
+        for count, source in zip(counts, sources, strict=True)
+    ]
+    return to_json(replace(summary, shell=shell, geometry=geometry))
+
+
+def shell_share(dimensions: int, thickness: float = 0.1) -> float:
+    """The share of a ball's volume that lies within `thickness` of its surface, for a radius of 1.
+
+    Parameters
+    ----------
+    dimensions : int
+        The ball's number of dimensions.
+    thickness : float, default=0.1
+        From 0 to 1.
+
+    Returns
+    -------
+    float
+        ``1 - (1 - thickness) ** dimensions``.
+
+    Examples
+    --------
+    >>> from tenfold.theory import shell_share
+    >>> round(shell_share(2), 2), round(shell_share(50), 3)
+    (0.19, 0.995)
+    """
+    return 1 - (1 - number(thickness, "--shell", 0, 1)) ** whole(dimensions, "--dimensions", 1, 10**9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,14 +263,23 @@ class Experiment:
     repeats: int
     seed: int
 
+    @classmethod
+    def of(cls, settings: list[Setting], models: Any, costs: Array, repeats: int, seed: int) -> "Experiment":
+        entrants = read_models(models, settings[0][0]._target)
+        if all(each.kind == BLEND for each in entrants):
+            raise TenfoldError(
+                "--models names no learner to simulate. Write it like `--models logistic,knn`."
+            )
+        repeats, seed = whole(repeats, "--repeats", 2, 100_000), whole(seed, "--seed", 0, 2**31 - 1)
+        return cls(settings, entrants, costs, repeats, seed)
+
     @property
     def fitted(self) -> list[Candidate]:
         return [each for each in self.entrants if each.kind not in (BASELINE, BLEND)]
 
-    def run(self, progress: Progress | None = None) -> dict[str, Any]:
-        """The part of a summary that every simulation has."""
+    def run(self, simulation: str, progress: Progress | None) -> SimulationSummary:
         self._check_size()
-        distribution = self.settings[0][0]
+        distribution = self.settings[-1][0]
         floor, guessing = distribution._least_cost(self.costs), distribution._constant_cost(self.costs)
         notes = [Finding("left_out", None, NO_BLEND) for each in self.entrants if each.kind == BLEND]
         estimates = {
@@ -76,22 +291,32 @@ class Experiment:
             excesses = self._excesses(notes, progress)
         for name, by_setting in excesses.items():
             estimates[name] = [above_floor(floor, each, self.costs) for each in by_setting]
-        return {
-            "bayes_error": floor,
-            "baseline_error": guessing,
-            "models": {name: asdict(series[-1]) for name, series in estimates.items()},
-            "curves": {
+        plain = np.array_equal(self.costs, distribution._costs(None))
+        shares = dict(zip(distribution.classes, distribution.shares, strict=True))
+        return SimulationSummary(
+            format=FORMAT,
+            simulation=simulation,
+            distribution=DistributionSummary(
+                distribution.separation, distribution.dimensions, distribution._informative, shares
+            ),
+            metric="error" if plain else "cost",
+            costs=None if plain else self.costs.tolist(),
+            rows=list(dict.fromkeys(rows for _, rows in self.settings)),
+            bayes_error=floor,
+            baseline_error=guessing,
+            models={name: series[-1] for name, series in estimates.items()},
+            curves={
                 name: [
-                    {"rows": rows, "dimensions": source.dimensions} | asdict(estimate)
+                    SimulatedPoint(rows, source.dimensions, **vars(estimate))
                     for (source, rows), estimate in zip(self.settings, series, strict=True)
                 ]
                 for name, series in estimates.items()
             },
-            "repeats": self.repeats,
-            "test_rows": TEST_ROWS,
-            "seed": self.seed,
-            "findings": [asdict(note) for note in dict.fromkeys(notes)],
-        }
+            repeats=self.repeats,
+            test_rows=TEST_ROWS,
+            seed=self.seed,
+            findings=list(dict.fromkeys(notes)),
+        )
 
     def _check_size(self) -> None:
         seconds = 0.0
@@ -153,121 +378,20 @@ def above_floor(floor: float, excesses: Array, costs: Array) -> Estimate:
     return Estimate(floor + mean, floor + mean / factor, floor + high)
 
 
-def simulate(
-    distribution: Distribution,
-    models: Any = "logistic,naive_bayes,knn,knn(k=1),tree",
-    *,
-    rows: int | Iterable[int] = 200,
-    cost: Any = None,
-    repeats: int = 30,
-    seed: int = 0,
-    progress: Progress | None = None,
-) -> dict[str, Any]:
-    """Each model's expected prediction error over `repeats` fresh training sets of each size in `rows`.
-
-    `progress` is called with the number of training sets done and their total.
-    """
-    if not isinstance(distribution, Distribution):
-        raise TenfoldError(f"Cannot simulate {distribution!r}. Pass `Gaussians()` or `Xor()`.")
-    sizes = ascending(rows, "--rows", 2, MOST_ROWS)
-    costs = distribution._costs(cost)
-    experiment = make_experiment([(distribution, size) for size in sizes], models, costs, repeats, seed)
-    return {
-        "format": FORMAT,
-        "simulation": distribution._name,
-        **described(distribution, costs),
-        "rows": sizes,
-        **experiment.run(progress),
-        "picture": _picture(distribution, costs, experiment.seed),
-    }
-
-
-def make_experiment(
-    settings: list[tuple[Distribution, int]], models: Any, costs: Array, repeats: int, seed: int
-) -> Experiment:
-    entrants = read_models(models, settings[0][0]._target)
-    if all(each.kind == BLEND for each in entrants):
-        raise TenfoldError("--models names no learner to simulate. Write it like `--models logistic,knn`.")
-    repeats, seed = whole(repeats, "--repeats", 2, 100_000), whole(seed, "--seed", 0, 2**31 - 1)
-    return Experiment(settings, entrants, costs, repeats, seed)
-
-
-def described(distribution: Distribution, costs: Array) -> dict[str, Any]:
-    plain = np.array_equal(costs, distribution._costs(None))
-    return {
-        "distribution": {
-            "separation": distribution.separation,
-            "dimensions": distribution.dimensions,
-            "informative": distribution._informative,
-            "shares": dict(zip(distribution.classes, distribution.shares, strict=True)),
-        },
-        "metric": "error" if plain else "cost",
-        "costs": None if plain else costs.tolist(),
-    }
-
-
-def _picture(distribution: Distribution, costs: Array, seed: int) -> dict[str, Any]:
-    """Some rows on the first two columns, and the Bayes classifier's decisions on a square grid."""
+def _picture(distribution: Distribution, costs: Array, seed: int) -> Picture:
     flat = type(distribution)(distribution.separation, 2, distribution.shares)
     values, labels = flat.sample(PICTURED_ROWS, seed)
     reach = float(np.ceil(np.abs(values).max()))
     axis = np.linspace(-reach, reach, PICTURE_STEPS)
     points = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
     decisions = np.array(flat.classes)[(flat.posterior(points) @ costs).argmin(axis=1)]
-    return {
-        "x": values[:, 0].round(3).tolist(),
-        "y": values[:, 1].round(3).tolist(),
-        "classes": "".join(labels),
-        "reach": reach,
-        "regions": ["".join(line) for line in decisions.reshape(PICTURE_STEPS, -1)],
-    }
-
-
-def shell_share(dimensions: int, thickness: float = 0.1) -> float:
-    """The share of a ball's volume that lies within `thickness` of its surface, for a radius of 1."""
-    return 1 - (1 - number(thickness, "--shell", 0, 1)) ** whole(dimensions, "--dimensions", 1, 10**9)
-
-
-def curse_of_dimensionality(
-    dimensions: int | Iterable[int] = 200,
-    models: Any = "knn(k=1),knn,logistic",
-    *,
-    separation: float = 2.0,
-    shares: Sequence[float] = (0.5, 0.5),
-    rows: int = 200,
-    shell: float = 0.1,
-    cost: Any = None,
-    repeats: int = 10,
-    seed: int = 0,
-    progress: Progress | None = None,
-) -> dict[str, Any]:
-    """Gaussian classes that differ in one column, as columns of noise are added.
-
-    `dimensions` lists the numbers of columns. A single number means 1, 2, 5, 10 and so on up to it.
-    """
-    counts = ascending(dimensions, "--dimensions", 1, MOST_DIMENSIONS)
-    if not isinstance(dimensions, Iterable):
-        counts = [*(step for step in LADDER if step < counts[0]), *counts]
-    rows, shell = whole(rows, "--rows", 2, MOST_ROWS), number(shell, "--shell", 0, 1)
-    sources = [Gaussians(separation, count, shares) for count in counts]
-    costs = sources[0]._costs(cost)
-    experiment = make_experiment([(source, rows) for source in sources], models, costs, repeats, seed)
-    return {
-        "format": FORMAT,
-        "simulation": "dimensions",
-        **described(sources[-1], costs),
-        "rows": [rows],
-        **experiment.run(progress),
-        "shell": shell,
-        "geometry": [
-            {
-                "dimensions": source.dimensions,
-                "shell_share": shell_share(source.dimensions, shell),
-                "nearest_to_farthest": _nearest_to_farthest(source, rows, experiment.seed),
-            }
-            for source in sources
-        ],
-    }
+    return Picture(
+        x=values[:, 0].round(3).tolist(),
+        y=values[:, 1].round(3).tolist(),
+        classes="".join(labels),
+        reach=reach,
+        regions=["".join(line) for line in decisions.reshape(PICTURE_STEPS, -1)],
+    )
 
 
 def _nearest_to_farthest(source: Distribution, rows: int, seed: int) -> float:
