@@ -31,9 +31,9 @@ def test_every_keyword_is_documented_and_has_a_flag(name):
         function("example:iris", fold=3)
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("name", ["", *COMMANDS])
 def test_help_shows_no_python_type(name):
-    assert not re.search(r"<(bool|str|int|float|list|path)", run(name, "--help").out)
+    assert not re.search(r"<(bool|str|int|float|list|path)", run(*name.split(), "--help").out)
 
 
 @copies

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperArgument, TyperCommand
+from typer.core import TyperArgument, TyperCommand, TyperGroup
 
 from tenfold._declaring import Option, options_of
 from tenfold._version import __version__
@@ -24,7 +24,27 @@ from tenfold.cli.output import fail, warn
 from tenfold.errors import TenfoldError, TenfoldWarning
 from tenfold.options import kinds, names
 
+
+def _hide_types(parameters: list[Any]) -> list[Any]:
+    """Typer shows "<str>" beside an argument and "<bool>" beside --help, with no setting to hide them."""
+    for parameter in parameters:
+        if isinstance(parameter, TyperArgument) or not parameter.metavar:
+            vars(parameter)["display_type_rich"] = lambda ctx: None
+    return parameters
+
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _hide_types(super().get_params(ctx))
+
+
+class _Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _hide_types(super().get_params(ctx))
+
+
 app = typer.Typer(
+    cls=_Group,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -43,9 +63,7 @@ def _print_version(asked: bool) -> None:
 def _options(
     version: Annotated[
         bool,
-        typer.Option(
-            "--version", callback=_print_version, is_eager=True, help="Print the version.", metavar=""
-        ),
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version."),
     ] = False,
 ) -> None:
     """Which classifier to use, how good it will really be, and a file that predicts."""
@@ -112,7 +130,6 @@ def _parameter(option: Option) -> inspect.Parameter:
         default = False
     elif default is not None and default is not MISSING:
         about = f"{about.removesuffix('.')} (default {str(default).removesuffix('.0')})."
-    # A switch has an empty metavar: with none, the help shows "<bool>", as if it took a value.
     shown: dict[str, Any] = {"help": about, "metavar": option.metavar, "show_default": False}
     if option.argument:
         info = typer.Argument(**shown)
@@ -141,15 +158,6 @@ def _value(option: Option, typed: Any) -> Any:
     if _is_list(option) and typed:
         return [item for text in typed for item in names(text)]
     return not typed if option.default is True else typed
-
-
-class _Command(TyperCommand):
-    def format_help(self, ctx: Any, formatter: Any) -> None:
-        """Typer shows an argument's Python type, such as "<str>", and has no setting to hide it."""
-        for parameter in self.params:
-            if isinstance(parameter, TyperArgument):
-                vars(parameter)["display_type_rich"] = lambda ctx: None
-        super().format_help(ctx, formatter)
 
 
 for _command in COMMANDS:
