@@ -94,3 +94,9 @@ def test_input_that_cannot_be_read_is_explained():
         MixedNaiveBayes().fit(FRAMES["pandas unnamed"], Y).predict(CODED)
     with pytest.raises(ValueError, match="same order"):
         MixedNaiveBayes().fit(FRAMES["polars"], Y).predict(FRAMES["polars"].select("job", "age", "owner"))
+
+
+def test_levels_are_spelt_as_python_prints_them():
+    cells = [True, 2.0, 2.5, "a", date(2020, 1, 1), None]
+    model = MixedNaiveBayes().fit(pd.DataFrame({"mixed": cells}), Y)
+    assert model.schema_.levels[0].tolist() == ["2", "2.5", "2020-01-01", "True", "a"]

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.datasets import make_classification
 
-from tenfold.learners.mixed_input import Blocks
+from tenfold.learners.mixed_input import MixedRows
 from tenfold.learners.ripper import (
     ConditionTable,
     Ripper,
@@ -23,9 +23,9 @@ def test_the_table_counts_what_each_condition_covers():
     values = np.column_stack([random.normal(size=400), random.integers(4, size=400)])
     values[random.random(values.shape) < 0.1] = np.nan
     terms = sparse.csr_array(random.poisson(0.5, (400, 2)))
-    blocks = Blocks(values, random.integers(-1, 3, size=(400, 1)), terms)
+    data = MixedRows(values, random.integers(-1, 3, size=(400, 1)), terms)
     weights, rows = random.random(400), np.arange(0, 400, 3)
-    table, cells = ConditionTable(blocks, [3], weights), cells_by_kind(blocks)
+    table, cells = ConditionTable(data, [3], weights), cells_by_kind(data)
     covers = np.array([table.condition(number).holds(cells)[rows] for number in range(len(table))])
     assert_array_equal([table.holds(number, rows) for number in range(len(table))], covers)
     assert_allclose(table.weight_under_each(rows), covers @ weights[rows], atol=1e-9)

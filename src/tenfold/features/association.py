@@ -9,13 +9,13 @@ from scipy.special import chdtrc, gammaln, xlogy
 from tenfold.arrays import Array, Matrix
 from tenfold.features.outputs import date_parts
 from tenfold.runtime.schema import FeatureBlock
+from tenfold.scoring.arithmetic import ratio
 
+# All of these are rules of thumb.
 MOST_CELLS = 4_000_000  # columns are taken in batches whose arrays stay about this size
-
-MOST_BINS = 10
-
-SHUFFLES = 8
-FEWEST_WITH_LABEL = 5
+MOST_BINS = 10  # into which a number is cut for a contingency table
+SHUFFLES = 8  # of the classes, to estimate the mutual information that chance gives
+FEWEST_WITH_LABEL = 5  # an any-of label with fewer rows on either side is not scored
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,147 +55,65 @@ class ClassCodes:
         return distinct, self.take(known).tables(levels[:, None], len(distinct))[0]
 
 
-def bits(counts: Array) -> Array:
-    """The entropy of the last axis times its total: the bits needed to name every row's class."""
-    totals = counts.sum(axis=-1)
-    return (xlogy(totals, totals) - xlogy(counts, counts).sum(axis=-1)) / np.log(2)
-
-
-def ratio(above: Array, below: Array) -> Array:
-    """A quotient in which an empty cell, level or class adds nothing."""
-    return above / np.where(below > 0, below, np.inf)
-
-
-def batches(positions: Array, cells_each: int) -> list[Array]:
-    step = max(1, MOST_CELLS // max(cells_each, 1))
-    return [positions[start : start + step] for start in range(0, len(positions), step)]
-
-
 @dataclass(frozen=True, eq=False)
-class Views:
-    """Ways to look at the columns. View i is column i itself; dates and texts have further ones after."""
+class DerivedColumns:
+    """The columns in the forms that are scored, called views.
+
+    View i is column i itself. After those come each date's month, weekday and hour, and each text's most
+    informative term.
+    """
 
     sources: Array  # the column that each view belongs to
     levels: Array  # (rows, views): codes, with 0 for a gap
     numbers: Array  # (rows, views): standardized, with 0 for a gap and for a view that has no order
     ordered: Array
-    tries: Array  # how many views of its column there were to choose from
-
-
-def views_of(block: FeatureBlock, classes: ClassCodes) -> Views:
-    width = len(block.columns)
-    sources, pieces, tries = list(range(width)), [block.values], np.ones(width)
-    for position in block.positions("date"):
-        cycles = np.floor(date_parts(block.values[:, position], circular=False)[:, 1:])
-        sources += [position] * cycles.shape[1]
-        pieces.append(cycles)
-        tries[position] += cycles.shape[1]
-    for position in block.positions("text"):
-        present = (block.counts[position] > 0).astype(float).tocsc()
-        present = present[:, present.getnnz(axis=0) >= 2]
-        if present.shape[1]:
-            sources.append(position)
-            pieces.append(present[:, [_most_telling(present, classes)]].toarray())
-            tries[position] += present.shape[1]
-    values = np.hstack(pieces)
-    levels = np.zeros(values.shape, dtype=np.int32)
-    binned = np.array(block.positions("continuous", "date", "text"), dtype=np.int64)
-    coded = np.setdiff1d(np.arange(len(sources)), binned)
-    levels[:, coded] = np.nan_to_num(values[:, coded], nan=-1) + 1
-    for batch in batches(binned, len(block)):
-        levels[:, batch] = _frequency_levels(values[:, batch], bin_count(len(block)))
-    ordered = np.zeros(len(sources), dtype=bool)
-    ordered[[*binned, *block.positions("ordinal")]] = True
-    for batch in batches(np.flatnonzero(ordered), len(block)):
-        values[:, batch] = _standardized(values[:, batch], classes.weights)
-    values[:, ~ordered] = 0
-    return Views(np.array(sources, dtype=np.int64), levels, values, ordered, tries[sources])
-
-
-def bin_count(rows: int) -> int:
-    """Fewer bins on a small table, so that the cells of a contingency table stay filled."""
-    return int(np.clip(np.sqrt(rows / 5), 2, MOST_BINS))
-
-
-def _frequency_levels(values: Array, bins: int) -> Array:
-    """Bins of about equal frequency, from 1. Tied values go together, by their middle rank."""
-    columns = np.ascontiguousarray(values.T)
-    order = np.argsort(columns, axis=1)
-    rising = np.take_along_axis(columns, order, axis=1)
-    starts = np.ones(rising.shape, dtype=bool)
-    starts[:, 1:] = rising[:, 1:] != rising[:, :-1]
-    first = np.flatnonzero(starts)
-    lengths = np.diff(first, append=starts.size)
-    middle = np.repeat(first % len(values) + lengths / 2, lengths).reshape(rising.shape)
-    known = ~np.isnan(rising)
-    by_rank = ratio(middle * bins, known.sum(axis=1, keepdims=True)).astype(np.int32) + 1
-    few_values = (starts & known).sum(axis=1, keepdims=True) <= bins
-    levels = np.empty(rising.shape, dtype=np.int32)
-    np.put_along_axis(levels, order, np.where(few_values, starts.cumsum(axis=1), by_rank) * known, axis=1)
-    return levels.T
-
-
-def _standardized(values: Array, weights: Array) -> Array:
-    known = ~np.isnan(values)
-    values = np.where(known, values, 0)
-    values = ratio(values, np.abs(values).max(axis=0))  # no overflow, and a constant is exactly 1 or -1
-    centred = (values - ratio(weights @ values, weights @ known)) * known
-    spread = np.sqrt(weights @ centred**2 / weights.sum())
-    return ratio(centred, np.where(spread > 1e-13, spread, 0))
-
-
-def _most_telling(present: Matrix, classes: ClassCodes) -> int:
-    """The term whose presence leaves the least doubt about the class."""
-    rows = np.arange(len(classes.codes))
-    doubt = np.zeros(present.shape[1])
-    for head in classes.codes.T:
-        members = sparse.csr_matrix((classes.weights, (rows, head)), shape=(len(rows), classes.count))
-        having = (present.T @ members).toarray()
-        lacking = np.bincount(head, classes.weights, classes.count) - having
-        doubt += bits(having) + bits(lacking.clip(min=0))
-    return int(doubt.argmin())
+    alternatives: Array  # how many views of its column there were to choose from
 
 
 @dataclass(frozen=True, eq=False)
-class Score:
-    """One entry for each column."""
+class ColumnScores:
+    """One measure of association, with an entry for each column."""
 
     value: Array
-    merit: Array  # for ranking: the score after allowing for what many levels or terms gain by luck
-    view: Array  # the view that earned it
+    adjusted: Array  # for ranking: the score less what a column with so many levels or terms gains by chance
+    view: Array  # the column's best view
+
+    @property
+    def merit(self) -> Array:
+        return self.adjusted
 
 
-def feature_scores(views: Views, classes: ClassCodes) -> dict[str, Score]:
-    """The three scores by name. Chi-squared's merit is minus the logarithm of its p-value.
+def feature_scores(views: DerivedColumns, classes: ClassCodes) -> dict[str, ColumnScores]:
+    """The three scores by name. Adjusted, chi-squared is minus the logarithm of its p-value.
 
     Over the labels of an any-of task, chi-squared is summed and the other two are averaged.
     """
     classes, rows = _without_rare_labels(classes), classes.weights.sum()
     chi2, information, levels, present = associations(views.levels, classes)
     freedom = (levels - 1) * (present - 1)
-    luck = np.log(views.tries)
-    surprise = -log_p_value(chi2.sum(axis=1), freedom.sum(axis=1)) - luck
+    selection_penalty = np.log(views.alternatives)
+    significance = -log_p_value(chi2.sum(axis=1), freedom.sum(axis=1)) - selection_penalty
     information = information.mean(axis=1)
     chance_bits = freedom.mean(axis=1) / (2 * rows * np.log(2))
-    thin = levels[:, 0] > MOST_BINS + 1  # that formula is too low where cells hold few rows
+    thin = levels[:, 0] > MOST_BINS + 1  # the formula above is too low where cells hold few rows
     chance_bits[thin] = _shuffled_information(views.levels[:, thin], classes)
-    chance_bits += luck / (classes.heads * rows * np.log(2))
+    chance_bits += selection_penalty / (classes.heads * rows * np.log(2))
     # Cramér's V for categories, the correlation ratio for numbers: both are Pearson's r in a 2 x 2 case.
     smaller_side = np.minimum(levels, present) - 1
     ordered = views.ordered[:, None]
-    squared = np.where(ordered, _explained(views.numbers, classes), ratio(chi2, rows * smaller_side))
+    squared = np.where(ordered, _explained(views.numbers, classes), ratio(chi2, rows * smaller_side, 0.0))
     squared = squared.mean(axis=1).clip(0, 1)
-    chance = np.where(ordered, present - 1, ratio(freedom, smaller_side)).mean(axis=1)
-    chance_squared = (chance + 2 * luck / classes.heads) / rows
+    chance = np.where(ordered, present - 1, ratio(freedom, smaller_side, 0.0)).mean(axis=1)
+    chance_squared = (chance + 2 * selection_penalty / classes.heads) / rows
     varies = levels[:, 0] > 1
     scored = {
-        "chi2": (chi2.sum(axis=1), surprise),
+        "chi2": (chi2.sum(axis=1), significance),
         "mutual_info": (information, information - chance_bits),
         "correlation": (np.sqrt(squared), squared - chance_squared),
     }
     return {
-        name: _best_views(value, np.where(varies, merit, -np.inf), views.sources)
-        for name, (value, merit) in scored.items()
+        name: _best_views(value, np.where(varies, adjusted, -np.inf), views.sources)
+        for name, (value, adjusted) in scored.items()
     }
 
 
@@ -211,16 +129,16 @@ def associations(levels: Array, classes: ClassCodes) -> Array:
             tables = classes.tables(levels[:, batch], size)
             by_level, by_class = tables.sum(axis=3, keepdims=True), tables.sum(axis=1, keepdims=True)
             rows = classes.weights.sum()
-            expected = ratio(by_level * by_class, rows)
-            found[0, batch] = ratio((tables - expected) ** 2, expected).sum(axis=(1, 3))
-            found[1, batch] = ratio(bits(by_class[:, 0]) - bits(tables).sum(axis=1), rows).clip(min=0)
+            expected = ratio(by_level * by_class, rows, 0.0)
+            found[0, batch] = ratio((tables - expected) ** 2, expected, 0.0).sum(axis=(1, 3))
+            found[1, batch] = ratio(bits(by_class[:, 0]) - bits(tables).sum(axis=1), rows, 0.0).clip(min=0)
             found[2, batch] = (by_level > 0).sum(axis=(1, 3))
             found[3, batch] = (by_class > 0).sum(axis=(1, 3))
     return found
 
 
 def log_p_value(chi2: Array, freedom: Array) -> Array:
-    """The logarithm of the chi-squared tail, which stays apart where the tail itself would be zero."""
+    """The logarithm of the chi-squared tail, accurate where the tail itself underflows to zero."""
     p_values = np.where(freedom > 0, chdtrc(np.maximum(freedom, 1), chi2), 1)
     far = p_values < 1e-300
     logs = np.log(np.where(far, 1, p_values))
@@ -232,7 +150,7 @@ def log_p_value(chi2: Array, freedom: Array) -> Array:
 
 
 def _without_rare_labels(classes: ClassCodes) -> ClassCodes:
-    """A label and a word that share their only row would score as high as any column can."""
+    """Leave out rare any-of labels: one that shares its only row with a term would get the top score."""
     if classes.heads == 1:
         return classes
     having = classes.codes.sum(axis=0)
@@ -253,11 +171,97 @@ def _explained(numbers: Array, classes: ClassCodes) -> Array:
     for batch in batches(np.arange(numbers.shape[1]), len(numbers)):
         one_level = np.zeros((len(numbers), len(batch)), dtype=np.int64)
         sums = classes.tables(one_level, 1, numbers[:, batch])
-        shares[batch] = ratio(sums[:, 0] ** 2, sizes * classes.weights.sum()).sum(axis=-1)
+        shares[batch] = ratio(sums[:, 0] ** 2, sizes * classes.weights.sum(), 0.0).sum(axis=-1)
     return shares
 
 
-def _best_views(value: Array, merit: Array, sources: Array) -> Score:
-    order = np.lexsort((-merit, sources))
+def _best_views(value: Array, adjusted: Array, sources: Array) -> ColumnScores:
+    order = np.lexsort((-adjusted, sources))
     best = order[np.unique(sources[order], return_index=True)[1]]
-    return Score(value[best], merit[best], best)
+    return ColumnScores(value[best], adjusted[best], best)
+
+
+def views_of(block: FeatureBlock, classes: ClassCodes) -> DerivedColumns:
+    width = len(block.columns)
+    sources, pieces, alternatives = list(range(width)), [block.values], np.ones(width)
+    for position in block.positions("date"):
+        cycles = np.floor(date_parts(block.values[:, position], circular=False)[:, 1:])
+        sources += [position] * cycles.shape[1]
+        pieces.append(cycles)
+        alternatives[position] += cycles.shape[1]
+    for position in block.positions("text"):
+        present = (block.counts[position] > 0).astype(float).tocsc()
+        present = present[:, present.getnnz(axis=0) >= 2]
+        if present.shape[1]:
+            sources.append(position)
+            pieces.append(present[:, [_most_informative_term(present, classes)]].toarray())
+            alternatives[position] += present.shape[1]
+    values = np.hstack(pieces)
+    levels = np.zeros(values.shape, dtype=np.int32)
+    binned = np.array(block.positions("continuous", "date", "text"), dtype=np.int64)
+    coded = np.setdiff1d(np.arange(len(sources)), binned)
+    levels[:, coded] = np.nan_to_num(values[:, coded], nan=-1) + 1
+    for batch in batches(binned, len(block)):
+        levels[:, batch] = _frequency_levels(values[:, batch], _bin_count(len(block)))
+    ordered = np.zeros(len(sources), dtype=bool)
+    ordered[[*binned, *block.positions("ordinal")]] = True
+    for batch in batches(np.flatnonzero(ordered), len(block)):
+        values[:, batch] = _standardized(values[:, batch], classes.weights)
+    values[:, ~ordered] = 0
+    return DerivedColumns(np.array(sources, dtype=np.int64), levels, values, ordered, alternatives[sources])
+
+
+def _bin_count(rows: int) -> int:
+    """Fewer bins on a small table, so that the cells of a contingency table stay filled."""
+    return int(np.clip(np.sqrt(rows / 5), 2, MOST_BINS))
+
+
+def _frequency_levels(values: Array, bins: int) -> Array:
+    """Bins of about equal frequency, from 1. Tied values go together, by their middle rank."""
+    columns = np.ascontiguousarray(values.T)
+    order = np.argsort(columns, axis=1)
+    rising = np.take_along_axis(columns, order, axis=1)
+    starts = np.ones(rising.shape, dtype=bool)
+    starts[:, 1:] = rising[:, 1:] != rising[:, :-1]
+    first = np.flatnonzero(starts)
+    lengths = np.diff(first, append=starts.size)
+    middle = np.repeat(first % len(values) + lengths / 2, lengths).reshape(rising.shape)
+    known = ~np.isnan(rising)
+    by_rank = ratio(middle * bins, known.sum(axis=1, keepdims=True), 0.0).astype(np.int32) + 1
+    few_values = (starts & known).sum(axis=1, keepdims=True) <= bins
+    levels = np.empty(rising.shape, dtype=np.int32)
+    np.put_along_axis(levels, order, np.where(few_values, starts.cumsum(axis=1), by_rank) * known, axis=1)
+    return levels.T
+
+
+def _standardized(values: Array, weights: Array) -> Array:
+    known = ~np.isnan(values)
+    values = np.where(known, values, 0)
+    largest = np.abs(values).max(axis=0)
+    values = values / np.where(largest > 0, largest, 1)  # no overflow, and a constant is exactly 1 or -1
+    centred = (values - ratio(weights @ values, weights @ known, 0.0)) * known
+    spread = np.sqrt(weights @ centred**2 / weights.sum())
+    return ratio(centred, np.where(spread > 1e-13, spread, 0), 0.0)
+
+
+def _most_informative_term(present: Matrix, classes: ClassCodes) -> int:
+    """The term whose presence leaves the least entropy in the class."""
+    rows = np.arange(len(classes.codes))
+    entropy = np.zeros(present.shape[1])
+    for head in classes.codes.T:
+        members = sparse.csr_matrix((classes.weights, (rows, head)), shape=(len(rows), classes.count))
+        having = (present.T @ members).toarray()
+        lacking = np.bincount(head, classes.weights, classes.count) - having
+        entropy += bits(having) + bits(lacking.clip(min=0))
+    return int(entropy.argmin())
+
+
+def bits(counts: Array) -> Array:
+    """The entropy of the last axis times its total: the bits needed to name every row's class."""
+    totals = counts.sum(axis=-1)
+    return (xlogy(totals, totals) - xlogy(counts, counts).sum(axis=-1)) / np.log(2)
+
+
+def batches(positions: Array, cells_each: int) -> list[Array]:
+    step = max(1, MOST_CELLS // max(cells_each, 1))
+    return [positions[start : start + step] for start in range(0, len(positions), step)]

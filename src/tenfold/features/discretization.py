@@ -9,32 +9,26 @@ from scipy.special import chdtri
 
 from tenfold.arrays import Array
 from tenfold.errors import TenfoldError, suggestion
-from tenfold.features.association import ClassCodes, batches, bits, ratio
+from tenfold.features.association import ClassCodes, batches, bits
 from tenfold.runtime.schema import FeatureBlock
+from tenfold.scoring.arithmetic import ratio
 
 METHODS = ("width", "frequency", "mdl", "chimerge")
 SUPERVISED = ("mdl", "chimerge")
-BINS = 10
-
-BINNED = ("width", "frequency")
-MOST_INTERVALS = 250
-
-SAME_BITS = 1e-9
-
-SIGNIFICANCE = 0.05
-MOST_AT_START = 1000  # a column with more intervals than this starts from bins of equal frequency
+BINS = 10  # a rule of thumb
+MOST_INTERVALS = 250  # the most levels that the encoder keeps in a column
+SIGNIFICANCE = 0.05  # of ChiMerge's test; the customary level
+MOST_AT_START = 1000  # with more intervals, ChiMerge starts from bins of equal frequency, to bound its time
+SAME_BITS = 1e-9  # splits whose entropies differ by less are tied
 
 
 class Discretization:
-    """`bins` is the most intervals a column gets. It is 10 unless given, but MDL needs no limit."""
+    """Turns a block's continuous columns into categories.
+
+    `bins` is the most intervals a column gets. It is 10 unless given, but MDL needs no limit.
+    """
 
     def __init__(self, method: str, bins: int | None = None) -> None:
-        if method not in METHODS:
-            raise TenfoldError(
-                f'--discretize has no method "{method}". {suggestion(str(method), METHODS, "--discretize")}'
-            )
-        if bins is not None and bins < 2:
-            raise TenfoldError(f"--discretize needs at least 2 intervals, but got {bins}. Ask for more.")
         self.method = method
         self.bins = bins
 
@@ -59,16 +53,17 @@ class Discretization:
             return chimerge_cuts(values, classes, bins)
         counted = classes.weights > 0
         if self.method == "width":
-            return [width_cuts(column, bins) for column in values[counted].T]
+            return [_width_cuts(column, bins) for column in values[counted].T]
         return [frequency_cuts(column, classes.weights[counted], bins) for column in values[counted].T]
 
 
 def read_discretization(text: str) -> Discretization:
+    """Read and check `--discretize`."""
     method, colon, bins = (part.strip() for part in str(text).lower().partition(":"))
     if method not in METHODS:
         remedy = suggestion(method, METHODS, "--discretize")
         raise TenfoldError(f'--discretize has no method "{method}". {remedy}')
-    if colon and not (method in BINNED and is_count(bins, 2, MOST_INTERVALS)):
+    if colon and not (method not in SUPERVISED and is_count(bins, 2, MOST_INTERVALS)):
         raise TenfoldError(
             f'Cannot read --discretize "{text}". Only width and frequency take a number of bins, '
             f"from 2 to {MOST_INTERVALS}, as in `--discretize width:5`."
@@ -80,40 +75,16 @@ def is_count(text: str, least: int, most: int) -> bool:
     return text.isdecimal() and len(text) < 10 and least <= int(text) <= most
 
 
-def cuts_after(distinct: Array, positions: Array) -> Array:
-    """Cuts halfway between some of the sorted distinct values and the next ones."""
-    below, above = distinct[positions], distinct[positions + 1]
-    halfway = below / 2 + above / 2
-    return np.where(halfway < above, halfway, below)  # neighbouring floats have nothing between them
+def interval_codes(values: Array, cuts: Array, missing: float = np.nan) -> Array:
+    """Each value's interval, or `missing` for NaN. A value on a cut belongs below it."""
+    return np.where(np.isnan(values), missing, np.searchsorted(cuts, values))
 
 
-def equal_shares(weights: Array, bins: int) -> Array:
-    """The positions after which to cut, for at most `bins` runs of about equal weight."""
-    if len(weights) <= bins:
-        return np.arange(len(weights) - 1)
-    reached = np.cumsum(weights)
-    positions = np.searchsorted(reached, reached[-1] * np.arange(1, bins) / bins)
-    return np.unique(positions.clip(max=len(weights) - 2))
-
-
-def frequency_cuts(values: Array, weights: Array, bins: int) -> Array:
-    """Cuts for at most `bins` bins. With no more values than bins, each value gets its own."""
-    known = ~np.isnan(values)
-    distinct, groups = np.unique(values[known], return_inverse=True)
-    return cuts_after(distinct, equal_shares(np.bincount(groups, weights[known]), bins))
-
-
-def width_cuts(values: Array, bins: int) -> Array:
-    known = values[~np.isnan(values)]
-    if not len(known) or known.min() == known.max():
-        return np.empty(0)
-    shares = np.arange(1, bins) / bins
-    return np.unique(known.min() * (1 - shares) + known.max() * shares)
-
-
-def interval_codes(values: Array, cuts: Array) -> Array:
-    """Each value's interval, or NaN for a gap. A value on a cut belongs below it."""
-    return np.where(np.isnan(values), np.nan, np.searchsorted(cuts, values))
+def interval_names(cuts: Array) -> tuple[str, ...]:
+    if not len(cuts):
+        return ("any value",)
+    texts = cut_texts(cuts)
+    return (f"up to {texts[0]}", *(f"{low} to {high}" for low, high in pairwise(texts)), f"over {texts[-1]}")
 
 
 def cut_texts(cuts: Array) -> list[str]:
@@ -126,28 +97,52 @@ def cut_texts(cuts: Array) -> list[str]:
     return texts
 
 
-def interval_names(cuts: Array) -> tuple[str, ...]:
-    if not len(cuts):
-        return ("any value",)
-    texts = cut_texts(cuts)
-    return (f"up to {texts[0]}", *(f"{low} to {high}" for low, high in pairwise(texts)), f"over {texts[-1]}")
+def _width_cuts(values: Array, bins: int) -> Array:
+    known = values[~np.isnan(values)]
+    if not len(known) or known.min() == known.max():
+        return np.empty(0)
+    shares = np.arange(1, bins) / bins
+    return np.unique(known.min() * (1 - shares) + known.max() * shares)
+
+
+def frequency_cuts(values: Array, weights: Array, bins: int) -> Array:
+    """Cuts for at most `bins` bins. With no more values than bins, each value gets its own."""
+    known = ~np.isnan(values)
+    distinct, groups = np.unique(values[known], return_inverse=True)
+    return cuts_after(distinct, _equal_shares(np.bincount(groups, weights[known]), bins))
+
+
+def _equal_shares(weights: Array, bins: int) -> Array:
+    """The positions after which to cut, for at most `bins` runs of about equal weight."""
+    if len(weights) <= bins:
+        return np.arange(len(weights) - 1)
+    reached = np.cumsum(weights)
+    positions = np.searchsorted(reached, reached[-1] * np.arange(1, bins) / bins)
+    return np.unique(positions.clip(max=len(weights) - 2))
+
+
+def cuts_after(distinct: Array, positions: Array) -> Array:
+    """Cuts halfway between some of the sorted distinct values and the next ones."""
+    below, above = distinct[positions], distinct[positions + 1]
+    halfway = below / 2 + above / 2
+    return np.where(halfway < above, halfway, below)  # neighbouring floats have nothing between them
 
 
 def mdl_cuts(values: Array, classes: ClassCodes, most_bins: int | None = None) -> Array:
     """One column's cuts. Under a limit, those that save the most bits are made first."""
     distinct, table = classes.by_value(values)
-    waiting = _paying_split(table, 0, len(table))
+    waiting = _best_split(table, 0, len(table))
     positions: list[int] = []
     while waiting and len(positions) + 1 != most_bins:
         _, start, middle, stop = heapq.heappop(waiting)
         positions.append(middle - 1)
-        for split in _paying_split(table, start, middle) + _paying_split(table, middle, stop):
+        for split in _best_split(table, start, middle) + _best_split(table, middle, stop):
             heapq.heappush(waiting, split)
     return cuts_after(distinct, np.array(sorted(positions), dtype=np.int64))
 
 
-def _paying_split(table: Array, start: int, stop: int) -> list[tuple[float, int, int, int]]:
-    """The best split of a run of values, as a heap entry, or nothing if it does not pay."""
+def _best_split(table: Array, start: int, stop: int) -> list[tuple[float, int, int, int]]:
+    """The best split of a run of values, as a heap entry, or nothing if it fails the MDL criterion."""
     if stop - start < 2:
         return []
     reached = np.cumsum(table[start:stop], axis=0)
@@ -160,7 +155,7 @@ def _paying_split(table: Array, start: int, stop: int) -> list[tuple[float, int,
 
 
 def _bits_saved(parts: Array) -> float:
-    """`parts` holds the class counts of the whole, of the side below and of the side above."""
+    """Fayyad and Irani's criterion. `parts` holds the class counts of the whole, the left and the right."""
     rows = parts[:, 0].sum(axis=-1)
     if rows[0] < 2 or rows.min() <= 0:
         return 0.0
@@ -169,7 +164,7 @@ def _bits_saved(parts: Array) -> float:
     choices = present[0] * np.log2(3) + np.log2(1 - 2 * 3.0 ** -present[0])  # log2(3^k - 2), for any k
     delta = choices - class_lists[0] + class_lists[1] + class_lists[2]
     by_head = needed[0] - needed[1] - needed[2] - delta
-    # With many labels, a cut is charged only to those that it helps, and pays for naming one.
+    # With any-of labels, only those that the cut helps are counted, less the bits to name one of them.
     return float(by_head.clip(min=0).sum() - np.log2(rows[0] - 1) - np.log2(len(by_head)))
 
 
@@ -192,14 +187,14 @@ def _first_intervals(values: Array, classes: ClassCodes) -> tuple[Array, Array]:
     if len(distinct) < 2:
         return np.empty(0), table
     # Neighbours with the same class shares would be merged first anyway.
-    positions = np.flatnonzero(_difference(table[:-1], table[1:]) > 0)
+    positions = np.flatnonzero(_chi_squared(table[:-1], table[1:]) > 0)
     table = np.add.reduceat(table, np.append(0, positions + 1))
-    kept = equal_shares(table[:, 0].sum(axis=-1), MOST_AT_START)
+    kept = _equal_shares(table[:, 0].sum(axis=-1), MOST_AT_START)
     return cuts_after(distinct, positions[kept]), np.add.reduceat(table, np.append(0, kept + 1))
 
 
 def _merge(tables: list[Array], threshold: float, most_bins: int) -> Array:
-    """Which cuts are left standing. Every column makes one merge a step, in a linked list of intervals."""
+    """Which cuts remain. Every column makes one merge a step, in a linked list of intervals."""
     sizes = np.array([len(table) for table in tables])
     end = max(sizes.max(), 1)  # an empty slot past the last interval, which index -1 also reaches
     counts = np.zeros((len(tables), end + 1, *tables[0].shape[1:]))
@@ -209,7 +204,7 @@ def _merge(tables: list[Array], threshold: float, most_bins: int) -> Array:
     before, after = slots - 1, slots + 1
     # Entry i compares interval i with the one before it, and is infinite where no cut stands.
     differences = np.full(slots.shape, np.inf)
-    differences[:, 1:] = _difference(counts[:, :-1], counts[:, 1:])
+    differences[:, 1:] = _chi_squared(counts[:, :-1], counts[:, 1:])
     differences[slots >= sizes[:, None]] = np.inf
     remaining, columns = sizes.copy(), np.arange(len(tables))
     while True:
@@ -224,12 +219,12 @@ def _merge(tables: list[Array], threshold: float, most_bins: int) -> Array:
         differences[merging, gone] = np.inf
         remaining[merging] -= 1
         for slot in (joined, following):
-            fresh = _difference(counts[merging, before[merging, slot]], counts[merging, slot])
+            fresh = _chi_squared(counts[merging, before[merging, slot]], counts[merging, slot])
             differences[merging, slot] = np.where((slot > 0) & (slot < sizes[merging]), fresh, np.inf)
 
 
-def _difference(first: Array, second: Array) -> Array:
+def _chi_squared(first: Array, second: Array) -> Array:
     """Chi-squared of two intervals, summed over heads, and rounded so that ties go to the lower pair."""
     in_first, in_second = first.sum(axis=-1, keepdims=True), second.sum(axis=-1, keepdims=True)
-    terms = ratio((first * in_second - second * in_first) ** 2, (first + second) * in_first * in_second)
+    terms = ratio((first * in_second - second * in_first) ** 2, (first + second) * in_first * in_second, 0.0)
     return terms.sum(axis=(-2, -1)).round(10)

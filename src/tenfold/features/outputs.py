@@ -61,7 +61,10 @@ class EncodedColumn:
 
 
 def date_parts(days: Array, circular: bool) -> Array:
-    """With `circular`, each cycle is a sine and a cosine, so that December lies next to January."""
+    """The days since 1970, then the month, weekday and hour.
+
+    With `circular`, each cycle is a sine and a cosine, so that December lies next to January.
+    """
     missing = np.isnan(days)
     whole = np.floor(np.where(missing, 0, days)).astype(np.int64)
     month = whole.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12

@@ -8,31 +8,28 @@ from tenfold.arrays import Array
 from tenfold.errors import TenfoldError, suggestion
 from tenfold.features.association import (
     ClassCodes,
-    Score,
-    Views,
+    ColumnScores,
+    DerivedColumns,
     associations,
     bits,
     feature_scores,
-    ratio,
     views_of,
 )
 from tenfold.features.discretization import is_count
 from tenfold.runtime.schema import FeatureBlock
+from tenfold.scoring.arithmetic import ratio
 
 METHODS = ("chi2", "mutual_info", "correlation")
 
-MOST_ROWS = 2000  # enough to tell whether two columns say the same
-MOST_LEVELS = 32
+# Rules of thumb that bound the time to measure the redundancy between columns.
+MOST_ROWS = 2000
+MOST_LEVELS = 32  # rarer levels are pooled
 
 
 class Selection:
-    """Keeps `count` whole columns, in their own order. With `diverse`, near copies of a kept one lose."""
+    """Keeps `count` whole columns, in their own order. With `diverse`, redundant ones are penalized."""
 
     def __init__(self, method: str, count: int, diverse: bool = False) -> None:
-        if method not in METHODS:
-            raise TenfoldError(f'--select has no method "{method}". {suggestion(str(method), METHODS)}')
-        if count < 1:
-            raise TenfoldError(f"--select must keep at least 1 column, but got {count}. Ask for more.")
         self.method = method
         self.count = count
         self.diverse = diverse
@@ -45,9 +42,9 @@ class Selection:
         views = views_of(block, classes)
         score = feature_scores(views, classes)[self.method]
         if self.diverse:
-            self.kept_ = np.sort(diverse_columns(score, views, classes.weights, self.count))
+            self.kept_ = np.sort(_diverse_columns(score, views, classes.weights, self.count))
         else:
-            self.kept_ = np.sort(np.argsort(-score.merit, kind="stable")[: self.count])
+            self.kept_ = np.sort(np.argsort(-score.adjusted, kind="stable")[: self.count])
         return self
 
     def transform(self, block: FeatureBlock) -> FeatureBlock:
@@ -62,6 +59,7 @@ class Selection:
 
 
 def read_selection(text: str) -> Selection:
+    """Read and check `--select`."""
     method, *rest = (part.strip() for part in str(text).lower().split(":"))
     if method not in METHODS:
         raise TenfoldError(f'--select has no method "{method}". {suggestion(method, METHODS)}')
@@ -73,28 +71,28 @@ def read_selection(text: str) -> Selection:
     return Selection(method, int(rest[0]), diverse=len(rest) == 2)
 
 
-def diverse_columns(score: Score, views: Views, weights: Array, count: int) -> Array:
-    """Picks in turn the column whose merit is highest once the share that an earlier pick has is taken off.
+def _diverse_columns(score: ColumnScores, views: DerivedColumns, weights: Array, count: int) -> Array:
+    """Greedily pick the column with the highest score times the share of it that no earlier pick explains.
 
-    A share suits all three scores, which the usual difference of mutual informations does not.
+    The usual mRMR subtracts mutual informations, which would suit only one of the three scores.
     """
     rows = np.flatnonzero(weights > 0)
     if len(rows) > MOST_ROWS:
         rows = np.random.default_rng(0).choice(rows, MOST_ROWS, replace=False)
-    ranking = np.argsort(-score.merit, kind="stable")  # so that a tie goes to the better column
+    ranking = np.argsort(-score.adjusted, kind="stable")  # so that a tie goes to the better column
     cells = np.ix_(rows, score.view[ranking])
-    overlap = _Overlap(views.levels[cells], views.numbers[cells], weights[rows] / weights[rows].mean())
-    merit, repeated = score.merit[ranking].clip(min=0), np.zeros(len(ranking))
+    redundancy = _Redundancy(views.levels[cells], views.numbers[cells], weights[rows] / weights[rows].mean())
+    relevance, repeated = score.adjusted[ranking].clip(min=0), np.zeros(len(ranking))
     picked = [0]
     while len(picked) < count:
-        repeated = np.maximum(repeated, overlap.shared_with(picked[-1]))
-        worth = merit * (1 - repeated) - 1e-12 * repeated
+        repeated = np.maximum(repeated, redundancy.shared_with(picked[-1]))
+        worth = relevance * (1 - repeated) - 1e-12 * repeated
         worth[picked] = -np.inf
         picked.append(int(worth.argmax()))
     return ranking[picked]
 
 
-class _Overlap:
+class _Redundancy:
     def __init__(self, levels: Array, numbers: Array, weights: Array) -> None:
         for column in np.flatnonzero(levels.max(axis=0) >= MOST_LEVELS):
             ranks = np.argsort(np.argsort(-np.bincount(levels[:, column]), kind="stable"))
@@ -103,13 +101,13 @@ class _Overlap:
         counts = ClassCodes.of(np.zeros(len(levels)), weights).tables(levels, levels.max() + 1)
         self.entropy = bits(counts[:, :, 0, 0]) / len(levels)
         weighted = numbers * np.sqrt(weights)[:, None]
-        self.directions = ratio(weighted, np.linalg.norm(weighted, axis=0))
+        self.directions = ratio(weighted, np.linalg.norm(weighted, axis=0), 0.0)
 
     def shared_with(self, column: int) -> Array:
         """The share of each column's entropy, or of its variance if that is more, that `column` explains."""
         other = ClassCodes.of(self.levels[:, column], self.weights)
         _, information, levels, present = associations(self.levels, other)[:, :, 0]
         chance = (levels - 1) * (present - 1) / (2 * len(self.levels) * np.log(2))
-        of_entropy = ratio(information - chance, self.entropy - chance)
+        of_entropy = ratio(information - chance, (self.entropy - chance).clip(min=0), 0.0)
         of_variance = (self.directions[:, column] @ self.directions) ** 2
         return np.maximum(of_entropy, of_variance).clip(0, 1)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.special import expit, softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import AdaBoostClassifier, HistGradientBoostingClassifier
 
 from tenfold.arrays import Array, Matrix
 from tenfold.errors import TenfoldError
+from tenfold.learners.base import Classifier
 from tenfold.learners.catalog import Settings
 
 REMEDY = "install the OpenMP library (`apt install libgomp1`, or `brew install libomp` on macOS)"
@@ -32,7 +32,7 @@ def make_boosting(settings: Settings, kinds: Sequence[str], seed: int) -> Any:
     return booster(**settings, categorical=categorical, random_state=seed)
 
 
-class _Booster(ClassifierMixin, BaseEstimator):
+class _Booster(Classifier):
     def __init__(
         self,
         rounds: int = 120,
@@ -50,10 +50,6 @@ class _Booster(ClassifierMixin, BaseEstimator):
         self.randomized = randomized
         self.categorical = categorical
         self.random_state = random_state
-
-    def predict(self, X: Matrix) -> Array:
-        scores = self.decision_function(X)
-        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
 
 
 class Boosting(_Booster):
@@ -82,12 +78,12 @@ class Boosting(_Booster):
             "seed": self.random_state,
             "num_threads": 1,
             "deterministic": True,
-            "force_col_wise": not sparse.issparse(X),  # left open, the layout is chosen by a stopwatch
+            "force_col_wise": not sparse.issparse(X),  # or LightGBM times both, and results vary
             "force_row_wise": sparse.issparse(X),
             "verbosity": -1,
         }
         data = lightgbm.Dataset(X, codes, weight=sample_weight, categorical_feature=list(self.categorical))
-        # Otherwise LightGBM ends by printing the model and parsing it again, which small fits feel.
+        # Otherwise LightGBM ends by printing the model and parsing it again, which slows small fits.
         self.booster_: Any = lightgbm.train(settings, data, self.rounds, keep_training_booster=True)
         return self
 
@@ -108,7 +104,7 @@ class Boosting(_Booster):
 
 
 class HistogramBoosting(_Booster):
-    """The stand-in. It takes only dense input, so of a sparse matrix it gets the fullest columns."""
+    """The fallback. It takes only dense input, so of a sparse matrix it gets the 500 fullest columns."""
 
     caveat = f"LightGBM cannot load, so scikit-learn's slower boosting stands in. To mend that, {REMEDY}."
 

@@ -6,16 +6,16 @@ of their time, and save a whole estimator for each.
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from tenfold.arrays import Array, Matrix
+from tenfold.learners.base import Classifier
 
-FEW_CLASSES = 5
+FEW_CLASSES = 5  # with no more, regression trees on class indicators are grown; a rule of thumb
 
 
-class Forest(ClassifierMixin, BaseEstimator):
-    """The best cuts on bootstrap samples; or, if `extra`, random cuts on all the rows."""
+class Forest(Classifier):
+    """A random forest, or with `extra` extremely randomized trees, each grown on all the rows."""
 
     def __init__(
         self,
@@ -52,9 +52,8 @@ class Forest(ClassifierMixin, BaseEstimator):
         for _ in range(self.trees):
             weights = sample_weight
             if not self.extra:
-                weights = np.bincount(random.choice(len(y), len(y), p=chances), minlength=len(y)).astype(
-                    float
-                )
+                drawn = random.choice(len(y), len(y), p=chances)
+                weights = np.bincount(drawn, minlength=len(y)).astype(float)
             self.trees_.append(grower.fit(X, targets, weights, check_input=False).tree_)
         return self
 
@@ -63,6 +62,3 @@ class Forest(ClassifierMixin, BaseEstimator):
         votes = np.asarray(sum(tree.value[tree.apply(X)] for tree in self.trees_))
         shares = votes.reshape(X.shape[0], -1) / len(self.trees_)
         return np.hstack([1 - shares, shares]) if len(self.classes_) == 2 else shares
-
-    def predict(self, X: Matrix) -> Array:
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]

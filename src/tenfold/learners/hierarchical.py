@@ -5,36 +5,59 @@ from collections.abc import Hashable, Mapping, Sequence
 from itertools import groupby
 from typing import Any, Self
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tenfold.arrays import Array
 from tenfold.errors import TenfoldError, TenfoldWarning, listing
-from tenfold.learners.base import encode_labels, row_weights
+from tenfold.features.fit_arguments import encode_labels, row_weights
+from tenfold.learners.base import (
+    Classifier,
+    fit_keyword,
+)
 
-ELSEWHERE = -1
-
+ELSEWHERE = -1  # the branch of a class that is not below the parent
 Lineage = tuple[Hashable, ...]  # a node's ancestors, top level first, and then the node
 
 
-class HierarchicalClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+class HierarchicalClassifier(MetaEstimatorMixin, Classifier):
     """One local classifier for each parent with several children; probabilities multiply down the path.
 
     Where a class is also the ancestor of others, stopping there is one more choice for its classifier.
 
     Parameters
     ----------
-    estimator : the local classifier, which gets the rows of X as they are. Logistic regression by default.
+    estimator : classifier, default=None
+        The local classifier, which gets the rows of X as they are. None is logistic regression.
         Without `predict_proba`, its `decision_function` goes through a softmax.
-    paths : each class's ancestors, top level first, as in `{"cat": ["animal", "mammal"], "rock": []}`.
-        None puts every class at the top.
+    paths : mapping of class to list, default=None
+        Each class's ancestors, top level first. None puts every class at the top.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted class labels.
+    estimators_ : list of classifiers
+        One for each parent with several children.
+    branches_ : ndarray of shape (n_estimators, n_classes)
+        For each of those, the child that leads to each class, or -1 for a class not below it.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `fit` was given a frame whose column names are strings.
+
+    Examples
+    --------
+    >>> paths = {"cat": ["animal"], "dog": ["animal"], "rock": []}
+    >>> X, y = [[1], [2], [5], [6], [20], [21]], ["cat", "cat", "dog", "dog", "rock", "rock"]
+    >>> model = HierarchicalClassifier(paths=paths).fit(X, y)
+    >>> len(model.estimators_), model.predict([[6]]).tolist()
+    (2, ['dog'])
     """
 
     def __init__(self, estimator: Any = None, paths: Mapping[Any, Sequence[Any]] | None = None) -> None:
@@ -50,6 +73,27 @@ class HierarchicalClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator)
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit a local classifier for each parent, on the rows below it.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_samples, n_features)
+            The training rows, in any form that the local classifier takes.
+        y : array-like of shape (n_samples,)
+            The class labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Passed to the local classifier. If that takes none, unequal weights give a warning.
+
+        Returns
+        -------
+        HierarchicalClassifier
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> HierarchicalClassifier().fit([[1], [2], [8], [9]], ["a", "a", "b", "b"]).classes_.tolist()
+        ['a', 'b']
+        """
         local = self._local()
         if not any(hasattr(local, method) for method in ("predict_proba", "decision_function")):
             raise ValueError(f"estimator must have predict_proba or decision_function, not {local!r}.")
@@ -58,7 +102,7 @@ class HierarchicalClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator)
         weights = row_weights(sample_weight, rows)
         lineages = _lineages(self.classes_.tolist(), self.paths)
         self.trained_ = np.bincount(labels, weights, len(self.classes_)) > 0
-        keyword = None if (weights == 1).all() else _weight_keyword(local)
+        keyword = None if (weights == 1).all() else fit_keyword(local, "sample_weight")
         if keyword is None and np.ptp(weights[weights > 0]) > 0:
             message = f"{type(local).__name__} takes no sample weights, so all rows with weight count alike."
             warnings.warn(message, TenfoldWarning, stacklevel=2)
@@ -73,6 +117,24 @@ class HierarchicalClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator)
         return self
 
     def predict_proba(self, X: Any) -> Array:
+        """The product of the local probabilities on the path to each class.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_samples, n_features)
+            Rows in the form that `fit` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The probabilities, in the order of `classes_`.
+
+        Examples
+        --------
+        >>> model = HierarchicalClassifier().fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
+        >>> model.predict_proba([[6]]).round(2).tolist()
+        [[0.31, 0.69]]
+        """
         check_is_fitted(self)
         X, rows = self._table(X, reset=False)
         probabilities = np.tile(self.trained_.astype(float), (rows, 1))
@@ -80,10 +142,6 @@ class HierarchicalClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator)
             below = branch != ELSEWHERE
             probabilities[:, below] *= _local_probabilities(estimator, X)[:, branch[below]]
         return probabilities
-
-    def predict(self, X: Any) -> Array:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
 
     def _local(self) -> Any:
         return LogisticRegression(max_iter=1000) if self.estimator is None else self.estimator
@@ -141,21 +199,13 @@ def _branches(lineages: list[Lineage], trained: Array) -> Array:
     return branches
 
 
-def _weight_keyword(estimator: Any) -> str | None:
-    if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
-        inner = _weight_keyword(last)
-        return inner and f"{name}__{inner}"
-    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
-
-
 def _take(X: Any, rows: Array) -> Any:
     if sparse.issparse(X):
         return X.tocsr()[rows]
     if isinstance(X, list | tuple):
         return [X[row] for row in rows]
-    table = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
-    return nw.to_native(table[rows], pass_through=True)
+    pandas_or_arrow = hasattr(X, "iloc") or type(X).__module__.startswith("pyarrow.")
+    return X.take(rows) if pandas_or_arrow else X[rows]
 
 
 def _local_probabilities(estimator: Any, X: Any) -> Array:

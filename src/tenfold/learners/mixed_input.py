@@ -4,42 +4,50 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from numbers import Real
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
+import polars as pl
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from tenfold.arrays import Array, Matrix
+from tenfold.data.frames import frame_columns, is_categorical, to_series
+from tenfold.features.fit_arguments import (
+    encode_labels,
+    row_weights,
+)
 from tenfold.features.outputs import EncodedColumn
-from tenfold.learners.base import column_outputs, encode_labels, row_weights
+from tenfold.learners.base import (
+    Classifier,
+    column_outputs,
+)
 
 KINDS = ("continuous", "categorical", "text")
 MISSING = -1
-MOST_RULE_TERMS = 500  # from one column of strings, for the learners that hold terms densely
-
+MOST_RULE_TERMS = 500  # from one column of strings, for the learners that hold terms densely; a rule of thumb
+# The tokens of scikit-learn's CountVectorizer. Fitted vocabularies depend on it, so it may not change.
 TERM = re.compile(r"\w\w+")
 
 
 @dataclass(frozen=True)
-class Blocks:
+class MixedRows:
     """Rows, with their columns gathered by kind."""
 
     continuous: Array  # NaN where missing
     codes: Array  # positions among the levels seen in training, or MISSING
     terms: Matrix  # CSR counts, with no stored zeros
 
-    def take(self, rows: Array) -> "Blocks":
-        return Blocks(self.continuous[rows], self.codes[rows], self.terms[rows])
+    def take(self, rows: Array) -> "MixedRows":
+        return MixedRows(self.continuous[rows], self.codes[rows], self.terms[rows])
 
 
 @dataclass(frozen=True)
-class BlockOutputs:
-    """What the columns of `Blocks` mean."""
+class MixedColumns:
+    """What the columns of `MixedRows` mean."""
 
     continuous: list[EncodedColumn]
     categorical: list[EncodedColumn]
@@ -67,8 +75,8 @@ class Schema:
         return np.flatnonzero(chosen)
 
 
-class MixedClassifier(ClassifierMixin, BaseEstimator):
-    """Reads a matrix or a raw frame into `Blocks` for its subclasses."""
+class MixedClassifier(Classifier):
+    """Reads a matrix or a raw frame into `MixedRows` for its subclasses."""
 
     kinds: Sequence[str] | None
 
@@ -80,10 +88,10 @@ class MixedClassifier(ClassifierMixin, BaseEstimator):
 
     def _read_training(
         self, X: Any, y: Any, sample_weight: Any, most_terms: int | None = None
-    ) -> tuple[Blocks, Array, Array]:
+    ) -> tuple[MixedRows, Array, Array]:
         """Learn the schema and the classes. Returns the rows that have weight, their labels and weights."""
         table = self._checked(X, reset=True)
-        rows = len(table[0]) if isinstance(table, list) else table.shape[0]
+        rows = len(table[0].cells) if isinstance(table, list) else table.shape[0]
         self.classes_, labels = encode_labels(y, rows)
         weights = row_weights(sample_weight, rows)
         used = weights > 0
@@ -94,27 +102,27 @@ class MixedClassifier(ClassifierMixin, BaseEstimator):
         continuous, categories, terms = _split(table, schema)
         seen = tuple(np.unique(column[used & ~np.isnan(column)]) for column in categories.T)
         self.schema_ = replace(schema, seen=seen)
-        blocks = Blocks(continuous, _codes(categories, seen), terms)
-        return blocks if used.all() else blocks.take(used), labels[used], weights[used]
+        data = MixedRows(continuous, _codes(categories, seen), terms)
+        return data if used.all() else data.take(used), labels[used], weights[used]
 
-    def _read(self, X: Any) -> Blocks:
+    def _read(self, X: Any) -> MixedRows:
         check_is_fitted(self)
         continuous, categories, terms = _split(self._checked(X, reset=False), self.schema_)
-        return Blocks(continuous, _codes(categories, self.schema_.seen), terms)
+        return MixedRows(continuous, _codes(categories, self.schema_.seen), terms)
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """A frame as a list of its columns; anything else as a numeric matrix."""
-        columns = frame_columns(X)
+        columns = _read_frame(X)
         if columns is None:
             return validate_data(
                 self, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite="allow-nan"
             )
-        if not columns or not len(columns[0]):
+        if not columns or columns[0].cells.is_empty():
             raise ValueError(f"X must have at least one row and one column, not the shape {X.shape}.")
         validate_data(self, X, reset=reset, skip_check_array=True)
         return columns
 
-    def _block_outputs(self, outputs: Sequence[EncodedColumn] | None) -> BlockOutputs:
+    def _named_columns(self, outputs: Sequence[EncodedColumn] | None) -> MixedColumns:
         check_is_fitted(self)
         schema = self.schema_
         named = column_outputs(self, outputs)
@@ -127,13 +135,100 @@ class MixedClassifier(ClassifierMixin, BaseEstimator):
             [_level_condition(output, value) for value in values]
             for output, values in zip(categorical, schema.seen, strict=True)
         ]
-        return BlockOutputs(continuous, categorical, conditions, terms)
+        return MixedColumns(continuous, categorical, conditions, terms)
 
 
-def _level_condition(output: EncodedColumn, value: float) -> str:
-    if output.kind == "flag":
-        return output.above(0.5) if value else output.at_most(0.5)
-    return output.equals(value)
+class _FrameColumn:
+    """One column of a frame. The frame parser decides its type and which cells are missing."""
+
+    def __init__(self, name: Any, source: Any) -> None:
+        self.name = name
+        self.source = source
+        self.cells = to_series(source, "cells")
+
+    def holds_numbers(self) -> bool:
+        given, parsed = self.source.dtype, self.cells.dtype
+        if is_categorical(given) or type(given).__name__ == "SparseDtype":
+            return False
+        if str(given).lower() == "object":
+            types = {type(value) for value in self._values() if value is not None}
+            return bool(types) and all(issubclass(each, Real) and each is not bool for each in types)
+        kind = getattr(given, "kind", None)  # NumPy's letter, for the pandas types that parse as strings
+        if parsed.is_temporal() or parsed.is_nested() or kind == "m":
+            shown = given if parsed == pl.String else parsed
+            raise ValueError(f'Column "{self.name}" has the type {shown}. Convert it to numbers or strings.')
+        return parsed.is_numeric() or kind in ("i", "u", "f")
+
+    def numbers(self) -> Array:
+        if self.cells.dtype.is_numeric():
+            return self.cells.cast(pl.Float64).to_numpy()
+        try:
+            return np.array([np.nan if value is None else float(value) for value in self._values()])
+        except ValueError as error:
+            raise ValueError(f'Column "{self.name}" must hold numbers: {error}.') from None
+
+    def levels(self, used: Array) -> Array:
+        return np.array(
+            sorted({word for word in compress(self._words(), used) if word is not None}), dtype=str
+        )
+
+    def codes(self, levels: Array) -> Array:
+        positions: dict[str | None, int] = {level: code for code, level in enumerate(levels.tolist())}
+        return np.array([positions.get(word, np.nan) for word in self._words()], dtype=float)
+
+    def vocabulary(self, used: Array, most: int | None) -> Array:
+        """The terms of the used rows, or the `most` that appear in the most rows."""
+        rows_with = Counter(term for terms in compress(self._terms(), used) for term in set(terms))
+        commonest = sorted(rows_with, key=lambda term: (-rows_with[term], term))[:most]
+        return np.array(sorted(commonest), dtype=str)
+
+    def term_counts(self, vocabulary: Array) -> Matrix:
+        """One entry for each occurrence of a term. `_split` sums the duplicates."""
+        positions = {term: position for position, term in enumerate(vocabulary.tolist())}
+        found = [[positions[term] for term in terms if term in positions] for terms in self._terms()]
+        starts = np.cumsum([0, *map(len, found)])
+        indices = np.array([position for row in found for position in row], dtype=np.intp)
+        return sparse.csr_array((np.ones(len(indices)), indices, starts), shape=(len(found), len(vocabulary)))
+
+    def _values(self) -> list[Any]:
+        """The source's own Python values, since fitted levels are spelt as Python prints them."""
+        pairs = zip(self.source.to_list(), self.cells.is_null().to_list(), strict=True)
+        return [None if missing else value for value, missing in pairs]
+
+    def _words(self) -> list[str | None]:
+        # A missing cell makes pandas turn whole numbers into floats, which must name the same category.
+        values = (
+            int(each) if isinstance(each, float) and each.is_integer() else each for each in self._values()
+        )
+        return [None if value is None else str(value) for value in values]
+
+    def _terms(self) -> list[list[str]]:
+        return [TERM.findall(word.casefold()) if word else [] for word in self._words()]
+
+
+def _read_frame(X: Any) -> list[_FrameColumn] | None:
+    """The columns of a polars, pandas or Arrow frame, or None for anything else."""
+    if hasattr(X, "column_names") and hasattr(X, "__arrow_c_stream__"):
+        X = pl.DataFrame(X)
+    if isinstance(X, pl.DataFrame) or (hasattr(X, "iloc") and X.ndim == 2):
+        return [_FrameColumn(name, source) for name, source in frame_columns(X)]
+    return None
+
+
+def _frame_schema(
+    columns: list[_FrameColumn], kinds: Sequence[str] | None, used: Array, most_terms: int | None
+) -> Schema:
+    numeric = [column.holds_numbers() for column in columns]
+    checked = _checked_kinds(kinds, ["continuous" if numbers else "categorical" for numbers in numeric])
+    levels, vocabularies = {}, {}
+    for position, column in enumerate(columns):
+        if numeric[position]:
+            continue
+        if checked[position] == "categorical":
+            levels[position] = column.levels(used)
+        elif checked[position] == "text":
+            vocabularies[position] = column.vocabulary(used, most_terms)
+    return Schema(checked, levels, vocabularies, ())
 
 
 def _checked_kinds(kinds: Sequence[str] | None, inferred: list[str]) -> Array:
@@ -149,27 +244,11 @@ def _checked_kinds(kinds: Sequence[str] | None, inferred: list[str]) -> Array:
     return np.array(kinds, dtype=str)
 
 
-def _frame_schema(
-    columns: list[Any], kinds: Sequence[str] | None, used: Array, most_terms: int | None
-) -> Schema:
-    numeric = [holds_numbers(column) for column in columns]
-    checked = _checked_kinds(kinds, ["continuous" if numbers else "categorical" for numbers in numeric])
-    levels, vocabularies = {}, {}
-    for position, column in enumerate(columns):
-        if numeric[position]:
-            continue
-        if checked[position] == "categorical":
-            levels[position] = levels_of(column, used)
-        elif checked[position] == "text":
-            vocabularies[position] = vocabulary_of(column, used, most_terms)
-    return Schema(checked, levels, vocabularies, ())
-
-
 def _split(table: Any, schema: Schema) -> tuple[Array, Array, Matrix]:
     """The continuous columns and the categorical ones, dense, and the term counts, sparse."""
     tokenized = []
     if isinstance(table, list):
-        tokenized = [as_term_counts(table[c], terms) for c, terms in schema.vocabularies.items()]
+        tokenized = [table[c].term_counts(terms) for c, terms in schema.vocabularies.items()]
         table = _frame_matrix(table, schema)
     elif schema.levels or schema.vocabularies:
         raise ValueError("This model was fitted on a frame with words in it, so X must be a frame too.")
@@ -183,13 +262,13 @@ def _split(table: Any, schema: Schema) -> tuple[Array, Array, Matrix]:
     return _dense(continuous), _dense(categories), terms
 
 
-def _frame_matrix(columns: list[Any], schema: Schema) -> Array:
-    matrix = np.zeros((len(columns[0]), len(columns)))
+def _frame_matrix(columns: list[_FrameColumn], schema: Schema) -> Array:
+    matrix = np.zeros((len(columns[0].cells), len(columns)))
     for position, column in enumerate(columns):
         if position in schema.levels:
-            matrix[:, position] = as_codes(column, schema.levels[position])
+            matrix[:, position] = column.codes(schema.levels[position])
         elif position not in schema.vocabularies:
-            matrix[:, position] = as_numbers(column)
+            matrix[:, position] = column.numbers()
     return check_array(matrix, ensure_all_finite="allow-nan", input_name="X")
 
 
@@ -207,76 +286,7 @@ def _codes(categories: Array, seen: tuple[Array, ...]) -> Array:
     return codes
 
 
-def frame_columns(table: Any) -> list[Any] | None:
-    """The columns of a frame, or None for anything else."""
-    frame = nw.from_native(table, eager_only=True, pass_through=True)
-    return list(frame.iter_columns()) if isinstance(frame, nw.DataFrame) else None
-
-
-def holds_numbers(column: Any) -> bool:
-    if column.dtype.is_temporal() or column.dtype.is_nested():
-        raise ValueError(
-            f'Column "{column.name}" has the type {column.dtype}. Convert it to numbers or strings.'
-        )
-    if column.dtype == nw.Object:
-        known = [cell for cell in _cells(column) if cell is not None]
-        return bool(known) and all(isinstance(cell, Real) and not isinstance(cell, bool) for cell in known)
-    return bool(column.dtype.is_numeric())
-
-
-def as_numbers(column: Any) -> Array:
-    if column.dtype.is_numeric() and not column.null_count():
-        return np.asarray(column.to_numpy(), dtype=float)
-    try:
-        return np.array([np.nan if cell is None else float(cell) for cell in _cells(column)])
-    except ValueError as error:
-        raise ValueError(f'Column "{column.name}" must hold numbers: {error}.') from None
-
-
-def levels_of(column: Any, used: Array) -> Array:
-    seen = {word for word, use in zip(_words(column), used, strict=True) if use and word is not None}
-    return np.array(sorted(seen), dtype=str)
-
-
-def as_codes(column: Any, levels: Array) -> Array:
-    positions: dict[str | None, int] = {level: code for code, level in enumerate(levels.tolist())}
-    return np.array([positions.get(word, np.nan) for word in _words(column)], dtype=float)
-
-
-def vocabulary_of(column: Any, used: Array, most: int | None) -> Array:
-    """The terms of a column of text, or the `most` that appear in the most rows."""
-    rows_with: Counter[str] = Counter()
-    for terms, use in zip(_terms(column), used, strict=True):
-        if use:
-            rows_with.update(set(terms))
-    commonest = sorted(rows_with, key=lambda term: (-rows_with[term], term))[:most]
-    return np.array(sorted(commonest), dtype=str)
-
-
-def as_term_counts(column: Any, vocabulary: Array) -> Matrix:
-    positions = {term: position for position, term in enumerate(vocabulary.tolist())}
-    found = [[positions[term] for term in terms if term in positions] for terms in _terms(column)]
-    starts = np.cumsum([0, *map(len, found)])
-    indices = np.array([position for row in found for position in row], dtype=np.intp)
-    counts = sparse.csr_array((np.ones(len(indices)), indices, starts), shape=(len(found), len(vocabulary)))
-    counts.sum_duplicates()
-    return counts
-
-
-def _cells(column: Any) -> list[Any]:
-    """The values, with None for every way of writing a gap (NaN alone differs from itself)."""
-    pairs = zip(column.to_list(), column.is_null().to_list(), strict=True)
-    return [None if null or cell != cell else cell for cell, null in pairs]
-
-
-def _words(column: Any) -> list[str | None]:
-    return [None if cell is None else _word(cell) for cell in _cells(column)]
-
-
-def _word(cell: object) -> str:
-    # A gap makes pandas turn whole numbers into floats, which must still name the same category.
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-
-
-def _terms(column: Any) -> list[list[str]]:
-    return [TERM.findall(word.casefold()) if word else [] for word in _words(column)]
+def _level_condition(output: EncodedColumn, value: float) -> str:
+    if output.kind == "flag":
+        return output.above(0.5) if value else output.at_most(0.5)
+    return output.equals(value)

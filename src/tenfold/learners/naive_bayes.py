@@ -7,7 +7,10 @@ import numpy as np
 from scipy.special import log_softmax
 
 from tenfold.arrays import Array, Matrix
-from tenfold.learners.base import check_number, class_table
+from tenfold.features.fit_arguments import check_number
+from tenfold.learners.base import (
+    class_table,
+)
 from tenfold.learners.mixed_input import MISSING, MixedClassifier
 
 FARTHEST = 1e100  # standard deviations; a cap that keeps their squares finite
@@ -20,9 +23,36 @@ class MixedNaiveBayes(MixedClassifier):
 
     Parameters
     ----------
-    kinds : "continuous", "categorical" or "text" for each column. By default a frame's types decide,
-        and an array is all continuous.
-    alpha : the count added to every category and term, in every class.
+    kinds : list of {"continuous", "categorical", "text"}, default=None
+        The kind of each column. By default a frame's numeric columns are continuous and its others
+        categorical, and an array is all continuous. A text column holds strings, or one term's counts.
+    alpha : float, default=1.0
+        The count added to every category and term, in every class.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted class labels.
+    log_prior_ : ndarray of shape (n_classes,)
+        The logarithm of each class's share of the training weight.
+    means_, deviations_ : ndarray of shape (n_classes, n_varying)
+        The Gaussians of the continuous columns that vary.
+    level_log_shares_ : list of ndarray of shape (n_levels + 1, n_classes)
+        For each categorical column, the log likelihood of each level, and last zeros for a missing cell.
+    term_log_shares_ : ndarray of shape (n_terms, n_classes)
+        The log likelihood of each term.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `fit` was given a frame whose column names are strings.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> X = pl.DataFrame({"age": [20, 25, None, 60], "note": ["win cash", "cash now", "lunch", "at lunch"]})
+    >>> model = MixedNaiveBayes(kinds=["continuous", "text"]).fit(X, ["spam", "spam", "ham", "ham"])
+    >>> model.predict(pl.DataFrame({"age": [None], "note": ["free cash"]})).tolist()
+    ['spam']
     """
 
     def __init__(self, kinds: Sequence[str] | None = None, alpha: float = 1.0) -> None:
@@ -30,8 +60,29 @@ class MixedNaiveBayes(MixedClassifier):
         self.alpha = alpha
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn each column's distribution in each class.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_samples, n_features)
+            The training rows. Cells may be missing.
+        y : array-like of shape (n_samples,)
+            The class labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of 2 counts as two copies of the row.
+
+        Returns
+        -------
+        MixedNaiveBayes
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> MixedNaiveBayes().fit([[1], [2], [8], [9]], ["a", "a", "b", "b"]).classes_.tolist()
+        ['a', 'b']
+        """
         check_number("alpha", self.alpha, above=0)
-        blocks, labels, weights = self._read_training(X, y, sample_weight)
+        data, labels, weights = self._read_training(X, y, sample_weight)
         classes = len(self.classes_)
         membership = np.zeros((classes, len(labels)))
         membership[labels, np.arange(len(labels))] = weights
@@ -39,23 +90,41 @@ class MixedNaiveBayes(MixedClassifier):
             self.log_prior_ = np.log(membership.sum(axis=1) / weights.sum())
 
         self.gaussian_columns_, self.means_, self.deviations_ = _gaussians(
-            blocks.continuous, labels, membership
+            data.continuous, labels, membership
         )
         self.level_log_shares_ = []
-        for codes, levels in zip(blocks.codes.T, self.schema_.level_counts, strict=True):
+        for codes, levels in zip(data.codes.T, self.schema_.level_counts, strict=True):
             known = codes != MISSING
             counts = class_table(codes[known], labels[known], (levels, classes), weights[known])
             # MISSING indexes the last row, which favours no class.
             self.level_log_shares_.append(np.vstack([self._log_shares(counts), np.zeros(classes)]))
-        self.term_log_shares_ = self._log_shares(blocks.terms.T @ membership.T)
+        self.term_log_shares_ = self._log_shares(data.terms.T @ membership.T)
         return self
 
     def predict_log_proba(self, X: Matrix) -> Array:
-        blocks = self._read(X)
-        joint = self.log_prior_ + blocks.terms @ self.term_log_shares_
-        for codes, log_shares in zip(blocks.codes.T, self.level_log_shares_, strict=True):
+        """The logarithm of the posterior probability of each class.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_samples, n_features)
+            Rows in the form that `fit` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The log probabilities, in the order of `classes_`.
+
+        Examples
+        --------
+        >>> model = MixedNaiveBayes().fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
+        >>> model.predict_log_proba([[5.1]]).round(2).tolist()
+        [[-2.86, -0.06]]
+        """
+        data = self._read(X)
+        joint = self.log_prior_ + data.terms @ self.term_log_shares_
+        for codes, log_shares in zip(data.codes.T, self.level_log_shares_, strict=True):
             joint += log_shares[codes]
-        values = blocks.continuous.take(self.gaussian_columns_, axis=1)
+        values = data.continuous.take(self.gaussian_columns_, axis=1)
         for label, (mean, deviation) in enumerate(zip(self.means_, self.deviations_, strict=True)):
             with np.errstate(over="ignore"):
                 distance = np.clip((values - mean) / deviation, -FARTHEST, FARTHEST)
@@ -63,11 +132,25 @@ class MixedNaiveBayes(MixedClassifier):
         return log_softmax(joint, axis=1)
 
     def predict_proba(self, X: Matrix) -> Array:
-        return np.exp(self.predict_log_proba(X))
+        """The posterior probability of each class.
 
-    def predict(self, X: Matrix) -> Array:
-        best = self.predict_log_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_samples, n_features)
+            Rows in the form that `fit` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The probabilities, in the order of `classes_`.
+
+        Examples
+        --------
+        >>> model = MixedNaiveBayes().fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
+        >>> model.predict_proba([[5.1]]).round(2).tolist()
+        [[0.06, 0.94]]
+        """
+        return np.exp(self.predict_log_proba(X))
 
     def _log_shares(self, counts: Array) -> Array:
         smoothed = counts + self.alpha
@@ -95,7 +178,7 @@ def _gaussians(values: Array, labels: Array, membership: Array) -> tuple[Array, 
     pooled_variance = within + (counts * (means - pooled_mean) ** 2).sum(axis=0) / total
     variances = np.where(observed, squares / divisor, pooled_variance)
 
-    # Rounding to a step hides a variance of step^2 / 12, and a few rows can agree by luck.
+    # Rounding to a step hides a variance of step^2 / 12, and a class of few rows may have none by chance.
     floor = np.maximum(_resolution(values) ** 2 / 12, within / np.maximum(counts, 1))
     floor = np.maximum(floor, np.finfo(float).eps ** 2)
     return columns, low + span * means, span * np.sqrt(np.maximum(variances, floor))

@@ -2,15 +2,17 @@
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.neighbors import NearestNeighbors
 
 from tenfold.arrays import Array, Matrix
+from tenfold.learners.base import Classifier
 
-GRID = 2.0**12
+GRID = 2.0**12  # values are rounded to multiples of 1 / GRID; a power of two, so that they are exact
 
 
-class Neighbours(ClassifierMixin, BaseEstimator):
+class Neighbours(Classifier):
+    """The `k` nearest training rows vote, by their sample weights and optionally by their distance."""
+
     def __init__(self, k: int = 15, weights: str = "uniform") -> None:
         self.k = k
         self.weights = weights
@@ -33,9 +35,6 @@ class Neighbours(ClassifierMixin, BaseEstimator):
         cells = np.arange(len(votes))[:, None] * len(self.classes_) + self.codes_[nearest]
         totals = np.bincount(cells.ravel(), votes.ravel(), len(votes) * len(self.classes_))
         return totals.reshape(len(votes), -1) / votes.sum(axis=1, keepdims=True)
-
-    def predict(self, X: Matrix) -> Array:
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
 
 def _on_grid(X: Matrix) -> Matrix:

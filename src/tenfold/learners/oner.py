@@ -7,22 +7,21 @@ import numpy as np
 from sklearn.utils import Tags
 
 from tenfold.arrays import Array, Matrix
-from tenfold.features.discretization import cuts_after
+from tenfold.features.discretization import cuts_after, interval_codes
+from tenfold.features.fit_arguments import check_whole
 from tenfold.features.outputs import EncodedColumn
 from tenfold.learners.base import (
-    bin_codes,
+    PRIOR_ROWS,
+    TOLERANCE,
     bin_conditions,
-    check_whole,
     class_labels,
     class_table,
     conclusion,
     shrink,
     smoothed_shares,
 )
-from tenfold.learners.mixed_input import MISSING, MOST_RULE_TERMS, Blocks, MixedClassifier
+from tenfold.learners.mixed_input import MISSING, MOST_RULE_TERMS, MixedClassifier, MixedRows
 
-PRIOR_ROWS = 1.0  # so light that it only breaks ties between whole rows
-ROUNDING = 1e-9  # sums of weights that differ by less are equal
 NO_CUTS = np.empty(0)
 
 
@@ -34,9 +33,35 @@ class OneR(MixedClassifier):
 
     Parameters
     ----------
-    kinds : "continuous", "categorical" or "text" for each column. By default a frame's types decide,
-        and an array is all continuous.
-    min_bucket : the fewest rows of its own class in an interval, other than the last.
+    kinds : list of {"continuous", "categorical", "text"}, default=None
+        The kind of each column. By default a frame's numeric columns are continuous and its others
+        categorical, and an array is all continuous. A text column holds strings, or one term's counts.
+    min_bucket : int, default=6
+        The fewest rows of its own class in an interval, other than the last.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted class labels.
+    kind_ : str
+        The kind of the chosen column.
+    column_ : int
+        Its position among the columns, or terms, of that kind.
+    cuts_ : ndarray
+        The edges between its intervals, if it is continuous.
+    probabilities_ : ndarray of shape (n_values + 1, n_classes)
+        The smoothed class shares of each value or interval, and last of a missing cell.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `fit` was given a frame whose column names are strings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> OneR().fit(X, y).describe()[0]
+    'if x3 <= 0.8 then 0 (50 rows, 0 wrong)'
     """
 
     def __init__(self, kinds: Sequence[str] | None = None, min_bucket: int = 6) -> None:
@@ -49,17 +74,38 @@ class OneR(MixedClassifier):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Choose the column and learn its rules.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_samples, n_features)
+            The training rows. Cells may be missing.
+        y : array-like of shape (n_samples,)
+            The class labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of 2 counts as two copies of the row.
+
+        Returns
+        -------
+        OneR
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> OneR(min_bucket=1).fit([[1], [2], [8], [9]], ["a", "a", "b", "b"]).classes_.tolist()
+        ['a', 'b']
+        """
         check_whole("min_bucket", self.min_bucket, least=1)
-        blocks, labels, weights = self._read_training(X, y, sample_weight, MOST_RULE_TERMS)
+        data, labels, weights = self._read_training(X, y, sample_weight, MOST_RULE_TERMS)
         classes = len(self.classes_)
         prior = smoothed_shares(np.bincount(labels, weights, classes))
         most_right = -1.0
-        for kind, column, cuts, values in self._candidates(blocks, labels, weights):
+        for kind, column, cuts, values in self._candidates(data, labels, weights):
             shape = (values + 1, classes)
-            branches = _branches(blocks, kind, column, cuts) % shape[0]  # MISSING comes last
+            branches = _branches(data, kind, column, cuts) % shape[0]  # MISSING comes last
             counts = class_table(branches, labels, shape, weights)
             right = counts.max(axis=1).sum() / weights.sum()
-            if right > most_right + ROUNDING:
+            if right > most_right + TOLERANCE:
                 most_right = right
                 self.kind_, self.column_, self.cuts_ = kind, column, cuts
                 self.probabilities_ = shrink(counts, prior, PRIOR_ROWS)
@@ -69,18 +115,51 @@ class OneR(MixedClassifier):
         return self
 
     def predict_proba(self, X: Matrix) -> Array:
+        """The smoothed class shares of the rule that each row meets.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_samples, n_features)
+            Rows in the form that `fit` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The probabilities, in the order of `classes_`.
+
+        Examples
+        --------
+        >>> model = OneR(min_bucket=1).fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
+        >>> model.predict_proba([[6]]).round(2).tolist()
+        [[0.17, 0.83]]
+        """
         branches = _branches(self._read(X), self.kind_, self.column_, self.cuts_)
         return self.probabilities_[branches]
-
-    def predict(self, X: Matrix) -> Array:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
 
     def describe(
         self, outputs: Sequence[EncodedColumn] | None = None, class_names: Sequence[str] | None = None
     ) -> list[str]:
-        """One line for each value, with the training rows that it covers and gets wrong."""
-        named = self._block_outputs(outputs)
+        """One line for each value, with the training rows that it covers and gets wrong.
+
+        Parameters
+        ----------
+        outputs : sequence of EncodedColumn, default=None
+            What each input column means, if X was encoded. By default, the column names or x0, x1, ...
+        class_names : sequence of str, default=None
+            A name for each of `classes_`. By default, the labels themselves.
+
+        Returns
+        -------
+        list of str
+            The lines.
+
+        Examples
+        --------
+        >>> model = OneR(min_bucket=1).fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
+        >>> model.describe()
+        ['if x0 <= 5 then a (2 rows, 0 wrong)', 'if x0 > 5 then b (2 rows, 0 wrong)']
+        """
+        named = self._named_columns(outputs)
         names = class_labels(self.classes_, class_names)
         if self.kind_ == "continuous":
             output = named.continuous[self.column_]
@@ -100,24 +179,24 @@ class OneR(MixedClassifier):
         ]
 
     def _candidates(
-        self, blocks: Blocks, labels: Array, weights: Array
+        self, data: MixedRows, labels: Array, weights: Array
     ) -> Iterator[tuple[str, int, Array, int]]:
         """Each column's kind, its position among that kind, its cuts and its number of values."""
         for column, levels in enumerate(self.schema_.level_counts):
             yield "categorical", column, NO_CUTS, levels
-        for column in range(blocks.terms.shape[1]):
+        for column in range(data.terms.shape[1]):
             yield "text", column, NO_CUTS, 2
-        for column, values in enumerate(blocks.continuous.T):
+        for column, values in enumerate(data.continuous.T):
             cuts = holte_cuts(values, labels, weights, self.min_bucket)
             yield "continuous", column, cuts, len(cuts) + 1
 
 
-def _branches(blocks: Blocks, kind: str, column: int, cuts: Array) -> Array:
+def _branches(data: MixedRows, kind: str, column: int, cuts: Array) -> Array:
     if kind == "continuous":
-        return bin_codes(blocks.continuous[:, column], cuts, MISSING)
+        return interval_codes(data.continuous[:, column], cuts, MISSING)
     if kind == "categorical":
-        return blocks.codes[:, column]
-    return (blocks.terms[:, [column]].toarray().ravel() > 0).astype(np.intp)
+        return data.codes[:, column]
+    return (data.terms[:, [column]].toarray().ravel() > 0).astype(np.intp)
 
 
 def holte_cuts(values: Array, labels: Array, weights: Array, min_bucket: int) -> Array:
@@ -135,7 +214,7 @@ def holte_cuts(values: Array, labels: Array, weights: Array, min_bucket: int) ->
     before = np.vstack([np.zeros(counts.shape[1]), counts.cumsum(axis=0)])
 
     # Find at once where an interval would end from every start, then follow the chain from the first.
-    filled = np.min([np.searchsorted(seen, seen[:-1] + min_bucket - ROUNDING) for seen in before.T], axis=0)
+    filled = np.min([np.searchsorted(seen, seen[:-1] + min_bucket - TOLERANCE) for seen in before.T], axis=0)
     filled = filled.clip(np.arange(1, size + 1), size)
     leaders = np.append(counts.argmax(axis=1), -1)
     changes = np.flatnonzero(np.diff(leaders)) + 1

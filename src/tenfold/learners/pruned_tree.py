@@ -6,43 +6,51 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from scipy.special import betaincinv
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tenfold.arrays import Array, Matrix
-from tenfold.features.outputs import EncodedColumn
-from tenfold.learners.base import (
+from tenfold.features.fit_arguments import (
     check_number,
     check_switch,
     check_whole,
-    class_labels,
-    column_outputs,
-    conclusion,
     encode_labels,
     private_random_state,
     row_weights,
+)
+from tenfold.features.outputs import EncodedColumn
+from tenfold.learners.base import (
+    Classifier,
+    class_labels,
+    column_outputs,
+    conclusion,
     shrink,
     smoothed_shares,
 )
 
 LEAF = -1
 LEAST_SAVING = 0.1  # estimated errors that a subtree must save to stay, as in C4.5
+# Rules of thumb for smoothing the probabilities.
 HALF_TRUST_ROWS = 5.0  # a split chosen on this many rows moves the probabilities half of the way
 PARENT_ROWS = 1.0  # the weight of a parent's probabilities in its child's, in rows
 
 
-class PrunedTree(ClassifierMixin, BaseEstimator):
+class PrunedTree(Classifier):
     """A binary tree grown on entropy, then cut back wherever a leaf's pessimistic error is no worse.
 
     Parameters
     ----------
-    confidence : C4.5's confidence factor, above 0 and at most 0.5. Smaller values prune more.
-    min_leaf : the fewest rows in a leaf, counted by their weights.
-    max_depth : the most tests on the way to a leaf, or None for no limit.
-    prune : False keeps the tree as it was grown.
-    random_state : breaks ties between equally good splits.
+    confidence : float, default=0.25
+        C4.5's confidence factor, above 0 and at most 0.5. Smaller values prune more.
+    min_leaf : int, default=2
+        The fewest rows in a leaf, counted by their weights.
+    max_depth : int or None, default=None
+        The most tests on the way to a leaf.
+    prune : bool, default=True
+        False keeps the tree as it was grown.
+    random_state : int, RandomState or None, default=None
+        Breaks ties between equally good splits.
     """
 
     def __init__(
@@ -97,10 +105,6 @@ class PrunedTree(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Matrix) -> Array:
         check_is_fitted(self)
         return self.probabilities_[self._leaves(self._matrix(X, reset=False))]
-
-    def predict(self, X: Matrix) -> Array:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
 
     def describe(
         self, outputs: Sequence[EncodedColumn] | None = None, class_names: Sequence[str] | None = None
@@ -170,7 +174,7 @@ def _reachable(children: Array) -> Array:
 def _shrunk_shares(children: Array, counts: Array) -> Array:
     """Class shares in which each split counts for less the fewer rows it was chosen on.
 
-    Smoothing the leaves alone is not enough: a leaf looks pure because every split above it sought that.
+    Smoothing the leaves alone is not enough: every split above a leaf was chosen to make it pure.
     """
     rows = counts.sum(axis=1, keepdims=True)
     raw = counts / rows

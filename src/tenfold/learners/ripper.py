@@ -1,4 +1,6 @@
-"""The conditions that a rule can be made of, laid out so that all of them are counted in one pass."""
+"""Cohen's RIPPER: an ordered list of rules, learned one class at a time, rarest first."""
+
+from __future__ import annotations
 
 import math
 from collections.abc import Sequence
@@ -8,37 +10,204 @@ from typing import Any, Self
 import numpy as np
 
 from tenfold.arrays import Array, Matrix
-from tenfold.features.discretization import frequency_cuts
+from tenfold.features.discretization import frequency_cuts, interval_codes
+from tenfold.features.fit_arguments import (
+    check_whole,
+    private_random_state,
+    row_weights,
+)
 from tenfold.features.outputs import EncodedColumn
 from tenfold.learners.base import (
-    bin_codes,
-    check_whole,
+    PRIOR_ROWS,
+    TOLERANCE,
     class_labels,
     class_table,
     conclusion,
-    private_random_state,
-    row_weights,
     shrink,
     smoothed_shares,
 )
-from tenfold.learners.mixed_input import MISSING, MOST_RULE_TERMS, BlockOutputs, Blocks, MixedClassifier
+from tenfold.learners.mixed_input import MISSING, MOST_RULE_TERMS, MixedClassifier, MixedColumns, MixedRows
 
-MOST_BINS = 256
-
-PRIOR_ROWS = 1.0  # so light that it only breaks ties between whole rows
-
-PRUNING_SHARE = 1 / 3
+MOST_BINS = 256  # a number is tested only between bins of equal frequency; a rule of thumb
+# These three are RIPPER's own.
+PRUNING_SHARE = 1 / 3  # of the rows, held out from growing a rule
 PATIENCE_BITS = 64  # stop adding rules this far above the shortest description so far
-ROUNDING = 1e-9  # gains and sums of weights that differ by less are equal
+REDUNDANCY = 0.5  # the share of its bits that a rule is charged, since many conditions are near copies
 
 Conjunction = tuple[int, ...]  # numbers in the condition table
 
-REDUNDANCY = 0.5  # many conditions say nearly the same, so a rule is charged only this share
+
+class Ripper(MixedClassifier):
+    """Rules that are grown, pruned, stopped by description length and then optimized.
+
+    The first rule that covers a row gives its probabilities: the smoothed class shares of the training rows
+    that the rule took. A missing cell meets no condition, and a term is either present or absent.
+
+    Parameters
+    ----------
+    kinds : list of {"continuous", "categorical", "text"}, default=None
+        The kind of each column. By default a frame's numeric columns are continuous and its others
+        categorical, and an array is all continuous. A text column holds strings, or one term's counts.
+    optimizations : int, default=2
+        The passes in which every rule may be replaced or revised.
+    min_rows : int, default=2
+        The fewest rows of its own class, counted by their weights, that a growing rule must keep.
+    random_state : int, RandomState or None, default=None
+        Seeds the splits into rows for growing and rows for pruning.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted class labels.
+    rules_ : list of tuple of Condition
+        The rules, in the order in which they are tried. `describe` puts them in words.
+    probabilities_ : ndarray of shape (n_rules + 1, n_classes)
+        The class shares of each rule, and last of the rows that no rule covers.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `fit` was given a frame whose column names are strings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> Ripper(random_state=0).fit(X, y).describe()[0]
+    'if x2 <= 2.45 then 0 (50 rows, 0 wrong)'
+    """
+
+    def __init__(
+        self,
+        kinds: Sequence[str] | None = None,
+        optimizations: int = 2,
+        min_rows: int = 2,
+        random_state: Any = None,
+    ) -> None:
+        self.kinds = kinds
+        self.optimizations = optimizations
+        self.min_rows = min_rows
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn rules for each class but the commonest, rarest first.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_samples, n_features)
+            The training rows. Cells may be missing.
+        y : array-like of shape (n_samples,)
+            The class labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of 2 counts as two copies of the row.
+        groups : array-like of shape (n_samples,), default=None
+            Rows that share a value are never divided between growing and pruning.
+
+        Returns
+        -------
+        Ripper
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> Ripper().fit([[1], [2], [8], [9]], ["a", "a", "b", "b"]).classes_.tolist()
+        ['a', 'b']
+        """
+        check_whole("optimizations", self.optimizations, least=0)
+        check_whole("min_rows", self.min_rows, least=1)
+        random = private_random_state(self.random_state)
+        data, labels, weights = self._read_training(X, y, sample_weight, MOST_RULE_TERMS)
+        table = ConditionTable(data, self.schema_.level_counts, weights)
+        totals = np.bincount(labels, weights, len(self.classes_))
+        if groups is not None:
+            groups = np.asarray(groups)[row_weights(sample_weight, len(groups)) > 0]
+            groups = np.unique(groups, return_inverse=True)[1]
+        units = np.arange(len(labels)) if groups is None else groups
+
+        self.rules_: list[tuple[Condition, ...]] = []
+        open_rows = np.ones(len(labels), dtype=bool)
+        for label in np.argsort(totals, kind="stable")[:-1]:
+            positive = labels == label
+            if not (positive & open_rows).any():
+                continue
+            search = RuleSearch(table, positive, open_rows, weights, units, self.min_rows, random)
+            for rule in search.run(self.optimizations):
+                self.rules_.append(_without_redundant([table.condition(each) for each in rule.conditions]))
+                open_rows = open_rows & ~rule.covers
+
+        deciding, shape = self._deciding_rules(data), (len(self.rules_) + 1, len(self.classes_))
+        counts = class_table(deciding, labels, shape, weights)
+        self.probabilities_ = shrink(counts, smoothed_shares(totals), PRIOR_ROWS)
+        self.rule_rows_ = class_table(deciding, labels, shape)
+        return self
+
+    def predict_proba(self, X: Matrix) -> Array:
+        """The smoothed class shares of the first rule that covers each row.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_samples, n_features)
+            Rows in the form that `fit` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The probabilities, in the order of `classes_`.
+
+        Examples
+        --------
+        >>> model = Ripper(min_rows=1, random_state=0).fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
+        >>> model.predict_proba([[6]]).round(2).tolist()
+        [[0.17, 0.83]]
+        """
+        deciding = self._deciding_rules(self._read(X))
+        return self.probabilities_[deciding]
+
+    def describe(
+        self, outputs: Sequence[EncodedColumn] | None = None, class_names: Sequence[str] | None = None
+    ) -> list[str]:
+        """The rules in order, each with the training rows that it is the first to cover, and gets wrong.
+
+        Parameters
+        ----------
+        outputs : sequence of EncodedColumn, default=None
+            What each input column means, if X was encoded. By default, the column names or x0, x1, ...
+        class_names : sequence of str, default=None
+            A name for each of `classes_`. By default, the labels themselves.
+
+        Returns
+        -------
+        list of str
+            The lines.
+
+        Examples
+        --------
+        >>> model = Ripper(min_rows=1, random_state=0).fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
+        >>> model.describe()
+        ['if x0 <= 5 then a (2 rows, 0 wrong)', 'otherwise b (2 rows, 0 wrong)']
+        """
+        named = self._named_columns(outputs)
+        names = class_labels(self.classes_, class_names)
+        openings = [
+            f"if {' and '.join(_condition_text(each, named) for each in rule)} then" for rule in self.rules_
+        ]
+        openings.append("otherwise" if self.rules_ else "always")
+        return [
+            f"{opening} {conclusion(names, shares.argmax(), rows)}"
+            for opening, shares, rows in zip(openings, self.probabilities_, self.rule_rows_, strict=True)
+        ]
+
+    def _deciding_rules(self, data: MixedRows) -> Array:
+        """The first rule that covers each row, or one past the last rule."""
+        cells = {kind: np.asfortranarray(block) for kind, block in cells_by_kind(data).items()}
+        deciding = np.full(len(data.codes), len(self.rules_))
+        for position, rule in reversed(list(enumerate(self.rules_))):
+            deciding[np.all([condition.holds(cells) for condition in rule], axis=0)] = position
+        return deciding
 
 
 @dataclass(frozen=True)
 class Condition:
-    """A test on one column of `Blocks`. None holds for a missing cell, but missing text lacks all terms."""
+    """A test on one column of `MixedRows`. A missing cell fails it, but missing text lacks all terms."""
 
     kind: str
     column: int  # its position among the columns of that kind
@@ -52,18 +221,227 @@ class Condition:
         return column > self.value if self.test == ">" else column <= self.value
 
 
-def cells_by_kind(blocks: Blocks) -> dict[str, Array]:
+def cells_by_kind(data: MixedRows) -> dict[str, Array]:
     """The dense columns that conditions test."""
     return {
-        "continuous": blocks.continuous,
-        "categorical": blocks.codes,
-        "text": (blocks.terms > 0).toarray(),
+        "continuous": data.continuous,
+        "categorical": data.codes,
+        "text": (data.terms > 0).toarray(),
     }
 
 
-def without_redundant(conditions: list[Condition]) -> tuple[Condition, ...]:
+def _without_redundant(conditions: list[Condition]) -> tuple[Condition, ...]:
     """A later bound on the same side of a column is always the tighter one, so it replaces the earlier."""
     return tuple({(each.kind, each.column, each.test): each for each in conditions}.values())
+
+
+def _condition_text(condition: Condition, named: MixedColumns) -> str:
+    if condition.kind == "categorical":
+        return named.levels[condition.column][int(condition.value)]
+    output = (named.terms if condition.kind == "text" else named.continuous)[condition.column]
+    return output.above(condition.value) if condition.test == ">" else output.at_most(condition.value)
+
+
+@dataclass(frozen=True)
+class CandidateRule:
+    """A rule during the search, with the training rows that it covers."""
+
+    conditions: Conjunction
+    covers: Array  # one flag for each row of the table
+
+
+class RuleSearch:
+    """Finds rules for the `positive` rows among the `open_rows`, which no earlier class's rule has taken."""
+
+    def __init__(
+        self,
+        table: ConditionTable,
+        positive: Array,
+        open_rows: Array,
+        weights: Array,
+        units: Array,
+        min_rows: int,
+        random: np.random.RandomState,
+    ) -> None:
+        self.table = table
+        self.positive = positive
+        self.open_rows = open_rows
+        self.units = units
+        self.min_rows = min_rows
+        self.random = random
+        self.weights = np.array([weights * (open_rows & positive), weights * (open_rows & ~positive)])
+        self.totals = self.weights.sum(axis=1)
+
+    def run(self, optimizations: int) -> list[CandidateRule]:
+        rules = self._without_wasteful(self._extended([]))
+        for _ in range(optimizations):
+            rules = self._without_wasteful(self._extended(self._optimized(rules)))
+        return rules
+
+    def _extended(self, rules: list[CandidateRule]) -> list[CandidateRule]:
+        """Add rules for the positive rows that are left, until the description length stops falling."""
+        rules = list(rules)
+        covered = self._union(rules)
+        theory = sum(map(self._rule_bits, rules))
+        shortest = theory + self._exception_bits(covered)
+        while (self.positive & (left := self.open_rows & ~covered)).any():
+            growing, pruning = self._split(left)
+            rule = self._rule(self._pruned_for_precision(self._grown((), growing), pruning))
+            right, wrong = self.weights @ (rule.covers & left)
+            covered |= rule.covers
+            theory += self._rule_bits(rule)
+            bits = theory + self._exception_bits(covered)
+            if not rule.conditions or right <= wrong or bits > shortest + PATIENCE_BITS:
+                break
+            shortest = min(shortest, bits)
+            rules.append(rule)
+        return rules
+
+    def _optimized(self, rules: list[CandidateRule]) -> list[CandidateRule]:
+        """Let each rule compete with a replacement grown afresh and a revision grown from it."""
+        rules = list(rules)
+        earlier = self._union([])
+        for position, rule in enumerate(rules):
+            others = earlier | self._union(rules[position + 1 :])
+            growing, pruning = self._split(self.open_rows & ~earlier)
+            pruning = pruning[~others[pruning]]  # the rest are covered whatever this rule says
+            variants = [rule]
+            for start in ((), rule.conditions):
+                if conditions := self._pruned_for_accuracy(self._grown(start, growing), pruning):
+                    variants.append(self._rule(conditions))
+            bits = [
+                self._rule_bits(variant) + self._exception_bits(others | variant.covers)
+                for variant in variants
+            ]
+            rules[position] = variants[int(np.argmin(bits))]
+            earlier |= rules[position].covers
+        return rules
+
+    def _without_wasteful(self, rules: list[CandidateRule]) -> list[CandidateRule]:
+        """Drop, last first, each rule that costs more bits than it saves or is mostly wrong."""
+        times_covered = sum((rule.covers for rule in rules), np.zeros(len(self.positive), dtype=np.intp))
+        kept = []
+        for rule in reversed(rules):
+            covered, without = times_covered > 0, times_covered > rule.covers
+            right, wrong = self.weights @ (covered & ~without)
+            saved = self._exception_bits(without) - self._exception_bits(covered)
+            if right > wrong and saved > self._rule_bits(rule):
+                kept.append(rule)
+            else:
+                times_covered -= rule.covers
+        return kept[::-1]
+
+    def _split(self, available: Array) -> tuple[Array, Array]:
+        """Rows to grow a rule on and rows to prune it on, with the same class shares and whole units."""
+        present, positive = (
+            np.bincount(self.units[rows], minlength=len(available)) > 0
+            for rows in (available, available & self.positive)
+        )
+        chosen = np.zeros_like(available)
+        for units in (np.flatnonzero(positive), np.flatnonzero(present & ~positive)):
+            chosen[self.random.permutation(units)[: int(len(units) * PRUNING_SHARE)]] = True
+        pruning = available & chosen[self.units]
+        return np.flatnonzero(available & ~pruning), np.flatnonzero(pruning)
+
+    def _grown(self, conditions: Conjunction, rows: Array) -> Conjunction:
+        """Add the condition with the most FOIL gain until no negative row is covered."""
+        for number in conditions:
+            rows = rows[self.table.holds(number, rows)]
+        positives, negatives = rows[self.positive[rows]], rows[~self.positive[rows]]
+        while len(positives) and len(negatives) and len(self.table):
+            right, wrong = self.table.weight_under_each(positives), self.table.weight_under_each(negatives)
+            now = _precision(self.weights[0][positives].sum(), self.weights[1][negatives].sum())
+            gains = right * np.log2(_precision(right, wrong) / now) * (right >= self.min_rows - TOLERANCE)
+            best = gains.max()
+            if best <= TOLERANCE:
+                break
+            number = self.table.most_central(np.flatnonzero(gains >= best * (1 - TOLERANCE)))
+            kept = [side[self.table.holds(number, side)] for side in (positives, negatives)]
+            if len(kept[1]) == len(negatives):  # the gain was an effect of rounding
+                break
+            positives, negatives = kept
+            conditions += (number,)
+        return conditions
+
+    def _pruned_for_precision(self, conditions: Conjunction, rows: Array) -> Conjunction:
+        right, wrong = self._prefix_weights(conditions, rows)
+        worth = (right + 1) / (right + wrong + 2)
+        # If no prefix beats the empty rule, the pruning rows are too few to say where to cut.
+        return conditions[: int(worth.argmax())] or conditions
+
+    def _pruned_for_accuracy(self, conditions: Conjunction, rows: Array) -> Conjunction:
+        right, wrong = self._prefix_weights(conditions, rows)
+        if not conditions or not right[0]:
+            return conditions
+        return conditions[: int((right - wrong)[1:].argmax()) + 1]
+
+    def _prefix_weights(self, conditions: Conjunction, rows: Array) -> Array:
+        """The positive and the negative weight under each prefix of a rule, from the empty one up."""
+        sums = [self.weights.take(rows, axis=1).sum(axis=1)]
+        for number in conditions:
+            rows = rows[self.table.holds(number, rows)]
+            sums.append(self.weights.take(rows, axis=1).sum(axis=1))
+        return np.transpose(sums)
+
+    def _rule(self, conditions: Conjunction) -> CandidateRule:
+        covers = self.open_rows.copy()
+        for number in conditions:
+            covers &= self.table.holds(number, slice(None))
+        return CandidateRule(conditions, covers)
+
+    def _union(self, rules: list[CandidateRule]) -> Array:
+        covered = np.zeros_like(self.open_rows)
+        for rule in rules:
+            covered |= rule.covers
+        return covered
+
+    def _rule_bits(self, rule: CandidateRule) -> float:
+        return rule_bits(len(rule.conditions), len(self.table))
+
+    def _exception_bits(self, covered: Array) -> float:
+        right, wrong = self.weights @ covered
+        positives, total = self.totals[0], self.totals.sum()
+        return exception_bits(
+            right + wrong, total - right - wrong, wrong, positives - right, positives / total
+        )
+
+
+def _precision(right: Array, wrong: Array) -> Array:
+    return (right + 1) / (right + wrong + 1)
+
+
+def rule_bits(conditions: int, possible: int) -> float:
+    if not conditions:
+        return 0.0
+    length = math.log2(conditions)
+    if conditions > 1:
+        length += 2 * math.log2(length)
+    return REDUNDANCY * (length + subset_bits(possible, conditions, conditions / possible))
+
+
+def exception_bits(
+    covered: float, uncovered: float, false_positives: float, false_negatives: float, positive_share: float
+) -> float:
+    """Bits to correct the rules' mistakes.
+
+    The larger side is coded as if `positive_share` of all mistakes were false positives, so that rules
+    which err only one way gain nothing by it.
+    """
+    mistakes = false_positives + false_negatives
+    if covered > uncovered:
+        expected = (positive_share * mistakes, false_negatives)
+    else:
+        expected = (false_positives, (1 - positive_share) * mistakes)
+    sides = zip((covered, uncovered), (false_positives, false_negatives), expected, strict=True)
+    return math.log2(covered + uncovered + 1) + sum(
+        subset_bits(size, wrong, guess / size) for size, wrong, guess in sides if size > 0
+    )
+
+
+def subset_bits(size: float, chosen: float, expected_share: float) -> float:
+    """Bits to encode which `chosen` of `size` items are meant, given the expected share of them."""
+    share = min(max(expected_share, 1e-12), 1 - 1e-12)
+    return -chosen * math.log2(share) - (size - chosen) * math.log2(1 - share)
 
 
 class ConditionTable:
@@ -73,17 +451,17 @@ class ConditionTable:
     histogram of the slots, summed cumulatively, counts the rows under every condition.
     """
 
-    def __init__(self, blocks: Blocks, level_counts: list[int], weights: Array) -> None:
+    def __init__(self, data: MixedRows, level_counts: list[int], weights: Array) -> None:
         self._columns: list[tuple[str, int, Array | None]] = []
-        cells = cells_by_kind(blocks)
+        cells = cells_by_kind(data)
         codes = []
-        for column, values in enumerate(blocks.continuous.T):
+        for column, values in enumerate(data.continuous.T):
             cuts = frequency_cuts(values, weights, MOST_BINS)
             self._columns.append(("continuous", column, cuts))
-            codes.append((bin_codes(values, cuts, MISSING), len(cuts) + 1))
+            codes.append((interval_codes(values, cuts, MISSING), len(cuts) + 1))
         for column, levels in enumerate(level_counts):
             self._columns.append(("categorical", column, None))
-            codes.append((blocks.codes[:, column], levels))
+            codes.append((data.codes[:, column], levels))
         for column, present in enumerate(cells["text"].T):
             self._columns.append(("text", column, np.zeros(1)))
             codes.append((present.astype(np.intp), 2))
@@ -137,294 +515,3 @@ def _runs(width: int, ordered: bool) -> Array:
         return np.array([np.arange(width), np.arange(width)])
     cuts = np.arange(width - 1)
     return np.hstack([[np.zeros_like(cuts), cuts], [cuts + 1, np.full_like(cuts, width - 1)]])
-
-
-class Ripper(MixedClassifier):
-    """Rules that are grown, pruned, stopped by description length and then optimized.
-
-    The first rule that covers a row gives its probabilities: the smoothed class shares of the training rows
-    that the rule took. A missing cell meets no condition, and a term is either present or absent.
-
-    Parameters
-    ----------
-    kinds : "continuous", "categorical" or "text" for each column. By default a frame's types decide,
-        and an array is all continuous.
-    optimizations : the passes in which every rule may be replaced or revised.
-    min_rows : the fewest rows of its own class, counted by their weights, that a growing rule must keep.
-    random_state : seeds the splits into rows for growing and rows for pruning.
-    """
-
-    def __init__(
-        self,
-        kinds: Sequence[str] | None = None,
-        optimizations: int = 2,
-        min_rows: int = 2,
-        random_state: Any = None,
-    ) -> None:
-        self.kinds = kinds
-        self.optimizations = optimizations
-        self.min_rows = min_rows
-        self.random_state = random_state
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Rows that share a value of `groups` are never divided between growing and pruning."""
-        check_whole("optimizations", self.optimizations, least=0)
-        check_whole("min_rows", self.min_rows, least=1)
-        random = private_random_state(self.random_state)
-        blocks, labels, weights = self._read_training(X, y, sample_weight, MOST_RULE_TERMS)
-        table = ConditionTable(blocks, self.schema_.level_counts, weights)
-        totals = np.bincount(labels, weights, len(self.classes_))
-        if groups is not None:
-            groups = np.asarray(groups)[row_weights(sample_weight, len(groups)) > 0]
-            groups = np.unique(groups, return_inverse=True)[1]
-        units = np.arange(len(labels)) if groups is None else groups
-
-        self.rules_: list[tuple[Condition, ...]] = []
-        open_rows = np.ones(len(labels), dtype=bool)
-        for label in np.argsort(totals, kind="stable")[:-1]:
-            positive = labels == label
-            if not (positive & open_rows).any():
-                continue
-            search = RuleSearch(table, positive, open_rows, weights, units, self.min_rows, random)
-            for draft in search.run(self.optimizations):
-                self.rules_.append(without_redundant([table.condition(each) for each in draft.conditions]))
-                open_rows = open_rows & ~draft.covers
-
-        deciding, shape = self._deciding_rules(blocks), (len(self.rules_) + 1, len(self.classes_))
-        counts = class_table(deciding, labels, shape, weights)
-        self.probabilities_ = shrink(counts, smoothed_shares(totals), PRIOR_ROWS)
-        self.rule_rows_ = class_table(deciding, labels, shape)
-        return self
-
-    def predict_proba(self, X: Matrix) -> Array:
-        deciding = self._deciding_rules(self._read(X))
-        return self.probabilities_[deciding]
-
-    def predict(self, X: Matrix) -> Array:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
-
-    def describe(
-        self, outputs: Sequence[EncodedColumn] | None = None, class_names: Sequence[str] | None = None
-    ) -> list[str]:
-        """The rules in order, each with the training rows that it is the first to cover, and gets wrong."""
-        named = self._block_outputs(outputs)
-        names = class_labels(self.classes_, class_names)
-        openings = [f"if {' and '.join(_worded(each, named) for each in rule)} then" for rule in self.rules_]
-        openings.append("otherwise" if self.rules_ else "always")
-        return [
-            f"{opening} {conclusion(names, shares.argmax(), rows)}"
-            for opening, shares, rows in zip(openings, self.probabilities_, self.rule_rows_, strict=True)
-        ]
-
-    def _deciding_rules(self, blocks: Blocks) -> Array:
-        """The first rule that covers each row, or one past the last rule."""
-        cells = {kind: np.asfortranarray(block) for kind, block in cells_by_kind(blocks).items()}
-        deciding = np.full(len(blocks.codes), len(self.rules_))
-        for position, rule in reversed(list(enumerate(self.rules_))):
-            deciding[np.all([condition.holds(cells) for condition in rule], axis=0)] = position
-        return deciding
-
-
-def _worded(condition: Condition, named: BlockOutputs) -> str:
-    if condition.kind == "categorical":
-        return named.levels[condition.column][int(condition.value)]
-    output = (named.terms if condition.kind == "text" else named.continuous)[condition.column]
-    return output.above(condition.value) if condition.test == ">" else output.at_most(condition.value)
-
-
-@dataclass(frozen=True)
-class Draft:
-    conditions: Conjunction
-    covers: Array  # one flag for each row of the table
-
-
-class RuleSearch:
-    """Finds rules for the `positive` rows among the `open_rows`, which no earlier class's rule has taken."""
-
-    def __init__(
-        self,
-        table: ConditionTable,
-        positive: Array,
-        open_rows: Array,
-        weights: Array,
-        units: Array,
-        min_rows: int,
-        random: np.random.RandomState,
-    ) -> None:
-        self.table = table
-        self.positive = positive
-        self.open_rows = open_rows
-        self.units = units
-        self.min_rows = min_rows
-        self.random = random
-        self.weights = np.array([weights * (open_rows & positive), weights * (open_rows & ~positive)])
-        self.totals = self.weights.sum(axis=1)
-
-    def run(self, optimizations: int) -> list[Draft]:
-        rules = self._without_wasteful(self._extended([]))
-        for _ in range(optimizations):
-            rules = self._without_wasteful(self._extended(self._optimized(rules)))
-        return rules
-
-    def _extended(self, rules: list[Draft]) -> list[Draft]:
-        """Add rules for the positive rows that are left, until they stop paying for themselves."""
-        rules = list(rules)
-        covered = self._union(rules)
-        theory = sum(map(self._rule_bits, rules))
-        shortest = theory + self._exception_bits(covered)
-        while (self.positive & (left := self.open_rows & ~covered)).any():
-            growing, pruning = self._split(left)
-            rule = self._draft(self._pruned_for_precision(self._grown((), growing), pruning))
-            right, wrong = self.weights @ (rule.covers & left)
-            covered |= rule.covers
-            theory += self._rule_bits(rule)
-            bits = theory + self._exception_bits(covered)
-            if not rule.conditions or right <= wrong or bits > shortest + PATIENCE_BITS:
-                break
-            shortest = min(shortest, bits)
-            rules.append(rule)
-        return rules
-
-    def _optimized(self, rules: list[Draft]) -> list[Draft]:
-        """Let each rule compete with a replacement grown afresh and a revision grown from it."""
-        rules = list(rules)
-        earlier = self._union([])
-        for position, rule in enumerate(rules):
-            others = earlier | self._union(rules[position + 1 :])
-            growing, pruning = self._split(self.open_rows & ~earlier)
-            pruning = pruning[~others[pruning]]  # the rest are covered whatever this rule says
-            rivals = [rule]
-            for start in ((), rule.conditions):
-                if conditions := self._pruned_for_accuracy(self._grown(start, growing), pruning):
-                    rivals.append(self._draft(conditions))
-            bits = [self._rule_bits(rival) + self._exception_bits(others | rival.covers) for rival in rivals]
-            rules[position] = rivals[int(np.argmin(bits))]
-            earlier |= rules[position].covers
-        return rules
-
-    def _without_wasteful(self, rules: list[Draft]) -> list[Draft]:
-        """Drop, last first, each rule that costs more bits than it saves or is mostly wrong."""
-        times_covered = sum((rule.covers for rule in rules), np.zeros(len(self.positive), dtype=np.intp))
-        kept = []
-        for rule in reversed(rules):
-            covered, without = times_covered > 0, times_covered > rule.covers
-            right, wrong = self.weights @ (covered & ~without)
-            saved = self._exception_bits(without) - self._exception_bits(covered)
-            if right > wrong and saved > self._rule_bits(rule):
-                kept.append(rule)
-            else:
-                times_covered -= rule.covers
-        return kept[::-1]
-
-    def _split(self, available: Array) -> tuple[Array, Array]:
-        """Rows to grow a rule on and rows to prune it on, with the same class shares and whole units."""
-        present, positive = (
-            np.bincount(self.units[rows], minlength=len(available)) > 0
-            for rows in (available, available & self.positive)
-        )
-        chosen = np.zeros_like(available)
-        for units in (np.flatnonzero(positive), np.flatnonzero(present & ~positive)):
-            chosen[self.random.permutation(units)[: int(len(units) * PRUNING_SHARE)]] = True
-        pruning = available & chosen[self.units]
-        return np.flatnonzero(available & ~pruning), np.flatnonzero(pruning)
-
-    def _grown(self, conditions: Conjunction, rows: Array) -> Conjunction:
-        """Add the condition with the most FOIL gain until no negative row is covered."""
-        for number in conditions:
-            rows = rows[self.table.holds(number, rows)]
-        positives, negatives = rows[self.positive[rows]], rows[~self.positive[rows]]
-        while len(positives) and len(negatives) and len(self.table):
-            right, wrong = self.table.weight_under_each(positives), self.table.weight_under_each(negatives)
-            now = _precision(self.weights[0][positives].sum(), self.weights[1][negatives].sum())
-            gains = right * np.log2(_precision(right, wrong) / now) * (right >= self.min_rows - ROUNDING)
-            best = gains.max()
-            if best <= ROUNDING:
-                break
-            number = self.table.most_central(np.flatnonzero(gains >= best * (1 - ROUNDING)))
-            kept = [side[self.table.holds(number, side)] for side in (positives, negatives)]
-            if len(kept[1]) == len(negatives):  # the gain was an effect of rounding
-                break
-            positives, negatives = kept
-            conditions += (number,)
-        return conditions
-
-    def _pruned_for_precision(self, conditions: Conjunction, rows: Array) -> Conjunction:
-        right, wrong = self._prefix_weights(conditions, rows)
-        worth = (right + 1) / (right + wrong + 2)
-        # If no prefix beats the empty rule, the pruning rows are too few to say where to cut.
-        return conditions[: int(worth.argmax())] or conditions
-
-    def _pruned_for_accuracy(self, conditions: Conjunction, rows: Array) -> Conjunction:
-        right, wrong = self._prefix_weights(conditions, rows)
-        if not conditions or not right[0]:
-            return conditions
-        return conditions[: int((right - wrong)[1:].argmax()) + 1]
-
-    def _prefix_weights(self, conditions: Conjunction, rows: Array) -> Array:
-        """The positive and the negative weight under each prefix of a rule, from the empty one up."""
-        sums = [self.weights.take(rows, axis=1).sum(axis=1)]
-        for number in conditions:
-            rows = rows[self.table.holds(number, rows)]
-            sums.append(self.weights.take(rows, axis=1).sum(axis=1))
-        return np.transpose(sums)
-
-    def _draft(self, conditions: Conjunction) -> Draft:
-        covers = self.open_rows.copy()
-        for number in conditions:
-            covers &= self.table.holds(number, slice(None))
-        return Draft(conditions, covers)
-
-    def _union(self, rules: list[Draft]) -> Array:
-        covered = np.zeros_like(self.open_rows)
-        for rule in rules:
-            covered |= rule.covers
-        return covered
-
-    def _rule_bits(self, rule: Draft) -> float:
-        return rule_bits(len(rule.conditions), len(self.table))
-
-    def _exception_bits(self, covered: Array) -> float:
-        right, wrong = self.weights @ covered
-        positives, total = self.totals[0], self.totals.sum()
-        return exception_bits(
-            right + wrong, total - right - wrong, wrong, positives - right, positives / total
-        )
-
-
-def _precision(right: Array, wrong: Array) -> Array:
-    return (right + 1) / (right + wrong + 1)
-
-
-def subset_bits(size: float, chosen: float, expected_share: float) -> float:
-    """Bits to point out `chosen` of `size` things to someone who expects that share of them."""
-    share = min(max(expected_share, 1e-12), 1 - 1e-12)
-    return -chosen * math.log2(share) - (size - chosen) * math.log2(1 - share)
-
-
-def rule_bits(conditions: int, possible: int) -> float:
-    if not conditions:
-        return 0.0
-    length = math.log2(conditions)
-    if conditions > 1:
-        length += 2 * math.log2(length)
-    return REDUNDANCY * (length + subset_bits(possible, conditions, conditions / possible))
-
-
-def exception_bits(
-    covered: float, uncovered: float, false_positives: float, false_negatives: float, positive_share: float
-) -> float:
-    """Bits to correct the rules' mistakes.
-
-    The larger side is coded as if `positive_share` of all mistakes were false positives, so that rules
-    which err only one way gain nothing by it.
-    """
-    mistakes = false_positives + false_negatives
-    if covered > uncovered:
-        expected = (positive_share * mistakes, false_negatives)
-    else:
-        expected = (false_positives, (1 - positive_share) * mistakes)
-    sides = zip((covered, uncovered), (false_positives, false_negatives), expected, strict=True)
-    return math.log2(covered + uncovered + 1) + sum(
-        subset_bits(size, wrong, guess / size) for size, wrong, guess in sides if size > 0
-    )

@@ -5,18 +5,19 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.special import logsumexp
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC, LinearSVC
 
 from tenfold.arrays import Array, Matrix
+from tenfold.learners.base import Classifier
 
+# Rules of thumb that bound the memory of a kernel matrix.
 KERNEL_CELLS = 4_000_000  # in one batch of predictions
-PRECOMPUTED_ROWS = 6000
+PRECOMPUTED_ROWS = 6000  # the most training rows for which the whole matrix is computed
 
 
-class KernelSVM(ClassifierMixin, BaseEstimator):
+class KernelSVM(Classifier):
     """Exact, or with `components` a linear machine on a Nystroem approximation of the kernel."""
 
     def __init__(
@@ -52,10 +53,6 @@ class KernelSVM(ClassifierMixin, BaseEstimator):
             self._kernel(X[start : start + step], self.vectors_) for start in range(0, X.shape[0], step)
         )
         return np.concatenate([self._scores(kernel) for kernel in batches])
-
-    def predict(self, X: Matrix) -> Array:
-        scores = self.decision_function(X)
-        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
 
     def _kernel_settings(self) -> dict[str, Any]:
         return {"gamma": self.gamma_, "degree": self.degree, "coef0": 1}
