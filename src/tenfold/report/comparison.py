@@ -1,82 +1,229 @@
-"""The page of a comparison."""
+"""The report of a comparison, for the terminal and the page alike."""
 
+import csv
+import io
+import re
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
+from tenfold.comparison.details import RunDetails
+from tenfold.comparison.run import Run
+from tenfold.comparison.summary import Summary, TaskSummary
 from tenfold.errors import counted
-from tenfold.report import columns
-from tenfold.report import performance as decisions
-from tenfold.report.blocks import Block, Section, Text, Tile, Tiles
-from tenfold.report.blocks import Report as Page
-from tenfold.report.leaderboard import leaderboard_blocks, verdict_blocks
-from tenfold.report.method import method_blocks
-from tenfold.report.overfitting import overfitting_blocks
-from tenfold.report.performance import curve_blocks
+from tenfold.report import columns, performance
+from tenfold.report.blocks import (
+    Block,
+    Code,
+    Command,
+    Grid,
+    InTerminal,
+    OnPage,
+    Report,
+    Row,
+    Section,
+    Text,
+    Tile,
+    Tiles,
+    capital,
+)
+from tenfold.report.leaderboard import (
+    error_metric,
+    leaderboard_blocks,
+    leaderboard_grid,
+    overfitting_blocks,
+    validation_phrase,
+)
 from tenfold.report.reasons import reason_blocks
-from tenfold.report.sentences import Summary, data_sentence, scores_of
-from tenfold.report.wording import joined, shown
+from tenfold.report.verdict import verdict_blocks, verdict_sentences
+from tenfold.report.wording import better, joined, label, shown
+
+FINAL_FITS = {"refit": "fitted to all rows", "average": "averaged over the splits"}
+
+# For the command that repeats a run.
+WITHOUT_EFFECT = ("out", "overwrite", "jobs")
+COMMA_LISTS = ("labels", "hierarchy", "missing", "drop", "kind", "by")
+TABLES = ("data", "target", "test", "splits")
+UNRECORDED = re.compile(r"<\w+>")
 
 
-def comparison_page(summary: Summary, data: dict[str, Any]) -> Page:
-    task = summary["task"]
-    any_of = task["kind"] == "any_of"
-    noun, classes = "label" if any_of else "class", len(task["classes"])
-    subject = " > ".join(task["target"])
+def comparison_report(run: Run, show_rows: bool = False) -> Report:
+    summary, task, details = run.summary, run.summary.task, RunDetails(run, show_rows)
+    any_of = task.kind == "any_of"
+    noun, classes = "label" if any_of else "class", len(task.classes)
+    subject = " > ".join(task.target)
     if any_of:
-        subject = joined(list(task["classes"])) if classes <= 3 else f"{classes:,} labels"
+        subject = joined(list(task.classes)) if classes <= 3 else f"{classes:,} labels"
     facts = [
-        task["data"],
-        counted(task["rows"], "row"),
-        counted(len(task["features"]), "column"),
+        task.data,
+        counted(task.rows, "row"),
+        counted(len(task.features), "column"),
         f"{classes:,} {'labels' if any_of else 'classes'}",
-        f"{counted(sum(row['splits'] > 0 for row in summary['leaderboard']), 'model')} compared",
+        f"{counted(sum(row.splits > 0 for row in summary.leaderboard), 'model')} compared",
     ]
+    decisions = [OnPage(lambda: _decisions(summary, details)), *performance.subgroup_blocks(summary.by)]
     sections = [
         Section("verdict", "The verdict", verdict_blocks(summary)),
-        Section("leaderboard", "How the models compare", leaderboard_blocks(summary, data["intervals"])),
-        Section("decisions", "What it gets right and wrong", _decisions(summary, data)),
-        Section("curves", "The trade-offs", curve_blocks(data["views"], noun)),
-        Section("why", "Why it decides as it does", reason_blocks(summary, data)),
-        Section("overfitting", "Learned, or only memorised?", overfitting_blocks(summary)),
-        Section("data", "The data", _data(summary, data, noun)),
-        Section("method", "How this was done", method_blocks(summary)),
+        Section("leaderboard", "How the models compare", leaderboard_blocks(summary, details)),
+        Section("decisions", "What it gets right and wrong", decisions),
+        Section("curves", "The trade-offs", [OnPage(lambda: performance.curve_blocks(details.views, noun))]),
+        Section("why", "Why it decides as it does", reason_blocks(summary, details)),
+        Section("overfitting", "Learned, or only memorised?", [OnPage(lambda: overfitting_blocks(summary))]),
+        Section("data", "The data", _data(task, details, noun)),
+        Section("method", "How this was done", [OnPage(lambda: _method(summary))]),
+        Section("files", "Files", [InTerminal(_files(summary))], titled=True),
     ]
-    return Page("Model comparison", f"Predicting {subject}", " · ".join(facts), sections, summary["findings"])
+    return Report("Model comparison", f"Predicting {subject}", " · ".join(facts), sections, summary.findings)
 
 
-def _decisions(summary: Summary, data: dict[str, Any]) -> list[Block]:
-    model, views, learned = summary["verdict"]["delivered"], data["views"], summary["decision"]["learned"]
-    opening = f"This is how {model} did on {data['predictions']:,} rows that it had not seen."
-    opening += " A row counts each time that it was held out." * data["repeated"]
-    opening += " Rows count by their weights." * data["weighted"]
-    blocks: list[Block] = [Text(opening), *_levels(summary)]
-    in_slider = data["slider"] and not learned and summary["decision"]["cutoff"] is not None
-    blocks += decisions.confusion_blocks(views, drawn=not in_slider)
-    if data["slider"]:
-        blocks += decisions.slider_blocks(data["slider"], views[-1]["names"])
-        if learned:
-            differ = (
-                "The matrix above used a threshold chosen without each row, so the slider can differ from it."
-            )
-            blocks.append(Text(differ, "note"))
-    blocks += [block for view in views for block in decisions.class_blocks(view)]
-    return [*blocks, decisions.measures_key(), *decisions.subgroup_blocks(summary["by"])]
+def notebook_blocks(summary: Summary) -> list[Block]:
+    return [Text(" ".join(verdict_sentences(summary))), leaderboard_grid(summary)]
 
 
-def _levels(summary: Summary) -> list[Block]:
-    scores = scores_of(summary, summary["verdict"]["delivered"])
-    metrics = [name for name in scores if name.startswith("accuracy_level")]
-    tiles = [
+def _decisions(summary: Summary, details: RunDetails) -> Iterator[Block]:
+    model, decision, held = summary.verdict.delivered, summary.decision, details.run.held
+    opening = f"This is how {model} did on {len(held.rows):,} rows that it had not seen."
+    opening += " A row counts each time that it was held out." * details.repeats_rows
+    yield Text(opening + " Rows count by their weights." * (held.weights is not None))
+    scores = summary.scores_of(model)
+    if tiles := [
         Tile(level, shown(metric, scores[metric]), ["Rows that are right down to this level."])
-        for level, metric in zip(summary["task"]["target"], metrics, strict=False)
-    ]
-    return [Tiles(tiles)] if tiles else []
+        for depth, level in enumerate(summary.task.target, 1)
+        if (metric := f"accuracy_level_{depth}") in scores
+    ]:
+        yield Tiles(tiles)
+    views, slider = details.views, details.slider()
+    in_slider = slider and not decision.learned and decision.cutoff is not None
+    yield from performance.confusion_blocks(views, drawn=not in_slider)
+    if slider:
+        yield from performance.slider_blocks(slider, views[-1]["names"])
+        if decision.learned:
+            yield Text(
+                "The matrix above used a threshold chosen without each row, so the slider can differ from it.",
+                "note",
+            )
+    for view in views:
+        yield from performance.class_blocks(view)
+    yield performance.measures_key()
 
 
-def _data(summary: Summary, data: dict[str, Any], noun: str) -> list[Block]:
-    task = summary["task"]
+def _data(task: TaskSummary, details: RunDetails, noun: str) -> list[Block]:
+    def page() -> Iterator[Block]:
+        profiles = details.columns()
+        yield from columns.share_blocks(task.classes, task.rows, noun)
+        yield from columns.distribution_blocks(profiles, task.classes, details.show_rows)
+        yield from columns.column_table(profiles, task.rows, task.excluded)
+
     return [
-        Text(" ".join([data_sentence(summary), *task["notes"]])),
-        *columns.share_blocks(task["classes"], task["rows"], noun),
-        *columns.distribution_blocks(data["columns"], task["classes"], data["show_rows"]),
-        *columns.column_table(data["columns"], task["rows"], task["excluded"]),
+        InTerminal([Text("Data (to change how a column is used: --kind, --order, --drop)", "heading")]),
+        Text(" ".join([_data_sentence(task), *task.notes])),
+        InTerminal([_columns_by_kind(task)]),
+        OnPage(page),
+    ]
+
+
+def _data_sentence(task: TaskSummary) -> str:
+    classes = [
+        f"{name} ({count:,}{', the positive class' if name == task.positive else ''})"
+        for name, count in task.classes.items()
+    ]
+    noun = "labels" if task.kind == "any_of" else "classes"
+    of = "" if task.kind == "any_of" else f" of {' > '.join(task.target)}"
+    return f"{task.data}: {counted(task.rows, 'row')}, and {len(classes)} {noun}{of}: {joined(classes)}."
+
+
+def _columns_by_kind(task: TaskSummary) -> Grid:
+    by_kind = defaultdict(list)
+    for name, kind in task.features.items():
+        by_kind[kind].append(name)
+    lines = [(kind, joined(names, 14)) for kind, names in by_kind.items()]
+    if task.excluded:
+        lines.append(("not used", joined([f"{name} ({why})" for name, why in task.excluded.items()], 10)))
+    tokens = [
+        f'"{token}" in {name} ({count:,})'
+        for name, found in task.missing_tokens.items()
+        for token, count in found.items()
+    ]
+    if tokens:
+        lines.append(("as missing", joined(tokens)))
+    return Grid([], [Row([f"{kind}:", names]) for kind, names in lines], (0, 1), cut=None)
+
+
+def _method(summary: Summary) -> list[Block]:
+    verdict, metric = summary.verdict, summary.metric
+    mix = joined([f"{name} (weight {weight:.2g})" for name, weight in verdict.blend.items() if weight], 20)
+    facts = {
+        "Validation": f"{capital(validation_phrase(summary))}. Scores come from held-out rows only.",
+        "Ranked by": f"{capital(label(metric))}; {better(metric)} is better.",
+        "Ties": "A model is tied when its gap to the best is not significant at the 5% level.",
+        "Delivered": f"{verdict.delivered}, {FINAL_FITS[verdict.final]}." + f" It mixes {mix}." * bool(mix),
+    }
+    if (bound := verdict.bayes_error_at_most) is not None:
+        facts["Best possible"] = (
+            f"The least error that any model could reach with these columns is at most "
+            f"{shown(error_metric(summary), bound)}. This is only an upper bound: it may be far lower."
+        )
+    facts["Seed"] = str(summary.seed)
+    facts["Versions"] = ", ".join(f"{name} {version}" for name, version in summary.versions.items())
+    return [
+        Grid([], [Row(fact) for fact in facts.items()], (0, 1)),
+        Text("To run it again", "heading"),
+        *_again(summary),
+    ]
+
+
+def _again(summary: Summary) -> list[Block]:
+    arguments = {name: value for name, value in summary.arguments.items() if name not in WITHOUT_EFFECT}
+    # Rows given as Python lists are data, and stay out of the page.
+    arguments |= {name: f"<{name}>" for name in TABLES if isinstance(arguments.get(name), list | dict)}
+    if all(map(_can_be_typed, arguments.values())):
+        words = ["tenfold", "compare", arguments.pop("data")]
+        words += [word for name, value in arguments.items() for word in _option(name, value)]
+        return [Command(words)]
+    if "cost" in arguments:
+        arguments["cost"] = summary.decision.costs
+    lines = [f"    {name}={value!r}," for name, value in arguments.items()]
+    blocks: list[Block] = [Code(["tenfold.compare(", *lines, ")"])]
+    if any(UNRECORDED.search(line) for line in lines):
+        blocks.append(Text("Put your own objects in place of the names in angle brackets.", "note"))
+    return blocks
+
+
+def _can_be_typed(value: Any) -> bool:
+    if isinstance(value, list):
+        return all(map(_can_be_typed, value))
+    return not isinstance(value, dict) and not UNRECORDED.fullmatch(str(value))
+
+
+def _option(name: str, value: Any) -> list[str]:
+    flag = name.replace("_", "-")
+    if isinstance(value, bool) and name != "positive":
+        return [f"--{flag}" if value else f"--no-{flag}"]
+    if isinstance(value, list) and value and name in COMMA_LISTS:
+        line = io.StringIO()
+        csv.writer(line, lineterminator="").writerow(value)
+        value = line.getvalue()
+    return [
+        word for item in (value if isinstance(value, list) else [value]) for word in (f"--{flag}", str(item))
+    ]
+
+
+def _files(summary: Summary) -> list[Block]:
+    files, verdict = summary.files, summary.verdict
+    if files is None:
+        return []
+    blocks: list[Block] = [
+        Text(files.run),
+        Text("report.html has the charts. It opens offline, and can be sent on.", "item"),
+    ]
+    if files.model is None:
+        return blocks
+    private = " It contains training rows, so share it as you would the data." * verdict.embeds_training_rows
+    source = summary.task.data if summary.task.data.startswith("example:") else "new_rows.csv"
+    trust = ["--trust", ",".join(files.trust)] if files.trust else []
+    return [
+        *blocks,
+        Text(f"model.tenfold holds {verdict.delivered}, {FINAL_FITS[verdict.final]}.{private}", "item"),
+        Text("Next, to predict", "heading"),
+        Command(["tenfold", "predict", files.run, source, *trust, "--out", "predictions.csv"]),
     ]

@@ -1,130 +1,87 @@
-"""The verdict, and the models side by side."""
+"""A comparison's models side by side: the leaderboard, and training error against held-out error."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, replace
 from typing import Any
 
+from tenfold.comparison.details import RunDetails
+from tenfold.comparison.summary import LeaderboardRow, Summary
+from tenfold.errors import counted
+from tenfold.explain.learning_curves import StepsCurve
+from tenfold.inference.intervals import UNDEFINED, Estimate
 from tenfold.learners.catalog import BASELINE
 from tenfold.report import plots
-from tenfold.report.blocks import (
-    Block,
-    Chart,
-    Charts,
-    Folded,
-    Row,
-    Text,
-    Tile,
-    Tiles,
-    capital,
-    long_table,
-)
-from tenfold.report.blocks import Grid as Table
-from tenfold.report.sentences import (
-    Summary,
-    error_metric,
-    headline_metric,
-    leaderboard_metrics,
-    meaning,
-    method_sentence,
-    scores_of,
-    verdict_sentences,
-)
-from tenfold.report.wording import better, joined, label, shown, span
+from tenfold.report.blocks import Block, Chart, Charts, Figure, Grid, InTerminal, OnPage, Row, Text, capital
+from tenfold.report.wording import better, joined, label, shown
 
+MOST_IN_TERMINAL = 30
 MOST_PLOTTED = 24
-TILES = 4
-# A constant answer is perfect at one of these and hopeless at another, which tells nothing.
-WITHOUT_GUESS = ("auc", "recall", "precision", "specificity")
+MOST_SWEEPS = 8
+# The first of these that a run has are shown beside the metric that ranks it.
+USUAL_METRICS = (
+    "error_632",
+    "error_632_plus",
+    "log_loss",
+    "hierarchical_f1",
+    "auc",
+    "balanced_accuracy",
+    "f1_micro",
+)
+MORE_DATA = {
+    "likely": "More data would probably help: held-out error was still falling when the rows ran out.",
+    "unclear": "It is unclear whether more data would help: the last change in held-out error could be luck.",
+    "unlikely": "More rows of the same kind are unlikely to help much: held-out error has levelled off.",
+}
 
 
-def verdict_blocks(summary: Summary) -> list[Block]:
-    verdict, sentences = summary["verdict"], verdict_sentences(summary)
-    estimates, guesses = verdict["estimates"], scores_of(summary, BASELINE)
-    familiar = [headline_metric(summary), "recall", "precision", "auc", *estimates]
-    metrics = [name for name in dict.fromkeys(familiar) if name in estimates]
-    tiles = [
-        tile(name, estimates[name], capital(meaning(summary, name)) + ".", guesses.get(name))
-        for name in metrics[:TILES]
-    ]
-    tested = verdict["test"]["estimates"] if verdict["test"] else {}
-    rows = [
-        Row(
-            [
-                capital(label(name)),
-                shown(name, estimates[name]["value"]),
-                span(name, estimates[name]),
-                *([with_span(name, tested[name]) if name in tested else ""] if tested else []),
-                shown(name, guesses.get(name)),
-                meaning(summary, name),
-            ]
-        )
-        for name in metrics
-    ]
-    header = [
-        "Measure",
-        "Expected",
-        "95% interval",
-        *["On the test rows"] * bool(tested),
-        "Guessing",
-        "Meaning",
-    ]
-    table = Table(header, rows, (0, len(header) - 1))
-    return [
-        *(Text(sentence, "lead" if at < 2 else "plain") for at, sentence in enumerate(sentences)),
-        Tiles(tiles),
-        Text(
-            f"What to expect of {verdict['delivered']}, with 95% intervals. These figures come from "
-            "rows that it had not seen, and allow for the luck of picking a winner.",
-            "note",
-        ),
-        *([table] if tested else [Folded("All the estimates", [table])] * (len(metrics) > TILES)),
+def leaderboard_blocks(summary: Summary, details: RunDetails) -> list[Block]:
+    grid, method = leaderboard_grid(summary), validation_phrase(summary)
+    listed = [row.model for row in _leaders(summary, MOST_IN_TERMINAL)]
+    listed_first = sorted(grid.rows, key=lambda row: row.cells[0] not in listed)
+    key = (
+        f"* best, = cannot be told from the best. {capital(better(summary.metric))} "
+        f"{label(summary.metric)} is better. Training error is on the rows fitted to."
+    )
+    terminal: list[Block] = [
+        Text(f"Leaderboard, from {method}", "heading"),
+        replace(grid, rows=listed_first, most=len(listed)),
+        Text(key),
+        *_unranked(summary, most_names=6),
     ]
 
-
-def tile(metric: str, estimate: Mapping[str, Any], about: str = "", guess: float | None = None) -> Tile:
-    guessing = "" if guess is None or metric in WITHOUT_GUESS else f"Guessing: {shown(metric, guess)}"
-    notes = [span(metric, estimate) and f"Likely {span(metric, estimate)}", guessing, about]
-    return Tile(capital(label(metric)), shown(metric, estimate["value"]), notes)
-
-
-def with_span(metric: str, estimate: Mapping[str, Any]) -> str:
-    return f"{shown(metric, estimate['value'])} ({span(metric, estimate)})".removesuffix(" ()")
-
-
-def leaderboard_blocks(summary: Summary, intervals: Mapping[str, list[float | None]]) -> list[Block]:
-    return [
-        Text(
-            f"The ranked models were scored on the same held-out rows, by {method_sentence(summary)}. "
+    def page() -> Iterator[Block]:
+        yield Text(
+            f"The ranked models were scored on the same held-out rows, by {method}. "
             "The baseline only guesses from class shares. A tied model cannot be told apart from the best."
-        ),
-        Charts([_chart(summary, intervals)]),
-        *leaderboard_table(summary),
-        Text(
+        )
+        yield Charts([_scores_chart(summary, details)])
+        yield grid
+        yield Text(
             "These are plain intervals, for each model alone, with no allowance for picking a winner. "
             "Ties come from comparing two models on the same rows, so intervals can overlap without a tie.",
             "note",
-        ),
-        *_unranked(summary),
-    ]
-
-
-def plotted(summary: Summary) -> list[dict[str, Any]]:
-    finished = [row for row in summary["leaderboard"] if row["status"] == "ok"]
-    return [row for at, row in enumerate(finished) if at < MOST_PLOTTED or row["model"] == BASELINE]
-
-
-def leaderboard_table(summary: Summary) -> list[Block]:
-    verdict, metrics, error = summary["verdict"], leaderboard_metrics(summary), error_metric(summary)
-
-    def line(row: dict[str, Any]) -> Row:
-        best = row["model"] == verdict["best"]
-        badges = ["best"] if best else ["tied"] * bool(row["tied"])
-        badges += ["delivered"] * (row["model"] == verdict["delivered"] and not best)
-        scores = [shown(metric, row["scores"][metric]) for metric in (*metrics, error)]
-        return Row(
-            [row["model"], *scores, shown(error, row["train_error"]), f"{row['seconds']:,.1f}"], badges, best
         )
+        if unranked := _unranked(summary, most_names=len(summary.leaderboard)):
+            yield from (Text("Models without a rank", "heading"), *unranked)
 
+    return [InTerminal(terminal), OnPage(page)]
+
+
+def leaderboard_grid(summary: Summary) -> Grid:
+    verdict, error, scores = summary.verdict, error_metric(summary), summary.leaderboard[0].scores
+    wanted = dict.fromkeys([summary.metric, *USUAL_METRICS])
+    metrics = [name for name in wanted if name != error and scores.get(name) is not None]
+    metrics = metrics[: 3 if "error_632" in scores else 2]
+    rows = []
+    for row in summary.finished:
+        best = row.model == verdict.best
+        badges = (
+            ["best"] if best else ["tied"] * bool(row.tied) + ["delivered"] * (row.model == verdict.delivered)
+        )
+        values = [shown(metric, row.scores[metric]) for metric in (*metrics, error)]
+        cells = [row.model, *values, shown(error, row.train_error), f"{row.seconds:,.1f}"]
+        rows.append(Row(cells, badges, strong=best, mark="*" if best else "=" if row.tied else ""))
     header = [
         "Model",
         *(capital(label(each)) for each in metrics),
@@ -132,11 +89,53 @@ def leaderboard_table(summary: Summary) -> list[Block]:
         "Training error",
         "Seconds",
     ]
-    return long_table(header, [line(row) for row in summary["leaderboard"] if row["status"] == "ok"])
+    return Grid(header, rows, fold=True)
 
 
-def _chart(summary: Summary, intervals: Mapping[str, list[float | None]]) -> Chart:
-    metric, rows = summary["metric"], plotted(summary)
+def error_metric(summary: Summary) -> str:
+    return "hamming_loss" if summary.task.kind == "any_of" else "error"
+
+
+def validation_phrase(summary: Summary) -> str:
+    validation = summary.validation
+    share = f"{validation.held_out_share:.1%}"
+    scheme = {
+        "kfold": f"{validation.folds}-fold cross-validation",
+        "loo": "leave-one-out (which has no AUC: each fit scores one row)",
+        "bootstrap": f"{counted(validation.splits, 'bootstrap resample')} with {share} of rows out of bag",
+        "holdout": f"a holdout of {share} of the rows",
+        "time": f"{counted(validation.splits, 'period')}, each predicted from the earlier ones",
+        "given": f"your {counted(validation.splits, 'split')}",
+    }[validation.scheme]
+    if validation.scheme in ("kfold", "holdout") and validation.repeats > 1:
+        scheme += f", repeated {validation.repeats} times"
+    if validation.fewer_folds:
+        scheme += " (enough for this many rows)"
+    if validation.scheme == "kfold" and validation.splits < validation.folds * validation.repeats:
+        scheme += f", stopped after {counted(validation.splits, 'split')}"
+    if validation.groups:
+        scheme += f", keeping each of {validation.groups:,} groups together"
+    return scheme
+
+
+def _leaders(summary: Summary, most: int) -> list[LeaderboardRow]:
+    """And the baseline, wherever it came."""
+    return [row for at, row in enumerate(summary.finished) if at < most or row.model == BASELINE]
+
+
+def _unranked(summary: Summary, most_names: int) -> list[Block]:
+    by_reason = defaultdict(list)
+    for row in summary.leaderboard:
+        if row.status != "ok":
+            by_reason[row.status, row.reason or ""].append(row.model)
+    return [
+        Text(f"{capital(status)} {joined(names, most_names)}: {reason.rstrip('.')}.", "item")
+        for (status, reason), names in by_reason.items()
+    ]
+
+
+def _scores_chart(summary: Summary, details: RunDetails) -> Chart:
+    metric, rows = summary.metric, _leaders(summary, MOST_PLOTTED)
     marks = {
         "Best": (plots.BLUE, "diamond"),
         "Tied": (plots.SKY, "circle"),
@@ -144,32 +143,120 @@ def _chart(summary: Summary, intervals: Mapping[str, list[float | None]]) -> Cha
         "Not tested": (plots.GREY, "circle-open"),
     }
     standings = {True: "Tied", False: "Worse", None: "Not tested"}
-    members: dict[str, dict[int, Any]] = defaultdict(dict)
+    intervals = details.intervals(rows)
+    members: dict[str, dict[int, Estimate]] = defaultdict(dict)
     for at, row in enumerate(rows):
-        low, high = intervals.get(row["model"], (None, None))
-        standing = "Best" if row["model"] == summary["verdict"]["best"] else standings[row["tied"]]
-        members[standing][at] = {"value": row["scores"][metric], "low": low, "high": high}
+        standing = "Best" if row.model == summary.verdict.best else standings[row.tied]
+        members[standing][at] = replace(intervals.get(row.model, UNDEFINED), value=row.scores[metric])
     traces = [
         plots.dots(name, metric, list(of), list(of.values()), *marks[name]) for name, of in members.items()
     ]
     x = plots.metric_axis(metric, f"{capital(label(metric))} ({better(metric)} is better)")
-    y = plots.listed_axis("Model", [row["model"] for row in rows])
+    y = plots.listed_axis("Model", [row.model for row in rows])
     side = "left" if better(metric) == "lower" else "right"
     aid = f"Further {side} is better. Each line is a 95% interval: the shorter it is, the surer the score."
     figure = plots.figure(traces, x, y, plots.list_height(len(rows)))
     return Chart("leaderboard", f"Models by {label(metric)}", aid, [figure])
 
 
-def _unranked(summary: Summary) -> list[Block]:
-    by_fate = defaultdict(list)
-    for row in summary["leaderboard"]:
-        if row["status"] != "ok":
-            by_fate[row["status"], row["reason"]].append(row["model"])
-    rows = [
-        Row([joined(names, len(names)), capital(status), capital(reason.rstrip(".")) + "."])
-        for (status, reason), names in by_fate.items()
+def overfitting_blocks(summary: Summary) -> list[Block]:
+    blocks: list[Block] = [
+        Text(
+            "A model that does far better on the rows that it learned from than on held-out rows has partly "
+            "memorised them. Only the held-out error says how it will do."
+        ),
+        Charts([_errors_chart(summary)]),
     ]
-    return [
-        Text("Models without a rank", "heading"),
-        *long_table(["Model", "Fate", "Why"], rows, (0, 1, 2)),
-    ] * bool(rows)
+    if sweeps := list(_sweeps(summary))[:MOST_SWEEPS]:
+        blocks.append(Charts(sweeps))
+    curves = summary.curves
+    if not curves:
+        return [*blocks, Text("To see whether more data would help, run it again with `--curves`.", "note")]
+    charts = [_by_steps(curve) for curve in curves.steps]
+    if by_rows := curves.rows:
+        blocks += [Text("Would more data help?", "heading"), Text(MORE_DATA[by_rows.more_data])]
+        figure = _error_lines(list(map(astuple, by_rows.points)), plots.axis("Training rows"))
+        aid = "If held-out error is still falling at the right, more rows would help."
+        charts.insert(0, Chart("rows", f"{by_rows.model}: error against rows", aid, [figure]))
+    return [*blocks, Charts(charts)] if charts else blocks
+
+
+def _errors_chart(summary: Summary) -> Chart:
+    rows, error = _leaders(summary, MOST_PLOTTED), error_metric(summary)
+    held, trained = [row.scores[error] for row in rows], [row.train_error for row in rows]
+    places = list(range(len(rows)))
+
+    def marks(name: str, errors: list[float | None], colour: str, symbol: str) -> plots.Trace:
+        marker = {"color": colour, "size": 10, "symbol": symbol, "line": {"width": 2, "color": colour}}
+        return plots.line(
+            name, errors, places, mode="markers", marker=marker, hoverinfo="x+name", cliponaxis=False
+        )
+
+    links = [
+        plots.guide(a, at, b, at)
+        for at, a, b in zip(places, trained, held, strict=True)
+        if None not in (a, b)
+    ]
+    figure = plots.figure(
+        [
+            marks("Held-out", held, plots.BLUE, "circle"),
+            marks("Training", trained, plots.ORANGE, "circle-open"),
+        ],
+        plots.share_axis("Error"),
+        plots.listed_axis("Model", [row.model for row in rows]),
+        plots.list_height(len(rows)),
+        shapes=links,
+    )
+    return Chart(
+        "overfitting", "Training and held-out error", "The wider the gap, the more it memorised.", [figure]
+    )
+
+
+def _sweeps(summary: Summary) -> Iterator[Chart]:
+    """For each parameter, the largest family of candidates that differ in nothing else."""
+    error = error_metric(summary)
+    families: dict[tuple[str, str], dict[str, dict[str, LeaderboardRow]]] = defaultdict(
+        lambda: defaultdict(dict)
+    )
+    for row in summary.leaderboard:
+        if row.scores.get(error) is None:
+            continue
+        for parameter, value in row.settings.items():
+            others = repr([item for item in sorted(row.settings.items()) if item[0] != parameter])
+            families[row.model.partition("(")[0], parameter][others].setdefault(repr(value), row)
+    for (learner, parameter), by_others in families.items():
+        rows = sorted(
+            max(by_others.values(), key=len).values(), key=lambda row: _order(row.settings[parameter])
+        )
+        if len(rows) < 2:
+            continue
+        names = [_tick(row.settings[parameter]) + "*" * (row.status != "ok") for row in rows]
+        errors = [(at, row.scores[error], row.train_error) for at, row in enumerate(rows)]
+        figure = _error_lines(errors, plots.named_axis(parameter, names))
+        aid = "Where the two lines part, the setting lets the model memorise."
+        aid += " * Dropped early, so scored on fewer splits." * any(row.status != "ok" for row in rows)
+        yield Chart(f"sweep:{learner}:{parameter}", f"{learner}: error against {parameter}", aid, [figure])
+
+
+def _order(value: Any) -> tuple[bool, Any]:
+    return (False, value) if isinstance(value, int | float) else (True, str(value))
+
+
+def _tick(value: Any) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _by_steps(curve: StepsCurve) -> Chart:
+    figure = _error_lines(list(map(astuple, curve.points)), plots.axis(capital(curve.unit)))
+    aid = f"Where held-out error turns up again, further {curve.unit} only memorise."
+    return Chart(f"steps:{curve.model}", f"{curve.model}: error against {curve.unit}", aid, [figure])
+
+
+def _error_lines(points: Sequence[tuple[int, float | None, float | None]], x_axis: dict[str, Any]) -> Figure:
+    """Each point is a place on the axis, the held-out error there and the training error."""
+    mode, x = "lines+markers" if len(points) <= 20 else "lines", [point[0] for point in points]
+    traces = [
+        plots.line(name, x, [point[at + 1] for point in points], at, mode=mode, cliponaxis=False)
+        for at, name in enumerate(("Held-out", "Training"))
+    ]
+    return plots.figure(traces, x_axis, plots.share_axis("Error"), 280)

@@ -1,44 +1,58 @@
 """Why a model decides as it does: the columns that matter, its rules, and its worst mistakes."""
 
-from typing import Any
-
+from tenfold.comparison.details import Mistake, RunDetails
+from tenfold.comparison.summary import Summary
 from tenfold.errors import counted
+from tenfold.inference.intervals import Estimate
 from tenfold.report import plots
-from tenfold.report.blocks import Block, Chart, Charts, Code, Folded, Row, Text
-from tenfold.report.blocks import Grid as Table
-from tenfold.report.sentences import Summary
+from tenfold.report.blocks import Block, Chart, Charts, Code, Folded, Grid, InTerminal, OnPage, Row, Text
+from tenfold.report.text import blocks_text
 from tenfold.report.wording import joined, label
 
 MOST_COLUMNS = 15
-SHOWN_LINES = 16
+SHOWN_LINES = 16  # of a description; the page folds the rest away, and the terminal counts them
 MOST_LINES = 400
-MOST_DESCRIPTIONS = 6
+MOST_ON_PAGE, MOST_IN_TERMINAL = 6, 3  # descriptions
 LONGEST_CELL = 120
 
 
-def reason_blocks(summary: Summary, data: dict[str, Any]) -> list[Block]:
+def reason_blocks(summary: Summary, details: RunDetails) -> list[Block]:
+    delivered = summary.verdict.delivered
+    # The terminal describes the models that the user named or gets. The others wait in `tenfold describe`.
+    wanted = [name for name in summary.descriptions if "models" in summary.arguments or name == delivered]
+    descriptions = {
+        name: _first(summary.descriptions[name], SHOWN_LINES) for name in wanted[:MOST_IN_TERMINAL]
+    }
     return [
-        *_importance(summary),
-        *_selection(summary["selection"]),
-        *_descriptions(summary["verdict"]["delivered"], data["descriptions"]),
-        *_wrong_rows(summary["verdict"]["delivered"], data["wrong_rows"]),
+        OnPage(lambda: _importance(summary)),
+        *_selection(summary.selection),
+        InTerminal(_descriptions(descriptions)),
+        OnPage(lambda: _folded_descriptions(delivered, details.descriptions)),
+        OnPage(lambda: _mistakes(delivered, details.mistakes())),
     ]
 
 
+def description_text(descriptions: dict[str, list[str]], model: str) -> str:
+    return blocks_text(
+        _descriptions(descriptions) or [Text(f"{model} has no rules, tree or weights to print.")]
+    )
+
+
 def _importance(summary: Summary) -> list[Block]:
-    importance = summary["importance"]
-    if not importance or not importance["columns"]:
+    importance = summary.importance
+    if not importance or not importance.columns:
         return []
-    metric, columns = importance["metric"], importance["columns"][:MOST_COLUMNS]
+    metric, columns = importance.metric, importance.columns[:MOST_COLUMNS]
     x = plots.axis(f"Rise in {label(metric)} when shuffled")
-    figure = plots.estimates_figure(metric, {column["name"]: column for column in columns}, x, "Column")
+    estimates = {column.name: Estimate(column.value, column.low, column.high) for column in columns}
+    figure = plots.estimates_figure(metric, estimates, x, "Column")
     figure["layout"]["shapes"] = [plots.guide(0, 0, 0, 1, yref="paper")]
-    clear = [column["name"] for column in columns if (column["low"] or 0) > 0]
-    opening = f"The model, {importance['model']}, leans most on {joined(clear[:3])}."
+    clear = [column.name for column in columns if column.low > 0]
+    opening = f"The model, {importance.model}, leans most on {joined(clear[:3])}."
     if not clear:
-        opening = f"No single column clearly matters to {importance['model']}."
-    features = len(summary["task"]["features"])
-    tried = importance.get("tried", features)
+        opening = f"No single column clearly matters to {importance.model}."
+    features = len(summary.task.features)
+    tried = importance.tried
     extent = f" {tried:,} of the {features:,} columns were tried." * (tried < features)
     extent += f" The first {len(columns)} are shown." * (len(columns) < tried)
     aid = "Further right matters more. An interval that crosses the dotted line could be luck."
@@ -46,7 +60,7 @@ def _importance(summary: Summary) -> list[Block]:
         Text(opening),
         Charts([Chart("importance", "Which columns matter", aid, [figure])]),
         Text(
-            f"Each column was shuffled in turn, on {counted(importance['rows'], 'held-out row')}.{extent} "
+            f"Each column was shuffled in turn, on {counted(importance.rows, 'held-out row')}.{extent} "
             "Columns that say the same thing cover for each other, and one that matters need not be a cause.",
             "note",
         ),
@@ -60,14 +74,23 @@ def _selection(selection: dict[str, float] | None) -> list[Block]:
     return [Text("Columns selected, and in what share of the splits", "heading"), Text(f"{often}.")]
 
 
-def _descriptions(delivered: str, descriptions: dict[str, list[str]]) -> list[Block]:
+def _descriptions(descriptions: dict[str, list[str]]) -> list[Block]:
+    return [
+        block
+        for name, lines in descriptions.items()
+        for block in (Text(f"How {name} decides", "heading"), Code(lines))
+    ]
+
+
+def _first(lines: list[str], most: int) -> list[str]:
+    rest = len(lines) - most
+    return lines[:most] + [f"... and {counted(rest, 'more line')}: see `tenfold describe`."] * (rest > 0)
+
+
+def _folded_descriptions(delivered: str, descriptions: dict[str, list[str]]) -> list[Block]:
     blocks: list[Block] = []
-    for name, lines in list(descriptions.items())[:MOST_DESCRIPTIONS]:
-        if len(lines) > MOST_LINES:
-            lines = [
-                *lines[:MOST_LINES],
-                f"... and {len(lines) - MOST_LINES:,} more lines: see tenfold describe",
-            ]
+    for name, lines in list(descriptions.items())[:MOST_ON_PAGE]:
+        lines = _first(lines, MOST_LINES)
         if blocks:
             blocks.append(Folded(f"How {name} decides", [Code(lines)]))
             continue
@@ -80,19 +103,19 @@ def _descriptions(delivered: str, descriptions: dict[str, list[str]]) -> list[Bl
     return blocks
 
 
-def _wrong_rows(model: str, found: list[dict[str, Any]]) -> list[Block]:
+def _mistakes(model: str, found: list[Mistake]) -> list[Block]:
     heading = Text("Rows worth a second look", "heading")
     if not found:
         return [heading, Text(f"{model} got no held-out row wrong.")]
-    columns = list(found[0]["cells"])
+    columns = list(found[0].cells)
     rows = [
         Row(
             [
-                str(each["row"]),
-                each["recorded"],
-                each["predicted"],
-                "under 0.1%" if each["probability"] < 0.001 else f"{each['probability']:.1%}",
-                *(_cell(cell) for cell in each["cells"].values()),
+                str(each.row),
+                each.recorded,
+                each.predicted,
+                "under 0.1%" if each.probability < 0.001 else f"{each['probability']:.1%}",
+                *(_cell(cell) for cell in each.cells.values()),
             ]
         )
         for each in found
@@ -102,7 +125,7 @@ def _wrong_rows(model: str, found: list[dict[str, Any]]) -> list[Block]:
     return [
         heading,
         Text(f"The mistakes of which {model} was surest. Often it is the record that is wrong.", "note"),
-        Table(header, rows, (0, 1, 2, *range(4, len(header)))),
+        Grid(header, rows, (0, 1, 2, *range(4, len(header)))),
         Text(f"Row 1 is the first row of data, after any header.{privacy}", "note"),
     ]
 
