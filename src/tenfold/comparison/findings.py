@@ -13,6 +13,7 @@ from tenfold.findings.finding import Finding, option_text
 from tenfold.learners.catalog import BASELINE
 from tenfold.scoring.outcomes import required
 
+# Rules of thumb: overfitting is reported when held-out error exceeds training error by both of these.
 LEAST_GAP = 0.1
 STANDARD_ERRORS = 2
 

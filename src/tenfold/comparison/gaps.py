@@ -10,10 +10,10 @@ from tenfold.inference.paired import Difference, corrected_t
 from tenfold.scoring.metrics import Scorer
 from tenfold.scoring.outcomes import Outcomes
 
-USUAL_FOLDS = 10
+USUAL_FOLDS = 10  # sets the degrees of freedom where the splits are not folds
 
 
-def by_split(outcomes: Outcomes, held: HeldOut, metric: str) -> Array:
+def _by_split(outcomes: Outcomes, held: HeldOut, metric: str) -> Array:
     edges = np.searchsorted(held.splits, np.arange(held.done + 1))
     parts = map(slice, edges[:-1], edges[1:])
     weights = held.weights
@@ -31,7 +31,7 @@ class Gaps:
 
     @cached_property
     def overlap(self) -> float:
-        """Held-out rows over distinct training rows: a bootstrap's copies teach nothing new."""
+        """Held-out rows over distinct training rows: a bootstrap's copies of a row count once."""
         rows, splits = len(self.held.task.truth), self.held.plan.splits[: self.held.done]
         trained = sum(
             rows - len(split.test) if split.train is None else np.count_nonzero(np.bincount(split.train))
@@ -46,7 +46,7 @@ class Gaps:
         if held.done < 2 or held.plan.scheme == "loo" or len(held.rows) == held.done:
             return np.empty(0)
         for name in {first, second} - self._by_split.keys():
-            self._by_split[name] = by_split(self.outcomes[name], held, self.metric)
+            self._by_split[name] = _by_split(self.outcomes[name], held, self.metric)
         differences = self._by_split[first] - self._by_split[second]
         return differences[~np.isnan(differences)]
 

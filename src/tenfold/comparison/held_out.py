@@ -17,13 +17,15 @@ from tenfold.training.objective import Objective
 from tenfold.validation.splits import BLOCKS, SplitPlan, periods
 
 # A calibrator has few parameters, and more rows than this would only cost time.
-EVIDENCE_CELLS = 200_000
-EVIDENCE_ROWS = 5000
-STRETCHES = 40
+CALIBRATION_CELLS = 200_000
+CALIBRATION_ROWS = 5000
+PERIODS = 40  # a rule of thumb: enough to resample, and each still long
 
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
+    """The held-out rows of the splits, laid end to end. A row occurs once for each split that tests it."""
+
     task: Task
     plan: SplitPlan
     done: int  # how many of the plan's splits are included
@@ -46,11 +48,11 @@ class HeldOut:
 
     @cached_property
     def groups(self) -> Array | None:
-        """In time order, neighbouring rows are alike, so stretches of them count as groups."""
+        """In time order, neighbouring rows are alike, so periods count as groups."""
         task = self.task
         if task.groups is not None:
             return task.groups[self.rows]
-        return None if task.times is None else periods(task.times[self.rows], STRETCHES)
+        return None if task.times is None else periods(task.times[self.rows], PERIODS)
 
     @cached_property
     def sample(self) -> Bootstrap:
@@ -77,9 +79,9 @@ class HeldOut:
             known = blocks < block if self.plan.scheme == "time" else blocks != block
             yield np.flatnonzero(known), np.flatnonzero(blocks == block)
 
-    def evidence(self, among: Array) -> tuple[Array, CalibrationSet]:
+    def calibration_set(self, among: Array) -> tuple[Array, CalibrationSet]:
         """Enough of these predictions to learn a calibrator from. A row's repeats count as one row."""
-        most = max(EVIDENCE_CELLS // self.link.width, EVIDENCE_ROWS)
+        most = max(CALIBRATION_CELLS // self.link.width, CALIBRATION_ROWS)
         if len(among) > most:
             among = np.sort(np.random.default_rng(0).choice(among, most, replace=False))
         rows = self.rows[among]
@@ -88,35 +90,39 @@ class HeldOut:
 
 
 @dataclass(frozen=True, eq=False)
-class Pools:
+class PostProcessing:
+    """What turns the candidates' raw scores into probabilities."""
+
     calibrators: list[LogPool | None]
     blend: LogPool | None
 
 
-def cross_fit(raw: list[Array], held: HeldOut, calibrate: bool, blend: bool) -> tuple[list[Array], Pools]:
-    """Each candidate's probabilities and then the blend's, with the mixes learned from all rows."""
+def cross_fit(
+    raw: list[Array], held: HeldOut, calibrate: bool, blend: bool
+) -> tuple[list[Array], PostProcessing]:
+    """Each candidate's probabilities and then the blend's, and the same steps learned from all rows."""
     link = held.link
     terms = [calibration_terms(scores, link) if calibrate else tempered(scores)[None] for scores in raw]
 
-    def learn(among: Array) -> Pools:
-        among, evidence = held.evidence(among)
-        calibrators = [fit_calibrator(each[:, among], evidence) if calibrate else None for each in terms]
-        return Pools(
-            calibrators, fit_blend(_members(terms, calibrators, among, link), evidence) if blend else None
+    def learn(among: Array) -> PostProcessing:
+        among, labels = held.calibration_set(among)
+        calibrators = [fit_calibrator(each[:, among], labels) if calibrate else None for each in terms]
+        return PostProcessing(
+            calibrators, fit_blend(_members(terms, calibrators, among, link), labels) if blend else None
         )
 
     probabilities = [np.empty((len(held.rows), link.classes)) for _ in range(len(raw) + blend)]
     for learn_from, apply_to in held.cross_fitting():
-        pools = learn(learn_from)
-        members = _members(terms, pools.calibrators, apply_to, link)
-        scores = [*members, pools.blend.apply(members)] if pools.blend else members
+        learned = learn(learn_from)
+        members = _members(terms, learned.calibrators, apply_to, link)
+        scores = [*members, learned.blend.apply(members)] if learned.blend else members
         for each, block_scores in zip(probabilities, scores, strict=True):
             each[apply_to] = link.probabilities(block_scores)
     return probabilities, learn(held.everything)
 
 
 def cross_fit_rule(probabilities: Array, held: HeldOut, objective: Objective) -> tuple[Array, DecisionRule]:
-    """The decisions, each by a cut-off chosen on other blocks, and the rule chosen on all rows."""
+    """The decisions, each by a threshold chosen on other blocks, and the rule chosen on all rows."""
 
     def learn(among: Array) -> DecisionRule:
         weights = None if held.weights is None else held.weights[among]

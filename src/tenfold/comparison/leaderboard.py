@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tenfold.comparison.gaps import Gaps
-from tenfold.comparison.held_out import HeldOut, Pools, cross_fit, cross_fit_rule
+from tenfold.comparison.held_out import HeldOut, PostProcessing, cross_fit, cross_fit_rule
 from tenfold.comparison.race import Race, Trial
 from tenfold.comparison.setup import Setup
 from tenfold.data.task import class_totals
@@ -19,7 +19,7 @@ from tenfold.scoring.metrics import Scorer
 from tenfold.scoring.outcomes import Outcomes, required
 from tenfold.training.model_spec import ModelSpec
 
-BLEND_SIMPLICITY = 1000
+BLEND_SIMPLICITY = 1000  # above any learner's, so the blend is never the simpler of two
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,17 +117,17 @@ def _score_models(setup: Setup, trials: list[Trial], held: HeldOut, blend: bool)
     probabilities = [np.tile(held.task.class_shares, (len(held.rows), 1))]
     if trials:
         blend = blend and len(trials) > 1
-        fitted, pools = cross_fit([trial.held_out_scores(held) for trial in trials], held, calibrate, blend)
+        fitted, learned = cross_fit([trial.held_out_scores(held) for trial in trials], held, calibrate, blend)
         probabilities += fitted
-        for trial, calibrator in zip(trials, pools.calibrators, strict=True):
+        for trial, calibrator in zip(trials, learned.calibrators, strict=True):
             specs.append(ModelSpec(trial.candidate.name, rule, (trial.candidate,), (calibrator,)))
-        if pools.blend is not None:
-            specs.append(_blend_spec(ModelSpec(BLEND, rule), trials, pools, pools.blend))
-    training = TrainingSample(held, trials)
+        if learned.blend is not None:
+            specs.append(_blend_spec(ModelSpec(BLEND, rule), trials, learned, learned.blend))
+    training = _TrainingSample(held, trials)
     seconds = {trial.candidate.name: trial.seconds for trial in trials}
     models = []
     for spec, each in zip(specs, probabilities, strict=True):
-        # The baseline makes the best constant decision, which a cut-off meant for real scores is not.
+        # The baseline ignores --threshold, so that it makes the best constant decision.
         asked = objective if spec.candidates else replace(objective, threshold=None)
         decisions, rule = cross_fit_rule(each, held, asked)
         spec, outcomes = replace(spec, rule=rule), held.outcomes(objective, each, decisions)
@@ -136,18 +136,18 @@ def _score_models(setup: Setup, trials: list[Trial], held: HeldOut, blend: bool)
     return models
 
 
-def _blend_spec(spec: ModelSpec, trials: list[Trial], pools: Pools, blend: LogPool) -> ModelSpec:
+def _blend_spec(spec: ModelSpec, trials: list[Trial], learned: PostProcessing, blend: LogPool) -> ModelSpec:
     """Members with no weight need no final fit."""
     used = np.flatnonzero(blend.weights > 0) if blend.weights.any() else np.array([0])
     return replace(
         spec,
         candidates=tuple(trials[index].candidate for index in used),
-        calibrators=tuple(pools.calibrators[index] for index in used),
+        calibrators=tuple(learned.calibrators[index] for index in used),
         blend=LogPool(blend.weights[used], blend.bias),
     )
 
 
-class TrainingSample:
+class _TrainingSample:
     """Each split's sample of its own training rows, laid end to end."""
 
     def __init__(self, held: HeldOut, trials: list[Trial]) -> None:
@@ -167,7 +167,7 @@ class TrainingSample:
         held = self.held
         probabilities = np.tile(held.task.class_shares, (len(self.truth), 1))
         if spec.blend is None and spec.rule.costs is None and spec.rule.thresholds is None:
-            # Calibration would hide what a learner memorized. Costs and cut-offs, though, need it.
+            # Calibration would hide overfitting, so it is left out unless costs or thresholds need it.
             spec = replace(spec, calibrators=(None,) * len(spec.candidates))
         if spec.candidates:
             raw = [self.scores[candidate.name] for candidate in spec.candidates]

@@ -211,8 +211,8 @@ class Race:
         """Calibrated and tuned on the rows so far, which flatters every candidate alike."""
         scores, calibrator, objective = trial.held_out_scores(held), None, self.setup.objective
         if self.setup.options.calibrate:
-            among, evidence = held.evidence(held.everything)
-            calibrator = fit_calibrator(calibration_terms(scores[among], held.link), evidence)
+            among, labels = held.calibration_set(held.everything)
+            calibrator = fit_calibrator(calibration_terms(scores[among], held.link), labels)
         probabilities = held.link.probabilities(calibrated(scores, calibrator, held.link))
         rule = objective.learn_rule(held.truth, probabilities, held.weights)
         return held.outcomes(objective, probabilities, rule.decide(probabilities))

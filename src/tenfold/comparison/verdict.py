@@ -23,10 +23,11 @@ from tenfold.scoring.metrics import METRICS, Metric, Scorer
 from tenfold.scoring.outcomes import required
 from tenfold.training.objective import Objective
 
-TIE_LEVEL = 0.05
-# The shares of the draws in which the baseline may hold its own, for signal to be clear or likely.
+TIE_LEVEL = 0.05  # the usual level of significance
+# Signal is clear, or likely, if the baseline does as well in at most this share of the bootstrap draws.
+# CLEAR is one tail of a 95% interval. The next two are rules of thumb, checked by benchmarks/verdict.py.
 CLEAR, LIKELY = 0.025, 0.35
-FEW_UNITS = 50
+FEW_UNITS = 50  # rows or groups
 
 
 @dataclass(frozen=True)
@@ -67,16 +68,16 @@ def give_verdict(setup: Setup, standings: Standings) -> Verdict:
     by_simplicity = sorted(standings.models.values(), key=lambda model: model.simplicity)
     reported = headline_metrics(objective)
 
-    def starts(pool: list[ScoredModel]) -> list[float] | None:
+    def head_starts(pool: list[ScoredModel]) -> list[float] | None:
         return [_head_start(model, ranking) for model in pool] if ranking else None
 
     def pick_among(pool: list[ScoredModel], by: Metric, names: list[str]) -> dict[str, Array]:
         return scores_of_the_pick(
-            [model.outcomes for model in pool], by, names, held.sample, seed, starts(pool)
+            [model.outcomes for model in pool], by, names, held.sample, seed, head_starts(pool)
         )
 
     draws = pick_among(by_simplicity, metric, reported)
-    # Where guessing at random can beat a constant answer, as it does in recall, log loss is the judge.
+    # Log loss decides whether there is signal if random answers can beat constant ones, as in recall.
     judge = (
         metric
         if metric.constant_baseline and (objective.threshold is None or metric.needs != "decisions")
@@ -99,17 +100,19 @@ def give_verdict(setup: Setup, standings: Standings) -> Verdict:
         rivals = simpler if deliver == "simplest" else [delivered]
         draws = pick_among(rivals, metric, reported)
     rows = effective_rows(delivered.outcomes, held.rows, held.weights, held.groups)
-    trusted_rows = rows / 2 if objective.tunes else rows  # a cut-off learned from the rows follows their luck
+    # A threshold tuned on these rows adds variance that the draws miss, so count half as many rows.
+    trusted_rows = rows / 2 if objective.tunes else rows
     estimates = _estimates(delivered, draws, held, trusted_rows)
     if objective.tunes:
         estimates = _covering_the_saved_rule(estimates, delivered, metric, trusted_rows, seed)
     elif likely_signal and held.sample.size < FEW_UNITS and not ranking:
-        # A draw holds so few units that its pick is much worse than the one made on all of them.
+        # With few rows, a pick made on one draw is much worse than a pick made on all of them. So centre
+        # the estimates on picks that each leave out only the row or group being scored.
         fairer = picked_by_the_others([model.outcomes for model in rivals], metric, held.sample)
         estimates = _estimates(delivered, draws, held, rows, Scorer(fairer, held.weights))
     elif not (beats_baseline or objective.target.any_of) and held.sample.size <= MOST_UNITS:
         picked_in_draws = picks(
-            [model.outcomes for model in rivals], metric, held.sample, seed, starts(rivals)
+            [model.outcomes for model in rivals], metric, held.sample, seed, head_starts(rivals)
         )
         luck = share_luck(picked_in_draws, objective.rule, held.weights)
         estimates = _less_luck(estimates, luck, len(objective.target.classes))
@@ -133,11 +136,11 @@ def give_verdict(setup: Setup, standings: Standings) -> Verdict:
 def _covering_the_saved_rule(
     estimates: dict[str, Estimate], delivered: ScoredModel, metric: Metric, rows: float, seed: int
 ) -> dict[str, Estimate]:
-    """Where the metric is flat, the cut-off that is saved can lie far from the cross-fitted ones."""
+    """Widen the intervals to cover the saved threshold, which can lie far from the cross-fitted ones."""
     held, outcomes = delivered.held, delivered.outcomes
     answers = [delivered.spec.rule.decide(required(outcomes.probabilities, "probabilities"))]
-    if all(mix is not None and not mix.weights.any() for mix in delivered.spec.calibrators):
-        # Calibration found nothing in the scores, so every new row falls on the same side of the cut-off.
+    if all(each is not None and not each.weights.any() for each in delivered.spec.calibrators):
+        # The calibrated probability is a constant, so all new rows get one answer, which could be any.
         answers += [np.full_like(answers[0], answer) for answer in np.unique(answers[0])]
     names = [name for name in estimates if METRICS[name].needs == "decisions"]
     widened = dict(estimates)
@@ -151,7 +154,7 @@ def _covering_the_saved_rule(
 
 
 def _less_luck(estimates: dict[str, Estimate], luck: float, classes: int) -> dict[str, Estimate]:
-    """Never below answering at random: classes that are even by design owe nothing to luck."""
+    """Subtract the accuracy due to chance imbalance of the classes, down to that of random answers."""
     luck = min(luck, (estimates["accuracy"].value or 0) - 1 / classes)
     moved = dict(estimates)
     for name, shift in (("accuracy", -luck), ("error", luck)):

@@ -83,7 +83,7 @@ def score_test_set(
 
 
 def _with_a_new_class(outcomes: Outcomes, probabilities: Array) -> Outcomes:
-    """It has probability 0, a branch of its own, and the cost of the dearest mistake."""
+    """It has probability 0, a branch of its own, and the cost of the costliest mistake."""
     costs, paths = outcomes.costs, outcomes.paths
     return replace(
         outcomes,

@@ -99,7 +99,8 @@ def _decisions(summary: Summary, details: RunDetails) -> Iterator[Block]:
         yield from performance.slider_blocks(slider, views[-1]["names"])
         if decision.learned:
             yield Text(
-                "The matrix above used a threshold chosen without each row, so the slider can differ from it.",
+                "The matrix above used a threshold chosen without each row, "
+                "so the slider can differ from it.",
                 "note",
             )
     for view in views:

@@ -1,1 +1,1 @@
-"""Splitting rows, fitting one candidate on one split, and running many such fits."""
+"""Splitting rows, and running fits on those splits: here, in worker processes or on a cluster."""

@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import Any, Protocol, cast
 
 from tenfold.training.fit import Fit, Fitter, Job, Problem, single_threaded
-from tenfold.validation.launching import deaf_to_interrupts, launch_settings
+from tenfold.validation.launching import interrupts_blocked, launch_settings
 
-START_UP_SECONDS = 5
+START_UP_SECONDS = 5  # a rule of thumb: added to a fit's limit while its worker imports the libraries
 OUT_OF_TIME = Fit(failure="stopped by the time limit", out_of_time=True)
 
 
@@ -47,7 +47,7 @@ def make_executor(
 
     if jobs == 1 and not stoppable:
         return InProcess(problem)
-    return Pool(problem, min(jobs or cpu_count(), cpu_count()), meanwhile)
+    return WorkerPool(problem, min(jobs or cpu_count(), cpu_count()), meanwhile)
 
 
 class InProcess:
@@ -68,6 +68,8 @@ class InProcess:
 
 
 class SharedProblem:
+    """A large problem reaches the workers as one memory-mapped file, and a small one as a copy each."""
+
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._file: Path | None = None
@@ -96,7 +98,7 @@ class SharedProblem:
             self._file = None
 
 
-def opened(handle: Problem | Path) -> Problem:
+def _opened(handle: Problem | Path) -> Problem:
     import joblib
 
     problem: Problem = joblib.load(handle, mmap_mode="r") if isinstance(handle, Path) else handle
@@ -127,7 +129,7 @@ class Worker:
                 initargs=(self._shared.handle(), os.getpid()),
                 **launch_settings(),
             )
-        with deaf_to_interrupts():
+        with interrupts_blocked():
             return cast("Future[Fit]", self._process.submit(_run, job))
 
     def result(self, future: "Future[Fit]") -> Fit:
@@ -151,18 +153,18 @@ def _start(handle: Problem | Path, parent: int) -> None:
     global _fitter
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C and stops us
     os.dup2(2, 1)  # standard output belongs to the results
-    threading.Thread(target=_leave_with, args=(parent, handle), daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=(parent, handle), daemon=True).start()
     gc.disable()
-    _fitter = Fitter(opened(handle))
+    _fitter = Fitter(_opened(handle))
     import sklearn.linear_model  # noqa: F401
 
     gc.freeze()  # or each collection would walk all of the libraries' objects
     gc.enable()
 
 
-def _leave_with(parent: int, handle: Problem | Path) -> None:
+def _exit_with_parent(parent: int, handle: Problem | Path) -> None:
     if os.getppid() != parent and (starter := multiprocessing.parent_process()) and starter.sentinel:
-        starter.join()  # the fork server stands between us
+        starter.join()  # our direct parent is the fork server
     while os.getppid() == parent:
         time.sleep(0.2)
     if isinstance(handle, Path):
@@ -174,8 +176,8 @@ def _run(job: Job) -> Fit:
     return _fitter(job)
 
 
-class Pool:
-    """Each worker holds one job at a time, so a crash or a hang is laid to that job alone.
+class WorkerPool:
+    """Each worker holds one job at a time, so a crash or a hang fails only that job.
 
     `meanwhile` is work for this process while the workers start.
     """

@@ -1,4 +1,4 @@
-"""How worker processes come to be. This loads no numeric library, so the command can call it first."""
+"""Starting worker processes. This loads no numeric library, so the command can call it first."""
 
 import multiprocessing
 import os
@@ -37,7 +37,7 @@ def fork_server() -> Iterator[None]:
 
         forkserver.set_forkserver_preload(["tenfold.validation.preloaded"])
         # The safe path keeps a file in the user's folder from standing in for a library.
-        with _environment(ONE_THREAD | {"PYTHONSAFEPATH": "1"}), deaf_to_interrupts(), suppress(OSError):
+        with _environment(ONE_THREAD | {"PYTHONSAFEPATH": "1"}), interrupts_blocked(), suppress(OSError):
             forkserver.ensure_running()  # it needs a temporary folder, and workers can do without it
             _serving = True
     try:
@@ -52,7 +52,7 @@ def launch_settings() -> dict[str, Any]:
 
 
 @contextmanager
-def deaf_to_interrupts() -> Iterator[None]:
+def interrupts_blocked() -> Iterator[None]:
     """A process spawned in here inherits the mask, so Ctrl-C cannot catch it starting up."""
     if not hasattr(signal, "pthread_sigmask"):
         yield

@@ -12,10 +12,10 @@ from tenfold.data.task import Task
 from tenfold.errors import TenfoldError
 from tenfold.training.fit import Split
 
-BLOCKS = 5
+# Rules of thumb.
+BLOCKS = 5  # the folds of cross-fitting
 MOST_SPLITS = 10_000
-
-GROUP_TURNS = 3
+GROUP_TURNS = 3  # in time order, a group that spans many periods is tested in one of every so many
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +31,6 @@ class SplitPlan:
     @property
     def folds(self) -> int:
         return len(self.splits) // self.repeats
-
-    @property
-    def test_to_train(self) -> float:
-        rows = len(self.blocks)
-        tested = sum(len(split.test) for split in self.splits)
-        trained = sum(rows - len(s.test) if s.train is None else len(s.train) for s in self.splits)
-        return tested / trained
 
     @property
     def fingerprint(self) -> str:
@@ -194,7 +187,7 @@ def _check_groups(task: Task, splits: Iterable[Split], option: str) -> None:
 
 
 def periods(times: Array, count: int) -> Array:
-    """Up to `count` stretches of about equal size, numbered in order. Tied times stay together."""
+    """Up to `count` periods of about equal size, numbered in order. Tied times stay together."""
     distinct, codes, sizes = np.unique(times, return_inverse=True, return_counts=True)
     if len(distinct) <= count:
         return codes
@@ -217,7 +210,7 @@ def _forward(period_of: Array, groups: Array | None) -> SplitPlan:
     for period in range(1, period_of.max() + 1):
         past, present = period_of < period, period_of == period
         if groups is not None:
-            # Groups that last would leave nothing to train on, so they take turns at being the new ones.
+            # Testing every long-lived group would leave none to train on, so they are tested in turn.
             if np.isin(groups[past], groups[present]).mean() > 0.5:
                 known = np.unique(groups[present])
                 present &= np.isin(groups, known[period % min(GROUP_TURNS, len(known)) :: GROUP_TURNS])
@@ -256,7 +249,7 @@ def _deal_rows(truth: Array, folds: int, rng: np.random.Generator) -> Array:
 
 
 def _deal_units(counts: Array, folds: int, rng: np.random.Generator) -> Array:
-    """The units hardest to place go first, each to the fold that has least of what it brings."""
+    """Greedy: units with most of some class go first, each to the fold lacking its classes."""
     shares = counts / counts.sum(axis=0)
     pulls = counts / np.sqrt(counts.sum(axis=0))
     order = np.argsort(-shares.max(axis=1) * rng.uniform(1, 2, len(counts)))
