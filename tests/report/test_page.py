@@ -11,9 +11,9 @@ from sklearn.metrics import roc_auc_score
 from support import QUICK, blobs, compare, held_out, numbers_of, run, run_apart, score_of
 
 import tenfold
+from tenfold.comparison.details import RunDetails
 from tenfold.explain import performance
 from tenfold.report.html import page_bytes
-from tenfold.report.run_details import page_data
 from tenfold.scoring.outcomes import Outcomes
 
 
@@ -56,8 +56,8 @@ def test_a_wrong_label_is_listed_by_its_number_and_its_contents_only_on_request(
     frame = blobs(separation=8).with_columns(town=pl.Series(["north", "south", "east"] * 40))
     frame[0, "y"], frame[40, "y"], frame[40, "town"] = None, "b", "Little Snoring and Ash"
     result = compare(frame)
-    first = page_data(result._run)["wrong_rows"][0]
-    assert (first["row"], first["recorded"], first["predicted"]) == (41, "b", "a")
+    first = RunDetails(result._run).mistakes()[0]
+    assert (first.row, first.recorded, first.predicted) == (41, "b", "a")
     private, shown = own_part(result.report("a.html")), own_part(result.report("b.html", show_rows=True))
     for secret in ("Little Snoring", "and Ash", str(frame[40, "x1"])):
         assert secret in shown
@@ -127,9 +127,9 @@ def test_a_plain_interval_is_near_the_textbook_one():
     rows = held_out(result)
     losses = -np.log(np.where(rows["truth"] == "a", rows["p_a"], rows["p_b"]))
     reach = 1.96 * losses.std() / np.sqrt(len(losses))
-    low, high = page_data(result._run)["intervals"]["logistic"]
-    assert losses.mean() - low == pytest.approx(reach + 2 / 2000, rel=0.15)
-    assert high - losses.mean() == pytest.approx(reach + 14 / 2000, rel=0.15)
+    interval = RunDetails(result._run).intervals(result._run.summary.finished)["logistic"]
+    assert losses.mean() - interval.low == pytest.approx(reach + 2 / 2000, rel=0.15)
+    assert interval.high - losses.mean() == pytest.approx(reach + 14 / 2000, rel=0.15)
 
 
 def test_a_million_predictions_are_thinned_to_the_same_curve():

@@ -24,9 +24,10 @@ from tenfold.data.task import Roles
 from tenfold.errors import TenfoldError, suggestion
 from tenfold.findings.finding import Finding
 from tenfold.options import CompareOptions, TestOptions
+from tenfold.report.comparison import comparison_report, notebook_blocks
 from tenfold.report.progress import ProgressBar
+from tenfold.report.reasons import description_text
 from tenfold.report.significance import family_blocks, pair_blocks
-from tenfold.report.terminal import comparison_text, description_text
 from tenfold.report.text import blocks_text
 from tenfold.runtime.model import FittedModel, prediction_columns, side_by_side, truth_columns
 from tenfold.store import model_file
@@ -194,23 +195,13 @@ class Result(Scored):
         """The charts are a cache, and stay behind."""
         return {name: value for name, value in vars(self).items() if name != "_charts"}
 
-    def _text(self) -> str:
-        return comparison_text(self._summary)
-
     def _page(self, show_rows: bool = False) -> "Report":
-        from tenfold.report.comparison import comparison_page
-        from tenfold.report.run_details import page_data
-
-        return comparison_page(self._summary, page_data(self._run, show_rows))
+        return comparison_report(self._run, show_rows)
 
     def _repr_html_(self) -> str:
-        from tenfold.report.blocks import Text
         from tenfold.report.html import fragment
-        from tenfold.report.leaderboard import leaderboard_table
-        from tenfold.report.sentences import verdict_sentences
 
-        verdict = Text(" ".join(verdict_sentences(self._summary)))
-        return fragment([verdict, *leaderboard_table(self._summary)], self._warnings())
+        return fragment(notebook_blocks(self._run.summary), self._warnings())
 
     @property
     def verdict(self) -> Record:

@@ -17,7 +17,7 @@ from tenfold.data.table import Table
 from tenfold.errors import TenfoldWarning
 from tenfold.explain.description import describe_members
 from tenfold.monitoring.drift import Drift
-from tenfold.report.terminal import description_text
+from tenfold.report.reasons import description_text
 from tenfold.runtime.model import FittedModel, prediction_columns, side_by_side
 from tenfold.runtime.schema import InputReader
 from tenfold.store.model_file import save_model

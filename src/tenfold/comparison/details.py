@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 
 from tenfold.comparison.run import Run
 from tenfold.comparison.summary import LeaderboardRow
-from tenfold.data.profile import column_profiles
+from tenfold.data.profile import ColumnProfile, column_profiles
 from tenfold.data.table import cells_of
 from tenfold.explain.performance import MOST_CLASSES_WITH_CURVES, at_level, slider, view
 from tenfold.inference.intervals import Estimate, effective_rows, guarded
@@ -134,7 +134,7 @@ class RunDetails:
             )
         return found
 
-    def columns(self) -> list[dict[str, Any]]:
+    def columns(self) -> list[ColumnProfile]:
         """Every feature, most important first. Only the first have a distribution."""
         task = self.run.held.task
         by_name = {column.name: column for column in task.columns}
@@ -142,6 +142,5 @@ class RunDetails:
         most = min(max(PROFILED_CELLS // len(task.rows), 12), MOST_PROFILES)
         gaps = task.frame.null_count().row(0, named=True)
         return column_profiles(task.frame, columns[:most], task.truth, len(task.target.classes)) + [
-            {"name": column.name, "kind": column.kind, "missing": gaps[column.name], "distribution": None}
-            for column in columns[most:]
+            ColumnProfile(column.name, column.kind, gaps[column.name]) for column in columns[most:]
         ]

@@ -9,7 +9,7 @@ import polars as pl
 from msgspec import UNSET, UnsetType
 
 from tenfold.arrays import Array
-from tenfold.comparison.gaps import Gaps
+from tenfold.comparison.leaderboard import Gaps
 from tenfold.comparison.run import Run
 from tenfold.errors import TenfoldError, counted, suggestion
 from tenfold.inference.intervals import UNDEFINED, Estimate

@@ -195,7 +195,7 @@ def _errors_chart(summary: Summary) -> Chart:
     links = [
         plots.guide(a, at, b, at)
         for at, a, b in zip(places, trained, held, strict=True)
-        if None not in (a, b)
+        if a is not None and b is not None
     ]
     figure = plots.figure(
         [

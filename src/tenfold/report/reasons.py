@@ -114,7 +114,7 @@ def _mistakes(model: str, found: list[Mistake]) -> list[Block]:
                 str(each.row),
                 each.recorded,
                 each.predicted,
-                "under 0.1%" if each.probability < 0.001 else f"{each['probability']:.1%}",
+                "under 0.1%" if each.probability < 0.001 else f"{each.probability:.1%}",
                 *(_cell(cell) for cell in each.cells.values()),
             ]
         )

@@ -97,7 +97,7 @@ def _expectation(summary: Summary) -> str:
     verdict, metric = summary.verdict, _headline_metric(summary)
     estimate = verdict.estimates.get(metric)
     if estimate is None or estimate.value is None:
-        metric, estimate = "log_loss", verdict.estimates.log_loss
+        metric, estimate = "log_loss", verdict.estimates["log_loss"]
     rows = "rows from new groups" if summary.validation.groups else "new rows"
     if summary.validation.scheme == "time":
         rows = rows.replace("new rows", "rows").replace("rows", "later rows")
