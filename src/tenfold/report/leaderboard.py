@@ -14,6 +14,7 @@ from tenfold.learners.catalog import BASELINE
 from tenfold.report import plots
 from tenfold.report.blocks import Block, Chart, Charts, Figure, Grid, InTerminal, OnPage, Row, Text, capital
 from tenfold.report.wording import better, joined, label, shown
+from tenfold.scoring.metrics import REPORTED
 
 MOST_IN_TERMINAL = 30
 MOST_PLOTTED = 24
@@ -36,12 +37,12 @@ MORE_DATA = {
 
 
 def leaderboard_blocks(summary: Summary, details: RunDetails) -> list[Block]:
-    grid, method = leaderboard_grid(summary), validation_phrase(summary)
+    grid, method = leaderboard_grid(summary, narrow=True), validation_phrase(summary)
     listed = [row.model for row in _leaders(summary, MOST_IN_TERMINAL)]
     listed_first = sorted(grid.rows, key=lambda row: row.cells[0] not in listed)
     key = (
         f"* best, = cannot be told from the best. {capital(better(summary.metric))} "
-        f"{label(summary.metric)} is better. Training error is on the rows fitted to."
+        f"{label(summary.metric)} is better. Error is on held-out rows; training, on the rows fitted to."
     )
     terminal: list[Block] = [
         Text(f"Leaderboard, from {method}", "heading"),
@@ -56,7 +57,7 @@ def leaderboard_blocks(summary: Summary, details: RunDetails) -> list[Block]:
             "The baseline only guesses from class shares. A tied model cannot be told apart from the best."
         )
         yield Charts([_scores_chart(summary, details)])
-        yield grid
+        yield leaderboard_grid(summary)
         yield Text(
             "These are plain intervals, for each model alone, with no allowance for picking a winner. "
             "Ties come from comparing two models on the same rows, so intervals can overlap without a tie.",
@@ -68,7 +69,8 @@ def leaderboard_blocks(summary: Summary, details: RunDetails) -> list[Block]:
     return [InTerminal(terminal), OnPage(page)]
 
 
-def leaderboard_grid(summary: Summary) -> Grid:
+def leaderboard_grid(summary: Summary, narrow: bool = False) -> Grid:
+    """With `narrow`, short headers leave room for the models' names."""
     verdict, error, scores = summary.verdict, error_metric(summary), summary.leaderboard[0].scores
     wanted = dict.fromkeys([summary.metric, *USUAL_METRICS])
     metrics = [name for name in wanted if name != error and scores.get(name) is not None]
@@ -82,14 +84,10 @@ def leaderboard_grid(summary: Summary) -> Grid:
         values = [shown(metric, row.scores[metric]) for metric in (*metrics, error)]
         cells = [row.model, *values, shown(error, row.train_error), f"{row.seconds:,.1f}"]
         rows.append(Row(cells, badges, strong=best, mark="*" if best else "=" if row.tied else ""))
-    header = [
-        "Model",
-        *(capital(label(each)) for each in metrics),
-        "Held-out error",
-        "Training error",
-        "Seconds",
-    ]
-    return Grid(header, rows, fold=True)
+    header = [*map(label, metrics), "held-out error", "training error", "seconds"]
+    if narrow:
+        header = [*(REPORTED[name].short_label for name in metrics), "error", "training", "secs"]
+    return Grid(["Model", *map(capital, header)], rows, fold=True)
 
 
 def error_metric(summary: Summary) -> str:
