@@ -97,11 +97,11 @@ def test_a_wanted_recall_or_specificity_is_reached(goal, wanted):
 
 
 @pytest.mark.parametrize("metric", ["f1", "f_beta", "balanced_accuracy", "mcc"])
-def test_a_cut_off_is_chosen_for_the_metric_and_saved(metric):
+def test_a_threshold_is_chosen_for_the_metric_and_saved(metric):
     tuned = compare(uneven(1), metric=metric, deliver="logistic", out="run")
     assert score_of(tuned, "logistic", metric) > (score_of(compare(uneven(1)), "logistic", metric) or 0)
     rows = tenfold.load_model("run/model.tenfold").predict_table(uneven(1))
-    assert ((rows["p_bad"] >= tuned.summary.decision.threshold) == (rows["prediction"] == "bad")).all()
+    assert ((rows["p_bad"] >= tuned.summary.decision.cutoff) == (rows["prediction"] == "bad")).all()
 
 
 def test_a_chosen_cut_off_gains_nothing_on_noise():
