@@ -177,3 +177,11 @@ def test_every_kind_of_run_has_a_page_without_stray_values(options):
     text = own_part("run/report.html").partition("</style>")[2]
     assert "The verdict" in text
     assert not re.search(r"\b(nan|NaN|None|inf|Infinity)\b", text)
+
+
+def test_each_chart_of_an_evaluation_has_its_own_name():
+    table = pl.DataFrame({"y": [0, 1, 0, 1], "a": [0.1, 0.9, 0.6, 0.7], "b": [0.4, 0.3, 0.2, 0.8]})
+    report = tenfold.evaluate(table, "y", score=["a", "b"], cost={"1": 3})._page()
+    names = [chart.name for chart in report.charts()]
+    assert "cost" in names
+    assert len(set(names)) == len(names)

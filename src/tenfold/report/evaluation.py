@@ -24,7 +24,7 @@ from tenfold.report.blocks import (
     Tiles,
     capital,
 )
-from tenfold.report.wording import LEVEL, better, joined, label, leads, p_clause, shown, with_span
+from tenfold.report.wording import LEVEL, better, joined, label, leads, p_cell, p_clause, shown, with_span
 from tenfold.scoring.metrics import METRICS
 
 HEADLINES = ("cost", "accuracy", "auc", "recall", "precision", "balanced_accuracy", "f1_macro", "log_loss")
@@ -71,7 +71,7 @@ def _opening(summary: EvaluationSummary) -> str:
     classes = joined([f'{count:,} "{name}"' for name, count in task.classes.items()])
     said = [f"{task.data}: {counted(task.rows, 'row')}, of which {classes}.", *task.notes]
     if task.positive is not None:
-        said.append(f'The positive class is "{task.positive}" (see --positive).')
+        said.append(f'The positive class is "{task.positive}" (see `--positive`).')
     if task.weight:
         said.append(f'Rows are weighted by "{task.weight}".')
     if task.group:
@@ -90,7 +90,7 @@ def _headlines(summary: EvaluationSummary, metrics: list[str]) -> list[Block]:
         estimates = {model: each[metric] for model, each in summary.models.items() if metric in each}
         figure = plots.estimates_figure(metric, estimates, plots.metric_axis(metric), "Model")
         aid = f"{capital(better(metric))} is better. Each line is a 95% interval."
-        charts.append(Chart(metric, capital(label(metric)), aid, [figure]))
+        charts.append(Chart(f"estimates:{metric}", capital(label(metric)), aid, [figure]))
     return [Charts(charts)]
 
 
@@ -103,21 +103,35 @@ def _gaps(every: list[GapTest]) -> Iterator[Block]:
             classic = TEST_NAMES["delong" if metric == "auc" else "mcnemar"]
             title += f", since {classic} needs independent, unweighted rows"
         yield Text(title + ". Holm's p allows for testing several pairs" * several, "heading")
-        for test in tests:
-            yield Text(f'"{_short(test.a)}" minus "{_short(test.b)}": {_outcome(test, several)}', "item")
+        # A table this wide would wrap in the terminal.
+        yield InTerminal([Text(_gap_sentence(test, several), "item") for test in tests])
+        yield OnPage(partial(_gap_table, tests))
 
 
-def _outcome(test: GapTest, several: bool) -> str:
+def _gap_sentence(test: GapTest, several: bool) -> str:
     if test.p_value is None or test.p_holm is None:
-        return f"no test, because {test.reason}."
-    ahead = test.a if leads(test.metric, test.difference) else test.b
-    answer = (
-        f'"{_short(ahead)}" is better in {label(test.metric)}'
-        if test.p_holm < LEVEL
-        else "Not distinguishable"
-    )
+        return f"{_pair(test)}: {_answer(test)}"
     adjusted = f", Holm's {p_clause(test.p_holm)}" * several
-    return f"{with_span(test.metric, test.difference)}, {p_clause(test.p_value)}{adjusted}. {answer}."
+    gap = with_span(test.metric, test.difference)
+    return f"{_pair(test)}: {gap}, {p_clause(test.p_value)}{adjusted}. {_answer(test)}"
+
+
+def _gap_table(tests: list[GapTest]) -> list[Block]:
+    rows = [Row([_pair(t), with_span(t.metric, t.difference), p_cell(t.p_holm), _answer(t)]) for t in tests]
+    return [Grid(["Pair", "Gap (95% interval)", "Holm's p-value", "Answer"], rows, left=(0, 3))]
+
+
+def _pair(test: GapTest) -> str:
+    return f'"{_short(test.a)}" minus "{_short(test.b)}"'
+
+
+def _answer(test: GapTest) -> str:
+    if test.p_holm is None:
+        return f"no test, because {test.reason}."
+    if test.p_holm >= LEVEL:
+        return "Not distinguishable."
+    ahead = test.a if leads(test.metric, test.difference) else test.b
+    return f'"{_short(ahead)}" is better in {label(test.metric)}.'
 
 
 def _decisions(evaluated: Evaluated, model: str) -> Iterator[Block]:
