@@ -1,7 +1,7 @@
 """Counts and estimates for each subgroup that a column marks out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import datetime, time
 from itertools import pairwise
 from typing import Any
@@ -17,6 +17,7 @@ from tenfold.data.task import class_totals
 from tenfold.inference.intervals import Estimate, fixed_estimates
 from tenfold.scoring.outcomes import Outcomes
 
+# Rules of thumb, for a table that can be read.
 MOST_NUMBERS = 12  # a numeric or date column with more values is cut into quartiles
 MOST_CATEGORIES = 60  # beyond these, the smallest are pooled
 
@@ -30,10 +31,6 @@ class Subgroup:
     rows: int
     classes: list[int]
     estimates: dict[str, Estimate]
-
-
-def subgroup_estimates(*arguments: Any) -> list[dict[str, Any]]:
-    return [asdict(each) for each in score_subgroups(*arguments)]
 
 
 def score_subgroups(

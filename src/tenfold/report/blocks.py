@@ -154,10 +154,6 @@ def page_blocks(blocks: Iterable[Block]) -> list[Block]:
     return built
 
 
-def long_table(header: Sequence[str], rows: Sequence[Row], left: Sequence[int] = (0,)) -> list[Block]:
-    return [Grid(header, rows, left, fold=True)]
-
-
 def note_blocks(notes: Iterable[str]) -> list[Block]:
     return [Text(f"Note: {note}", "item") for note in notes]
 

@@ -33,7 +33,6 @@ def share_blocks(classes: Mapping[str, int], rows: int, noun: str = "class") -> 
 def distribution_blocks(
     profiles: Sequence[ColumnProfile], classes: Mapping[str, int] | None, name_rare: bool = False
 ) -> list[Block]:
-    profiles = _typed(profiles)
     drawn = [profile for profile in profiles if profile.distribution][:MOST_CHARTED]
     figures = [_distribution(profile, classes, name_rare) for profile in drawn]
     aid = (
@@ -57,7 +56,6 @@ def distribution_blocks(
 
 
 def column_table(profiles: Sequence[ColumnProfile], rows: int, excluded: Mapping[str, str]) -> list[Block]:
-    profiles = _typed(profiles)
     lines = [
         Row([each.name[:200], each.kind, _gaps(each.missing, rows), _typical(each)])
         for each in profiles[:MOST_LISTED]
@@ -71,10 +69,6 @@ def column_table(profiles: Sequence[ColumnProfile], rows: int, excluded: Mapping
     if unused := [Row([name, why]) for name, why in excluded.items()][:MOST_LISTED]:
         blocks += [Text("Not used to predict", "heading"), Grid(["Column", "Why"], unused, (0, 1), fold=True)]
     return blocks
-
-
-def _typed(profiles: Sequence[Any]) -> list[ColumnProfile]:
-    return [ColumnProfile(**each) if isinstance(each, dict) else each for each in profiles]
 
 
 def _gaps(missing: int, rows: int) -> str:

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-import msgspec
-
 from tenfold.inference.intervals import Estimate
 from tenfold.inference.subgroups import Subgroup
 from tenfold.report import plots
@@ -165,7 +163,6 @@ def measures_key() -> Text:
 
 def subgroup_blocks(subgroups: Sequence[Subgroup] | None, caution: bool = True) -> list[Block]:
     """For both media: tables for each column, of the metrics that some subgroup defines."""
-    subgroups = msgspec.convert(msgspec.to_builtins(subgroups or [], enc_hook=float), list[Subgroup])
     blocks: list[Block] = []
     for column, members in groupby(subgroups or (), key=lambda subgroup: subgroup.column):
         groups = list(members)

@@ -8,7 +8,7 @@ from typing import Any
 from tenfold.inference.intervals import Estimate
 from tenfold.report.blocks import Figure, capital
 from tenfold.report.text import printable
-from tenfold.report.wording import label, typed, with_span
+from tenfold.report.wording import label, with_span
 from tenfold.scoring.metrics import REPORTED
 
 Trace = dict[str, Any]
@@ -111,7 +111,6 @@ def guide(x0: float, y0: float, x1: float, y1: float, **more: Any) -> dict[str, 
 
 
 def whiskers(estimates: Sequence[Estimate], colour: str) -> dict[str, Any]:
-    estimates = list(map(typed, estimates))
 
     def reach(value: float | None, end: float | None) -> float | None:
         return None if value is None or end is None else abs(end - value)
@@ -129,7 +128,6 @@ def dots(
     symbol: str = "circle",
 ) -> Trace:
     """Estimates with their intervals, down a `listed_axis`."""
-    estimates = list(map(typed, estimates))
     return {
         "type": "scatter",
         "mode": "markers",

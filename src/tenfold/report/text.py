@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from rich.cells import cell_len, chop_cells
 
-from tenfold.report.blocks import Block, Code, Command, Grid, InTerminal, Report, Row, Text
+from tenfold.report.blocks import Block, Code, Command, Grid, InTerminal, Report, Text
 
 WIDTH = 80
 INDENT = "  "  # also the gap between a table's columns
@@ -139,8 +139,8 @@ def _table(
             for at, width in widths.items()
         ]
         drawn.add_row(*map(text.Text, [*marks[number : number + 1], *fitted]))
-    # The widths are settled, so this console has room to spare, and takes nothing from the real one.
-    plain = console.Console(file=io.StringIO(), width=10 * WIDTH, height=1, legacy_windows=False, _environ={})
+    # The widths are settled, so this console has room to spare, and only its text is taken.
+    plain = console.Console(file=io.StringIO(), width=10 * WIDTH, height=1, legacy_windows=False)
     return ["".join(part.text for part in line).rstrip() for line in plain.render_lines(drawn, pad=False)]
 
 
@@ -171,10 +171,6 @@ def wrapped(text: str, first: str = "", rest: str | None = None) -> list[str]:
                 line, empty = rest, True
             line, empty = line + ("" if empty else " ") + piece, False
     return [*lines, line]
-
-
-def table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,), shrink: int = 0) -> list[str]:
-    return _grid(Grid([], [Row(row) for row in rows], left, cut=shrink))
 
 
 def command(words: Sequence[str]) -> list[str]:

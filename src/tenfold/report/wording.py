@@ -1,7 +1,6 @@
 """Numbers and names as a reader should see them."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from tenfold.inference.intervals import Estimate
 from tenfold.scoring.metrics import REPORTED
@@ -32,23 +31,13 @@ def shown(metric: str, value: float | None) -> str:
     return f"{value:,.3f}" if abs(value) < 100 else f"{value:,.0f}"
 
 
-def typed(estimate: Any) -> Estimate:
-    return (
-        Estimate(*(estimate[k] for k in ("value", "low", "high")))
-        if isinstance(estimate, Mapping)
-        else estimate
-    )
-
-
 def span(metric: str, estimate: Estimate) -> str:
-    estimate = typed(estimate)
     if estimate.low is None:
         return ""
     return f"{shown(metric, estimate.low)} to {shown(metric, estimate.high)}"
 
 
 def with_span(metric: str, estimate: Estimate) -> str:
-    estimate = typed(estimate)
     return f"{shown(metric, estimate.value)} ({span(metric, estimate)})".removesuffix(" ()")
 
 
