@@ -11,7 +11,7 @@ from support import QUICK, blobs, compare, messages, row_of, run
 
 import tenfold
 from tenfold.data.columns import Column
-from tenfold.monitoring.drift import Drift
+from tenfold.monitoring.drift import Drift, profile_of
 from tenfold.runtime.model import Profile
 from tenfold.runtime.schema import FeatureBlock
 
@@ -26,7 +26,7 @@ def block(rows, seed, shift=0.0, towns=20):
 
 
 def said(training, *batches):
-    drift = Drift(Profile.from_json(json.loads(json.dumps(Profile.of(training).to_json()))))
+    drift = Drift(Profile.from_json(json.loads(json.dumps(Profile.to_json(profile_of(training))))))
     for batch in batches:
         drift.add(batch)
     return drift.messages()
@@ -67,7 +67,7 @@ def test_drift_names_the_column_whatever_the_batches():
 
 def test_the_profile_holds_no_cell():
     training = block(200, 0)
-    size = Profile.of(training).histograms[0]
+    size = profile_of(training).histograms[0]
     assert len(size.cuts) == 7
     assert not np.isin(size.cuts, training.values).any()
 

@@ -5,7 +5,7 @@ from sklearn.datasets import make_moons
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.svm import SVC
 
-from tenfold.inference.paired import corrected_t, gap_in_shares, holm, mcnemar
+from tenfold.inference.paired import corrected_t, holm, mcnemar, paired_proportion_difference
 
 
 def test_the_values_of_scikit_learns_example():
@@ -61,7 +61,7 @@ def test_exact_mcnemar_is_the_binomial_test(first, second, alternative):
 
 def test_models_that_never_disagree_give_no_evidence_but_keep_an_interval():
     assert mcnemar(*disagreeing(0, 0)).p_value == 1
-    gap = gap_in_shares(0, 0, 20)
+    gap = paired_proportion_difference(0, 0, 20)
     assert gap.low < gap.value == 0 < gap.high
 
 

@@ -3,8 +3,8 @@ import pytest
 from scipy.stats import binomtest
 
 from tenfold.inference.bootstrap import Bootstrap
-from tenfold.inference.intervals import effective_rows, guarded, wilson
-from tenfold.inference.selection import picked_by_the_others, scores_of_the_pick
+from tenfold.inference.intervals import effective_rows, widened_interval, wilson
+from tenfold.inference.selection import leave_one_out_selection, out_of_bag_scores
 from tenfold.scoring.metrics import METRICS
 from tenfold.scoring.outcomes import Outcomes
 
@@ -30,9 +30,9 @@ def test_the_pick_is_scored_out_of_bag_as_a_plain_loop_would():
         pick = ((decisions == truth) @ drawn).argmax()
         expected.append((decisions[pick] == truth)[drawn == 0].mean())
     pool = [guesses(truth, each) for each in decisions]
-    assert scores_of_the_pick(pool, METRICS["accuracy"], ["accuracy"], sample, 0)[
-        "accuracy"
-    ] == pytest.approx(expected)
+    assert out_of_bag_scores(pool, METRICS["accuracy"], ["accuracy"], sample, 0)["accuracy"] == pytest.approx(
+        expected
+    )
 
 
 def test_each_group_is_answered_by_the_winner_of_the_other_groups():
@@ -40,7 +40,7 @@ def test_each_group_is_answered_by_the_winner_of_the_other_groups():
     truth, decisions, groups = rng.integers(2, size=36), rng.integers(2, size=(40, 36)), np.arange(36) // 3
     winners = [(decisions == truth)[:, groups != group].sum(axis=1).argmax() for group in groups]
     pool = [guesses(truth, each) for each in decisions]
-    picked = picked_by_the_others(pool, METRICS["accuracy"], Bootstrap.of(groups))
+    picked = leave_one_out_selection(pool, METRICS["accuracy"], Bootstrap.of(groups))
     assert len(set(winners)) > 1
     assert picked.decisions.tolist() == decisions[winners, np.arange(36)].tolist()
 
@@ -51,7 +51,7 @@ def test_picking_among_many_guessers_gains_nothing():
     for _ in range(15):
         truth, decisions = rng.integers(2, size=100), rng.integers(2, size=(20, 100))
         pool = [guesses(truth, each) for each in decisions]
-        draws = scores_of_the_pick(pool, METRICS["accuracy"], ["accuracy"], Bootstrap.of(np.arange(100)), 0)
+        draws = out_of_bag_scores(pool, METRICS["accuracy"], ["accuracy"], Bootstrap.of(np.arange(100)), 0)
         naive.append((decisions == truth).mean(axis=1).max())
         corrected.append(draws["accuracy"].mean())
     assert np.mean(naive) > 0.57
@@ -62,10 +62,12 @@ def test_the_guard_widens_the_interval_of_a_perfect_score():
     truth = (np.arange(100) < 10).astype(int)
     perfect = guesses(truth, truth)
     for metric, rows in [("accuracy", 100), ("auc", 4 * 10 * 90 / 100), ("recall", 10)]:
-        assert guarded(METRICS[metric], 1.0, np.ones(9), perfect, None, 100).low == pytest.approx(
+        assert widened_interval(METRICS[metric], 1.0, np.ones(9), perfect, None, 100).low == pytest.approx(
             wilson(1, rows)[0]
         )
-    assert guarded(METRICS["log_loss"], 0.1, np.full(9, 0.1), perfect, None, 100).high == pytest.approx(0.24)
+    assert widened_interval(
+        METRICS["log_loss"], 0.1, np.full(9, 0.1), perfect, None, 100
+    ).high == pytest.approx(0.24)
 
 
 def test_repeats_weights_and_groups_lower_the_effective_rows():

@@ -395,7 +395,7 @@ def held_out_tables(result: Result) -> Iterator[pl.DataFrame]:
 class Significance(Summarized):
     """A test of two models of a run, or with no `b`, of one against each of the others."""
 
-    def __init__(self, result: Result, a: str | None, b: str | None, asked: Any) -> None:
+    def __init__(self, result: Result, a: str | None, b: str | None, asked: TestOptions) -> None:
         if a is None or b is None:
             family = family_summary(result._run, a, asked)
             summary, self._blocks = to_json(family), family_blocks(family)

@@ -13,7 +13,7 @@ from tenfold.comparison.summary import LeaderboardRow
 from tenfold.data.profile import ColumnProfile, column_profiles
 from tenfold.data.table import cells_of
 from tenfold.explain.performance import MOST_CLASSES_WITH_CURVES, at_level, slider, view
-from tenfold.inference.intervals import Estimate, effective_rows, guarded
+from tenfold.inference.intervals import Estimate, effective_rows, widened_interval
 from tenfold.learners.catalog import BASELINE
 from tenfold.scoring.metrics import METRICS, Scorer
 
@@ -71,7 +71,7 @@ class RunDetails:
                 (blocks - 1) * Scorer(outcomes, without).value(name).var()
             )
             ends = np.clip(value + margin * np.array([-1, -1, 1, 1]), *METRICS[name].bounds)
-            intervals[model] = guarded(METRICS[name], value, ends, outcomes, held.weights, effective)
+            intervals[model] = widened_interval(METRICS[name], value, ends, outcomes, held.weights, effective)
         return intervals
 
     @cached_property

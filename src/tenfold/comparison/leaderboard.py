@@ -12,9 +12,9 @@ from tenfold.comparison.race import Race, Trial
 from tenfold.comparison.setup import Setup
 from tenfold.data.task import class_totals
 from tenfold.errors import TenfoldError
-from tenfold.inference.bootstrap import error_632, error_632_plus, mean_of_means, uninformed_error
+from tenfold.inference.bootstrap import error_632, error_632_plus, mean_of_means, no_information_error
 from tenfold.inference.paired import Difference, corrected_t
-from tenfold.inference.selection import merit
+from tenfold.inference.selection import signed_score
 from tenfold.learners.catalog import BASELINE, BLEND
 from tenfold.runtime.scores import LogPool
 from tenfold.scoring.metrics import Scorer
@@ -70,7 +70,7 @@ def rank_models(setup: Setup, race: Race) -> Standings:
     def order(model: ScoredModel) -> tuple[float, int]:
         scorer = Scorer(model.outcomes, held.weights)
         value = model.bootstrap_errors[setup.ranking] if setup.ranking else scorer.value(metric.name)
-        return -float(merit(np.asarray(value), metric)), model.simplicity
+        return -float(signed_score(np.asarray(value), metric)), model.simplicity
 
     models = sorted(_score_models(setup, finished, held, setup.lineup.blend), key=order)
     p_values = _p_values(setup, models)
@@ -182,7 +182,7 @@ class _TrainingSample:
             return training, {}
         missed = required(outcomes.decisions, "decisions") != outcomes.truth
         predicted = class_totals(decisions, outcomes.classes, self.weights)
-        uninformed = uninformed_error(held.task.class_shares, predicted / predicted.sum())
+        uninformed = no_information_error(held.task.class_shares, predicted / predicted.sum())
         return training, {
             "error_632": error_632(mean_of_means(missed, held.splits, held.weights), training),
             "error_632_plus": error_632_plus(

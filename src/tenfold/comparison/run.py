@@ -13,9 +13,10 @@ from tenfold.comparison.held_out import HeldOut
 from tenfold.comparison.summary import Summary
 from tenfold.data.columns import KINDS_WITH_LEVELS, Column
 from tenfold.data.parser import Misfit
+from tenfold.data.profile import FEWEST_ROWS_TO_NAME
 from tenfold.data.table import cells_of
 from tenfold.data.target import Target
-from tenfold.data.task import Reading, Task
+from tenfold.data.task import ReadingNotes, Task
 from tenfold.scoring.outcomes import Outcomes
 from tenfold.store.files import write_json
 from tenfold.store.run_folder import DATA, RESULTS, ROWS, SPLITS, SUMMARY, RunFolder
@@ -25,7 +26,6 @@ from tenfold.training.objective import Objective
 from tenfold.validation.splits import SplitPlan
 
 ROW_FACTS = ("rows", "truth", "weights", "groups", "times")
-FEWEST_ROWS_TO_NAME = 5  # a rule of thumb
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +128,7 @@ def _without_rare_lines(
 
 def _read_task(folder: RunFolder, target: Target, facts: dict[str, Any]) -> Task:
     frame, notes = folder.read_table(DATA)
-    reading = Reading(**notes["reading"])
+    reading = ReadingNotes(**notes["reading"])
     misfits = {name: Misfit(**misfit) for name, misfit in notes["reading"]["misfits"].items()}
     return Task(
         name=notes["name"],

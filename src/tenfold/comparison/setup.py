@@ -12,11 +12,11 @@ from tenfold.comparison.lineup import Lineup, make_lineup
 from tenfold.data.table import Table
 from tenfold.data.task import Roles, Task, make_task
 from tenfold.errors import TenfoldError
-from tenfold.inference.bootstrap import BOOTSTRAP_METRICS
 from tenfold.monitoring.test_set import TestSet, read_test_set
 from tenfold.options import Options
 from tenfold.runtime.frame_adapter import FrameAdapter
 from tenfold.runtime.schema import FeatureBlock, InputSchema, take_rows
+from tenfold.scoring.metrics import BOOTSTRAP_ERRORS
 from tenfold.store.run_folder import RunFolder
 from tenfold.training.fit import Problem, make_problem
 from tenfold.training.objective import Objective
@@ -76,7 +76,7 @@ def set_up(
     table: Table, source: Any, roles: Roles, options: Options, test: tuple[Table, Any] | None = None
 ) -> Setup:
     task = make_task(table, roles)
-    ranking = next((name for name in BOOTSTRAP_METRICS if name == str(options.metric).lower()), None)
+    ranking = next((name for name in BOOTSTRAP_ERRORS if name == str(options.metric).lower()), None)
     metric = "error" if ranking else options.metric
     objective = Objective.asked(task.target, metric, options.cost, options.threshold, options.beta)
     plan = make_plan(task, options)

@@ -13,7 +13,7 @@ from tenfold.comparison.leaderboard import Gaps
 from tenfold.comparison.run import Run
 from tenfold.errors import TenfoldError, counted, suggestion
 from tenfold.inference.intervals import UNDEFINED, Estimate
-from tenfold.inference.paired import gap_in_shares, holm, mcnemar
+from tenfold.inference.paired import holm, mcnemar, paired_proportion_difference
 from tenfold.options import TestOptions
 from tenfold.scoring.metrics import Metric, Scorer, find_metric
 
@@ -235,7 +235,7 @@ class _Tester:
             *self.settings,
             statistic=test.statistic,
             p_value=test.p_value,
-            difference=gap_in_shares(test.only_first, test.only_second, len(once)),
+            difference=paired_proportion_difference(test.only_first, test.only_second, len(once)),
             over="rows",
             count=len(once),
             only_a=test.only_first if higher else test.only_second,

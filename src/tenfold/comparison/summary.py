@@ -8,9 +8,9 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
 import polars as pl
 
+from tenfold.arrays import to_json
 from tenfold.comparison.held_out import HeldOut
 from tenfold.comparison.leaderboard import ScoredModel, Standings
 from tenfold.comparison.race import Trial
@@ -125,7 +125,7 @@ class Summary:
         return next(row.scores for row in self.leaderboard if row.model == model)
 
     def to_json(self) -> dict[str, Any]:
-        return dict(msgspec.to_builtins(self, enc_hook=lambda numpy_scalar: numpy_scalar.item()))
+        return to_json(self)
 
 
 @dataclass(frozen=True)

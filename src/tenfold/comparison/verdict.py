@@ -8,14 +8,20 @@ from tenfold.arrays import Array
 from tenfold.comparison.held_out import HeldOut
 from tenfold.comparison.leaderboard import ScoredModel, Standings
 from tenfold.comparison.setup import Setup
-from tenfold.inference.intervals import UNDEFINED, Estimate, bayes_error_upper_bound, effective_rows, guarded
+from tenfold.inference.intervals import (
+    UNDEFINED,
+    Estimate,
+    bayes_error_upper_bound,
+    effective_rows,
+    widened_interval,
+)
 from tenfold.inference.selection import (
-    MOST_UNITS,
-    gains,
-    picked_by_the_others,
-    picks,
-    scores_of_the_pick,
-    share_luck,
+    MOST_UNITS_FOR_BIAS,
+    beats_out_of_bag,
+    bootstrap_winners,
+    leave_one_out_selection,
+    out_of_bag_scores,
+    stratification_bias,
 )
 from tenfold.learners.catalog import BASELINE
 from tenfold.monitoring.test_set import TestSetScores
@@ -72,7 +78,7 @@ def give_verdict(setup: Setup, standings: Standings) -> Verdict:
         return [_head_start(model, ranking) for model in pool] if ranking else None
 
     def pick_among(pool: list[ScoredModel], by: Metric, names: list[str]) -> dict[str, Array]:
-        return scores_of_the_pick(
+        return out_of_bag_scores(
             [model.outcomes for model in pool], by, names, held.sample, seed, head_starts(pool)
         )
 
@@ -86,7 +92,8 @@ def give_verdict(setup: Setup, standings: Standings) -> Verdict:
     picked = draws if judge is metric else pick_among(by_simplicity, judge, [judge.name])
     constant = pick_among(by_simplicity[:1], judge, [judge.name])
     beats_baseline, likely_signal = (
-        best.name != BASELINE and gains(picked[judge.name], constant[judge.name], judge, exceptions)
+        best.name != BASELINE
+        and beats_out_of_bag(picked[judge.name], constant[judge.name], judge, exceptions)
         for exceptions in (CLEAR, LIKELY)
     )
 
@@ -108,13 +115,13 @@ def give_verdict(setup: Setup, standings: Standings) -> Verdict:
     elif likely_signal and held.sample.size < FEW_UNITS and not ranking:
         # With few rows, a pick made on one draw is much worse than a pick made on all of them. So centre
         # the estimates on picks that each leave out only the row or group being scored.
-        fairer = picked_by_the_others([model.outcomes for model in rivals], metric, held.sample)
+        fairer = leave_one_out_selection([model.outcomes for model in rivals], metric, held.sample)
         estimates = _estimates(delivered, draws, held, rows, Scorer(fairer, held.weights))
-    elif not (beats_baseline or objective.target.any_of) and held.sample.size <= MOST_UNITS:
-        picked_in_draws = picks(
+    elif not (beats_baseline or objective.target.any_of) and held.sample.size <= MOST_UNITS_FOR_BIAS:
+        picked_in_draws = bootstrap_winners(
             [model.outcomes for model in rivals], metric, held.sample, seed, head_starts(rivals)
         )
-        luck = share_luck(picked_in_draws, objective.rule, held.weights)
+        luck = stratification_bias(picked_in_draws, objective.rule, held.weights)
         estimates = _less_luck(estimates, luck, len(objective.target.classes))
     accuracy = estimates.get("accuracy", UNDEFINED).value
     spec = delivered.spec
@@ -146,7 +153,7 @@ def _covering_the_saved_rule(
     widened = dict(estimates)
     for decisions in answers:
         saved = replace(delivered, outcomes=replace(outcomes, decisions=decisions))
-        draws = scores_of_the_pick([saved.outcomes], metric, names, held.sample, seed)
+        draws = out_of_bag_scores([saved.outcomes], metric, names, held.sample, seed)
         for name, other in _estimates(saved, draws, held, rows).items():
             if None not in (ends := [*astuple(widened[name])[1:], *astuple(other)[1:]]):
                 widened[name] = Estimate(estimates[name].value, min(ends), max(ends))
@@ -185,6 +192,6 @@ def _estimates(
     return {
         name: UNDEFINED
         if np.isnan(own.value(name)) or np.isnan(values).all()
-        else guarded(METRICS[name], centre(name), values, outcomes, held.weights, rows)
+        else widened_interval(METRICS[name], centre(name), values, outcomes, held.weights, rows)
         for name, values in draws.items()
     }

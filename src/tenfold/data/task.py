@@ -76,7 +76,7 @@ class Roles:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadingNotes:
     """What was decided, skipped or guessed on the way from the table to the task."""
 
     notes: tuple[str, ...] = ()
@@ -101,7 +101,7 @@ class Task:
     groups: Array | None = None
     times: Array | None = None
     folds: Array | None = None
-    reading: Reading = field(default_factory=Reading)
+    reading: ReadingNotes = field(default_factory=ReadingNotes)
 
     @property
     def class_counts(self) -> Array:
@@ -141,7 +141,7 @@ def make_task(table: Table, roles: Roles) -> Task:
         groups=read_codes(table, roles.group, rows, "--group") if roles.group else None,
         times=_read_times(table, roles.time, rows, roles) if roles.time else None,
         folds=read_codes(table, roles.fold_column, rows, "--fold-column") if roles.fold_column else None,
-        reading=Reading((*table.notes, *typed.notes), unlabelled, typed.misfits, typed.missing_tokens),
+        reading=ReadingNotes((*table.notes, *typed.notes), unlabelled, typed.misfits, typed.missing_tokens),
     )
 
 

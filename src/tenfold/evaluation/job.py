@@ -221,7 +221,7 @@ def _details(
     by_class = {
         name: _numbers(scorer.by_class(name))
         for name in BY_CLASS
-        if not conditions.NEEDS[METRICS[name].needs](outcomes)
+        if not METRICS[name].missing_input(outcomes)
     }
     commonest = np.argsort(-np.bincount(outcomes.truth, minlength=len(names)), kind="stable")
     drawn = sorted(commonest[:MOST_CLASSES_WITH_CURVES]) if outcomes.positive is None else [outcomes.positive]

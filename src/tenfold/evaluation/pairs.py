@@ -11,7 +11,7 @@ from msgspec import UNSET, UnsetType
 
 from tenfold.arrays import Array
 from tenfold.inference.bootstrap import Bootstrap
-from tenfold.inference.intervals import UNDEFINED, Estimate, Placements, Z, drawn_values, is_simple
+from tenfold.inference.intervals import UNDEFINED, Estimate, Placements, Z, bootstrap_values, is_iid
 from tenfold.inference.paired import Difference, delong, holm, mcnemar
 from tenfold.scoring.metrics import METRICS, Scorer
 from tenfold.scoring.outcomes import Outcomes
@@ -45,7 +45,7 @@ def pair_tests(models: Mapping[str, Outcomes], sample: Bootstrap, seed: int) -> 
     tests: list[GapTest] = []
     for metric, classic in (("auc", _delong), ("accuracy", _mcnemar), ("cost", None)):
         able = {name: outcomes for name, outcomes in models.items() if not METRICS[metric].obstacle(outcomes)}
-        test = classic(able) if classic and is_simple(sample) else _bootstrap(able, metric, sample, seed)
+        test = classic(able) if classic and is_iid(sample) else _bootstrap(able, metric, sample, seed)
         family = [test(a, b) for a, b in combinations(able, 2)]
         adjusted = iter(holm([each.p_value for each in family if each.p_value is not None]))
         tests += [each if each.p_value is None else replace(each, p_holm=next(adjusted)) for each in family]
@@ -91,7 +91,7 @@ def _bootstrap(models: Mapping[str, Outcomes], metric: str, sample: Bootstrap, s
     def values(name: str) -> Array:
         """The plain value, then the draws."""
         plain = Scorer(models[name], sample.weights).value(metric)
-        return np.append(plain, drawn_values(models[name], [metric], sample, seed)[0])
+        return np.append(plain, bootstrap_values(models[name], [metric], sample, seed)[0])
 
     def test(a: str, b: str) -> GapTest:
         result = partial(GapTest, a, b, metric, "bootstrap")

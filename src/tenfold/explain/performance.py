@@ -9,7 +9,6 @@ import numpy as np
 from tenfold.arrays import Array
 from tenfold.scoring import conditions, curves
 from tenfold.scoring.metrics import METRICS, Scorer
-from tenfold.scoring.metrics import Scorer as Sums
 from tenfold.scoring.outcomes import Outcomes
 
 BY_CLASS = ("precision", "recall", "f1", "auc")
@@ -36,19 +35,19 @@ def view(
 
 
 def decisions(outcomes: Outcomes, weights: Array | None, names: Sequence[str]) -> dict[str, Any]:
-    scorer, sums = Scorer(outcomes, weights), Sums(outcomes, weights)
-    measures = [name for name in BY_CLASS if not conditions.NEEDS[METRICS[name].needs](outcomes)]
+    scorer = Scorer(outcomes, weights)
+    measures = [name for name in BY_CLASS if not METRICS[name].missing_input(outcomes)]
     found: dict[str, Any] = {
         "names": list(names),
-        "rows": plain(sums.actual),
+        "rows": plain(scorer.actual),
         "measures": {name: plain(scorer.by_class(name), 8) for name in measures},
         "confusion": None,
         "cells": None,
     }
     if outcomes.any_of:
-        found["cells"] = {cell: plain(getattr(sums.counts, cell)) for cell in ("tp", "fn", "fp", "tn")}
+        found["cells"] = {cell: plain(getattr(scorer.counts, cell)) for cell in ("tp", "fn", "fp", "tn")}
     elif outcomes.decisions is not None:
-        kept, matrix = _commonest(sums.actual, MOST_CLASSES_IN_MATRIX), scorer.confusion()
+        kept, matrix = _commonest(scorer.actual, MOST_CLASSES_IN_MATRIX), scorer.confusion()
         mistakes = np.where(np.eye(len(matrix), dtype=bool), 0, matrix)
         worst = np.argsort(-mistakes, axis=None, kind="stable")[:8]
         found["confusion"] = {"classes": kept, "counts": [plain(line) for line in matrix[np.ix_(kept, kept)]]}
@@ -68,7 +67,9 @@ def class_curves(
 ) -> dict[str, Any]:
     ranking = {name: outcomes for name, outcomes in models.items() if not conditions.ranking(outcomes)}
     first = next(iter(models.values()))
-    drawn = [first.positive] if first.positive is not None else _commonest(Sums(first, weights).actual, most)
+    drawn = (
+        [first.positive] if first.positive is not None else _commonest(Scorer(first, weights).actual, most)
+    )
     many = len(drawn) > MOST_CLASSES_WITH_RIVALS or len(drawn) * len(first.truth) > SCORES_WITH_RIVALS
     if many and len(drawn) > 1:
         ranking = dict(list(ranking.items())[:1])

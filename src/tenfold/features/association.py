@@ -78,10 +78,6 @@ class ColumnScores:
     adjusted: Array  # for ranking: the score less what a column with so many levels or terms gains by chance
     view: Array  # the column's best view
 
-    @property
-    def merit(self) -> Array:
-        return self.adjusted
-
 
 def feature_scores(views: DerivedColumns, classes: ClassCodes) -> dict[str, ColumnScores]:
     """The three scores by name. Adjusted, chi-squared is minus the logarithm of its p-value.

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from tenfold.arrays import Array
-from tenfold.scoring.metrics import BOOTSTRAP_ERRORS
 
 # Rules of thumb. On many rows the interval is narrow, and so is the error from fewer draws.
 MOST_DRAWS = 1000
@@ -14,7 +13,6 @@ FEWEST_DRAWS = 200
 CELLS_IN_ALL = 10_000_000  # draws x predictions
 CELLS_AT_ONCE = 2_000_000  # 16 MB of weights
 
-BOOTSTRAP_METRICS = tuple(BOOTSTRAP_ERRORS)
 HELD_OUT_WEIGHT = 0.632  # 1 - 1/e, the share of distinct rows in a bootstrap sample (Efron)
 
 
@@ -69,6 +67,6 @@ def mean_of_means(wrong: Array, keys: Array, weights: Array | None) -> float:
     return float(np.average(errors, weights=totals[present] / np.bincount(keys)[present]))
 
 
-def uninformed_error(true_shares: Array, predicted_shares: Array) -> float:
+def no_information_error(true_shares: Array, predicted_shares: Array) -> float:
     """The no-information error: that of the same predictions, dealt to the rows at random."""
     return float(true_shares @ (1 - predicted_shares))

@@ -52,28 +52,28 @@ def fixed_estimates(
     if not values:
         return estimates
     sample = Bootstrap.of(rows if groups is None else groups, weights)
-    if is_simple(sample):
+    if is_iid(sample):
         for name in list(values):
             if estimate := _by_formula(METRICS[name], values[name], outcomes):
                 estimates[name] = estimate
                 del values[name]
     if values:
         effective = effective_rows(outcomes, rows, weights, groups)
-        draws = drawn_values(outcomes, list(values), sample, seed, enough_draws)
+        draws = bootstrap_values(outcomes, list(values), sample, seed, enough_draws)
         for (name, value), drawn in zip(values.items(), draws, strict=True):
             # With the value among the draws, a metric that no draw defines still gets an interval.
-            estimates[name] = guarded(
+            estimates[name] = widened_interval(
                 METRICS[name], value, np.append(drawn, value), outcomes, weights, effective
             )
     return estimates
 
 
-def is_simple(sample: Bootstrap) -> bool:
+def is_iid(sample: Bootstrap) -> bool:
     """Whether the predictions are independent and equally weighted."""
     return sample.size == len(sample.units) and (sample.weights is None or not np.ptp(sample.weights))
 
 
-def drawn_values(
+def bootstrap_values(
     outcomes: Outcomes, metrics: Sequence[str], sample: Bootstrap, seed: int, enough_draws: float = math.inf
 ) -> Array:
     """(metrics, draws). One seed gives the same draws for every model."""
@@ -147,7 +147,7 @@ def _size_by_variance(values: Array, weights: Array, groups: Array) -> float | N
     return float(np.average(deviations**2, weights=weights) / max(of_the_mean, 1e-12))
 
 
-def guarded(
+def widened_interval(
     metric: Metric, value: float, draws: Array, outcomes: Outcomes, weights: Array | None, rows: float
 ) -> Estimate:
     """The draws' percentile interval, widened for mistakes too rare to have shown in `rows` effective rows.

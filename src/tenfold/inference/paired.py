@@ -50,7 +50,7 @@ def corrected_t(differences: Array, test_to_train: float, freedom: float) -> Dif
     return Difference(float(np.mean(differences)), math.sqrt(variance), freedom)
 
 
-def gap_in_shares(only_first: int, only_second: int, rows: int) -> Estimate:
+def paired_proportion_difference(only_first: int, only_second: int, rows: int) -> Estimate:
     """The difference of paired proportions. Agresti and Min's half counts keep its width above zero."""
     value, padded = (only_first - only_second) / rows, rows + 2
     middle = (only_first - only_second) / padded

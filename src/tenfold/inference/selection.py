@@ -15,20 +15,20 @@ from tenfold.scoring.metrics import Metric, Scorer
 from tenfold.scoring.outcomes import Outcomes, required
 
 RACE_CONFIDENCE = 0.99  # as in the same paper's rule for dropping models early (BBCD)
-MOST_UNITS = 3000  # a rule of thumb: with more rows or groups, `share_luck` is well under a point
+MOST_UNITS_FOR_BIAS = 3000  # a rule of thumb: with more rows or groups, `share_luck` is well under a point
 
 
-def merit(values: Array, metric: Metric) -> Array:
+def signed_score(values: Array, metric: Metric) -> Array:
     """The values, signed so that higher is better, with NaN as the worst. Rounding lets equal ones tie."""
     signed = np.round(values if metric.better == "higher" else -values, 12)
     return np.where(np.isnan(signed), -np.inf, signed)
 
 
 def _merits(pool: Sequence[Outcomes], metric: Metric, weights: Array | None) -> Array:
-    return np.stack([merit(Scorer(outcomes, weights).value(metric.name), metric) for outcomes in pool])
+    return np.stack([signed_score(Scorer(outcomes, weights).value(metric.name), metric) for outcomes in pool])
 
 
-def picks(
+def bootstrap_winners(
     pool: Sequence[Outcomes],
     metric: Metric,
     sample: Bootstrap,
@@ -50,7 +50,7 @@ def picks(
         done += len(drawn)
 
 
-def scores_of_the_pick(
+def out_of_bag_scores(
     pool: Sequence[Outcomes],
     metric: Metric,
     reported: Sequence[str],
@@ -60,14 +60,14 @@ def scores_of_the_pick(
 ) -> dict[str, Array]:
     """Each reported metric's out-of-bag value in every draw."""
     numbers, values = [], []
-    for outcomes, draws, _, left_out in picks(pool, metric, sample, seed, head_starts):
+    for outcomes, draws, _, left_out in bootstrap_winners(pool, metric, sample, seed, head_starts):
         scorer = Scorer(outcomes, left_out)
         numbers.append(draws)
         values.append([scorer.value(name) for name in reported])
     return dict(zip(reported, np.hstack(values)[:, np.concatenate(numbers).argsort()], strict=True))
 
 
-def picked_by_the_others(pool: Sequence[Outcomes], metric: Metric, sample: Bootstrap) -> Outcomes:
+def leave_one_out_selection(pool: Sequence[Outcomes], metric: Metric, sample: Bootstrap) -> Outcomes:
     """Leave-one-out selection: each unit's predictions, from the model that wins on all the other units."""
     others = (sample.units != np.arange(sample.size)[:, None]) * (
         1.0 if sample.weights is None else sample.weights
@@ -80,10 +80,10 @@ def picked_by_the_others(pool: Sequence[Outcomes], metric: Metric, sample: Boots
     )
 
 
-def gains(picked: Array, baseline: Array, metric: Metric, exceptions: float) -> bool:
+def beats_out_of_bag(picked: Array, baseline: Array, metric: Metric, exceptions: float) -> bool:
     """Whether the pick beats the baseline out of bag in all but this share of the same draws."""
     defined = ~np.isnan(picked + baseline)
-    gained = merit(picked[defined], metric) - merit(baseline[defined], metric)
+    gained = signed_score(picked[defined], metric) - signed_score(baseline[defined], metric)
     return bool(defined.any() and np.quantile(gained, exceptions) > 1e-9)
 
 
@@ -98,7 +98,7 @@ def race_losers(
     return leader, [int(at) for at in np.argsort(overall, kind="stable") if beaten[at] > RACE_CONFIDENCE]
 
 
-def share_luck(
+def stratification_bias(
     picks: Iterable[tuple[Outcomes, Array, Array, Array]], rule: DecisionRule, weights: Array | None
 ) -> float:
     """The accuracy that is owed to the table's class shares, which stratified folds hold fixed.

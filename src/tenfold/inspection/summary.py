@@ -9,7 +9,7 @@ from tenfold.data.kinds import decide_columns, unusable_columns
 from tenfold.data.profile import ColumnProfile, column_profiles
 from tenfold.data.table import Table
 from tenfold.data.target import Target
-from tenfold.data.task import Reading, Roles, Task, make_task, read_labels, read_weights
+from tenfold.data.task import ReadingNotes, Roles, Task, make_task, read_labels, read_weights
 from tenfold.errors import TenfoldError
 from tenfold.features.association import ClassCodes, feature_scores, views_of
 from tenfold.features.discretization import SUPERVISED, Discretization
@@ -143,7 +143,7 @@ def _without_target(table: Table, roles: Roles) -> Task:
         excluded=aside | unusable,
         unusable=tuple(column for column in typed.columns if column.name in unusable),
         weights=read_weights(table, roles.weight, rows) if roles.weight else None,
-        reading=Reading((*table.notes, *typed.notes), 0, typed.misfits, typed.missing_tokens),
+        reading=ReadingNotes((*table.notes, *typed.notes), 0, typed.misfits, typed.missing_tokens),
     )
 
 
@@ -180,7 +180,7 @@ def _scores(block: FeatureBlock, classes: ClassCodes) -> dict[int, Measures]:
     scores = feature_scores(views, classes)
     # Such a column varies only in where its gaps are, and has no correlation.
     flat = (views.ordered & ~views.numbers.any(axis=0))[scores["correlation"].view]
-    surprise = scores["chi2"].merit
+    surprise = scores["chi2"].adjusted
     return {
         position: {name: float(score.value[position]) for name, score in scores.items()}
         | ({"correlation": None} if flat[position] else {})

@@ -7,10 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from tenfold._declaring import options_of
 from tenfold.comparison.details import RunDetails
 from tenfold.comparison.run import Run
 from tenfold.comparison.summary import Summary, TaskSummary
 from tenfold.errors import counted
+from tenfold.options import CompareOptions, kinds, names
 from tenfold.report import columns, performance
 from tenfold.report.blocks import (
     Block,
@@ -42,7 +44,7 @@ FINAL_FITS = {"refit": "fitted to all rows", "average": "averaged over the split
 
 # For the command that repeats a run.
 WITHOUT_EFFECT = ("out", "overwrite", "jobs")
-COMMA_LISTS = ("labels", "hierarchy", "missing", "drop", "kind", "by")
+COMMA_LISTS = {each.name for each in options_of(CompareOptions) if each.parse in (names, kinds)}
 TABLES = ("data", "target", "test", "splits")
 UNRECORDED = re.compile(r"<\w+>")
 

@@ -25,7 +25,7 @@ LARGEST = 1e15
 @dataclass(frozen=True)
 class Threshold:
     value: float
-    goal: str | None = None  # recall or specificity, to be reached; None if the value is the cut-off itself
+    goal: str | None = None  # recall or specificity, to be reached; None if the value is the threshold itself
 
     @classmethod
     def read(cls, given: object, target: Target) -> "Threshold | None":
@@ -48,7 +48,7 @@ class Threshold:
         return cls(value, GOALS.get(goal))
 
     def reached(self, curve: dict[str, Any]) -> float:
-        """The cut-off that meets the goal and gives up least for it. The curve runs from high to low."""
+        """The threshold that meets the goal and gives up least for it. The curve runs from high to low."""
         meeting = np.flatnonzero(np.asarray(curve[self.goal or ""], dtype=float) >= self.value - 1e-12)
         if not len(meeting):
             return 0.5

@@ -13,7 +13,7 @@ _OUT_OF_REACH = float(np.nextafter(1.0, 2.0))  # predicts nobody as infinity doe
 
 @dataclass(frozen=True, eq=False)
 class DecisionRule:
-    """Decides by the cut-offs if there are any, else by least expected cost, else by probability.
+    """Decides by the thresholds if there are any, else by least expected cost, else by probability.
 
     A tie goes to the positive class of two, and otherwise to the first class.
     """

@@ -17,7 +17,7 @@ from tenfold.scoring.decisions import DecisionRule
 from tenfold.scoring.metrics import METRICS, Metric, Scorer, find_metric
 from tenfold.scoring.outcomes import Outcomes
 
-# With many classes there is no one cut-off. Costs of share ** -power lean towards the rare ones instead.
+# With many classes there is no one threshold. Costs of share ** -power lean towards the rare ones instead.
 LEANINGS = (0, 0.25, 0.5, 0.75, 1)
 SAVED_POINTS = 2000
 
@@ -70,7 +70,7 @@ class Objective:
         return rule_at([best_threshold(curve, self.metric.base) for curve in each], self.target)
 
     def curves(self, truth: Array, probabilities: Array, weights: Array | None) -> list[dict[str, Array]]:
-        """Every cut-off's results: for the positive class, or for each label."""
+        """Every threshold's results: for the positive class, or for each label."""
         classes, positive = probabilities.shape[1], self.target.positive
         outcomes = Outcomes(truth, probabilities, None, classes, positive, beta=self.beta)
         return [
@@ -130,7 +130,7 @@ class Objective:
 
 
 def best_threshold(curve: dict[str, Array], metric: str) -> float:
-    """Midway to the next lower score, since any cut-off in that gap did equally well."""
+    """Midway to the next lower score, since any threshold in that gap did equally well."""
     values, cuts = curve[metric], curve["threshold"]
     if not np.isfinite(values).any():
         return 0.5
@@ -140,7 +140,7 @@ def best_threshold(curve: dict[str, Array], metric: str) -> float:
 
 
 def operating_points(curve: dict[str, Array]) -> dict[str, list[float]]:
-    """Enough of a curve to find a cut-off for another goal, when the held-out scores are gone."""
+    """Enough of a curve to find a threshold for another goal, when the held-out scores are gone."""
     progress = np.nan_to_num(curve["recall"] - curve["specificity"])
     marks = np.searchsorted(progress, np.linspace(-1, 1, SAVED_POINTS)).clip(max=len(progress) - 1)
     kept = np.arange(len(progress)) if len(progress) <= SAVED_POINTS else np.unique(marks)
