@@ -33,6 +33,35 @@ def with_counts(counts, separation=3.0, seed=0):
     return pl.DataFrame({"x0": values[:, 0] + separation * codes, "x1": values[:, 1], "y": labels})
 
 
+def mixed(rows=240, seed=0):
+    """A column of every kind, with gaps. The labels are "two", "four" (which refines it) and "second"."""
+    rng = np.random.default_rng(seed)
+    four = rng.integers(4, size=rows)
+    blurred = np.where(rng.random(rows) < 0.6, four, rng.integers(4, size=rows))
+    topics = np.array([f"w{number}" for number in range(40)])
+    frame = pl.DataFrame(
+        {
+            "size": (four + rng.normal(size=rows)).round(2),
+            "skewed": np.exp(four / 2 + 1.5 * rng.normal(size=rows)),
+            "flag": np.where(rng.random(rows) < 0.3 + four / 8, "yes", "no"),
+            "colour": np.array(["red", "green", "blue", 'it\'s "grey"'])[blurred],
+            "city": [f"c{code}" for code in blurred * 9 + rng.integers(18, size=rows)],
+            "day": np.datetime64("2023-11-01", "ms")
+            + (four * 900 + rng.integers(4000, size=rows)) * 3_600_000,
+            "words": [
+                " ".join(topics[code * 6 + rng.integers(22, size=rng.integers(2, 9))]) for code in blurred
+            ],
+        }
+    )
+    frame = frame.select(pl.when(pl.Series(rng.random(rows) > 0.08)).then(name) for name in frame.columns)
+    return frame.with_columns(
+        whole=rng.integers(3, size=rows) + blurred,
+        two=pl.Series(np.where(four < 2, "no", "yes")),
+        four=pl.Series(np.array(list("abcd"))[four]),
+        second=pl.Series(np.where(four % 2, "no", "yes")),
+    )
+
+
 def compare(data, target="y", **options):
     """Quick: one cheap learner, in this process, unless told otherwise."""
     return tenfold.compare(data, target, **{"models": "logistic", "jobs": 1} | options)

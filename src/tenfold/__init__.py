@@ -7,10 +7,10 @@ from tenfold._version import __version__
 from tenfold.errors import TenfoldError, TenfoldWarning
 
 if TYPE_CHECKING:
-    from tenfold.api.comparing import Result, compare, load_model, load_run
+    from tenfold.api.comparing import Result, compare, load_run
     from tenfold.api.evaluating import Evaluation, evaluate
     from tenfold.api.inspecting import Inspection, inspect
-    from tenfold.api.model import Model
+    from tenfold.api.model import Model, load_model
     from tenfold.api.ranking import Ranking, rank
 
 __all__ = [
@@ -38,7 +38,7 @@ __getattr__ = lazy_exports(
         "Evaluation": "api.evaluating",
         "inspect": "api.inspecting",
         "Inspection": "api.inspecting",
-        "load_model": "api.comparing",
+        "load_model": "api.model",
         "load_run": "api.comparing",
         "Model": "api.model",
         "rank": "api.ranking",

@@ -561,6 +561,11 @@ class PredictOptions(TableOutput):
     threshold: float | str | None = THRESHOLD
 
 
+class ExportOptions(Declared):
+    to: str = option("{choices}.", None, "FORMAT", default="onnx", choices=("onnx", "sql"))
+    out: Path | None = option("The file to write.", None, "FILE")
+
+
 class DistributionOptions(Declared):
     """As in `SimulateOptions`, what is not given is left to the defaults of `tenfold.theory`."""
 

@@ -9,9 +9,7 @@ from tenfold.data.frames import to_series
 from tenfold.data.reading import read_table
 from tenfold.data.table import ReadOptions, Table
 from tenfold.errors import TenfoldError, listing
-from tenfold.options import Names, Reading, name, names
-
-__all__ = ["Names", "labelled_table", "names", "read_options", "test_table"]
+from tenfold.options import Reading, name
 
 
 def read_options(**reading: Any) -> ReadOptions:

@@ -30,7 +30,6 @@ from tenfold.report.reasons import description_text
 from tenfold.report.significance import family_blocks, pair_blocks
 from tenfold.report.text import blocks_text
 from tenfold.runtime.model import FittedModel, prediction_columns, side_by_side, truth_columns
-from tenfold.store import model_file
 from tenfold.store.run_folder import RunFolder
 
 if TYPE_CHECKING:
@@ -121,37 +120,6 @@ def load_run(folder: str | os.PathLike[str], *, trusted: Iterable[str | type] = 
     """
     stored = RunFolder(Path(folder).expanduser())
     return Result(read_run(stored), (stored, tuple(trusted)))
-
-
-def load_model(file: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) -> Model:
-    """Open a model file, or a run folder's model.
-
-    Parameters
-    ----------
-    file : str or path
-        A model.tenfold file, or a run folder.
-    trusted : list of str or type, optional
-        Types of your own that the model may hold. Any other unknown type is refused.
-
-    Returns
-    -------
-    Model
-        Ready to predict.
-
-    Examples
-    --------
-    >>> import tempfile, tenfold
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     _ = tenfold.compare("example:iris", models="lda", folds=3, jobs=1, out=folder)
-    ...     tenfold.load_model(folder).name
-    'lda'
-    """
-    path = Path(file).expanduser()
-    return (
-        load_run(path, trusted=trusted).model
-        if path.is_dir()
-        else Model(model_file.load_model(path, trusted))
-    )
 
 
 class Result(Scored):

@@ -1,62 +1,125 @@
-"""`tenfold.Model`: what predicts."""
+"""`tenfold.Model` and `tenfold.load_model`. Predicting imports no library that trains."""
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from tenfold.api import arguments
-from tenfold.api.arguments import Names
+from tenfold.api.arguments import read_options
 from tenfold.arrays import Array
 from tenfold.data.reading import read_batches
 from tenfold.data.table import Table
-from tenfold.errors import TenfoldWarning
-from tenfold.explain.description import describe_members
+from tenfold.errors import TenfoldError, TenfoldWarning
 from tenfold.monitoring.drift import Drift
-from tenfold.report.reasons import description_text
+from tenfold.options import ExportOptions, Names, names
 from tenfold.runtime.model import FittedModel, prediction_columns, side_by_side
 from tenfold.runtime.schema import InputReader
-from tenfold.store.model_file import save_model
+from tenfold.store import model_file
+from tenfold.store.files import write_bytes
+from tenfold.store.run_folder import MODEL, RunFolder
 
 
 class Model:
-    """A fitted model. It takes a raw table, in any form that `compare` does, and matches columns by name.
+    """A fitted model, as given by `Result.model` and `load_model`.
 
-    The reading options `encoding`, `separator`, `decimal`, `sheet` and `missing` can be given as keywords.
+    It takes a raw table and matches columns by name. It can be pickled, and shared by threads.
+
+    Attributes
+    ----------
+    name : str
+        Its name on the leaderboard.
+    classes_ : numpy.ndarray
+        The classes, in the order of the columns of `predict_proba`.
+    features : dict
+        The columns that it needs, with their kinds.
+
+    Examples
+    --------
+    >>> import tenfold
+    >>> model = tenfold.compare("example:iris", models="lda", folds=3, jobs=1).model
+    >>> model.predict({"sepal_length": 5.1, "sepal_width": 3.5, "petal_length": 1.4, "petal_width": 0.2})[0]
+    'setosa'
     """
 
-    def __init__(self, delivered: FittedModel) -> None:
-        self._delivered = delivered
+    def __init__(self, fitted: FittedModel) -> None:
+        self._fitted = fitted
 
     def __repr__(self) -> str:
         return f"<tenfold.Model {self.name}: {len(self.features)} columns, {len(self.classes_)} classes>"
 
     @property
     def name(self) -> str:
-        return self._delivered.name
+        """Its name on the leaderboard."""
+        return self._fitted.name
 
     @property
     def classes_(self) -> Array:
         """The classes, in the order of the columns of `predict_proba`."""
-        classes = self._delivered.target.classes
+        classes = self._fitted.target.classes
         return np.array(classes, dtype=object if isinstance(classes[0], str) else None)
 
     @property
     def features(self) -> dict[str, str]:
         """The columns that the model needs, with their kinds."""
-        return {column.name: column.kind for column in self._delivered.schema.columns}
+        return {column.name: column.kind for column in self._fitted.schema.columns}
 
     def predict_proba(self, data: Any, **reading: Any) -> Array:
-        """An array of rows by classes."""
+        """The probability of each class, or of each label of an any-of task.
+
+        Parameters
+        ----------
+        data : path, frame, array or dict
+            A table in any form that `compare` takes, or one row as a dict of single values.
+        **reading
+            `encoding`, `separator`, `decimal`, `sheet` and `missing`, as for `compare`.
+
+        Returns
+        -------
+        numpy.ndarray
+            Rows by classes.
+
+        Examples
+        --------
+        >>> import tenfold
+        >>> model = tenfold.compare("example:iris", models="lda", folds=3, jobs=1).model
+        >>> model.predict_proba("example:iris").shape
+        (150, 3)
+        """
+        model = self._fitted
+        if isinstance(data, Mapping) and not reading and model.frame_adapter is None:
+            row = model.schema.row(data)
+            if row is not None:
+                return model.probabilities(row)
         return np.concatenate([probabilities for _, probabilities in self._batches(data, reading)])
 
     def predict(self, data: Any, **reading: Any) -> Any:
-        """Each row's class, or for any-of rows by labels of 0 and 1. A pandas frame keeps its index."""
-        decisions = self._delivered.rule.decide(self.predict_proba(data, **reading))
+        """Each row's class, by the model's decision rule.
+
+        Parameters
+        ----------
+        data : path, frame, array or dict
+            A table in any form that `compare` takes, or one row as a dict of single values.
+        **reading
+            `encoding`, `separator`, `decimal`, `sheet` and `missing`, as for `compare`.
+
+        Returns
+        -------
+        numpy.ndarray or pandas.Series
+            For any-of, rows by labels of 0 and 1. A pandas frame gives a Series or frame on its own index.
+
+        Examples
+        --------
+        >>> import tenfold
+        >>> model = tenfold.compare("example:iris", models="lda", folds=3, jobs=1).model
+        >>> model.predict("example:iris")[-1]
+        'virginica'
+        """
+        decisions = self._fitted.rule.decide(self.predict_proba(data, **reading))
         labels = decisions.astype(int) if decisions.ndim == 2 else self.classes_[decisions]
         if not hasattr(data, "iloc"):
             return labels
@@ -66,39 +129,174 @@ class Model:
             return pandas.DataFrame(labels, index=data.index, columns=self.classes_)
         return pandas.Series(labels, index=data.index, name="prediction")
 
-    def describe(self) -> str:
-        """The rules, tree or weights, in the table's own names and units. A blend gives its members'."""
-        return description_text(describe_members(self._delivered), self.name)
-
     def predict_table(self, data: Any, *, copy: Names = None, **reading: Any) -> pl.DataFrame:
-        """What `tenfold predict` writes: the copied columns, the prediction and each class's probability."""
+        """The table that `tenfold predict` writes.
+
+        Parameters
+        ----------
+        data : path, frame, array or dict
+            A table in any form that `compare` takes, or one row as a dict of single values.
+        copy : str or list of str, optional
+            Columns of `data` to put first.
+        **reading
+            `encoding`, `separator`, `decimal`, `sheet` and `missing`, as for `compare`.
+
+        Returns
+        -------
+        polars.DataFrame
+            The copied columns, `prediction`, and `p_<class>` for each class.
+
+        Examples
+        --------
+        >>> import tenfold
+        >>> model = tenfold.compare("example:iris", models="lda", folds=3, jobs=1).model
+        >>> model.predict_table("example:iris", copy="species").columns[:3]
+        ['species', 'prediction', 'p_setosa']
+        """
         return pl.concat(prediction_batches(self, data, copy, reading))
 
     def with_rule(self, *, cost: Any = None, threshold: float | str | None = None) -> "Model":
-        """The same model, deciding by other costs or at another cut-off."""
-        return Model(self._delivered.deciding_by(cost, threshold))
+        """The same model, deciding by other costs or at another threshold.
+
+        Parameters
+        ----------
+        cost : dict, str or list, optional
+            What mistakes cost, as for `compare`.
+        threshold : float or str, optional
+            A probability, or an aim such as "recall=0.9". Give this or `cost`, not both.
+
+        Returns
+        -------
+        Model
+            Its probabilities are unchanged.
+
+        Examples
+        --------
+        >>> import tenfold
+        >>> model = tenfold.compare("example:iris", models="lda", folds=3, jobs=1).model
+        >>> wary = model.with_rule(cost={"virginica": 100})
+        >>> bool((wary.predict("example:iris") == "virginica").sum() > 50)
+        True
+        """
+        return Model(self._fitted.deciding_by(cost, threshold))
+
+    def describe(self) -> str:
+        """The rules, tree or weights, in the table's own names and units. A blend gives its members'.
+
+        Returns
+        -------
+        str
+            What `tenfold describe` prints.
+
+        Examples
+        --------
+        >>> import tenfold
+        >>> model = tenfold.compare("example:iris", models="lda", folds=3, jobs=1).model
+        >>> "petal_length" in model.describe()
+        True
+        """
+        from tenfold.report.reasons import description_text
+
+        return description_text(self._fitted.descriptions(), self.name)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a model file, for `load_model` or `tenfold predict`."""
-        save_model(self._delivered, Path(path), foreign=True)
+        """Write a model file, for `load_model` or `tenfold predict`.
+
+        Parameters
+        ----------
+        path : str or path
+            By custom its name ends in .tenfold.
+
+        Examples
+        --------
+        >>> import tenfold
+        >>> model = tenfold.compare("example:iris", models="lda", folds=3, jobs=1).model
+        >>> model.save("iris.tenfold")
+        """
+        model_file.save_model(self._fitted, Path(path))
+
+    def export(self, path: str | os.PathLike[str], to: str = "onnx") -> None:
+        """Write the whole model in a form that predicts without tenfold.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        to : {"onnx", "sql"}, default "onnx"
+            An ONNX file runs with ONNX Runtime alone, in any language.
+
+        Examples
+        --------
+        >>> import tenfold
+        >>> model = tenfold.compare("example:iris", models="lda", folds=3, jobs=1).model
+        >>> model.export("iris.onnx", to="onnx")
+        """
+        export_model(self, ExportOptions(to=to, out=Path(path).expanduser()))
 
     def _batches(self, data: Any, reading: dict[str, Any]) -> Iterator[tuple[Table, Array]]:
-        model = self._delivered
+        model = self._fitted
         reader, drift = InputReader(model.schema), Drift(model.profile)
-        for table in read_batches(data, arguments.read_options(**reading)):
-            block = model.read(table, data, reader)
+        source = [data] if isinstance(data, Mapping) and _is_row(data) else data
+        for table in read_batches(source, read_options(**reading)):
+            block = model.read(table, source, reader)
             drift.add(block)
             yield table, model.probabilities(block)
         for message in (*reader.messages(), *drift.messages()):
             warnings.warn(message, TenfoldWarning, stacklevel=4)
 
 
+def _is_row(cells: Mapping[Any, Any]) -> bool:
+    """A dict of columns holds nothing but sequences. A row may have one among its other keys."""
+    return any(isinstance(cell, str | bytes) or not isinstance(cell, Iterable) for cell in cells.values())
+
+
 def prediction_batches(
     model: Model, data: Any, copy: Names, reading: dict[str, Any]
 ) -> Iterator[pl.DataFrame]:
-    target, rule = model._delivered.target, model._delivered.rule
+    target, rule = model._fitted.target, model._fitted.rule
     for table, probabilities in model._batches(data, reading):
-        copied = [table.frame[table.find(name, "--copy")] for name in dict.fromkeys(arguments.names(copy))]
+        copied = [table.frame[table.find(name, "--copy")] for name in dict.fromkeys(names(copy))]
         yield side_by_side(
             [*copied, *prediction_columns(target, probabilities, rule.decide(probabilities))], "_input"
         )
+
+
+def export_model(model: Model, options: ExportOptions) -> None:
+    from tenfold.export.onnx_file import onnx_bytes
+
+    if options.out is None:
+        raise TenfoldError("An ONNX model is not text. Name a file for it, as in `--out model.onnx`.")
+    write_bytes(options.out, onnx_bytes(model._fitted))
+
+
+def load_model(file: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) -> Model:
+    """Open a model file, or a run folder's model.
+
+    Parameters
+    ----------
+    file : str or path
+        A model.tenfold file, or a run folder.
+    trusted : list of str or type, optional
+        Types of your own that the model may hold. Any other unknown type is refused.
+
+    Returns
+    -------
+    Model
+        Ready to predict.
+
+    Examples
+    --------
+    >>> import tempfile, tenfold
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = tenfold.compare("example:iris", models="lda", folds=3, jobs=1, out=folder)
+    ...     tenfold.load_model(folder).name
+    'lda'
+    """
+    path = Path(file).expanduser()
+    if not path.is_dir():
+        return Model(model_file.load_model(path, trusted))
+    with suppress(TenfoldError):  # the run then says what is wrong, and refits the model if it can
+        return Model(model_file.load_model(path / MODEL, trusted, RunFolder(path).origin()))
+    from tenfold.api.comparing import load_run
+
+    return load_run(path, trusted=trusted).model

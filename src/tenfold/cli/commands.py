@@ -9,6 +9,7 @@ from tenfold.options import (
     CompareOptions,
     DistributionOptions,
     EvaluateOptions,
+    ExportOptions,
     InspectOptions,
     JsonOutput,
     ModelPair,
@@ -70,6 +71,17 @@ def predict(stored: StoredModel, options: PredictOptions, reading: Reading) -> N
     write_rows(prediction_batches(model, options.data, options.copy, reading.values()), options.out)
 
 
+def export(stored: StoredModel, options: ExportOptions) -> None:
+    """Write a model as ONNX or SQL, to predict without tenfold."""
+    from tenfold.api.model import export_model
+    from tenfold.store.run_folder import RunFolder
+    from tenfold.store.spreadsheet import check_apart
+
+    check_apart(options.out, [stored.model, *RunFolder(stored.model).own_files()])
+    export_model(tenfold.load_model(stored.model, trusted=stored.trust), options)
+    tell(f"Wrote {options.out}")
+
+
 def predictions(stored: StoredRun, output: TableOutput) -> None:
     """Write every model's held-out predictions from a run."""
     from tenfold.api.comparing import held_out_tables
@@ -119,4 +131,17 @@ def models() -> None:
     print(blocks_text(learner_blocks()))
 
 
-COMMANDS = (compare, inspect, report, predict, predictions, evaluate, test, rank, simulate, describe, models)
+COMMANDS = (
+    compare,
+    inspect,
+    report,
+    predict,
+    export,
+    predictions,
+    evaluate,
+    test,
+    rank,
+    simulate,
+    describe,
+    models,
+)

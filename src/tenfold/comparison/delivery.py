@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -18,19 +19,23 @@ from tenfold.explain.learning_curves import LearningCurveJobs
 from tenfold.learners.candidate import OWN, Candidate
 from tenfold.monitoring.drift import profile_of
 from tenfold.runtime.frame_adapter import FrameAdapter
-from tenfold.runtime.model import FittedModel, Member
+from tenfold.runtime.model import FittedModel, Program
 from tenfold.runtime.schema import FeatureBlock, InputSchema
+from tenfold.runtime.scores import Link
 from tenfold.scoring.outcomes import Outcomes, required
-from tenfold.store.model_file import load_model, read_manifest
+from tenfold.store.model_file import load_model
 from tenfold.store.run_folder import MODEL, RunFolder
 from tenfold.training.fit import Fit, Job, make_problem
 from tenfold.training.model_spec import ModelSpec
 from tenfold.training.objective import Objective, operating_points
+from tenfold.training.operations import Member, state_model
 from tenfold.validation.executors import Executor, InProcess, Limit
 from tenfold.validation.splits import SplitPlan
 
 # A rule of thumb: a slower model is not fitted again only so that it can be printed.
 MOST_DESCRIBED_SECONDS = 5
+CHECKED_ROWS = 200
+TOLERANCE = 1e-6
 
 
 def deliver(
@@ -59,10 +64,10 @@ def deliver(
     else:
         fits = dict(executor.run(needed)) | dict(executor.run(extras, limit))
 
-    own, scored = {job: fits[job] for job in needed}, standings.models[spec.name]
+    members, scored = members_of(spec, {job: fits[job] for job in needed}), standings.models[spec.name]
     block = setup.problem.rows.block
     model = assemble(
-        spec, own, scored.held, setup.objective, scored.outcomes, setup.schema, block, setup.frame_adapter
+        spec, members, scored.held, setup.objective, scored.outcomes, setup.schema, block, setup.frame_adapter
     )
 
     def descriptions(schema: InputSchema) -> dict[str, list[str]]:
@@ -72,7 +77,7 @@ def deliver(
             if (fitted := fits[job].fitted)
         }
         if spec.split_shares and spec.blend is None:
-            found |= describe_members(replace(model, schema=schema))
+            found |= describe_members(members, schema, setup.task.target)
         return {name: lines for name, lines in found.items() if lines}
 
     plain = descriptions(setup.schema)
@@ -126,16 +131,7 @@ def final_jobs(spec: ModelSpec, plan: SplitPlan) -> list[Job]:
     return [Job(candidate, split, keep=True) for split in splits for candidate in spec.candidates]
 
 
-def assemble(
-    spec: ModelSpec,
-    fits: dict[Job, Fit],
-    held: HeldOut,
-    objective: Objective,
-    outcomes: Outcomes,
-    schema: InputSchema,
-    training: FeatureBlock,
-    frame_adapter: FrameAdapter | None = None,
-) -> FittedModel:
+def members_of(spec: ModelSpec, fits: dict[Job, Fit]) -> list[Member]:
     """`fits` are those of `final_jobs`, with each candidate's splits in order."""
     members = []
     for at, (candidate, calibrator) in enumerate(zip(spec.candidates, spec.calibrators, strict=True)):
@@ -147,9 +143,24 @@ def assemble(
             )
         shares = spec.split_shares[at] if spec.split_shares else (1.0,)
         linear = candidate.learner.linear and not candidate.top_down
-        members.append(
-            Member(candidate.name, tuple(fit.fitted for fit in own if fit.fitted), shares, linear, calibrator)
-        )
+        pipelines = [fit.fitted for fit in own if fit.fitted]
+        members.append(Member(candidate.name, pipelines, shares, linear, calibrator, candidate.kind == OWN))
+    return members
+
+
+def assemble(
+    spec: ModelSpec,
+    members: list[Member],
+    held: HeldOut,
+    objective: Objective,
+    outcomes: Outcomes,
+    schema: InputSchema,
+    training: FeatureBlock,
+    frame_adapter: FrameAdapter | None = None,
+) -> FittedModel:
+    program = state_model(members, spec.blend, held.link, held.task.class_shares, schema)
+    if members and not program.estimators:
+        _check_operations(program, spec, members, held.link, training)
     learners = [candidate.learner for candidate in spec.candidates]
     curves = (
         objective.curves(held.truth, required(outcomes.probabilities, "scores"), held.weights)
@@ -160,10 +171,9 @@ def assemble(
         spec.name,
         objective.target,
         schema,
-        held.task.class_shares,
-        tuple(members),
-        spec.blend,
+        program,
         spec.rule,
+        partial(dict, describe_members(members, schema, objective.target)),
         embeds_rows=any(learner.embeds_rows for learner in learners),
         frame_adapter=frame_adapter if any(learner.style is None for learner in learners) else None,
         operating_points=tuple(map(operating_points, curves)),
@@ -171,12 +181,23 @@ def assemble(
     )
 
 
+def _check_operations(
+    program: Program, spec: ModelSpec, members: list[Member], link: Link, block: FeatureBlock
+) -> None:
+    """The verdict describes the estimators, so the operations that are delivered must agree with them."""
+    rows = block.take(np.random.default_rng(0).permutation(len(block))[:CHECKED_ROWS])
+    expected = spec.probabilities([member.scores(rows, link) for member in members], link)
+    gap = np.abs(program.run(rows) - expected).max()
+    if not gap <= TOLERANCE:
+        raise TenfoldError(
+            f"The saved form of {spec.name} differs from the fitted model by {gap:.2g} in probability, "
+            "which is a fault in tenfold. Choose another model with --deliver."
+        )
+
+
 def model_of_run(folder: RunFolder, run: Run, trusted: Iterable[str | type]) -> FittedModel:
-    path = folder.path / MODEL
     try:
-        if read_manifest(path).get("origin") != run.origin:
-            raise TenfoldError(f"{path} belongs to another result. Run the same `tenfold compare` again.")
-        return load_model(path, trusted)
+        return load_model(folder.path / MODEL, trusted, folder.origin())
     except TenfoldError as error:
         if any(candidate.kind == OWN for candidate in run.spec.candidates):
             raise
@@ -188,4 +209,12 @@ def model_of_run(folder: RunFolder, run: Run, trusted: Iterable[str | type]) -> 
     block = schema.encode(task.frame)
     problem = make_problem(task, block, run.summary.seed)
     fits = dict(InProcess(problem).run(final_jobs(run.spec, run.held.plan)))
-    return assemble(run.spec, fits, run.held, run.objective, run.outcomes[run.spec.name], schema, block)
+    return assemble(
+        run.spec,
+        members_of(run.spec, fits),
+        run.held,
+        run.objective,
+        run.outcomes[run.spec.name],
+        schema,
+        block,
+    )

@@ -19,7 +19,7 @@ from tenfold.findings.finding import Finding
 from tenfold.monitoring.test_set import score_test_set
 from tenfold.runtime.model import FittedModel
 from tenfold.store.model_file import Unsavable, save_model
-from tenfold.store.run_folder import MODEL, REPORT, RunFolder
+from tenfold.store.run_folder import MODEL, REPORT, RunFolder, origin_of
 from tenfold.training.model_spec import ModelSpec
 from tenfold.validation.executors import Executor, Limit, make_executor
 
@@ -80,9 +80,9 @@ def _executor(setup: Setup) -> Executor:
 
         return Cluster(options.scheduler, setup.problem)
     # The libraries that the end of the job needs load while the workers load theirs.
-    later = "sklearn.linear_model" if options.out is None else "skops.io"
+    later = "tenfold.runtime.graph", "sklearn.linear_model"
     return make_executor(
-        setup.problem, options.jobs, options.time_limit is not None, lambda: __import__(later)
+        setup.problem, options.jobs, options.time_limit is not None, lambda: list(map(__import__, later))
     )
 
 
@@ -91,8 +91,7 @@ def _store(folder: RunFolder, run: Run, model: FittedModel) -> Run:
     path, findings = folder.path / MODEL, run.summary.findings
     files = RunFiles(str(folder.path), str(path), str(folder.path / REPORT), trust=[])
     try:
-        foreign = any(candidate.estimator is not None for candidate in run.spec.candidates)
-        files = replace(files, trust=save_model(model, path, run.origin, foreign))
+        files = replace(files, trust=save_model(model, path, origin_of(run.spec.to_json())))
     except Unsavable as error:
         path.unlink(missing_ok=True)  # an earlier run's model would be mistaken for this one's
         files = replace(files, model=None)

@@ -1,7 +1,5 @@
 """A finished comparison, and its storage in the run folder."""
 
-import hashlib
-import json
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -36,11 +34,6 @@ class Run:
     spec: ModelSpec  # of the delivered model
     summary: Summary
     redacted_descriptions: dict[str, list[str]]  # the summary's, without the names of rare values
-
-    @property
-    def origin(self) -> str:
-        """Ties a model file to the result that describes it."""
-        return hashlib.sha256(json.dumps(self.spec.to_json()).encode()).hexdigest()
 
 
 def store_inputs(folder: RunFolder, task: Task, plan: SplitPlan) -> None:

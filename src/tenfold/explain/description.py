@@ -8,17 +8,16 @@ import numpy as np
 from tenfold.arrays import Array
 from tenfold.data.target import Target
 from tenfold.features.outputs import EncodedColumn
-from tenfold.runtime.model import FittedEstimator, FittedModel, FittedPipeline
 from tenfold.runtime.schema import InputSchema
+from tenfold.training.fit import FittedEstimator, FittedPipeline
+from tenfold.training.operations import Member
 
 MOST_WEIGHTS = 20  # for each class
 MOST_LINES = 2000
 
 
-def describe_members(model: FittedModel) -> dict[str, list[str]]:
-    found = {
-        each.name: describe(each.models, each.shares, model.schema, model.target) for each in model.members
-    }
+def describe_members(members: Sequence[Member], schema: InputSchema, target: Target) -> dict[str, list[str]]:
+    found = {each.name: describe(each.pipelines, each.shares, schema, target) for each in members}
     return {name: lines for name, lines in found.items() if lines}
 
 

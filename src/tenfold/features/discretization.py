@@ -10,6 +10,7 @@ from scipy.special import chdtri
 from tenfold.arrays import Array
 from tenfold.errors import TenfoldError, suggestion
 from tenfold.features.association import ClassCodes, batches, bits
+from tenfold.features.outputs import cut_texts
 from tenfold.runtime.schema import FeatureBlock
 from tenfold.scoring.arithmetic import ratio
 
@@ -85,16 +86,6 @@ def interval_names(cuts: Array) -> tuple[str, ...]:
         return ("any value",)
     texts = cut_texts(cuts)
     return (f"up to {texts[0]}", *(f"{low} to {high}" for low, high in pairwise(texts)), f"over {texts[-1]}")
-
-
-def cut_texts(cuts: Array) -> list[str]:
-    """The cuts in few digits, but enough to keep their whole part and to tell them apart."""
-    whole_digits = len(f"{np.abs(cuts).max(initial=0):.0f}")
-    for digits in range(min(max(6, whole_digits + 1), 17), 18):
-        texts = [f"{cut:.{digits}g}" for cut in cuts]
-        if len(set(texts)) == len(texts):
-            break
-    return texts
 
 
 def _width_cuts(values: Array, bins: int) -> Array:

@@ -1,5 +1,6 @@
 """One matrix from all the columns, encoded as a learner needs, and learned from training rows alone."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,6 +9,7 @@ from scipy import sparse
 
 from tenfold.arrays import Array, Matrix
 from tenfold.features.discretization import Discretization, read_discretization
+from tenfold.features.operations import CLIP, TEXT_NORM
 from tenfold.features.outputs import EncodedColumn, date_outputs, date_parts
 from tenfold.features.selection import Selection, read_selection
 from tenfold.runtime.schema import FeatureBlock
@@ -19,10 +21,8 @@ FIT_ROWS = 200_000  # medians, scales and common levels are learned from a sampl
 BATCH_ROWS = 50_000
 FLOAT32_CELLS = 20_000_000  # a larger matrix is kept in single precision, to halve its memory
 SKEWED = 2.0  # a column whose skewness is beyond this gets a logarithm
-CLIP = 5.0  # in standard deviations
 COMMON_LEVELS = 30  # the commonest levels are never pooled as rare
 LEVEL_ROWS = 5  # any other level is pooled if it has fewer rows than this
-TEXT_NORM = 3.0  # of a row of tf-idf; at 1, a whole text would weigh no more than one standardized number
 
 
 @dataclass(frozen=True)
@@ -98,6 +98,12 @@ class Encoder:
 
     def transform(self, block: FeatureBlock) -> Matrix:
         return self._encode(self._preprocess(block))
+
+    def in_double(self) -> "Encoder":
+        """A copy that does not round a very large table to single precision."""
+        exact = copy.copy(self)
+        exact.single_precision_ = False
+        return exact
 
     def _encode(self, block: FeatureBlock) -> Matrix:
         """A batch at a time, so that the working copies stay small."""

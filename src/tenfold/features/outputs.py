@@ -89,3 +89,13 @@ def date_outputs(name: str, source: int, circular: bool) -> list[EncodedColumn]:
             for part, (_, levels) in CYCLES.items()
         ),
     ]
+
+
+def cut_texts(cuts: Array) -> list[str]:
+    """The cuts in few digits, but enough to keep their whole part and to tell them apart."""
+    whole_digits = len(f"{np.abs(cuts).max(initial=0):.0f}")
+    for digits in range(min(max(6, whole_digits + 1), 17), 18):
+        texts = [f"{cut:.{digits}g}" for cut in cuts]
+        if len(set(texts)) == len(texts):
+            break
+    return texts

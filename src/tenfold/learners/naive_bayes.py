@@ -12,8 +12,7 @@ from tenfold.learners.base import (
     class_table,
 )
 from tenfold.learners.mixed_input import MISSING, MixedClassifier
-
-FARTHEST = 1e100  # standard deviations; a cap that keeps their squares finite
+from tenfold.learners.operations import FARTHEST
 
 
 class MixedNaiveBayes(MixedClassifier):

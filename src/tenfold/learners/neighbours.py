@@ -1,4 +1,4 @@
-"""scikit-learn's neighbour search, with weighted votes and ties that break the same way in any batch."""
+"""scikit-learn's neighbour search, with weighted votes, and with ties that go to the earlier stored row."""
 
 import numpy as np
 from scipy import sparse
@@ -6,8 +6,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from tenfold.arrays import Array, Matrix
 from tenfold.learners.base import Classifier
-
-GRID = 2.0**12  # values are rounded to multiples of 1 / GRID; a power of two, so that they are exact
+from tenfold.learners.operations import GRID
 
 
 class Neighbours(Classifier):
@@ -26,12 +25,18 @@ class Neighbours(Classifier):
         return self
 
     def predict_proba(self, X: Matrix) -> Array:
+        rows = len(self.codes_)
         few_columns = self.rows_.shape[1] <= 8 and not sparse.issparse(self.rows_)
-        search = NearestNeighbors(algorithm="kd_tree" if few_columns else "brute").fit(self.rows_)
-        distances, nearest = search.kneighbors(_on_grid(X), min(self.k, len(self.codes_)))
+        # The search breaks ties as its heap happens to lie. One more column adds less than half a step of the
+        # grid to each squared distance, and more for later rows, so the earliest of tied rows is nearest.
+        stored = _with_column(self.rows_, np.sqrt(np.arange(rows) / rows / 2) / GRID)
+        search = NearestNeighbors(algorithm="kd_tree" if few_columns else "brute").fit(stored)
+        distances, nearest = search.kneighbors(
+            _with_column(_on_grid(X), np.zeros(X.shape[0])), min(self.k, rows)
+        )
         votes = self.votes_[nearest]
         if self.weights == "distance":
-            votes = votes / (distances + 1 / GRID)
+            votes = votes / (np.sqrt(np.floor((distances * GRID) ** 2 + 0.25)) / GRID + 1 / GRID)
         cells = np.arange(len(votes))[:, None] * len(self.classes_) + self.codes_[nearest]
         totals = np.bincount(cells.ravel(), votes.ravel(), len(votes) * len(self.classes_))
         return totals.reshape(len(votes), -1) / votes.sum(axis=1, keepdims=True)
@@ -40,3 +45,11 @@ class Neighbours(Classifier):
 def _on_grid(X: Matrix) -> Matrix:
     """On a binary grid distances are exact, so rounding cannot choose among equally near rows."""
     return (X * GRID).rint() / GRID if sparse.issparse(X) else np.rint(X * GRID) / GRID
+
+
+def _with_column(X: Matrix, column: Array) -> Matrix:
+    return (
+        sparse.hstack([X, column[:, None]], format="csr")
+        if sparse.issparse(X)
+        else np.column_stack([X, column])
+    )

@@ -1,13 +1,14 @@
 """Whether new rows are distributed like the training rows."""
 
+import math
+
 import numpy as np
-from scipy.special import chdtrc, xlogy
 
 from tenfold.arrays import Array
 from tenfold.data.columns import Column
 from tenfold.errors import listing
-from tenfold.features.discretization import cut_texts, frequency_cuts
-from tenfold.runtime.model import Histogram, Profile
+from tenfold.features.outputs import cut_texts
+from tenfold.runtime.model import Histogram
 from tenfold.runtime.schema import FeatureBlock
 
 MOST_ROWS = 20_000
@@ -15,26 +16,26 @@ MOST_BINS = 8
 ROWS_A_BIN = 10  # so that no bin describes one person
 FEWEST_ROWS = 10
 LEAST_MOVED = 0.25  # the share of rows that would have to change bins for the two tables to match
-LUCK = 1e-4  # the chance of a false alarm, over all columns
+FALSE_ALARM_RATE = 1e-4  # over all columns together
 
 
-def profile_of(block: FeatureBlock) -> Profile:
+def profile_of(block: FeatureBlock) -> tuple[Histogram, ...]:
     values = block.values
     if len(values) < 2 * ROWS_A_BIN:
-        return Profile()
+        return ()
     if len(values) > MOST_ROWS:
         values = values[np.random.default_rng(0).choice(len(values), MOST_ROWS, replace=False)]
     # New rows are expected to have new dates.
     kept = [(at, column) for at, column in enumerate(block.columns) if column.kind != "date"]
-    return Profile(tuple(_histogram(at, column, values[:, at]) for at, column in kept))
+    return tuple(_histogram(at, column, values[:, at]) for at, column in kept)
 
 
 class Drift:
     """Is fed the new rows a block at a time. How they are divided does not change what it says."""
 
-    def __init__(self, profile: Profile) -> None:
-        self._histograms = profile.histograms
-        self._counts = [np.zeros(len(histogram.counts), dtype=np.int64) for histogram in profile.histograms]
+    def __init__(self, profile: tuple[Histogram, ...]) -> None:
+        self._histograms = profile
+        self._counts = [np.zeros(len(histogram.counts), dtype=np.int64) for histogram in profile]
         self._columns: tuple[Column, ...] = ()
         self._rows = 0
 
@@ -67,12 +68,14 @@ class Drift:
         for histogram, counts in zip(self._histograms, self._counts, strict=True):
             table = np.array([histogram.counts, counts])
             moved = np.abs(table[0] / table[0].sum() - counts / self._rows).sum() / 2
-            if moved >= LEAST_MOVED and _p_value(table) < LUCK / len(self._histograms):
+            if moved >= LEAST_MOVED and _p_value(table) < FALSE_ALARM_RATE / len(self._histograms):
                 found.append((moved, histogram, counts))
         return [(histogram, counts) for _, histogram, counts in sorted(found, key=lambda each: -each[0])]
 
 
 def _histogram(position: int, column: Column, values: Array) -> Histogram:
+    from tenfold.features.discretization import frequency_cuts  # which predicting must not load
+
     known = values[~np.isnan(values)]
     cuts, levels = [], []
     if column.levels:
@@ -90,7 +93,11 @@ def _p_value(table: Array) -> float:
     """The G-test that two rows of counts come from one distribution."""
     table = table[:, table.any(axis=0)]
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
-    return float(chdtrc(table.shape[1] - 1, 2 * xlogy(table, table / expected).sum()))
+    half = max(float(table[table > 0] @ np.log((table / expected)[table > 0])), 1e-300)
+    # The chi-squared tail is a finite sum for whole degrees of freedom, so predicting needs no SciPy.
+    shapes = np.arange(table.shape[1] - 1, 1, -2) / 2
+    terms = (math.exp((shape - 1) * math.log(half) - half - math.lgamma(shape)) for shape in shapes)
+    return sum(terms) + (math.erfc(math.sqrt(half)) if table.shape[1] % 2 == 0 else 0)
 
 
 def _evidence(histogram: Histogram, column: Column, counts: Array) -> str:

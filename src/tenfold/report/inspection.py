@@ -8,8 +8,8 @@ import numpy as np
 
 from tenfold.data.profile import BinCounts
 from tenfold.errors import counted, listing
-from tenfold.features.discretization import cut_texts
 from tenfold.features.encoder import SKEWED
+from tenfold.features.outputs import cut_texts
 from tenfold.inspection.summary import InspectedColumn, InspectionSummary
 from tenfold.report import plots
 from tenfold.report.blocks import (

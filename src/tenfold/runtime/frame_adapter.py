@@ -45,13 +45,6 @@ class FrameAdapter:
             return pandas.DataFrame({cells.name: cells.to_numpy() for cells in frame})
         return frame.to_numpy() if self.library == "numpy" else frame
 
-    def to_json(self) -> dict[str, Any]:
-        return {"library": self.library, "columns": [c.to_json() for c in self.columns], "types": self.types}
-
-    @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "FrameAdapter":
-        return cls(saved["library"], tuple(map(Column.from_json, saved["columns"])), tuple(saved["types"]))
-
 
 def _library(source: Any) -> str | None:
     library = type(source).__module__.split(".")[0]

@@ -1,89 +1,74 @@
 """A fitted model: all that it takes to go from a raw table to probabilities and predictions."""
 
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
-from threadpoolctl import threadpool_limits
 
-from tenfold.arrays import Array, Matrix
+from tenfold.arrays import Array
 from tenfold.data.table import Table
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError
 from tenfold.runtime.decisions import Threshold, fixed_rule, read_costs, rule_at
 from tenfold.runtime.frame_adapter import FrameAdapter
+from tenfold.runtime.operations import Operation
 from tenfold.runtime.schema import FeatureBlock, InputReader, InputSchema
-from tenfold.runtime.scores import Link, LogPool, calibrated, log_softmax
+from tenfold.runtime.scores import margins_of
 from tenfold.scoring.decisions import DecisionRule
 
-SMALLEST_PROBABILITY = 1e-15
-HARD_LABEL_MARGIN = 4.0
+if TYPE_CHECKING:
+    from tenfold.runtime.graph import Session
 
 
 @dataclass(frozen=True, eq=False)
-class FittedEstimator:
-    """One estimator. Its class i is `present[i]`; with one class present there is nothing to estimate."""
+class Program:
+    """A model's operations, the last of which gives the probabilities, and the means to run them."""
 
-    estimator: Any
-    present: Array
-    shift: Array | None = None  # from balanced training rows back to the true class shares
+    operations: tuple[Operation, ...]
+    members: dict[str, int]  # where each member's own scores are among the operations
+    estimators: tuple[Any, ...] = ()  # the user's own, which `estimator` operations call
 
-    def log_probabilities(self, matrix: Matrix, classes: int) -> Array:
-        logs = np.full((matrix.shape[0], classes), -np.inf)
-        logs[:, self.present] = 0 if self.estimator is None else log_softmax(self._margins(matrix))
-        return logs
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Program, (self.operations, self.members, self.estimators)  # a session cannot be pickled
 
-    def _margins(self, matrix: Matrix) -> Array:
-        if hasattr(self.estimator, "predict_proba"):
-            margins = np.log(np.maximum(self.estimator.predict_proba(matrix), SMALLEST_PROBABILITY))
-        elif hasattr(self.estimator, "decision_function"):
-            margins = np.asarray(self.estimator.decision_function(matrix))
-        else:
-            labels = np.asarray(self.estimator.predict(matrix)).reshape(-1, 1)
-            margins = HARD_LABEL_MARGIN * (labels == self.present)
-        if margins.ndim == 1:
-            margins = np.column_stack([np.zeros(len(margins)), margins])
-        if not np.isfinite(margins).all():
-            raise ValueError("it gave scores that are not numbers")
-        return margins.astype(np.float64) + (0 if self.shift is None else self.shift)
+    def run(self, block: FeatureBlock) -> Array:
+        calls, last = self._sessions
+        given = {}
+        for operation, encoder in calls:
+            rows = block.frame if encoder is None else encoder.run(block, {})
+            given[f"estimator{operation.arrays['index']}"] = self._call(operation, rows)
+        probabilities = last.run(block, given)
+        if probabilities.shape[0] != len(block) or not np.isfinite(probabilities).all():
+            raise TenfoldError(
+                "The model gave scores that are not numbers. Copy its file again, or refit it."
+            )
+        return probabilities
 
+    def _call(self, operation: Operation, rows: Any) -> Array:
+        from threadpoolctl import threadpool_limits
 
-@dataclass(frozen=True, eq=False)
-class FittedPipeline:
-    encoder: Any  # None where the estimator takes the caller's frame
-    heads: list[FittedEstimator]  # one, or one for each label of an any-of task
+        # With more threads, the order of sums depends on the size of the batch.
+        with threadpool_limits(1):
+            return margins_of(self.estimators[operation.arrays["index"]], rows, operation.arrays["classes"])
 
-    def matrix(self, block: FeatureBlock) -> Matrix:
-        return block.frame if self.encoder is None else self.encoder.transform(block)
+    @cached_property
+    def _sessions(self) -> "tuple[list[tuple[Operation, Session | None]], Session]":
+        from tenfold.runtime.graph import Session  # only what predicts loads ONNX Runtime
 
-    def scores(self, matrix: Matrix, link: Link) -> Array:
-        if not link.odds:
-            return self.heads[0].log_probabilities(matrix, link.classes)
-        return np.hstack([np.diff(head.log_probabilities(matrix, 2), axis=1) for head in self.heads])
-
-
-@dataclass(frozen=True, eq=False)
-class Member:
-    name: str
-    models: tuple[FittedPipeline, ...]  # one, or each split's
-    shares: tuple[float, ...]
-    linear: bool
-    calibrator: LogPool | None
-
-    def scores(self, block: FeatureBlock, link: Link) -> Array:
-        each = np.stack([model.scores(model.matrix(block), link) for model in self.models])
-        return calibrated(each[0] if len(each) == 1 else self._averaged(each, link), self.calibrator, link)
-
-    def _averaged(self, each: Array, link: Link) -> Array:
-        shares = np.array(self.shares)[:, None, None]
-        probabilities = (shares * np.stack([link.probabilities(scores) for scores in each])).sum(axis=0)
-        by_probability = link.scores(probabilities.clip(max=1 - 1e-15))
-        if not self.linear:
-            return by_probability
-        # A mean of linear scores is the score of the mean coefficients, where every split saw the class.
-        seen = np.isfinite(each).all(axis=0)
-        return link.normalized(np.where(seen, (shares * np.where(seen, each, 0)).sum(axis=0), by_probability))
+        every = self.operations
+        encoders = {
+            at: Session(every, at)
+            for at in {at for each in every if each.name == "estimator" for at in each.inputs}
+        }
+        calls = [
+            (each, encoders[each.inputs[0]] if each.inputs else None)
+            for each in every
+            if each.name == "estimator"
+        ]
+        return calls, Session(every, len(every) - 1)
 
 
 @dataclass(frozen=True)
@@ -105,38 +90,21 @@ class Histogram:
         return np.append(counts, len(values) - len(known))
 
 
-@dataclass(frozen=True)
-class Profile:
-    """Counts for one column at a time, from which no row can be put together."""
-
-    histograms: tuple[Histogram, ...] = ()
-
-    def to_json(self) -> list[dict[str, Any]]:
-        return [asdict(histogram) for histogram in self.histograms]
-
-    @classmethod
-    def from_json(cls, saved: list[dict[str, Any]]) -> "Profile":
-        return cls(tuple(Histogram(**entry) for entry in saved))
-
-
-NO_PROFILE = Profile()
-
-
 @dataclass(frozen=True, eq=False)
 class FittedModel:
-    """With no members it is the baseline, which gives every row the class shares."""
-
     name: str
     target: Target
     schema: InputSchema
-    class_shares: Array
-    members: tuple[Member, ...]
-    blend: LogPool | None
+    program: Program
     rule: DecisionRule
+    descriptions: Callable[[], dict[str, list[str]]] = dict  # of the members that can be read
     embeds_rows: bool = False
     frame_adapter: FrameAdapter | None = None
     operating_points: tuple[dict[str, list[float]], ...] = ()  # held-out, of the positive class or each label
-    profile: Profile = NO_PROFILE
+    profile: tuple[Histogram, ...] = ()  # one column at a time, so that no row can be put together from it
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"descriptions": partial(dict, self.descriptions())}
 
     def deciding_by(self, cost: Any, threshold: object) -> "FittedModel":
         """The same model under another rule."""
@@ -153,16 +121,12 @@ class FittedModel:
     def read(self, table: Table, source: Any = None, reader: InputReader | None = None) -> FeatureBlock:
         """`source` is what the table was read from, which a user's own pipeline is given as it is."""
         block = (reader or InputReader(self.schema)).read(table)
-        return replace(block, frame=self.frame_adapter and self.frame_adapter.frame(source, table))
+        if self.frame_adapter is None:
+            return block
+        return replace(block, frame=self.frame_adapter.frame(source, table))
 
     def probabilities(self, block: FeatureBlock) -> Array:
-        if not self.members or not len(block):
-            return np.tile(self.class_shares, (len(block), 1))
-        link = Link(len(self.target.classes), self.target.any_of)
-        # With more threads, the order of sums and of tied neighbours depends on the size of the batch.
-        with threadpool_limits(1):
-            scores = np.stack([member.scores(block, link) for member in self.members])
-            return link.probabilities(scores[0] if self.blend is None else self.blend.apply(scores))
+        return self.program.run(block) if len(block) else np.empty((0, len(self.target.classes)))
 
 
 def label_column(name: str, target: Target, codes: Array) -> pl.Series:

@@ -1,17 +1,24 @@
 """A model's input schema: from a raw table to its feature columns as arrays."""
 
+import math
+import re
+import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from datetime import date, datetime, timedelta
+from functools import cached_property
+from types import NoneType
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from tenfold.arrays import Array, Matrix
 from tenfold.data.columns import Column
 from tenfold.data.parser import parse_columns
+from tenfold.data.spellings import LARGEST, MISSING_TOKENS, TRUTH
 from tenfold.data.table import Table, cells_of
 from tenfold.errors import counted, listing
 
@@ -19,7 +26,18 @@ MICROSECONDS_A_DAY = 86_400e6
 # Chinese and Japanese are written without spaces, so each of their characters is a term.
 TERM = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w&&[^\p{Han}\p{Hiragana}\p{Katakana}]]+|[^\w\s]"
 
+LONG_NUMBER = r"\d{5,}"  # a phone or an account never repeats, but that there is one can matter
+ISO_MOMENT = re.compile(r"[1-9]\d{3}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d{1,6})?)?", re.ASCII)
+EPOCH = datetime(1970, 1, 1)
 EXAMPLES = 4
+
+
+class TermCounts(NamedTuple):
+    """The arrays of a CSR matrix, in SciPy's order and under its names. Predicting does without SciPy."""
+
+    data: Array
+    indices: Array
+    indptr: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +125,10 @@ class InputSchema:
         )
 
     def encode(self, frame: pl.DataFrame) -> FeatureBlock:
+        """For training, with the term counts as SciPy's matrices."""
+        return _with_matrices(self.arrays(frame))
+
+    def arrays(self, frame: pl.DataFrame) -> FeatureBlock:
         values = np.empty((frame.height, len(self.columns)))
         counts = {}
         for position, column in enumerate(self.columns):
@@ -121,8 +143,53 @@ class InputSchema:
 
     def blank(self) -> FeatureBlock:
         """A block of no rows, which still gives the names."""
-        counts = {position: sparse.csr_matrix((0, len(terms))) for position, terms in self.terms.items()}
-        return FeatureBlock(self.columns, np.empty((0, len(self.columns))), counts, self.terms)
+        counts = dict.fromkeys(self.terms, TermCounts(np.empty(0), np.empty(0, int), np.zeros(1, int)))
+        return _with_matrices(
+            FeatureBlock(self.columns, np.empty((0, len(self.columns))), counts, self.terms)
+        )
+
+    def row(self, cells: Mapping[Any, Any]) -> FeatureBlock | None:
+        """One row of typed values, without the parser. None if a value needs parsing, or a warning."""
+        values, counts = [], {}
+        for position, (column, codes, missing) in enumerate(self._lookups):
+            cell = cells.get(column.name, ...)
+            value: float | None = None
+            if isinstance(cell, np.number | np.bool_):
+                cell = cell.item()
+            if type(cell) not in (str, float, int, bool, date, datetime, NoneType) or cell in missing:
+                return None
+            if column.kind == "text":
+                if (terms := _terms_of_one(cell)) is not None:
+                    known = np.array([codes[term] for term in terms if term in codes], dtype=int)
+                    counts[position], value = _counted(np.zeros_like(known), known, 1, len(codes)), len(terms)
+            elif cell is None or cell != cell:
+                value = math.nan
+            elif column.kind == "continuous":
+                value = cell if type(cell) in (int, float) and abs(cell) <= LARGEST else None
+            elif column.kind == "date":
+                value = _days(cell)
+            elif type(cell) is not bool or column.spelling == "boolean":
+                value = codes.get(cell)
+            if value is None:
+                return None
+            values.append(value)
+        return FeatureBlock(self.columns, np.array([values], dtype=float), counts, self.terms)
+
+    @cached_property
+    def _lookups(self) -> list[tuple[Column, dict[Any, int], set[Any]]]:
+        """For each column, the codes of the values that are certainly levels or terms, and the gaps."""
+        lookups = []
+        for position, column in enumerate(self.columns):
+            codes: dict[Any, int] = {
+                name: at for at, name in enumerate(self.terms.get(position, column.levels))
+            }
+            if column.spelling == "number":
+                codes |= {number: codes[level] for level in column.levels for number in _as_number(level)}
+            elif column.spelling == "boolean":
+                codes |= {TRUTH[level]: codes[level] for level in column.levels if level in TRUTH}
+            tokens = [token.strip() for token in column.missing]
+            lookups.append((column, codes, {*tokens, *(n for token in tokens for n in _as_number(token))}))
+        return lookups
 
     def unseen(self, frame: pl.DataFrame, block: FeatureBlock) -> dict[str, list[str]]:
         """The cells whose category the training table did not have, by column."""
@@ -133,17 +200,6 @@ class InputSchema:
                 name = self.columns[position].name
                 found[name] = cells_of(frame, name).filter(new).to_list()
         return found
-
-    def to_json(self) -> list[dict[str, Any]]:
-        return [
-            {"column": column.to_json(), "terms": self.terms.get(position)}
-            for position, column in enumerate(self.columns)
-        ]
-
-    @classmethod
-    def from_json(cls, saved: list[dict[str, Any]]) -> "InputSchema":
-        terms = {at: tuple(entry["terms"]) for at, entry in enumerate(saved) if entry["terms"] is not None}
-        return cls(tuple(Column.from_json(entry["column"]) for entry in saved), terms)
 
 
 def _numbers(cells: pl.Series, column: Column) -> Array:
@@ -160,8 +216,7 @@ def _positions(cells: pl.Series, names: tuple[str, ...]) -> Array:
 
 
 def _terms(cells: pl.Series) -> pl.Series:
-    # Long numbers (phones, accounts) never repeat, but that there is one can matter.
-    return cells.str.to_lowercase().str.replace_all(r"\d{5,}", "00000").str.extract_all(TERM)
+    return cells.str.to_lowercase().str.replace_all(LONG_NUMBER, "00000").str.extract_all(TERM)
 
 
 def _vocabulary(cells: pl.Series) -> tuple[str, ...]:
@@ -170,35 +225,72 @@ def _vocabulary(cells: pl.Series) -> tuple[str, ...]:
     return tuple(in_rows.filter(in_rows.is_duplicated()).unique().sort())
 
 
-def _count_terms(terms: pl.Series, vocabulary: tuple[str, ...]) -> Matrix:
+def _count_terms(terms: pl.Series, vocabulary: tuple[str, ...]) -> TermCounts:
     pairs = terms.to_frame("term").with_row_index("row").explode("term")
     codes = _positions(pairs["term"], vocabulary)
-    known = codes >= 0
-    places = (pairs["row"].to_numpy()[known], codes[known])
-    return sparse.csr_matrix((np.ones(known.sum()), places), shape=(len(terms), len(vocabulary)))
+    return _counted(pairs["row"].to_numpy()[codes >= 0], codes[codes >= 0], len(terms), len(vocabulary))
+
+
+def _counted(rows: Array, codes: Array, height: int, width: int) -> TermCounts:
+    cells, counts = np.unique(rows.astype(np.int64) * width + codes, return_counts=True)
+    rows, codes = np.divmod(cells, max(width, 1))
+    return TermCounts(counts.astype(float), codes, np.searchsorted(rows, np.arange(height + 1)))
+
+
+def _with_matrices(block: FeatureBlock) -> FeatureBlock:
+    from scipy.sparse import csr_matrix
+
+    counts = {
+        at: csr_matrix(tuple(each), (len(block), len(block.terms[at]))) for at, each in block.counts.items()
+    }
+    return replace(block, counts=counts)
+
+
+def _terms_of_one(cell: Any) -> list[str] | None:
+    if cell is None:
+        return []
+    if type(cell) is not str or cell != cell.strip() or cell.lower() in MISSING_TOKENS:
+        return None
+    return _terms(pl.Series([unicodedata.normalize("NFC", cell)]))[0].to_list()
+
+
+def _days(cell: Any) -> float | None:
+    if type(cell) is date or (type(cell) is str and ISO_MOMENT.fullmatch(cell)):
+        with suppress(ValueError):
+            cell = datetime.fromisoformat(str(cell))
+    if type(cell) is not datetime or cell.tzinfo:
+        return None
+    return (cell - EPOCH) // timedelta(microseconds=1) / MICROSECONDS_A_DAY
+
+
+def _as_number(text: str) -> list[int | float]:
+    for kind in (int, float):  # a float would merge long integers
+        with suppress(ValueError):
+            return [kind(text)]
+    return []
 
 
 class InputReader:
     """Reads tables for a model, a batch at a time, and gathers what to warn of at the end."""
 
     def __init__(self, schema: InputSchema) -> None:
-        self._codebook = schema
+        self._schema = schema
         self._notes: list[str] = []
         self._counts: Counter[tuple[str, str]] = Counter()
         self._examples: dict[tuple[str, str], list[str]] = defaultdict(list)
 
     def read(self, table: Table) -> FeatureBlock:
-        typed = parse_columns(table, self._codebook.columns)
-        block = self._codebook.encode(typed.frame)
+        typed = parse_columns(table, self._schema.columns)
+        block = self._schema.arrays(typed.frame)
         self._notes = self._notes or [*table.row_notes, *typed.notes]
-        for name, cells in self._codebook.unseen(typed.frame, block).items():
+        for name, cells in self._schema.unseen(typed.frame, block).items():
             self._add(("unseen", name), len(cells), cells)
         for name, misfit in typed.misfits.items():
             self._add(("misfit", name), misfit.count, misfit.examples)
         return block
 
     def messages(self) -> list[str]:
-        kinds = {column.name: column.kind for column in self._codebook.columns}
+        kinds = {column.name: column.kind for column in self._schema.columns}
         messages = list(self._notes)
         for (fault, name), count in self._counts.items():
             examples = self._examples[fault, name][:3]

@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.arrays import Array
+from tenfold.arrays import Array, Matrix
 
-FLOOR = 0.02
-EXTREME = 14.0
+FLOOR = 0.02  # a rule of thumb: about the least probability that a vote of 50 trees can express
+EXTREME = 14.0  # the log-odds of one in a million
+SMALLEST_PROBABILITY = 1e-15  # near the precision of 1 - p
+HARD_LABEL_MARGIN = 4.0  # an estimator that gives only classes is taken as about 98% sure, until calibrated
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,21 @@ class Link:
         return truth if self.any_of else truth[:, None] == np.arange(self.classes)[-self.width :]
 
 
+def margins_of(estimator: Any, matrix: Matrix, present: Array) -> Array:
+    """Any classifier's scores for its classes, on the scale of log-probabilities up to a constant."""
+    if hasattr(estimator, "predict_proba"):
+        margins = np.log(np.maximum(estimator.predict_proba(matrix), SMALLEST_PROBABILITY))
+    elif hasattr(estimator, "decision_function"):
+        margins = np.asarray(estimator.decision_function(matrix))
+    else:
+        margins = HARD_LABEL_MARGIN * (np.asarray(estimator.predict(matrix)).reshape(-1, 1) == present)
+    if margins.ndim == 1:
+        margins = np.column_stack([np.zeros(len(margins)), margins])
+    if not np.isfinite(margins).all():
+        raise ValueError("it gave scores that are not numbers")
+    return margins.astype(np.float64)
+
+
 def sigmoid(odds: Array) -> Array:
     with np.errstate(over="ignore"):
         return 1 / (1 + np.exp(-odds))
@@ -83,7 +100,7 @@ class LogPool:
 
 
 def bounded(terms: Array) -> Array:
-    return np.nan_to_num(terms, posinf=14.0, neginf=-14.0)
+    return np.nan_to_num(terms, posinf=EXTREME, neginf=-EXTREME)
 
 
 def calibration_terms(scores: Array, link: Link) -> Array:

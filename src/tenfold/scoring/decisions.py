@@ -56,9 +56,13 @@ class DecisionRule:
             return (is_positive if self.positive else ~is_positive).astype(np.intp)
         if self.costs is None:
             return probabilities.argmax(axis=1)
-        # Counting savings from the dearest decision makes equal costs give exactly the most probable class.
-        savings = self.costs.max(axis=1, keepdims=True) - self.costs
-        return (probabilities @ savings).argmax(axis=1)
+        return (probabilities @ self.savings).argmax(axis=1)
+
+    @property
+    def savings(self) -> Array:
+        """Counted from the dearest decision, so that equal costs give exactly the most probable class."""
+        assert self.costs is not None
+        return self.costs.max(axis=1, keepdims=True) - self.costs
 
     def to_json(self) -> dict[str, Any]:
         return {

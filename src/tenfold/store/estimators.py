@@ -1,4 +1,4 @@
-"""Fitted estimators to and from bytes, through skops and a fixed list of types. Never pickle."""
+"""A user's own estimators to and from bytes, through skops and a fixed list of types. Never pickle."""
 
 import io
 import json
@@ -28,8 +28,8 @@ LIBRARY_TYPES = (
 )
 
 
-class UntrustedTypes(TenfoldError):
-    pass
+class Unloadable(Exception):
+    """skops could not build the estimators, most likely under other versions of their libraries."""
 
 
 def to_bytes(estimators: Any) -> bytes:
@@ -55,22 +55,30 @@ def foreign_types(content: bytes) -> list[str]:
     return sorted(set(skops.io.get_untrusted_types(data=content)) - set(_allowed()))
 
 
+def opened(content: bytes) -> zipfile.ZipFile:
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    if sum(entry.file_size for entry in archive.infolist()) > len(content):
+        raise ValueError("its estimators are packed twice over")  # which would get round the size limit
+    return archive
+
+
 def from_bytes(content: bytes, trusted: Iterable[str | type], subject: str) -> Any:
     import skops.io
     from sklearn.exceptions import InconsistentVersionWarning
 
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        if sum(entry.file_size for entry in archive.infolist()) > len(content):
-            raise ValueError("its estimators are packed twice over")  # which would get round the size limit
+    opened(content)
     named = [kind if isinstance(kind, str) else f"{kind.__module__}.{kind.__name__}" for kind in trusted]
     if refused := [name for name in foreign_types(content) if name not in named]:
-        raise UntrustedTypes(
+        raise TenfoldError(
             f"{subject} holds types outside tenfold's fixed list: {listing(refused, 20)}. Loading them runs "
             f"their code. If you trust the file, add `--trust {','.join(refused)}` (trusted=[...] in Python)."
         )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", InconsistentVersionWarning)  # the probes decide whether it matters
-        return skops.io.loads(content, trusted=[*_allowed(), *named])
+        try:
+            return skops.io.loads(content, trusted=[*_allowed(), *named])
+        except Exception as error:
+            raise Unloadable(str(error)) from error
 
 
 def _allowed() -> list[str]:

@@ -1,210 +1,301 @@
-"""`model.tenfold`: a zip of a JSON manifest and the fitted estimators."""
+"""`model.tenfold`: a zip of a JSON manifest and the arrays of the model's operations.
+
+docs/reference/model-file.md describes the format. Nothing in a file is used before it has been checked.
+"""
 
 import json
+import math
+import re
 import zipfile
 import zlib
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
+import msgspec
 import numpy as np
 import polars as pl
 
 from tenfold.arrays import Array
-from tenfold.data.columns import Column
+from tenfold.data.columns import KINDS, Column
 from tenfold.data.table import ReadOptions, Table
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError
 from tenfold.runtime.frame_adapter import FrameAdapter
-from tenfold.runtime.model import FittedModel, Member, Profile
+from tenfold.runtime.model import FittedModel, Histogram, Program
+from tenfold.runtime.operations import Operation, output_width, require
 from tenfold.runtime.schema import InputSchema
-from tenfold.runtime.scores import LogPool
 from tenfold.scoring.decisions import DecisionRule
 from tenfold.store import estimators
-from tenfold.store.files import check_format, library_versions, replacing
+from tenfold.store.files import LIBRARIES, check_format, library_versions, replacing
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 KIND = "tenfold model"
 MANIFEST = "manifest.json"
+ARRAYS = "arrays.bin"
 ESTIMATORS = "estimators.skops"
-MOST_BYTES = {MANIFEST: 2**28, ESTIMATORS: 2**31}
-PROBE_TOLERANCE = 1e-5
-
+MOST_BYTES = {MANIFEST: 2**28, ARRAYS: 2**31, ESTIMATORS: 2**31}
+MOST_CELLS = 2**27  # that the operations make for one row: a gigabyte
 PROBES = 4
+# Format 1 scored very large tables in single precision.
+PROBE_TOLERANCES = {1: 1e-3, 2: 1e-5}
+_DTYPES = {"f": "<f8", "i": "<i4"}
 
 
 class Unsavable(TenfoldError):
     """The model is too large, or the user's own estimator cannot be written."""
 
 
-def save_model(model: FittedModel, path: Path, origin: str = "", foreign: bool = False) -> list[str]:
-    """Returns the types that a loader has to trust. A `foreign` model holds the user's own estimators."""
-    fitted = [list(member.models) for member in model.members]
-    manifest: dict[str, Any] = _manifest(model) | {"origin": origin, "trust": [], "probes": None}
-    try:
-        content = estimators.to_bytes(fitted)
-        if foreign:  # skops writes some things, such as lambdas, that it cannot read
-            manifest["trust"] = estimators.foreign_types(content)
-            estimators.from_bytes(content, manifest["trust"], path.name)
-    except Exception as error:
-        raise Unsavable(
-            f"{model.name} cannot be saved ({type(error).__name__}: {str(error)[:200]}). Build it from "
-            "classes and functions that can be imported by name, with no lambdas or enums."
-        ) from error
-    if len(content) > MOST_BYTES[ESTIMATORS]:
+@dataclass(frozen=True)
+class _SavedColumn:
+    column: Column
+    terms: tuple[str, ...] | None
+
+
+@dataclass(frozen=True)
+class _Probes:
+    """Made-up rows and their scores, to check on loading that the model still gives them."""
+
+    rows: dict[str, Annotated[list[str | float], msgspec.Meta(max_length=PROBES)]]
+    scores: list[list[float]]
+
+
+@dataclass(frozen=True)
+class _SavedOperation:
+    name: str
+    inputs: tuple[int, ...]
+    arrays: dict[str, tuple[Literal["<f8", "<i4"], tuple[Annotated[int, msgspec.Meta(ge=0)], ...]]]
+
+
+@dataclass(frozen=True)
+class _Manifest:
+    """The part that both formats share comes first."""
+
+    kind: str
+    format: int
+    versions: dict[str, str]
+    name: str
+    origin: str
+    embeds_training_rows: bool
+    target: Target
+    rule: dict[str, Any]
+    operating_points: tuple[dict[str, list[float]], ...]
+    columns: tuple[_SavedColumn, ...]
+    handover: FrameAdapter | None
+    trust: list[str]
+    probes: _Probes | None
+    profile: tuple[Histogram, ...] = ()
+    descriptions: dict[str, list[str]] = field(default_factory=dict)
+    member_scores: dict[str, int] = field(default_factory=dict)
+    operations: tuple[_SavedOperation, ...] = ()
+
+
+def save_model(model: FittedModel, path: Path, origin: str = "") -> list[str]:
+    """Returns the types that a loader has to trust."""
+    program, schema = model.program, model.schema
+    arrays = [
+        each.astype(_DTYPES[each.dtype.kind]) for op in program.operations for each in op.arrays.values()
+    ]
+    entries, trust = {ARRAYS: b"".join(each.tobytes() for each in arrays)}, []
+    if program.estimators:
+        try:  # skops writes some things, such as lambdas, that it cannot read
+            entries[ESTIMATORS] = estimators.to_bytes(list(program.estimators))
+            trust = estimators.foreign_types(entries[ESTIMATORS])
+            estimators.from_bytes(entries[ESTIMATORS], trust, path.name)
+        except Exception as error:
+            raise Unsavable(
+                f"{model.name} cannot be saved ({type(error).__name__}: {str(error)[:200]}). Build it from "
+                "classes and functions that can be imported by name, with no lambdas or enums."
+            ) from error
+    manifest = _Manifest(
+        kind=KIND,
+        format=MODEL_FORMAT,
+        versions=library_versions(),
+        name=model.name,
+        origin=origin,
+        embeds_training_rows=model.embeds_rows,
+        target=model.target,
+        rule=model.rule.to_json(),
+        operating_points=model.operating_points,
+        columns=tuple(_SavedColumn(column, schema.terms.get(at)) for at, column in enumerate(schema.columns)),
+        handover=model.frame_adapter,
+        trust=trust,
+        probes=_make_probes(model),
+        profile=model.profile,
+        descriptions=model.descriptions(),
+        member_scores=program.members,
+        operations=tuple(map(_saved_operation, program.operations)),
+    )
+    entries = {MANIFEST: msgspec.json.encode(manifest), **entries}
+    too_wide = sum(operation.width for operation in program.operations) > MOST_CELLS
+    if too_wide or any(len(content) > MOST_BYTES[name] for name, content in entries.items()):
         raise Unsavable(
             f"{model.name} is larger than the limit of 2 GiB. Deliver a smaller model with --deliver."
         )
-    probes = make_probes(model)
-    try:
-        manifest["probes"] = {"rows": probes, "scores": probe_scores(model, probes).tolist()}
-    except Exception:
-        if not foreign:  # the user's pipeline is free to refuse made-up rows
-            raise
     with (
         replacing(path) as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
-        archive.writestr(MANIFEST, json.dumps(manifest))
-        archive.writestr(ESTIMATORS, content)
-    return list(manifest["trust"])
+        for name, content in entries.items():
+            archive.writestr(name, content)
+    return trust
+
+
+def load_model(path: Path, trusted: Iterable[str | type] = (), origin: str | None = None) -> FittedModel:
+    """`origin` is that of the run which the file must belong to."""
+    document = read_manifest(path)
+    if origin not in (None, document.get("origin")):
+        raise TenfoldError(f"{path} belongs to another result. Run the same `tenfold compare` again.")
+    try:
+        manifest = msgspec.convert(document, _Manifest)
+        terms = {at: each.terms for at, each in enumerate(manifest.columns) if each.terms is not None}
+        schema = InputSchema(tuple(each.column for each in manifest.columns), terms)
+        rule = DecisionRule.from_json(manifest.rule)
+        _check_manifest(manifest, schema, rule)
+        load_own = partial(estimators.from_bytes, trusted=trusted, subject=str(path))
+        if manifest.format == 1:
+            from tenfold.store import format_1
+
+            content = _entry(path, ESTIMATORS)
+            program = format_1.program(document, content, schema, manifest.target, load_own)
+            descriptions = partial(format_1.descriptions, document, content, schema, manifest.target)
+        else:
+            operations = _read_operations(manifest.operations, _entry(path, ARRAYS))
+            own = any(operation.name == "estimator" for operation in operations)
+            loaded = load_own(_entry(path, ESTIMATORS)) if own else ()
+            program = Program(operations, manifest.member_scores, tuple(loaded))
+            descriptions = partial(dict, manifest.descriptions)
+        _check_program(program, schema, manifest.target)
+    except TenfoldError:
+        raise
+    except estimators.Unloadable as error:
+        raise _broken(path, document, error, own=True) from error
+    except Exception as error:  # an archive of format 1 can be wrong in any way
+        raise _broken(path, document, error, own=False) from error
+    model = FittedModel(
+        manifest.name,
+        manifest.target,
+        schema,
+        program,
+        rule,
+        descriptions,
+        manifest.embeds_training_rows,
+        manifest.handover,
+        manifest.operating_points,
+        manifest.profile,
+    )
+    try:
+        _check_probes(model, manifest)
+    except Exception as error:  # another library version can break the user's estimator in any way
+        raise _broken(path, document, error, own=bool(program.estimators)) from error
+    return model
 
 
 def read_manifest(path: Path) -> dict[str, Any]:
     content = _entry(path, MANIFEST)
     try:
         manifest = json.loads(content)
-        if manifest["kind"] != KIND or not isinstance(manifest["format"], int):
-            raise ValueError
+        require(manifest["kind"] == KIND and isinstance(manifest["format"], int), "")
     except (ValueError, KeyError, TypeError, RecursionError):
         raise _not_a_model(path) from None
     check_format(manifest, MODEL_FORMAT, path)
     return dict(manifest)
 
 
-def load_model(path: Path, trusted: Iterable[str | type] = ()) -> FittedModel:
-    manifest = read_manifest(path)
-    content = _entry(path, ESTIMATORS)
-    try:
-        model = _assemble(manifest, estimators.from_bytes(content, trusted, str(path)))
-        if probes := manifest["probes"]:
-            scores = probe_scores(model, probes["rows"])
-            if not np.allclose(scores, probes["scores"], rtol=0, atol=PROBE_TOLERANCE):
-                raise ValueError("it no longer gives the scores that were saved with it")
-    except TenfoldError:
-        raise
-    except Exception as error:  # another library version can break an estimator in any way
-        raise _broken(path, manifest, error) from error
-    return model
+def _saved_operation(operation: Operation) -> _SavedOperation:
+    arrays: Any = {name: (_DTYPES[each.dtype.kind], each.shape) for name, each in operation.arrays.items()}
+    return _SavedOperation(operation.name, operation.inputs, arrays)
 
 
-def _manifest(model: FittedModel) -> dict[str, Any]:
-    return {
-        "kind": KIND,
-        "format": MODEL_FORMAT,
-        "versions": library_versions(),
-        "name": model.name,
-        "embeds_training_rows": model.embeds_rows,
-        "target": model.target.to_json(),
-        "rule": model.rule.to_json(),
-        "operating_points": model.operating_points,
-        "columns": model.schema.to_json(),
-        "profile": model.profile.to_json(),
-        "handover": model.frame_adapter and model.frame_adapter.to_json(),
-        "shares": model.class_shares.tolist(),
-        "members": [
-            {
-                "name": m.name,
-                "shares": m.shares,
-                "linear": m.linear,
-                "calibrator": m.calibrator and m.calibrator.to_json(),
-            }
-            for m in model.members
-        ],
-        "blend": model.blend and model.blend.to_json(),
-    }
+def _read_operations(saved: Iterable[_SavedOperation], content: bytes) -> tuple[Operation, ...]:
+    """The arrays follow one another, so a file cannot ask for more than it holds."""
+    operations: list[Operation] = []
+    offset = 0
+    for each in saved:
+        require(all(0 <= at < len(operations) for at in each.inputs), "an operation uses a later one")
+        arrays = {}
+        for name, (dtype, shape) in each.arrays.items():
+            size = math.prod(shape[:3]) * np.dtype(dtype).itemsize
+            require(len(shape) <= 2 and offset + size <= len(content), "its arrays are cut short")
+            array = np.frombuffer(content, dtype, math.prod(shape), offset).reshape(shape)
+            arrays[name], offset = array.astype(np.float64 if dtype == "<f8" else np.int64), offset + size
+        width = output_width(each.name, [operations[at].width for at in each.inputs], arrays)
+        operations.append(Operation(each.name, each.inputs, arrays, width))
+    require(offset == len(content), "its arrays are too long")
+    return tuple(operations)
 
 
-def _assemble(manifest: dict[str, Any], fitted: list[Any]) -> FittedModel:
-    target = Target.from_json(manifest["target"])
-    members = tuple(
-        Member(
-            saved["name"],
-            tuple(fit),
-            tuple(saved["shares"]),
-            saved["linear"],
-            saved["calibrator"] and LogPool.from_json(saved["calibrator"]),
-        )
-        for saved, fit in zip(manifest["members"], fitted, strict=True)
-    )
-    blend = manifest["blend"] and LogPool.from_json(manifest["blend"])
-    return FittedModel(
-        manifest["name"],
-        target,
-        InputSchema.from_json(manifest["columns"]),
-        np.array(manifest["shares"]),
-        members,
-        blend,
-        DecisionRule.from_json(manifest["rule"]),
-        manifest["embeds_training_rows"],
-        manifest["handover"] and FrameAdapter.from_json(manifest["handover"]),
-        tuple(manifest["operating_points"]),
-        Profile.from_json(manifest.get("profile", [])),
+def _check_manifest(manifest: _Manifest, schema: InputSchema, rule: DecisionRule) -> None:
+    target, columns = manifest.target, schema.columns
+    classes, binary = len(target.classes), len(target.classes) == 2 and not target.any_of
+    require(manifest.format >= 1, "its format is unknown")
+    require(_distinct(target.names) and len(set(map(type, target.classes))) == 1, "its classes are malformed")
+    require(target.positive in ((0, 1) if binary else (None,)), "its positive class is malformed")
+    paths_fit = len(target.paths) == classes and {len(path) for path in target.paths} == {len(target.columns)}
+    require(paths_fit or not target.paths, "its hierarchy is malformed")
+
+    adapted = manifest.handover.columns if manifest.handover else ()
+    require(not manifest.handover or len(manifest.handover.types) == len(adapted), "its frame is malformed")
+    require(columns and _distinct(column.name for column in columns), "its columns are malformed")
+    for column in (*columns, *adapted):
+        require(column.kind in KINDS and column.decimal in (".", ","), "a column is malformed")
+        require(_distinct(column.levels) and "" not in column.levels, "a column's levels are malformed")
+    texts = {at for at, column in enumerate(columns) if column.kind == "text"}
+    require(
+        texts == schema.terms.keys() and all(map(_distinct, schema.terms.values())), "its terms are malformed"
     )
 
+    thresholds = classes if target.any_of else int(binary)
+    for array, shape in ((rule.costs, (classes, classes)), (rule.thresholds, (thresholds,))):
+        require(array is None or (array.shape == shape and np.isfinite(array).all()), "its rule is malformed")
+    same_task = type(rule.positive) is type(target.positive) and rule.positive == target.positive
+    require(same_task and rule.any_of is target.any_of, "its rule is for other classes")
+    require(len(manifest.operating_points) == thresholds, "its operating points are malformed")
+    for points in manifest.operating_points:
+        lengths = {len(points.get(name, "")) for name in ("threshold", "recall", "specificity")}
+        require(len(lengths) == 1 and 0 not in lengths, "its operating points are malformed")
 
-def _entry(path: Path, name: str) -> bytes:
-    if not path.exists():
-        raise TenfoldError(f"There is no model at {path}. Give a model.tenfold file, or a run folder.")
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if archive.getinfo(name).file_size > MOST_BYTES[name]:
-                raise TenfoldError(
-                    f"{path} unpacks to more than the limit of {MOST_BYTES[name] / 2**30:g} GiB. "
-                    "Deliver a smaller model with --deliver."
-                )
-            return archive.read(name)
-    except (OSError, KeyError, EOFError, RuntimeError, UnicodeError, zipfile.BadZipFile, zlib.error):
-        raise _not_a_model(path) from None
-
-
-def _not_a_model(path: Path) -> TenfoldError:
-    return TenfoldError(
-        f"{path} is not a whole tenfold model file. Copy it again, or give the run folder that it came from."
-    )
+    for each in manifest.profile:
+        require(0 <= each.position < len(columns), "its profile is malformed")
+        levels_fit = all(0 <= level < len(columns[each.position].levels) for level in each.levels)
+        bins_fit = len(each.counts) == len(each.levels or each.cuts) + 2 and not (each.levels and each.cuts)
+        counts_fit = bins_fit and min(each.counts) >= 0 and 0 < sum(each.counts) < 2**31
+        require(levels_fit and counts_fit and np.isfinite(each.cuts).all(), "its profile is malformed")
 
 
-def _broken(path: Path, manifest: dict[str, Any], error: Exception) -> TenfoldError:
-    here, saved = library_versions(), manifest.get("versions", {})
-    pins = [
-        f"{name}=={version}"
-        for name, version in saved.items()
-        if name != "tenfold" and here.get(name) != version
-    ]
-    remedy = (
-        f"It was saved with other library versions: run `pip install {' '.join(pins)}`"
-        if pins
-        else "Copy it again"
-    )
-    return TenfoldError(
-        f"{path} does not work here ({str(error)[:150] or type(error).__name__}). {remedy}, "
-        "or give its run folder instead, which refits the model from the data that it holds."
-    )
+def _distinct(names: Iterable[str]) -> bool:
+    return len(set(listed := list(names))) == len(listed)
 
 
-def make_probes(model: FittedModel) -> dict[str, list[Any]]:
+def _check_program(program: Program, schema: InputSchema, target: Target) -> None:
+    operations = program.operations
+    require(operations and operations[-1].width == len(target.classes), "it does not score each class")
+    require(sum(operation.width for operation in operations) <= MOST_CELLS, "it is too large")
+    require(all(0 <= at < len(operations) for at in program.members.values()), "a member has no scores")
+    for operation in operations:
+        if operation.name == "columns":
+            require(operation.width == len(schema.columns), "it reads other columns than it lists")
+        elif operation.name in ("terms", "counts"):
+            require(int(operation.arrays["column"]) in schema.terms, "it reads terms that it does not list")
+        elif operation.name == "estimator":
+            require(0 <= operation.arrays["index"] < len(program.estimators), "it lacks an estimator")
+
+
+def _make_probes(model: FittedModel) -> _Probes | None:
     """From the columns' descriptions alone, so that no one's row is among them."""
     rng = np.random.default_rng(0)
     terms = {model.schema.columns[position].name: words for position, words in model.schema.terms.items()}
-    columns = model.schema.columns if model.frame_adapter is None else model.frame_adapter.columns
-    return {column.name: _cells(column, terms.get(column.name, ()), rng) for column in columns}
-
-
-def probe_scores(model: FittedModel, probes: dict[str, list[Any]]) -> Array:
-    return model.probabilities(
-        model.read(Table("the probe rows", pl.DataFrame(probes), ReadOptions(decimal=".")))
-    )
+    columns = (model.frame_adapter or model.schema).columns
+    rows = {column.name: _cells(column, terms.get(column.name, ()), rng) for column in columns}
+    try:
+        return _Probes(rows, _probe_scores(model, rows).tolist())
+    except Exception:
+        if not model.program.estimators:  # the user's pipeline is free to refuse made-up rows
+            raise
+    return None
 
 
 def _cells(column: Column, terms: tuple[str, ...], rng: np.random.Generator) -> list[Any]:
@@ -218,3 +309,73 @@ def _cells(column: Column, terms: tuple[str, ...], rng: np.random.Generator) -> 
     words = terms or column.levels or ("probe",)
     length = 8 if terms else 1
     return [" ".join(words[at] for at in rng.integers(len(words), size=length)) for _ in range(PROBES)]
+
+
+def _probe_scores(model: FittedModel, rows: dict[str, list[Any]]) -> Array:
+    return model.probabilities(
+        model.read(Table("the probe rows", pl.DataFrame(rows), ReadOptions(decimal=".")))
+    )
+
+
+def _check_probes(model: FittedModel, manifest: _Manifest) -> None:
+    if manifest.probes is None:
+        require(model.program.estimators, "it has no probe rows")
+        return
+    scores = _probe_scores(model, manifest.probes.rows)
+    require(len(scores) and scores.shape == np.shape(manifest.probes.scores), "its probe rows are malformed")
+    # Format 1 left the choice among equally near neighbours to scikit-learn's search.
+    if manifest.format > 1 or all(operation.name != "nearest" for operation in model.program.operations):
+        gap = np.abs(scores - manifest.probes.scores).max()
+        require(
+            gap <= PROBE_TOLERANCES[manifest.format], "it no longer gives the scores that were saved with it"
+        )
+
+
+def _entry(path: Path, name: str) -> bytes:
+    if not path.exists():
+        raise TenfoldError(f"There is no model at {path}. Give a model.tenfold file, or a run folder.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            entry = archive.getinfo(name)
+            if entry.file_size > MOST_BYTES[name]:
+                raise TenfoldError(
+                    f"{path} unpacks to more than the limit of {MOST_BYTES[name] / 2**30:g} GiB. "
+                    "Deliver a smaller model with --deliver."
+                )
+            # The other methods unpack a whole block at once, whatever size the entry claims.
+            require(entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), "")
+            with archive.open(entry) as stream:
+                return stream.read(entry.file_size + 1)
+    except TenfoldError:
+        raise
+    except (OSError, KeyError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error):
+        raise _not_a_model(path) from None
+
+
+def _not_a_model(path: Path) -> TenfoldError:
+    return TenfoldError(
+        f"{path} is not a whole tenfold model file. Copy it again, or give the run folder that it came from."
+    )
+
+
+def _broken(path: Path, document: dict[str, Any], error: Exception, own: bool) -> TenfoldError:
+    """Only the user's `own` estimator depends on the libraries' versions."""
+    cause = str(error).partition(". ")[0][:150] or type(error).__name__
+    if not own:
+        return TenfoldError(
+            f"{path} is damaged ({cause}). Copy it again, or give its run folder instead, "
+            "which refits the model from the data that it holds."
+        )
+    here, saved = library_versions(), document["versions"]
+    changed = [
+        name
+        for name in LIBRARIES
+        if re.fullmatch(r"\d[\w.+]*", saved.get(name, "")) and saved[name] != here.get(name)
+    ]
+    pins = " ".join(f"{name}=={saved[name]}" for name in changed)
+    remedy = (
+        f"It was saved with other library versions: run `pip install {pins}`" if pins else "Copy it again"
+    )
+    return TenfoldError(
+        f"The estimator of your own in {path} does not work here ({cause}). {remedy}, or fit it again."
+    )

@@ -1,5 +1,6 @@
 """The run folder: claiming it, and the files in it."""
 
+import hashlib
 import io
 import json
 import shutil
@@ -77,6 +78,10 @@ class RunFolder:
         fault = "is not a tenfold run folder" if self.path.exists() else "does not exist"
         raise TenfoldError(f"{self.path} {fault}. Give the folder that `tenfold compare` wrote.")
 
+    def origin(self) -> str:
+        self.manifest()
+        return origin_of(self.read_table(RESULTS, rows=0)[1]["recipe"])
+
     def own_files(self) -> list[Path]:
         return [self.path / name for name in (RESULTS, SUMMARY, REPORT, MODEL, DATA, ROWS, SPLITS, MANIFEST)]
 
@@ -91,11 +96,11 @@ class RunFolder:
             raise cannot_write(path, error) from None
         write_bytes(path, buffer.getvalue())
 
-    def read_table(self, name: str) -> tuple[pl.DataFrame, Any]:
+    def read_table(self, name: str, rows: int | None = None) -> tuple[pl.DataFrame, Any]:
         try:
             content = (self.path / name).read_bytes()
             notes = json.loads(pl.read_parquet_metadata(io.BytesIO(content))[NOTES_KEY])
-            return pl.read_parquet(content), notes
+            return pl.read_parquet(content, n_rows=rows), notes
         except (OSError, ValueError, KeyError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
             fault = "is damaged" if (self.path / name).exists() else "is missing, so the run did not finish"
             raise TenfoldError(
@@ -130,6 +135,11 @@ class RunFolder:
             if path.name != MANIFEST:
                 path.unlink(missing_ok=True)
         shutil.rmtree(self.path / SCORES, ignore_errors=True)
+
+
+def origin_of(spec: dict[str, Any]) -> str:
+    """Ties a model file to the result that describes it."""
+    return hashlib.sha256(json.dumps(spec).encode()).hexdigest()
 
 
 def _is_scaffolding(entry: Path) -> bool:

@@ -16,7 +16,7 @@ from tenfold.learners.neighbours import Neighbours
 from tenfold.learners.pruned_tree import PrunedTree
 from tenfold.learners.ripper import Condition
 from tenfold.learners.svm import KernelSVM
-from tenfold.runtime.model import FittedEstimator, FittedPipeline
+from tenfold.training.fit import FittedEstimator, FittedPipeline
 
 TYPES: dict[str, type] = {
     "AdaBoost": AdaBoost,

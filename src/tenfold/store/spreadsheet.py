@@ -28,8 +28,12 @@ def check_destination(out: Path | None, inputs: Iterable[Path]) -> None:
         raise TenfoldError(
             f"tenfold does not write {out.suffix} tables. End --out in .csv, .tsv or .parquet."
         )
+    check_apart(out, inputs)
+
+
+def check_apart(out: Path | None, inputs: Iterable[Path]) -> None:
     for path in inputs:
-        if out.exists() and path.exists() and os.path.samefile(out, path):  # noqa: PTH121
+        if out is not None and out.exists() and path.exists() and os.path.samefile(out, path):  # noqa: PTH121
             raise TenfoldError(f"--out {out} would overwrite an input of this command. Choose another name.")
 
 

@@ -17,17 +17,14 @@ from tenfold.data.task import Task
 from tenfold.features.encoder import Encoder
 from tenfold.learners.candidate import Candidate
 from tenfold.learners.catalog import FitContext, FitSize
-from tenfold.runtime.model import FittedEstimator, FittedPipeline
 from tenfold.runtime.schema import FeatureBlock, take_rows
-from tenfold.runtime.scores import Link
+from tenfold.runtime.scores import Link, log_softmax, margins_of
 
 TRAINING_SAMPLE = 300
 
 LARGE_CELLS = 3_000_000
 
 LEARNER_KINDS = {"categorical": "categorical", "flag": "categorical", "text": "text"}
-
-BALANCING_METHODS = ("weights", "oversample", "undersample")
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +74,34 @@ class EncodedRows:
     weights: Array | None
     units: Array
     kinds: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class FittedEstimator:
+    """One estimator. Its class i is `present[i]`; with one class present there is nothing to estimate."""
+
+    estimator: Any
+    present: Array
+    shift: Array | None = None  # from balanced training rows back to the true class shares
+
+    def log_probabilities(self, matrix: Matrix, classes: int) -> Array:
+        logs = np.full((matrix.shape[0], classes), -np.inf)
+        logs[:, self.present] = 0
+        if self.estimator is not None:
+            margins = margins_of(self.estimator, matrix, self.present)
+            logs[:, self.present] = log_softmax(margins + (0 if self.shift is None else self.shift))
+        return logs
+
+
+@dataclass(frozen=True, eq=False)
+class FittedPipeline:
+    encoder: Encoder | None  # None where the estimator takes the caller's frame
+    heads: list[FittedEstimator]  # one, or one for each label of an any-of task
+
+    def scores(self, matrix: Matrix, link: Link) -> Array:
+        if not link.odds:
+            return self.heads[0].log_probabilities(matrix, link.classes)
+        return np.hstack([np.diff(head.log_probabilities(matrix, 2), axis=1) for head in self.heads])
 
 
 @dataclass(frozen=True, eq=False)
@@ -230,6 +255,8 @@ def train(
 def _train_head(
     candidate: Candidate, prepared: EncodedRows, truth: Array, seed: int, paths: Array | None
 ) -> FittedEstimator:
+    from tenfold.learners.base import fit_keyword  # which loads scikit-learn
+
     rng = np.random.default_rng(seed)
     draw = whole = Resample(np.arange(len(truth)), prepared.weights)
     if candidate.balance is not None:
@@ -238,7 +265,7 @@ def _train_head(
     filled = matrix.nnz / len(truth) if sparse.issparse(matrix) else matrix.shape[1]
     shape = FitSize(len(draw.rows), filled, matrix.shape[1], len(np.unique(truth)))
     estimator = candidate.learner.build(candidate.settings, FitContext(shape, seed, prepared.kinds))
-    weight_name = _fit_argument(estimator, "sample_weight")
+    weight_name = fit_keyword(estimator, "sample_weight")
     if draw.weights is not None and weight_name is None:
         drawn = rng.choice(draw.rows, len(draw.rows), p=draw.weights / draw.weights.sum())
         draw = Resample(np.sort(drawn), None)
@@ -272,16 +299,6 @@ def _top_down(estimator: Any, paths: Array) -> Any:
 
     lineages = {code: [f"node {node}" for node in path if node >= 0] for code, path in enumerate(paths)}
     return HierarchicalClassifier(estimator, lineages)
-
-
-def _fit_argument(estimator: Any, name: str) -> str | None:
-    from sklearn.utils.validation import has_fit_parameter
-
-    if hasattr(estimator, "steps"):
-        step, last = estimator.steps[-1]
-        inner = _fit_argument(last, name)
-        return inner and f"{step}__{inner}"
-    return name if has_fit_parameter(estimator, name) else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""A fitted model in forms that predict without tenfold."""

@@ -1,0 +1,140 @@
+"""A whole model as one ONNX file: the table's columns in, the decision and the probabilities out."""
+
+import json
+from typing import Any
+
+import numpy as np
+from onnx import helper, numpy_helper
+
+from tenfold.data.columns import KINDS_WITH_LEVELS, Column
+from tenfold.data.spellings import LARGEST
+from tenfold.export.inputs import category_codes, check_exportable, missing_numbers
+from tenfold.runtime.graph import BOOLEAN, DOUBLE, INTEGER, STRING, Graph
+from tenfold.runtime.model import FittedModel
+from tenfold.runtime.operations import PADDED
+from tenfold.runtime.schema import LONG_NUMBER, TERM
+
+OUTPUTS = ("prediction", "probabilities")
+SECONDS_A_DAY = 86_400
+MEANINGS = {
+    "continuous": "A number, or NaN for a gap.",
+    "date": "Seconds since 1970 in UTC, or NaN for a gap.",
+    **dict.fromkeys(
+        KINDS_WITH_LEVELS, 'One of the levels, or "" for a gap. Any other text is a new category.'
+    ),
+    "text": 'The terms of the text, padded with "". The metadata "tokenizer" says how to find them.',
+}
+TOKENIZER = {
+    "steps": "Normalize to NFC, put in lower case, replace each match of long_number, and find all of term.",
+    "long_number": LONG_NUMBER,
+    "replacement": "00000",
+    "term": TERM,
+}
+
+
+def onnx_bytes(model: FittedModel) -> bytes:
+    operations, columns = model.program.operations, model.schema.columns
+    check_exportable(model.program, ["estimator"], "onnx")
+    names = _input_names(columns)
+    prefix = "v"
+    while any(name.startswith(prefix) for name in names):
+        prefix += "_"
+    graph = Graph(prefix)
+    values, inputs = [], {}
+    for at, (column, name) in enumerate(zip(columns, names, strict=True)):
+        if column.kind == "text":
+            tokens = graph.input(name, STRING, PADDED, MEANINGS["text"])
+            length, inputs[f"terms{at}"], inputs[f"counts{at}"] = _text(graph, tokens, model.schema.terms[at])
+            values.append(length)
+        else:
+            values.append(_column(graph, column, name))
+    inputs["columns"] = graph.add("Concat", *values, axis=1)
+    probabilities = graph.render(operations, len(operations) - 1, inputs)
+    _add_prediction(graph, probabilities, model)
+    graph.output("probabilities", probabilities, DOUBLE, len(model.target.classes))
+
+    metadata: dict[str, Any] = {
+        "model": model.name,
+        "task": model.target.kind,
+        "classes": model.target.names,
+        "rule": model.rule.to_json(),
+        "inputs": [
+            {"name": name, "column": each.name, "kind": each.kind, "meaning": MEANINGS[each.kind]}
+            | ({"levels": each.levels} if each.kind in KINDS_WITH_LEVELS else {})
+            for each, name in zip(columns, names, strict=True)
+        ],
+    }
+    if model.schema.terms:
+        metadata["tokenizer"] = TOKENIZER
+    helper.set_model_props(graph.model, {key: json.dumps(value) for key, value in metadata.items()})
+    return bytes(graph.model.SerializeToString())
+
+
+def _input_names(columns: tuple[Column, ...]) -> list[str]:
+    """ONNX lets no input share its name with an output."""
+    taken, names = {column.name for column in columns}, []
+    for column in columns:
+        name = column.name
+        while name in OUTPUTS or (name != column.name and name in taken):
+            name += "_input"
+        names.append(name)
+    return names
+
+
+def _encoded(graph: Graph, texts: str, codes: dict[str, float], otherwise: float) -> str:
+    return graph.add(
+        "LabelEncoder",
+        texts,
+        keys_strings=list(codes),
+        values_tensor=numpy_helper.from_array(np.array(list(codes.values()), dtype=float)),
+        default_tensor=numpy_helper.from_array(np.array([otherwise], dtype=float)),
+    )
+
+
+def _column(graph: Graph, column: Column, name: str) -> str:
+    if column.kind in KINDS_WITH_LEVELS:
+        return _encoded(
+            graph, graph.input(name, STRING, 1, MEANINGS[column.kind]), category_codes(column), -1
+        )
+    numbers, gap = graph.input(name, DOUBLE, 1, MEANINGS[column.kind]), graph.constant(np.nan)
+    unusable = graph.add("Greater", graph.add("Abs", numbers), graph.constant(LARGEST), kind=BOOLEAN)
+    if column.kind == "date":
+        return graph.add("Where", unusable, gap, graph.add("Div", numbers, graph.constant(SECONDS_A_DAY)))
+    for number in missing_numbers(column):
+        named = graph.add("Equal", numbers, graph.constant(number), kind=BOOLEAN)
+        unusable = graph.add("Or", unusable, named, kind=BOOLEAN)
+    return graph.add("Where", unusable, gap, numbers)
+
+
+def _text(graph: Graph, tokens: str, vocabulary: tuple[str, ...]) -> tuple[str, str, str]:
+    """The number of terms, their codes, and at the first place of each its count."""
+    add, unknown = graph.add, len(vocabulary)
+    length = graph.reduce("ReduceSum", _encoded(graph, tokens, {"": 0}, 1), 1)
+    codes = _encoded(graph, tokens, {"": unknown} | {term: at for at, term in enumerate(vocabulary)}, unknown)
+    same = graph.cast(add("Equal", graph.reshape(codes, -1, 1), graph.reshape(codes, 1, -1), kind=BOOLEAN))
+    earlier = graph.reduce("ReduceSum", add("Trilu", same, graph.integers(-1), upper=0), 2, keep=False)
+    first = graph.cast(add("Equal", earlier, graph.constant(0), kind=BOOLEAN))
+    return length, codes, add("Mul", graph.reduce("ReduceSum", same, 2, keep=False), first)
+
+
+def _add_prediction(graph: Graph, probabilities: str, model: FittedModel) -> None:
+    """As `DecisionRule.decide` does."""
+    rule, add = model.rule, graph.add
+    if rule.any_of:
+        thresholds = graph.constant(0.5 if rule.thresholds is None else rule.thresholds)
+        chosen = add("GreaterOrEqual", probabilities, thresholds, kind=BOOLEAN)
+        graph.output("prediction", chosen, INTEGER, len(model.target.classes))
+        return
+    if rule.threshold is not None:
+        positive = add("Gather", probabilities, graph.integers(rule.positive or 0), axis=1)
+        test = "GreaterOrEqual" if rule.positive else "Less"
+        codes = graph.cast(add(test, positive, graph.constant(rule.threshold), kind=BOOLEAN), INTEGER)
+    else:
+        gains = (
+            probabilities
+            if rule.costs is None
+            else add("MatMul", probabilities, graph.constant(rule.savings))
+        )
+        codes = add("ArgMax", gains, kind=INTEGER, axis=1, keepdims=0)
+    classes = graph.constant(model.target.names, object)
+    graph.output("prediction", add("Gather", classes, codes, kind=STRING), STRING)

@@ -1,0 +1,302 @@
+"""Operations as an ONNX graph in double precision, and running that in ONNX Runtime."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.typing import ArrayLike
+from onnx import TensorProto, helper, numpy_helper
+
+from tenfold._version import __version__
+from tenfold.arrays import Array
+from tenfold.errors import TenfoldError
+from tenfold.runtime.operations import PADDED, Operation, ancestors
+from tenfold.runtime.schema import FeatureBlock, TermCounts
+
+OPSETS = {"": 21, "ai.onnx.ml": 5}  # 5 is the first whose TreeEnsemble works in double precision
+IR_VERSION = 10
+DOUBLE, INTEGER, STRING, BOOLEAN = TensorProto.DOUBLE, TensorProto.INT64, TensorProto.STRING, TensorProto.BOOL
+INPUTS = ("columns", "terms", "counts", "estimator")
+# Below this share of cells that are not zero, stored points stay sparse. A dense product is about this many
+# times faster for each cell.
+SPARSE_SHARE = 1 / 25
+
+BATCH_CELLS = 500_000  # in the largest matrix of a batch, so that it stays in the processor's cache
+
+_SAME_IN_ONNX = {
+    "add": "Add",
+    "subtract": "Sub",
+    "multiply": "Mul",
+    "divide": "Div",
+    "minimum": "Min",
+    "maximum": "Max",
+    "power": "Pow",
+    **{name: name.capitalize() for name in ("sqrt", "exp", "log", "sin", "cos", "floor", "round", "relu")},
+}
+_COMPARISONS = {"equal": "Equal", "greater": "Greater", "missing": "IsNaN"}
+
+
+def input_name(operation: Operation) -> str:
+    number = operation.arrays.get("column", operation.arrays.get("index", ""))
+    return f"{operation.name}{number}"
+
+
+def is_sparse(operation: Operation, columns: int) -> bool:
+    return len(operation.arrays["values"]) < SPARSE_SHARE * operation.width * columns
+
+
+class Graph:
+    """An ONNX graph as it is built. Values are known by their names."""
+
+    def __init__(self, prefix: str = "v") -> None:
+        """No input or output may have a name that is the prefix followed by a number."""
+        self.model = helper.make_model(
+            onnx.GraphProto(name="tenfold"),
+            ir_version=IR_VERSION,
+            opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
+            producer_name="tenfold",
+            producer_version=__version__,
+        )
+        self._prefix = prefix
+        self._types: dict[str, int] = {}
+        self._casts: dict[tuple[str, int], str] = {}
+
+    def input(self, name: str, kind: int, width: int, about: str = "") -> str:
+        shape = ["rows", f"terms of {name}" if width == PADDED else width]
+        self.model.graph.input.append(helper.make_tensor_value_info(name, kind, shape, about))
+        self._types[name] = kind
+        return name
+
+    def output(self, name: str, value: str, kind: int, *width: int) -> None:
+        self.model.graph.node.append(helper.make_node("Identity", [self.cast(value, kind)], [name]))
+        self.model.graph.output.append(helper.make_tensor_value_info(name, kind, ["rows", *width]))
+
+    def constant(self, values: ArrayLike, dtype: Any = np.float64) -> str:
+        tensor = numpy_helper.from_array(np.asarray(values, dtype))
+        tensor.name = self._new(tensor.data_type)
+        self.model.graph.initializer.append(tensor)
+        return tensor.name
+
+    def integers(self, values: ArrayLike) -> str:
+        return self.constant(values, np.int64)
+
+    def add(self, operator: str, *inputs: str, kind: int = DOUBLE, **attributes: Any) -> str:
+        domain = "ai.onnx.ml" if operator in ("TreeEnsemble", "LabelEncoder") else ""
+        outputs = [self._new(DOUBLE)] * (operator == "TopK") + [self._new(kind)]
+        # Filling the node in place spares two copies of a forest.
+        node = self.model.graph.node.add(op_type=operator, input=inputs, output=outputs, domain=domain)
+        for key, value in attributes.items():
+            if isinstance(value, np.ndarray):
+                node.attribute.add(name=key, type=onnx.AttributeProto.INTS).ints.extend(value.tolist())
+            else:
+                node.attribute.append(helper.make_attribute(key, value))
+        return outputs[-1]
+
+    def cast(self, value: str, kind: int = DOUBLE) -> str:
+        if self._types[value] != kind and (value, kind) not in self._casts:
+            self._casts[value, kind] = self.add("Cast", value, kind=kind, to=kind)
+        return self._casts.get((value, kind), value)
+
+    def reduce(self, operator: str, value: str, axis: int, keep: bool = True) -> str:
+        return self.add(operator, value, self.integers([axis]), keepdims=int(keep))
+
+    def reshape(self, value: str, *shape: int) -> str:
+        """The first axis stays the rows."""
+        return self.add("Reshape", value, self.integers([0, *shape]), kind=self._types[value])
+
+    def render(self, operations: Sequence[Operation], output: int, inputs: Mapping[str, str]) -> str:
+        """Adds what the output needs. `inputs` has the value for each `input_name` that is already made."""
+        values: dict[int, str] = {}
+        made = dict(inputs)
+        for at in ancestors(operations, output, ends=["estimator"]):
+            operation = operations[at]
+            if operation.name in INPUTS:
+                name = input_name(operation)
+                values[at] = made[name] = made.get(name) or self.input(name, DOUBLE, operation.width)
+            else:
+                width = operations[operation.inputs[0]].width if operation.inputs else 0
+                values[at] = self._render(operation, [values[each] for each in operation.inputs], width)
+        return values[output]
+
+    def _new(self, kind: int) -> str:
+        name = f"{self._prefix}{len(self._types)}"
+        self._types[name] = kind
+        return name
+
+    def _render(self, operation: Operation, inputs: list[str], width: int) -> str:
+        """`width` is that of the first input."""
+        name, arrays, add, cast = operation.name, operation.arrays, self.add, self.cast
+        if name in _SAME_IN_ONNX:
+            return add(_SAME_IN_ONNX[name], *map(cast, inputs))
+        if name in _COMPARISONS:
+            return add(_COMPARISONS[name], *map(cast, inputs), kind=BOOLEAN)
+        match name:
+            case "constant":
+                return self.constant(arrays["values"][None])
+            case "square":
+                return add("Mul", cast(inputs[0]), cast(inputs[0]))
+            case "where":
+                return add("Where", cast(inputs[0], BOOLEAN), *map(cast, inputs[1:]))
+            case "take":
+                return add("Gather", cast(inputs[0]), self.integers(arrays["columns"]), axis=1)
+            case "concat":
+                return add("Concat", *map(cast, inputs), axis=1)
+            case "sum" | "max" | "log_softmax":
+                groups = int(arrays["groups"])
+                values = cast(inputs[0]) if groups == 1 else self.reshape(cast(inputs[0]), groups, -1)
+                if name != "log_softmax":
+                    return self.reduce(f"Reduce{name.capitalize()}", values, -1, keep=groups == 1)
+                logs = add("LogSoftmax", values, axis=-1)
+                return logs if groups == 1 else self.reshape(logs, -1)
+            case "affine":
+                return add("Gemm", cast(inputs[0]), *map(self.constant, (arrays["weights"], arrays["bias"])))
+            case "lookup":
+                return add("Gather", self.constant(arrays["table"]), cast(inputs[0], INTEGER))
+            case "embed":
+                rows = add("Gather", self.constant(arrays["table"]), cast(inputs[0], INTEGER))
+                if len(inputs) == 2:
+                    rows = add("MatMul", self.reshape(cast(inputs[1]), 1, -1), rows)
+                return self.reduce("ReduceSum", rows, 1, keep=False)
+            case "scatter":
+                rows = add("Shape", cast(inputs[0]), kind=INTEGER, end=1)
+                shape = add("Concat", rows, self.integers([operation.width + 1]), kind=INTEGER, axis=0)
+                zeros = add("Expand", self.constant(0), shape)
+                spread = add(
+                    "ScatterElements",
+                    zeros,
+                    cast(inputs[0], INTEGER),
+                    cast(inputs[1]),
+                    axis=1,
+                    reduction="add",
+                )
+                return add("Slice", spread, *map(self.integers, ([0], [operation.width], [1])))
+            case "nearest":
+                count = self.integers([operation.width])
+                return add("TopK", cast(inputs[0]), count, kind=INTEGER, axis=1, largest=0)
+            case "pick":
+                return add("GatherElements", cast(inputs[0]), cast(inputs[1], INTEGER), axis=1)
+            case "trees":
+                return self._trees(cast(inputs[0]), arrays, operation.width)
+        return self._products(operation, cast(inputs[0]), width)
+
+    def _trees(self, values: str, trees: Mapping[str, Array], width: int) -> str:
+        sides: dict[str, Any] = {}
+        targets = np.zeros(len(trees["leaves"]), dtype=np.int64)
+        for side, children in (("true", trees["left"]), ("false", trees["right"])):
+            sides[f"nodes_{side}nodeids"] = np.where(children < 0, ~children, children)
+            sides[f"nodes_{side}leafs"] = (children < 0).astype(int)
+        level, owners = trees["roots"], trees["targets"]
+        while len(level):  # ONNX asks each leaf, not each tree, for its target
+            level, owners = np.append(trees["left"][level], trees["right"][level]), np.tile(owners, 2)
+            targets[~level[level < 0]] = owners[level < 0]
+            level, owners = level[level >= 0], owners[level >= 0]
+        return self.add(
+            "TreeEnsemble",
+            values,
+            n_targets=width,
+            tree_roots=trees["roots"],
+            nodes_featureids=trees["columns"],
+            nodes_splits=numpy_helper.from_array(trees["thresholds"]),
+            nodes_modes=numpy_helper.from_array(np.zeros(len(trees["columns"]), np.uint8)),  # "at most"
+            nodes_missing_value_tracks_true=trees["missing_left"],
+            leaf_targetids=targets,
+            leaf_weights=numpy_helper.from_array(trees["leaves"]),
+            **sides,
+        )
+
+    def _products(self, operation: Operation, rows: str, width: int) -> str:
+        """With stored points. A squared distance is a product too, once each side holds its own square."""
+        starts, columns, values, scale = (
+            operation.arrays[key] for key in ("starts", "columns", "values", "scale")
+        )
+        owners = np.repeat(np.arange(operation.width), np.diff(starts))
+        lengths = np.bincount(owners, values**2, operation.width) * scale
+        distances = operation.name == "squared_distances"
+        values = values * scale * (-2 if distances else 1)
+        own = self.reduce("ReduceSumSquare", rows, 1) if distances else ""
+        if not is_sparse(operation, width):
+            points = np.zeros((width, operation.width))
+            np.add.at(points, (columns, owners), values)
+            if distances:
+                points = np.vstack([points, np.full(operation.width, scale), lengths])
+                ones = self.add("Pow", own, self.constant(0))
+                rows = self.add("Concat", rows, own, ones, axis=1)
+            return self.add("MatMul", rows, self.constant(points))
+        # ONNX has no sparse product, so each point's is the rise of a running sum over its cells.
+        cells = self.add("Gather", self.add("Transpose", rows), self.integers(np.append(0, columns)))
+        running = self.add(
+            "CumSum", self.add("Mul", cells, self.constant(np.append(0, values)[:, None])), self.integers(0)
+        )
+        ends = [self.add("Gather", running, self.integers(edges)) for edges in (starts[1:], starts[:-1])]
+        products = self.add("Transpose", self.add("Sub", *ends))
+        if not distances:
+            return products
+        return self.add(
+            "Add",
+            self.add("Add", products, self.constant(lengths)),
+            self.add("Mul", own, self.constant(scale)),
+        )
+
+
+class Session:
+    """Runs the operations that one of them needs, in ONNX Runtime. Threads may share it."""
+
+    def __init__(self, operations: Sequence[Operation], output: int) -> None:
+        graph = Graph()
+        graph.output("output", graph.render(operations, output, {}), DOUBLE, operations[output].width)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # batches run side by side instead, which keeps the order of sums
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.enable_mem_pattern = False  # it would keep a plan for every size of batch
+        options.log_severity_level = 4  # its errors are raised, and need not be printed too
+        self._inputs = [each.name for each in graph.model.graph.input]
+        content = graph.model.SerializeToString()
+        del graph
+        self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        needed = [operations[at] for at in ancestors(operations, output, ends=["estimator"])]
+        self._widest = max(_cells_a_row(each, operations) for each in needed)
+        self._widest_for_a_term = max((each.width for each in needed if each.name == "embed"), default=1)
+
+    def run(self, block: FeatureBlock, given: Mapping[str, Array]) -> Array:
+        """`given` holds the margins of the user's estimators."""
+        longest = max((int(np.diff(each.indptr).max()) for each in block.counts.values()), default=0)
+        step = max(BATCH_CELLS // max(self._widest, longest * self._widest_for_a_term), 1)
+        if len(block) <= step:
+            return self._run(block, given, slice(0, len(block)))
+        from joblib import cpu_count  # which respects affinity and a container's quota
+
+        batches = [slice(start, start + step) for start in range(0, len(block), step)]
+        with ThreadPoolExecutor(min(cpu_count(), len(batches))) as threads:
+            return np.concatenate(list(threads.map(partial(self._run, block, given), batches)))
+
+    def _run(self, block: FeatureBlock, given: Mapping[str, Array], rows: slice) -> Array:
+        inputs = {"columns": block.values[rows]} | {name: margins[rows] for name, margins in given.items()}
+        for column, counts in block.counts.items():
+            inputs[f"terms{column}"], inputs[f"counts{column}"] = _padded(
+                counts, rows, len(block.terms[column])
+            )
+        try:
+            return self._session.run(None, {name: inputs[name] for name in self._inputs})[0]
+        except Exception as error:  # its errors share no base class
+            raise TenfoldError(f"The model cannot run ({str(error)[:200]}). Copy its file again.") from error
+
+
+def _cells_a_row(operation: Operation, operations: Sequence[Operation]) -> int:
+    """The size of the largest matrix that it makes."""
+    width = operations[operation.inputs[0]].width if operation.inputs else 0
+    if "starts" in operation.arrays and is_sparse(operation, width):
+        return max(len(operation.arrays["values"]), operation.width)
+    return operation.width * max(width, 1) if operation.name == "embed" else operation.width
+
+
+def _padded(counts: TermCounts, rows: slice, vocabulary: int) -> tuple[Array, Array]:
+    starts = counts.indptr[rows.start : rows.stop + 1]
+    lengths, span = np.diff(starts), slice(starts[0], starts[-1])
+    used = np.arange(max(lengths.max(), 1)) < lengths[:, None]
+    terms, numbers = np.full(used.shape, float(vocabulary)), np.zeros(used.shape)
+    terms[used], numbers[used] = counts.indices[span], counts.data[span]
+    return terms, numbers
