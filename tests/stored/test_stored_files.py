@@ -8,39 +8,91 @@ import shutil
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 import skops.io
+from sklearn.naive_bayes import GaussianNB
 from support import QUICK, blobs, compare, run, run_apart
 
 import tenfold
 from tenfold.store import model_file
 from tenfold.store.files import library_versions
 
-FORMAT_1 = Path(__file__).parent / "format_1"
-ROWS = FORMAT_1 / "rows.csv"
+STORED = Path(__file__).parent
+FORMAT_1 = STORED / "format_1"
+MODELS = [path for path in sorted(STORED.glob("format_*/models/*.tenfold")) if path.stem != "tied_neighbours"]
+TRAINING_LIBRARIES = {"sklearn", "scipy", "lightgbm", "skops"}
 
 
-def expected(name):
-    return pytest.approx(pl.read_parquet(FORMAT_1 / "expected.parquet")[name].to_numpy(), abs=1e-5)
+def label(path):
+    return f"{path.parents[1].name}-{path.stem}"
+
+
+def scores(model, folder):
+    return model.predict_proba(folder / "rows.csv")[:, 0]
+
+
+def expected(folder, name):
+    return pytest.approx(pl.read_parquet(folder / "expected.parquet")[name].to_numpy(), abs=1e-9)
 
 
 def rewrite(path, manifest=None, estimators=None):
     with zipfile.ZipFile(path) as archive:
         entries = {name: archive.read(name) for name in archive.namelist()}
+    entries["manifest.json"] = json.dumps(json.loads(entries["manifest.json"]) | (manifest or {}))
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("manifest.json", json.dumps(json.loads(entries["manifest.json"]) | (manifest or {})))
-        archive.writestr("estimators.skops", estimators or entries["estimators.skops"])
+        for name, content in (entries | ({"estimators.skops": estimators} if estimators else {})).items():
+            archive.writestr(name, content)
 
 
-@pytest.mark.parametrize("path", sorted(FORMAT_1.glob("models/*.tenfold")), ids=lambda path: path.stem)
-def test_a_model_file_of_format_1_gives_its_old_scores(path):
-    assert tenfold.load_model(path).predict_proba(ROWS)[:, 0] == expected(path.stem)
+@pytest.mark.parametrize("path", MODELS, ids=label)
+def test_a_stored_model_gives_its_old_scores_also_when_saved_again_or_pickled(path):
+    model, folder = tenfold.load_model(path), path.parents[1]
+    model.save("again.tenfold")
+    for copy in (model, tenfold.load_model("again.tenfold"), pickle.loads(pickle.dumps(model))):
+        assert scores(copy, folder) == expected(folder, path.stem)
+        assert copy.describe() == model.describe()
 
 
-@pytest.mark.filterwarnings("ignore:.*Refitting")
-def test_a_run_folder_of_format_1_opens_whole():
-    shutil.copytree(FORMAT_1 / "run", "run")
+@pytest.mark.parametrize(
+    "name", ["tree", "ripper", "oner", "winnow", "lda", "steps", "averaged", "any_of", "run"]
+)
+def test_a_model_of_format_1_describes_itself_as_the_same_fit_does_today(name):
+    old, new = (tenfold.load_model(STORED / f"format_{number}/models/{name}.tenfold") for number in (1, 2))
+    assert "decides" in old.describe()
+    assert old.describe() == new.describe()
+
+
+def test_loading_and_predicting_import_no_training_library():
+    paths = [str(path) for path in (*MODELS, STORED / "format_2/run") if "own" not in path.stem]
+    script = f"""
+import sys, pathlib, tenfold.cli
+for path in map(pathlib.Path, {paths!r}):
+    rows = next(folder / "rows.csv" for folder in path.parents if (folder / "rows.csv").exists())
+    sys.argv = ["tenfold", "predict", str(path), str(rows), "--out", "out.csv"]
+    try:
+        tenfold.cli.main()
+    except SystemExit as stop:
+        assert not stop.code
+print(*sys.modules)
+"""
+    ran = run_apart(python=("-c", script))
+    assert "onnxruntime" in ran.text.split()
+    assert not TRAINING_LIBRARIES & set(ran.text.split())
+
+
+def test_a_model_of_format_1_says_that_ties_between_neighbours_now_go_another_way():
+    folder = STORED / "format_1_more"
+    with pytest.warns(tenfold.TenfoldWarning, match="equally near neighbours"):
+        model = tenfold.load_model(folder / "models/tied_neighbours.tenfold")
+    old = pl.read_parquet(folder / "expected.parquet")["tied_neighbours"].to_numpy()
+    assert np.isclose(scores(model, folder), old).mean() > 0.5
+
+
+@pytest.mark.parametrize("folder", [FORMAT_1, STORED / "format_2"], ids=lambda folder: folder.name)
+def test_a_stored_run_folder_opens_whole(folder):
+    shutil.copytree(folder / "run", "run")
     result = tenfold.load_run("run")
     assert result.summary == json.loads(Path("run/summary.json").read_text("utf-8"))
     assert result.predictions.height == 4 * 120
@@ -49,21 +101,32 @@ def test_a_run_folder_of_format_1_opens_whole():
     assert 0 <= result.test("logistic", "tree")["p_value"] <= 1
     assert "Leaderboard" in str(result)
     assert run("report", "run").code == 0
-    assert result.model.predict_proba(ROWS)[:, 0] == expected("run")
+    assert scores(result.model, folder) == expected(folder, "run")
 
 
-def test_a_model_that_an_upgrade_broke_says_what_to_install_and_its_folder_refits_it():
-    before = compare(blobs(), models="logistic,forest,blend", deliver="blend", out="run").model.predict_proba(
-        blobs()
-    )
+def test_a_model_that_gives_other_scores_is_refused_and_its_folder_refits_it():
+    before = compare(blobs(), models="logistic,forest,blend", deliver="blend", out="run").model
     probes = model_file.read_manifest(Path("run/model.tenfold"))["probes"] | {"scores": [[0.5, 0.5]] * 4}
-    rewrite(
-        "run/model.tenfold", {"versions": library_versions() | {"scikit-learn": "1.7.2"}, "probes": probes}
-    )
-    with pytest.raises(tenfold.TenfoldError, match=r"pip install scikit-learn==1\.7\.2.*run folder"):
+    rewrite("run/model.tenfold", {"probes": probes})
+    with pytest.raises(tenfold.TenfoldError, match=r"no longer gives the scores.*run folder"):
         tenfold.load_model("run/model.tenfold")
     with pytest.warns(tenfold.TenfoldWarning, match="Refitting blend"):
-        assert tenfold.load_model("run").predict_proba(blobs()) == pytest.approx(before, abs=1e-12)
+        after = tenfold.load_model("run")
+    assert after.predict_proba(blobs()) == pytest.approx(before.predict_proba(blobs()), abs=1e-12)
+
+
+@pytest.fixture
+def own():
+    blobs().write_csv("t.csv")
+    compare("t.csv", models=GaussianNB()).model.save("m.tenfold")
+    return Path("m.tenfold")
+
+
+def test_an_own_estimator_that_an_upgrade_broke_names_only_known_libraries_to_install(own):
+    probes = model_file.read_manifest(own)["probes"] | {"scores": [[0.5, 0.5]] * 4}
+    versions = library_versions() | {"scikit-learn": "1.7.2", "other": "1", "numpy": "1 another"}
+    rewrite(own, {"versions": versions, "probes": probes})
+    assert "`pip install scikit-learn==1.7.2`" in refusal("predict", own, "t.csv")
 
 
 @pytest.fixture
@@ -98,8 +161,8 @@ def test_a_truncated_or_foreign_model_is_refused_by_name(saved):
 
 
 def test_a_newer_format_is_refused_by_name(saved):
-    rewrite(saved, {"format": 2})
-    assert "m.tenfold is in format 2" in refusal("predict", saved, "t.csv")
+    rewrite(saved, {"format": 3})
+    assert "m.tenfold is in format 3" in refusal("predict", saved, "t.csv")
     manifest = Path("run/manifest.json")
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 2}))
     for words in (["report", "run"], ["compare", "t.csv", "--target", "y", "--out", "run", "--overwrite"]):
@@ -119,18 +182,18 @@ def test_a_damaged_stored_fit_is_run_again(saved):
     assert compare("t.csv", out="run").summary.fits == {"run": 1, "reused": 9}
 
 
-def test_a_model_cannot_bring_in_a_type_outside_the_list(saved):
-    rewrite(saved, {"trust": ["shutil.which"]}, skops.io.dumps([[shutil.which]]))
-    assert '"shutil.which"' in refusal("predict", saved, "t.csv")
+def test_a_model_cannot_bring_in_a_type_outside_the_list(own):
+    rewrite(own, {"trust": ["shutil.which"]}, skops.io.dumps([shutil.which]))
+    assert '"shutil.which"' in refusal("predict", own, "t.csv")
 
 
-def test_a_model_that_unpacks_past_the_limit_is_refused(saved, monkeypatch):
+def test_a_model_that_unpacks_past_the_limit_is_refused(own, monkeypatch):
     with zipfile.ZipFile(inner := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("schema.json", bytes(10**6))
-    rewrite(saved, estimators=inner.getvalue())
-    assert "packed twice" in refusal("predict", saved, "t.csv")
-    monkeypatch.setitem(model_file.MOST_BYTES, "estimators.skops", 100)
-    assert "more than the limit" in refusal("predict", saved, "t.csv")
+    rewrite(own, estimators=inner.getvalue())
+    assert "packed twice" in refusal("predict", own, "t.csv")
+    monkeypatch.setitem(model_file.MOST_BYTES, "arrays.bin", 100)
+    assert "more than the limit" in refusal("predict", own, "t.csv")
 
 
 def test_stored_text_is_utf_8_whatever_the_locale():

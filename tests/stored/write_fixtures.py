@@ -9,11 +9,12 @@ import sys
 from pathlib import Path
 
 import polars as pl
+from sklearn.naive_bayes import GaussianNB
 
 import tenfold
 from tenfold.data.reading import read_table
 
-# Between them they hold every type that a model file can name.
+# Between them they hold every operation.
 MODELS = {
     **{
         name: {"models": name}
@@ -23,6 +24,9 @@ MODELS = {
     "adaboost": {"models": "adaboost(rounds=2)"},
     "boosting": {"models": "boosting(rounds=3)"},
     "mlp": {"models": "mlp(units=2)"},
+    "polynomial": {"models": "svm(kernel=poly)"},
+    "nearer": {"models": "knn(weights=distance)"},
+    "own": {"models": GaussianNB()},
     "steps": {"models": "logistic", "select": "chi2:4", "discretize": "width", "balance": "weights"},
     "averaged": {"models": "linear_svm", "final": "average", "threshold": "recall=0.8"},
     "any_of": {"models": "perceptron", "target": None, "labels": "late,guarantor"},
@@ -51,7 +55,8 @@ def main(folder):
             "hierarchy": {"reason": pl.when(bad).then(pl.col("guarantor").cast(str))},
         }
         data = table.with_columns(**next((extra[key] for key in extra if key in options), {}))
-        model = tenfold.compare(data, **common | options, deliver=options["models"]).model
+        deliver = "GaussianNB" if name == "own" else options["models"]
+        model = tenfold.compare(data, **common | options, deliver=deliver).model
         model.save(f"models/{name}.tenfold")
         expected[name] = model.predict_proba("rows.csv")[:, 0]
     pl.DataFrame(expected).write_parquet("expected.parquet")

@@ -90,11 +90,8 @@ class Model:
         >>> model.predict_proba("example:iris").shape
         (150, 3)
         """
-        model = self._fitted
-        if isinstance(data, Mapping) and not reading and model.frame_adapter is None:
-            row = model.schema.row(data)
-            if row is not None:
-                return model.probabilities(row)
+        if isinstance(data, Mapping) and not reading and (row := self._fitted.read_row(data)):
+            return self._fitted.probabilities(row)
         return np.concatenate([probabilities for _, probabilities in self._batches(data, reading)])
 
     def predict(self, data: Any, **reading: Any) -> Any:

@@ -4,12 +4,11 @@ import json
 from typing import Any
 
 import numpy as np
-from onnx import helper, numpy_helper
 
 from tenfold.data.columns import KINDS_WITH_LEVELS, Column
 from tenfold.data.spellings import LARGEST
 from tenfold.export.inputs import category_codes, check_exportable, missing_numbers
-from tenfold.runtime.graph import BOOLEAN, DOUBLE, INTEGER, STRING, Graph
+from tenfold.runtime.graph import BOOLEAN, DOUBLE, INTEGER, STRING, Graph, tensor
 from tenfold.runtime.model import FittedModel
 from tenfold.runtime.operations import PADDED
 from tenfold.runtime.schema import LONG_NUMBER, TERM
@@ -66,7 +65,8 @@ def onnx_bytes(model: FittedModel) -> bytes:
     }
     if model.schema.terms:
         metadata["tokenizer"] = TOKENIZER
-    helper.set_model_props(graph.model, {key: json.dumps(value) for key, value in metadata.items()})
+    for key, value in metadata.items():
+        graph.model.metadata_props.add(key=key, value=json.dumps(value))
     return bytes(graph.model.SerializeToString())
 
 
@@ -86,8 +86,8 @@ def _encoded(graph: Graph, texts: str, codes: dict[str, float], otherwise: float
         "LabelEncoder",
         texts,
         keys_strings=list(codes),
-        values_tensor=numpy_helper.from_array(np.array(list(codes.values()), dtype=float)),
-        default_tensor=numpy_helper.from_array(np.array([otherwise], dtype=float)),
+        values_tensor=tensor(np.array(list(codes.values()), dtype=float)),
+        default_tensor=tensor(np.array([otherwise], dtype=float)),
     )
 
 
@@ -107,14 +107,15 @@ def _column(graph: Graph, column: Column, name: str) -> str:
 
 
 def _text(graph: Graph, tokens: str, vocabulary: tuple[str, ...]) -> tuple[str, str, str]:
-    """The number of terms, their codes, and at the first place of each its count."""
+    """The number of terms, their codes and their counts. A term that came earlier becomes padding."""
     add, unknown = graph.add, len(vocabulary)
     length = graph.reduce("ReduceSum", _encoded(graph, tokens, {"": 0}, 1), 1)
     codes = _encoded(graph, tokens, {"": unknown} | {term: at for at, term in enumerate(vocabulary)}, unknown)
     same = graph.cast(add("Equal", graph.reshape(codes, -1, 1), graph.reshape(codes, 1, -1), kind=BOOLEAN))
     earlier = graph.reduce("ReduceSum", add("Trilu", same, graph.integers(-1), upper=0), 2, keep=False)
-    first = graph.cast(add("Equal", earlier, graph.constant(0), kind=BOOLEAN))
-    return length, codes, add("Mul", graph.reduce("ReduceSum", same, 2, keep=False), first)
+    first = add("Equal", earlier, graph.constant(0), kind=BOOLEAN)
+    counts = graph.reduce("ReduceSum", same, 2, keep=False)
+    return length, add("Where", first, codes, graph.constant(unknown)), counts
 
 
 def _add_prediction(graph: Graph, probabilities: str, model: FittedModel) -> None:

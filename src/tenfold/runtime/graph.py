@@ -2,24 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
+from importlib import util
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 import onnxruntime
 from numpy.typing import ArrayLike
-from onnx import TensorProto, helper, numpy_helper
 
 from tenfold._version import __version__
 from tenfold.arrays import Array
 from tenfold.errors import TenfoldError
-from tenfold.runtime.operations import PADDED, Operation, ancestors
+from tenfold.runtime.operations import Operation, ancestors
 from tenfold.runtime.schema import FeatureBlock, TermCounts
 
 OPSETS = {"": 21, "ai.onnx.ml": 5}  # 5 is the first whose TreeEnsemble works in double precision
 IR_VERSION = 10
-DOUBLE, INTEGER, STRING, BOOLEAN = TensorProto.DOUBLE, TensorProto.INT64, TensorProto.STRING, TensorProto.BOOL
+DOUBLE, INTEGER, STRING, BOOLEAN, BYTE = 11, 7, 8, 9, 2  # ONNX's numbers for these types
 INPUTS = ("columns", "terms", "counts", "estimator")
 # Below this share of cells that are not zero, stored points stay sparse. A dense product is about this many
 # times faster for each cell.
@@ -40,6 +40,28 @@ _SAME_IN_ONNX = {
 _COMPARISONS = {"equal": "Equal", "greater": "Greater", "missing": "IsNaN"}
 
 
+@cache
+def protos() -> Any:
+    """ONNX's message classes alone. The rest of its package takes a second to import."""
+    (package,) = util.find_spec("onnx").submodule_search_locations  # type: ignore[union-attr, misc]
+    spec: Any = util.spec_from_file_location("onnx.onnx_ml_pb2", Path(package, "onnx_ml_pb2.py"))
+    spec.loader.exec_module(module := util.module_from_spec(spec))
+    return module
+
+
+def tensor(array: Array) -> Any:
+    if array.dtype == object:
+        return protos().TensorProto(dims=array.shape, data_type=STRING, string_data=map(str.encode, array))
+    content = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
+    kind = {"f": DOUBLE, "i": INTEGER, "u": BYTE}[array.dtype.kind]
+    return protos().TensorProto(dims=array.shape, data_type=kind, raw_data=content)
+
+
+def _declared(name: str, kind: int, *widths: int | str) -> dict[str, Any]:
+    axes = [{"dim_param" if isinstance(size, str) else "dim_value": size} for size in ("rows", *widths)]
+    return {"name": name, "type": {"tensor_type": {"elem_type": kind, "shape": {"dim": axes}}}}
+
+
 def input_name(operation: Operation) -> str:
     number = operation.arrays.get("column", operation.arrays.get("index", ""))
     return f"{operation.name}{number}"
@@ -54,10 +76,10 @@ class Graph:
 
     def __init__(self, prefix: str = "v") -> None:
         """No input or output may have a name that is the prefix followed by a number."""
-        self.model = helper.make_model(
-            onnx.GraphProto(name="tenfold"),
+        self.model = protos().ModelProto(
+            graph={"name": "tenfold"},
             ir_version=IR_VERSION,
-            opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
+            opset_import=[{"domain": domain, "version": version} for domain, version in OPSETS.items()],
             producer_name="tenfold",
             producer_version=__version__,
         )
@@ -66,20 +88,19 @@ class Graph:
         self._casts: dict[tuple[str, int], str] = {}
 
     def input(self, name: str, kind: int, width: int, about: str = "") -> str:
-        shape = ["rows", f"terms of {name}" if width == PADDED else width]
-        self.model.graph.input.append(helper.make_tensor_value_info(name, kind, shape, about))
+        self.model.graph.input.add(**_declared(name, kind, width or f"terms of {name}"), doc_string=about)
         self._types[name] = kind
         return name
 
     def output(self, name: str, value: str, kind: int, *width: int) -> None:
-        self.model.graph.node.append(helper.make_node("Identity", [self.cast(value, kind)], [name]))
-        self.model.graph.output.append(helper.make_tensor_value_info(name, kind, ["rows", *width]))
+        self.model.graph.node.add(op_type="Identity", input=[self.cast(value, kind)], output=[name])
+        self.model.graph.output.add(**_declared(name, kind, *width))
 
     def constant(self, values: ArrayLike, dtype: Any = np.float64) -> str:
-        tensor = numpy_helper.from_array(np.asarray(values, dtype))
-        tensor.name = self._new(tensor.data_type)
-        self.model.graph.initializer.append(tensor)
-        return tensor.name
+        held = tensor(np.asarray(values, dtype))
+        held.name = self._new(held.data_type)
+        self.model.graph.initializer.append(held)
+        return str(held.name)
 
     def integers(self, values: ArrayLike) -> str:
         return self.constant(values, np.int64)
@@ -87,13 +108,19 @@ class Graph:
     def add(self, operator: str, *inputs: str, kind: int = DOUBLE, **attributes: Any) -> str:
         domain = "ai.onnx.ml" if operator in ("TreeEnsemble", "LabelEncoder") else ""
         outputs = [self._new(DOUBLE)] * (operator == "TopK") + [self._new(kind)]
-        # Filling the node in place spares two copies of a forest.
         node = self.model.graph.node.add(op_type=operator, input=inputs, output=outputs, domain=domain)
         for key, value in attributes.items():
-            if isinstance(value, np.ndarray):
-                node.attribute.add(name=key, type=onnx.AttributeProto.INTS).ints.extend(value.tolist())
-            else:
-                node.attribute.append(helper.make_attribute(key, value))
+            match value:
+                case int():
+                    node.attribute.add(name=key, type="INT", i=value)
+                case str():
+                    node.attribute.add(name=key, type="STRING", s=value.encode())
+                case list():
+                    node.attribute.add(name=key, type="STRINGS", strings=map(str.encode, value))
+                case np.ndarray():
+                    node.attribute.add(name=key, type="INTS", ints=value.tolist())
+                case _:
+                    node.attribute.add(name=key, type="TENSOR", t=value)
         return outputs[-1]
 
     def cast(self, value: str, kind: int = DOUBLE) -> str:
@@ -200,11 +227,11 @@ class Graph:
             n_targets=width,
             tree_roots=trees["roots"],
             nodes_featureids=trees["columns"],
-            nodes_splits=numpy_helper.from_array(trees["thresholds"]),
-            nodes_modes=numpy_helper.from_array(np.zeros(len(trees["columns"]), np.uint8)),  # "at most"
+            nodes_splits=tensor(trees["thresholds"]),
+            nodes_modes=tensor(np.zeros(len(trees["columns"]), np.uint8)),  # "at most"
             nodes_missing_value_tracks_true=trees["missing_left"],
             leaf_targetids=targets,
-            leaf_weights=numpy_helper.from_array(trees["leaves"]),
+            leaf_weights=tensor(trees["leaves"]),
             **sides,
         )
 

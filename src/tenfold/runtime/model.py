@@ -1,6 +1,6 @@
 """A fitted model: all that it takes to go from a raw table to probabilities and predictions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -124,6 +124,10 @@ class FittedModel:
         if self.frame_adapter is None:
             return block
         return replace(block, frame=self.frame_adapter.frame(source, table))
+
+    def read_row(self, cells: Mapping[Any, Any]) -> FeatureBlock | None:
+        """None where the row has to be read as a table."""
+        return None if self.frame_adapter else self.schema.row(cells)
 
     def probabilities(self, block: FeatureBlock) -> Array:
         return self.program.run(block) if len(block) else np.empty((0, len(self.target.classes)))

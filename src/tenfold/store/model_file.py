@@ -6,6 +6,7 @@ docs/reference/model-file.md describes the format. Nothing in a file is used bef
 import json
 import math
 import re
+import warnings
 import zipfile
 import zlib
 from collections.abc import Iterable
@@ -23,7 +24,7 @@ from tenfold.arrays import Array
 from tenfold.data.columns import KINDS, Column
 from tenfold.data.table import ReadOptions, Table
 from tenfold.data.target import Target
-from tenfold.errors import TenfoldError
+from tenfold.errors import TenfoldError, TenfoldWarning
 from tenfold.runtime.frame_adapter import FrameAdapter
 from tenfold.runtime.model import FittedModel, Histogram, Program
 from tenfold.runtime.operations import Operation, output_width, require
@@ -189,6 +190,8 @@ def load_model(path: Path, trusted: Iterable[str | type] = (), origin: str | Non
     )
     try:
         _check_probes(model, manifest)
+    except TenfoldWarning:
+        raise
     except Exception as error:  # another library version can break the user's estimator in any way
         raise _broken(path, document, error, own=bool(program.estimators)) from error
     return model
@@ -311,9 +314,15 @@ def _cells(column: Column, terms: tuple[str, ...], rng: np.random.Generator) -> 
     return [" ".join(words[at] for at in rng.integers(len(words), size=length)) for _ in range(PROBES)]
 
 
-def _probe_scores(model: FittedModel, rows: dict[str, list[Any]]) -> Array:
+def _probe_scores(model: FittedModel, columns: dict[str, list[Any]]) -> Array:
+    rows = [
+        model.read_row(dict(zip(columns, cells, strict=True)))
+        for cells in zip(*columns.values(), strict=True)
+    ]
+    if all(rows):  # which spares starting the parser
+        return np.vstack([model.probabilities(row) for row in rows if row])
     return model.probabilities(
-        model.read(Table("the probe rows", pl.DataFrame(rows), ReadOptions(decimal=".")))
+        model.read(Table("the probe rows", pl.DataFrame(columns), ReadOptions(decimal=".")))
     )
 
 
@@ -323,12 +332,16 @@ def _check_probes(model: FittedModel, manifest: _Manifest) -> None:
         return
     scores = _probe_scores(model, manifest.probes.rows)
     require(len(scores) and scores.shape == np.shape(manifest.probes.scores), "its probe rows are malformed")
-    # Format 1 left the choice among equally near neighbours to scikit-learn's search.
-    if manifest.format > 1 or all(operation.name != "nearest" for operation in model.program.operations):
-        gap = np.abs(scores - manifest.probes.scores).max()
-        require(
-            gap <= PROBE_TOLERANCES[manifest.format], "it no longer gives the scores that were saved with it"
-        )
+    if np.abs(scores - manifest.probes.scores).max() <= PROBE_TOLERANCES[manifest.format]:
+        return
+    has_neighbours = any(operation.name == "nearest" for operation in model.program.operations)
+    require(manifest.format == 1 and has_neighbours, "it no longer gives the scores that were saved with it")
+    warnings.warn(
+        f"{model.name} was saved in format 1, in which scikit-learn chose among equally near neighbours. The "
+        "earliest stored row is now taken, so rows with such ties get other probabilities than they did.",
+        TenfoldWarning,
+        stacklevel=4,
+    )
 
 
 def _entry(path: Path, name: str) -> bytes:

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-from filelock import FileLock, Timeout
 
 from tenfold.errors import TenfoldError
 from tenfold.store.files import (
@@ -46,6 +45,8 @@ class RunFolder:
     @contextmanager
     def claimed(self, fingerprint: str, options: dict[str, Any], overwrite: bool) -> Iterator[None]:
         """Hold the folder for one run, keeping what an earlier run of the same data and splits stored."""
+        from filelock import FileLock, Timeout  # predicting from a folder does without it
+
         try:
             self._check_claim(fingerprint, overwrite)
             self.path.mkdir(parents=True, exist_ok=True)
