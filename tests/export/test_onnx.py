@@ -1,6 +1,9 @@
 """The exported file gives what `predict` does, with ONNX Runtime alone."""
 
 import json
+import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np

@@ -1,7 +1,7 @@
 """A fitted model as data: a list of operations on matrices of doubles, with a row for each row to predict.
 
 Encoders and learners build `Node`s, `flatten` turns those into the list, and the model file, the ONNX graph
-and SQL each render the list. docs/reference/model-file.md defines every operation.
+and SQL each render the list. docs/model-file.md defines every operation.
 """
 
 import hashlib

@@ -1,6 +1,6 @@
 """`model.tenfold`: a zip of a JSON manifest and the arrays of the model's operations.
 
-docs/reference/model-file.md describes the format. Nothing in a file is used before it has been checked.
+docs/model-file.md describes the format. Nothing in a file is used before it has been checked.
 """
 
 import json
