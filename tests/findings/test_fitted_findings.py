@@ -1,18 +1,17 @@
 """Overfitting and drift, on synthetic tables."""
 
-import json
 import warnings
 
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import chi2_contingency
 from sklearn.tree import DecisionTreeClassifier
 from support import QUICK, blobs, compare, messages, row_of, run
 
 import tenfold
 from tenfold.data.columns import Column
-from tenfold.monitoring.drift import Drift, profile_of
-from tenfold.runtime.model import Profile
+from tenfold.monitoring.drift import Drift, _p_value, profile_of
 from tenfold.runtime.schema import FeatureBlock
 
 COLUMNS = (Column("size", "continuous"), Column("town", "categorical", tuple("abcdefghijklmnopqrst")))
@@ -26,7 +25,7 @@ def block(rows, seed, shift=0.0, towns=20):
 
 
 def said(training, *batches):
-    drift = Drift(Profile.from_json(json.loads(json.dumps(Profile.to_json(profile_of(training))))))
+    drift = Drift(profile_of(training))
     for batch in batches:
         drift.add(batch)
     return drift.messages()
@@ -67,7 +66,7 @@ def test_drift_names_the_column_whatever_the_batches():
 
 def test_the_profile_holds_no_cell():
     training = block(200, 0)
-    size = profile_of(training).histograms[0]
+    size = profile_of(training)[0]
     assert len(size.cuts) == 7
     assert not np.isin(size.cuts, training.values).any()
 
@@ -88,3 +87,10 @@ def test_a_saved_model_warns_of_drift():
         model.predict("new.csv")
     with warnings.catch_warnings(action="error"):
         model.predict(blobs(seed=2))
+
+
+@pytest.mark.parametrize("bins", range(2, 11))
+def test_the_g_test_gives_scipys_p_value(bins):
+    table = np.random.default_rng(bins).integers(5, 40, size=(2, bins))
+    wanted = chi2_contingency(table, correction=False, lambda_="log-likelihood").pvalue
+    assert _p_value(table) == pytest.approx(wanted, rel=1e-9)

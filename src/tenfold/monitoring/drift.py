@@ -11,7 +11,8 @@ from tenfold.features.outputs import cut_texts
 from tenfold.runtime.model import Histogram
 from tenfold.runtime.schema import FeatureBlock
 
-MOST_ROWS = 20_000
+MOST_ROWS = 20_000  # enough for each bin's share to half a point
+# The rest are rules of thumb, which the tests hold to their rate of false alarms.
 MOST_BINS = 8
 ROWS_A_BIN = 10  # so that no bin describes one person
 FEWEST_ROWS = 10

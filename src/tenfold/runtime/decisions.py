@@ -19,7 +19,7 @@ from tenfold.scoring.decisions import DecisionRule
 GOALS = {"recall": "recall", "sensitivity": "recall", "specificity": "specificity"}
 
 Cost = tuple[int, int | None, float]  # true class, predicted class or None for every mistake, cost
-LARGEST = 1e15
+LARGEST = 1e15  # about where a double stops holding whole numbers exactly
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ class Program:
 
 @dataclass(frozen=True)
 class Histogram:
-    """Rows by bin: the intervals between `cuts`, or the common `levels` and the rest. Gaps come last."""
+    """Training rows by bin: between `cuts`, or the common `levels` and the rest. Gaps come last."""
 
     position: int
     cuts: list[float]

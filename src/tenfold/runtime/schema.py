@@ -29,7 +29,7 @@ TERM = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w&&[^\p{Han}\p{Hiragana}\p{Katakana
 LONG_NUMBER = r"\d{5,}"  # a phone or an account never repeats, but that there is one can matter
 ISO_MOMENT = re.compile(r"[1-9]\d{3}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d{1,6})?)?", re.ASCII)
 EPOCH = datetime(1970, 1, 1)
-EXAMPLES = 4
+EXAMPLES = 4  # of a column's odd cells, for its warning
 
 
 class TermCounts(NamedTuple):

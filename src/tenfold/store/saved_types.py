@@ -1,7 +1,8 @@
 """Our types, under the names that model files know them by.
 
 A model file refers to `tenfold.store.saved_types.<name>`, so a class may move or be renamed, but this module
-and these names may not. Their fitted attributes are part of the file format too.
+and these names may not. Files of format 1 name them all, and a later one names those inside a user's own
+estimator. Their fitted attributes are part of the file format too.
 """
 
 from tenfold.data.columns import Column

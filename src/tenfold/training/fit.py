@@ -20,10 +20,8 @@ from tenfold.learners.catalog import FitContext, FitSize
 from tenfold.runtime.schema import FeatureBlock, take_rows
 from tenfold.runtime.scores import Link, log_softmax, margins_of
 
-TRAINING_SAMPLE = 300
-
-LARGE_CELLS = 3_000_000
-
+TRAINING_SAMPLE = 300  # rows a split: ten splits then give the training error to about a point
+LARGE_CELLS = 3_000_000  # 24 MB: beyond it, workers share one copy and keep one encoding at a time
 LEARNER_KINDS = {"categorical": "categorical", "flag": "categorical", "text": "text"}
 
 

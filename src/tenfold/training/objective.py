@@ -17,9 +17,9 @@ from tenfold.scoring.decisions import DecisionRule
 from tenfold.scoring.metrics import METRICS, Metric, Scorer, find_metric
 from tenfold.scoring.outcomes import Outcomes
 
-# With many classes there is no one threshold. Costs of share ** -power lean towards the rare ones instead.
-LEANINGS = (0, 0.25, 0.5, 0.75, 1)
-SAVED_POINTS = 2000
+# Many classes have no single threshold, so costs of share ** -power are tried: 0 is none, and 1 is balanced.
+COST_POWERS = (0, 0.25, 0.5, 0.75, 1)
+SAVED_POINTS = 2000  # steps of a thousandth in recall or specificity
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ class Objective:
             truth, probabilities = truth.reshape(-1, 1), probabilities.reshape(-1, 1)
             weights = None if weights is None else weights.repeat(len(self.target.classes))
         elif not self.target.any_of and (self.target.positive is None or self.metric.average):
-            return self._best_leaning(truth, probabilities, weights)
+            return self._best_class_costs(truth, probabilities, weights)
         each = self.curves(truth, probabilities, weights)
         return rule_at([best_threshold(curve, self.metric.base) for curve in each], self.target)
 
@@ -111,7 +111,7 @@ class Objective:
     def _paths(self) -> Array | None:
         return self.target.path_codes()
 
-    def _best_leaning(self, truth: Array, probabilities: Array, weights: Array | None) -> DecisionRule:
+    def _best_class_costs(self, truth: Array, probabilities: Array, weights: Array | None) -> DecisionRule:
         classes = len(self.target.classes)
         totals = np.maximum(class_totals(truth, classes, weights), 1)
         rules = [
@@ -119,7 +119,7 @@ class Objective:
                 (totals.max() / totals[:, None]) ** power * (1 - np.eye(classes)),
                 positive=self.target.positive,
             )
-            for power in LEANINGS
+            for power in COST_POWERS
         ]
         scorers = (
             Scorer(self.outcomes(truth, probabilities, r.decide(probabilities)), weights) for r in rules
