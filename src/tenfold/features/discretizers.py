@@ -37,6 +37,7 @@ class _Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
         Examples
         --------
+        >>> from tenfold.features import MDLDiscretizer
         >>> MDLDiscretizer().fit([[1], [2], [8], [9]], ["a", "a", "b", "b"]).cut_points_
         [array([5.])]
         """
@@ -64,6 +65,7 @@ class _Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
         Examples
         --------
+        >>> from tenfold.features import MDLDiscretizer
         >>> model = MDLDiscretizer().fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
         >>> model.transform([[5], [6]]).tolist()
         [[0.0], [1.0]]
@@ -101,6 +103,7 @@ class MDLDiscretizer(_Discretizer):
 
     Examples
     --------
+    >>> from tenfold.features import MDLDiscretizer
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
     >>> MDLDiscretizer().fit(X, y).cut_points_[2].round(2).tolist()
@@ -135,6 +138,7 @@ class ChiMergeDiscretizer(_Discretizer):
 
     Examples
     --------
+    >>> from tenfold.features import ChiMergeDiscretizer
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
     >>> ChiMergeDiscretizer(max_bins=3).fit(X, y).cut_points_[2].round(2).tolist()

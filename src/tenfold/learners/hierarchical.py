@@ -53,6 +53,7 @@ class HierarchicalClassifier(MetaEstimatorMixin, Classifier):
 
     Examples
     --------
+    >>> from tenfold.learners import HierarchicalClassifier
     >>> paths = {"cat": ["animal"], "dog": ["animal"], "rock": []}
     >>> X, y = [[1], [2], [5], [6], [20], [21]], ["cat", "cat", "dog", "dog", "rock", "rock"]
     >>> model = HierarchicalClassifier(paths=paths).fit(X, y)
@@ -91,6 +92,7 @@ class HierarchicalClassifier(MetaEstimatorMixin, Classifier):
 
         Examples
         --------
+        >>> from tenfold.learners import HierarchicalClassifier
         >>> HierarchicalClassifier().fit([[1], [2], [8], [9]], ["a", "a", "b", "b"]).classes_.tolist()
         ['a', 'b']
         """
@@ -131,6 +133,7 @@ class HierarchicalClassifier(MetaEstimatorMixin, Classifier):
 
         Examples
         --------
+        >>> from tenfold.learners import HierarchicalClassifier
         >>> model = HierarchicalClassifier().fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
         >>> model.predict_proba([[6]]).round(2).tolist()
         [[0.31, 0.69]]

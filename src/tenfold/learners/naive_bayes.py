@@ -47,6 +47,7 @@ class MixedNaiveBayes(MixedClassifier):
 
     Examples
     --------
+    >>> from tenfold.learners import MixedNaiveBayes
     >>> import polars as pl
     >>> X = pl.DataFrame({"age": [20, 25, None, 60], "note": ["win cash", "cash now", "lunch", "at lunch"]})
     >>> model = MixedNaiveBayes(kinds=["continuous", "text"]).fit(X, ["spam", "spam", "ham", "ham"])
@@ -77,6 +78,7 @@ class MixedNaiveBayes(MixedClassifier):
 
         Examples
         --------
+        >>> from tenfold.learners import MixedNaiveBayes
         >>> MixedNaiveBayes().fit([[1], [2], [8], [9]], ["a", "a", "b", "b"]).classes_.tolist()
         ['a', 'b']
         """
@@ -115,6 +117,7 @@ class MixedNaiveBayes(MixedClassifier):
 
         Examples
         --------
+        >>> from tenfold.learners import MixedNaiveBayes
         >>> model = MixedNaiveBayes().fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
         >>> model.predict_log_proba([[5.1]]).round(2).tolist()
         [[-2.86, -0.06]]
@@ -145,6 +148,7 @@ class MixedNaiveBayes(MixedClassifier):
 
         Examples
         --------
+        >>> from tenfold.learners import MixedNaiveBayes
         >>> model = MixedNaiveBayes().fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
         >>> model.predict_proba([[5.1]]).round(2).tolist()
         [[0.06, 0.94]]

@@ -58,6 +58,7 @@ class OneR(MixedClassifier):
 
     Examples
     --------
+    >>> from tenfold.learners import OneR
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
     >>> OneR().fit(X, y).describe()[0]
@@ -92,6 +93,7 @@ class OneR(MixedClassifier):
 
         Examples
         --------
+        >>> from tenfold.learners import OneR
         >>> OneR(min_bucket=1).fit([[1], [2], [8], [9]], ["a", "a", "b", "b"]).classes_.tolist()
         ['a', 'b']
         """
@@ -129,6 +131,7 @@ class OneR(MixedClassifier):
 
         Examples
         --------
+        >>> from tenfold.learners import OneR
         >>> model = OneR(min_bucket=1).fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
         >>> model.predict_proba([[6]]).round(2).tolist()
         [[0.17, 0.83]]
@@ -155,6 +158,7 @@ class OneR(MixedClassifier):
 
         Examples
         --------
+        >>> from tenfold.learners import OneR
         >>> model = OneR(min_bucket=1).fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
         >>> model.describe()
         ['if x0 <= 5 then a (2 rows, 0 wrong)', 'if x0 > 5 then b (2 rows, 0 wrong)']

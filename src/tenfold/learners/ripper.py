@@ -70,6 +70,7 @@ class Ripper(MixedClassifier):
 
     Examples
     --------
+    >>> from tenfold.learners import Ripper
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
     >>> Ripper(random_state=0).fit(X, y).describe()[0]
@@ -109,6 +110,7 @@ class Ripper(MixedClassifier):
 
         Examples
         --------
+        >>> from tenfold.learners import Ripper
         >>> Ripper().fit([[1], [2], [8], [9]], ["a", "a", "b", "b"]).classes_.tolist()
         ['a', 'b']
         """
@@ -155,6 +157,7 @@ class Ripper(MixedClassifier):
 
         Examples
         --------
+        >>> from tenfold.learners import Ripper
         >>> model = Ripper(min_rows=1, random_state=0).fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
         >>> model.predict_proba([[6]]).round(2).tolist()
         [[0.17, 0.83]]
@@ -181,6 +184,7 @@ class Ripper(MixedClassifier):
 
         Examples
         --------
+        >>> from tenfold.learners import Ripper
         >>> model = Ripper(min_rows=1, random_state=0).fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
         >>> model.describe()
         ['if x0 <= 5 then a (2 rows, 0 wrong)', 'otherwise b (2 rows, 0 wrong)']

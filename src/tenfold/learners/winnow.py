@@ -64,6 +64,7 @@ class Winnow(MixedClassifier):
 
     Examples
     --------
+    >>> from tenfold.learners import Winnow
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
     >>> Winnow(random_state=0).fit(X, y).score(X, y) > 0.9
@@ -105,6 +106,7 @@ class Winnow(MixedClassifier):
 
         Examples
         --------
+        >>> from tenfold.learners import Winnow
         >>> Winnow(bins=2, random_state=0).fit([[1], [2], [8], [9]], ["a", "a", "b", "b"]).classes_.tolist()
         ['a', 'b']
         """
@@ -150,6 +152,7 @@ class Winnow(MixedClassifier):
 
         Examples
         --------
+        >>> from tenfold.learners import Winnow
         >>> model = Winnow(bins=2, random_state=0).fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
         >>> (model.decision_function([[1], [9]]) > 0).tolist()
         [False, True]
@@ -176,6 +179,7 @@ class Winnow(MixedClassifier):
 
         Examples
         --------
+        >>> from tenfold.learners import Winnow
         >>> model = Winnow(bins=2, random_state=0).fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
         >>> model.describe()[0]
         'against b: x0 <= 5 (weight 0.367)'
