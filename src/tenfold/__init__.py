@@ -7,6 +7,7 @@ from tenfold._version import __version__
 from tenfold.errors import TenfoldError, TenfoldWarning
 
 if TYPE_CHECKING:
+    from tenfold.api.classifier import Classifier
     from tenfold.api.comparing import Result, compare, load_run
     from tenfold.api.evaluating import Evaluation, evaluate
     from tenfold.api.inspecting import Inspection, inspect
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from tenfold.api.ranking import Ranking, rank
 
 __all__ = [
+    "Classifier",
     "Evaluation",
     "Inspection",
     "Model",
@@ -33,6 +35,7 @@ __all__ = [
 __getattr__ = lazy_exports(
     __name__,
     {
+        "Classifier": "api.classifier",
         "compare": "api.comparing",
         "evaluate": "api.evaluating",
         "Evaluation": "api.evaluating",

@@ -47,6 +47,10 @@ def name(value: object) -> str | None:
     return None if value is None else str(value)
 
 
+def _name_or_values(value: object) -> Any:
+    return value if isinstance(value, Iterable) else name(value)
+
+
 def kinds(value: Assignments) -> dict[str, str]:
     if isinstance(value, Mapping):
         return {str(column): str(kind).lower() for column, kind in value.items()}
@@ -105,6 +109,7 @@ def _whole(least: int) -> Callable[[Any, str], None]:
 
 
 Name = Annotated[str | None, name]
+NameOrValues = Annotated[Any, _name_or_values]
 NameList = Annotated[Parsed[Names, tuple[str, ...]], names]
 Kinds = Annotated[Parsed[Assignments, dict[str, str]], kinds]
 Orders = Annotated[Parsed[Assignments, dict[str, tuple[str, ...]]], orders]
@@ -206,7 +211,11 @@ class LabelledData(Declared, kw_only=False):
 
 class _CompareTask(LabelledData):
     positive: object = POSITIVE
-    weight: Name = WEIGHT
+    weight: NameOrValues = replace(
+        WEIGHT,
+        accepts="str or array",
+        doc="Sampling weights, for fitting and scoring: a column, or one a row.",
+    )
 
 
 class Options(Declared):
@@ -294,13 +303,20 @@ class Options(Declared):
     repeats: int | None = option(
         "Repeat with new folds (default 1; bootstrap: 50).", "Validation", "N", check=_whole(1)
     )
-    group: Name = option(
+    group: NameOrValues = option(
         "Rows that share this column's value stay together.",
         "Validation",
         "COL",
-        doc="Rows that share this column's value stay on one side of every split.",
+        accepts="str or array",
+        doc="Rows that share a value in this column, or array, stay on one side of every split.",
     )
-    time: Name = option("Always train on rows earlier in this column.", "Validation", "COL")
+    time: NameOrValues = option(
+        "Always train on rows earlier in this column.",
+        "Validation",
+        "COL",
+        accepts="str or array",
+        doc="Always train on rows earlier in this column, or array.",
+    )
     fold_column: Name = option("Take the folds from this column.", "Validation", "COL")
     test_share: float | None = option(
         "The share of rows in a holdout (default 0.3).",

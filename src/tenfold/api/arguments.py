@@ -3,12 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from tenfold.data.frames import to_series
+from tenfold.data.frames import table_of_columns, to_series
 from tenfold.data.reading import read_table
 from tenfold.data.table import ReadOptions, Table
-from tenfold.errors import TenfoldError, listing
+from tenfold.errors import TenfoldError, counted, listing
 from tenfold.options import Reading, name
 
 
@@ -33,13 +34,57 @@ def labelled_table(data: Any, target: Any, options: ReadOptions) -> tuple[Table,
     return _joined(table, to_series(target, column).to_frame()), data, column
 
 
-def test_table(test: Any, target: str | None, options: ReadOptions) -> tuple[Table, Any] | None:
-    """The table and source of the test rows. As (X, y), its labels take the target's name."""
+def with_role_columns(table: Table, options: Any) -> tuple[Table, dict[str, str]]:
+    """Weights, groups and times given as values become last columns. Also gives their names, by role."""
+    columns = {}
+    for role in ("weight", "group", "time"):
+        values = getattr(options, role, None)
+        if values is None or isinstance(values, str):
+            continue
+        if isinstance(values, list | tuple) and any(isinstance(cell, list | tuple) for cell in values):
+            values = np.array(values, dtype=object)  # so that its shape is checked
+        cells = to_series(values, f"{role}=")
+        if len(cells) != table.frame.height:
+            raise TenfoldError(
+                f"{role}= has {counted(len(cells), 'value')}, and {table.name} has "
+                f"{counted(table.frame.height, 'row')}. Give one value a row, or the name of a column."
+            )
+        own_name = name(getattr(values, "name", None))
+        column = own_name or role
+        if not (own_name in table.frame.columns and table.frame[column].equals(cells)):
+            while column.casefold() in map(str.casefold, table.frame.columns):
+                column += "_"
+            # Only a Series declares the order of its categories. Anything else may not be read twice.
+            added = table_of_columns(
+                table.name, [(column, values if hasattr(values, "dtype") else cells)], table.options
+            )
+            table = replace(
+                _joined(table, added.frame),
+                declared_categories=table.declared_categories | added.declared_categories,
+                declared_orders={**table.declared_orders, **added.declared_orders},
+            )
+        columns[role] = column
+    return table, columns
+
+
+def test_table(
+    test: Any, target: str | None, options: ReadOptions, weight: str | None = None
+) -> tuple[Table, Any] | None:
+    """The table and source of the test rows. As (X, y), its labels take the target's name.
+
+    `weight` is the column made of an array of weights, which says nothing about the test rows.
+    """
     if test is None:
         return None
     table, source, column = labelled_table(test, None, options)
     if column and target and column != target:
         table = replace(table, frame=table.frame.drop(target, strict=False).rename({column: target}))
+    if weight and table.match(weight) is None:
+        note = (
+            f'Each counts equally, as weight= is for training rows. To weigh them, add a column "{weight}".'
+        )
+        table = _joined(table, pl.DataFrame({weight: pl.ones(table.frame.height, eager=True)}))
+        table = replace(table, row_notes=(*table.row_notes, note))
     return table, source
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from tenfold._declaring import documents, takes
-from tenfold.api.arguments import labelled_table, test_table
+from tenfold.api.arguments import labelled_table, test_table, with_role_columns
 from tenfold.api.model import Model
 from tenfold.api.results import Record, Scored, Summarized, page_path, write_page
 from tenfold.arrays import to_json
@@ -76,10 +76,12 @@ def compare_with(
     options.steps.build()  # refuses a bad --select or --discretize before the table is read
     reading = options.build(ReadOptions)
     table, source, target = labelled_table(options.data, options.target, reading)
-    roles = options.build(Roles, target=target)
-    setup = set_up(table, source, roles, options, test_table(options.test, target, reading))
+    table, columns = with_role_columns(table, options)
+    roles = options.build(Roles, target=target, **columns)
+    test = test_table(options.test, target, reading, columns.get("weight"))
+    setup = set_up(table, source, roles, options, test)
     del table
-    result = Result(*run_comparison(setup, _Progress(warn), options.arguments()))
+    result = Result(*run_comparison(setup, _Progress(warn), options.arguments() | columns))
     if files := result._run.summary.files:
         result.report(files.report)
     return result

@@ -1,16 +1,18 @@
 """`tenfold.Model` and `tenfold.load_model`. Predicting imports no library that trains."""
 
 import os
+import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 import polars as pl
 
 from tenfold.api.arguments import read_options
+from tenfold.api.sklearn_calls import classes_for, inspecting, spelled_as
 from tenfold.arrays import Array
 from tenfold.data.reading import read_batches
 from tenfold.data.table import Table
@@ -23,11 +25,15 @@ from tenfold.store import model_file
 from tenfold.store.files import write_bytes
 from tenfold.store.run_folder import MODEL, RunFolder
 
+if TYPE_CHECKING:
+    from sklearn.utils import Tags
+
 
 class Model:
     """A fitted model, as given by `Result.model` and `load_model`.
 
-    It takes a raw table and matches columns by name. It can be pickled, and shared by threads.
+    It takes a raw table and matches columns by name. It can be pickled, and shared by threads. To
+    scikit-learn's scorers, displays and inspection tools it is a fitted classifier.
 
     Attributes
     ----------
@@ -60,8 +66,8 @@ class Model:
     @property
     def classes_(self) -> Array:
         """The classes, in the order of the columns of `predict_proba`."""
-        classes = self._fitted.target.classes
-        return np.array(classes, dtype=object if isinstance(classes[0], str) else None)
+        classes, order = classes_for(sys._getframe(1), self._fitted.target)
+        return classes[order]
 
     @property
     def features(self) -> dict[str, str]:
@@ -92,7 +98,8 @@ class Model:
         """
         if isinstance(data, Mapping) and not reading and (row := self._fitted.read_row(data)):
             return self._fitted.probabilities(row)
-        return np.concatenate([probabilities for _, probabilities in self._batches(data, reading)])
+        _, order = classes_for(sys._getframe(1), self._fitted.target)
+        return np.concatenate([probabilities for _, probabilities in self._batches(data, reading)])[:, order]
 
     def predict(self, data: Any, **reading: Any) -> Any:
         """Each row's class, by the model's decision rule.
@@ -117,13 +124,14 @@ class Model:
         'virginica'
         """
         decisions = self._fitted.rule.decide(self.predict_proba(data, **reading))
-        labels = decisions.astype(int) if decisions.ndim == 2 else self.classes_[decisions]
+        classes, _ = classes_for(sys._getframe(1), self._fitted.target)
+        labels = decisions.astype(int) if decisions.ndim == 2 else classes[decisions]
         if not hasattr(data, "iloc"):
             return labels
         import pandas
 
         if labels.ndim == 2:
-            return pandas.DataFrame(labels, index=data.index, columns=self.classes_)
+            return pandas.DataFrame(labels, index=data.index, columns=classes)
         return pandas.Series(labels, index=data.index, name="prediction")
 
     def predict_table(self, data: Any, *, copy: Names = None, **reading: Any) -> pl.DataFrame:
@@ -151,6 +159,80 @@ class Model:
         ['species', 'prediction', 'p_setosa']
         """
         return pl.concat(prediction_batches(self, data, copy, reading))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of `predict`. For any-of, the share of rows whose labels are all right.
+
+        Parameters
+        ----------
+        X : path, frame, array or dict
+            A table, as for `predict`.
+        y : array
+            The true classes. The number 1 stands for a class "1" that was read from a file.
+        sample_weight : array, optional
+            A weight for each row.
+
+        Returns
+        -------
+        float
+            From 0 to 1.
+
+        Examples
+        --------
+        >>> import tenfold
+        >>> model = tenfold.compare("example:iris", models="lda", folds=3, jobs=1).model
+        >>> model.score("example:iris", ["setosa"] * 50 + ["versicolor"] * 50 + ["virginica"] * 50) > 0.9
+        True
+        """
+        from sklearn.metrics import accuracy_score
+
+        target, decisions = self._fitted.target, self._fitted.rule.decide(self.predict_proba(X))
+        if target.any_of and set(target.names) <= set(getattr(y, "columns", ())):
+            y = y[list(target.names)]
+        predicted = decisions if target.any_of else spelled_as(y, target)[decisions]
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+
+    def fit(self, X: Any = None, y: Any = None, **_: Any) -> NoReturn:
+        """Refuse to be fitted again. scikit-learn's tools only take an object that has this method.
+
+        Parameters
+        ----------
+        X, y : object
+            Not used.
+
+        Raises
+        ------
+        TenfoldError
+            Always. `tenfold.Classifier` is the estimator that can be fitted.
+
+        Examples
+        --------
+        >>> import tenfold
+        >>> model = tenfold.compare("example:iris", models="lda", folds=3, jobs=1).model
+        >>> model.fit()  # doctest: +ELLIPSIS
+        Traceback (most recent call last):
+        tenfold.errors.TenfoldError: A Model is already fitted, and cannot be fitted again...
+        """
+        raise TenfoldError(
+            "A Model is already fitted, and cannot be fitted again. To train on other rows, use "
+            "tenfold.Classifier. To keep it as it is, wrap it in sklearn.frozen.FrozenEstimator."
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_clone__(self) -> Self:
+        return self  # it never changes, and `fit` then says what to use instead
+
+    def __sklearn_tags__(self) -> "Tags":
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        return Tags(
+            estimator_type="classifier",
+            target_tags=TargetTags(required=True),
+            classifier_tags=ClassifierTags(multi_label=self._fitted.target.any_of),
+            input_tags=InputTags(allow_nan=True, sparse=True, string=True),
+        )
 
     def with_rule(self, *, cost: Any = None, threshold: float | str | None = None) -> "Model":
         """The same model, deciding by other costs or at another threshold.
@@ -238,7 +320,7 @@ class Model:
             block = model.read(table, source, reader)
             drift.add(block)
             yield table, model.probabilities(block)
-        for message in (*reader.messages(), *drift.messages()):
+        for message in (*reader.messages(), *(() if inspecting() else drift.messages())):
             warnings.warn(message, TenfoldWarning, stacklevel=4)
 
 

@@ -197,7 +197,12 @@ def _logistic(settings: Settings, context: FitContext) -> Any:
     from sklearn.linear_model import LogisticRegression
 
     solver = "saga" if settings["l1_ratio"] else "lbfgs"
-    return LogisticRegression(**settings, solver=solver, max_iter=200, random_state=context.seed)
+    model = LogisticRegression(
+        l1_ratio=settings["l1_ratio"], solver=solver, max_iter=200, random_state=context.seed
+    )
+    if hasattr(model, "alpha"):  # scikit-learn 1.10 deprecates C for its inverse
+        return model.set_params(alpha=1 / settings["C"])
+    return model.set_params(C=settings["C"])
 
 
 @entry(
