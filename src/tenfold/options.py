@@ -265,6 +265,13 @@ class Options(Declared):
         choices=("refit", "average"),
         doc="Refit the delivered model on all rows, or average the splits' models.",
     )
+    deploy: str | None = option(
+        "Keep to what can be exported as {choices}.",
+        "Models",
+        "FORMAT",
+        choices=("sql", "onnx"),
+        doc="Keep to what `Model.export` can write in this form, so that the verdict describes the export.",
+    )
     select: str | None = option(
         "Keep N columns by chi2, mutual_info or correlation; add :diverse to avoid repeats.",
         "Features",
@@ -579,7 +586,22 @@ class PredictOptions(TableOutput):
 
 class ExportOptions(Declared):
     to: str = option("{choices}.", None, "FORMAT", default="onnx", choices=("onnx", "sql"))
-    out: Path | None = option("The file to write.", None, "FILE")
+    out: Path | None = option("The file to write (for sql, by default the screen).", None, "FILE")
+    table: Name = option("For sql: the table to read, such as loans or sales.loans.", None, "NAME")
+    dialect: Name = option(
+        "For sql: duckdb (default), postgres, sqlite or another of sqlglot's.", None, "NAME"
+    )
+    copy: NameList = option("For sql: columns to copy to the output.", None, "COLS")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.to == "sql" and not self.table:
+            raise TenfoldError("The query needs a table to read. Name it, as in `--table loans`.")
+        for flag, value in (("--table", self.table), ("--dialect", self.dialect), ("--copy", self.copy)):
+            if value and self.to != "sql":
+                raise TenfoldError(
+                    f"{flag} is for SQL, not {self.to.upper()}. Add `--to sql`, or leave it out."
+                )
 
 
 class DistributionOptions(Declared):

@@ -294,7 +294,15 @@ class Model:
         """
         model_file.save_model(self._fitted, Path(path))
 
-    def export(self, path: str | os.PathLike[str], to: str = "onnx") -> None:
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        to: str = "onnx",
+        *,
+        table: str | None = None,
+        dialect: str | None = None,
+        copy: Names = None,
+    ) -> None:
         """Write the whole model in a form that predicts without tenfold.
 
         Parameters
@@ -302,15 +310,26 @@ class Model:
         path : str or path
             The file to write.
         to : {"onnx", "sql"}, default "onnx"
-            An ONNX file runs with ONNX Runtime alone, in any language.
+            An ONNX file runs with ONNX Runtime alone, in any language. SQL is one SELECT, which gives the
+            columns of `predict_table`.
+        table : str, optional
+            For SQL, which needs it: the table to read, such as "loans" or "sales.loans".
+        dialect : str, optional
+            For SQL: "duckdb" (the default), "postgres", "sqlite" or another of sqlglot's dialects.
+        copy : str or list of str, optional
+            For SQL: columns of the table to put first.
 
         Examples
         --------
         >>> import tenfold
         >>> model = tenfold.compare("example:iris", models="lda", folds=3, jobs=1).model
         >>> model.export("iris.onnx", to="onnx")
+        >>> model.export("iris.sql", to="sql", table="flowers", dialect="postgres")
         """
-        export_model(self, ExportOptions(to=to, out=Path(path).expanduser()))
+        out = Path(path).expanduser()
+        write_bytes(
+            out, export_model(self, ExportOptions(to=to, out=out, table=table, dialect=dialect, copy=copy))
+        )
 
     def _batches(self, data: Any, reading: dict[str, Any]) -> Iterator[tuple[Table, Array]]:
         model = self._fitted
@@ -340,12 +359,18 @@ def prediction_batches(
         )
 
 
-def export_model(model: Model, options: ExportOptions) -> None:
+def export_model(model: Model, options: ExportOptions) -> bytes:
+    if options.to == "sql":
+        from tenfold.export.sql import sql_text
+
+        return sql_text(
+            model._fitted, options.table or "", options.dialect or "duckdb", options.copy
+        ).encode()
     from tenfold.export.onnx_file import onnx_bytes
 
     if options.out is None:
         raise TenfoldError("An ONNX model is not text. Name a file for it, as in `--out model.onnx`.")
-    write_bytes(options.out, onnx_bytes(model._fitted))
+    return onnx_bytes(model._fitted)
 
 
 def load_model(file: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) -> Model:

@@ -1,5 +1,6 @@
 """The subcommands. Each takes groups of options, and imports the API only when it runs."""
 
+import sys
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -74,12 +75,17 @@ def predict(stored: StoredModel, options: PredictOptions, reading: Reading) -> N
 def export(stored: StoredModel, options: ExportOptions) -> None:
     """Write a model as ONNX or SQL, to predict without tenfold."""
     from tenfold.api.model import export_model
+    from tenfold.store.files import write_bytes
     from tenfold.store.run_folder import RunFolder
     from tenfold.store.spreadsheet import check_apart
 
     check_apart(options.out, [stored.model, *RunFolder(stored.model).own_files()])
-    export_model(tenfold.load_model(stored.model, trusted=stored.trust), options)
-    tell(f"Wrote {options.out}")
+    content = export_model(tenfold.load_model(stored.model, trusted=stored.trust), options)
+    if options.out is None:
+        sys.stdout.buffer.write(content)  # in UTF-8 whatever the locale, as a changed letter is another name
+    else:
+        write_bytes(options.out, content)
+        tell(f"Wrote {options.out}")
 
 
 def predictions(stored: StoredRun, output: TableOutput) -> None:

@@ -1,4 +1,4 @@
-"""Which candidates take part, and which are too costly for this table."""
+"""Which candidates take part, and which are too costly for this table or cannot be exported."""
 
 import math
 from collections.abc import Iterable
@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tenfold.data.target import Target
-from tenfold.errors import TenfoldError, suggestion
+from tenfold.data.task import Task
+from tenfold.errors import TenfoldError, listing, suggestion
 from tenfold.features.encoder import Preprocessing
 from tenfold.features.selection import read_selection
-from tenfold.learners.candidate import Candidate, read_models
+from tenfold.findings.finding import Finding
+from tenfold.learners.candidate import OWN, Candidate, read_models
 from tenfold.learners.catalog import BASELINE, BLEND, FitSize
 from tenfold.options import Options
 from tenfold.runtime.schema import FeatureBlock
@@ -36,6 +38,12 @@ SECONDS_ALLOWED = {"quick": 20, "normal": 60, "thorough": 600}
 SECONDS_ALLOWED_IF_NAMED = 1800
 COSTLY_SECONDS = 0.75  # on a large table, a learner that is usually cheap is raced too
 
+# A query of size 40,000 took about 8 seconds to write, and as long again for DuckDB to plan.
+SQL_SIZE_ALLOWED = 75_000
+SQL_SIZE_ALLOWED_IF_NAMED = 1_000_000
+SHORTER_IN_SQL = {"boosting": "boosting(rounds=50,rate=0.2)"}  # tried where the usual one is too long
+SQL_COLUMNS = 500  # PostgreSQL's rows hold about 1,000 doubles, and a query needs room for its own columns
+
 
 @dataclass(frozen=True, eq=False)
 class Lineup:
@@ -43,6 +51,7 @@ class Lineup:
     skipped: dict[str, str]
     blend: bool
     seconds: dict[str, float]  # expected of one fit
+    findings: tuple[Finding, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -74,31 +83,93 @@ def find_model(name: str, names: list[str], option: str = "") -> str:
     raise TenfoldError(f'This run has no model "{name}". {suggestion(name, names, option, most=30)}')
 
 
-def make_lineup(options: Options, target: Target, block: FeatureBlock, training_rows: int) -> Lineup:
+def deployable(task: Task, options: Options) -> tuple[Task, list[Finding]]:
+    """The task without the columns that the export could not read."""
+    texts = [column.name for column in task.columns if column.kind == "text" and options.deploy == "sql"]
+    if not texts:
+        return task, []
+    fault = f"SQL cannot read the text in {listing(texts)}"
+    columns = tuple(column for column in task.columns if column.kind != "text")
+    if not columns:
+        raise TenfoldError(f"{fault}, and there is no other feature. Use `--deploy onnx`.")
+    message = f"{fault}, so --deploy sql leaves it out. `--deploy onnx` keeps text."
+    excluded = task.excluded | dict.fromkeys(texts, "text")
+    return replace(task, columns=columns, excluded=excluded), [Finding("not_deployed", None, message)]
+
+
+def make_lineup(
+    options: Options, target: Target, block: FeatureBlock, training_rows: int, splits: int = 1
+) -> Lineup:
     models = options.models
     default = LINEUPS[options.effort] + (TOP_DOWN[options.effort] if target.paths else "")
-    named = [
-        replace(candidate, steps=options.steps, balance=options.balance)
-        for candidate in read_models(default if models is None else models, target)
-    ]
+    copies = splits if options.final == "average" else 1  # of each member in the delivered model
+    steps, findings = _deployable_steps(options, len(block.columns), copies)
     allowed = SECONDS_ALLOWED[options.effort] if models is None else SECONDS_ALLOWED_IF_NAMED
-    shape = _shape(block, training_rows, target, options.steps)
+    shape = _shape(block, training_rows, target, steps)
     heads = len(target.classes) if target.any_of else 1
-    fitted = [candidate for candidate in named if candidate.kind not in (BASELINE, BLEND)]
+    named = read_models(default if models is None else models, target)
+    unexported = _unexported(named, options, shape, heads * copies)
+    if models is None and (shorter := [new for old, new in SHORTER_IN_SQL.items() if old in unexported]):
+        named = read_models([default, *shorter], target)
+        unexported = _unexported(named, options, shape, heads * copies)
+    fitted = [
+        replace(candidate, steps=steps, balance=options.balance)
+        for candidate in named
+        if candidate.kind not in (BASELINE, BLEND)
+    ]
     seconds = {each.name: heads * each.learner.seconds(each.settings, shape) for each in fitted}
     remedy = "name it in --models to run it" if models is None else "give it smaller settings or fewer rows"
     skipped = {
         name: f"too slow at this size, about {max(expected / 60, 1):,.0f} min a fit; {remedy}"
         for name, expected in seconds.items()
         if expected > allowed
-    }
+    } | unexported
     blend = any(candidate.kind == BLEND for candidate in named)
     if blend and len(fitted) < 2:
         raise TenfoldError("blend mixes the other models. Name at least two more in --models.")
     if fitted and len(skipped) == len(fitted):
         name, reason = next(iter(skipped.items()))
         raise TenfoldError(f"No model can run on this table. {name} is {reason}.")
-    return Lineup(tuple(each for each in fitted if each.name not in skipped), skipped, blend, seconds)
+    running = tuple(each for each in fitted if each.name not in skipped)
+    return Lineup(running, skipped, blend, seconds, findings)
+
+
+def _deployable_steps(
+    options: Options, columns: int, copies: int
+) -> tuple[Preprocessing, tuple[Finding, ...]]:
+    """Selects few enough columns for a database. Each copy of a model may choose other ones."""
+    asked, most = read_selection(options.select or f"mutual_info:{columns}"), SQL_COLUMNS // copies
+    if options.deploy != "sql" or columns <= SQL_COLUMNS or asked.count <= most:
+        return options.steps, ()
+    select = f"{asked.method}:{most}{':diverse' * asked.diverse}"
+    message = (
+        f"A query on {columns:,} columns is too wide for some databases, so --deploy sql keeps {most} in "
+        f"each split, as `--select {select}` does. The query's first step names the columns that it reads."
+    )
+    return replace(options.steps, select=select), (Finding("not_deployed", None, message),)
+
+
+def _unexported(named: list[Candidate], options: Options, shape: FitSize, copies: int) -> dict[str, str]:
+    """The candidates that `--deploy` rules out, with the reasons."""
+    reasons, sizes = {}, {}
+    for each in named:
+        if options.deploy is None or each.kind in (BASELINE, BLEND):
+            continue
+        size = each.learner.sql_size
+        if each.kind == OWN or (options.deploy == "sql" and size is None):
+            reasons[each.name] = f"not exportable as {options.deploy.upper()}; leave out --deploy to run it"
+        elif options.deploy == "sql" and size is not None:
+            sizes[each.name] = copies * size(each.settings, shape)
+    room: float = SQL_SIZE_ALLOWED if options.models is None else SQL_SIZE_ALLOWED_IF_NAMED
+    remedy = "name it in --models to run it" if options.models is None else "give it smaller settings"
+    # A blend may hold them all, so they share the room. The shortest always runs.
+    blended = any(each.kind == BLEND for each in named)
+    for place, name in enumerate(sorted(sizes, key=sizes.__getitem__)):
+        if place and sizes[name] > room:
+            reasons[name] = f"too long as SQL at this size; {remedy}"
+        elif blended:
+            room -= sizes[name]
+    return reasons
 
 
 def _shape(block: FeatureBlock, rows: int, target: Target, steps: Preprocessing) -> FitSize:

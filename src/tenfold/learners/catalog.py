@@ -5,7 +5,7 @@ function that builds its estimator. A builder imports its library late, to keep 
 
 The cost estimates are rough seconds on a typical core. They only order the fits and decide which are too
 slow to try. They depend on the table's shape alone, so every machine decides alike. The defaults that depend
-on the shape are rules of thumb.
+on the shape are rules of thumb, and so are the sizes in SQL, which count a query's tests and products.
 """
 
 import math
@@ -103,6 +103,11 @@ def _linear_seconds(settings: Settings, shape: FitSize) -> float:
     return 0.005 + shape.rows * (20 + shape.width) * shape.outputs * 5e-8
 
 
+def _linear_size(settings: Settings, shape: FitSize) -> float:
+    """The size in SQL of a weight for each column and class, which is the default estimate."""
+    return shape.columns * shape.outputs
+
+
 @dataclass(frozen=True)
 class Learner:
     """How to build one kind of estimator, and what the rest of the program needs to know about it."""
@@ -113,6 +118,7 @@ class Learner:
     style: EncodingStyle | None  # None: the caller's frame as it is
     build: Builder
     seconds: Callable[[Settings, FitSize], float] = _linear_seconds  # the estimated cost of one fit
+    sql_size: Callable[[Settings, FitSize], float] | None = _linear_size  # None: it has no form in SQL
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     costly: bool = False  # raced however small the table is
     embeds_rows: bool = False  # the fitted model holds training rows
@@ -162,6 +168,7 @@ _FOREST = _TREES | {"features": Parameter(None, "share of the columns tried at a
     NATIVE_DENSE,
     {"min_bucket": count(6, "the fewest rows of its class in an interval")},
     seconds=lambda settings, shape: shape.cells * 4e-7,
+    sql_size=lambda settings, shape: 1,
     readable=True,
 )
 def _oner(settings: Settings, context: FitContext) -> Any:
@@ -177,6 +184,7 @@ def _oner(settings: Settings, context: FitContext) -> Any:
     NATIVE,
     {"alpha": Parameter(1.0, "added to every count")},
     seconds=lambda settings, shape: shape.cells * 5e-8 + (shape.columns - shape.width) * 2e-5,
+    sql_size=lambda settings, shape: 3 * shape.columns * shape.classes,
 )
 def _naive_bayes(settings: Settings, context: FitContext) -> Any:
     from tenfold.learners.naive_bayes import MixedNaiveBayes
@@ -272,6 +280,7 @@ def _perceptron(settings: Settings, context: FitContext) -> Any:
         "bins": count(8, "ranges into which a number is cut", least=2, most=250),
     },
     seconds=lambda settings, shape: shape.rows * settings["epochs"] * 8e-6,
+    sql_size=lambda settings, shape: shape.columns * shape.classes * settings["bins"],
     readable=True,
     steps=("epochs", 10),
 )
@@ -291,6 +300,7 @@ def _winnow(settings: Settings, context: FitContext) -> Any:
         "min_rows": count(2, "the fewest rows that a rule must get right"),
     },
     seconds=lambda settings, shape: 0.05 + shape.cells * math.sqrt(shape.classes) * 1.5e-6,
+    sql_size=lambda settings, shape: shape.rows / 10,
     readable=True,
     inner_splits=True,
 )
@@ -298,6 +308,13 @@ def _ripper(settings: Settings, context: FitContext) -> Any:
     from tenfold.learners.ripper import Ripper
 
     return Ripper(kinds=list(context.kinds), **settings, random_state=context.seed)
+
+
+def _splits(settings: Settings, shape: FitSize, share: float) -> float:
+    """Of one tree, which with no limits would have that share of the rows as its leaves."""
+    return min(
+        shape.rows * share / math.sqrt(settings["min_leaf"] or 1), 2 ** min(settings["max_depth"] or 40, 40)
+    )
 
 
 @entry(
@@ -312,6 +329,7 @@ def _ripper(settings: Settings, context: FitContext) -> Any:
         "max_depth": _MAX_DEPTH,
     },
     seconds=lambda settings, shape: shape.cells * math.log2(shape.rows + 1) * 5e-8,
+    sql_size=lambda settings, shape: _splits(settings, shape, 0.1),
     readable=True,
 )
 def _tree(settings: Settings, context: FitContext) -> Any:
@@ -330,6 +348,7 @@ def _tree(settings: Settings, context: FitContext) -> Any:
         "weights": Parameter("uniform", "whether nearer ones count more", choices=("uniform", "distance")),
     },
     seconds=lambda settings, shape: 0.005 + shape.rows**2 / 9 * (30 + shape.width) * 1e-10,
+    sql_size=None,
     embeds_rows=True,
     memorizes=True,
 )
@@ -364,6 +383,7 @@ def _svm_seconds(settings: Settings, shape: FitSize) -> float:
         "degree": count(3, "of the polynomial kernel", most=10),
     },
     seconds=_svm_seconds,
+    sql_size=None,
     costly=True,
     embeds_rows=True,
     memorizes=True,
@@ -385,7 +405,15 @@ def _forest_seconds(settings: Settings, shape: FitSize) -> float:
     return settings["trees"] * _tree_seconds(shape, columns_tried)
 
 
-_FOREST_TRAITS = {"seconds": _forest_seconds, "costly": True, "memorizes": True}
+_FOREST_TRAITS = {
+    "seconds": _forest_seconds,
+    "sql_size": lambda settings, shape: settings["trees"] * _splits(settings, shape, 0.15),
+    "costly": True,
+    "memorizes": True,
+}
+_EXTRA_TRAITS = _FOREST_TRAITS | {
+    "sql_size": lambda settings, shape: settings["trees"] * _splits(settings, shape, 0.35)
+}
 
 
 @entry("bagging", "trees on bootstrap samples", 68, FILLED, _TREES, **_FOREST_TRAITS)
@@ -404,7 +432,7 @@ def _forest(settings: Settings, context: FitContext) -> Any:
     return Forest(settings["trees"], features, settings["max_depth"], min_leaf, random_state=context.seed)
 
 
-@entry("extra_trees", "extremely randomized trees", 71, FILLED, _FOREST, **_FOREST_TRAITS)
+@entry("extra_trees", "extremely randomized trees", 71, FILLED, _FOREST, **_EXTRA_TRAITS)
 def _extra_trees(settings: Settings, context: FitContext) -> Any:
     # Random thresholds are cheap and weak, so more columns are tried than in a forest.
     share = settings["features"] or min(2 / math.sqrt(context.shape.columns), 0.7)
@@ -422,6 +450,9 @@ def _extra_trees(settings: Settings, context: FitContext) -> Any:
         "max_depth": _MAX_DEPTH,
     },
     seconds=lambda settings, shape: settings["rounds"] * _tree_seconds(shape, shape.width / 3),
+    sql_size=lambda settings, shape: (
+        settings["rounds"] * min(2 ** min(settings["max_depth"] or 1, 40) * shape.classes, shape.rows)
+    ),
     costly=True,
     memorizes=True,
     steps=("rounds", 100),
@@ -458,6 +489,11 @@ def _boosting_seconds(settings: Settings, shape: FitSize) -> float:
     return trees * (2e-4 + shape.columns * 1e-6 + shape.rows * (20 + shape.width) * 1.5e-9)
 
 
+def _boosting_size(settings: Settings, shape: FitSize) -> float:
+    chosen = _boosting_settings(settings, shape)
+    return chosen["rounds"] * shape.outputs * (chosen["leaves"] - 1)
+
+
 @entry(
     "boosting",
     "gradient-boosted trees (LightGBM)",
@@ -471,6 +507,7 @@ def _boosting_seconds(settings: Settings, shape: FitSize) -> float:
         "randomized": Parameter(False, "try one random cut for each column, which smooths the model"),
     },
     seconds=_boosting_seconds,
+    sql_size=_boosting_size,
     costly=True,
     memorizes=True,
     steps=("rounds", 400),
@@ -507,6 +544,7 @@ def _mlp_seconds(settings: Settings, shape: FitSize) -> float:
         "epochs": count(None, "passes over the rows"),
     },
     seconds=_mlp_seconds,
+    sql_size=None,
     costly=True,
     steps=("epochs", 100),
 )
