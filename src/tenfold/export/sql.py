@@ -37,6 +37,7 @@ MOST_COLUMNS = {"postgres": 1600, "sqlite": 2000}  # the engines' own limits
 MOST_NESTING = 75  # places on SQLite's parser stack, which has 100, some of them taken by the WITH
 MOST_OPERANDS = 50  # of one sum or GREATEST; SQLite allows 127 arguments, and a depth of 1,000
 MOST_REPEATED = 2_000_000  # terms written twice to make a query narrower; a rule of thumb
+LARGE_TREE = 300  # in terms; DuckDB plans a sum of larger ones much faster if each is a column
 MANY_TESTS = 200_000  # which take about a minute to write
 # PostgreSQL raises an error where a result overflows or underflows, so these keep clear of that.
 LARGEST_EXPONENT = 700.0
@@ -489,6 +490,10 @@ class _Plan:
         nesting: dict[Term, int] = {}
         sizes: dict[Term, int] = {}
         for term in self._terms:
+            for each in term.arguments if term.name == "add" else ():
+                if each.name == "case" and sizes[each] > LARGE_TREE and each not in inlined:
+                    self.columns.add(each)
+                    repeated.append(each)
             own = 6 if term.name in ("case", "choose") else 4  # places on the stack
             for each in term.arguments:
                 if nesting[each] + own > MOST_NESTING:
