@@ -129,7 +129,8 @@ WEIGHT = option(
     "Sampling weights, for fitting and scoring.",
     "Task",
     "COL",
-    doc="The column of sampling weights, for fitting and scoring.",
+    accepts="str or array",
+    doc="Sampling weights, for fitting and scoring: a column, or one a row.",
 )
 COST = option(
     "TRUE=V for each mistake on a class, TRUE:PREDICTED=V for one, or a CSV file.",
@@ -211,11 +212,7 @@ class LabelledData(Declared, kw_only=False):
 
 class _CompareTask(LabelledData):
     positive: object = POSITIVE
-    weight: NameOrValues = replace(
-        WEIGHT,
-        accepts="str or array",
-        doc="Sampling weights, for fitting and scoring: a column, or one a row.",
-    )
+    weight: NameOrValues = WEIGHT
 
 
 class Options(Declared):
@@ -397,8 +394,8 @@ class CompareOptions(Options, ColumnOptions, _CompareTask):
 
 
 class _InspectTask(LabelledData):
-    weight: Name = WEIGHT
-    group: Name = option("The column that marks related rows.", "Task", "COL")
+    weight: NameOrValues = WEIGHT
+    group: NameOrValues = option("The column that marks related rows.", "Task", "COL", accepts="str or array")
 
 
 class InspectOptions(ColumnOptions, _InspectTask):
@@ -445,12 +442,19 @@ class _EvaluateTask(Declared, kw_only=False):
     cost: Any = COST
     threshold: float | str | None = THRESHOLD
     beta: float = BETA
-    weight: Name = option("Sampling weights.", "Task", "COL", doc="The column of sampling weights.")
-    group: Name = option(
+    weight: NameOrValues = option(
+        "Sampling weights.",
+        "Task",
+        "COL",
+        accepts="str or array",
+        doc="Sampling weights: a column, or one a row.",
+    )
+    group: NameOrValues = option(
         "Rows that share a value are not independent.",
         "Task",
         "COL",
-        doc="Rows that share this column's value are not independent.",
+        accepts="str or array",
+        doc="Rows that share a value in this column, or array, are not independent.",
     )
     by: Names = replace(BY, cli=list[str])  # split later, since a column's name may hold a comma
 

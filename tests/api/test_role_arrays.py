@@ -91,3 +91,12 @@ def test_test_rows_count_equally_unless_they_have_weights_of_their_own():
     own = compare(TABLE, weight=weights, test=new.with_columns(weights), folds=3)
     assert not messages(own, "test_cells")
     assert own.verdict.test.estimates.accuracy.value == pytest.approx(own.model.score(new, new["y"], weights))
+
+
+@pytest.mark.parametrize("role", ["weight", "group"])
+def test_inspect_and_evaluate_take_values_too(role):
+    for job, options in ((tenfold.inspect, {}), (tenfold.evaluate, {"score": "x0", "positive": "b"})):
+        given = job(TABLE, "y", **options, **{role: VALUES[role]})
+        assert given.summary == job(with_column(role, role), "y", **options, **{role: role}).summary
+        with pytest.raises(tenfold.TenfoldError, match=f"{role}= has 2 values"):
+            job(TABLE, "y", **options, **{role: [1, 2]})

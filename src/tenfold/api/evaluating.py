@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from tenfold._declaring import takes
-from tenfold.api.arguments import labelled_table
+from tenfold.api.arguments import labelled_table, with_role_columns
 from tenfold.api.results import Scored, texts
 from tenfold.arrays import to_json
 from tenfold.data.table import ReadOptions, Table
@@ -48,11 +48,12 @@ def evaluate(options: EvaluateOptions) -> "Evaluation":
             f"{table.name} has {listing(table.frame.columns, 12)}."
         )
     truth = table.find(truth, "--truth")
+    table, columns = with_role_columns(table, options)
+    roles = {"weight": options.weight, "group": options.group} | columns
     request = options.build(
         Request,
         truth=truth,
-        weight=None if options.weight is None else table.find(options.weight, "--weight"),
-        group=None if options.group is None else table.find(options.group, "--group"),
+        **{role: table.find(name, f"--{role}") for role, name in roles.items() if name is not None},
         sources=_sources(table, truth, options),
         by=_columns(table, options.by, "--by"),
         seed=int(options.seed),

@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from tenfold._declaring import takes
-from tenfold.api.arguments import labelled_table
+from tenfold.api.arguments import labelled_table, with_role_columns
 from tenfold.api.results import WithFindings
 from tenfold.arrays import to_json
 from tenfold.data.profile import STATISTICS
@@ -52,7 +52,8 @@ def inspect(options: InspectOptions) -> "Inspection":
     discretization = None if options.discretize is None else read_discretization(options.discretize)
     reading = options.build(ReadOptions)
     table, _, target = labelled_table(options.data, options.target, reading)
-    roles = options.build(Roles, target=target)
+    table, columns = with_role_columns(table, options)
+    roles = options.build(Roles, target=target, **columns)
     return Inspection(inspection_summary(table, roles, discretization))
 
 
