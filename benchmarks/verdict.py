@@ -1,14 +1,18 @@
-"""Does the verdict hold up? The default line-up on synthetic distributions whose truth is known.
+"""Does the verdict hold up? The real comparison, on tables whose truth is known.
 
-python benchmarks/verdict.py WORK_FOLDER [--replications 100]
+python benchmarks/verdict.py WORK_FOLDER [--runs 200] [--effort quick] [--only TEXT] [--name N] [--beside N]
 
-Each replication draws a table, runs the real comparison, and scores the delivered model on 4,000 new rows,
-weighted by their exact class probabilities. It resumes where it stopped.
+Each run draws a table, compares the line-up, and scores the delivered model on new rows. It resumes where it
+stopped. The fits are kept in the folder, so a changed verdict can be judged under another --name with no
+more fitting, and shown --beside the earlier one. TENFOLD_DATA names the folder of public tables.
 """
 
 import argparse
+import os
+import pickle
+import zlib
 from dataclasses import asdict, dataclass
-from itertools import product
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -18,161 +22,244 @@ from measuring import markdown, store, stored
 from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
-from tenfold.comparison import delivery
 from tenfold.comparison.job import compare_candidates
 from tenfold.comparison.race import Observer
 from tenfold.comparison.setup import set_up
 from tenfold.data.reading import read_table
 from tenfold.data.task import Roles
 from tenfold.options import Options
+from tenfold.runtime.schema import InputReader
 from tenfold.scoring.metrics import Scorer
+from tenfold.training.fit import Job
 from tenfold.validation.executors import InProcess
 
+DATA = Path(os.environ.get("TENFOLD_DATA", "."))
 COLUMNS = 6
-NEW_ROWS = 4000
-GROUP_ROWS = 5
-SIZES = (100, 500)
-SEED = 1  # the method was developed on the draws of seed 0
+NEW_ROWS = 3000
+ALIKE = 5  # the rows of a group, or of a moment in time
+LARGE_TABLES = ("credit_data", "hpc_jobs", "mushroom", "mammography", "letter", "occupancy", "adult")
+OBJECTIVES = {
+    "log loss": {},
+    "cost": {"cost": {1: 5}},
+    "F1": {"metric": "f1"},
+    "MCC": {"metric": "mcc"},
+    "specificity": {"threshold": "specificity=0.9"},
+}
 
 
 @dataclass(frozen=True)
-class World:
-    """Gaussian classes. With groups, rows share most of their noise and usually their class."""
+class Gaussians:
+    """Synthetic classes, each shifted by `gap` in a column of its own. A gap of 0 is noise."""
 
+    rows: int
     shares: tuple[float, ...]
-    grouped: bool = False
-    objectives: tuple[dict, ...] = ({},)
+    gap: float
+    order: str = ""  # group, time or periods. In the first two, neighbours share most noise and their class
+    objectives: tuple[str, ...] = ("log loss",)
 
-    def draw(
-        self, rows: int, signal: bool, rng: np.random.Generator, size: int
-    ) -> tuple[pl.DataFrame, np.ndarray]:
-        classes, group = len(self.shares), np.arange(rows) // size
+    def draw(self, number: int, rng: np.random.Generator) -> tuple[pl.DataFrame, Roles, pl.DataFrame, dict]:
+        """The table, its roles, new rows, and each class's probability in those."""
+        table = self._rows(self.rows, ALIKE if self.order in ("group", "time") else 1, rng)[0]
+        new, posterior = self._rows(NEW_ROWS, 1, rng)
+        at, roles = np.arange(self.rows), {"positive": 1} if len(self.shares) == 2 else {}
+        if self.order:
+            places = {"group": at // ALIKE, "time": at, "periods": at * 3 // self.rows}[self.order]
+            table = table.with_columns(place=places)
+            roles["group" if self.order == "group" else "time"] = "place"
+        return table, Roles("y", **roles), new, {str(code): each for code, each in enumerate(posterior.T)}
+
+    def _rows(self, rows: int, alike: int, rng: np.random.Generator) -> tuple[pl.DataFrame, np.ndarray]:
+        classes, group = len(self.shares), np.arange(rows) // alike
         own, shared = (rng.choice(classes, rows, p=self.shares) for _ in range(2))
         truth = np.where(rng.random(rows) < 0.8, shared[group], own)
         noise = 0.6 * rng.normal(size=(rows, COLUMNS)) + 0.8 * rng.normal(size=(rows, COLUMNS))[group]
-        # Each class has a column in which it is shifted, and all but the first are wider in the last column.
-        means, spreads = signal * 1.4 * np.eye(classes, COLUMNS), np.ones((classes, COLUMNS))
-        spreads[1:, -1] += signal
+        means, spreads = self.gap * np.eye(classes, COLUMNS), np.ones((classes, COLUMNS))
+        spreads[1:, -1] += self.gap > 0  # so that the best boundary is curved
         values = means[truth] + spreads[truth] * noise
         logs = (-0.5 * ((values[:, None] - means) / spreads) ** 2 - np.log(spreads)).sum(axis=2)
-        table = pl.DataFrame(values).with_columns(y=truth, group=group)
-        return table, softmax(logs + np.log(self.shares), axis=1)
+        return pl.DataFrame(values).with_columns(y=truth), softmax(logs + np.log(self.shares), axis=1)
 
 
-WORLDS = {
-    "two classes": World((0.7, 0.3), objectives=({}, {"cost": {1: 5}}, {"metric": "f1"}, {"metric": "mcc"})),
-    "four classes": World((0.3, 0.3, 0.2, 0.2)),
-    "groups": World((0.5, 0.5), grouped=True),
+@dataclass(frozen=True)
+class Samples:
+    """Rows of the large public tables in turn, with other rows as the truth."""
+
+    rows: int
+    objectives: tuple[str, ...] = ("log loss",)
+    gap: float = 1.0
+
+    def draw(self, number: int, rng: np.random.Generator) -> tuple[pl.DataFrame, Roles, pl.DataFrame, dict]:
+        whole, target = _public(LARGE_TABLES[number % len(LARGE_TABLES)])
+        order = rng.permutation(len(whole))
+        while (table := whole[order[: self.rows]])[target].n_unique() < 2:
+            order = rng.permutation(len(whole))
+        new = whole[order[self.rows :][:NEW_ROWS]]
+        return (
+            table,
+            Roles(target),
+            new,
+            {name: (new[target] == name).to_numpy() for name in set(table[target])},
+        )
+
+
+@cache
+def _public(name: str) -> tuple[pl.DataFrame, str]:
+    suite = pl.read_csv(DATA / "suite.csv")
+    entry = suite.filter(pl.col("file").str.starts_with(f"suite/{name}.")).row(0, named=True)
+    return pl.read_csv(DATA / entry["file"], infer_schema=False, null_values=["NA", "?"]), entry["target"]
+
+
+SIGNALS, TWO, EVEN = {"noise": 0.0, "signal": 1.4}, (0.7, 0.3), (0.5, 0.5)
+SETTINGS = {
+    f"{name}, {signal}, {rows}": Gaussians(rows, shares, gap, **more)
+    for name, shares, sizes, more in [
+        ("two classes", TWO, (100,), {"objectives": tuple(OBJECTIVES)}),
+        ("two classes", TWO, (500,), {"objectives": ("log loss", "cost", "F1")}),
+        ("four classes", (0.3, 0.3, 0.2, 0.2), (100,), {}),
+        ("even classes", EVEN, (30,), {}),
+        ("groups", EVEN, (100, 500), {"order": "group"}),
+        ("time", EVEN, (500,), {"order": "time"}),
+    ]
+    for signal, gap in SIGNALS.items()
+    for rows in sizes
+} | {
+    "three periods, signal, 600": Gaussians(600, TWO, 1.4, "periods"),
+    "rare class, signal, 300": Gaussians(300, (0.95, 0.05), 1.4, objectives=("log loss", "F1")),
+    "nearly separable, 150": Gaussians(150, TWO, 3.3),
+    "real tables, 150": Samples(150),
+    "real tables, 500": Samples(500),
 }
 
 
 class Remembering(InProcess):
-    """The objectives of a replication share their fits, as they would through a run folder."""
-
-    def __init__(self, problem) -> None:
+    def __init__(self, problem, fits: dict) -> None:
         super().__init__(problem)
-        self.fits = {}
+        self.fits = fits
 
     def run(self, jobs, limit=None):
         for job in jobs:
-            key = job.candidate.name, job.split and job.split.fingerprint, job.keep
-            if key not in self.fits:
+            if (key := (job.candidate.name, job.split.fingerprint)) not in self.fits:
                 [(_, self.fits[key])] = super().run([job])
             yield job, self.fits[key]
 
-
-def replicate(name: str, signal: bool, rows: int, number: int) -> dict:
-    world = WORLDS[name]
-    rng = np.random.default_rng([list(WORLDS).index(name), signal, rows, number, SEED])
-    table = read_table(world.draw(rows, signal, rng, GROUP_ROWS if world.grouped else 1)[0])
-    new, posterior = world.draw(NEW_ROWS, signal, rng, 1)
-    roles = (
-        Roles("y", group="group")
-        if world.grouped
-        else Roles("y", drop=("group",), positive=1 if posterior.shape[1] == 2 else None)
-    )
-    executor, answers = None, {}
-    for options in world.objectives:
-        setup = set_up(table, None, roles, Options(**options, seed=number))
-        executor = executor or Remembering(setup.problem)
-        with threadpool_limits(1):
-            standings, verdict, spec = compare_candidates(setup, executor, Observer())
-            fits = dict(executor.run(delivery.final_jobs(spec, setup.plan)))
-        scored, objective, block = standings.models[spec.name], setup.objective, setup.problem.rows.block
-        model = delivery.assemble(spec, fits, scored.held, objective, scored.outcomes, setup.schema, block)
-        # Each new row appears once for each class, weighted by that class's exact probability.
-        probabilities = model.probabilities(read_table(new)).repeat(posterior.shape[1], axis=0)
-        truth = np.tile(np.arange(posterior.shape[1]), NEW_ROWS)
-        scorer = Scorer(
-            objective.outcomes(truth, probabilities, model.rule.decide(probabilities)), posterior.ravel()
-        )
-        estimates = {
-            metric: asdict(each) | {"true": float(scorer.value(metric))}
-            for metric, each in verdict.estimates.items()
-        }
-        answers[objective.metric_name] = {"beats": verdict.beats_baseline, "estimates": estimates}
-    return {"key": [name, signal, rows, number], "answers": answers}
+    def on_new_rows(self, candidate, setup, new: pl.DataFrame) -> np.ndarray:
+        if candidate.name not in self.fits:
+            [(_, fit)] = super().run([Job(candidate, None, keep=True)])
+            matrix = fit.fitted.encoder.transform(InputReader(setup.schema).read(read_table(new)))
+            self.fits[candidate.name] = fit.fitted.scores(matrix, setup.problem.link)
+        return self.fits[candidate.name]
 
 
-def table_of_results(records: list[dict]) -> str:
-    rows = []
-    for name, signal, size in product(WORLDS, (False, True), SIZES):
-        found = [record["answers"] for record in records if record["key"][:3] == [name, signal, size]]
-        for metric in found[0] if found else ():
-            answers = [each[metric] for each in found]
-            estimates = [answer["estimates"] for answer in answers]
-            accuracy, chosen = (_measures(estimates, each) for each in ("accuracy", metric))
-            lowest = min((_measures(estimates, each)[0], each) for each in estimates[0])
-            rows.append(
-                [
-                    f"{name}, {'signal' if signal else 'noise'}",
-                    str(size),
-                    metric,
-                    str(len(answers)),
-                    *(
-                        f"{cover:.0%} / {bias:+.3f} / {width:.2f}"
-                        for cover, bias, width in (accuracy, chosen)
-                    ),
-                    f"{lowest[0]:.0%}",
-                    f"{np.mean([answer['beats'] for answer in answers]):.0%}",
-                ]
-            )
-    header = [
-        "Setting",
-        "Rows",
-        "Ranked by",
-        "Runs",
-        "Accuracy",
-        "That metric",
-        "Lowest coverage",
-        "Beats guessing",
+def comparisons(work: Path, effort: str, setting: str, number: int):
+    """For each objective: its name, the setup, the executor, and a function that scores a model truly."""
+    rng = np.random.default_rng([zlib.crc32(setting.encode()), number])
+    frame, roles, new, posterior = SETTINGS[setting].draw(number, rng)
+    table, kept = read_table(frame), work / "fits" / f"{effort}, {setting}, {number}.pickle"
+    fits = pickle.loads(kept.read_bytes()) if kept.exists() else {}
+    for objective in SETTINGS[setting].objectives:
+        setup = set_up(table, None, roles, Options(**OBJECTIVES[objective], effort=effort, seed=number))
+        executor, known = Remembering(setup.problem, fits), len(fits)
+
+        def truly(spec, setup=setup, executor=executor) -> Scorer:
+            """Each new row appears once for each class, weighted by that class's probability."""
+            weights = np.column_stack([posterior[name] for name in setup.task.target.names])
+            rows, truth = np.nonzero(weights)
+            raw = [executor.on_new_rows(candidate, setup, new)[rows] for candidate in spec.candidates]
+            given = np.tile(setup.task.class_shares, (len(rows), 1))
+            given = spec.probabilities(raw, setup.problem.link) if raw else given
+            outcomes = setup.objective.outcomes(truth, given, spec.rule.decide(given))
+            return Scorer(outcomes, weights[rows, truth])
+
+        yield objective, setup, executor, truly
+        if len(fits) > known:
+            kept.write_bytes(pickle.dumps(fits))
+
+
+def judged(work: Path, effort: str, setting: str, number: int) -> dict:
+    answers = {}
+    with threadpool_limits(1):
+        for objective, setup, executor, truly in comparisons(work, effort, setting, number):
+            _, verdict, spec = compare_candidates(setup, executor, Observer())
+            scorer = truly(spec)
+            estimates = {
+                metric: asdict(each) | {"true": float(scorer.value(metric))}
+                for metric, each in verdict.estimates.items()
+            }
+            answers[objective] = {"beats": verdict.beats_baseline, "estimates": estimates}
+    return {"key": [setting, number], "answers": answers}
+
+
+def _intervals(answers: list[dict], metric: str) -> np.ndarray:
+    """Whether it covers, its bias and its width, in each run where the estimate and the truth are defined."""
+    parts = [
+        [each["estimates"][metric][part] for part in ("value", "low", "high", "true")] for each in answers
     ]
-    return markdown(header, rows)
-
-
-def _measures(estimates: list[dict], metric: str) -> tuple[float, float, float]:
-    """Coverage, bias and mean width, over the runs in which the estimate and the truth are defined."""
-    values = np.array(
-        [[each[metric][part] for part in ("value", "low", "high", "true")] for each in estimates], float
-    )
+    values = np.array(parts, float)
     value, low, high, true = values[~np.isnan(values).any(axis=1)].T
-    return np.mean((low - 1e-9 <= true) & (true <= high + 1e-9)), np.mean(value - true), np.mean(high - low)
+    return np.column_stack([(low - 1e-9 <= true) & (true <= high + 1e-9), value - true, high - low])
+
+
+def table_of_results(records: list[dict], earlier: list[dict]) -> str:
+    before = {tuple(record["key"]): record["answers"] for record in earlier}
+    rows, covered, widths, on_noise = [], [], {"accuracy": [], "log_loss": []}, []
+    for setting, world in SETTINGS.items():
+        found = [record for record in records if record["key"][0] == setting]
+        for objective in world.objectives if found else ():
+            answers = [record["answers"][objective] for record in found]
+            paired = [
+                (each, before.get(tuple(record["key"]))) for each, record in zip(answers, found, strict=True)
+            ]
+            paired = [(each, old[objective]) for each, old in paired if old]
+            cells = [setting, objective, str(len(answers))]
+            for metric in (
+                "accuracy",
+                "recall" if objective == "specificity" else next(iter(answers[0]["estimates"])),
+            ):
+                cover, bias, width = _intervals(answers, metric).mean(axis=0)
+                covered.append(cover)
+                cells.append(f"{cover:.1%} / {bias:+.3f} / {width:.2f}")
+                if paired:
+                    new, old = (_intervals(side, metric)[:, 2].mean() for side in zip(*paired, strict=True))
+                    widths.get(metric, []).append(new / old)
+                    cells[-1] += f" ({new / old:.2f})"
+            beats = np.mean([each["beats"] for each in answers])
+            on_noise += [beats] * (not world.gap)
+            cells.append(
+                f"{beats:.1%}" + (f" ({np.mean([old['beats'] for _, old in paired]):.1%})" if paired else "")
+            )
+            rows.append(cells)
+    header = ["Setting, rows", "Objective", "Runs", "Accuracy", "The objective's metric", "Beats guessing"]
+    lines = [
+        markdown(header, rows),
+        f"\nCoverage: {np.mean(covered):.1%} overall, {min(covered):.1%} at least.",
+    ]
+    lines += [
+        f"Width for {name}: {np.mean(each):.2f} of the earlier." for name, each in widths.items() if each
+    ]
+    return "\n".join([*lines, f"Beats guessing on noise: {np.mean(on_noise or 0):.2%}."])
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--replications", type=int, default=100)
+    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--first", type=int, default=0, help="the number of the first run, which seeds it")
+    parser.add_argument("--effort", default="quick")
+    parser.add_argument("--only", nargs="+", default=[""], help="settings whose names hold one of these")
+    parser.add_argument("--name", default="today")
+    parser.add_argument("--beside", default="")
     given = parser.parse_args()
-    given.work.mkdir(parents=True, exist_ok=True)
-    results = given.work / "verdict.jsonl"
+    (given.work / "fits").mkdir(parents=True, exist_ok=True)
+    results, earlier = (given.work / f"{given.effort}-{name}.jsonl" for name in (given.name, given.beside))
+    settings = [setting for setting in SETTINGS if any(text in setting for text in given.only)]
+    wanted = [(setting, given.first + number) for number in range(given.runs) for setting in settings]
     done = {tuple(record["key"]) for record in stored(results)}
-    settings = list(product(WORLDS, (False, True), SIZES))
-    wanted = [(*setting, number) for number in range(given.replications) for setting in settings]
-    runs = (delayed(replicate)(*key) for key in wanted if key not in done)
+    runs = (delayed(judged)(given.work, given.effort, *key) for key in wanted if key not in done)
     for record in Parallel(-1, return_as="generator_unordered")(runs):
         store(results, record)
-    print(table_of_results(stored(results)))
+    print(
+        table_of_results([each for each in stored(results) if tuple(each["key"]) in wanted], stored(earlier))
+    )
 
 
 if __name__ == "__main__":
