@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from databases import columns_read
 from sklearn.linear_model import LogisticRegression
-from support import blobs, compare, row_of
+from support import blobs, compare, messages, mixed, row_of
 
 import tenfold
 from tenfold.comparison import lineup
@@ -50,3 +50,20 @@ def test_a_wide_table_keeps_few_columns(monkeypatch, select):
     monkeypatch.setattr(lineup, "SQL_COLUMNS", 4)
     result = compare(blobs(columns=12), deploy="sql", select=select, folds=2)
     assert len(columns_read(query_of(result))) == 4
+    assert f"--select {(select or 'mutual_info').partition(':')[0]}:4" in messages(result, "not_deployed")[0]
+
+
+def test_averaged_models_share_the_columns(monkeypatch):
+    monkeypatch.setattr(lineup, "SQL_COLUMNS", 6)
+    result = compare(blobs(columns=30), deploy="sql", final="average", folds=3)
+    assert len(columns_read(query_of(result))) <= 6
+
+
+def test_text_is_left_out_of_sql_alone():
+    table, options = mixed().select("size", "words", "two"), {"kind": "words=text", "folds": 2}
+    result = compare(table, "two", deploy="sql", test=table, out="run", **options)
+    assert '"words"' in messages(result, "not_deployed")[0]
+    assert columns_read(query_of(tenfold.load_run("run"))) == ["size"]
+    assert "words" in compare(table, "two", deploy="onnx", **options).model.features
+    with pytest.raises(tenfold.TenfoldError, match="no other feature"):
+        compare(table.drop("size"), "two", deploy="sql", **options)

@@ -22,6 +22,7 @@ def before_fitting(setup: Setup) -> Iterator[Finding]:
     task, plan, options = setup.task, setup.plan, setup.options
     folds = min(plan.folds, 10) if plan.folds > 1 else 10
     yield from table_findings(task, setup.problem.rows.block, folds, options.splits is not None)
+    yield from setup.lineup.findings
     asked = folds_wanted(task, options)
     if plan.scheme == "kfold" and options.validation == "kfold" and task.folds is None and plan.folds < asked:
         units = "rows" if task.groups is None else "groups"

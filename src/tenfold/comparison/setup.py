@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.comparison.lineup import Lineup, make_lineup
+from tenfold.comparison.lineup import Lineup, deployable, make_lineup
 from tenfold.data.table import Table
 from tenfold.data.task import Roles, Task, make_task
 from tenfold.errors import TenfoldError
@@ -75,7 +75,7 @@ class Setup:
 def set_up(
     table: Table, source: Any, roles: Roles, options: Options, test: tuple[Table, Any] | None = None
 ) -> Setup:
-    task = make_task(table, roles)
+    task, left_out = deployable(make_task(table, roles), options)
     ranking = next((name for name in BOOTSTRAP_ERRORS if name == str(options.metric).lower()), None)
     metric = "error" if ranking else options.metric
     objective = Objective.asked(task.target, metric, options.cost, options.threshold, options.beta)
@@ -85,7 +85,8 @@ def set_up(
     schema = InputSchema.of(task.frame, task.columns)
     block = schema.encode(task.frame)
     training_rows = len(plan.splits[-1].training_rows(len(block)))
-    lineup = make_lineup(options, task.target, block, training_rows)
+    lineup = make_lineup(options, task.target, block, training_rows, len(plan.splits))
+    lineup = replace(lineup, findings=(*left_out, *lineup.findings))
     deliver = options.deliver
     if deliver not in ("best", "simplest"):
         deliver = lineup.find(deliver, "--deliver")
