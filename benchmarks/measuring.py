@@ -12,7 +12,7 @@ import psutil
 SAMPLE_SECONDS = 0.25
 
 
-def measured(command: list[str | Path], log: Path, cwd: Path | None = None) -> dict[str, float]:
+def measured(command: list, log: Path, cwd: Path | None = None, env: dict | None = None) -> dict[str, float]:
     """Memory is that of all its processes together, with a shared page counted once."""
     peak, over = 0, threading.Event()
 
@@ -25,7 +25,9 @@ def measured(command: list[str | Path], log: Path, cwd: Path | None = None) -> d
 
     with log.open("w") as output:
         started = time.perf_counter()
-        process = psutil.Popen(list(map(str, command)), stdout=output, stderr=subprocess.STDOUT, cwd=cwd)
+        process = psutil.Popen(
+            list(map(str, command)), stdout=output, stderr=subprocess.STDOUT, cwd=cwd, env=env
+        )
         threading.Thread(target=watch, args=(process,), daemon=True).start()
         code = process.wait()
         seconds = time.perf_counter() - started
@@ -33,6 +35,17 @@ def measured(command: list[str | Path], log: Path, cwd: Path | None = None) -> d
     if code:
         raise RuntimeError(f"{command[0]} exited with {code}: see {log}")
     return {"seconds": seconds, "mebibytes": peak / 2**20}
+
+
+def checked_out(commit: str, work: Path) -> Path:
+    """A folder that holds this project as it was at a commit."""
+    folder = work / "releases" / commit
+    if not folder.exists():
+        subprocess.run(
+            ["git", "clone", "-q", "--no-checkout", Path(__file__).resolve().parents[1], folder], check=True
+        )
+        subprocess.run(["git", "checkout", "-q", commit], cwd=folder, check=True)
+    return folder
 
 
 def stored(path: Path) -> list[dict]:

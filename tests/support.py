@@ -2,6 +2,8 @@
 
 import io
 import json
+import os
+import shutil
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
@@ -10,6 +12,7 @@ from unittest import mock
 
 import numpy as np
 import polars as pl
+import pytest
 
 import tenfold
 from tenfold.cli.app import main
@@ -140,3 +143,10 @@ def run_apart(*words, python=("-m", "tenfold"), **options):
 
 
 QUICK = ("--models", "logistic", "--jobs", 1)
+
+
+def run_in_node(script):
+    modules = os.environ.get("TENFOLD_NODE_MODULES")
+    if not (modules and shutil.which("node")):
+        pytest.skip("TENFOLD_NODE_MODULES does not name a node_modules folder that has onnxruntime-node")
+    return subprocess.check_output(["node", "-e", script], env=os.environ | {"NODE_PATH": modules})

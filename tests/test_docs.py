@@ -1,6 +1,6 @@
 """The docs' examples are run in order, a page at a time, and their lists are held to the code.
 
-Blocks marked `python` or `console` are run. Those marked `sh` set up, or need the reader's files. Lines
+Blocks marked `python`, `js` or `console` are run. Those marked `sh` set up, or need the reader's files. Lines
 below a `$ tenfold` command must be what it prints, warnings first, with a line of `...` for each cut.
 Spacing, box drawing and seconds are not compared, and decimals may differ a little. To refresh the lines,
 keeping the cuts, run this and read the diff, and the prose around it:
@@ -17,14 +17,14 @@ from pathlib import Path
 
 import pytest
 import typer
-from support import run
+from support import run, run_in_node
 
 from tenfold.cli.app import app
 from tenfold.learners.catalog import BASELINE, BLEND, LEARNERS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-EXAMPLE = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+EXAMPLE = re.compile(r"^```(python|js|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ tenfold (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 CUT = "...\n"
 DECIMAL = r"[-+]?\d+\.\d+(?:e[-+]?\d+)?%?"
@@ -118,6 +118,9 @@ def test_examples_run_and_print_what_is_shown(page, monkeypatch):
         language, code = match.groups()
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
+            return match[0]
+        if language == "js":
+            run_in_node(code)
             return match[0]
         assert code.startswith("$ ")
         assert len(COMMAND.findall(code)) == len(re.findall(r"(?m)^\$ ", code)), "Only tenfold is run."

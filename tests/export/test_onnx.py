@@ -1,9 +1,6 @@
 """The exported file gives what `predict` does, with ONNX Runtime alone."""
 
 import json
-import os
-import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +10,7 @@ import polars as pl
 import pytest
 from onnx_inputs import onnx_inputs
 from sklearn.naive_bayes import GaussianNB
-from support import blobs, compare, mixed, run, run_apart
+from support import blobs, compare, mixed, run, run_apart, run_in_node
 
 import tenfold
 from tenfold.learners.catalog import LEARNERS
@@ -131,9 +128,6 @@ print(json.dumps([each.tolist() for each in onnxruntime.InferenceSession("m.onnx
 
 
 def test_the_file_runs_in_node(exported):
-    modules = os.environ.get("TENFOLD_NODE_MODULES")
-    if not (modules and shutil.which("node")):
-        pytest.skip("TENFOLD_NODE_MODULES does not name a node_modules folder that has onnxruntime-node")
     script = """
 const ort = require("onnxruntime-node");
 ort.InferenceSession.create("m.onnx").then(async (session) => {
@@ -144,4 +138,4 @@ ort.InferenceSession.create("m.onnx").then(async (session) => {
   console.log(JSON.stringify([out.prediction.data, Array.from(out.probabilities.data)]));
 });
 """
-    same(subprocess.check_output(["node", "-e", script], env=os.environ | {"NODE_PATH": modules}), exported)
+    same(run_in_node(script), exported)

@@ -1,0 +1,182 @@
+"""How fast does a saved model predict, and do its exports give the same answers?
+
+python benchmarks/deploy.py DATA_FOLDER WORK_FOLDER speed [--earlier 5bafbc5]
+python benchmarks/deploy.py DATA_FOLDER WORK_FOLDER exports [--tables sonar,adult]
+"""
+
+import argparse
+import csv
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import polars as pl
+from measuring import checked_out, markdown, measured, store, stored
+
+import tenfold
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+from databases import DIALECTS, columns_read, connected
+from onnx_inputs import onnx_inputs
+
+CHECKED_ROWS = 1000  # of each table, and never more than 30% of it
+
+# Programs for a new Python, in the folder of one version. The earlier version takes a row only in a list.
+ROW = """
+import json, sys, warnings
+warnings.simplefilter("ignore")
+rows = json.load(open("../rows.json"))
+"""
+OURS = f"""{ROW}
+import tenfold
+model = tenfold.load_model(sys.argv[1] + "/model.tenfold")
+predict = model.predict_proba if hasattr(model, "export") else lambda row: model.predict_proba([row])
+"""
+PIPELINE = f"""{ROW}
+import pandas
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+table = pandas.read_csv(sys.argv[1])
+numbers = make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler())
+encoder = make_column_transformer(
+    (numbers, make_column_selector(dtype_include="number")), remainder=OneHotEncoder(handle_unknown="ignore")
+)
+truth = table.pop("Status")
+model = make_pipeline(encoder, LogisticRegression()).fit(table, truth)
+predict = lambda row: model.predict_proba(pandas.DataFrame([row]))
+"""
+EACH_ROW = """
+import statistics, time
+times = []
+for row in rows:
+    started = time.perf_counter()
+    predict(row)
+    times.append(time.perf_counter() - started)
+print(1000 * statistics.median(times))
+"""
+FIRST_ROW = """
+predict(rows[0])
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+
+
+def speed(data: Path, work: Path, earlier: str) -> str:
+    source = data / "suite/credit_data.csv"
+    table = pl.read_csv(source, null_values="NA").drop("Status")
+    (work / "rows.json").write_text(json.dumps(table.drop_nulls().head(200).to_dicts()))
+    for rows in (250_000, 1_000_000, 2_000_000):
+        table.sample(rows, with_replacement=True, seed=0).write_csv(work / f"{rows}.csv")
+    found = {}
+    for version in (earlier, "today"):
+        (folder := work / version).mkdir(exist_ok=True)
+        code = {} if version == "today" else {"PYTHONPATH": str(checked_out(earlier, work) / "src")}
+
+        def python(*words: object, folder: Path = folder, code: dict = code) -> dict[str, float]:
+            cost = measured([sys.executable, *words], folder / "log", folder, os.environ | code)
+            return cost | {"printed": (folder / "log").read_text()}
+
+        for model, options in {"blend": [], "logistic": ["--models", "logistic"]}.items():
+            words = ["compare", source, "--target", "Status", "--deliver", model, "--out", model]
+            python("-m", "tenfold", *words, *options)
+        starts = [python("-c", OURS + FIRST_ROW, "blend") for _ in range(5)]
+        found[version] = {
+            "One row, blend: ms": float(python("-c", OURS + EACH_ROW, "blend")["printed"]),
+            "One row, logistic: ms": float(python("-c", OURS + EACH_ROW, "logistic")["printed"]),
+            "From starting Python to the first prediction: s": statistics.median(
+                s["seconds"] for s in starts
+            ),
+            "The same: MiB": int(starts[0]["printed"]) / 1024,
+        }
+        for rows in (250_000, 1_000_000, 2_000_000):
+            cost = python("-m", "tenfold", "predict", "blend", work / f"{rows}.csv", "--out", "out.csv")
+            found[version] |= {f"{rows:,} rows: s": cost["seconds"], f"{rows:,} rows: MiB": cost["mebibytes"]}
+    before, now = found.values()
+    pipeline = float(subprocess.check_output([sys.executable, "-c", PIPELINE + EACH_ROW, source], cwd=folder))
+    rows = [
+        [name, f"{before[name]:.4g}", f"{now[name]:.4g}", f"{before[name] / now[name]:.1f}"] for name in now
+    ]
+    return (
+        f"{markdown(['Measure', earlier, 'Today', 'Ratio'], rows)}\n\nscikit-learn's logistic pipeline: "
+        f"{pipeline:.3g} ms a row, {pipeline / now['One row, logistic: ms']:.0f} times as long."
+    )
+
+
+def exports(data: Path, work: Path, entry: dict[str, str]) -> dict:
+    """For each runtime: the largest gap from `predict`, and the rows predicted otherwise."""
+    table = pl.read_csv(
+        data / entry["file"], null_values=["NA", "?"], infer_schema_length=None, try_parse_dates=True
+    )
+    table = table.drop(entry["drop"].split()).sample(fraction=1, shuffle=True, seed=0)
+    new = table.head(min(CHECKED_ROWS, int(0.3 * len(table)))).with_row_index("key")
+    options = {"target": entry["target"], "group": entry["group"] or None}
+
+    def gaps(model: tenfold.Model, predictions: np.ndarray, probabilities: np.ndarray) -> list[float]:
+        differ = np.count_nonzero(predictions.astype(str) != model.predict(new).astype(str))
+        return [float(np.abs(probabilities - model.predict_proba(new)).max()), int(differ)]
+
+    model = tenfold.compare(table[len(new) :], **options).model
+    model.export(work / "model.onnx")
+    session = onnxruntime.InferenceSession(work / "model.onnx")
+    found = {"onnx": gaps(model, *session.run(["prediction", "probabilities"], onnx_inputs(session, new)))}
+    model = tenfold.compare(table[len(new) :], deploy="sql", **options).model
+    for dialect in DIALECTS:
+        model.export(work / "model.sql", "sql", table="new", dialect=dialect, copy="key")
+        query = (work / "model.sql").read_text()
+        with connected(dialect) as database:
+            database.load("new", new.select(columns_read(query)))
+            started = time.perf_counter()
+            got = database.run(query).sort("key")
+            seconds = time.perf_counter() - started
+        found[dialect] = [
+            *gaps(model, got["prediction"].to_numpy(), got.select("^p_.*$").to_numpy()),
+            seconds,
+        ]
+    return {"rows": len(new), "model": model.name, "megabytes": len(query) / 1e6, "found": found}
+
+
+def table_of_exports(records: list[dict]) -> str:
+    rows = [
+        [record["table"], str(record["rows"]), record["model"], f"{record['megabytes']:.2f}"]
+        + [
+            " / ".join([f"{gap:.0e}", str(differ), *(f"{each:.1f} s" for each in seconds)])
+            for gap, differ, *seconds in record["found"].values()
+        ]
+        for record in records
+    ]
+    return markdown(["Table", "Rows", "Model in SQL", "MB", "onnx", *DIALECTS], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path, help="the folder that holds suite.csv")
+    parser.add_argument("work", type=Path)
+    parser.add_argument("part", choices=["speed", "exports"])
+    parser.add_argument("--earlier", default="5bafbc5", help="a commit of this project")
+    parser.add_argument("--tables", default="")
+    given = parser.parse_args()
+    data, work = given.data.resolve(), given.work.resolve()
+    work.mkdir(parents=True, exist_ok=True)
+    if given.part == "speed":
+        print(speed(data, work, given.earlier))
+        return
+    warnings.simplefilter("ignore", tenfold.TenfoldWarning)
+    results = work / "exports.jsonl"
+    for entry in csv.DictReader((data / "suite.csv").read_text().splitlines()):
+        table = Path(entry["file"]).name.partition(".")[0]
+        if table in (given.tables or table).split(",") and table not in {r["table"] for r in stored(results)}:
+            store(results, {"table": table} | exports(data, work, entry))
+    print(table_of_exports(stored(results)))
+
+
+if __name__ == "__main__":
+    main()
