@@ -6,7 +6,7 @@ The declarations are in `options.py`, and `cli/app.py` turns them into flags.
 import inspect
 import os
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import MISSING, dataclass, field, fields, replace
 from functools import wraps
 from typing import Annotated, Any, Generic, ParamSpec, TypeVar, dataclass_transform, get_args, get_origin
@@ -146,11 +146,11 @@ def takes(group: Callable[P, Held]) -> Callable[[Callable[[Held], Returned]], Ca
     return decorate
 
 
-def documents(group: Any) -> Callable[[Function], Function]:
+def documents(group: Any, without: Container[str] = ()) -> Callable[[Function], Function]:
     """Replace "{options}" in a docstring by an entry for each option, in the NumPy style."""
 
     def decorate(function: Function) -> Function:
-        entries = "\n".join(map(_entry, options_of(group)))
+        entries = "\n".join(_entry(each) for each in options_of(group) if each.name not in without)
         function.__doc__ = inspect.cleandoc(function.__doc__ or "").replace("{options}", entries)
         return function
 

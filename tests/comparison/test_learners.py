@@ -93,7 +93,7 @@ def test_selection_keeps_whole_columns_and_reports_how_often():
     )
     result = compare(table, select="chi2:2", out="run")
     assert result.summary.selection == {"x0": 1, "c": 1}
-    assert "x0 100%" in str(result)
+    assert "x0 (100%)" in str(result)
     assert (tenfold.load_model("run/model.tenfold").predict(table) == table["y"].to_numpy()).all()
 
 

@@ -11,7 +11,7 @@ from sklearn.utils import Tags, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from tenfold._declaring import options_of
+from tenfold._declaring import documents, options_of
 from tenfold.api.comparing import compare
 from tenfold.arrays import Array
 from tenfold.data.frames import to_series
@@ -23,14 +23,16 @@ _LEFT_OUT = ("data", "target", "labels", "hierarchy", "out", "overwrite")
 _DEFAULTS = {each.name: each.default for each in options_of(CompareOptions) if each.name not in _LEFT_OUT}
 
 
+@documents(CompareOptions, without=_LEFT_OUT)
 class Classifier(ClassifierMixin, BaseEstimator):
     """A scikit-learn classifier whose `fit` runs `compare`, and which predicts with the delivered model.
 
+    It takes the keywords of `compare`, but for those that name the table, the target and the run folder.
+    Nothing is written.
+
     Parameters
     ----------
-    **options
-        The keywords of `compare`, with the same defaults, except `data`, `target`, `labels`, `hierarchy`,
-        `out` and `overwrite`. Nothing is written.
+    {options}
 
     Attributes
     ----------

@@ -192,12 +192,12 @@ class Model:
         predicted = decisions if target.any_of else spelled_as(y, target)[decisions]
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
-    def fit(self, X: Any = None, y: Any = None, **_: Any) -> NoReturn:
+    def fit(self, X: Any = None, y: Any = None, **params: Any) -> NoReturn:
         """Refuse to be fitted again. scikit-learn's tools only take an object that has this method.
 
         Parameters
         ----------
-        X, y : object
+        X, y, **params : object
             Not used.
 
         Raises

@@ -41,6 +41,7 @@ FITTING_CODE = (
     "arrays.py",
     "errors.py",
     "_lazy.py",
+    "_version.py",
     *(f"{name}/**/*.py" for name in ("training", "learners", "features", "runtime", "scoring", "data")),
 )
 
