@@ -1,6 +1,6 @@
 """The held-out predictions of all splits, and the calibrators, blend and thresholds cross-fitted on them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from tenfold.data.task import Task
 from tenfold.inference.bootstrap import Bootstrap
 from tenfold.runtime.scores import Link, LogPool, calibration_terms, tempered
 from tenfold.scoring.decisions import DecisionRule
+from tenfold.scoring.metrics import Scorer
 from tenfold.scoring.outcomes import Outcomes
 from tenfold.training.calibration import CalibrationSet, fit_blend, fit_calibrator
 from tenfold.training.objective import Objective
@@ -20,6 +21,9 @@ from tenfold.validation.splits import BLOCKS, SplitPlan, periods
 CALIBRATION_CELLS = 200_000
 CALIBRATION_ROWS = 5000
 PERIODS = 40  # a rule of thumb: enough to resample, and each still long
+FEWEST_GROUPS = 10  # a bootstrap of fewer often shows a clear gap by chance
+# In log loss summed over the rows: a likelihood ratio of 150, which is Kass and Raftery's "very strong".
+MATERIAL_HARM = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +52,12 @@ class HeldOut:
 
     @cached_property
     def groups(self) -> Array | None:
-        """In time order, neighbouring rows are alike, so periods count as groups."""
+        """In time order, neighbouring rows are alike, so periods count as groups if there are enough."""
         task = self.task
         if task.groups is not None:
             return task.groups[self.rows]
-        return None if task.times is None else periods(task.times[self.rows], PERIODS)
+        found = None if task.times is None else periods(task.times[self.rows], PERIODS)
+        return found if found is not None and found.max() + 1 >= FEWEST_GROUPS else None
 
     @cached_property
     def sample(self) -> Bootstrap:
@@ -100,25 +105,67 @@ class PostProcessing:
 def cross_fit(
     raw: list[Array], held: HeldOut, calibrate: bool, blend: bool
 ) -> tuple[list[Array], PostProcessing]:
-    """Each candidate's probabilities and then the blend's, and the same steps learned from all rows."""
-    link = held.link
+    """Each candidate's probabilities and then the blend's, and the same steps learned from all rows.
+
+    Where folds are unlike, what the others teach can be the opposite of what holds in each. So a step that
+    does material harm is left out: the candidate stays uncalibrated, or the blend takes equal weights.
+    """
+    link, blocks = held.link, list(held.cross_fitting())
+    lessons = [held.calibration_set(among) for among in (*(each for each, _ in blocks), held.everything)]
+
+    def joined(scores_of: Callable[[int, Array], Array]) -> Array:
+        probabilities = np.empty((len(held.rows), link.classes))
+        for at, (_, rows) in enumerate(blocks):
+            probabilities[rows] = link.probabilities(scores_of(at, rows))
+        return _allowing_for_unseen(probabilities, np.isinf(raw[0]), held)
+
+    def calibrated(terms: Array) -> tuple[Array, list[LogPool | None]]:
+        """Its probabilities; and its calibrator for each block, then for all rows."""
+        plain = joined(lambda _, rows: terms[0, rows])
+        if calibrate:
+            steps = [fit_calibrator(terms[:, among], labels) for among, labels in lessons]
+            fitted = joined(lambda at, rows: _member(terms, steps[at], rows, link))
+            if not _does_harm(fitted, plain, held):
+                return fitted, [*steps]
+        return plain, [None] * len(lessons)
+
     terms = [calibration_terms(scores, link) if calibrate else tempered(scores)[None] for scores in raw]
+    probabilities, calibrators = zip(*map(calibrated, terms), strict=True)
+    final = [steps[-1] for steps in calibrators]
+    if not blend:
+        return [*probabilities], PostProcessing(final, None)
 
-    def learn(among: Array) -> PostProcessing:
-        among, labels = held.calibration_set(among)
-        calibrators = [fit_calibrator(each[:, among], labels) if calibrate else None for each in terms]
-        return PostProcessing(
-            calibrators, fit_blend(_members(terms, calibrators, among, link), labels) if blend else None
-        )
+    def members(at: int, rows: Array) -> Array:
+        pairs = zip(terms, calibrators, strict=True)
+        return np.stack([_member(each, steps[at], rows, link) for each, steps in pairs])
 
-    probabilities = [np.empty((len(held.rows), link.classes)) for _ in range(len(raw) + blend)]
-    for learn_from, apply_to in held.cross_fitting():
-        learned = learn(learn_from)
-        members = _members(terms, learned.calibrators, apply_to, link)
-        scores = [*members, learned.blend.apply(members)] if learned.blend else members
-        for each, block_scores in zip(probabilities, scores, strict=True):
-            each[apply_to] = link.probabilities(block_scores)
-    return probabilities, learn(held.everything)
+    pools = [fit_blend(members(at, among), labels) for at, (among, labels) in enumerate(lessons)]
+    equal = LogPool(np.full(len(raw), 1 / len(raw)), np.zeros(link.width))
+    fitted = joined(lambda at, rows: pools[at].apply(members(at, rows)))
+    plain = joined(lambda at, rows: equal.apply(members(at, rows)))
+    if _does_harm(fitted, plain, held):
+        return [*probabilities, plain], PostProcessing(final, equal)
+    return [*probabilities, fitted], PostProcessing(final, pools[-1])
+
+
+def _allowing_for_unseen(probabilities: Array, unseen: Array, held: HeldOut) -> Array:
+    """A class that a split's training rows lacked gets one row's share, as by Laplace's rule of succession.
+
+    The baseline gives it as much. With 0, a class of one row would cost a model more than all the other rows.
+    """
+    if not unseen.any():
+        return probabilities
+    share = 1 / (len(held.task.truth) + 1)
+    allowed = np.where(unseen, probabilities.clip(share, 1 - share), probabilities)
+    return allowed if held.link.any_of else allowed / allowed.sum(axis=1, keepdims=True)
+
+
+def _does_harm(fitted: Array, plain: Array, held: HeldOut) -> bool:
+    after, before = (
+        Scorer(Outcomes(held.truth, each, None, held.link.classes), held.weights).value("log_loss")
+        for each in (fitted, plain)
+    )
+    return bool((after - before) * min(len(held.rows), len(held.task.truth)) > MATERIAL_HARM)
 
 
 def cross_fit_rule(probabilities: Array, held: HeldOut, objective: Objective) -> tuple[Array, DecisionRule]:
@@ -136,10 +183,5 @@ def cross_fit_rule(probabilities: Array, held: HeldOut, objective: Objective) ->
     return decisions, learn(held.everything)
 
 
-def _members(terms: list[Array], calibrators: list[LogPool | None], rows: Array, link: Link) -> Array:
-    return np.stack(
-        [
-            each[0, rows] if calibrator is None else link.normalized(calibrator.apply(each[:, rows]))
-            for each, calibrator in zip(terms, calibrators, strict=True)
-        ]
-    )
+def _member(terms: Array, calibrator: LogPool | None, rows: Array, link: Link) -> Array:
+    return terms[0, rows] if calibrator is None else link.normalized(calibrator.apply(terms[:, rows]))

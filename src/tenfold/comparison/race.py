@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from tenfold.arrays import Array
-from tenfold.comparison.held_out import HeldOut
+from tenfold.comparison.held_out import FEWEST_GROUPS, HeldOut
 from tenfold.comparison.setup import Setup
 from tenfold.errors import TenfoldError
 from tenfold.findings.finding import Finding
@@ -27,9 +27,8 @@ from tenfold.training.calibration import fit_calibrator
 from tenfold.training.fit import Fit, Job, Split
 from tenfold.validation.executors import UNLIMITED, Executor, Limit
 
-# Rules of thumb. Nothing is dropped on fewer held-out rows or groups than these.
-FEWEST_ROWS = 50
-FEWEST_GROUPS = 10  # a bootstrap of fewer often shows a clear gap by chance
+# Rules of thumb.
+FEWEST_ROWS = 50  # held out, before anything is dropped
 FIRST_SAMPLE = 8000  # training rows
 SAMPLE_GROWTH = 4
 SMALLEST_SHARE = 1 / 32  # on less, a learner that needs many rows loses a race that it would win on all

@@ -114,7 +114,7 @@ class Learner:
 
     name: str
     about: str
-    simplicity: int  # lower is easier to read and to run
+    simplicity: int  # lower is easier for a person to read and audit
     style: EncodingStyle | None  # None: the caller's frame as it is
     build: Builder
     seconds: Callable[[Settings, FitSize], float] = _linear_seconds  # the estimated cost of one fit
@@ -175,21 +175,6 @@ def _oner(settings: Settings, context: FitContext) -> Any:
     from tenfold.learners.oner import OneR
 
     return OneR(kinds=list(context.kinds), **settings)
-
-
-@entry(
-    "naive_bayes",
-    "naive Bayes over numbers, categories and text",
-    20,
-    NATIVE,
-    {"alpha": Parameter(1.0, "added to every count")},
-    seconds=lambda settings, shape: shape.cells * 5e-8 + (shape.columns - shape.width) * 2e-5,
-    sql_size=lambda settings, shape: 3 * shape.columns * shape.classes,
-)
-def _naive_bayes(settings: Settings, context: FitContext) -> Any:
-    from tenfold.learners.naive_bayes import MixedNaiveBayes
-
-    return MixedNaiveBayes(kinds=list(context.kinds), **settings)
 
 
 @entry(
@@ -336,6 +321,21 @@ def _tree(settings: Settings, context: FitContext) -> Any:
     from tenfold.learners.pruned_tree import PrunedTree
 
     return PrunedTree(**settings, random_state=context.seed)
+
+
+@entry(
+    "naive_bayes",
+    "naive Bayes over numbers, categories and text",
+    45,
+    NATIVE,
+    {"alpha": Parameter(1.0, "added to every count")},
+    seconds=lambda settings, shape: shape.cells * 5e-8 + (shape.columns - shape.width) * 2e-5,
+    sql_size=lambda settings, shape: 3 * shape.columns * shape.classes,
+)
+def _naive_bayes(settings: Settings, context: FitContext) -> Any:
+    from tenfold.learners.naive_bayes import MixedNaiveBayes
+
+    return MixedNaiveBayes(kinds=list(context.kinds), **settings)
 
 
 @entry(
