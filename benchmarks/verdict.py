@@ -12,7 +12,6 @@ import os
 import pickle
 import zlib
 from dataclasses import asdict, dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +24,7 @@ from threadpoolctl import threadpool_limits
 from tenfold.comparison.job import compare_candidates
 from tenfold.comparison.race import Observer
 from tenfold.comparison.setup import set_up
+from tenfold.comparison.verdict import is_tied
 from tenfold.data.reading import read_table
 from tenfold.data.task import Roles
 from tenfold.options import Options
@@ -36,6 +36,7 @@ from tenfold.validation.executors import InProcess
 DATA = Path(os.environ.get("TENFOLD_DATA", "."))
 COLUMNS = 6
 NEW_ROWS = 3000
+OTHER_ROWS = 15_000  # of a real table. With no posterior to average over, the truth needs more
 ALIKE = 5  # the rows of a group, or of a moment in time
 LARGE_TABLES = ("credit_data", "hpc_jobs", "mushroom", "mammography", "letter", "occupancy", "adult")
 OBJECTIVES = {
@@ -93,7 +94,7 @@ class Samples:
         order = rng.permutation(len(whole))
         while (table := whole[order[: self.rows]])[target].n_unique() < 2:
             order = rng.permutation(len(whole))
-        new = whole[order[self.rows :][:NEW_ROWS]]
+        new = whole[order[self.rows :][:OTHER_ROWS]]
         return (
             table,
             Roles(target),
@@ -102,7 +103,6 @@ class Samples:
         )
 
 
-@cache
 def _public(name: str) -> tuple[pl.DataFrame, str]:
     suite = pl.read_csv(DATA / "suite.csv")
     entry = suite.filter(pl.col("file").str.starts_with(f"suite/{name}.")).row(0, named=True)
@@ -118,12 +118,12 @@ SETTINGS = {
         ("four classes", (0.3, 0.3, 0.2, 0.2), (100,), {}),
         ("even classes", EVEN, (30,), {}),
         ("groups", EVEN, (100, 500), {"order": "group"}),
+        ("three periods", TWO, (600,), {"order": "periods"}),
         ("time", EVEN, (500,), {"order": "time"}),
     ]
     for signal, gap in SIGNALS.items()
     for rows in sizes
 } | {
-    "three periods, signal, 600": Gaussians(600, TWO, 1.4, "periods"),
     "rare class, signal, 300": Gaussians(300, (0.95, 0.05), 1.4, objectives=("log loss", "F1")),
     "nearly separable, 150": Gaussians(150, TWO, 3.3),
     "real tables, 150": Samples(150),
@@ -179,13 +179,17 @@ def judged(work: Path, effort: str, setting: str, number: int) -> dict:
     answers = {}
     with threadpool_limits(1):
         for objective, setup, executor, truly in comparisons(work, effort, setting, number):
-            _, verdict, spec = compare_candidates(setup, executor, Observer())
+            standings, verdict, spec = compare_candidates(setup, executor, Observer())
             scorer = truly(spec)
             estimates = {
                 metric: asdict(each) | {"true": float(scorer.value(metric))}
                 for metric, each in verdict.estimates.items()
             }
             answers[objective] = {"beats": verdict.beats_baseline, "estimates": estimates}
+            if verdict.few_folds:
+                worse = [name for name, p in standings.p_values.items() if is_tied(p) is False]
+                losses = [truly(standings.models[name].spec).value("log_loss") for name in worse]
+                answers[objective]["worse"] = [bool(loss > scorer.value("log_loss")) for loss in losses]
     return {"key": [setting, number], "answers": answers}
 
 
@@ -202,6 +206,7 @@ def _intervals(answers: list[dict], metric: str) -> np.ndarray:
 def table_of_results(records: list[dict], earlier: list[dict]) -> str:
     before = {tuple(record["key"]): record["answers"] for record in earlier}
     rows, covered, widths, on_noise = [], [], {"accuracy": [], "log_loss": []}, []
+    gaps = []
     for setting, world in SETTINGS.items():
         found = [record for record in records if record["key"][0] == setting]
         for objective in world.objectives if found else ():
@@ -222,13 +227,30 @@ def table_of_results(records: list[dict], earlier: list[dict]) -> str:
                     new, old = (_intervals(side, metric)[:, 2].mean() for side in zip(*paired, strict=True))
                     widths.get(metric, []).append(new / old)
                     cells[-1] += f" ({new / old:.2f})"
+            others = {name: _intervals(answers, name)[:, 0] for name in answers[0]["estimates"]}
+            lowest = min((each.mean(), name) for name, each in others.items() if 2 * len(each) > len(answers))
+            cells.append(f"{lowest[0]:.1%} {lowest[1]}")
+            if claims := [each["worse"] for each in answers if "worse" in each]:
+                false = f"{sum(each.count(False) for each in claims)} of {sum(map(len, claims))}"
+                runs = np.mean([not all(each) for each in claims])
+                gaps.append(
+                    f'{setting}: {false} claims of "measurably worse" were false, in {runs:.1%} of runs.'
+                )
             beats = np.mean([each["beats"] for each in answers])
             on_noise += [beats] * (not world.gap)
             cells.append(
                 f"{beats:.1%}" + (f" ({np.mean([old['beats'] for _, old in paired]):.1%})" if paired else "")
             )
             rows.append(cells)
-    header = ["Setting, rows", "Objective", "Runs", "Accuracy", "The objective's metric", "Beats guessing"]
+    header = [
+        "Setting, rows",
+        "Objective",
+        "Runs",
+        "Accuracy",
+        "The objective's metric",
+        "Lowest",
+        "Beats guessing",
+    ]
     lines = [
         markdown(header, rows),
         f"\nCoverage: {np.mean(covered):.1%} overall, {min(covered):.1%} at least.",
@@ -236,7 +258,7 @@ def table_of_results(records: list[dict], earlier: list[dict]) -> str:
     lines += [
         f"Width for {name}: {np.mean(each):.2f} of the earlier." for name, each in widths.items() if each
     ]
-    return "\n".join([*lines, f"Beats guessing on noise: {np.mean(on_noise or 0):.2%}."])
+    return "\n".join([*lines, *gaps, f"Beats guessing on noise: {np.mean(on_noise or 0):.2%}."])
 
 
 def main() -> None:

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binomtest, chi2
 
-from tenfold.inference.bootstrap import Bootstrap
-from tenfold.inference.intervals import effective_rows, widened_interval, wilson
-from tenfold.inference.selection import leave_one_out_selection, out_of_bag_scores
+from tenfold.inference.bootstrap import OUT_OF_BAG_SPREAD, Bootstrap
+from tenfold.inference.intervals import effective_rows, gamma_interval, widened_interval, wilson
+from tenfold.inference.selection import out_of_bag_scores
 from tenfold.scoring.metrics import METRICS
 from tenfold.scoring.outcomes import Outcomes
 
@@ -35,14 +35,21 @@ def test_the_pick_is_scored_out_of_bag_as_a_plain_loop_would():
     )
 
 
-def test_each_group_is_answered_by_the_winner_of_the_other_groups():
+def test_out_of_bag_scores_spread_more_than_the_score_of_all_rows():
     rng = np.random.default_rng(0)
-    truth, decisions, groups = rng.integers(2, size=36), rng.integers(2, size=(40, 36)), np.arange(36) // 3
-    winners = [(decisions == truth)[:, groups != group].sum(axis=1).argmax() for group in groups]
-    pool = [guesses(truth, each) for each in decisions]
-    picked = leave_one_out_selection(pool, METRICS["accuracy"], Bootstrap.of(groups))
-    assert len(set(winners)) > 1
-    assert picked.decisions.tolist() == decisions[winners, np.arange(36)].tolist()
+    truth, decisions = rng.integers(2, size=(2, 400))
+    outcomes, sample = guesses(truth, decisions), Bootstrap.of(np.arange(400))
+    draws = out_of_bag_scores([outcomes], METRICS["accuracy"], ["accuracy"], sample, 0)["accuracy"]
+    assert draws.std() / (0.5 / 20) == pytest.approx(OUT_OF_BAG_SPREAD, rel=0.05)
+    found = widened_interval(METRICS["accuracy"], draws.mean(), draws, outcomes, None, 400, OUT_OF_BAG_SPREAD)
+    exact = binomtest(int((truth == decisions).sum()), 400).proportion_ci()
+    assert (found.low, found.high) == pytest.approx(tuple(exact), abs=0.006)
+
+
+@pytest.mark.parametrize("count", [0, 1, 7, 120])
+def test_the_gamma_interval_of_equal_terms_is_the_exact_poisson_interval(count):
+    exact = chi2.ppf(0.025, 2 * count) / 2 if count else 0, chi2.ppf(0.975, 2 * count + 2) / 2
+    assert gamma_interval(3 * count, 9 * count, 3) == pytest.approx(3 * np.array(exact))
 
 
 def test_picking_among_many_guessers_gains_nothing():
@@ -65,9 +72,10 @@ def test_the_guard_widens_the_interval_of_a_perfect_score():
         assert widened_interval(METRICS[metric], 1.0, np.ones(9), perfect, None, 100).low == pytest.approx(
             wilson(1, rows)[0]
         )
-    assert widened_interval(
-        METRICS["log_loss"], 0.1, np.full(9, 0.1), perfect, None, 100
-    ).high == pytest.approx(0.24)
+    # A row that it got wrong would cost -log(1e-6), and up to 3.69 such rows could have gone unseen.
+    assert widened_interval(METRICS["log_loss"], 0.0, np.zeros(9), perfect, None, 100).high == pytest.approx(
+        3.689 * 13.816 / 100, rel=1e-3
+    )
 
 
 def test_repeats_weights_and_groups_lower_the_effective_rows():

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tenfold.comparison.held_out import FEWEST_GROUPS
 from tenfold.comparison.leaderboard import ScoredModel, Standings
 from tenfold.comparison.setup import Setup, folds_wanted
 from tenfold.comparison.verdict import Verdict
-from tenfold.errors import listing
+from tenfold.errors import counted, listing
 from tenfold.findings.checks import table_findings
 from tenfold.findings.finding import Finding, option_text
 from tenfold.learners.catalog import BASELINE
@@ -45,6 +46,11 @@ def after_fitting(standings: Standings, verdict: Verdict) -> Iterator[Finding]:
         for warning in list(dict.fromkeys(warnings))[:2]:
             yield Finding("model_warning", None, f"{name}: {warning}")
     yield from _overfitting(models, verdict)
+    held = standings.best.held
+    if held.task.times is not None and held.groups is None and held.sample.size > FEWEST_GROUPS:
+        times = counted(len(np.unique(held.task.times[held.rows])), "period")
+        message = f"The held-out rows come from {times}, so the intervals allow for chance in those rows"
+        yield Finding("few_periods", None, f"{message}, but not for how later periods may differ.")
     if stopped := [trial.candidate.name for trial in trials if trial.out_of_time]:
         message = f"The time limit stopped {listing(stopped, 4)}. The verdict rests on what had finished."
         yield Finding(
@@ -60,17 +66,23 @@ def after_fitting(standings: Standings, verdict: Verdict) -> Iterator[Finding]:
 
 
 def _overfitting(models: dict[str, ScoredModel], verdict: Verdict) -> Iterator[Finding]:
-    delivered = models[verdict.delivered]
+    delivered, fitted = (
+        models[verdict.delivered],
+        [model for model in models.values() if model.spec.candidates],
+    )
+    if verdict.beats_baseline and verdict.delivered == verdict.best and len(fitted) > 1:
+        return  # however closely it fits its training rows, it won on held-out ones
     error, guessing = _error(delivered), _error(models[BASELINE])
+    if not delivered.held.link.any_of:
+        guessing = 1 - delivered.held.task.class_shares.max()  # the baseline's own answer follows the costs
     gap, rows = error - delivered.train_error, len(np.unique(delivered.held.rows))
     noise = STANDARD_ERRORS * np.sqrt(error * (1 - error) / rows)
     if not delivered.spec.candidates or gap < max(LEAST_GAP, noise):
         return
     steadier = [
         model
-        for model in models.values()
-        if model.spec.candidates
-        and (own := _error(model)) < error - noise
+        for model in fitted
+        if (own := _error(model)) < error - noise
         and own - model.train_error < gap / 2
         and model.name != delivered.name
     ]
@@ -84,10 +96,11 @@ def _overfitting(models: dict[str, ScoredModel], verdict: Verdict) -> Iterator[F
         harm = f"guessing errs on {guessing:.1%}"
     else:
         return
+    fault = "overfits" if verdict.beats_baseline else "has learned noise"
     yield Finding(
         "overfit",
         None,
-        f"{delivered.name} has learned noise: it errs on {delivered.train_error:.1%} of its training rows "
+        f"{delivered.name} {fault}: it errs on {delivered.train_error:.1%} of its training rows "
         f"but {error:.1%} of held-out rows, while {harm}. The reported scores allow for this. " + remedy,
     )
 

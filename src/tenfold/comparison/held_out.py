@@ -63,6 +63,16 @@ class HeldOut:
     def sample(self) -> Bootstrap:
         return Bootstrap.of(self.rows if self.groups is None else self.groups, self.weights)
 
+    @cached_property
+    def training_rows(self) -> float:
+        """In a split, on average. A bootstrap's copies of a row count once."""
+        rows, splits = len(self.task.truth), self.plan.splits[: self.done]
+        trained = sum(
+            rows - len(split.test) if split.train is None else np.count_nonzero(np.bincount(split.train))
+            for split in splits
+        )
+        return int(trained) / self.done
+
     @property
     def link(self) -> Link:
         return Link(len(self.task.target.classes), self.task.target.any_of)

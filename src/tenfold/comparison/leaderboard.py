@@ -23,6 +23,8 @@ from tenfold.training.model_spec import ModelSpec
 
 BLEND_SIMPLICITY = 1000  # above any learner's, so the blend is never the simpler of two
 USUAL_FOLDS = 10  # sets the degrees of freedom where the splits are not folds
+TIE_LEVEL = 0.05  # the usual level of significance
+FEWEST_FOLDS = 5  # with fewer, a t-test over them misses even large gaps
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,11 @@ class Standings:
     race: Race
     models: dict[str, ScoredModel]  # that finished, best first
     dropped: dict[str, ScoredModel]  # each scored on the splits that it ran
-    p_values: dict[str, float | None]  # against the best
+    gaps: dict[str, Difference | None]  # each model minus the best
+
+    @property
+    def p_values(self) -> dict[str, float | None]:
+        return {name: None if gap is None else gap.p_value() for name, gap in self.gaps.items()}
 
     @property
     def best(self) -> ScoredModel:
@@ -73,8 +79,8 @@ def rank_models(setup: Setup, race: Race) -> Standings:
         return -float(signed_score(np.asarray(value), metric)), model.simplicity
 
     models = sorted(_score_models(setup, finished, held, setup.lineup.blend), key=order)
-    p_values = _p_values(setup, models)
-    return Standings(race, {model.name: model for model in models}, _dropped(setup, race.trials), p_values)
+    gaps = _gaps_to_the_best(setup, models)
+    return Standings(race, {model.name: model for model in models}, _dropped(setup, race.trials), gaps)
 
 
 def _check_finished(trials: list[Trial], finished: list[Trial], wanted: str) -> None:
@@ -86,7 +92,7 @@ def _check_finished(trials: list[Trial], finished: list[Trial], wanted: str) -> 
         raise TenfoldError(f"{wanted} cannot be delivered. {failures} Choose another model with --deliver.")
 
 
-def _p_values(setup: Setup, models: list[ScoredModel]) -> dict[str, float | None]:
+def _gaps_to_the_best(setup: Setup, models: list[ScoredModel]) -> dict[str, Difference | None]:
     """`models` come best first."""
     outcomes, best = {model.name: model.outcomes for model in models}, models[0]
     metric, scorer = setup.objective.metric, Scorer(best.outcomes, best.held.weights)
@@ -96,8 +102,7 @@ def _p_values(setup: Setup, models: list[ScoredModel]) -> dict[str, float | None
             "Choose another --metric; the fits that were stored will be reused."
         )
     gaps = Gaps(outcomes, best.held, metric.name, setup.options.seed)
-    differences = {name: gaps.between(name, best.name) for name in outcomes}
-    return {name: None if gap is None else gap.p_value() for name, gap in differences.items()}
+    return {name: gaps.between(name, best.name) for name in outcomes}
 
 
 def _dropped(setup: Setup, trials: list[Trial]) -> dict[str, ScoredModel]:
@@ -191,6 +196,16 @@ class _TrainingSample:
         }
 
 
+def has_few_folds(held: HeldOut) -> bool:
+    """Gaps are then tested on the rows, which speaks only of the models that were fitted."""
+    return _counted_folds(held) < FEWEST_FOLDS
+
+
+def _counted_folds(held: HeldOut) -> int:
+    """Repeats add no degrees of freedom: if they did, false claims would grow with them."""
+    return min(held.done, held.plan.folds if held.plan.folds > 1 else USUAL_FOLDS)
+
+
 class Gaps:
     """Corrected t-tests over the splits, or over resampled rows where the splits cannot carry one."""
 
@@ -198,21 +213,17 @@ class Gaps:
         self.outcomes, self.held, self.metric, self.seed = outcomes, held, metric, seed
         self._by_split: dict[str, Array] = {}
 
-    @cached_property
+    @property
     def overlap(self) -> float:
-        """Held-out rows over distinct training rows: a bootstrap's copies of a row count once."""
-        rows, splits = len(self.held.task.truth), self.held.plan.splits[: self.held.done]
-        trained = sum(
-            rows - len(split.test) if split.train is None else np.count_nonzero(np.bincount(split.train))
-            for split in splits
-        )
-        return len(self.held.rows) / int(trained)
+        """A split's held-out rows over its training rows."""
+        return len(self.held.rows) / self.held.done / self.held.training_rows
 
-    def split_differences(self, first: str, second: str) -> Array:
+    def split_differences(self, first: str, second: str, every_split: bool = False) -> Array:
         """Over the splits in which the metric is defined for both. Empty where the rows must be used."""
         held = self.held
         # One row has no F or AUC of its own, whichever scheme made it a split.
-        if held.done < 2 or held.plan.scheme == "loo" or len(held.rows) == held.done:
+        single_rows = held.plan.scheme == "loo" or len(held.rows) == held.done
+        if held.done < 2 or single_rows or (has_few_folds(held) and not every_split):
             return np.empty(0)
         for name in {first, second} - self._by_split.keys():
             self._by_split[name] = _by_split(self.outcomes[name], held, self.metric)
@@ -223,12 +234,10 @@ class Gaps:
         self, first: str, second: str, corrected: bool = True, every_split: bool = False
     ) -> Difference | None:
         """First minus second. With `every_split`, each split adds a degree of freedom, as in textbooks."""
-        differences = self.split_differences(first, second)
+        differences = self.split_differences(first, second, every_split)
         if len(differences) < 2:
             return self.over_rows(first, second, corrected)
-        # K - 1 degrees of freedom however many repeats: with more, false claims grow with the repeats.
-        folds = self.held.plan.folds
-        counted = len(differences) if every_split else folds if folds > 1 else USUAL_FOLDS
+        counted = len(differences) if every_split else _counted_folds(self.held)
         return corrected_t(differences, self.overlap if corrected else 0, min(len(differences), counted) - 1)
 
     def over_rows(self, first: str, second: str, corrected: bool = True) -> Difference | None:
@@ -243,7 +252,7 @@ class Gaps:
         if len(draws) < 2:
             return None
         variance = np.var(draws) * units / (units - 1)
-        if corrected and held.done > 1:
+        if corrected and not has_few_folds(held):
             # The same allowance for shared training rows that the corrected t-test makes.
             variance *= 1 + held.plan.folds * self.overlap
         return Difference(float(one - other), float(np.sqrt(variance)), units - 1)

@@ -9,13 +9,14 @@ import polars as pl
 from msgspec import UNSET, UnsetType
 
 from tenfold.arrays import Array
-from tenfold.comparison.leaderboard import Gaps
+from tenfold.comparison.leaderboard import TIE_LEVEL, Gaps, has_few_folds
 from tenfold.comparison.run import Run
 from tenfold.errors import TenfoldError, counted, suggestion
 from tenfold.inference.intervals import UNDEFINED, Estimate
 from tenfold.inference.paired import holm, mcnemar, paired_proportion_difference
+from tenfold.learners.catalog import BASELINE
 from tenfold.options import TestOptions
-from tenfold.scoring.metrics import Metric, Scorer, find_metric
+from tenfold.scoring.metrics import METRICS, Metric, Scorer, find_metric
 
 CHANCES = ("a_better", "equivalent", "b_better")
 USUAL_ROPE = 0.01  # as Benavoli et al. (2017) use for accuracy
@@ -68,7 +69,7 @@ def pair_summary(run: Run, a: str, b: str, asked: TestOptions) -> PairTest:
     pair = tester.pair(a, b)
     if pair.p_value is None:
         raise TenfoldError(" ".join(pair.notes))
-    return replace(pair, notes=[*tester.notes(), *pair.notes])
+    return replace(pair, notes=[*tester.notes(), *pair.notes, *_beside_the_verdict(run, pair, pair.p_value)])
 
 
 def family_summary(run: Run, a: str | None, asked: TestOptions) -> FamilyOfTests:
@@ -86,8 +87,28 @@ def family_summary(run: Run, a: str | None, asked: TestOptions) -> FamilyOfTests
     notes = tester.notes()
     if a is None and len(pairs) > 1:
         notes.append(f"{chosen} was picked for its score on these same rows, which flatters its lead.")
+    notes += [note for pair in pairs for note in _beside_the_verdict(run, pair, pair.p_holm or pair.p_value)]
     untested = {row.model: row.status for row in run.summary.leaderboard if row.status != "ok"}
     return FamilyOfTests(chosen, *tester.settings, pairs, untested, notes)
+
+
+def _beside_the_verdict(run: Run, pair: PairTest, p_value: float | None) -> list[str]:
+    """Why a test of the best model against the baseline ends otherwise than the verdict, if it does."""
+    verdict = run.summary.verdict
+    if verdict.best == BASELINE or {pair.a, pair.b} != {verdict.best, BASELINE} or p_value is None:
+        return []
+    if pair.alternative != "two-sided" or verdict.beats_baseline == (p_value < TIE_LEVEL):
+        return []
+    judge = METRICS[verdict.judged_by].label if verdict.judged_by else "score"
+    basis = f"It resamples the held-out rows for a gain in {judge}"
+    if verdict.beats_baseline:
+        return [
+            f"The verdict does find that {verdict.best} beats guessing. {basis}, which is more sensitive."
+        ]
+    return [
+        f"The verdict does not find that {verdict.best} beats guessing. {basis}, and allows for its having "
+        "been picked as the best, which this test does not."
+    ]
 
 
 def family_table(family: FamilyOfTests) -> pl.DataFrame:
@@ -127,6 +148,7 @@ class _Tester:
         self.metric = self._metric()
         outcomes = {name: run.outcomes[name] for name in models}
         self.gaps = Gaps(outcomes, run.held, self.metric.name, run.summary.seed)
+        self.every_split = asked.method == "paired_t" or asked.freedom == "splits"
         self.settings = asked.method, self.metric.name, asked.alternative
         if asked.method == "mcnemar":
             self._check_rows_are_independent()
@@ -141,6 +163,11 @@ class _Tester:
             notes.append(
                 "There is one split, so this compares the two fitted models on its held-out rows. "
                 "It cannot show how the gap would change with other training rows."
+            )
+        elif has_few_folds(held) and method != "mcnemar" and not self.every_split:
+            notes.append(
+                "There are too few folds to test over, so this compares the fitted models on their held-out "
+                "rows. It cannot show how the gap would change with other training rows."
             )
         elif method in ("paired_t", "mcnemar"):
             notes.append(
@@ -176,11 +203,10 @@ class _Tester:
 
     def _student(self, a: str, b: str) -> PairTest:
         asked, held = self.asked, self.held
-        plain = asked.method == "paired_t"
-        gap = self.gaps.between(a, b, not plain, plain or asked.freedom == "splits")
+        gap = self.gaps.between(a, b, asked.method != "paired_t", self.every_split)
         if gap is None:
             return PairTest(a, b, *self.settings, notes=[self._why_undefined(a, b)])
-        splits, notes = len(self.gaps.split_differences(a, b)), []
+        splits, notes = len(self.gaps.split_differences(a, b, self.every_split)), []
         if 2 <= splits < held.done:
             left_out = counted(held.done - splits, "split")
             notes.append(f"Left out {left_out} in which {self.metric.label} is undefined for {a} or {b}.")

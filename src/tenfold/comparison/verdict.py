@@ -1,13 +1,16 @@
 """The verdict: the winner, its ties, and how good the delivered model will really be."""
 
-from dataclasses import astuple, dataclass, replace
+import math
+from dataclasses import astuple, dataclass, field, replace
 
 import numpy as np
 
 from tenfold.arrays import Array
 from tenfold.comparison.held_out import HeldOut
-from tenfold.comparison.leaderboard import ScoredModel, Standings
+from tenfold.comparison.leaderboard import TIE_LEVEL, ScoredModel, Standings, has_few_folds
 from tenfold.comparison.setup import Setup
+from tenfold.data.task import class_totals
+from tenfold.inference.bootstrap import OUT_OF_BAG_SPREAD
 from tenfold.inference.intervals import (
     UNDEFINED,
     Estimate,
@@ -19,21 +22,27 @@ from tenfold.inference.selection import (
     MOST_UNITS_FOR_BIAS,
     beats_out_of_bag,
     bootstrap_winners,
-    leave_one_out_selection,
     out_of_bag_scores,
+    signed_score,
     stratification_bias,
 )
 from tenfold.learners.catalog import BASELINE
 from tenfold.monitoring.test_set import TestSetScores
 from tenfold.scoring.metrics import METRICS, Metric, Scorer
-from tenfold.scoring.outcomes import required
+from tenfold.scoring.outcomes import Outcomes, required
 from tenfold.training.objective import Objective
 
-TIE_LEVEL = 0.05  # the usual level of significance
-# Signal is clear, or likely, if the baseline does as well in at most this share of the bootstrap draws.
-# CLEAR is one tail of a 95% interval. The next two are rules of thumb, checked by benchmarks/verdict.py.
-CLEAR, LIKELY = 0.025, 0.35
-FEW_UNITS = 50  # rows or groups
+# A simpler model is advised if it can lose at most this share of the best one's loss, or of guessing's.
+LITTLE_OF_BEST, LITTLE_OF_GUESSING = 0.05, 0.01
+MOST_LABELS_GUESSED = 30  # a guess of the commonest labels gains nothing from rarer ones, short of all
+
+
+@dataclass(frozen=True)
+class Guess:
+    """The best that one answer for all rows does on a metric."""
+
+    value: float | None
+    answer: str | None  # None where it is not one class
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,12 @@ class Verdict:
     blend: dict[str, float]  # the members' weights, if the blend is delivered
     embeds_training_rows: bool
     final: str  # refit or average
+    # Some stored runs lack the rest.
+    guesses: dict[str, Guess] = field(default_factory=dict)
+    judged_by: str | None = None  # the metric that decides `beats_baseline`
+    few_folds: bool = False  # so the gaps were tested on the held-out rows
+    simplest_loses_at_most: float | None = None  # the far end of the 95% interval of its gap to the best
+    simplest_loses_little: bool = False
 
 
 def is_tied(p_value: float | None) -> bool | None:
@@ -91,10 +106,8 @@ def give_verdict(setup: Setup, standings: Standings) -> Verdict:
     )
     picked = draws if judge is metric else pick_among(by_simplicity, judge, [judge.name])
     constant = pick_among(by_simplicity[:1], judge, [judge.name])
-    beats_baseline, likely_signal = (
-        best.name != BASELINE
-        and beats_out_of_bag(picked[judge.name], constant[judge.name], judge, exceptions)
-        for exceptions in (CLEAR, LIKELY)
+    beats_baseline = best.name != BASELINE and beats_out_of_bag(
+        picked[judge.name], constant[judge.name], judge
     )
 
     tied = [model for model in by_simplicity if is_tied(standings.p_values[model.name]) or model is best]
@@ -107,23 +120,19 @@ def give_verdict(setup: Setup, standings: Standings) -> Verdict:
         rivals = simpler if deliver == "simplest" else [delivered]
         draws = pick_among(rivals, metric, reported)
     rows = effective_rows(delivered.outcomes, held.rows, held.weights, held.groups)
-    # A threshold tuned on these rows adds variance that the draws miss, so count half as many rows.
-    trusted_rows = rows / 2 if objective.tunes else rows
-    estimates = _estimates(delivered, draws, held, trusted_rows)
+    estimates = _estimates(delivered.outcomes, draws, held, rows)
     if objective.tunes:
-        estimates = _covering_the_saved_rule(estimates, delivered, metric, trusted_rows, seed)
-    elif likely_signal and held.sample.size < FEW_UNITS and not ranking:
-        # With few rows, a pick made on one draw is much worse than a pick made on all of them. So centre
-        # the estimates on picks that each leave out only the row or group being scored.
-        fairer = leave_one_out_selection([model.outcomes for model in rivals], metric, held.sample)
-        estimates = _estimates(delivered, draws, held, rows, Scorer(fairer, held.weights))
-    elif not (beats_baseline or objective.target.any_of) and held.sample.size <= MOST_UNITS_FOR_BIAS:
-        picked_in_draws = bootstrap_winners(
-            [model.outcomes for model in rivals], metric, held.sample, seed, head_starts(rivals)
-        )
-        luck = stratification_bias(picked_in_draws, objective.rule, held.weights)
-        estimates = _less_luck(estimates, luck, len(objective.target.classes))
-    accuracy = estimates.get("accuracy", UNDEFINED).value
+        estimates = _covering_the_saved_rule(estimates, delivered, metric, rows, seed)
+    else:
+        estimates = _allowing_for_the_refit(estimates, delivered)
+        if not (beats_baseline or objective.target.any_of) and held.sample.size <= MOST_UNITS_FOR_BIAS:
+            picks = bootstrap_winners(
+                [model.outcomes for model in rivals], metric, held.sample, seed, head_starts(rivals)
+            )
+            luck = stratification_bias(picks, objective.rule, held.weights)
+            estimates = _less_luck(estimates, luck, len(objective.target.classes), rows)
+    guesses = _guesses(standings.models[BASELINE], objective, reported)
+    at_most, little = _what_is_lost(standings, simplest, metric, guesses[metric.name])
     spec = delivered.spec
     weights = [] if spec.blend is None else spec.blend.weights.tolist()
     return Verdict(
@@ -133,10 +142,15 @@ def give_verdict(setup: Setup, standings: Standings) -> Verdict:
         beats_baseline=beats_baseline,
         estimates=estimates,
         test=None,
-        bayes_error_at_most=None if accuracy is None else bayes_error_upper_bound(1 - accuracy, rows),
+        bayes_error_at_most=_bayes_bound(by_simplicity, objective, estimates, guesses, rows, seed),
         blend={each.name: weight for each, weight in zip(spec.candidates, weights, strict=False)},
         embeds_training_rows=any(candidate.learner.embeds_rows for candidate in spec.candidates),
         final=setup.options.final,
+        guesses=guesses,
+        judged_by=judge.name,
+        few_folds=has_few_folds(held),
+        simplest_loses_at_most=at_most,
+        simplest_loses_little=little,
     )
 
 
@@ -152,23 +166,43 @@ def _covering_the_saved_rule(
     names = [name for name in estimates if METRICS[name].needs == "decisions"]
     widened = dict(estimates)
     for decisions in answers:
-        saved = replace(delivered, outcomes=replace(outcomes, decisions=decisions))
-        draws = out_of_bag_scores([saved.outcomes], metric, names, held.sample, seed)
+        saved = replace(outcomes, decisions=decisions)
+        draws = out_of_bag_scores([saved], metric, names, held.sample, seed)
         for name, other in _estimates(saved, draws, held, rows).items():
             if None not in (ends := [*astuple(widened[name])[1:], *astuple(other)[1:]]):
                 widened[name] = Estimate(estimates[name].value, min(ends), max(ends))
     return widened
 
 
-def _less_luck(estimates: dict[str, Estimate], luck: float, classes: int) -> dict[str, Estimate]:
-    """Subtract the accuracy due to chance imbalance of the classes, down to that of random answers."""
-    luck = min(luck, (estimates["accuracy"].value or 0) - 1 / classes)
+def _allowing_for_the_refit(estimates: dict[str, Estimate], delivered: ScoredModel) -> dict[str, Estimate]:
+    """Stretch each interval's better side, since the final model learns from more rows than a split's."""
+    held, stretched = delivered.held, dict(estimates)
+    stretch = math.sqrt(len(held.task.truth) / held.training_rows)
+    for name, estimate in estimates.items():
+        value, low, high = astuple(estimate)
+        if value is not None:
+            least, most = METRICS[name].range_on(delivered.outcomes)
+            stretched[name] = (
+                replace(estimate, high=min(value + stretch * (high - value), most))
+                if METRICS[name].better == "higher"
+                else replace(estimate, low=max(value - stretch * (value - low), least))
+            )
+    return stretched
+
+
+def _less_luck(estimates: dict[str, Estimate], luck: float, classes: int, rows: float) -> dict[str, Estimate]:
+    """Take back what is owed to the table's chance class shares, which stratified folds hold fixed.
+
+    Accuracy falls by `luck`, down to that of random answers. Log loss rises by Akaike's penalty.
+    """
+    luck = max(min(luck, (estimates["accuracy"].value or 0) - 1 / classes), 0)
     moved = dict(estimates)
-    for name, shift in (("accuracy", -luck), ("error", luck)):
+    for name, shift in (("accuracy", -luck), ("error", luck), ("log_loss", (classes - 1) / max(rows, 1))):
         value, low, high = astuple(estimates.get(name, UNDEFINED))
-        if luck > 0 and value is not None:
+        if value is not None:
+            least, most = METRICS[name].bounds
             moved[name] = Estimate(
-                value + shift, max(min(low, low + shift), 0), min(max(high, high + shift), 1)
+                value + shift, max(min(low, low + shift), least), min(max(high, high + shift), most)
             )
     return moved
 
@@ -179,19 +213,86 @@ def _head_start(model: ScoredModel, ranking: str) -> float:
 
 
 def _estimates(
-    delivered: ScoredModel, draws: dict[str, Array], held: HeldOut, rows: float, centres: Scorer | None = None
+    outcomes: Outcomes, draws: dict[str, Array], held: HeldOut, rows: float
 ) -> dict[str, Estimate]:
-    """Each is the mean of its draws, unless `centres` gives it."""
-
-    def centre(name: str) -> float:
-        given = np.nan if centres is None else centres.value(name)
-        return float(np.nanmean(draws[name]) if np.isnan(given) else given)
-
-    outcomes = delivered.outcomes
+    """Each is the mean of its out-of-bag draws."""
     own = Scorer(outcomes, held.weights)
     return {
         name: UNDEFINED
         if np.isnan(own.value(name)) or np.isnan(values).all()
-        else widened_interval(METRICS[name], centre(name), values, outcomes, held.weights, rows)
+        else widened_interval(
+            METRICS[name], float(np.nanmean(values)), values, outcomes, held.weights, rows, OUT_OF_BAG_SPREAD
+        )
         for name, values in draws.items()
     }
+
+
+def _guesses(baseline: ScoredModel, objective: Objective, names: list[str]) -> dict[str, Guess]:
+    """Each metric has its own best constant: the cheapest decision is seldom the most accurate."""
+    held, target = baseline.held, objective.target
+    truths, codes = np.unique(held.truth, axis=0, return_inverse=True)
+    totals = class_totals(codes.ravel(), len(truths), held.weights)
+    answers = np.arange(len(target.classes))
+    if target.any_of:
+        places = np.argsort(np.argsort(-held.task.class_shares, kind="stable"))
+        sizes = np.append(answers[:MOST_LABELS_GUESSED], len(answers))
+        answers = np.vstack([places < sizes[:, None], truths[totals.argmax()]])
+    shares = np.tile(held.task.class_shares, (len(truths), 1))
+    by_decisions = [name for name in names if METRICS[name].needs == "decisions"]
+    scorers = (
+        Scorer(objective.outcomes(truths, shares, np.broadcast_to(each, truths.shape)), totals)
+        for each in answers
+    )
+    table = np.array([[scorer.value(name) for name in by_decisions] for scorer in scorers])
+    tried, own, guesses = (
+        dict(zip(by_decisions, table.T, strict=True)),
+        Scorer(baseline.outcomes, held.weights),
+        {},
+    )
+    for name in names:
+        values = tried[name] if name in tried else own.value(name)[None]
+        merits = signed_score(values, METRICS[name])
+        at = int(merits.argmax())
+        named = not target.any_of and merits.min() < merits.max()
+        guesses[name] = Guess(
+            None if np.isnan(values[at]) else float(values[at]), target.names[at] if named else None
+        )
+    return guesses
+
+
+def _what_is_lost(
+    standings: Standings, simplest: ScoredModel, metric: Metric, guess: Guess
+) -> tuple[float | None, bool]:
+    """The most that the simplest model is worse than the best, and whether that is little."""
+    best, gap = standings.best, standings.gaps[simplest.name]
+    if simplest is best or gap is None:
+        return None, False
+    _, low, high = astuple(gap.estimate())
+    least, most = metric.range_on(best.outcomes)
+    at_most, perfect = (max(-low, 0.0), most) if metric.better == "higher" else (max(high, 0.0), least)
+    own = float(Scorer(best.outcomes, best.held.weights).value(metric.name))
+    guessed = own if guess.value is None else guess.value
+    little = max(LITTLE_OF_BEST * abs(own - perfect), LITTLE_OF_GUESSING * abs(guessed - perfect))
+    return at_most, at_most <= little
+
+
+def _bayes_bound(
+    models: list[ScoredModel],
+    objective: Objective,
+    estimates: dict[str, Estimate],
+    guesses: dict[str, Guess],
+    rows: float,
+    seed: int,
+) -> float | None:
+    """From the error of answering with the most probable class, whatever rule is delivered."""
+    accuracy = estimates.get("accuracy", UNDEFINED).value
+    if accuracy is None:
+        return None
+    if objective.tunes or objective.costs is not None or objective.threshold is not None:
+        pool = [
+            replace(each, decisions=required(each.probabilities, "probabilities").argmax(axis=1))
+            for each in (model.outcomes for model in models)
+        ]
+        draws = out_of_bag_scores(pool, METRICS["accuracy"], ["accuracy"], models[0].held.sample, seed)
+        accuracy = float(np.nanmean(draws["accuracy"]))
+    return min(bayes_error_upper_bound(1 - accuracy, rows), 1 - (guesses["accuracy"].value or 0))

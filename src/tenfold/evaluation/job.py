@@ -118,7 +118,7 @@ def evaluate_table(table: Table, request: Request) -> Evaluated:
         outcomes = replace(read.outcomes[source.name], costs=objective.costs, beta=float(request.beta))
         outcomes, threshold = _decided(outcomes, objective, read.weights)
         models[source.name] = outcomes
-        estimates[source.name] = _estimates(outcomes, read, request.seed)
+        estimates[source.name] = _estimates(outcomes, objective, read, request.seed)
         details[source.name] = _details(source, outcomes, threshold, estimates[source.name], read)
     sample = Bootstrap.of(read.rows if read.groups is None else read.groups, read.weights)
     summary = EvaluationSummary(
@@ -153,12 +153,16 @@ def _kind(outcomes: Outcomes) -> str:
     return "decisions" if outcomes.ranking is None else "ranking"
 
 
-def _estimates(outcomes: Outcomes, read: Predictions, seed: int) -> dict[str, Estimate]:
+def _estimates(outcomes: Outcomes, objective: Objective, read: Predictions, seed: int) -> dict[str, Estimate]:
     metrics = applicable(outcomes)
     if "auc_macro" in metrics and outcomes.classes <= MOST_CLASSES_FOR_HAND_TILL:
         metrics.insert(metrics.index("auc_macro"), "auc_hand_till")
     enough_draws = max(20_000_000 // (len(read.rows) * outcomes.classes), 200)
-    return fixed_estimates(outcomes, metrics, read.rows, read.weights, read.groups, seed, enough_draws)
+    goal = objective.threshold if objective.tunes and outcomes.probabilities is not None else None
+    threshold_of = (lambda weights: goal.reached(curves.thresholds(outcomes, weights))) if goal else None
+    return fixed_estimates(
+        outcomes, metrics, read.rows, read.weights, read.groups, seed, enough_draws, threshold_of
+    )
 
 
 def _task(table: Table, request: Request, read: Predictions) -> EvaluatedTask:

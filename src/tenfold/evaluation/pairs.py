@@ -10,8 +10,8 @@ import numpy as np
 from msgspec import UNSET, UnsetType
 
 from tenfold.arrays import Array
-from tenfold.inference.bootstrap import Bootstrap
-from tenfold.inference.intervals import UNDEFINED, Estimate, Placements, Z, bootstrap_values, is_iid
+from tenfold.inference.bootstrap import Bootstrap, Z
+from tenfold.inference.intervals import UNDEFINED, Estimate, Placements, bootstrap_values, is_iid
 from tenfold.inference.paired import Difference, delong, holm, mcnemar
 from tenfold.scoring.metrics import METRICS, Scorer
 from tenfold.scoring.outcomes import Outcomes

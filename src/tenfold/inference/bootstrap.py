@@ -1,9 +1,11 @@
 """The bootstrap over held-out predictions, in which a draw is a set of row weights, and the .632 errors."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
 from tenfold.arrays import Array
 
@@ -14,6 +16,9 @@ CELLS_IN_ALL = 10_000_000  # draws x predictions
 CELLS_AT_ONCE = 2_000_000  # 16 MB of weights
 
 HELD_OUT_WEIGHT = 0.632  # 1 - 1/e, the share of distinct rows in a bootstrap sample (Efron)
+Z = 1.959963984540054  # the normal distribution's 97.5th percentile
+# A score on the rows that a draw leaves out, 1/e of them, spreads this many standard errors of the whole.
+OUT_OF_BAG_SPREAD = math.sqrt(math.e - 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +50,11 @@ class Bootstrap:
             yield (
                 (drawn, left_out) if self.weights is None else (drawn * self.weights, left_out * self.weights)
             )
+
+
+def tail(spread: float) -> float:
+    """The share of the draws beyond each end of a 95% interval, if they spread this many standard errors."""
+    return float(ndtr(-Z / spread))
 
 
 def error_632(held_out: float, training: float) -> float:

@@ -1,19 +1,18 @@
 """95% intervals of metrics: Wilson's, DeLong's, and the bootstrap's, widened where few mistakes were seen."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import gammaincinv, stdtrit
 
 from tenfold.arrays import Array
-from tenfold.inference.bootstrap import Bootstrap
-from tenfold.scoring import conditions
+from tenfold.inference.bootstrap import Bootstrap, Z, tail
+from tenfold.scoring.decisions import DecisionRule
 from tenfold.scoring.metrics import METRICS, Metric, Scorer
 from tenfold.scoring.outcomes import Outcomes, required
 
-Z = 1.959963984540054  # the normal distribution's 97.5th percentile
 # With fewer rows' worth of misordered pairs, DeLong's interval is too narrow. The usual rule of thumb for a
 # normal approximation.
 FEWEST_MISORDERED = 10
@@ -29,6 +28,7 @@ class Estimate:
 
 
 UNDEFINED = Estimate(None, None, None)
+ThresholdOf = Callable[[Array], float]  # of the rows' weights
 
 
 def fixed_estimates(
@@ -39,11 +39,13 @@ def fixed_estimates(
     groups: Array | None,
     seed: int,
     enough_draws: float = math.inf,
+    threshold_of: ThresholdOf | None = None,
 ) -> dict[str, Estimate]:
     """Values with 95% intervals, for predictions that were not selected on the rows that score them.
 
     A metric that does not apply is undefined. `rows`, `weights` and `groups` have an entry for each
-    prediction. A row's repeats, and a group, are resampled whole.
+    prediction. A row's repeats, and a group, are resampled whole. If the threshold was chosen on these
+    rows, `threshold_of` lets each draw choose its own.
     """
     scorer = Scorer(outcomes, weights)
     apply = [name for name in metrics if name in METRICS and not METRICS[name].obstacle(outcomes)]
@@ -53,13 +55,13 @@ def fixed_estimates(
         return estimates
     sample = Bootstrap.of(rows if groups is None else groups, weights)
     if is_iid(sample):
-        for name in list(values):
+        for name in [name for name in values if not threshold_of or METRICS[name].needs != "decisions"]:
             if estimate := _by_formula(METRICS[name], values[name], outcomes):
                 estimates[name] = estimate
                 del values[name]
     if values:
         effective = effective_rows(outcomes, rows, weights, groups)
-        draws = bootstrap_values(outcomes, list(values), sample, seed, enough_draws)
+        draws = bootstrap_values(outcomes, list(values), sample, seed, enough_draws, threshold_of)
         for (name, value), drawn in zip(values.items(), draws, strict=True):
             # With the value among the draws, a metric that no draw defines still gets an interval.
             estimates[name] = widened_interval(
@@ -74,13 +76,30 @@ def is_iid(sample: Bootstrap) -> bool:
 
 
 def bootstrap_values(
-    outcomes: Outcomes, metrics: Sequence[str], sample: Bootstrap, seed: int, enough_draws: float = math.inf
+    outcomes: Outcomes,
+    metrics: Sequence[str],
+    sample: Bootstrap,
+    seed: int,
+    enough_draws: float = math.inf,
+    threshold_of: ThresholdOf | None = None,
 ) -> Array:
     """(metrics, draws). One seed gives the same draws for every model."""
     batches, done = [], 0
     for drawn, _ in sample.draws(seed):
         scorer = Scorer(outcomes, drawn)
-        batches.append(np.array([scorer.value(name) for name in metrics]))
+        values = np.array([scorer.value(name) for name in metrics])
+        thresholds = np.array([threshold_of(weights) for weights in drawn] if threshold_of else [])
+        for threshold in np.unique(thresholds):
+            rule, chosen = (
+                DecisionRule.at_threshold(threshold, outcomes.positive or 0),
+                thresholds == threshold,
+            )
+            decisions = rule.decide(required(outcomes.probabilities, "probabilities"))
+            scorer = Scorer(replace(outcomes, decisions=decisions), drawn[chosen])
+            for name, row in zip(metrics, values, strict=True):
+                if METRICS[name].needs == "decisions":
+                    row[chosen] = scorer.value(name)
+        batches.append(values)
         done += len(drawn)
         if done >= enough_draws:
             break
@@ -148,27 +167,42 @@ def _size_by_variance(values: Array, weights: Array, groups: Array) -> float | N
 
 
 def widened_interval(
-    metric: Metric, value: float, draws: Array, outcomes: Outcomes, weights: Array | None, rows: float
+    metric: Metric,
+    value: float,
+    draws: Array,
+    outcomes: Outcomes,
+    weights: Array | None,
+    rows: float,
+    spread: float = 1.0,
 ) -> Estimate:
     """The draws' percentile interval, widened for mistakes too rare to have shown in `rows` effective rows.
 
-    The widening is a heuristic. docs/benchmarks.md measures its coverage.
+    The draws spread `spread` standard errors. docs/benchmarks.md measures the coverage.
     """
     draws = draws[~np.isnan(draws)]
     if math.isnan(value) or not len(draws) or not rows:
         return UNDEFINED
-    low, high = np.percentile(draws, [2.5, 97.5])
-    least, most = metric.bounds
-    if conditions.costs in metric.requires and outcomes.costs is not None:
-        least, most = float(outcomes.costs.min()), float(outcomes.costs.max())
-    if math.isinf(most - least):
-        below, above = metric.row_allowance
-        return Estimate(
-            value, float(max(min(low, value) - below / rows, least)), float(max(high, value) + above / rows)
-        )
-    ends = wilson((value - least) / (most - least), rows * _supporting_share(metric, outcomes, weights))
-    lowest, highest = (least + end * (most - least) for end in ends)
-    return Estimate(value, float(min(low, lowest)), float(max(high, highest)))
+    low, high = np.quantile(draws, [tail(spread), 1 - tail(spread)])
+    least, most = metric.range_on(outcomes)
+    if metric.worst_loss is None:
+        ends = wilson((value - least) / (most - least), rows * _supporting_share(metric, outcomes, weights))
+        lowest, highest = (least + end * (most - least) for end in ends)
+    else:
+        worst = float(np.average(metric.worst_loss(outcomes), weights=weights)) - least
+        ends = gamma_interval(value - least, float(draws.var()) / spread**2, worst / rows)
+        lowest, highest = (min(least + end, most) for end in ends)
+    return Estimate(value, float(min(low, lowest, value)), float(max(high, highest, value)))
+
+
+def gamma_interval(total: float, variance: float, largest: float) -> tuple[float, float]:
+    """Fay and Feuer's interval for a sum of rare terms. Its upper end allows for one more, the `largest`."""
+
+    def quantile(mean: float, variance: float, level: float) -> float:
+        if mean <= 0 or variance <= (1e-9 * mean) ** 2:
+            return max(mean, 0.0)
+        return float(gammaincinv(mean**2 / variance, level)) * variance / mean
+
+    return quantile(total, variance, 0.025), quantile(total + largest, variance + largest**2, 0.975)
 
 
 def _supporting_share(metric: Metric, outcomes: Outcomes, weights: Array | None) -> float:

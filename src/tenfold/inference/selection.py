@@ -4,18 +4,19 @@ Each draw picks its winner on the rows drawn, and scores that pick on the rows l
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from tenfold.arrays import Array
-from tenfold.inference.bootstrap import Bootstrap
+from tenfold.inference.bootstrap import OUT_OF_BAG_SPREAD, Bootstrap, tail
 from tenfold.scoring.decisions import DecisionRule
 from tenfold.scoring.metrics import Metric, Scorer
 from tenfold.scoring.outcomes import Outcomes, required
 
 RACE_CONFIDENCE = 0.99  # as in the same paper's rule for dropping models early (BBCD)
-MOST_UNITS_FOR_BIAS = 3000  # a rule of thumb: with more rows or groups, `share_luck` is well under a point
+MOST_UNITS_FOR_BIAS = (
+    3000  # a rule of thumb: with more rows or groups, `stratification_bias` is well under a point
+)
 
 
 def signed_score(values: Array, metric: Metric) -> Array:
@@ -67,24 +68,11 @@ def out_of_bag_scores(
     return dict(zip(reported, np.hstack(values)[:, np.concatenate(numbers).argsort()], strict=True))
 
 
-def leave_one_out_selection(pool: Sequence[Outcomes], metric: Metric, sample: Bootstrap) -> Outcomes:
-    """Leave-one-out selection: each unit's predictions, from the model that wins on all the other units."""
-    others = (sample.units != np.arange(sample.size)[:, None]) * (
-        1.0 if sample.weights is None else sample.weights
-    )
-    chosen = _merits(pool, metric, others).argmax(axis=0)[sample.units], np.arange(len(sample.units))
-    return replace(
-        pool[0],
-        probabilities=np.stack([required(each.probabilities, "probabilities") for each in pool])[chosen],
-        decisions=np.stack([required(each.decisions, "decisions") for each in pool])[chosen],
-    )
-
-
-def beats_out_of_bag(picked: Array, baseline: Array, metric: Metric, exceptions: float) -> bool:
-    """Whether the pick beats the baseline out of bag in all but this share of the same draws."""
+def beats_out_of_bag(picked: Array, baseline: Array, metric: Metric) -> bool:
+    """Whether the pick beats the baseline out of bag on the same draws, by a 95% interval."""
     defined = ~np.isnan(picked + baseline)
     gained = signed_score(picked[defined], metric) - signed_score(baseline[defined], metric)
-    return bool(defined.any() and np.quantile(gained, exceptions) > 1e-9)
+    return bool(defined.any() and np.quantile(gained, tail(OUT_OF_BAG_SPREAD)) > 1e-9)
 
 
 def race_losers(

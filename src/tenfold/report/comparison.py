@@ -162,9 +162,11 @@ def _method(summary: Summary) -> list[Block]:
         "Delivered": f"{verdict.delivered}, {FINAL_FITS[verdict.final]}." + f" It mixes {mix}." * bool(mix),
     }
     if (bound := verdict.bayes_error_at_most) is not None:
+        guess = verdict.guesses.get("accuracy")
+        whose = ", which is guessing's" if guess and bound == 1 - (guess.value or 0) else ""
         facts["Best possible"] = (
             f"The least error that any model could reach with these columns is at most "
-            f"{shown(error_metric(summary), bound)}. This is only an upper bound: it may be far lower."
+            f"{shown(error_metric(summary), bound)}{whose}. This is only an upper bound: it may be far lower."
         )
     facts["Seed"] = str(summary.seed)
     facts["Versions"] = ", ".join(f"{name} {version}" for name, version in summary.versions.items())

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from tenfold.comparison.summary import Summary
+from tenfold.comparison.summary import LeaderboardRow, Summary
+from tenfold.comparison.verdict import Guess
 from tenfold.errors import counted
 from tenfold.learners.catalog import BASELINE, BLEND
 from tenfold.report.blocks import Block, Folded, Grid, InTerminal, OnPage, Row, Text, Tiles, capital
 from tenfold.report.performance import tile
-from tenfold.report.wording import joined, label, shown, span, with_span
+from tenfold.report.wording import joined, label, p_clause, shown, span, with_span
 from tenfold.scoring.metrics import METRICS
 
 TILES = 4
@@ -15,25 +16,27 @@ TILES = 4
 
 def verdict_blocks(summary: Summary) -> list[Block]:
     verdict, sentences = summary.verdict, verdict_sentences(summary)
-    estimates, guesses = verdict.estimates, summary.scores_of(BASELINE)
+    estimates = verdict.estimates
     tested = verdict.test.estimates if verdict.test else {}
     columns = {
         "Measure": [capital(label(name)) for name in estimates],
         "Value": [shown(name, estimate.value) for name, estimate in estimates.items()],
         "95% interval": [span(name, estimate) for name, estimate in estimates.items()],
         "On the test rows": [with_span(name, tested[name]) if name in tested else "" for name in estimates],
-        "Guessing": [shown(name, guesses.get(name)) for name in estimates],
+        "Guessing": [_guess_cell(name, _guess(summary, name)) for name in estimates],
         "Meaning": [_meaning(summary, name) for name in estimates],
     }
 
     def grid(*header: str) -> Grid:
         rows = [Row(cells) for cells in zip(*(columns[title] for title in header), strict=True)]
-        left = [at for at, title in enumerate(header) if title not in ("Value", "Guessing")]
+        left = [at for at, title in enumerate(header) if title != "Value"]
         return Grid(header, rows, left, cut=None)
 
     familiar = dict.fromkeys([_headline_metric(summary), "recall", "precision", "auc", *estimates])
     tiles = [
-        tile(name, estimates[name], capital(_meaning(summary, name)) + ".", guesses.get(name))
+        tile(
+            name, estimates[name], capital(_meaning(summary, name)) + ".", _telling_guess(summary, name).value
+        )
         for name in familiar
         if name in estimates
     ]
@@ -66,6 +69,7 @@ def verdict_sentences(summary: Summary) -> list[str]:
     return [
         _winner(summary),
         _expectation(summary),
+        *_beside_the_test(summary),
         *_on_the_test_set(summary),
         *_rule(summary),
         *_ties(summary),
@@ -80,17 +84,67 @@ def _winner(summary: Summary) -> str:
         return "Only the baseline has a result. It guesses from the class shares, and ignores the columns."
     if best == BASELINE:
         return f"Nothing beats guessing: the baseline, which ignores the columns, has the best {metric}."
+    if verdict.estimates["log_loss"].value is None:
+        return (
+            f"Too little was held out to tell whether anything beats guessing. {best} has the best {metric}."
+        )
     if not verdict.beats_baseline:
         return f"Nothing beats guessing by more than luck could explain, though {best} has the best {metric}."
     what = " (a weighted mix of the others)" if best == BLEND else ""
-    return f"The best model is {best}{what}, judged by {metric}. It clearly beats guessing."
+    how = "probably" if _baseline_row(summary).tied else "clearly"
+    return f"The best model is {best}{what}, judged by {metric}. It {how} beats guessing."
+
+
+def _baseline_row(summary: Summary) -> LeaderboardRow:
+    return next(row for row in summary.leaderboard if row.model == BASELINE)
+
+
+def _beside_the_test(summary: Summary) -> list[str]:
+    """Why `tenfold test` of the best model against the baseline ends otherwise, if it does."""
+    verdict, row = summary.verdict, _baseline_row(summary)
+    if row.p_value is None or verdict.best == BASELINE or verdict.beats_baseline != row.tied:
+        return []
+    test, p = f"The t-test of {label(summary.metric)} in `tenfold test`", p_clause(row.p_value)
+    gain = f"a gain in {label(verdict.judged_by or summary.metric)}"
+    if verdict.beats_baseline:
+        return [
+            f"{test} cannot separate it from guessing ({p}). Resampling the held-out rows, which is more "
+            f"sensitive, shows {gain}."
+        ]
+    return [
+        f"{test} separates it from guessing ({p}). Resampling the held-out rows, which allows for picking "
+        f"the best of several models, does not confirm {gain}."
+    ]
 
 
 def _headline_metric(summary: Summary) -> str:
-    """The one that was asked for, or where that is only the default, the one that everyone knows."""
-    familiar = "f1_micro" if summary.task.kind == "any_of" else "accuracy"
-    asked = next(iter(summary.verdict.estimates))
-    return familiar if asked == "log_loss" else asked
+    """The measure that the question is about. With no question, the best known one that does not mislead."""
+    estimates, goal = summary.verdict.estimates, summary.decision.goal
+    asked = next(iter(estimates))
+    if asked != "log_loss":
+        return asked
+    if summary.task.kind == "any_of":
+        return "f1_micro"
+    if goal:
+        return "recall" if goal.goal == "specificity" else "specificity"
+    if summary.arguments.get("metric"):
+        return asked
+    return "balanced_accuracy" if any(each.code == "imbalance" for each in summary.findings) else "accuracy"
+
+
+def _guess(summary: Summary, metric: str) -> Guess:
+    """A run that was stored with no guesses has only its baseline's scores."""
+    return summary.verdict.guesses.get(metric) or Guess(summary.scores_of(BASELINE).get(metric), None)
+
+
+def _telling_guess(summary: Summary, metric: str) -> Guess:
+    """A constant answer is perfect at recall or at specificity, which tells nothing."""
+    telling = METRICS[metric].constant_baseline or METRICS[metric].tuned
+    return _guess(summary, metric) if telling else Guess(None, None)
+
+
+def _guess_cell(metric: str, guess: Guess) -> str:
+    return shown(metric, guess.value) + f' (always "{guess.answer}")' * (guess.answer is not None)
 
 
 def _expectation(summary: Summary) -> str:
@@ -102,16 +156,12 @@ def _expectation(summary: Summary) -> str:
     if summary.validation.scheme == "time":
         rows = rows.replace("new rows", "rows").replace("rows", "later rows")
     if estimate.value is None:
-        return f"Too few rows were held out to say how it will do on {rows}."
-    guess = summary.scores_of(BASELINE)[metric]
-    guessing = "The best constant decision costs" if metric == "cost" else "Guessing gets"
-    # In recall or F1, the baseline's score is not the best that guessing could do.
-    comparable = (
-        guess is not None
-        and verdict.delivered != BASELINE
-        and (METRICS[metric].constant_baseline or summary.decision.learned)
-    )
-    against = f" {guessing} {shown(metric, guess)}." if comparable else ""
+        units = "groups" if summary.validation.groups else "rows"
+        return f"Too few {units} were held out to say how it will do on {rows}."
+    guess, against = _telling_guess(summary, metric), ""
+    if guess.value is not None and verdict.delivered != BASELINE:
+        who = "Guessing" if guess.answer is None else f'The best guess, always "{guess.answer}",'
+        against = f" {who} {'costs' if metric == 'cost' else 'gets'} {shown(metric, guess.value)}."
     whose = "its" if verdict.delivered == verdict.best else f"{verdict.delivered}'s"
     return (
         f"On {rows}, expect {whose} {label(metric)} to be about {shown(metric, estimate.value)} "
@@ -153,15 +203,36 @@ def _ties(summary: Summary) -> list[str]:
     rivals = [row for row in summary.finished if row.model != verdict.best]
     if verdict.beats_baseline:
         rivals = [row for row in rivals if row.model != BASELINE]
-    tied = [row.model for row in rivals if row.tied]
+    tied, tested = [row.model for row in rivals if row.tied], [row.tied is not None for row in rivals]
+    scope = []
+    if verdict.few_folds and any(row.tied is False for row in rivals):
+        other = "in other periods" if summary.validation.scheme == "time" else "with other training rows"
+        scope = [
+            "With so few splits, gaps are tested on the held-out rows. That speaks of these fitted models "
+            f"only: {other}, the order may change."
+        ]
     if not tied:
-        tested = rivals and all(row.tied is not None for row in rivals)
-        return ["Every other model that finished did measurably worse."] if tested else []
+        return (
+            ["Every other model that finished did measurably worse.", *scope]
+            if rivals and all(tested)
+            else []
+        )
     sentence = f"On this data, {joined(tied)} cannot be told apart from {verdict.best}."
+    return [f"{sentence} {_simplest(summary)}", *scope]
+
+
+def _simplest(summary: Summary) -> str:
+    verdict, metric = summary.verdict, next(iter(summary.verdict.estimates))
     if verdict.simplest == verdict.best:
-        return [f"{sentence} None of them is simpler."]
+        return "None of them is simpler."
+    sentence, most = f"The simplest such model is {verdict.simplest}", verdict.simplest_loses_at_most
+    if most is None:
+        return f"{sentence}."
+    amount = f"{100 * most:.1f} points" if METRICS[metric].percent else shown(metric, most)
+    if not verdict.simplest_loses_little:
+        return f"{sentence}, but its {label(metric)} could be worse by as much as {amount}."
     hint = " To save it instead, add `--deliver simplest`." * (verdict.delivered != verdict.simplest)
-    return [f"{sentence} The simplest such model is {verdict.simplest}.{hint}"]
+    return f"{sentence}, whose {label(metric)} is worse by {amount} at most.{hint}"
 
 
 def _meaning(summary: Summary, metric: str) -> str:

@@ -43,6 +43,22 @@ def loss_by_class(outcomes: Outcomes, of_probability: Loss) -> Array:
     return of_probability(np.where(outcomes.membership, probabilities, 1 - probabilities))
 
 
+def worst(of_probability: Loss) -> Callable[[Outcomes], Array]:
+    """Each row's loss if its least probable class were true; of several labels, if its surest were wrong."""
+
+    def by_row(outcomes: Outcomes) -> Array:
+        probabilities = _probabilities(outcomes)
+        if outcomes.any_of:
+            return of_probability(np.minimum(probabilities, 1 - probabilities).min(axis=1)) / outcomes.classes
+        return of_probability(probabilities.min(axis=1))
+
+    return by_row
+
+
+def dearest(outcomes: Outcomes) -> Array:
+    return np.full(len(outcomes.truth), required(outcomes.costs, "costs").max())
+
+
 def brier(outcomes: Outcomes) -> Array:
     if outcomes.any_of or outcomes.classes == 2:
         return loss(outcomes, quadratic)

@@ -66,8 +66,8 @@ class Metric:
     interval: Literal["bootstrap", "wilson", "delong"] = "bootstrap"
     # The rows whose number limits its precision. For "wilson", those of which it is a share.
     support: Literal["rows", "balanced", "positives", "negatives", "predicted", "rejected"] = "rows"
-    # For an unbounded metric: how far one unseen row could lower and raise the sum over rows.
-    row_allowance: tuple[float, float] = (0.0, 0.0)
+    # For a mean loss with no upper bound: what each row would lose if its truth were the worst possible.
+    worst_loss: Callable[[Outcomes], Array] | None = field(default=None, repr=False, compare=False)
     right_or_wrong: bool = False  # it counts rows that are right, or wrong, so McNemar's test applies
     constant_baseline: bool = False  # on noise, nothing beats the best constant prediction
 
@@ -91,6 +91,12 @@ class Metric:
         }
         for name, default in defaults.items():
             object.__setattr__(self, name, getattr(self, name) or default)
+
+    def range_on(self, outcomes: Outcomes) -> tuple[float, float]:
+        """The `bounds`, which for a cost are the least and the greatest in its table."""
+        if conditions.costs in self.requires and outcomes.costs is not None:
+            return float(outcomes.costs.min()), float(outcomes.costs.max())
+        return self.bounds
 
     def missing_input(self, outcomes: Outcomes) -> str | None:
         """The part of `obstacle` that also holds for `by_class`: no decisions, probabilities or scores."""
@@ -242,12 +248,11 @@ _LIKE_ACCURACY = {"interval": "wilson"}
 _ENTRIES = [
     Metric("cost", "cost", _cost,
         requires=(conditions.one_of, conditions.costs), better="lower", bounds=(0.0, inf),
-        constant_baseline=True,
+        worst_loss=losses.dearest, constant_baseline=True,
         meaning="a row, on average"),
 
-    # A row adds at most -log(LEAST_PROBABILITY), about 14. The 2 is a rule of thumb.
     _loss("log_loss", "log loss", losses.log,
-        bounds=(0.0, inf), row_allowance=(2.0, 14.0), constant_baseline=True,
+        bounds=(0.0, inf), worst_loss=losses.worst(losses.log), constant_baseline=True,
         meaning="error in the probabilities"),
 
     _overall("accuracy", "accuracy", confusion.overall_accuracy, confusion.accuracy,
@@ -351,9 +356,8 @@ _ENTRIES = [
 
     _loss("absolute_loss", "absolute loss", losses.absolute),
 
-    # A row adds at most LEAST_PROBABILITY ** -0.5.
     _loss("exponential_loss", "exponential loss", losses.exponential,
-        requires=(conditions.one_of,), bounds=(0.0, inf), row_allowance=(2.0, 1000.0)),
+        requires=(conditions.one_of,), bounds=(0.0, inf), worst_loss=losses.worst(losses.exponential)),
 ]
 # fmt: on
 
