@@ -30,6 +30,29 @@ def autogluon(train, target, groups):
     return fit
 
 
+def autogluon_best(train, target, groups):
+    from autogluon.tabular import TabularPredictor
+
+    def fit():
+        predictor = TabularPredictor(
+            target,
+            eval_metric="log_loss",
+            groups=None if groups is None else "_fold",
+            learner_kwargs={"label_count_threshold": 1},
+        )
+        predictor.fit(
+            train if groups is None else train.assign(_fold=groups % 8),
+            presets="best_quality",
+            time_limit=120,
+            ag_args_ensemble={"fold_fitting_strategy": "sequential_local"},
+            dynamic_stacking="auto" if groups is None else False,  # its own holdout would split groups
+            ds_args={"memory_safe_fits": False},  # which needs Ray
+        )
+        return lambda test: predictor.predict_proba(test)[sorted(train[target].unique())].to_numpy()
+
+    return fit
+
+
 def pycaret(train, target, groups):
     from pycaret.classification import ClassificationExperiment
 
@@ -97,7 +120,9 @@ def main(tool, folder, target, group=None):
     groups = None if group is None else train.pop(group).astype("category").cat.codes
     for name in train.columns.intersection(["date"]):
         train[name], test[name] = pd.to_datetime(train[name]), pd.to_datetime(test[name])
-    fit = {"autogluon": autogluon, "pycaret": pycaret, "flaml": flaml}[tool](train, target, groups)
+    fit = {"autogluon": autogluon, "autogluon-best": autogluon_best, "pycaret": pycaret, "flaml": flaml}[
+        tool
+    ](train, target, groups)
     started = time.perf_counter()
     predict = fit()
     seconds = time.perf_counter() - started

@@ -269,6 +269,13 @@ class Options(Declared):
         choices=("sql", "onnx"),
         doc="Keep to what `Model.export` can write in this form, so that the verdict describes the export.",
     )
+    embed: str | None = option(
+        "Add a sentence encoder's vectors for text columns: a model on the Hugging Face Hub, or a folder.",
+        "Features",
+        "NAME|FOLDER",
+        doc="A sentence encoder in ONNX whose vectors are added for each text column: a folder, or a model "
+        'to download, such as "sentence-transformers/all-MiniLM-L6-v2". It needs the `text` extra.',
+    )
     select: str | None = option(
         "Keep N columns by chi2, mutual_info or correlation; add :diverse to avoid repeats.",
         "Features",

@@ -10,7 +10,7 @@ import numpy as np
 from tenfold.comparison.held_out import HeldOut
 from tenfold.comparison.leaderboard import Standings
 from tenfold.comparison.run import Run, rare_levels
-from tenfold.comparison.setup import Setup
+from tenfold.comparison.setup import Setup, make_schema
 from tenfold.comparison.summary import Explanations
 from tenfold.errors import TenfoldError, TenfoldWarning
 from tenfold.explain.description import describe, describe_members
@@ -204,8 +204,8 @@ def model_of_run(folder: RunFolder, run: Run, trusted: Iterable[str | type]) -> 
         cause = str(error).split(". ")[0]
         message = f"{cause}. Refitting {run.spec.name} from the data in the run folder."
         warnings.warn(message, TenfoldWarning, stacklevel=4)
-    task = run.held.task
-    schema = InputSchema.of(task.frame, task.columns)
+    task, arguments = run.held.task, run.summary.arguments
+    schema = make_schema(task, arguments.get("deploy"), arguments.get("embed"), download=False)
     block = schema.encode(task.frame)
     problem = make_problem(task, block, run.summary.seed)
     fits = dict(InProcess(problem).run(final_jobs(run.spec, run.held.plan)))

@@ -17,13 +17,14 @@ from tenfold.inference.paired import Difference, corrected_t
 from tenfold.inference.selection import signed_score
 from tenfold.learners.catalog import BASELINE, BLEND
 from tenfold.runtime.scores import LogPool
-from tenfold.scoring.metrics import Scorer
+from tenfold.scoring.metrics import Metric, Scorer
 from tenfold.scoring.outcomes import Outcomes, required
 from tenfold.training.model_spec import ModelSpec
 
 BLEND_SIMPLICITY = 1000  # above any learner's, so the blend is never the simpler of two
 USUAL_FOLDS = 10  # sets the degrees of freedom where the splits are not folds
 TIE_LEVEL = 0.05  # the usual level of significance
+LEAN = 1.0  # standard errors by which one model must beat the blend, as in the one-standard-error rule
 FEWEST_FOLDS = 5  # with fewer, a t-test over them misses even large gaps
 
 
@@ -53,6 +54,7 @@ class Standings:
     models: dict[str, ScoredModel]  # that finished, best first
     dropped: dict[str, ScoredModel]  # each scored on the splits that it ran
     gaps: dict[str, Difference | None]  # each model minus the best
+    lean: float = 0.0  # by how much a single model had to beat the blend
 
     @property
     def p_values(self) -> dict[str, float | None]:
@@ -68,7 +70,7 @@ class Standings:
 
 
 def rank_models(setup: Setup, race: Race) -> Standings:
-    """Best first, and of equals the simpler."""
+    """Best first, and of equals the simpler. A narrow lead over the blend is usually luck, and is ignored."""
     finished = [trial for trial in race.trials if trial.status == "ok"]
     _check_finished(race.trials, finished, setup.deliver)
     held, metric = HeldOut(setup.task, setup.plan, race.done), setup.objective.metric
@@ -79,8 +81,26 @@ def rank_models(setup: Setup, race: Race) -> Standings:
         return -float(signed_score(np.asarray(value), metric)), model.simplicity
 
     models = sorted(_score_models(setup, finished, held, setup.lineup.blend), key=order)
-    gaps = _gaps_to_the_best(setup, models)
-    return Standings(race, {model.name: model for model in models}, _dropped(setup, race.trials), gaps)
+    _check_defined(models[0], metric)
+    gaps = Gaps({model.name: model.outcomes for model in models}, held, metric.name, setup.options.seed)
+    lean = _lean(models, gaps)
+    best = min(models, key=lambda model: (order(model)[0] + handicap(model, lean), model.simplicity))
+    ranked = {model.name: model for model in (best, *models)}
+    to_the_best = {name: gaps.between(name, best.name) for name in ranked}
+    return Standings(race, ranked, _dropped(setup, race.trials), to_the_best, lean)
+
+
+def _lean(models: list[ScoredModel], gaps: "Gaps") -> float:
+    """From the gap between the blend and the first single model."""
+    if not any(model.name == BLEND for model in models):
+        return 0.0
+    gap = gaps.between(next(model.name for model in models if model.name not in (BASELINE, BLEND)), BLEND)
+    return 0.0 if gap is None else round(LEAN * gap.error, 12)
+
+
+def handicap(model: ScoredModel, lean: float) -> float:
+    """The baseline has none, so that the lean never makes the blend win on noise."""
+    return 0.0 if model.name in (BASELINE, BLEND) else lean
 
 
 def _check_finished(trials: list[Trial], finished: list[Trial], wanted: str) -> None:
@@ -92,17 +112,13 @@ def _check_finished(trials: list[Trial], finished: list[Trial], wanted: str) -> 
         raise TenfoldError(f"{wanted} cannot be delivered. {failures} Choose another model with --deliver.")
 
 
-def _gaps_to_the_best(setup: Setup, models: list[ScoredModel]) -> dict[str, Difference | None]:
-    """`models` come best first."""
-    outcomes, best = {model.name: model.outcomes for model in models}, models[0]
-    metric, scorer = setup.objective.metric, Scorer(best.outcomes, best.held.weights)
+def _check_defined(best: ScoredModel, metric: Metric) -> None:
+    scorer = Scorer(best.outcomes, best.held.weights)
     if np.isnan(scorer.value(metric.name)):
         raise TenfoldError(
             f"The {metric.label} is undefined for every model, because {scorer.why_undefined(metric.name)}. "
             "Choose another --metric; the fits that were stored will be reused."
         )
-    gaps = Gaps(outcomes, best.held, metric.name, setup.options.seed)
-    return {name: gaps.between(name, best.name) for name in outcomes}
 
 
 def _dropped(setup: Setup, trials: list[Trial]) -> dict[str, ScoredModel]:

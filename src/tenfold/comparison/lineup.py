@@ -1,29 +1,33 @@
 """Which candidates take part, and which are too costly for this table or cannot be exported."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
 from tenfold.data.target import Target
 from tenfold.data.task import Task
 from tenfold.errors import TenfoldError, listing, suggestion
-from tenfold.features.encoder import Preprocessing
+from tenfold.features.encoder import PRINCIPAL_AXES, SCALED, EncodingStyle, Preprocessing, common_levels
 from tenfold.features.selection import read_selection
 from tenfold.findings.finding import Finding
 from tenfold.learners.candidate import OWN, Candidate, read_models
-from tenfold.learners.catalog import BASELINE, BLEND, FitSize
+from tenfold.learners.catalog import BASELINE, BLEND, LEARNERS, FitSize
 from tenfold.options import Options
 from tenfold.runtime.schema import FeatureBlock
 
 _NORMAL = (
-    "naive_bayes, logistic(C=0.03), logistic, tree, knn, svm, svm(C=10), svm(C=10,sharpness=3),"
-    "forest, extra_trees, boosting, mlp, blend"
+    "naive_bayes, logistic(C=0.03), logistic, tree, knn, svm(C=10), svm(C=10,sharpness=3), kernel_ridge,"
+    "extra_trees, boosting, arithmetic_boosting, network, blend"
 )
 _WIDER = (
-    "logistic(C=30), lda, knn(k=5,weights=distance), svm(C=30,sharpness=[0.3,8]), extra_trees(trees=200),"
-    "boosting(randomized=true), boosting(rounds=300,rate=0.05,leaves=24,min_leaf=5), mlp(units=128,layers=2)"
+    "logistic(C=30), lda, forest, extra_trees(trees=200), svm(C=0.5..50,sharpness=0.2..8,tries=3),"
+    "kernel_ridge(ridge=0.005..0.5,bandwidth=0.5..4,passes=0..3,tries=4),"
+    "boosting(rounds=800,rate=0.05,patience=30,leaves=4..64,min_leaf=2..40,column_share=0.2..0.8,tries=3),"
+    "arithmetic_boosting(rounds=800,rate=0.08,patience=30,leaves=4..40,l2=0.3..5,tries=2),"
+    "network(networks=2,epochs=15..90,rate=0.05..0.25,units=64..160,dropout=0.05..0.25,tries=3)"
 )
 LINEUPS = {
     "quick": "naive_bayes, logistic, tree, knn, svm(C=3), boosting(rounds=50,rate=0.2), blend",
@@ -105,19 +109,23 @@ def make_lineup(
     copies = splits if options.final == "average" else 1  # of each member in the delivered model
     steps, findings = _deployable_steps(options, len(block.columns), copies)
     allowed = SECONDS_ALLOWED[options.effort] if models is None else SECONDS_ALLOWED_IF_NAMED
-    shape = _shape(block, training_rows, target, steps)
+    shape = cache(partial(_shape, block, training_rows, target, steps))
     heads = len(target.classes) if target.any_of else 1
-    named = read_models(default if models is None else models, target)
+    named = read_models(default if models is None else models, target, options.seed)
+    if models is None and options.deliver in LEARNERS and all(each.name != options.deliver for each in named):
+        named += read_models(options.deliver, target)
     unexported = _unexported(named, options, shape, heads * copies)
     if models is None and (shorter := [new for old, new in SHORTER_IN_SQL.items() if old in unexported]):
-        named = read_models([default, *shorter], target)
+        named += read_models([name for name in shorter if name not in default], target)
         unexported = _unexported(named, options, shape, heads * copies)
     fitted = [
         replace(candidate, steps=steps, balance=options.balance)
         for candidate in named
         if candidate.kind not in (BASELINE, BLEND)
     ]
-    seconds = {each.name: heads * each.learner.seconds(each.settings, shape) for each in fitted}
+    seconds = {
+        each.name: heads * each.learner.seconds(each.settings, shape(each.learner.style)) for each in fitted
+    }
     remedy = "name it in --models to run it" if models is None else "give it smaller settings or fewer rows"
     skipped = {
         name: f"too slow at this size, about {max(expected / 60, 1):,.0f} min a fit; {remedy}"
@@ -131,7 +139,7 @@ def make_lineup(
         name, reason = next(iter(skipped.items()))
         raise TenfoldError(f"No model can run on this table. {name} is {reason}.")
     running = tuple(each for each in fitted if each.name not in skipped)
-    return Lineup(running, skipped, blend, seconds, findings)
+    return Lineup(running, skipped, blend, seconds, (*findings, *_pooled_levels(running, block)))
 
 
 def _deployable_steps(
@@ -149,7 +157,9 @@ def _deployable_steps(
     return replace(options.steps, select=select), (Finding("not_deployed", None, message),)
 
 
-def _unexported(named: list[Candidate], options: Options, shape: FitSize, copies: int) -> dict[str, str]:
+def _unexported(
+    named: list[Candidate], options: Options, shape: Callable[[EncodingStyle | None], FitSize], copies: int
+) -> dict[str, str]:
     """The candidates that `--deploy` rules out, with the reasons."""
     reasons, sizes = {}, {}
     for each in named:
@@ -159,7 +169,7 @@ def _unexported(named: list[Candidate], options: Options, shape: FitSize, copies
         if each.kind == OWN or (options.deploy == "sql" and size is None):
             reasons[each.name] = f"not exportable as {options.deploy.upper()}; leave out --deploy to run it"
         elif options.deploy == "sql" and size is not None:
-            sizes[each.name] = copies * size(each.settings, shape)
+            sizes[each.name] = copies * size(each.settings, shape(each.learner.style))
     room: float = SQL_SIZE_ALLOWED if options.models is None else SQL_SIZE_ALLOWED_IF_NAMED
     remedy = "name it in --models to run it" if options.models is None else "give it smaller settings"
     # A blend may hold them all, so they share the room. The shortest always runs.
@@ -172,11 +182,41 @@ def _unexported(named: list[Candidate], options: Options, shape: FitSize, copies
     return reasons
 
 
-def _shape(block: FeatureBlock, rows: int, target: Target, steps: Preprocessing) -> FitSize:
-    sample = block.values[:1000]
-    width = np.count_nonzero(sample) / len(sample) + sum(c.nnz for c in block.counts.values()) / len(block)
-    columns = len(block.columns) + sum(len(terms) for terms in block.terms.values())
-    share = 1 if steps.select is None else min(read_selection(steps.select).count / len(block.columns), 1)
-    return FitSize(
-        rows, width * share, math.ceil(columns * share), 2 if target.any_of else len(target.classes)
+def _pooled_levels(candidates: Iterable[Candidate], block: FeatureBlock) -> list[Finding]:
+    """Target encoding tells all levels apart, so its learners lose nothing by pooling."""
+    styles = {each.name: style for each in candidates if (style := each.learner.style) and not style.targets}
+    columns, models = [], dict[str, None]()
+    for at in block.positions("categorical"):
+        codes = block.values[:, at]
+        counts = np.bincount(codes[codes >= 0].astype(int))
+        pooling = [
+            name
+            for name, style in styles.items()
+            if not style.keeps_all(len(counts)) and len(common_levels(counts, style)) < len(counts) - 1
+        ]
+        columns += [block.columns[at].name] * bool(pooling)
+        models |= dict.fromkeys(pooling)
+    message = (
+        f"The rarer levels of {listing(columns)} are pooled into one for {listing(models, 3)}. "
+        "boosting, arithmetic_boosting, kernel_ridge and network tell every level apart."
     )
+    return [Finding("pooled_levels", columns[0] if len(columns) == 1 else None, message)] if columns else []
+
+
+def _shape(
+    block: FeatureBlock, rows: int, target: Target, steps: Preprocessing, style: EncodingStyle | None
+) -> FitSize:
+    """About that of the matrix which the encoder makes in this style."""
+    style, sample = style or SCALED, block.values[:1000]
+    width, columns = np.count_nonzero(sample) / len(sample), len(block.columns)
+    for at, counts in block.counts.items():
+        if style.whole or block.columns[at].kind == "text":
+            width += counts.nnz / len(block)
+            columns += min(counts.shape[1], style.most_terms)
+    dense = sum(each.shape[1] if style.whole else PRINCIPAL_AXES for each in block.vectors.values())
+    if style.filled and not style.sparse:
+        levels = (len(block.columns[at].levels) for at in block.positions("categorical"))
+        dense += sum(min(count, style.most_levels) - 1 for count in levels)
+    share = 1 if steps.select is None else min(read_selection(steps.select).count / len(block.columns), 1)
+    classes = 2 if target.any_of else len(target.classes)
+    return FitSize(rows, (width + dense) * share, math.ceil((columns + dense) * share), classes)

@@ -23,7 +23,7 @@ from tenfold.runtime.scores import calibrated, calibration_terms
 from tenfold.scoring.outcomes import Outcomes
 from tenfold.store.files import library_versions
 from tenfold.store.run_folder import SCORES
-from tenfold.training.calibration import fit_calibrator
+from tenfold.training.calibration import fit_blend, fit_calibrator
 from tenfold.training.fit import Fit, Job, Split
 from tenfold.validation.executors import UNLIMITED, Executor, Limit
 
@@ -33,6 +33,7 @@ FIRST_SAMPLE = 8000  # training rows
 SAMPLE_GROWTH = 4
 SMALLEST_SHARE = 1 / 32  # on less, a learner that needs many rows loses a race that it would win on all
 SAMPLE_TEST_ROWS = 5000
+USEFUL_WEIGHT = 0.75  # in the blend, against the mean weight
 
 SOURCE = Path(__file__).parents[1]
 # training/ and all that it may import. A change to any of it makes the stored fits run again.
@@ -193,27 +194,40 @@ class Race:
                 trial.status, trial.reason = "ok", None
 
     def _drop_losers(self, held: HeldOut, when: str) -> None:
-        """A loser can still help the blend, so a thorough run races only within each learner."""
+        """A loser stays while the blend uses it. A thorough run races only within each learner."""
         setup, by_learner = self.setup, defaultdict(list)
         separately = setup.options.effort == "thorough" and setup.lineup.blend
-        for trial in self._droppable():
+        scores = {trial: self._calibrated(trial, held) for trial in self._droppable()}
+        for trial in scores:
             by_learner[trial.candidate.kind if separately else None].append(trial)
+        useful = {setup.deliver, *self._used_by_the_blend(scores, held)}
         for rivals in (rivals for rivals in by_learner.values() if len(rivals) > 1):
-            outcomes = [self._outcomes(trial, held) for trial in rivals]
+            outcomes = [self._outcomes(scores[trial], held) for trial in rivals]
             leader, losers = race_losers(outcomes, setup.objective.metric, held.sample, setup.options.seed)
             for trial in (rivals[loser] for loser in losers):
                 needed_for_blend = setup.lineup.blend and sum(t.status == "ok" for t in self.trials) <= 2
-                if trial.candidate.name != setup.deliver and not needed_for_blend:
+                if trial.candidate.name not in useful and not needed_for_blend:
                     trial.status = "dropped"
                     trial.reason = f"clearly behind {rivals[leader].candidate.name} {when}"
 
-    def _outcomes(self, trial: Trial, held: HeldOut) -> Outcomes:
-        """Calibrated and tuned on the rows so far, which flatters every candidate alike."""
-        scores, calibrator, objective = trial.held_out_scores(held), None, self.setup.objective
+    def _used_by_the_blend(self, scores: dict[Trial, Array], held: HeldOut) -> list[str]:
+        if not (self.setup.lineup.blend and scores):
+            return []
+        among, labels = held.calibration_set(held.everything)
+        weights = fit_blend(np.stack([each[among] for each in scores.values()]), labels).weights
+        used = weights > USEFUL_WEIGHT * weights.mean()
+        return [trial.candidate.name for trial, kept in zip(scores, used, strict=True) if kept]
+
+    def _calibrated(self, trial: Trial, held: HeldOut) -> Array:
+        """On the rows so far, which flatters every candidate alike."""
+        scores, calibrator = trial.held_out_scores(held), None
         if self.setup.options.calibrate:
             among, labels = held.calibration_set(held.everything)
             calibrator = fit_calibrator(calibration_terms(scores[among], held.link), labels)
-        probabilities = held.link.probabilities(calibrated(scores, calibrator, held.link))
+        return calibrated(scores, calibrator, held.link)
+
+    def _outcomes(self, scores: Array, held: HeldOut) -> Outcomes:
+        probabilities, objective = held.link.probabilities(scores), self.setup.objective
         rule = objective.learn_rule(held.truth, probabilities, held.weights)
         return held.outcomes(objective, probabilities, rule.decide(probabilities))
 

@@ -14,6 +14,7 @@ from tenfold.data.task import Roles, Task, make_task
 from tenfold.errors import TenfoldError
 from tenfold.monitoring.test_set import TestSet, read_test_set
 from tenfold.options import Options
+from tenfold.runtime.embedding import SentenceEncoder
 from tenfold.runtime.frame_adapter import FrameAdapter
 from tenfold.runtime.schema import FeatureBlock, InputSchema, take_rows
 from tenfold.scoring.metrics import BOOTSTRAP_ERRORS
@@ -35,10 +36,10 @@ from tenfold.validation.splits import (
 RESAMPLES = 50
 TEST_SHARE = 0.3
 # Beyond so many rows, fewer folds give as narrow an interval.
-FOLDS_BY_ROWS = ((50_000, 10), (200_000, 5), (float("inf"), 3))
+FOLDS_BY_ROWS = ((2000, 10), (200_000, 5), (float("inf"), 3))
 QUICK_FOLDS_BY_ROWS = ((2000, 5), (float("inf"), 3))
 # Repeats average out the luck of the folds, of which a large table has little.
-THOROUGH_REPEATS_BY_ROWS = ((5000, 3), (20_000, 2), (float("inf"), 1))
+THOROUGH_REPEATS_BY_ROWS = ((500, 2), (float("inf"), 1))
 
 MOST_AVERAGED = 200
 
@@ -82,7 +83,7 @@ def set_up(
     plan = make_plan(task, options)
     _check_scheme(plan, objective, ranking, options.final)
     by = tuple(dict.fromkeys(table.find(name, "--by") for name in options.by))
-    schema = InputSchema.of(task.frame, task.columns)
+    schema = make_schema(task, options.deploy, options.embed, download=True)
     block = schema.encode(task.frame)
     training_rows = len(plan.splits[-1].training_rows(len(block)))
     lineup = make_lineup(options, task.target, block, training_rows, len(plan.splits))
@@ -116,6 +117,16 @@ def set_up(
         by,
         test_set,
     )
+
+
+def make_schema(task: Task, deploy: str | None, embed: str | None, download: bool) -> InputSchema:
+    if embed is not None and not any(column.kind == "text" for column in task.columns):
+        remedy = (
+            "SQL cannot read text" if deploy == "sql" else "To read a column as text, add `--kind NAME=text`"
+        )
+        raise TenfoldError(f"--embed needs a column of free text, and no feature is one. {remedy}.")
+    embedding = None if embed is None else SentenceEncoder.named(embed, download)
+    return InputSchema.of(task.frame, task.columns, ngrams=deploy != "sql", embedding=embedding)
 
 
 def _check_scheme(plan: SplitPlan, objective: Objective, ranking: str | None, final: str) -> None:
@@ -201,6 +212,8 @@ def _data_fingerprint(task: Task, block: FeatureBlock) -> str:
     counts = [
         part for matrix in block.counts.values() for part in (matrix.data, matrix.indices, matrix.indptr)
     ]
-    for array in (block.values, task.truth, task.weights, task.groups, *counts):
+    if task.times is not None:  # which order the inner splits
+        counts.append(task.times)
+    for array in (block.values, task.truth, task.weights, task.groups, *counts, *block.vectors.values()):
         digest.update(b"none" if array is None else np.ascontiguousarray(array).data)
     return digest.hexdigest()

@@ -7,7 +7,7 @@ import numpy as np
 
 from tenfold.arrays import Array
 from tenfold.comparison.held_out import HeldOut
-from tenfold.comparison.leaderboard import TIE_LEVEL, ScoredModel, Standings, has_few_folds
+from tenfold.comparison.leaderboard import TIE_LEVEL, ScoredModel, Standings, handicap, has_few_folds
 from tenfold.comparison.setup import Setup
 from tenfold.data.task import class_totals
 from tenfold.inference.bootstrap import OUT_OF_BAG_SPREAD
@@ -26,7 +26,7 @@ from tenfold.inference.selection import (
     signed_score,
     stratification_bias,
 )
-from tenfold.learners.catalog import BASELINE
+from tenfold.learners.catalog import BASELINE, BLEND
 from tenfold.monitoring.test_set import TestSetScores
 from tenfold.scoring.metrics import METRICS, Metric, Scorer
 from tenfold.scoring.outcomes import Outcomes, required
@@ -89,12 +89,14 @@ def give_verdict(setup: Setup, standings: Standings) -> Verdict:
     by_simplicity = sorted(standings.models.values(), key=lambda model: model.simplicity)
     reported = headline_metrics(objective)
 
-    def head_starts(pool: list[ScoredModel]) -> list[float] | None:
-        return [_head_start(model, ranking) for model in pool] if ranking else None
+    def head_starts(pool: list[ScoredModel], by: Metric) -> list[float]:
+        """So that each draw picks its winner by the same rule as the leaderboard."""
+        lean = standings.lean * (by is metric and any(model.name == BLEND for model in pool))
+        return [_head_start(model, ranking) - handicap(model, lean) for model in pool]
 
     def pick_among(pool: list[ScoredModel], by: Metric, names: list[str]) -> dict[str, Array]:
         return out_of_bag_scores(
-            [model.outcomes for model in pool], by, names, held.sample, seed, head_starts(pool)
+            [model.outcomes for model in pool], by, names, held.sample, seed, head_starts(pool, by)
         )
 
     draws = pick_among(by_simplicity, metric, reported)
@@ -127,7 +129,7 @@ def give_verdict(setup: Setup, standings: Standings) -> Verdict:
         estimates = _allowing_for_the_refit(estimates, delivered)
         if not (beats_baseline or objective.target.any_of) and held.sample.size <= MOST_UNITS_FOR_BIAS:
             picks = bootstrap_winners(
-                [model.outcomes for model in rivals], metric, held.sample, seed, head_starts(rivals)
+                [model.outcomes for model in rivals], metric, held.sample, seed, head_starts(rivals, metric)
             )
             luck = stratification_bias(picks, objective.rule, held.weights)
             estimates = _less_luck(estimates, luck, len(objective.target.classes), rows)
@@ -207,8 +209,10 @@ def _less_luck(estimates: dict[str, Estimate], luck: float, classes: int, rows: 
     return moved
 
 
-def _head_start(model: ScoredModel, ranking: str) -> float:
+def _head_start(model: ScoredModel, ranking: str | None) -> float:
     """How much better a bootstrap error makes a model look than its held-out error does."""
+    if ranking is None:
+        return 0.0
     return float(Scorer(model.outcomes, model.held.weights).value("error")) - model.bootstrap_errors[ranking]
 
 

@@ -1,6 +1,9 @@
 """A whole model as one ONNX file: the table's columns in, the decision and the probabilities out."""
 
 import json
+from collections.abc import Collection
+from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,13 +11,15 @@ import numpy as np
 from tenfold.data.columns import KINDS_WITH_LEVELS, Column
 from tenfold.data.spellings import LARGEST
 from tenfold.export.inputs import category_codes, check_exportable, missing_numbers
+from tenfold.runtime.embedding import MOST_TOKENS
 from tenfold.runtime.graph import BOOLEAN, DOUBLE, INTEGER, STRING, Graph, tensor
 from tenfold.runtime.model import FittedModel
 from tenfold.runtime.operations import PADDED
-from tenfold.runtime.schema import LONG_NUMBER, TERM
+from tenfold.runtime.schema import LONG_NUMBER, NGRAM_SIZES, TERM
 
 OUTPUTS = ("prediction", "probabilities")
 SECONDS_A_DAY = 86_400
+PADDING = "\x1f"  # the unit separator, which is in no n-gram of a name
 MEANINGS = {
     "continuous": "A number, or NaN for a gap.",
     "date": "Seconds since 1970 in UTC, or NaN for a gap.",
@@ -22,6 +27,7 @@ MEANINGS = {
         KINDS_WITH_LEVELS, 'One of the levels, or "" for a gap. Any other text is a new category.'
     ),
     "text": 'The terms of the text, padded with "". The metadata "tokenizer" says how to find them.',
+    "vectors": 'The mean of its token vectors, at length 1. The metadata "embedding" names the encoder.',
 }
 TOKENIZER = {
     "steps": "Normalize to NFC, put in lower case, replace each match of long_number, and find all of term.",
@@ -34,7 +40,9 @@ TOKENIZER = {
 def onnx_bytes(model: FittedModel) -> bytes:
     operations, columns = model.program.operations, model.schema.columns
     check_exportable(model.program, ["estimator"], "onnx")
-    names = _input_names(columns)
+    embedded = {int(each.arrays["column"]): each.width for each in operations if each.name == "vectors"}
+    names = _input_names([column.name for column in columns], OUTPUTS)
+    vector_names = _input_names([f"{columns[at].name}_vector" for at in embedded], names)
     prefix = "v"
     while any(name.startswith(prefix) for name in names):
         prefix += "_"
@@ -47,6 +55,11 @@ def onnx_bytes(model: FittedModel) -> bytes:
             values.append(length)
         else:
             values.append(_column(graph, column, name))
+            if at in model.schema.terms:
+                ngrams = _ngrams(graph, name, values[-1])
+                _, inputs[f"terms{at}"], inputs[f"counts{at}"] = _text(graph, ngrams, model.schema.terms[at])
+    for (at, width), name in zip(embedded.items(), vector_names, strict=True):
+        inputs[f"vectors{at}"] = graph.input(name, DOUBLE, width, MEANINGS["vectors"])
     inputs["columns"] = graph.add("Concat", *values, axis=1)
     probabilities = graph.render(operations, len(operations) - 1, inputs)
     _add_prediction(graph, probabilities, model)
@@ -63,19 +76,25 @@ def onnx_bytes(model: FittedModel) -> bytes:
             for each, name in zip(columns, names, strict=True)
         ],
     }
-    if model.schema.terms:
+    metadata["inputs"] += [
+        {"name": name, "column": columns[at].name, "kind": "vectors", "meaning": MEANINGS["vectors"]}
+        for at, name in zip(embedded, vector_names, strict=True)
+    ]
+    if any(column.kind == "text" for column in columns):
         metadata["tokenizer"] = TOKENIZER
+    if model.schema.embedding:
+        metadata["embedding"] = asdict(model.schema.embedding) | {"most_tokens": MOST_TOKENS}
     for key, value in metadata.items():
         graph.model.metadata_props.add(key=key, value=json.dumps(value))
     return bytes(graph.model.SerializeToString())
 
 
-def _input_names(columns: tuple[Column, ...]) -> list[str]:
-    """ONNX lets no input share its name with an output."""
-    taken, names = {column.name for column in columns}, []
-    for column in columns:
-        name = column.name
-        while name in OUTPUTS or (name != column.name and name in taken):
+def _input_names(wanted: list[str], taken: Collection[str]) -> list[str]:
+    """ONNX lets no input share its name with an output, or with another input."""
+    names = []
+    for own in wanted:
+        name = own
+        while name in taken or (name != own and name in wanted):
             name += "_input"
         names.append(name)
     return names
@@ -104,6 +123,23 @@ def _column(graph: Graph, column: Column, name: str) -> str:
         named = graph.add("Equal", numbers, graph.constant(number), kind=BOOLEAN)
         unusable = graph.add("Or", unusable, named, kind=BOOLEAN)
     return graph.add("Where", unusable, gap, numbers)
+
+
+def _ngrams(graph: Graph, level: str, code: str) -> str:
+    """Only ONNX Runtime's own Tokenizer can cut a text into characters."""
+    add = partial(graph.add, kind=STRING)
+    empty, start, end = (
+        graph.constant([text], object) for text in ("", "^", "$" + PADDING * max(NGRAM_SIZES))
+    )
+    level = add("Where", graph.add("IsNaN", code, kind=BOOLEAN), empty, level)
+    marked = graph.reshape(add("StringConcat", add("StringConcat", start, level), end))
+    characters = add("Tokenizer", marked, mark=0, mincharnum=1, pad_value=PADDING, separators=[""])
+    runs = [characters]
+    for shift in range(1, max(NGRAM_SIZES)):
+        heads = add("Slice", runs[-1], *map(graph.integers, ([0], [-1], [1])))
+        tails = add("Slice", characters, *map(graph.integers, ([shift], [2**31], [1])))
+        runs.append(add("StringConcat", heads, tails))
+    return add("Concat", *(runs[size - 1] for size in NGRAM_SIZES), axis=1)
 
 
 def _text(graph: Graph, tokens: str, vocabulary: tuple[str, ...]) -> tuple[str, str, str]:

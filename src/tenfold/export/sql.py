@@ -32,12 +32,23 @@ try:
 except ImportError:
     raise TenfoldError("Writing SQL needs sqlglot. Install it with `pip install 'tenfold[sql]'`.") from None
 
-IMPOSSIBLE = ("estimator", "squared_distances", "dot_products", "nearest", "relu", "terms", "counts")
+IMPOSSIBLE = (
+    "estimator",
+    "squared_distances",
+    "dot_products",
+    "nearest",
+    "relu",
+    "silu",
+    "terms",
+    "counts",
+    "vectors",
+)
 MOST_COLUMNS = {"postgres": 1600, "sqlite": 2000}  # the engines' own limits
 MOST_NESTING = 75  # places on SQLite's parser stack, which has 100, some of them taken by the WITH
 MOST_OPERANDS = 50  # of one sum or GREATEST; SQLite allows 127 arguments, and a depth of 1,000
 MOST_REPEATED = 2_000_000  # terms written twice to make a query narrower; a rule of thumb
 LARGE_TREE = 300  # in terms; DuckDB plans a sum of larger ones much faster if each is a column
+MOST_LOOKED_UP = 1000  # by a computed position, which takes a test for each
 MANY_TESTS = 200_000  # which take about a minute to write
 # PostgreSQL raises an error where a result overflows or underflows, so these keep clear of that.
 LARGEST_EXPONENT = 700.0
@@ -269,11 +280,8 @@ class _Formulas:
                 return [self._product(inputs[0], weights, bias) for weights, bias in columns]
             case "lookup":
                 return [self._look_up(each, arrays["table"]) for each in inputs[0]]
-            case "embed" if len(inputs) == 1:
-                return [
-                    self._reduce("add", [self._look_up(each, table) for each in inputs[0]])
-                    for table in arrays["table"].T
-                ]
+            case "embed":
+                return [self._embed(table, *inputs) for table in arrays["table"].T]
             case "trees":
                 return self._trees(inputs[0], arrays, operation.width)
         raise TenfoldError(f"SQL has no form for this model's {name}. Compare again with `--deploy sql`.")
@@ -400,9 +408,20 @@ class _Formulas:
         log = self._apply("log", total)
         return [self._apply("subtract", self._apply("subtract", each, highest), log) for each in scores]
 
+    def _embed(self, table: Array, positions: Sequence[Scalar], weights: Sequence[Scalar] = ()) -> Scalar:
+        found: list[Scalar] = [self._look_up(each, table) for each in positions]
+        if weights:
+            found = [self._apply("multiply", *pair) for pair in zip(found, weights, strict=True)]
+        return self._reduce("add", found)
+
     def _look_up(self, position: Scalar, table: Array) -> Cases:
         if isinstance(position, Cases):
             return _cases(position.key, table.take(position.results.astype(int), mode="wrap"))
+        if len(table) > MOST_LOOKED_UP:
+            raise TenfoldError(
+                "Pairs of categories make arithmetic_boosting too long to be written as SQL. "
+                "Compare again with `--deploy sql`, which keeps to what can."
+            )
         tests = [self._make("equal", position, self._literal(at)) for at in range(len(table) - 1)]
         return _cases(self._first(tests, range(len(table))), table)
 

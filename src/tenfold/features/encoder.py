@@ -3,15 +3,17 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from tenfold.arrays import Array, Matrix
 from tenfold.features.discretization import Discretization, read_discretization
-from tenfold.features.operations import CLIP, TEXT_NORM
+from tenfold.features.operations import ARITHMETIC, CLIP, on_grid, term_norm
 from tenfold.features.outputs import EncodedColumn, date_outputs, date_parts
 from tenfold.features.selection import Selection, read_selection
+from tenfold.features.target_encoding import InnerSplits, TargetEncoder
 from tenfold.runtime.schema import FeatureBlock
 
 # All of these are rules of thumb.
@@ -23,6 +25,10 @@ FLOAT32_CELLS = 20_000_000  # a larger matrix is kept in single precision, to ha
 SKEWED = 2.0  # a column whose skewness is beyond this gets a logarithm
 COMMON_LEVELS = 30  # the commonest levels are never pooled as rare
 LEVEL_ROWS = 5  # any other level is pooled if it has fewer rows than this
+ARITHMETIC_COLUMNS = 90
+ARITHMETIC_CELLS = 5_000_000  # a long table gets fewer such columns
+PRINCIPAL_AXES = 32  # of sentence vectors, for all but the learners that take every term
+VECTOR_NORM = 4.0  # the typical length of a sentence vector, so that it weighs a little more than its terms
 
 
 @dataclass(frozen=True)
@@ -32,14 +38,25 @@ class EncodingStyle:
     filled: bool  # missing values imputed and flagged, and categories one-hot; otherwise NaN and codes
     scaled: bool  # standardized numbers and tf-idf; otherwise the user's units and term counts
     sparse: bool = True  # whether the learner takes a sparse matrix
+    targets: bool = False  # also the target encoding of many levels, and of terms
+    crossed: bool = False  # also pairs of columns: of categories by target encoding, of numbers by arithmetic
+
+    @property
+    def whole(self) -> bool:
+        """Whether it gives a column to every level of many, to n-grams, and to all of a sentence vector."""
+        return self.scaled and self.sparse
 
     @property
     def most_terms(self) -> int:
-        return 20_000 if self.sparse else 300
+        return 20_000 if self.sparse else 30 if self.targets else 300
 
     @property
     def most_levels(self) -> int:
-        return 250 if self.sparse else 60
+        return 250 if self.sparse else 30 if self.targets and self.filled else 60
+
+    def keeps_all(self, levels: int) -> bool:
+        """Whether a column of so many levels is sparse one-hot, with none pooled."""
+        return self.whole and levels > self.most_levels
 
 
 SCALED = EncodingStyle(filled=True, scaled=True)
@@ -47,6 +64,9 @@ SCALED_DENSE = EncodingStyle(filled=True, scaled=True, sparse=False)
 FILLED = EncodingStyle(filled=True, scaled=False)
 NATIVE = EncodingStyle(filled=False, scaled=False)
 NATIVE_DENSE = EncodingStyle(filled=False, scaled=False, sparse=False)
+SCALED_TARGETS = replace(SCALED_DENSE, targets=True)
+NATIVE_TARGETS = replace(NATIVE_DENSE, targets=True)
+CROSSED = replace(NATIVE_TARGETS, crossed=True)
 
 
 @dataclass(frozen=True)
@@ -72,18 +92,21 @@ class Encoder:
         self.style = style
         self.steps = list(steps)
 
-    def fit_transform(self, block: FeatureBlock, truth: Array, weights: Array | None = None) -> Matrix:
+    def fit_transform(
+        self,
+        block: FeatureBlock,
+        truth: Array,
+        weights: Array | None = None,
+        inner: InnerSplits | None = None,
+    ) -> Matrix:
         for step in self.steps:
             block = step.fit(block, truth, weights).transform(block)
-        ordered = ["continuous", "ordinal", "date", "text"]
-        unordered = ["categorical"]
-        (ordered if self.style.filled else unordered).append("binary")
-        sample = _sample(block, FIT_ROWS)
-        self.parts_: list[QuantityEncoder | CategoryEncoder | TextEncoder] = [
-            QuantityEncoder(block.positions(*ordered), self.style).fit(sample),
-            CategoryEncoder(block.positions(*unordered), self.style).fit(sample),
-            *(TextEncoder(position, self.style).fit(sample) for position in block.positions("text")),
-        ]
+        self.parts_ = self._fitted_parts(_sample(block, FIT_ROWS))
+        cross_fitted = None
+        if self.style.targets:
+            self.parts_.insert(0, TargetEncoder(self.style.crossed))
+            inner = inner or InnerSplits(np.arange(len(block)))
+            cross_fitted = self.parts_[0].fit_transform(block, truth, weights, inner)
         sample = _sample(block, BATCH_ROWS)
         pieces: list[Matrix] = [part.transform(sample) for part in self.parts_]
         self.width_ = sum(piece.shape[1] for piece in pieces)
@@ -94,7 +117,26 @@ class Encoder:
             and stored < SPARSE_DENSITY * self.width_ * len(sample)
         )
         self.single_precision_ = self.style.filled and self.width_ * len(block) > FLOAT32_CELLS
-        return self._stack(pieces) if sample is block else self._encode(block)
+        matrix = self._stack(pieces) if sample is block else self._encode(block)
+        if cross_fitted is not None:
+            matrix[:, : cross_fitted.shape[1]] = cross_fitted
+        return matrix
+
+    def _fitted_parts(self, block: FeatureBlock) -> list[Any]:
+        """Those that need no labels, the dense ones first."""
+        style, ordered, unordered = self.style, ["continuous", "ordinal", "date", "text"], ["categorical"]
+        (ordered if style.filled else unordered).append("binary")
+        categories = block.positions(*unordered)
+        many = [at for at in categories if style.keeps_all(len(block.columns[at].levels))]
+        parts: list[Any] = [
+            QuantityEncoder(block.positions(*ordered), style),
+            CategoryEncoder([at for at in categories if at not in many], style),
+            *[ArithmeticEncoder()] * style.crossed,
+            *(VectorEncoder(at, style) for at in block.vectors),
+            *map(LevelEncoder, many),
+            *(TextEncoder(at, style) for at in block.terms if style.whole or at not in categories),
+        ]
+        return [part.fit(block) for part in parts]
 
     def transform(self, block: FeatureBlock) -> Matrix:
         return self._encode(self._preprocess(block))
@@ -310,9 +352,7 @@ class CategoryEncoder:
     def _lookup(self, block: FeatureBlock, position: int) -> Array:
         levels = len(block.columns[position].levels)
         counts = np.bincount(_slots(block, position), minlength=levels + 1)
-        commonest = np.argsort(-counts[:levels], kind="stable")[: self.style.most_levels]
-        needed = np.where(np.arange(len(commonest)) < COMMON_LEVELS, 1, LEVEL_ROWS)
-        kept = np.sort(commonest[counts[commonest] >= needed])
+        kept = common_levels(counts[:levels], self.style)
         lookup = np.full(levels + 2, -1)
         lookup[np.flatnonzero(counts[:levels])] = len(kept)
         lookup[kept] = np.arange(len(kept))
@@ -321,13 +361,115 @@ class CategoryEncoder:
         return lookup
 
 
+def common_levels(counts: Array, style: EncodingStyle) -> Array:
+    """Those that `CategoryEncoder` does not pool."""
+    commonest = np.argsort(-counts, kind="stable")[: style.most_levels]
+    needed = np.where(np.arange(len(commonest)) < COMMON_LEVELS, 1, LEVEL_ROWS)
+    return np.sort(commonest[counts[commonest] >= needed])
+
+
 def _slots(block: FeatureBlock, position: int) -> Array:
     codes = block.values[:, position]
     return np.where(np.isnan(codes), len(block.columns[position].levels), codes).astype(np.int64)
 
 
+class LevelEncoder:
+    """One column of many levels, sparse one-hot, with none pooled."""
+
+    def __init__(self, position: int) -> None:
+        self.position = position
+
+    def fit(self, block: FeatureBlock) -> "LevelEncoder":
+        seen = (
+            np.bincount(_slots(block, self.position), minlength=len(block.columns[self.position].levels) + 1)
+            > 0
+        )
+        # For a new level, each level and a gap: its column, or their number if it has none.
+        self.slots_ = np.append(seen.sum(), np.where(seen, seen.cumsum() - 1, seen.sum()))
+        return self
+
+    def transform(self, block: FeatureBlock) -> Matrix:
+        cells = np.ones(len(block)), self.slots_[_slots(block, self.position) + 1], np.arange(len(block) + 1)
+        return sparse.csr_matrix(cells, (len(block), self.slots_[0] + 1))[:, :-1]
+
+    def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
+        column = block.columns[self.position]
+        named = zip((*column.levels, "(missing)"), self.slots_[1:], strict=True)
+        return [
+            EncodedColumn(column.name, "flag", (level,), self.position)
+            for level, slot in named
+            if slot < self.slots_[0]
+        ]
+
+
+class ArithmeticEncoder:
+    """Ratios, differences and products of random pairs of numeric columns.
+
+    Each is measured up from its 1st percentile, in its own spread, so that no unit or origin matters.
+    """
+
+    farthest = 1e6  # in spreads; a cap that keeps the products exact
+
+    def fit(self, block: FeatureBlock) -> "ArithmeticEncoder":
+        positions = np.array(block.positions("continuous"), dtype=int)
+        ordered = np.sort(block.values[:, positions], axis=0)  # gaps sort last
+        last = np.count_nonzero(~np.isnan(ordered), axis=0) - 1
+        low, high = (ordered[last * share // 100, np.arange(len(positions))] for share in (1, 90))
+        varies = high > low
+        self.positions_, self.low_ = positions[varies], low[varies]
+        # At a round share of the spread, many values would fall midway on the grid.
+        self.spread_ = (high - low)[varies] / 1.2345
+        columns, rng = int(varies.sum()), np.random.default_rng(0)
+        pairs = np.column_stack(np.triu_indices(min(columns, 1000), 1))
+        count = min(ARITHMETIC_COLUMNS, ARITHMETIC_CELLS // len(block)) // len(ARITHMETIC)
+        self.pairs_ = np.vstack([pairs[rng.permutation(len(pairs))[:count]] for _ in ARITHMETIC])
+        return self
+
+    def transform(self, block: FeatureBlock) -> Array:
+        scaled = on_grid((block.values[:, self.positions_] - self.low_) / self.spread_).clip(0, self.farthest)
+        parts = zip(ARITHMETIC.values(), np.array_split(self.pairs_, len(ARITHMETIC)), strict=True)
+        return np.hstack(
+            [formula(scaled[:, pairs[:, 0]], scaled[:, pairs[:, 1]]) for formula, pairs in parts]
+        )
+
+    def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
+        parts = zip(ARITHMETIC, np.array_split(self.positions_[self.pairs_], len(ARITHMETIC)), strict=True)
+        return [
+            EncodedColumn(f"{block.columns[a].name} {sign} {block.columns[b].name}", source=a)
+            for sign, pairs in parts
+            for a, b in pairs.tolist()
+        ]
+
+
+class VectorEncoder:
+    """One text column's sentence vectors, centred and turned onto their principal axes."""
+
+    def __init__(self, position: int, style: EncodingStyle) -> None:
+        self.position = position
+        self.style = style
+
+    def fit(self, block: FeatureBlock) -> "VectorEncoder":
+        vectors = block.vectors[self.position]
+        self.centre_ = vectors.mean(axis=0)
+        centred = vectors - self.centre_
+        variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
+        kept = slice(None, None if self.style.whole else -PRINCIPAL_AXES - 1, -1)
+        self.axes_ = axes[:, kept] * VECTOR_NORM / np.sqrt(max(variances[kept].sum(), 1e-6))
+        return self
+
+    def transform(self, block: FeatureBlock) -> Array:
+        return on_grid((block.vectors[self.position] - self.centre_) @ self.axes_)
+
+    def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
+        name = block.columns[self.position].name
+        return [
+            EncodedColumn(f"{name} (embedding {at + 1})", source=self.position)
+            for at in range(self.axes_.shape[1])
+        ]
+
+
 class TextEncoder:
-    """Keeps one text column's commonest terms, as counts or as sublinear tf-idf."""
+    """Keeps one column's commonest terms, as counts or as sublinear tf-idf."""
 
     def __init__(self, position: int, style: EncodingStyle) -> None:
         self.position = position
@@ -347,7 +489,10 @@ class TextEncoder:
             return counts
         counts.data = (1 + np.log(counts.data)) * self.rarity_[counts.indices]
         lengths = np.sqrt(np.asarray(counts.multiply(counts).sum(axis=1)).ravel())
-        return sparse.diags(TEXT_NORM / np.where(lengths > 0, lengths, 1)) @ counts
+        return (
+            sparse.diags(term_norm(block.columns[self.position].kind) / np.where(lengths > 0, lengths, 1))
+            @ counts
+        )
 
     def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
         name, terms = block.columns[self.position].name, block.terms[self.position]

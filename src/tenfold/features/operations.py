@@ -17,12 +17,35 @@ from tenfold.runtime.operations import Node, bins, concat, total
 from tenfold.runtime.schema import InputSchema
 
 CLIP = 5.0  # in standard deviations
-TEXT_NORM = 3.0  # of a row of tf-idf; at 1, a whole text would weigh no more than one standardized number
+# On multiples of 1 / GRID, sums are exact, and rounding cannot move a value across a threshold.
+GRID = 2.0**12
+RATIO_MARGIN = 0.125  # in spreads; added above and below a ratio, to keep it finite
+
+
+def on_grid(values: Array) -> Array:
+    return np.rint(values * GRID) / GRID
+
+
+def rounded(values: Node) -> Node:
+    return Node("round", values * GRID) / GRID
+
+
+def term_norm(kind: str) -> float:
+    """The length of a row of tf-idf. A text weighs as much as several numbers, and a name as its level."""
+    return 3.0 if kind == "text" else 1.0
+
+
+# Of arrays and of nodes alike.
+ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+    "/": lambda first, second: (first + RATIO_MARGIN) / (second + RATIO_MARGIN),
+    "-": lambda first, second: first - second,
+    "*": lambda first, second: (first + RATIO_MARGIN) * (second + RATIO_MARGIN),
+}
 
 
 @dataclass(frozen=True)
 class SparseTerms:
-    """A text's columns: in each row, which of them are not zero, and their values."""
+    """The columns of terms, or of many levels: in each row, which of them are not zero, and their values."""
 
     positions: Node  # `width` for padding, and for a term that the encoder did not keep
     values: Node
@@ -31,7 +54,7 @@ class SparseTerms:
 
 @dataclass(frozen=True)
 class EncodedMatrix:
-    """The matrix that a learner was fitted to: dense columns, then each text's terms."""
+    """The matrix that a learner was fitted to: dense columns, then the sparse ones."""
 
     dense: Node | None
     texts: tuple[SparseTerms, ...] = ()
@@ -89,12 +112,31 @@ def encoded_matrix(encoder: Any, schema: InputSchema) -> EncodedMatrix:
             values, sources = values[step.kept_], sources[step.kept_]
         elif len(step.positions_):
             values = _replaced(values, step.positions_, bins(values[step.positions_], step.cuts_))
-    quantities, categories, *texts = encoder.parts_
-    dense = [*_quantities(quantities, values), *_categories(categories, values)]
-    terms = tuple(_terms(text, int(sources[text.position]), schema) for text in texts if len(text.kept_))
+    dense: list[Node] = []
+    terms: list[SparseTerms] = []
+    for part in encoder.parts_:  # the dense ones come first
+        match type(part).__name__:
+            case "QuantityEncoder":
+                dense += _quantities(part, values)
+            case "CategoryEncoder":
+                dense += _categories(part, values)
+            case "TargetEncoder":
+                dense += _targets(part, values, sources)
+            case "ArithmeticEncoder":
+                dense += _arithmetic(part, values)
+            case "VectorEncoder":
+                vectors = Node("vectors", column=sources[part.position], width=len(part.centre_))
+                dense.append(rounded((vectors - part.centre_).affine(part.axes_)))
+            case "LevelEncoder":
+                positions = Node(
+                    "lookup", values[part.position].filled(len(part.slots_) - 2) + 1, table=part.slots_
+                )
+                terms.append(SparseTerms(positions, positions * 0 + 1, int(part.slots_[0])))
+            case _ if len(part.kept_):
+                terms.append(_terms(part, int(sources[part.position]), schema))
     if not dense and not terms:  # nothing varied among the training rows, and the learner was given zeros
         dense = [values.for_each_row(0)]
-    return EncodedMatrix(concat(dense) if dense else None, terms)
+    return EncodedMatrix(concat(dense) if dense else None, tuple(terms))
 
 
 def _replaced(values: Node, columns: ArrayLike, new: Node) -> Node:
@@ -153,6 +195,35 @@ def _categories(encoder: Any, values: Node) -> list[Node]:
     return [Node("equal", codes, np.concatenate([np.arange(width) for width in widths]))]
 
 
+def _targets(encoder: Any, values: Node, sources: Array) -> list[Node]:
+    pieces = []
+    for key, table in zip(encoder.keys_, encoder.tables_, strict=True):
+        if not key.sizes:
+            terms = Node("terms", column=sources[key.positions[0]])
+            pieces.append(Node("embed", terms, table=np.pad(table, ((0, 1), (0, 0)))))
+            continue
+        first, *second = (
+            values[at].filled(size - 2) + 1 for at, size in zip(key.positions, key.sizes, strict=True)
+        )
+        slots = (first * key.sizes[1] + second[0]) % key.slots if second else first
+        pieces.append(Node("embed", slots, table=table))
+    return [rounded(concat(pieces) - encoder.centre_)] if pieces else []
+
+
+def _arithmetic(encoder: Any, values: Node) -> list[Node]:
+    if not len(encoder.pairs_):
+        return []
+    scaled = rounded((values[encoder.positions_] - encoder.low_) / encoder.spread_)
+    scaled = Node("where", scaled.missing(), np.nan, scaled.filled(0).clip(0, encoder.farthest))
+    return [
+        formula(scaled[pairs[:, 0]], scaled[pairs[:, 1]])
+        for formula, pairs in zip(
+            ARITHMETIC.values(), np.array_split(encoder.pairs_, len(ARITHMETIC)), strict=True
+        )
+        if len(pairs)
+    ]
+
+
 def _terms(encoder: Any, column: int, schema: InputSchema) -> SparseTerms:
     width = len(encoder.kept_)
     slots = np.full(len(schema.terms[column]) + 1, width)
@@ -166,5 +237,5 @@ def _terms(encoder: Any, column: int, schema: InputSchema) -> SparseTerms:
             "lookup", positions, table=np.append(encoder.rarity_, 0)
         )
         length = Node("sqrt", Node("square", values).sum())
-        values = values * (TEXT_NORM / Node("where", length > 0, length, 1))
+        values = values * (term_norm(schema.columns[column].kind) / Node("where", length > 0, length, 1))
     return SparseTerms(positions, values, width)

@@ -55,6 +55,7 @@ class Selection:
             values=block.values[:, kept],
             counts={new: block.counts[old] for new, old in enumerate(kept) if old in block.counts},
             terms={new: block.terms[old] for new, old in enumerate(kept) if old in block.terms},
+            vectors={new: block.vectors[old] for new, old in enumerate(kept) if old in block.vectors},
         )
 
 

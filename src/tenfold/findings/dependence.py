@@ -219,7 +219,7 @@ def _share_labels(task: Task, keys: Array) -> bool:
 
 def _repeated_by_chance(task: Task, sample: TableSample) -> float:
     """The share of rows that would repeat an earlier one if the columns were unrelated within a class."""
-    if sample.block.counts:
+    if sample.block.positions("text"):
         return 0.0
     if len(sample) == len(sample.block):
         classes = np.zeros(len(sample)) if task.target.any_of else task.truth[sample.rows]

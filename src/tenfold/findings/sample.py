@@ -45,7 +45,7 @@ class TableSample:
     def of(cls, task: Task, block: FeatureBlock) -> "TableSample":
         rows = _draw(task, max(FEWEST_ROWS, min(MOST_ROWS, MOST_CELLS // len(block.columns))))
         values, size = np.ascontiguousarray(block.values[rows].T), len(rows)
-        for position in block.counts:
+        for position in block.positions("text"):
             values[position, values[position] == 0] = np.nan  # a text of no terms
         filled = np.where(np.isnan(values), np.inf, values)
         order = np.argsort(filled, axis=1, kind="stable")

@@ -14,9 +14,8 @@ from tenfold.scoring.metrics import Metric, Scorer
 from tenfold.scoring.outcomes import Outcomes, required
 
 RACE_CONFIDENCE = 0.99  # as in the same paper's rule for dropping models early (BBCD)
-MOST_UNITS_FOR_BIAS = (
-    3000  # a rule of thumb: with more rows or groups, `stratification_bias` is well under a point
-)
+# A rule of thumb: with more rows or groups, `stratification_bias` is well under a point.
+MOST_UNITS_FOR_BIAS = 3000
 
 
 def signed_score(values: Array, metric: Metric) -> Array:
@@ -38,8 +37,8 @@ def bootstrap_winners(
 ) -> Iterator[tuple[Outcomes, Array, Array, Array]]:
     """A winner, the numbers of the draws that picked it, and their weights in and out of the bag.
 
-    A tie goes to the earlier in the pool. `head_starts` are added to the models' merits, where they are
-    ranked by more than their held-out rows, as by the .632 errors.
+    A tie goes to the earlier in the pool. `head_starts` are added to the models' merits, as the leaderboard
+    does when it leans to the blend or ranks by a .632 error.
     """
     done = 0
     for drawn, left_out in sample.draws(seed):

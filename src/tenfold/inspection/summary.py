@@ -70,7 +70,7 @@ def inspection_summary(
             f"`--discretize {method}` cuts where the class changes, and {table.name} has no target. "
             "Name one with --target, or use `--discretize frequency`."
         )
-    block = InputSchema.of(task.frame, task.columns).encode(task.frame)
+    block = InputSchema.of(task.frame, task.columns, ngrams=False).encode(task.frame)
     return InspectionSummary(
         format=INSPECTION_FORMAT,
         data=task.name,

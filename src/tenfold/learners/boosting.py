@@ -5,7 +5,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit, softmax
 from sklearn.ensemble import AdaBoostClassifier, HistGradientBoostingClassifier
 
@@ -14,6 +13,7 @@ from tenfold.errors import TenfoldError
 from tenfold.learners.base import Classifier
 from tenfold.learners.catalog import Settings
 
+FEWEST_HELD_BACK = 30  # rows, to stop early by; a rule of thumb
 REMEDY = "install the OpenMP library (`apt install libgomp1`, or `brew install libomp` on macOS)"
 
 
@@ -40,6 +40,11 @@ class _Booster(Classifier):
         leaves: int = 16,
         min_leaf: int = 20,
         randomized: bool = False,
+        row_share: float | None = None,
+        column_share: float | None = None,
+        l1: float = 0.0,
+        l2: float = 1.0,
+        patience: int = 0,
         categorical: Sequence[int] = (),
         random_state: int = 0,
     ) -> None:
@@ -48,6 +53,11 @@ class _Booster(Classifier):
         self.leaves = leaves
         self.min_leaf = min_leaf
         self.randomized = randomized
+        self.row_share = row_share
+        self.column_share = column_share
+        self.l1 = l1
+        self.l2 = l2
+        self.patience = patience
         self.categorical = categorical
         self.random_state = random_state
 
@@ -55,7 +65,10 @@ class _Booster(Classifier):
 class Boosting(_Booster):
     """Saved as LightGBM's own text format, which later versions of LightGBM read."""
 
-    def fit(self, X: Matrix, y: Array, sample_weight: Array | None = None) -> "Boosting":
+    def fit(
+        self, X: Matrix, y: Array, sample_weight: Array | None = None, held_back: Array | None = None
+    ) -> "Boosting":
+        """With `patience`, boosting stops once it no longer helps on the `held_back` rows."""
         import lightgbm
 
         self.classes_, codes = np.unique(y, return_inverse=True)
@@ -69,22 +82,32 @@ class Boosting(_Booster):
             "min_data_in_bin": 1,
             "min_data_per_group": self.min_leaf,
             "max_bin": min(max(X.shape[0] // 4, 15), 63) if X.shape[0] < 10_000 else 255,
-            "lambda_l2": 1.0,
-            "feature_fraction": 1.0 if sparse.issparse(X) else min(max(3 / np.sqrt(X.shape[1]), 0.1), 0.8),
+            "lambda_l1": self.l1,
+            "lambda_l2": self.l2,
+            "feature_fraction": self.column_share or min(max(3 / np.sqrt(X.shape[1]), 0.1), 0.8),
             "extra_trees": self.randomized,
-            "bagging_fraction": 0.7,
-            "bagging_freq": int(not self.randomized and X.shape[0] >= 30),
+            "bagging_fraction": self.row_share or (1.0 if self.randomized else 0.7),
+            "bagging_freq": int(X.shape[0] >= 30),
             "max_cat_to_onehot": 12,
             "seed": self.random_state,
             "num_threads": 1,
             "deterministic": True,
-            "force_col_wise": not sparse.issparse(X),  # or LightGBM times both, and results vary
-            "force_row_wise": sparse.issparse(X),
+            "force_col_wise": True,  # or LightGBM times both ways, and results vary
             "verbosity": -1,
         }
-        data = lightgbm.Dataset(X, codes, weight=sample_weight, categorical_feature=list(self.categorical))
+        data = lightgbm.Dataset(
+            X, codes, weight=sample_weight, categorical_feature=list(self.categorical), params=settings
+        )
+        rounds = self.rounds
+        if self.patience and held_back is not None and FEWEST_HELD_BACK <= held_back.sum() < len(y):
+            kept, held = (data.subset(np.flatnonzero(rows).tolist()) for rows in (~held_back, held_back))
+            stop = lightgbm.early_stopping(self.patience, verbose=False, min_delta=1e-4)
+            trial = lightgbm.train(
+                settings, kept, rounds, [held], callbacks=[stop], keep_training_booster=True
+            )
+            rounds = max(int(trial.best_iteration * 1.2), self.patience)
         # Otherwise LightGBM ends by printing the model and parsing it again, which slows small fits.
-        self.booster_: Any = lightgbm.train(settings, data, self.rounds, keep_training_booster=True)
+        self.booster_: Any = lightgbm.train(settings, data, rounds, keep_training_booster=True)
         return self
 
     def decision_function(self, X: Matrix) -> Array:
@@ -104,31 +127,29 @@ class Boosting(_Booster):
 
 
 class HistogramBoosting(_Booster):
-    """The fallback. It takes only dense input, so of a sparse matrix it gets the 500 fullest columns."""
+    """The fallback. It has no row shares, L1 penalty, random cuts or early stopping."""
 
     caveat = f"LightGBM cannot load, so scikit-learn's slower boosting stands in. To mend that, {REMEDY}."
 
-    def fit(self, X: Matrix, y: Array, sample_weight: Array | None = None) -> "HistogramBoosting":
-        self.kept_ = np.arange(X.shape[1])
-        if sparse.issparse(X):
-            self.kept_ = np.sort(np.argsort(-X.getnnz(axis=0), kind="stable")[:500])
+    def fit(
+        self, X: Matrix, y: Array, sample_weight: Array | None = None, held_back: Array | None = None
+    ) -> "HistogramBoosting":
+        self.kept_ = np.arange(X.shape[1])  # in format 1, some columns of a sparse matrix
         self.booster_ = HistGradientBoostingClassifier(
             learning_rate=self.rate,
             max_iter=self.rounds,
             max_leaf_nodes=self.leaves,
             min_samples_leaf=self.min_leaf,
-            l2_regularization=1.0,
+            l2_regularization=self.l2,
+            max_features=self.column_share or 1.0,
             early_stopping=False,
             random_state=self.random_state,
-        ).fit(self._dense(X), y, sample_weight=sample_weight)
+        ).fit(X, y, sample_weight=sample_weight)
         self.classes_ = self.booster_.classes_
         return self
 
     def decision_function(self, X: Matrix) -> Array:
-        return self.booster_.decision_function(self._dense(X))
-
-    def _dense(self, X: Matrix) -> Array:
-        return X[:, self.kept_].toarray() if sparse.issparse(X) else X
+        return self.booster_.decision_function(X)
 
 
 class AdaBoost(AdaBoostClassifier):

@@ -9,6 +9,8 @@ from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError, suggestion
 from tenfold.features.encoder import SCALED_DENSE, Preprocessing
@@ -21,12 +23,14 @@ from tenfold.learners.catalog import (
     Parameter,
     Settings,
     Value,
+    count,
 )
 
 OWN = "own"  # the kind of a candidate that is the user's own estimator
 MOST_CANDIDATES = 500  # a rule of thumb, so that a mistyped grid fails at once
 EXAMPLE = "Write it like `logistic,knn(k=1),svm(C=[1,10])`."
 TOP_DOWN = Parameter(False, "with --hierarchy: one classifier for each parent")
+TRIES = count(10, "with ranges: how many settings to draw", most=MOST_CANDIDATES)
 NAME_AND_ARGUMENTS = re.compile(r"([^()]*)(?:\((.*)\))?", re.DOTALL)
 
 
@@ -79,11 +83,13 @@ class Candidate:
         )
 
 
-def read_models(models: Any, target: Target) -> list[Candidate]:
+def read_models(models: Any, target: Target, seed: int = 0) -> list[Candidate]:
     """From names, estimators, dicts of estimators, or a list of any of these."""
     by_name: dict[str, Candidate] = {}
     for entry in models if isinstance(models, list | tuple) else [models]:
-        for candidate in parse_models(entry) if isinstance(entry, str) else _own_candidates(entry, target):
+        for candidate in (
+            parse_models(entry, seed) if isinstance(entry, str) else _own_candidates(entry, target)
+        ):
             earlier = by_name.setdefault(candidate.name, candidate)
             if earlier is not candidate and OWN in (earlier.kind, candidate.kind):
                 raise TenfoldError(f'Two models are named "{candidate.name}". Give yours another name.')
@@ -96,7 +102,7 @@ def read_models(models: Any, target: Target) -> list[Candidate]:
     return list(by_name.values())
 
 
-def parse_models(text: str) -> list[Candidate]:
+def parse_models(text: str, seed: int = 0) -> list[Candidate]:
     """Read `--models`. The baseline and the blend are candidates too, though nothing is fitted for them."""
     candidates: list[Candidate] = []
     for entry in _split(text):
@@ -107,55 +113,88 @@ def parse_models(text: str) -> list[Candidate]:
         if kind == "all" and match[2] is None:
             candidates += parse_models(",".join([*LEARNERS, BLEND]))
         else:
-            candidates += _expand(kind, match[2] or "", MOST_CANDIDATES - len(candidates))
+            candidates += _expand(kind, match[2] or "", MOST_CANDIDATES - len(candidates), seed)
     return candidates
 
 
-def _expand(kind: str, arguments: str, room: int) -> list[Candidate]:
-    """One candidate for each combination of the listed values, and at most `room`."""
+def _expand(kind: str, arguments: str, room: int, seed: int) -> list[Candidate]:
+    """One candidate for each combination of the listed values and each try of the ranges; at most `room`."""
     if kind not in (*LEARNERS, BASELINE, BLEND):
         remedy = suggestion(kind, [BASELINE, *LEARNERS, BLEND], "--models", most=30)
         raise TenfoldError(f'There is no model "{kind}". {remedy}')
-    parameters = {**LEARNERS[kind].parameters, "top_down": TOP_DOWN} if kind in LEARNERS else {}
+    parameters = (
+        {**LEARNERS[kind].parameters, "top_down": TOP_DOWN, "tries": TRIES} if kind in LEARNERS else {}
+    )
     given: dict[str, list[tuple[str, Value]]] = {}
+    ranges = []
     for argument in _split(arguments):
-        name, values = _read_argument(kind, argument, parameters)
+        name, values, is_range = _read_argument(kind, argument, parameters)
         if name in given:
             raise TenfoldError(f"{kind} is given {name} twice. To try several values, write {name}=[a,b].")
         given[name] = values
-    if math.prod(map(len, given.values())) > room:
+        ranges += [name] * is_range
+    if "tries" in given and (not ranges or len(given["tries"]) > 1):
+        raise TenfoldError(
+            f"tries of {kind} is one number, and needs a range, as in `svm(C=1..100,tries=5)`."
+        )
+    tries: Any = given.pop("tries", [("", TRIES.default if ranges else 1)])[0][1]
+    if tries * math.prod(len(values) for name, values in given.items() if name not in ranges) > room:
         raise TenfoldError(f"--models expands to more than {MOST_CANDIDATES} candidates. Try fewer values.")
-    defaults = {name: parameter.default for name, parameter in parameters.items()}
+    rng = np.random.default_rng(seed)
+    drawn = {name: _drawn(parameters[name], given[name], tries, rng) for name in sorted(ranges)}
+    defaults = LEARNERS[kind].defaults if kind in LEARNERS else {}
     candidates = []
-    for choice in itertools.product(*given.values()):
-        chosen = dict(zip(given, choice, strict=True))
-        typed = ",".join(f"{name}={text}" for name, (text, _) in chosen.items())
-        settings = defaults | {name: value for name, (_, value) in chosen.items()}
-        top_down = bool(settings.pop("top_down", False))
-        candidates.append(Candidate(f"{kind}({typed})" if typed else kind, kind, settings, top_down=top_down))
+    for at in range(tries):
+        tried = given | {name: [values[at]] for name, values in drawn.items()}
+        for choice in itertools.product(*tried.values()):
+            chosen = dict(zip(tried, choice, strict=True))
+            typed = ",".join(f"{name}={text}" for name, (text, _) in chosen.items())
+            settings = defaults | {name: value for name, (_, value) in chosen.items()}
+            top_down = bool(settings.pop("top_down", False))
+            name = f"{kind}({typed})" if typed else kind
+            candidates.append(Candidate(name, kind, settings, top_down=top_down))
     return candidates
+
+
+def _drawn(
+    parameter: Parameter, ends: list[tuple[str, Any]], tries: int, rng: np.random.Generator
+) -> list[tuple[str, Value]]:
+    """One side of a Latin hypercube: a value from each equal part of the range, by ratio unless it has 0."""
+    low, high = sorted(value for _, value in ends)
+    shares, top = (rng.permutation(tries) + rng.random(tries)) / tries, high + parameter.whole
+    values = low * (top / low) ** shares if low else top * shares
+    texts = [
+        str(int(value)) if parameter.whole else f"{min(max(float(f'{value:.2g}'), low), high):.12g}"
+        for value in values
+    ]
+    return [(text, parameter.read(text)) for text in texts]
 
 
 def _read_argument(
     kind: str, argument: str, parameters: Mapping[str, Parameter]
-) -> tuple[str, list[tuple[str, Value]]]:
-    """The parameter's name, and each of its values as typed and as parsed."""
+) -> tuple[str, list[tuple[str, Value]], bool]:
+    """The parameter's name, each of its values as typed and as parsed, and whether they bound a range."""
     typed, equals, text = (part.strip() for part in argument.partition("="))
     if not equals:
         raise TenfoldError(f'{kind} needs name=value, not "{argument}". {EXAMPLE}')
     name = next((name for name in parameters if name.casefold() == typed.casefold()), None)
     if name is None:
-        known = f"It takes {', '.join(parameters)}." if parameters else "It takes none."
-        raise TenfoldError(f'{kind} has no parameter "{typed}". {known}')
-    listed = text.startswith("[") and text.endswith("]")
+        known = ", ".join(name for name in parameters if name != "tries")
+        raise TenfoldError(f'{kind} has no parameter "{typed}". It takes {known or "none"}.')
+    parameter, items = parameters[name], [text]
+    is_range = text.count("..") == 1 and "..." not in text and "[" not in text and parameter.numeric
+    if is_range:
+        items = [end.strip() for end in text.split("..")]
+    elif text.startswith("[") and text.endswith("]"):
+        items = _split(text[1:-1])
     values: list[tuple[str, Value]] = []
-    for item in (_split(text[1:-1]) if listed else [text]) or [""]:
+    for item in items or [""]:
         item = item.strip("'\"")
-        value = parameters[name].read(item)
+        value = parameter.read(item)
         if value is None:
-            raise TenfoldError(f'{name} of {kind} must be {parameters[name].allowed}, not "{item}".')
+            raise TenfoldError(f'{name} of {kind} must be {parameter.allowed}, not "{item}".')
         values.append((item, value))
-    return name, values
+    return name, values, is_range
 
 
 def _split(text: str) -> list[str]:

@@ -10,10 +10,20 @@ on the shape are rules of thumb, and so are the sizes in SQL, which count a quer
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from tenfold.features.encoder import FILLED, NATIVE, NATIVE_DENSE, SCALED, SCALED_DENSE, EncodingStyle
+from tenfold.features.encoder import (
+    CROSSED,
+    FILLED,
+    NATIVE,
+    NATIVE_DENSE,
+    NATIVE_TARGETS,
+    SCALED,
+    SCALED_DENSE,
+    SCALED_TARGETS,
+    EncodingStyle,
+)
 
 Value = int | float | str | bool | None
 Settings = Mapping[str, Any]
@@ -34,6 +44,10 @@ class Parameter:
     whole: bool = False
     zero: bool = False  # whether a low bound of 0 is itself allowed
     choices: tuple[str, ...] = ()
+
+    @property
+    def numeric(self) -> bool:
+        return not (self.choices or isinstance(self.default, bool))
 
     @property
     def allowed(self) -> str:
@@ -127,6 +141,7 @@ class Learner:
     readable: bool = False  # its rules, tree or weights can be printed
     steps: tuple[str, int] | None = None  # the parameter that counts its training steps, and a large value
     inner_splits: bool = False  # it splits its training rows, so its fit takes groups
+    stops_early: bool = False  # its fit takes a mask of the training rows to hold back for that
 
     @property
     def defaults(self) -> dict[str, Value]:
@@ -395,6 +410,42 @@ def _svm(settings: Settings, context: FitContext) -> Any:
     return KernelSVM(**settings, components=components, random_state=context.seed)
 
 
+def _centres(settings: Settings, shape: FitSize) -> int:
+    """Solving on a sample of centres takes six times the work for each, so the sample is small."""
+    return min(settings["centres"] or (shape.rows if shape.rows <= 3000 else 1000), shape.rows)
+
+
+def _kernel_seconds(settings: Settings, shape: FitSize) -> float:
+    centres = _centres(settings, shape)
+    solving = centres * (1 if centres == shape.rows else 6)
+    return 0.03 + shape.rows * centres * (solving + 4 * shape.columns + 1000) * 6e-12
+
+
+@entry(
+    "kernel_ridge",
+    "ridge regression on a Laplace kernel, with learned column weights",
+    62,
+    SCALED_TARGETS,
+    {
+        "ridge": Parameter(0.05, "larger is smoother", low=0.001),
+        "bandwidth": Parameter(1.5, "the kernel's reach, in median distances", low=0.01, high=100),
+        "passes": Parameter(1, "times that the columns are reweighted", high=10, whole=True, zero=True),
+        "centres": count(None, "the most training rows that the kernel is centred on", most=20_000),
+    },
+    seconds=_kernel_seconds,
+    sql_size=None,
+    costly=True,
+    embeds_rows=True,
+    memorizes=True,
+)
+def _kernel_ridge(settings: Settings, context: FitContext) -> Any:
+    from tenfold.learners.kernel_ridge import KernelRidge
+
+    return KernelRidge(
+        **{**settings, "centres": _centres(settings, context.shape)}, random_state=context.seed
+    )
+
+
 def _tree_seconds(shape: FitSize, columns_tried: float) -> float:
     return 4e-4 + shape.rows * math.log2(shape.rows + 1) * columns_tried * 2e-8
 
@@ -475,13 +526,16 @@ def _adaboost(settings: Settings, context: FitContext) -> Any:
 def _boosting_settings(settings: Settings, shape: FitSize) -> dict[str, Any]:
     """The settings, with those that the user left open chosen from the table's shape."""
     large = shape.rows >= 10_000
+    rounds = 200 if large else 120 if shape.rows >= 1000 or settings["randomized"] else 80
+    # Each class has its own tree in a round, so many classes take fewer and longer steps.
+    fewer = min(max(math.sqrt(shape.outputs / 4), 1), 2.5)
     by_shape = {
-        "rate": 0.15 if settings["randomized"] else 0.08,
-        "rounds": 200 if large else 120,
+        "rate": 0.12 * fewer if settings["randomized"] else (0.08 if large else 0.1) * math.sqrt(fewer),
+        "rounds": round(rounds / fewer ** (1 + settings["randomized"] / 2)),
         "leaves": 31 if large else 16 if shape.rows >= 1000 else 8,
         "min_leaf": min(max(shape.rows // 25, 2), 20 if shape.width == shape.columns else 5),
     }
-    return {name: by_shape[name] if value is None else value for name, value in settings.items()}
+    return {name: by_shape.get(name) if value is None else value for name, value in settings.items()}
 
 
 def _boosting_seconds(settings: Settings, shape: FitSize) -> float:
@@ -494,18 +548,31 @@ def _boosting_size(settings: Settings, shape: FitSize) -> float:
     return chosen["rounds"] * shape.outputs * (chosen["leaves"] - 1)
 
 
+_BOOSTING = {
+    "rounds": count(None, "number of boosting rounds"),
+    "rate": Parameter(None, "learning rate", high=1),
+    "leaves": count(None, "leaves in a tree", least=2, most=4096),
+    "min_leaf": _MIN_LEAF,
+    "randomized": Parameter(False, "try one random cut for each column, which smooths the model"),
+    "row_share": Parameter(None, "share of the rows for each tree", low=0.1, high=1),
+    "column_share": Parameter(None, "share of the columns for each tree", high=1),
+    "l1": Parameter(0.0, "L1 penalty on the leaves", zero=True),
+    "l2": Parameter(1.0, "L2 penalty on the leaves", zero=True),
+    "patience": Parameter(0, "stop after so many rounds with no gain; 0 never stops", whole=True, zero=True),
+}
+_ARITHMETIC = _BOOSTING | {
+    name: replace(_BOOSTING[name], default=default)
+    for name, default in {"randomized": True, "l1": 0.35, "l2": 2.0, "min_leaf": 3}.items()
+}
+
+
 @entry(
     "boosting",
     "gradient-boosted trees (LightGBM)",
     80,
-    NATIVE,
-    {
-        "rounds": count(None, "number of boosting rounds"),
-        "rate": Parameter(None, "learning rate", high=1),
-        "leaves": count(None, "leaves in a tree", least=2, most=4096),
-        "min_leaf": _MIN_LEAF,
-        "randomized": Parameter(False, "try one random cut for each column, which smooths the model"),
-    },
+    NATIVE_TARGETS,
+    _BOOSTING,
+    stops_early=True,
     seconds=_boosting_seconds,
     sql_size=_boosting_size,
     costly=True,
@@ -516,6 +583,23 @@ def _boosting(settings: Settings, context: FitContext) -> Any:
     from tenfold.learners.boosting import make_boosting
 
     return make_boosting(_boosting_settings(settings, context.shape), context.kinds, context.seed)
+
+
+@entry(
+    "arithmetic_boosting",
+    "randomized boosting, also on ratios, differences, products and pairs of columns",
+    82,
+    CROSSED,
+    _ARITHMETIC,
+    seconds=lambda settings, shape: 2 * _boosting_seconds(settings, shape),
+    sql_size=None,
+    costly=True,
+    memorizes=True,
+    stops_early=True,
+    steps=("rounds", 400),
+)
+def _arithmetic_boosting(settings: Settings, context: FitContext) -> Any:
+    return _boosting(settings, context)
 
 
 def _mlp_schedule(settings: Settings, shape: FitSize) -> tuple[int, int]:
@@ -561,3 +645,43 @@ def _mlp(settings: Settings, context: FitContext) -> Any:
         max_iter=epochs,
         random_state=context.seed,
     )
+
+
+def _network_settings(settings: Settings, shape: FitSize) -> dict[str, Any]:
+    """An epoch counts as 2 to 50 batches, whatever the table's length."""
+    chosen, batch = dict(settings), 128 if shape.rows < 5000 else 256
+    updates = round(chosen.pop("epochs") * min(max(shape.rows / batch, 2), 50))
+    return chosen | {"batch": batch, "updates": updates}
+
+
+def _network_seconds(settings: Settings, shape: FitSize) -> float:
+    chosen = _network_settings(settings, shape)
+    weights = settings["units"] * (
+        shape.columns + 3 * min(shape.columns, 64) + settings["units"] * settings["layers"]
+    )
+    return float(settings["networks"] * chosen["updates"] * (2e-4 + weights * (chosen["batch"] + 50) * 1e-10))
+
+
+@entry(
+    "network",
+    "a neural network with periodic embeddings, in the manner of RealMLP",
+    91,
+    SCALED_TARGETS,
+    {
+        "units": count(96, "units in a hidden layer", most=4096),
+        "layers": count(2, "hidden layers", most=10),
+        "epochs": count(30, "passes over the rows; more on a tiny table, and fewer on a long one", most=5000),
+        "rate": Parameter(0.12, "learning rate", high=1),
+        "dropout": Parameter(0.15, "share of the units left out at a step", high=0.9, zero=True),
+        "decay": Parameter(0.02, "weight decay", high=1, zero=True),
+        "networks": count(1, "how many to average, each from another seed", most=100),
+    },
+    seconds=_network_seconds,
+    sql_size=None,
+    costly=True,
+    steps=("epochs", 60),
+)
+def _network(settings: Settings, context: FitContext) -> Any:
+    from tenfold.learners.network import Network
+
+    return Network(**_network_settings(settings, context.shape), random_state=context.seed)

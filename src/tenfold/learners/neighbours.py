@@ -5,8 +5,8 @@ from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
 from tenfold.arrays import Array, Matrix
+from tenfold.features.operations import GRID, on_grid
 from tenfold.learners.base import Classifier
-from tenfold.learners.operations import GRID
 
 
 class Neighbours(Classifier):
@@ -44,7 +44,7 @@ class Neighbours(Classifier):
 
 def _on_grid(X: Matrix) -> Matrix:
     """On a binary grid distances are exact, so rounding cannot choose among equally near rows."""
-    return (X * GRID).rint() / GRID if sparse.issparse(X) else np.rint(X * GRID) / GRID
+    return (X * GRID).rint() / GRID if sparse.issparse(X) else on_grid(X)
 
 
 def _with_column(X: Matrix, column: Array) -> Matrix:

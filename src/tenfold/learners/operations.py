@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from tenfold.arrays import Array, Matrix
-from tenfold.features.operations import EncodedMatrix
+from tenfold.features.operations import GRID, EncodedMatrix, rounded
 from tenfold.runtime.operations import Node, Tree, bins, concat, sum_of_trees, total
 from tenfold.runtime.scores import SMALLEST_PROBABILITY
 
-GRID = 2.0**12  # neighbours are compared on multiples of 1 / GRID, where squared distances are exact
+SOFT_CLIP = 3.0  # standard deviations, which the network's inputs approach and never reach
+LEAST_SQUARED_DISTANCE = 1e-5  # added under the root, whose slope at 0 would magnify rounding
 FARTHEST = 1e100  # standard deviations in naive Bayes; a cap that keeps their squares finite
 
 Statement = Callable[[Any, EncodedMatrix], Node]
@@ -56,11 +57,33 @@ def _logistic(estimator: Any, matrix: EncodedMatrix) -> Node:
     return _logistic_link(_linear(estimator, matrix))
 
 
-def _network(network: Any, matrix: EncodedMatrix) -> Node:
+def _mlp(network: Any, matrix: EncodedMatrix) -> Node:
     scores = matrix.affine(network.coefs_[0], network.intercepts_[0])
     for weights, bias in zip(network.coefs_[1:], network.intercepts_[1:], strict=True):
         scores = Node("relu", scores).affine(weights, bias)
     return _logistic_link(scores)
+
+
+def _network(network: Any, matrix: EncodedMatrix) -> Node:
+    values = matrix.whole()
+    values = values / Node("sqrt", 1 + Node("square", values / SOFT_CLIP))
+    scores = []
+    for frequencies, phases, layers in network.networks_:
+        inputs = [values]
+        if len(frequencies):
+            numbers = values[network.embedded_.repeat(len(frequencies) // len(network.embedded_))]
+            inputs.append(Node("cos", numbers * frequencies + phases))
+        sums = concat(inputs).affine(*layers[0])
+        for weights, bias in layers[1:]:
+            sums = Node("silu", sums).affine(weights, bias)
+        scores.append(sums)
+    return total(scores) / len(scores)
+
+
+def _kernel_ridge(ridge: Any, matrix: EncodedMatrix) -> Node:
+    squared = Node("squared_distances", matrix.whole() * ridge.scales_, **_points(ridge.centres_), scale=1)
+    kernel = (Node("sqrt", squared + LEAST_SQUARED_DISTANCE) * -1).exp()
+    return kernel.affine(ridge.coefficients_, ridge.intercepts_)
 
 
 def _top_down(hierarchy: Any, matrix: EncodedMatrix) -> Node:
@@ -197,7 +220,7 @@ def _points(rows: Matrix, start: int = 0, stop: int | None = None) -> dict[str, 
 
 
 def _neighbours(knn: Any, matrix: EncodedMatrix) -> Node:
-    on_grid = matrix.map(lambda values: Node("round", values * GRID) / GRID).whole()
+    on_grid = matrix.map(rounded).whole()
     squared = Node("squared_distances", on_grid, **_points(knn.rows_), scale=1)
     nearest = Node("nearest", squared, count=min(knn.k, len(knn.codes_)))
     votes = Node("lookup", nearest, table=knn.votes_)
@@ -316,7 +339,7 @@ def _winnow(winnow: Any, matrix: EncodedMatrix) -> Node:
 LOG_PROBABILITIES: dict[str, Statement] = {
     "LogisticRegression": _logistic,
     "LinearDiscriminantAnalysis": _logistic,
-    "MLPClassifier": _network,
+    "MLPClassifier": _mlp,
     "HierarchicalClassifier": _top_down,
     "PrunedTree": _pruned_tree,
     "Forest": _forest,
@@ -333,4 +356,6 @@ MARGINS: dict[str, Statement] = {
     "HistogramBoosting": _histogram_boosting,
     "KernelSVM": _svm,
     "Winnow": _winnow,
+    "Network": _network,
+    "KernelRidge": _kernel_ridge,
 }

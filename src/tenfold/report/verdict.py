@@ -2,9 +2,12 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from tenfold.comparison.summary import LeaderboardRow, Summary
 from tenfold.comparison.verdict import Guess
 from tenfold.errors import counted
+from tenfold.inference.selection import signed_score
 from tenfold.learners.catalog import BASELINE, BLEND
 from tenfold.report.blocks import Block, Folded, Grid, InTerminal, OnPage, Row, Text, Tiles, capital
 from tenfold.report.performance import tile
@@ -69,6 +72,7 @@ def verdict_sentences(summary: Summary) -> list[str]:
     return [
         _winner(summary),
         _expectation(summary),
+        *_narrow_lead(summary),
         *_beside_the_test(summary),
         *_on_the_test_set(summary),
         *_rule(summary),
@@ -93,6 +97,19 @@ def _winner(summary: Summary) -> str:
     what = " (a weighted mix of the others)" if best == BLEND else ""
     how = "probably" if _baseline_row(summary).tied else "clearly"
     return f"The best model is {best}{what}, judged by {metric}. It {how} beats guessing."
+
+
+def _narrow_lead(summary: Summary) -> list[str]:
+    """Why the blend heads a leaderboard on which another model has the better value."""
+    first, second = (row.model for row in [*summary.finished, *summary.finished][:2])
+    values = [summary.scores_of(name).get(summary.metric) for name in (first, second)]
+    if first != BLEND or None in values or summary.metric not in METRICS:
+        return []
+    own, other = signed_score(np.array(values), METRICS[summary.metric])
+    sentence = (
+        f"{second} did a little better here, but with so narrow a lead the blend usually holds up better."
+    )
+    return [sentence] if other > own else []
 
 
 def _baseline_row(summary: Summary) -> LeaderboardRow:

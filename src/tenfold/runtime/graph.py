@@ -20,7 +20,7 @@ from tenfold.runtime.schema import FeatureBlock, TermCounts
 OPSETS = {"": 21, "ai.onnx.ml": 5}  # 5 is the first whose TreeEnsemble works in double precision
 IR_VERSION = 10
 DOUBLE, INTEGER, STRING, BOOLEAN, BYTE = 11, 7, 8, 9, 2  # ONNX's numbers for these types
-INPUTS = ("columns", "terms", "counts", "estimator")
+INPUTS = ("columns", "terms", "counts", "vectors", "estimator")
 # Below this share of cells that are not zero, stored points stay sparse. A dense product is about this many
 # times faster for each cell.
 SPARSE_SHARE = 1 / 25
@@ -37,6 +37,7 @@ _SAME_IN_ONNX = {
     "power": "Pow",
     **{name: name.capitalize() for name in ("sqrt", "exp", "log", "sin", "cos", "floor", "round", "relu")},
 }
+_DOMAINS = {"TreeEnsemble": "ai.onnx.ml", "LabelEncoder": "ai.onnx.ml", "Tokenizer": "com.microsoft"}
 _COMPARISONS = {"equal": "Equal", "greater": "Greater", "missing": "IsNaN"}
 
 
@@ -106,7 +107,9 @@ class Graph:
         return self.constant(values, np.int64)
 
     def add(self, operator: str, *inputs: str, kind: int = DOUBLE, **attributes: Any) -> str:
-        domain = "ai.onnx.ml" if operator in ("TreeEnsemble", "LabelEncoder") else ""
+        domain = _DOMAINS.get(operator, "")
+        if domain not in {each.domain for each in self.model.opset_import}:
+            self.model.opset_import.add(domain=domain, version=1)
         outputs = [self._new(DOUBLE)] * (operator == "TopK") + [self._new(kind)]
         node = self.model.graph.node.add(op_type=operator, input=inputs, output=outputs, domain=domain)
         for key, value in attributes.items():
@@ -166,6 +169,9 @@ class Graph:
                 return self.constant(arrays["values"][None])
             case "square":
                 return add("Mul", cast(inputs[0]), cast(inputs[0]))
+            case "silu":
+                gate = add("Add", self.constant(1), add("Exp", add("Neg", cast(inputs[0]))))
+                return add("Div", cast(inputs[0]), gate)
             case "where":
                 return add("Where", cast(inputs[0], BOOLEAN), *map(cast, inputs[1:]))
             case "take":
@@ -302,6 +308,7 @@ class Session:
 
     def _run(self, block: FeatureBlock, given: Mapping[str, Array], rows: slice) -> Array:
         inputs = {"columns": block.values[rows]} | {name: margins[rows] for name, margins in given.items()}
+        inputs |= {f"vectors{column}": vectors[rows] for column, vectors in block.vectors.items()}
         for column, counts in block.counts.items():
             inputs[f"terms{column}"], inputs[f"counts{column}"] = _padded(
                 counts, rows, len(block.terms[column])

@@ -38,6 +38,7 @@ ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "floor": np.floor,
     "round": np.rint,
     "relu": lambda values: np.maximum(values, 0),
+    "silu": lambda values: values / (1 + np.exp(-values)),
     "where": np.where,
 }
 _POINTS = {"starts": "i1", "columns": "i1", "values": "f1", "scale": "f0"}
@@ -49,6 +50,7 @@ SIGNATURES: dict[str, tuple[Sequence[int], dict[str, str]]] = {
     "columns": ([0], {"width": "i0"}),
     "terms": ([0], {"column": "i0"}),
     "counts": ([0], {"column": "i0"}),
+    "vectors": ([0], {"column": "i0", "width": "i0"}),
     "constant": ([0], {"values": "f1"}),
     "take": ([1], {"columns": "i1"}),
     "concat": (range(2, MOST_WIDTH), {}),
@@ -104,7 +106,7 @@ def _width(name: str, widths: Sequence[int], arrays: Mapping[str, Array]) -> int
     match name, widths:
         case "terms" | "counts", _:
             return PADDED
-        case "columns", _:
+        case "columns" | "vectors", _:
             return int(arrays["width"])
         case "estimator", _:
             require(PADDED not in widths, misfit)

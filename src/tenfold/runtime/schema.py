@@ -21,12 +21,16 @@ from tenfold.data.parser import parse_columns
 from tenfold.data.spellings import LARGEST, MISSING_TOKENS, TRUTH
 from tenfold.data.table import Table, cells_of
 from tenfold.errors import counted, listing
+from tenfold.runtime.embedding import SentenceEncoder
 
 MICROSECONDS_A_DAY = 86_400e6
 # Chinese and Japanese are written without spaces, so each of their characters is a term.
 TERM = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w&&[^\p{Han}\p{Hiragana}\p{Katakana}]]+|[^\w\s]"
 
 LONG_NUMBER = r"\d{5,}"  # a phone or an account never repeats, but that there is one can matter
+NGRAM_SIZES = (2, 3, 4)  # in characters, of a level between "^" and "$"
+# Rules of thumb. A column gets n-grams if so many of its rows have a level of their own, as new rows will.
+NGRAM_LEVELS, NGRAM_SINGLES, NGRAM_LONGEST = 100, 0.1, 80
 ISO_MOMENT = re.compile(r"[1-9]\d{3}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d{1,6})?)?", re.ASCII)
 EPOCH = datetime(1970, 1, 1)
 EXAMPLES = 4  # of a column's odd cells, for its warning
@@ -45,13 +49,15 @@ class FeatureBlock:
     """One column of `values` for each of `columns`, NaN where the cell is missing.
 
     Categories are positions in the column's levels (-1 for a new one) and dates are days since 1970.
-    A text column holds its number of terms, and has a sparse matrix of term counts in `counts`.
+    A text column holds its number of terms, and has a sparse matrix of term counts in `counts`. So has a
+    category of names or codes, whose terms are character n-grams.
     """
 
     columns: tuple[Column, ...]
     values: Array
     counts: dict[int, Matrix] = field(default_factory=dict)
     terms: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    vectors: dict[int, Array] = field(default_factory=dict)  # of each text, from a sentence encoder
     frame: Any = None  # the caller's own frame, for a user's pipeline
     frame_places: tuple[int, ...] = ()  # where each column is in that frame
 
@@ -63,6 +69,7 @@ class FeatureBlock:
             self,
             values=self.values[rows],
             counts={position: counts[rows] for position, counts in self.counts.items()},
+            vectors={position: vectors[rows] for position, vectors in self.vectors.items()},
             frame=None if self.frame is None else take_rows(self.frame, rows),
         )
 
@@ -70,16 +77,17 @@ class FeatureBlock:
         """In each given column, the rows from a start onwards are put in another order."""
         if not moves:
             return self
-        values, counts, frame = self.values.copy(), dict(self.counts), self.frame
+        values, counts, vectors, frame = self.values.copy(), dict(self.counts), dict(self.vectors), self.frame
         for position, (start, order) in moves.items():
             rows = np.arange(len(self))
             rows[start : start + len(order)] = start + order
             values[:, position] = values[rows, position]
-            if position in counts:
-                counts[position] = counts[position][rows]
+            for matrices in (counts, vectors):
+                if position in matrices:
+                    matrices[position] = matrices[position][rows]
             if frame is not None:
                 frame = _with_column_taken(frame, self.frame_places[position], rows)
-        return replace(self, values=values, counts=counts, frame=frame)
+        return replace(self, values=values, counts=counts, vectors=vectors, frame=frame)
 
     def row_keys(self) -> Array:
         """A hash of each row, equal for rows whose features are."""
@@ -115,14 +123,24 @@ def take_rows(frame: Any, rows: Array) -> Any:
 class InputSchema:
     columns: tuple[Column, ...]
     terms: dict[int, tuple[str, ...]]
+    embedding: SentenceEncoder | None = None
 
     @classmethod
-    def of(cls, frame: pl.DataFrame, columns: tuple[Column, ...]) -> "InputSchema":
-        texts = {position: column for position, column in enumerate(columns) if column.kind == "text"}
-        return cls(
-            columns,
-            {position: _vocabulary(cells_of(frame, column.name)) for position, column in texts.items()},
-        )
+    def of(
+        cls,
+        frame: pl.DataFrame,
+        columns: tuple[Column, ...],
+        ngrams: bool = True,
+        embedding: SentenceEncoder | None = None,
+    ) -> "InputSchema":
+        terms = {}
+        for position, column in enumerate(columns):
+            cells = cells_of(frame, column.name)
+            if column.kind == "text":
+                terms[position] = _vocabulary(_terms(cells))
+            elif ngrams and _holds_names(cells, column):
+                terms[position] = _vocabulary(_ngrams(cells))
+        return cls(columns, terms, embedding)
 
     def encode(self, frame: pl.DataFrame) -> FeatureBlock:
         """For training, with the term counts as SciPy's matrices."""
@@ -130,16 +148,20 @@ class InputSchema:
 
     def arrays(self, frame: pl.DataFrame) -> FeatureBlock:
         values = np.empty((frame.height, len(self.columns)))
-        counts = {}
+        counts, vectors = {}, {}
         for position, column in enumerate(self.columns):
             cells = cells_of(frame, column.name)
             if column.kind == "text":
                 terms = _terms(cells)
                 counts[position] = _count_terms(terms, self.terms[position])
                 values[:, position] = terms.list.len().fill_null(0).to_numpy()
+                if self.embedding:
+                    vectors[position] = self.embedding.vectors(cells.fill_null("").to_list())
             else:
                 values[:, position] = _numbers(cells, column)
-        return FeatureBlock(self.columns, values, counts, self.terms)
+                if position in self.terms:
+                    counts[position] = _count_terms(_ngrams(cells), self.terms[position])
+        return FeatureBlock(self.columns, values, counts, self.terms, vectors)
 
     def blank(self) -> FeatureBlock:
         """A block of no rows, which still gives the names."""
@@ -150,6 +172,8 @@ class InputSchema:
 
     def row(self, cells: Mapping[Any, Any]) -> FeatureBlock | None:
         """One row of typed values, without the parser. None if a value needs parsing, or a warning."""
+        if self.embedding or any(self.columns[at].kind != "text" for at in self.terms):
+            return None
         values, counts = [], {}
         for position, (column, codes, missing) in enumerate(self._lookups):
             cell = cells.get(column.name, ...)
@@ -219,9 +243,27 @@ def _terms(cells: pl.Series) -> pl.Series:
     return cells.str.to_lowercase().str.replace_all(LONG_NUMBER, "00000").str.extract_all(TERM)
 
 
-def _vocabulary(cells: pl.Series) -> tuple[str, ...]:
+def _holds_names(cells: pl.Series, column: Column) -> bool:
+    if column.kind != "categorical" or column.spelling != "text" or len(column.levels) < NGRAM_LEVELS:
+        return False
+    singles = cells.is_unique().sum() / len(cells)
+    return singles >= NGRAM_SINGLES and max(map(len, column.levels)) <= NGRAM_LONGEST
+
+
+def _ngrams(cells: pl.Series) -> pl.Series:
+    """A pattern's matches never overlap, so it is run from each offset."""
+    marked = "^" + pl.first().fill_null("") + "$"
+    runs = [
+        marked.str.slice(offset).str.extract_all(f"(?s).{{{size}}}")
+        for size in NGRAM_SIZES
+        for offset in range(size)
+    ]
+    return cells.cast(pl.String).to_frame().select(pl.concat_list(runs)).to_series()
+
+
+def _vocabulary(terms: pl.Series) -> tuple[str, ...]:
     """The terms of two rows or more. No fold could use any other."""
-    in_rows = _terms(cells).list.unique().explode().drop_nulls()
+    in_rows = terms.list.unique().explode().drop_nulls()
     return tuple(in_rows.filter(in_rows.is_duplicated()).unique().sort())
 
 

@@ -25,6 +25,7 @@ from tenfold.data.columns import KINDS, Column
 from tenfold.data.table import ReadOptions, Table
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError, TenfoldWarning
+from tenfold.runtime.embedding import SentenceEncoder
 from tenfold.runtime.frame_adapter import FrameAdapter
 from tenfold.runtime.model import FittedModel, Histogram, Program
 from tenfold.runtime.operations import Operation, output_width, require
@@ -43,6 +44,8 @@ MOST_CELLS = 2**27  # that the operations make for one row: a gigabyte
 PROBES = 4
 # Format 1 scored very large tables in single precision.
 PROBE_TOLERANCES = {1: 1e-3, 2: 1e-5}
+# A sentence encoder rounds differently on another processor, which can move a row across a split.
+EMBEDDING_TOLERANCE = 0.05
 _DTYPES = {"f": "<f8", "i": "<i4"}
 
 
@@ -92,6 +95,7 @@ class _Manifest:
     descriptions: dict[str, list[str]] = field(default_factory=dict)
     member_scores: dict[str, int] = field(default_factory=dict)
     operations: tuple[_SavedOperation, ...] = ()
+    embedding: SentenceEncoder | None = None
 
 
 def save_model(model: FittedModel, path: Path, origin: str = "") -> list[str]:
@@ -129,6 +133,7 @@ def save_model(model: FittedModel, path: Path, origin: str = "") -> list[str]:
         descriptions=model.descriptions(),
         member_scores=program.members,
         operations=tuple(map(_saved_operation, program.operations)),
+        embedding=schema.embedding,
     )
     entries = {MANIFEST: msgspec.json.encode(manifest), **entries}
     too_wide = sum(operation.width for operation in program.operations) > MOST_CELLS
@@ -153,7 +158,7 @@ def load_model(path: Path, trusted: Iterable[str | type] = (), origin: str | Non
     try:
         manifest = msgspec.convert(document, _Manifest)
         terms = {at: each.terms for at, each in enumerate(manifest.columns) if each.terms is not None}
-        schema = InputSchema(tuple(each.column for each in manifest.columns), terms)
+        schema = InputSchema(tuple(each.column for each in manifest.columns), terms, manifest.embedding)
         rule = DecisionRule.from_json(manifest.rule)
         _check_manifest(manifest, schema, rule)
         load_own = partial(estimators.from_bytes, trusted=trusted, subject=str(path))
@@ -188,6 +193,8 @@ def load_model(path: Path, trusted: Iterable[str | type] = (), origin: str | Non
         manifest.operating_points,
         manifest.profile,
     )
+    if schema.embedding:
+        schema.embedding.vectors([])  # which says so if the encoder is absent, or is another
     try:
         _check_probes(model, manifest)
     except TenfoldWarning:
@@ -247,9 +254,9 @@ def _check_manifest(manifest: _Manifest, schema: InputSchema, rule: DecisionRule
         require(column.kind in KINDS and column.decimal in (".", ","), "a column is malformed")
         require(_distinct(column.levels) and "" not in column.levels, "a column's levels are malformed")
     texts = {at for at, column in enumerate(columns) if column.kind == "text"}
-    require(
-        texts == schema.terms.keys() and all(map(_distinct, schema.terms.values())), "its terms are malformed"
-    )
+    named = {at for at, each in enumerate(columns) if (each.kind, each.spelling) == ("categorical", "text")}
+    terms_fit = texts <= schema.terms.keys() <= texts | named
+    require(terms_fit and all(map(_distinct, schema.terms.values())), "its terms are malformed")
 
     thresholds = classes if target.any_of else int(binary)
     for array, shape in ((rule.costs, (classes, classes)), (rule.thresholds, (thresholds,))):
@@ -283,6 +290,10 @@ def _check_program(program: Program, schema: InputSchema, target: Target) -> Non
             require(operation.width == len(schema.columns), "it reads other columns than it lists")
         elif operation.name in ("terms", "counts"):
             require(int(operation.arrays["column"]) in schema.terms, "it reads terms that it does not list")
+        elif operation.name == "vectors":
+            at = int(operation.arrays["column"])
+            embedded = schema.embedding and at in schema.terms and schema.columns[at].kind == "text"
+            require(embedded, "it reads vectors that it does not list")
         elif operation.name == "estimator":
             require(0 <= operation.arrays["index"] < len(program.estimators), "it lacks an estimator")
 
@@ -309,8 +320,8 @@ def _cells(column: Column, terms: tuple[str, ...], rng: np.random.Generator) -> 
             str(datetime(2020, 1, 1) + timedelta(hours=int(hours)))
             for hours in rng.integers(9000, size=PROBES)
         ]
-    words = terms or column.levels or ("probe",)
-    length = 8 if terms else 1
+    words = column.levels or terms or ("probe",)
+    length = 8 if words is terms else 1
     return [" ".join(words[at] for at in rng.integers(len(words), size=length)) for _ in range(PROBES)]
 
 
@@ -332,7 +343,8 @@ def _check_probes(model: FittedModel, manifest: _Manifest) -> None:
         return
     scores = _probe_scores(model, manifest.probes.rows)
     require(len(scores) and scores.shape == np.shape(manifest.probes.scores), "its probe rows are malformed")
-    if np.abs(scores - manifest.probes.scores).max() <= PROBE_TOLERANCES[manifest.format]:
+    tolerance = EMBEDDING_TOLERANCE if manifest.embedding else PROBE_TOLERANCES[manifest.format]
+    if np.abs(scores - manifest.probes.scores).max() <= tolerance:
         return
     has_neighbours = any(operation.name == "nearest" for operation in model.program.operations)
     require(manifest.format == 1 and has_neighbours, "it no longer gives the scores that were saved with it")

@@ -10,9 +10,10 @@ from tenfold.runtime.scores import Link, LogPool, bounded, calibration_terms, si
 IDENTITY = np.array([1.0, 0.0])  # the calibrator's weights that leave the scores as they are
 # Ridge penalties on the summed log loss, so their pull fades as rows are added. They are rules of thumb.
 CALIBRATION_SHRINKAGE = 0.3
-BLEND_SHRINKAGE = 8.0
+BLEND_SHRINKAGE = 20.0
 BIAS_SHRINKAGE = 2.0
 SMOOTHING_ROWS = 1.0  # label smoothing, as in Platt's method
+BLEND_SMOOTHING_ROWS = 0.3  # less, since its members' calibrators have smoothed already
 MOST_STEPS = 50  # of Newton's method, which takes under ten as a rule
 
 
@@ -33,16 +34,19 @@ class CalibrationSet:
 
 def fit_calibrator(terms: Array, rows: CalibrationSet) -> LogPool:
     at_prior = calibration_terms(rows.prior(), rows.link)
-    return fit_pool(terms, at_prior, rows, IDENTITY, CALIBRATION_SHRINKAGE)
+    return fit_pool(terms, at_prior, rows, IDENTITY, CALIBRATION_SHRINKAGE, SMOOTHING_ROWS)
 
 
 def fit_blend(members: Array, rows: CalibrationSet) -> LogPool:
     """From the members' calibrated scores, stacked."""
     at_prior = np.tile(rows.prior(), (len(members), 1))
-    return fit_pool(members, at_prior, rows, np.full(len(members), 1 / len(members)), BLEND_SHRINKAGE)
+    equal = np.full(len(members), 1 / len(members))
+    return fit_pool(members, at_prior, rows, equal, BLEND_SHRINKAGE, BLEND_SMOOTHING_ROWS)
 
 
-def fit_pool(terms: Array, at_prior: Array, rows: CalibrationSet, start: Array, shrinkage: float) -> LogPool:
+def fit_pool(
+    terms: Array, at_prior: Array, rows: CalibrationSet, start: Array, shrinkage: float, smoothing_rows: float
+) -> LogPool:
     """Minimize summed log loss + shrinkage x |weights - start|^2 + a penalty on the bias.
 
     `at_prior` holds each term's value for a row about which nothing is known. Terms are measured from there,
@@ -51,7 +55,7 @@ def fit_pool(terms: Array, at_prior: Array, rows: CalibrationSet, start: Array, 
     prior = rows.prior()
     if not len(rows.weights):
         return LogPool(start, np.zeros(len(prior)))
-    loss = _Loss(terms, at_prior, prior, rows)
+    loss = _Loss(terms, at_prior, prior, rows, smoothing_rows)
     inputs, width = len(start), len(prior)
     centre = np.concatenate([start, np.zeros(width)])
     # One log-odds bias stands for two class biases of half its size.
@@ -97,7 +101,9 @@ def _nonnegative_step(point: Array, gradient: Array, hessian: Array, inputs: int
 class _Loss:
     """Summed log loss, with classes on the first axis, where NumPy reduces fastest."""
 
-    def __init__(self, terms: Array, at_prior: Array, prior: Array, rows: CalibrationSet) -> None:
+    def __init__(
+        self, terms: Array, at_prior: Array, prior: Array, rows: CalibrationSet, smoothing_rows: float
+    ) -> None:
         self.odds = rows.link.odds
         self.hits = np.ascontiguousarray(rows.hits.T, dtype=np.float64)
         self.weights = rows.weights
@@ -113,7 +119,7 @@ class _Loss:
                 self.offset = self.offset - 100.0 * ruled_out
             terms = np.where(ruled_out.T, at_prior[:, None, :], terms)
         # Smoothed labels keep a few rows that are all predicted rightly from giving probabilities of 0 and 1.
-        smoothing = SMOOTHING_ROWS / (rows.weights.sum() * (len(prior) if self.odds else 1) + SMOOTHING_ROWS)
+        smoothing = smoothing_rows / (rows.weights.sum() * (len(prior) if self.odds else 1) + smoothing_rows)
         possible = 0.5 if self.odds else ~ruled_out / (~ruled_out).sum(axis=0)
         self.hits += smoothing * (possible - self.hits)
         self.terms = np.ascontiguousarray((terms - at_prior[:, None, :]).transpose(0, 2, 1))

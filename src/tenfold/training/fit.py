@@ -15,6 +15,7 @@ from scipy import sparse
 from tenfold.arrays import Array, Matrix
 from tenfold.data.task import Task
 from tenfold.features.encoder import Encoder
+from tenfold.features.target_encoding import InnerSplits
 from tenfold.learners.candidate import Candidate
 from tenfold.learners.catalog import FitContext, FitSize
 from tenfold.runtime.schema import FeatureBlock, take_rows
@@ -56,10 +57,11 @@ class LabelledRows:
     truth: Array
     weights: Array | None
     units: Array  # rows of one group, and copies of one row, share a number
+    times: Array | None = None
 
     def take(self, rows: Array) -> "LabelledRows":
-        weights = None if self.weights is None else self.weights[rows]
-        return LabelledRows(self.block.take(rows), self.truth[rows], weights, self.units[rows])
+        weights, times = (None if each is None else each[rows] for each in (self.weights, self.times))
+        return LabelledRows(self.block.take(rows), self.truth[rows], weights, self.units[rows], times)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +72,7 @@ class EncodedRows:
     matrix: Matrix
     truth: Array
     weights: Array | None
-    units: Array
+    inner: InnerSplits
     kinds: tuple[str, ...] = ()
 
 
@@ -220,7 +222,10 @@ def make_problem(task: Task, block: FeatureBlock, seed: int) -> Problem:
     link = Link(len(task.target.classes), task.target.any_of)
     units = np.arange(len(block)) if task.groups is None else task.groups
     return Problem(
-        LabelledRows(block, task.truth, task.weights, units), link, task.target.path_codes(), int(seed)
+        LabelledRows(block, task.truth, task.weights, units, task.times),
+        link,
+        task.target.path_codes(),
+        int(seed),
     )
 
 
@@ -230,14 +235,14 @@ def preparation(candidate: Candidate) -> object:
 
 
 def prepare(candidate: Candidate, rows: LabelledRows) -> EncodedRows:
-    style = candidate.learner.style
+    style, inner = candidate.learner.style, InnerSplits(rows.units, rows.times)
     if style is None:
-        return EncodedRows(None, rows.block.frame, rows.truth, rows.weights, rows.units)
+        return EncodedRows(None, rows.block.frame, rows.truth, rows.weights, inner)
     encoder = Encoder(style, candidate.steps.build())
-    matrix = encoder.fit_transform(rows.block, rows.truth, rows.weights)
+    matrix = encoder.fit_transform(rows.block, rows.truth, rows.weights, inner)
     outputs = () if style.filled else encoder.outputs(rows.block)
     kinds = tuple(LEARNER_KINDS.get(output.kind, "continuous") for output in outputs)
-    return EncodedRows(encoder, matrix, rows.truth, rows.weights, rows.units, kinds)
+    return EncodedRows(encoder, matrix, rows.truth, rows.weights, inner, kinds)
 
 
 def train(
@@ -274,7 +279,9 @@ def _train_head(
     if candidate.top_down and paths is not None:
         estimator = _top_down(estimator, paths[present])
     elif candidate.learner.inner_splits:
-        arguments["groups"] = prepared.units[draw.rows]
+        arguments["groups"] = prepared.inner.units[draw.rows]
+    elif candidate.learner.stops_early:
+        arguments["held_back"] = (prepared.inner.folds == prepared.inner.folds.max())[draw.rows]
     # The user's estimator gets a copy, since it may write to it and other candidates share it.
     shared = draw is whole and candidate.estimator is None
     estimator.fit(matrix if shared else take_rows(matrix, draw.rows), codes, **arguments)

@@ -1,0 +1,155 @@
+"""Target encoding: levels, pairs of levels and terms as the evidence that they give for each class.
+
+A training row is encoded from other rows alone, or a learner would trust a rare level that repeats its label.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, product
+
+import numpy as np
+from scipy import sparse
+
+from tenfold.arrays import Array, Matrix
+from tenfold.features.operations import on_grid
+from tenfold.features.outputs import EncodedColumn
+from tenfold.runtime.schema import FeatureBlock
+
+# All of these are rules of thumb.
+INNER_FOLDS = 6
+FEW_LEVELS = 12  # a column of no more needs only its codes
+MOST_CLASSES = 8  # only the commonest get a column
+PAIR_COLUMNS = 30  # in all
+PAIR_SLOTS = 32_749  # a prime: where there could be more pairs of levels, some share a slot
+LEVEL_PRIOR, TERM_PRIOR = 10.0, 3.0  # rows that are added to each, spread as the classes are
+
+
+@dataclass(frozen=True, eq=False)
+class InnerSplits:
+    """Of one fit's training rows. As in the outer splits, groups stay whole and time runs forward."""
+
+    units: Array
+    times: Array | None = None
+
+    @cached_property
+    def _unit_folds(self) -> Array:
+        distinct, codes = np.unique(self.units, return_inverse=True)
+        return np.random.default_rng(0).permutation(len(distinct))[codes] % INNER_FOLDS
+
+    @cached_property
+    def folds(self) -> Array:
+        """In time order the last is the latest."""
+        if self.times is None:
+            return self._unit_folds
+        return np.searchsorted(np.sort(self.times), self.times) * INNER_FOLDS // len(self.times)
+
+    def __iter__(self) -> Iterator[tuple[Array, Array]]:
+        """Masks of the rows to learn from, and of the rows that they may serve."""
+        if self.times is None:
+            yield from ((self.folds != fold, self.folds == fold) for fold in range(INNER_FOLDS))
+            return
+        grouped = len(np.unique(self.units)) < len(self.units)
+        for period, fold in product(range(INNER_FOLDS), range(INNER_FOLDS) if grouped else [-1]):
+            served = (self._unit_folds == fold) | (not grouped)
+            yield (self.folds < period) & (self._unit_folds != fold), (self.folds == period) & served
+
+
+@dataclass(frozen=True)
+class Key:
+    """What is looked up: a column's level, two columns' levels, or with no `sizes` a column's terms."""
+
+    positions: tuple[int, ...]
+    sizes: tuple[int, ...] = ()  # slots for a new level, each level, and a gap
+
+    @property
+    def slots(self) -> int:
+        return min(self.sizes[0] * self.sizes[1], PAIR_SLOTS) if len(self.sizes) == 2 else self.sizes[0]
+
+    def indicators(self, block: FeatureBlock) -> Matrix:
+        if not self.sizes:
+            return block.counts[self.positions[0]].sign()
+        codes = np.zeros(len(block), np.int64)
+        for position, size in zip(self.positions, self.sizes, strict=True):
+            codes = codes * size + np.nan_to_num(block.values[:, position], nan=size - 2).astype(int) + 1
+        cells = np.ones(len(block)), codes % self.slots, np.arange(len(block) + 1)
+        return sparse.csr_matrix(cells, (len(block), self.slots))
+
+
+class TargetEncoder:
+    """For each key: the shift in each class's log-odds, summed over a text's terms; and a level's count."""
+
+    def __init__(self, pairs: bool) -> None:
+        self.pairs = pairs
+
+    def fit_transform(
+        self, block: FeatureBlock, truth: Array, weights: Array | None, inner: InnerSplits
+    ) -> Array:
+        hits = truth if truth.ndim == 2 else _indicators(truth)
+        hits = hits[:, np.argsort(-hits.sum(axis=0), kind="stable")[:MOST_CLASSES]]
+        totals = np.column_stack([hits, np.ones(len(hits))]) * (1 if weights is None else weights[:, None])
+        self.keys_, self.tables_, pieces = self._keys(block, hits.shape[1]), [], []
+        splits = [(learn, np.flatnonzero(served)) for learn, served in inner] if self.keys_ else []
+        for key in self.keys_:
+            indicators = key.indicators(block)
+            table = _evidence(key, indicators, totals, 1)
+            piece = np.zeros((len(block), table.shape[1]))
+            for learn, served in splits:
+                if totals[learn, -1].any():
+                    known = _evidence(key, indicators, totals * learn[:, None], len(learn) / learn.sum())
+                    piece[served] = indicators[served] @ known
+            spread = piece.std(axis=0)
+            # A column that could not be cross-fitted must stay constant for new rows too.
+            scale = np.where(spread > 1e-9, 1 / spread.clip(min=1e-9), 0)
+            self.tables_.append(table * scale)
+            pieces.append(piece * scale)
+        values = np.hstack([np.empty((len(block), 0)), *pieces])
+        self.centre_ = values.mean(axis=0)
+        return on_grid(values - self.centre_)
+
+    def transform(self, block: FeatureBlock) -> Array:
+        pieces = [key.indicators(block) @ table for key, table in zip(self.keys_, self.tables_, strict=True)]
+        return on_grid(np.hstack([np.empty((len(block), 0)), *pieces]) - self.centre_)
+
+    def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
+        return [
+            EncodedColumn(
+                f"{block.columns[key.positions[0]].name} (target encoding)", source=key.positions[0]
+            )
+            for key, table in zip(self.keys_, self.tables_, strict=True)
+            for _ in table.T
+        ]
+
+    def _keys(self, block: FeatureBlock, width: int) -> list[Key]:
+        """Pairs are those of the columns of most levels, if one of the two has many."""
+        sizes = {at: len(block.columns[at].levels) + 2 for at in block.positions("categorical")}
+        many = [at for at, size in sizes.items() if size - 2 > FEW_LEVELS]
+        keys = [Key((at,), (sizes[at],)) for at in many]
+        keys += [Key((at,)) for at, terms in block.terms.items() if terms]
+        if self.pairs:
+            ranked = sorted(sizes, key=lambda at: -sizes[at])[:PAIR_COLUMNS]
+            pairs = [(a, b) for a, b in combinations(ranked, 2) if a in many]
+            # A pair that seldom repeats says nothing of new rows.
+            pairs.sort(key=lambda pair: sizes[pair[0]] * sizes[pair[1]])
+            keys += [
+                Key(pair, (sizes[pair[0]], sizes[pair[1]])) for pair in pairs[: PAIR_COLUMNS // (width + 1)]
+            ]
+        return keys
+
+
+def _indicators(truth: Array) -> Array:
+    classes = truth[np.sort(np.unique(truth, return_index=True)[1])]  # by first row, whatever their names
+    return truth[:, None] == classes[int(len(classes) == 2) :]
+
+
+def _evidence(key: Key, indicators: Matrix, totals: Array, growth: float) -> Array:
+    """`totals` hold each row's weight in each class, then its weight. `growth` scales counts to all rows."""
+    sums, prior_rows = indicators.T @ totals, LEVEL_PRIOR if key.sizes else TERM_PRIOR
+    overall = totals.sum(axis=0)
+    prior = (overall[:-1] + 0.5) / (overall[-1] + 1)
+    seen = np.flatnonzero(sums[:, -1])
+    hits, rows = sums[seen, :-1], sums[seen, -1:]
+    table = np.zeros(sums.shape)
+    table[seen, :-1] = np.log((hits / prior + prior_rows) / ((rows - hits) / (1 - prior) + prior_rows))
+    table[seen, -1:] = np.log1p(rows * growth)
+    return table if key.sizes else table[:, :-1]
