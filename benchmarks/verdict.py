@@ -196,7 +196,9 @@ def judged(work: Path, effort: str, setting: str, number: int) -> dict:
 def _intervals(answers: list[dict], metric: str) -> np.ndarray:
     """Whether it covers, its bias and its width, in each run where the estimate and the truth are defined."""
     parts = [
-        [each["estimates"][metric][part] for part in ("value", "low", "high", "true")] for each in answers
+        [each["estimates"][metric][part] for part in ("value", "low", "high", "true")]
+        for each in answers
+        if metric in each["estimates"]
     ]
     values = np.array(parts, float)
     value, low, high, true = values[~np.isnan(values).any(axis=1)].T

@@ -13,6 +13,8 @@ def onnx_inputs(session, frame):
         cells = frame[each["column"]]
         if each["kind"] == "text":
             inputs[each["name"]] = _terms(cells, metadata["tokenizer"])
+        elif each["kind"] == "vectors":
+            inputs[each["name"]] = frame[each["name"]].to_numpy()
         elif "levels" in each:
             inputs[each["name"]] = cells.cast(pl.String).fill_null("").to_numpy()[:, None]
         else:

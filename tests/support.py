@@ -150,3 +150,19 @@ def run_in_node(script):
     if not (modules and shutil.which("node")):
         pytest.skip("TENFOLD_NODE_MODULES does not name a node_modules folder that has onnxruntime-node")
     return subprocess.check_output(["node", "-e", script], env=os.environ | {"NODE_PATH": modules})
+
+
+def many_levels(rows=1500, shops=300, seed=0):
+    """Each shop has its own effect on "y", and so has the ending of a name, which seldom repeats."""
+    rng = np.random.default_rng(seed)
+    shop, ending = rng.integers(shops, size=rows), rng.integers(2, size=rows)
+    odds = np.random.default_rng(0).normal(0, 2, shops)[shop] + 2 * ending - 1
+    stems = ["".join(letters) for letters in rng.choice(list("bcdfghké"), (rows, 3))]
+    return pl.DataFrame(
+        {
+            "shop": [f"s{code}" for code in shop],
+            "name": [stem + ("or", "ella")[end] for stem, end in zip(stems, ending, strict=True)],
+            "region": [f"r{code}" for code in rng.integers(4, size=rows)],
+            "y": np.where(rng.logistic(size=rows) < odds, "yes", "no"),
+        }
+    )

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 from onnx_inputs import onnx_inputs
 from sklearn.naive_bayes import GaussianNB
-from support import blobs, compare, mixed, run, run_apart, run_in_node
+from support import blobs, compare, many_levels, mixed, run, run_apart, run_in_node
 
 import tenfold
 from tenfold.learners.catalog import LEARNERS
@@ -65,6 +65,13 @@ def test_the_file_holds_the_blend_and_the_decision_rule(options):
     metadata = check(model, new_rows()).get_modelmeta().custom_metadata_map
     assert json.loads(metadata["classes"]) == list(map(str, model.classes_))
     assert {each["column"]: each["kind"] for each in json.loads(metadata["inputs"])} == model.features
+
+
+@pytest.mark.parametrize("learner", ["logistic", "svm", "arithmetic_boosting", "network"])
+def test_many_levels_their_pairs_and_their_ngrams_are_exported(learner):
+    rows = many_levels(60, shops=400, seed=1)
+    unusual = rows[:5].with_columns(name=pl.Series(["", None, "NA", "x", "ellaella 名"]), shop=None)
+    check(compare(many_levels(), models=learner, folds=2).model, pl.concat([rows, unusual]))
 
 
 def test_each_feature_is_an_input_under_its_own_name():

@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 import sqlglot
 from databases import DIALECTS, NoDatabase, connected
-from support import blobs, compare, mixed, run
+from support import blobs, compare, many_levels, mixed, run
 
 import tenfold
 from tenfold.export import sql
@@ -206,8 +206,18 @@ def test_names_that_an_engine_confuses(fitted):
 
 @pytest.mark.parametrize("name", [name for name, learner in LEARNERS.items() if not learner.sql_size])
 def test_the_other_learners_are_refused_by_name(fitted, name):
-    with pytest.raises(tenfold.TenfoldError, match=f'"{name}" cannot be written as SQL.*--deploy sql'):
-        query_of(fitted(name, table=blobs()))
+    with pytest.raises(tenfold.TenfoldError, match=f"{name}.* be written as SQL.*--deploy sql"):
+        query_of(fitted(name, table=many_levels(600).drop("name")))
+
+
+@pytest.mark.parametrize("name", ["logistic", "boosting(rounds=6)"])
+def test_many_levels_are_written(database, fitted, name):
+    check(database, fitted(name, table=many_levels(), deploy="sql"), many_levels(80, shops=400, seed=1))
+
+
+def test_arithmetic_on_columns_is_written(database, fitted):
+    rows = blobs(seed=1).with_columns(pl.when(pl.col("x0") > 0).then("x1"))
+    check(database, fitted("arithmetic_boosting(rounds=6)", table=blobs()), rows)
 
 
 @pytest.mark.parametrize(("name", "words"), [("logistic", "w{} w1 w2 w3"), ("tree", "w{0}a w{0}b w{0}c")])

@@ -34,6 +34,8 @@ SMALL = {
     "bagging": "trees=3",
     "adaboost": "rounds=8",
     "boosting": "rounds=15",
+    "arithmetic_boosting": "rounds=15",
+    "network": "epochs=10,units=16",
 }
 NUMBERS = ("size", "skewed", "whole")
 
@@ -109,6 +111,9 @@ def test_every_learner_gives_its_own_scores(case, learner):
         "svm(kernel=linear)",
         "svm(kernel=poly,degree=2)",
         "mlp(layers=2,units=5)",
+        "network(networks=2,layers=1,epochs=5)",
+        "kernel_ridge(centres=50,passes=0)",
+        "boosting(patience=3,rounds=20)",
         "winnow(balanced=false)",
         "tree(prune=false,min_leaf=1)",
         "tree(min_leaf=500)",

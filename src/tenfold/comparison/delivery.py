@@ -199,13 +199,13 @@ def model_of_run(folder: RunFolder, run: Run, trusted: Iterable[str | type]) -> 
     try:
         return load_model(folder.path / MODEL, trusted, folder.origin())
     except TenfoldError as error:
-        if any(candidate.kind == OWN for candidate in run.spec.candidates):
-            raise
+        if "embed" in run.summary.arguments or any(each.kind == OWN for each in run.spec.candidates):
+            raise  # the folder holds neither the encoder nor the estimator
         cause = str(error).split(". ")[0]
         message = f"{cause}. Refitting {run.spec.name} from the data in the run folder."
         warnings.warn(message, TenfoldWarning, stacklevel=4)
-    task, arguments = run.held.task, run.summary.arguments
-    schema = make_schema(task, arguments.get("deploy"), arguments.get("embed"), download=False)
+    task = run.held.task
+    schema = make_schema(task, run.summary.arguments.get("deploy"))
     block = schema.encode(task.frame)
     problem = make_problem(task, block, run.summary.seed)
     fits = dict(InProcess(problem).run(final_jobs(run.spec, run.held.plan)))

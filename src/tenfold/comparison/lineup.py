@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -14,12 +15,12 @@ from tenfold.features.encoder import PRINCIPAL_AXES, SCALED, EncodingStyle, Prep
 from tenfold.features.selection import read_selection
 from tenfold.findings.finding import Finding
 from tenfold.learners.candidate import OWN, Candidate, read_models
-from tenfold.learners.catalog import BASELINE, BLEND, LEARNERS, FitSize
+from tenfold.learners.catalog import BASELINE, BLEND, FitSize
 from tenfold.options import Options
 from tenfold.runtime.schema import FeatureBlock
 
 _NORMAL = (
-    "naive_bayes, logistic(C=0.03), logistic, tree, knn, svm(C=10), svm(C=10,sharpness=3), kernel_ridge,"
+    "naive_bayes, logistic(C=0.03), logistic, tree, knn, svm(C=10,sharpness=2), kernel_ridge,"
     "extra_trees, boosting, arithmetic_boosting, network, blend"
 )
 _WIDER = (
@@ -112,8 +113,8 @@ def make_lineup(
     shape = cache(partial(_shape, block, training_rows, target, steps))
     heads = len(target.classes) if target.any_of else 1
     named = read_models(default if models is None else models, target, options.seed)
-    if models is None and options.deliver in LEARNERS and all(each.name != options.deliver for each in named):
-        named += read_models(options.deliver, target)
+    if models is None:
+        named += _wanted_too(options.deliver, named, target)
     unexported = _unexported(named, options, shape, heads * copies)
     if models is None and (shorter := [new for old, new in SHORTER_IN_SQL.items() if old in unexported]):
         named += read_models([name for name in shorter if name not in default], target)
@@ -140,6 +141,16 @@ def make_lineup(
         raise TenfoldError(f"No model can run on this table. {name} is {reason}.")
     running = tuple(each for each in fitted if each.name not in skipped)
     return Lineup(running, skipped, blend, seconds, (*findings, *_pooled_levels(running, block)))
+
+
+def _wanted_too(deliver: str, named: list[Candidate], target: Target) -> list[Candidate]:
+    """The model that `--deliver` names, if the default list lacks it."""
+    with suppress(TenfoldError):
+        find_model(deliver, [each.name for each in named])
+        return []
+    with suppress(TenfoldError):  # "best", or a typo, which is reported with the run's names
+        return read_models(deliver, target)[:1]
+    return []
 
 
 def _deployable_steps(
@@ -198,7 +209,7 @@ def _pooled_levels(candidates: Iterable[Candidate], block: FeatureBlock) -> list
         models |= dict.fromkeys(pooling)
     message = (
         f"The rarer levels of {listing(columns)} are pooled into one for {listing(models, 3)}. "
-        "boosting, arithmetic_boosting, kernel_ridge and network tell every level apart."
+        "Learners that use target encoding, such as boosting, tell every level apart."
     )
     return [Finding("pooled_levels", columns[0] if len(columns) == 1 else None, message)] if columns else []
 
@@ -214,8 +225,9 @@ def _shape(
             width += counts.nnz / len(block)
             columns += min(counts.shape[1], style.most_terms)
     dense = sum(each.shape[1] if style.whole else PRINCIPAL_AXES for each in block.vectors.values())
+    levels = [len(block.columns[at].levels) for at in block.positions("categorical")]
+    columns += sum(filter(style.keeps_all, levels))
     if style.filled and not style.sparse:
-        levels = (len(block.columns[at].levels) for at in block.positions("categorical"))
         dense += sum(min(count, style.most_levels) - 1 for count in levels)
     share = 1 if steps.select is None else min(read_selection(steps.select).count / len(block.columns), 1)
     classes = 2 if target.any_of else len(target.classes)

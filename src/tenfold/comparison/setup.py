@@ -83,7 +83,7 @@ def set_up(
     plan = make_plan(task, options)
     _check_scheme(plan, objective, ranking, options.final)
     by = tuple(dict.fromkeys(table.find(name, "--by") for name in options.by))
-    schema = make_schema(task, options.deploy, options.embed, download=True)
+    schema = make_schema(task, options.deploy, options.embed)
     block = schema.encode(task.frame)
     training_rows = len(plan.splits[-1].training_rows(len(block)))
     lineup = make_lineup(options, task.target, block, training_rows, len(plan.splits))
@@ -119,13 +119,13 @@ def set_up(
     )
 
 
-def make_schema(task: Task, deploy: str | None, embed: str | None, download: bool) -> InputSchema:
+def make_schema(task: Task, deploy: str | None, embed: str | None = None) -> InputSchema:
     if embed is not None and not any(column.kind == "text" for column in task.columns):
         remedy = (
             "SQL cannot read text" if deploy == "sql" else "To read a column as text, add `--kind NAME=text`"
         )
         raise TenfoldError(f"--embed needs a column of free text, and no feature is one. {remedy}.")
-    embedding = None if embed is None else SentenceEncoder.named(embed, download)
+    embedding = None if embed is None else SentenceEncoder.named(embed)
     return InputSchema.of(task.frame, task.columns, ngrams=deploy != "sql", embedding=embedding)
 
 

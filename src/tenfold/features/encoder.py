@@ -65,6 +65,7 @@ FILLED = EncodingStyle(filled=True, scaled=False)
 NATIVE = EncodingStyle(filled=False, scaled=False)
 NATIVE_DENSE = EncodingStyle(filled=False, scaled=False, sparse=False)
 SCALED_TARGETS = replace(SCALED_DENSE, targets=True)
+FILLED_TARGETS = replace(FILLED, sparse=False, targets=True)
 NATIVE_TARGETS = replace(NATIVE_DENSE, targets=True)
 CROSSED = replace(NATIVE_TARGETS, crossed=True)
 

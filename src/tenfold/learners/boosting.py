@@ -1,12 +1,10 @@
-"""Boosted trees: LightGBM, scikit-learn's gradient boosting where LightGBM cannot load, and AdaBoost."""
+"""Boosted trees: LightGBM, or scikit-learn's gradient boosting where LightGBM cannot load."""
 
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, softmax
-from sklearn.ensemble import AdaBoostClassifier, HistGradientBoostingClassifier
 
 from tenfold.arrays import Array, Matrix
 from tenfold.errors import TenfoldError
@@ -134,6 +132,8 @@ class HistogramBoosting(_Booster):
     def fit(
         self, X: Matrix, y: Array, sample_weight: Array | None = None, held_back: Array | None = None
     ) -> "HistogramBoosting":
+        from sklearn.ensemble import HistGradientBoostingClassifier
+
         self.kept_ = np.arange(X.shape[1])  # in format 1, some columns of a sparse matrix
         self.booster_ = HistGradientBoostingClassifier(
             learning_rate=self.rate,
@@ -150,13 +150,3 @@ class HistogramBoosting(_Booster):
 
     def decision_function(self, X: Matrix) -> Array:
         return self.booster_.decision_function(X)
-
-
-class AdaBoost(AdaBoostClassifier):
-    """scikit-learn's AdaBoost, with the probabilities that its exponential loss implies."""
-
-    def predict_proba(self, X: Matrix) -> Array:
-        """scikit-learn divides the vote by its total weight, which leaves every row near equal shares."""
-        classes = len(self.classes_)
-        votes = self.decision_function(X) * self.estimator_weights_.sum() * (classes - 1) / classes
-        return expit(votes[:, None] * [-1, 1]) if classes == 2 else softmax(votes, axis=1)

@@ -16,12 +16,15 @@ from typing import Any
 from tenfold.features.encoder import (
     CROSSED,
     FILLED,
+    FILLED_TARGETS,
     NATIVE,
     NATIVE_DENSE,
     NATIVE_TARGETS,
     SCALED,
     SCALED_DENSE,
     SCALED_TARGETS,
+    SPARSE_COLUMNS,
+    SPARSE_DENSITY,
     EncodingStyle,
 )
 
@@ -94,6 +97,10 @@ class FitSize:
     @property
     def cells(self) -> float:
         return self.rows * self.width
+
+    @property
+    def sparse(self) -> bool:
+        return self.columns > SPARSE_COLUMNS and self.width < SPARSE_DENSITY * self.columns
 
     @property
     def outputs(self) -> int:
@@ -362,7 +369,9 @@ def _naive_bayes(settings: Settings, context: FitContext) -> Any:
         "k": count(15, "number of neighbours", most=10_000),
         "weights": Parameter("uniform", "whether nearer ones count more", choices=("uniform", "distance")),
     },
-    seconds=lambda settings, shape: 0.005 + shape.rows**2 / 9 * (30 + shape.width) * 1e-10,
+    seconds=lambda settings, shape: (
+        0.005 + shape.rows**2 * (200 if shape.sparse else 30 + shape.width) * 2.5e-11
+    ),
     sql_size=None,
     embeds_rows=True,
     memorizes=True,
@@ -483,7 +492,7 @@ def _forest(settings: Settings, context: FitContext) -> Any:
     return Forest(settings["trees"], features, settings["max_depth"], min_leaf, random_state=context.seed)
 
 
-@entry("extra_trees", "extremely randomized trees", 71, FILLED, _FOREST, **_EXTRA_TRAITS)
+@entry("extra_trees", "extremely randomized trees", 71, FILLED_TARGETS, _FOREST, **_EXTRA_TRAITS)
 def _extra_trees(settings: Settings, context: FitContext) -> Any:
     # Random thresholds are cheap and weak, so more columns are tried than in a forest.
     share = settings["features"] or min(2 / math.sqrt(context.shape.columns), 0.7)
@@ -511,7 +520,7 @@ def _extra_trees(settings: Settings, context: FitContext) -> Any:
 def _adaboost(settings: Settings, context: FitContext) -> Any:
     from sklearn.tree import DecisionTreeClassifier
 
-    from tenfold.learners.boosting import AdaBoost
+    from tenfold.learners.adaboost import AdaBoost
 
     # A tree needs about a leaf for each class to do better than chance.
     depth = settings["max_depth"] or math.ceil(math.log2(context.shape.classes)) or 1

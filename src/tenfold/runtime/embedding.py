@@ -30,15 +30,15 @@ class SentenceEncoder:
     sha256: str  # of its graph and then its tokenizer
 
     @classmethod
-    def named(cls, typed: str, download: bool) -> "SentenceEncoder":
+    def named(cls, typed: str) -> "SentenceEncoder":
         """The only place that downloads anything, and only what is not here already."""
         folder = Path(typed).expanduser()
         names = [str(folder.resolve())] if folder.is_dir() else [typed, f"{CONVERTED_BY}/{folder.name}"]
         if not folder.is_dir() and not typed.startswith("sentence-transformers/"):
             del names[1]
-        for fetch in (False, True)[: 1 + download]:
+        for download in (False, True):
             for name in names:
-                if files := _files(name, fetch):
+                if files := _files(name, download):
                     return cls(name, _digest(files))
         raise TenfoldError(
             f'--embed finds no sentence encoder at "{typed}". Give a folder that holds {GRAPHS[1]} and '

@@ -7,7 +7,7 @@ MODULES = (
     "tenfold.cli",
     "tenfold.validation.executors",
     "sklearn.linear_model",
-    "sklearn.neural_network",
+    "sklearn.neighbors",
     "sklearn.tree",
     "lightgbm",
 )

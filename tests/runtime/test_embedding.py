@@ -1,0 +1,116 @@
+"""`--embed`, with a tiny made-up encoder in which the words w0 to w19 lie apart from w20 to w39."""
+
+import shutil
+from pathlib import Path
+
+import huggingface_hub
+import numpy as np
+import onnxruntime
+import polars as pl
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+from onnx_inputs import onnx_inputs
+from support import blobs, compare, run
+from tokenizers import Tokenizer, models, pre_tokenizers
+
+import tenfold
+from tenfold.runtime import embedding
+from tenfold.runtime.embedding import SentenceEncoder
+
+WORDS = {"[UNK]": 0} | {f"w{number}": number + 1 for number in range(40)}
+MODELS = "logistic,boosting(rounds=10),network(epochs=5),blend"
+
+
+def write_encoder(seed=0):
+    table = np.random.default_rng(seed).normal(0, 0.2, (len(WORDS), 6)).astype(np.float32)
+    table[1:21, 0] += 1
+    table[21:, 0] -= 1
+    graph = helper.make_graph(
+        [helper.make_node("Gather", ["table", "input_ids"], ["states"])],
+        "encoder",
+        [helper.make_tensor_value_info("input_ids", TensorProto.INT64, ["rows", "tokens"])],
+        [helper.make_tensor_value_info("states", TensorProto.FLOAT, ["rows", "tokens", 6])],
+        [numpy_helper.from_array(table, "table")],
+    )
+    Path("encoder").mkdir(exist_ok=True)
+    model = helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)])
+    Path("encoder/model.onnx").write_bytes(model.SerializeToString())
+    tokenizer = Tokenizer(models.WordPiece(WORDS, unk_token="[UNK]"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer.save("encoder/tokenizer.json")
+    embedding._opened.cache_clear()
+    return table
+
+
+def texts(first_word, rows=120):
+    """Tables with different first words share none."""
+    rng, labels = np.random.default_rng(first_word), np.arange(rows) % 2
+    notes = [" ".join(f"w{n}" for n in 20 * y + first_word + rng.integers(10, size=7)) for y in labels]
+    return pl.DataFrame({"note": notes, "y": labels})
+
+
+@pytest.fixture(autouse=True)
+def no_downloads(monkeypatch):
+    asked = []
+
+    def download(name, file, local_files_only):
+        asked.extend([name] * (not local_files_only))
+        raise OSError
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    return asked
+
+
+def test_a_vector_is_the_mean_of_its_tokens_at_length_one():
+    table = write_encoder()
+    found = SentenceEncoder.named("encoder").vectors(["w1 w30 new", "w2", "w1 w30 new"])
+    means = np.array([table[rows].mean(axis=0) for rows in ([2, 31, 0], [3], [2, 31, 0])])
+    np.testing.assert_allclose(found, means / np.linalg.norm(means, axis=1, keepdims=True), atol=1e-6)
+
+
+def test_words_that_training_never_saw_are_understood_by_the_file_and_its_export(no_downloads):
+    write_encoder()
+    new, options = texts(10), {"models": MODELS, "deliver": "blend", "folds": 3, "kind": "note=text"}
+    assert np.mean(compare(texts(0), **options).model.predict(new) == new["y"].to_numpy()) == 0.5
+    compare(texts(0), embed="encoder", out="run", **options)
+    model = tenfold.load_model("run/model.tenfold")
+    assert np.mean(model.predict(new) == new["y"].to_numpy()) > 0.95
+    assert not no_downloads
+
+    model.export("m.onnx", to="onnx")
+    session = onnxruntime.InferenceSession("m.onnx")
+    vectors = SentenceEncoder.named("encoder").vectors(new["note"].to_list())
+    (found,) = session.run(["probabilities"], onnx_inputs(session, new.with_columns(note_vector=vectors)))
+    np.testing.assert_allclose(found, model.predict_proba(new), atol=1e-9)
+
+
+def test_a_model_refuses_another_encoder_and_finds_its_own_beside_it(no_downloads, monkeypatch):
+    write_encoder()
+    expected = compare(texts(0), embed="encoder", kind="note=text", out="run").model.predict_proba(texts(10))
+    shutil.copytree("encoder", "elsewhere/encoder")
+    write_encoder(seed=1)
+    for stored in ("run/model.tenfold", "run"):
+        with pytest.raises(tenfold.TenfoldError, match="has changed since the model was fitted"):
+            tenfold.load_model(stored)
+    shutil.rmtree("encoder")
+    with pytest.raises(tenfold.TenfoldError, match="is not on this machine"):
+        tenfold.load_model("run/model.tenfold")
+    monkeypatch.chdir("elsewhere")
+    np.testing.assert_array_equal(
+        tenfold.load_model("../run/model.tenfold").predict_proba(texts(10)), expected
+    )
+    assert not no_downloads
+
+
+def test_what_cannot_be_embedded_is_refused(no_downloads):
+    blobs().write_csv("numbers.csv")
+    assert (
+        "needs a column of free text" in run("compare", "numbers.csv", "--target", "y", "--embed", "x").said
+    )
+    with pytest.raises(tenfold.TenfoldError, match="finds no sentence encoder"):
+        compare(texts(0), embed="sentence-transformers/absent", kind="note=text")
+    assert set(no_downloads) == {"sentence-transformers/absent", "Xenova/absent"}
+    write_encoder()
+    Path("encoder/model.onnx").write_text("not a graph")
+    with pytest.raises(tenfold.TenfoldError, match="does not work as a sentence encoder"):
+        compare(texts(0), embed="encoder", kind="note=text")
