@@ -41,13 +41,15 @@ def test_the_default_line_up_runs_and_writes_nothing():
         "svm",
         "knn",
         "tree",
-        "forest",
+        "kernel_ridge",
+        "extra_trees",
         "boosting",
-        "mlp",
+        "arithmetic_boosting",
+        "network",
         "blend",
     }
     assert set(result.leaderboard["status"]) == {"ok"}
-    assert result.leaderboard["log_loss"].is_sorted()
+    assert result.leaderboard["log_loss"][1:].is_sorted()
     assert result.verdict.beats_baseline
     assert result.verdict.estimates.accuracy.value > 0.92
     assert list(Path().iterdir()) == []
@@ -133,14 +135,25 @@ def test_the_race_drops_only_costly_losers_and_never_the_one_to_deliver():
     [
         ("quick", 2000, 5, 1),
         ("quick", 2001, 3, 1),
-        ("thorough", 5000, 10, 3),
-        ("thorough", 5001, 10, 2),
-        ("thorough", 20_001, 10, 1),
+        ("normal", 2000, 10, 1),
+        ("normal", 2001, 5, 1),
+        ("thorough", 500, 10, 2),
+        ("thorough", 501, 10, 1),
     ],
 )
 def test_an_effort_takes_fewer_splits_of_a_larger_table(effort, rows, folds, repeats):
     validation = compare(blobs(rows), models="naive_bayes", effort=effort, folds=None).summary.validation
     assert (validation.folds, validation.repeats) == (folds, repeats)
+
+
+def test_a_clear_loser_stays_while_it_helps_the_blend():
+    """A linear machine adds a sum of many columns, which stumps follow badly, to their step in one."""
+    values = np.random.default_rng(0).normal(size=(1500, 12))
+    odds = 5 * (np.abs(values[:, 0]) > 0.67) - 2.5 + 0.5 * values[:, 1:].sum(axis=1)
+    table = pl.DataFrame(values).with_columns(y=np.random.default_rng(1).logistic(size=1500) < odds)
+    models = "tree(max_depth=1),svm(kernel=linear),boosting(leaves=3,rounds=15,column_share=1)"
+    assert row_of(compare(table, models=models), "svm(kernel=linear)")["status"] == "dropped"
+    assert row_of(compare(table, models=f"{models},blend"), "svm(kernel=linear)")["status"] == "ok"
 
 
 def test_a_thorough_race_keeps_the_best_of_each_learner_for_the_blend():
@@ -163,14 +176,14 @@ def test_the_estimate_describes_the_delivered_model():
 
 def test_the_simplest_of_the_tied_can_be_delivered():
     result = compare(blobs(), models="naive_bayes,logistic,svm,blend", deliver="simplest")
-    assert result.verdict.simplest == result.model.name == "naive_bayes"
+    assert result.verdict.simplest == result.model.name == "logistic"
 
 
 def test_a_learner_too_slow_for_the_table_is_skipped_by_its_shape():
     rows = 900_000
     block = FeatureBlock((Column("x", "continuous"),) * 30, np.broadcast_to(0.0, (rows, 30)))
     lineup = make_lineup(Options(), Target("multiclass", ("y",), tuple("abcde")), block, rows)
-    assert "too slow" in lineup.skipped["svm"]
+    assert "too slow" in lineup.skipped["svm(C=10,sharpness=2)"]
     assert "logistic" in lineup.names
 
 

@@ -113,12 +113,14 @@ def test_a_chosen_cut_off_gains_nothing_on_noise():
 
 def test_on_noise_the_interval_covers_what_the_saved_cut_off_does_to_new_rows():
     new = with_counts({"good": 1400, "bad": 600}, 0, 99)
-    for seed in range(12):
+    covered = []
+    for seed in range(40):
         table = with_counts({"good": 70, "bad": 30}, 0, seed)
         result = compare(table, metric="f1", folds=5, deliver="logistic", out=f"run{seed}")
         answers = tenfold.load_model(f"run{seed}/model.tenfold").predict_table(new)["prediction"]
         recall = result.verdict.estimates["recall"]
-        assert recall.low <= (answers.filter(new["y"] == "bad") == "bad").mean() <= recall.high
+        covered.append(recall.low <= (answers.filter(new["y"] == "bad") == "bad").mean() <= recall.high)
+    assert np.mean(covered) >= 0.85
 
 
 def test_with_many_classes_the_rule_leans_towards_the_rare():

@@ -37,7 +37,7 @@ def test_any_of_goes_through_the_store_and_the_model_file():
         f1_score(truth, decided, average="micro")
     )
     assert result.verdict.beats_baseline
-    assert rows["p_once"][7] == 0
+    assert rows["p_once"][7] == pytest.approx(1 / (len(rows) + 1))
     assert '"once" (1 row)' in messages(result, "rare_class")[0]
     assert np.ptp(rows.group_by("fold").agg(pl.sum("truth_big"))["truth_big"].to_numpy()) <= 1
     assert run("predict", "run/model.tenfold", "t.csv").table.columns == [

@@ -40,7 +40,7 @@ def test_nothing_that_can_be_exported_is_an_error():
 def test_long_queries_are_skipped_and_a_shorter_boosting_stands_in(monkeypatch):
     monkeypatch.setattr(lineup, "SQL_SIZE_ALLOWED", 400)
     result = compare(blobs(), models=None, deploy="sql", folds=2)
-    assert all("too long as SQL" in skipped(result)[name] for name in ("forest", "extra_trees", "boosting"))
+    assert all("too long as SQL" in skipped(result)[name] for name in ("extra_trees", "boosting"))
     assert row_of(result, "boosting(rounds=50,rate=0.2)")["status"] != "skipped"
     assert query_of(result)
 

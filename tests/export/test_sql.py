@@ -173,10 +173,12 @@ def test_deep_trees(database, fitted, shape):
 
 def test_a_query_is_narrowed_to_the_engines_limit(database, fitted, monkeypatch):
     model = fitted(BLEND, "multiclass")
-    monkeypatch.setitem(sql.MOST_COLUMNS, database.dialect, 24)
+    steps = sqlglot.parse_one(query_of(model, database.dialect), database.dialect).ctes
+    assert max(len(step.this.expressions) for step in steps) > 30
+    monkeypatch.setitem(sql.MOST_COLUMNS, database.dialect, 30)
     check(database, model, awkward_rows(model))
     steps = sqlglot.parse_one(query_of(model, database.dialect), database.dialect).ctes
-    assert max(len(step.this.expressions) for step in steps) <= 24
+    assert max(len(step.this.expressions) for step in steps) <= 30
     monkeypatch.setitem(sql.MOST_COLUMNS, database.dialect, 6)
     with pytest.raises(tenfold.TenfoldError, match=r"columns at once.*--deploy sql"):
         query_of(model, database.dialect)

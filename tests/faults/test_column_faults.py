@@ -11,7 +11,7 @@ from support import blobs, compare, held_out, messages, numbers_of, score_of
 
 import tenfold
 from tenfold.data.columns import Column
-from tenfold.features.encoder import SCALED, Encoder
+from tenfold.features.encoder import SCALED, SCALED_TARGETS, Encoder
 from tenfold.runtime.schema import FeatureBlock
 
 EVERY_STYLE = "naive_bayes,logistic,tree,knn,boosting(rounds=5)"
@@ -85,9 +85,9 @@ def test_an_identifier_is_left_out_unless_asked_for():
 def test_many_levels_do_not_blow_up_the_width():
     column = Column("code", "categorical", tuple(map(str, range(9000))))
     codes = np.arange(90_000.0).reshape(-1, 1) % 9000
-    assert (
-        Encoder(SCALED).fit_transform(FeatureBlock((column,), codes), np.arange(90_000) % 2).shape[1] <= 251
-    )
+    block, truth = FeatureBlock((column,), codes), np.arange(90_000) % 2
+    assert Encoder(SCALED).fit_transform(block, truth).nnz == 90_000
+    assert Encoder(SCALED_TARGETS).fit_transform(block, truth).shape[1] < 40
 
 
 def test_a_csv_dialect_gives_the_same_result_and_is_shown():

@@ -79,14 +79,14 @@ def test_rare_classes_are_kept():
     assert result.model.classes_.tolist() == list("abcde")
 
 
-def test_a_class_that_a_training_fold_lacks_has_probability_zero():
+def test_a_class_that_a_training_fold_lacks_gets_one_rows_share():
     result = compare(
         with_counts({"a": 20, "b": 1, "c": 20}, separation=5), models="logistic,tree,svm,blend", race=False
     )
     for model in ("logistic", "tree", "svm", "blend"):
         rows = held_out(result, model)
         fold = rows.filter(pl.col("fold") == rows["fold"][20])
-        assert fold["p_b"].to_list() == [0] * len(fold)
+        assert fold["p_b"].to_list() == pytest.approx([1 / 43] * len(fold))
         assert fold.filter(pl.col("truth") == "c")["p_c"].min() > 0.5
 
 

@@ -110,9 +110,8 @@ def refused(crafted):
 
 def test_the_stored_models_use_every_operation():
     models = FORMAT_2.glob("models/*.tenfold")
-    assert {each["name"] for path in models for each in Crafted(path).manifest["operations"]} == set(
-        SIGNATURES
-    )
+    used = {each["name"] for path in models for each in Crafted(path).manifest["operations"]}
+    assert used == set(SIGNATURES) - {"vectors"}  # whose model needs an encoder beside it
 
 
 @pytest.mark.filterwarnings("ignore::tenfold.TenfoldWarning", "ignore::RuntimeWarning")

@@ -94,7 +94,8 @@ def test_a_model_of_format_1_says_that_ties_between_neighbours_now_go_another_wa
 def test_a_stored_run_folder_opens_whole(folder):
     shutil.copytree(folder / "run", "run")
     result = tenfold.load_run("run")
-    assert result.summary == json.loads(Path("run/summary.json").read_text("utf-8"))
+    saved = json.loads(Path("run/summary.json").read_text("utf-8"))
+    assert result.summary == saved | {"verdict": dict(result.verdict) | saved["verdict"]}  # which gained keys
     assert result.predictions.height == 4 * 120
     cost = result.metrics("blend").filter(metric="cost")["value"].item()
     assert cost == pytest.approx(result.leaderboard.filter(model="blend")["cost"].item())

@@ -14,7 +14,7 @@ from sklearn.naive_bayes import GaussianNB
 import tenfold
 from tenfold.data.reading import read_table
 
-# Between them they hold every operation.
+# Between them they hold every operation but `vectors`.
 MODELS = {
     **{
         name: {"models": name}
@@ -24,6 +24,9 @@ MODELS = {
     "adaboost": {"models": "adaboost(rounds=2)"},
     "boosting": {"models": "boosting(rounds=3)"},
     "mlp": {"models": "mlp(units=2)"},
+    "network": {"models": "network(units=2,epochs=3)"},
+    "kernel_ridge": {"models": "kernel_ridge(centres=10)"},
+    "arithmetic": {"models": "arithmetic_boosting(rounds=3)"},
     "polynomial": {"models": "svm(kernel=poly)"},
     "nearer": {"models": "knn(weights=distance)"},
     "own": {"models": GaussianNB()},

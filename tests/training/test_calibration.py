@@ -24,10 +24,10 @@ def test_the_blend_minimizes_its_penalized_log_loss(classes):
         return link.probabilities(prior + np.tensordot(point[:3], members - prior, 1) + point[3:])
 
     def objective(point):
-        targets = (np.eye(classes)[truth] * weights.sum() + 1 / classes) / (weights.sum() + 1)
+        targets = (np.eye(classes)[truth] * weights.sum() + 0.3 / classes) / (weights.sum() + 0.3)
         loss = -weights @ (targets * np.log(probabilities(point))).sum(axis=1)
         return (
-            loss + 8 * ((point[:3] - 1 / 3) ** 2).sum() + (1 if classes == 2 else 2) * (point[3:] ** 2).sum()
+            loss + 20 * ((point[:3] - 1 / 3) ** 2).sum() + (1 if classes == 2 else 2) * (point[3:] ** 2).sum()
         )
 
     best = minimize(objective, np.zeros(3 + link.width), bounds=[(0, None)] * 3 + [(None, None)] * link.width)

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from tenfold.comparison.run import Run
 from tenfold.comparison.summary import LeaderboardRow
 from tenfold.data.profile import ColumnProfile, column_profiles
 from tenfold.data.table import cells_of
 from tenfold.explain.performance import MOST_CLASSES_WITH_CURVES, at_level, slider, view
+from tenfold.inference.bootstrap import Z
 from tenfold.inference.intervals import Estimate, effective_rows, widened_interval
 from tenfold.learners.catalog import BASELINE
 from tenfold.scoring.metrics import METRICS, Scorer
@@ -70,8 +71,11 @@ class RunDetails:
             margin = stdtrit(blocks - 1, 0.975) * np.sqrt(
                 (blocks - 1) * Scorer(outcomes, without).value(name).var()
             )
-            ends = np.clip(value + margin * np.array([-1, -1, 1, 1]), *METRICS[name].bounds)
-            intervals[model] = widened_interval(METRICS[name], value, ends, outcomes, held.weights, effective)
+            # Normal quantiles stand in for draws.
+            draws = np.clip(value + margin / Z * ndtri(np.arange(0.5, 1000) / 1000), *METRICS[name].bounds)
+            intervals[model] = widened_interval(
+                METRICS[name], value, draws, outcomes, held.weights, effective
+            )
         return intervals
 
     @cached_property

@@ -20,6 +20,7 @@ from tenfold.findings.finding import Finding
 from tenfold.inference.selection import race_losers
 from tenfold.learners.candidate import Candidate
 from tenfold.runtime.scores import calibrated, calibration_terms
+from tenfold.scoring.metrics import Scorer
 from tenfold.scoring.outcomes import Outcomes
 from tenfold.store.files import library_versions
 from tenfold.store.run_folder import SCORES
@@ -33,7 +34,7 @@ FIRST_SAMPLE = 8000  # training rows
 SAMPLE_GROWTH = 4
 SMALLEST_SHARE = 1 / 32  # on less, a learner that needs many rows loses a race that it would win on all
 SAMPLE_TEST_ROWS = 5000
-USEFUL_WEIGHT = 0.75  # in the blend, against the mean weight
+LEAST_HELP = 0.001  # of the blend's log loss, for which a loser stays in
 
 SOURCE = Path(__file__).parents[1]
 # training/ and all that it may import. A change to any of it makes the stored fits run again.
@@ -194,29 +195,36 @@ class Race:
                 trial.status, trial.reason = "ok", None
 
     def _drop_losers(self, held: HeldOut, when: str) -> None:
-        """A loser stays while the blend uses it. A thorough run races only within each learner."""
+        """A loser stays while it helps the blend. A thorough run races only within each learner."""
         setup, by_learner = self.setup, defaultdict(list)
         separately = setup.options.effort == "thorough" and setup.lineup.blend
         scores = {trial: self._calibrated(trial, held) for trial in self._droppable()}
         for trial in scores:
             by_learner[trial.candidate.kind if separately else None].append(trial)
-        useful = {setup.deliver, *self._used_by_the_blend(scores, held)}
         for rivals in (rivals for rivals in by_learner.values() if len(rivals) > 1):
             outcomes = [self._outcomes(scores[trial], held) for trial in rivals]
             leader, losers = race_losers(outcomes, setup.objective.metric, held.sample, setup.options.seed)
             for trial in (rivals[loser] for loser in losers):
-                needed_for_blend = setup.lineup.blend and sum(t.status == "ok" for t in self.trials) <= 2
-                if trial.candidate.name not in useful and not needed_for_blend:
+                if trial.candidate.name != setup.deliver and not self._helps_the_blend(trial, scores, held):
                     trial.status = "dropped"
                     trial.reason = f"clearly behind {rivals[leader].candidate.name} {when}"
 
-    def _used_by_the_blend(self, scores: dict[Trial, Array], held: HeldOut) -> list[str]:
-        if not (self.setup.lineup.blend and scores):
-            return []
+    def _helps_the_blend(self, trial: Trial, scores: dict[Trial, Array], held: HeldOut) -> bool:
+        if not self.setup.lineup.blend:
+            return False
+        if sum(each.status == "ok" for each in self.trials) <= 2:
+            return True
         among, labels = held.calibration_set(held.everything)
-        weights = fit_blend(np.stack([each[among] for each in scores.values()]), labels).weights
-        used = weights > USEFUL_WEIGHT * weights.mean()
-        return [trial.candidate.name for trial, kept in zip(scores, used, strict=True) if kept]
+
+        def loss_without(left_out: Trial | None) -> float:
+            members = np.stack(
+                [each[among] for t, each in scores.items() if t.status == "ok" and t != left_out]
+            )
+            blended = held.link.probabilities(fit_blend(members, labels).apply(members))
+            outcomes = Outcomes(held.truth[among], blended, None, held.link.classes)
+            return float(Scorer(outcomes, labels.weights).value("log_loss"))
+
+        return loss_without(trial) > (1 + LEAST_HELP) * loss_without(None)
 
     def _calibrated(self, trial: Trial, held: HeldOut) -> Array:
         """On the rows so far, which flatters every candidate alike."""

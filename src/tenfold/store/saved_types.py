@@ -10,7 +10,8 @@ from tenfold.features import ChiMergeDiscretizer, MDLDiscretizer, encoder
 from tenfold.features.discretization import Discretization
 from tenfold.features.selection import Selection
 from tenfold.learners import HierarchicalClassifier, MixedNaiveBayes, OneR, Ripper, Winnow
-from tenfold.learners.boosting import AdaBoost, Boosting, HistogramBoosting
+from tenfold.learners.adaboost import AdaBoost
+from tenfold.learners.boosting import Boosting, HistogramBoosting
 from tenfold.learners.forest import Forest
 from tenfold.learners.mixed_input import Schema
 from tenfold.learners.neighbours import Neighbours
