@@ -128,8 +128,8 @@ def test_a_plain_interval_is_near_the_textbook_one():
     losses = -np.log(np.where(rows["truth"] == "a", rows["p_a"], rows["p_b"]))
     reach = 1.96 * losses.std() / np.sqrt(len(losses))
     interval = RunDetails(result._run).intervals(result._run.summary.finished)["logistic"]
-    assert losses.mean() - interval.low == pytest.approx(reach + 2 / 2000, rel=0.15)
-    assert interval.high - losses.mean() == pytest.approx(reach + 14 / 2000, rel=0.15)
+    assert losses.mean() - interval.low == pytest.approx(reach, rel=0.15)
+    assert interval.high - losses.mean() == pytest.approx(reach, rel=0.15)
 
 
 def test_a_million_predictions_are_thinned_to_the_same_curve():

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from statistics import median
 
 import numpy as np
 
@@ -20,15 +21,19 @@ from tenfold.options import Options
 from tenfold.runtime.schema import FeatureBlock
 
 _NORMAL = (
-    "naive_bayes, logistic(C=0.03), logistic, tree, knn, svm(C=10,sharpness=2), kernel_ridge,"
-    "extra_trees, boosting, arithmetic_boosting, network, blend"
+    "naive_bayes, logistic(C=0.03), logistic, tree, knn, svm(C=10), kernel_ridge, extra_trees, boosting,"
+    "arithmetic_boosting, network, blend"
 )
+# A sharper kernel earns its time in the blend of a short table, and a forest in that of a long one.
+LONG_ROWS = 1000
+FOR_SHORT, FOR_LONG = "svm(C=10,sharpness=3)", "forest(max_depth=30)"  # deeper only peels off rare levels
 _WIDER = (
-    "logistic(C=30), lda, forest, extra_trees(trees=200), svm(C=0.5..50,sharpness=0.2..8,tries=3),"
+    "logistic(C=30), lda, forest(trees=200,max_depth=40), extra_trees(trees=200),"
+    "svm(C=0.5..50,sharpness=0.2..8,tries=3),"
     "kernel_ridge(ridge=0.005..0.5,bandwidth=0.5..4,passes=0..3,tries=4),"
-    "boosting(rounds=800,rate=0.05,patience=30,leaves=4..64,min_leaf=2..40,column_share=0.2..0.8,tries=3),"
-    "arithmetic_boosting(rounds=800,rate=0.08,patience=30,leaves=4..40,l2=0.3..5,tries=2),"
-    "network(networks=2,epochs=15..90,rate=0.05..0.25,units=64..160,dropout=0.05..0.25,tries=3)"
+    "boosting(rounds=400,rate=0.04,leaves=4..48,min_leaf=2..30,column_share=0.2..0.8,tries=3),"
+    "arithmetic_boosting(rounds=600,rate=0.08,patience=30,leaves=6..40,l2=0.3..5,tries=2),"
+    "network(networks=3,epochs=15..90,rate=0.05..0.25,units=64..160,dropout=0.05..0.25,tries=2)"
 )
 LINEUPS = {
     "quick": "naive_bayes, logistic, tree, knn, svm(C=3), boosting(rounds=50,rate=0.2), blend",
@@ -41,6 +46,8 @@ TOP_DOWN = {"quick": ", logistic(top_down=true)"} | dict.fromkeys(
 # The most that one fit may be expected to take, on a typical core.
 SECONDS_ALLOWED = {"quick": 20, "normal": 60, "thorough": 600}
 SECONDS_ALLOWED_IF_NAMED = 1800
+# At normal effort, a fit of over so many seconds may take only so many times the usual costly learner's.
+SLOW_SECONDS, MOST_TIMES_SLOWER = 3, 4
 COSTLY_SECONDS = 0.75  # on a large table, a learner that is usually cheap is raced too
 
 # A query of size 40,000 took about 8 seconds to write, and as long again for DuckDB to plan.
@@ -107,9 +114,11 @@ def make_lineup(
 ) -> Lineup:
     models = options.models
     default = LINEUPS[options.effort] + (TOP_DOWN[options.effort] if target.paths else "")
+    if options.effort != "quick":
+        default += f", {FOR_LONG if training_rows >= LONG_ROWS else FOR_SHORT}"
     copies = splits if options.final == "average" else 1  # of each member in the delivered model
     steps, findings = _deployable_steps(options, len(block.columns), copies)
-    allowed = SECONDS_ALLOWED[options.effort] if models is None else SECONDS_ALLOWED_IF_NAMED
+    allowed: float = SECONDS_ALLOWED[options.effort] if models is None else SECONDS_ALLOWED_IF_NAMED
     shape = cache(partial(_shape, block, training_rows, target, steps))
     heads = len(target.classes) if target.any_of else 1
     named = read_models(default if models is None else models, target, options.seed)
@@ -127,11 +136,14 @@ def make_lineup(
     seconds = {
         each.name: heads * each.learner.seconds(each.settings, shape(each.learner.style)) for each in fitted
     }
+    if models is None and options.effort == "normal":
+        usual = median(seconds[each.name] for each in fitted if each.learner.costly)
+        allowed = min(allowed, max(SLOW_SECONDS, MOST_TIMES_SLOWER * usual))
     remedy = "name it in --models to run it" if models is None else "give it smaller settings or fewer rows"
     skipped = {
-        name: f"too slow at this size, about {max(expected / 60, 1):,.0f} min a fit; {remedy}"
+        name: f"too slow at this size, about {_duration(expected)} a fit; {remedy}"
         for name, expected in seconds.items()
-        if expected > allowed
+        if expected > (SECONDS_ALLOWED_IF_NAMED if name == options.deliver else allowed)
     } | unexported
     blend = any(candidate.kind == BLEND for candidate in named)
     if blend and len(fitted) < 2:
@@ -141,6 +153,10 @@ def make_lineup(
         raise TenfoldError(f"No model can run on this table. {name} is {reason}.")
     running = tuple(each for each in fitted if each.name not in skipped)
     return Lineup(running, skipped, blend, seconds, (*findings, *_pooled_levels(running, block)))
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 60 else f"{seconds / 60:,.0f} min"
 
 
 def _wanted_too(deliver: str, named: list[Candidate], target: Target) -> list[Candidate]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import polars as pl
@@ -34,7 +35,8 @@ FIRST_SAMPLE = 8000  # training rows
 SAMPLE_GROWTH = 4
 SMALLEST_SHARE = 1 / 32  # on less, a learner that needs many rows loses a race that it would win on all
 SAMPLE_TEST_ROWS = 5000
-LEAST_HELP = 0.001  # of the blend's log loss, for which a loser stays in
+LEAST_HELP = 0.002  # of the blend's log loss, for which a loser of the usual cost stays in
+SMALL_LOSS = 0.1  # a lower one counts as this, or tiny gains would keep every loser
 
 SOURCE = Path(__file__).parents[1]
 # training/ and all that it may import. A change to any of it makes the stored fits run again.
@@ -224,7 +226,9 @@ class Race:
             outcomes = Outcomes(held.truth[among], blended, None, held.link.classes)
             return float(Scorer(outcomes, labels.weights).value("log_loss"))
 
-        return loss_without(trial) > (1 + LEAST_HELP) * loss_without(None)
+        seconds, loss = self.setup.lineup.seconds, loss_without(None)
+        cost = seconds[trial.candidate.name] / median(seconds[each.candidate.name] for each in scores)
+        return loss_without(trial) - loss > LEAST_HELP * max(cost, 1) * max(loss, SMALL_LOSS)
 
     def _calibrated(self, trial: Trial, held: HeldOut) -> Array:
         """On the rows so far, which flatters every candidate alike."""

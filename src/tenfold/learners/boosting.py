@@ -1,5 +1,6 @@
 """Boosted trees: LightGBM, or scikit-learn's gradient boosting where LightGBM cannot load."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -11,7 +12,10 @@ from tenfold.errors import TenfoldError
 from tenfold.learners.base import Classifier
 from tenfold.learners.catalog import Settings
 
-FEWEST_HELD_BACK = 30  # rows, to stop early by; a rule of thumb
+# Rules of thumb for stopping early.
+FEWEST_HELD_BACK = 30  # rows
+LEAST_GAIN = 0.001  # of the held-back loss, within the patience
+CLOSING_SHARE = 0.25  # so many more rounds then use all the rows, which is cheaper than starting again
 REMEDY = "install the OpenMP library (`apt install libgomp1`, or `brew install libomp` on macOS)"
 
 
@@ -96,17 +100,23 @@ class Boosting(_Booster):
         data = lightgbm.Dataset(
             X, codes, weight=sample_weight, categorical_feature=list(self.categorical), params=settings
         )
-        rounds = self.rounds
-        if self.patience and held_back is not None and FEWEST_HELD_BACK <= held_back.sum() < len(y):
-            kept, held = (data.subset(np.flatnonzero(rows).tolist()) for rows in (~held_back, held_back))
-            stop = lightgbm.early_stopping(self.patience, verbose=False, min_delta=1e-4)
-            trial = lightgbm.train(
-                settings, kept, rounds, [held], callbacks=[stop], keep_training_booster=True
-            )
-            rounds = max(int(trial.best_iteration * 1.2), self.patience)
-        # Otherwise LightGBM ends by printing the model and parsing it again, which slows small fits.
-        self.booster_: Any = lightgbm.train(settings, data, rounds, keep_training_booster=True)
+        if not self.patience or held_back is None or not FEWEST_HELD_BACK <= held_back.sum() < len(y):
+            # Otherwise LightGBM ends by printing the model and parsing it again, which slows small fits.
+            self.booster_: Any = lightgbm.train(settings, data, self.rounds, keep_training_booster=True)
+            return self
+        kept, held = (data.subset(np.flatnonzero(rows).tolist()) for rows in (~held_back, held_back))
+        self.booster_ = lightgbm.Booster(settings, kept).add_valid(held, "held back")
+        losses: list[float] = []
+        while len(losses) * (1 + CLOSING_SHARE) < self.rounds and not self._stalled(losses):
+            self.booster_.update()
+            losses.append(self.booster_.eval_valid()[0][2])
+        for _ in range(min(math.ceil(CLOSING_SHARE * len(losses)), self.rounds - len(losses))):
+            self.booster_.update(data)
         return self
+
+    def _stalled(self, losses: list[float]) -> bool:
+        earlier, recent = losses[: -self.patience], losses[-self.patience :]
+        return bool(earlier) and min(recent) > min(earlier) * (1 - LEAST_GAIN)
 
     def decision_function(self, X: Matrix) -> Array:
         if isinstance(self.booster_, str):

@@ -389,7 +389,8 @@ def _svm_is_exact(shape: FitSize) -> bool:
 
 def _svm_seconds(settings: Settings, shape: FitSize) -> float:
     if _svm_is_exact(shape):
-        return 0.005 + shape.rows**2 / math.sqrt(shape.classes) * (20 + min(shape.width, 60)) * 1e-9
+        loops = 3 if shape.sparse and shape.rows > 6000 else 1  # libsvm's own, for a kernel too large to hold
+        return 0.005 + loops * shape.rows**2 / math.sqrt(shape.classes) * (20 + min(shape.width, 60)) * 1e-9
     # Beyond 100,000 rows memory is the limit, so the estimate is inflated to keep the learner out.
     return shape.rows * shape.outputs * 6e-5 * max(shape.rows / 100_000, 1)
 
@@ -535,12 +536,14 @@ def _adaboost(settings: Settings, context: FitContext) -> Any:
 def _boosting_settings(settings: Settings, shape: FitSize) -> dict[str, Any]:
     """The settings, with those that the user left open chosen from the table's shape."""
     large = shape.rows >= 10_000
-    rounds = 200 if large else 120 if shape.rows >= 1000 or settings["randomized"] else 80
+    patience = 10 * (shape.rows >= 1500) if settings["patience"] is None else settings["patience"]
+    rounds = 200 if large or patience else 120 if shape.rows >= 1000 or settings["randomized"] else 80
     # Each class has its own tree in a round, so many classes take fewer and longer steps.
     fewer = min(max(math.sqrt(shape.outputs / 4), 1), 2.5)
     by_shape = {
         "rate": 0.12 * fewer if settings["randomized"] else (0.08 if large else 0.1) * math.sqrt(fewer),
         "rounds": round(rounds / fewer ** (1 + settings["randomized"] / 2)),
+        "patience": patience,
         "leaves": 31 if large else 16 if shape.rows >= 1000 else 8,
         "min_leaf": min(max(shape.rows // 25, 2), 20 if shape.width == shape.columns else 5),
     }
@@ -571,7 +574,7 @@ _BOOSTING = {
 }
 _ARITHMETIC = _BOOSTING | {
     name: replace(_BOOSTING[name], default=default)
-    for name, default in {"randomized": True, "l1": 0.35, "l2": 2.0, "min_leaf": 3}.items()
+    for name, default in {"randomized": True, "l1": 0.35, "l2": 2.0, "min_leaf": 3, "patience": None}.items()
 }
 
 
@@ -668,7 +671,7 @@ def _network_seconds(settings: Settings, shape: FitSize) -> float:
     weights = settings["units"] * (
         shape.columns + 3 * min(shape.columns, 64) + settings["units"] * settings["layers"]
     )
-    return float(settings["networks"] * chosen["updates"] * (2e-4 + weights * (chosen["batch"] + 50) * 1e-10))
+    return float(settings["networks"] * chosen["updates"] * (2e-4 + weights * (chosen["batch"] + 50) * 8e-11))
 
 
 @entry(
