@@ -305,7 +305,7 @@ class Options(Declared):
         doc='How rows are held out. "loo" is leave-one-out.',
     )
     folds: int | None = option(
-        "Number of folds (default 10).",
+        "Number of folds (default 10; fewer beyond 2,000 rows).",
         "Validation",
         "N",
         check=_whole(2),

@@ -57,7 +57,8 @@ def _lines(
                 scores[title][_unit(columns[at])] += share * weights[at] / np.array([1, columns[at].scale])
     lines = []
     for title, by_unit in scores.items():
-        strongest = sorted(by_unit.items(), key=lambda item: -abs(item[1][0]))
+        # Rounded, so that the last digits do not order equal weights.
+        strongest = sorted(by_unit.items(), key=lambda item: -float(f"{abs(item[1][0]):.7g}"))
         lines.append(f"Score for {title}, strongest first:")
         lines += [f"  {weight[1]:+10.4g}  {unit}" for unit, weight in strongest[:MOST_WEIGHTS]]
         if len(strongest) > MOST_WEIGHTS:
