@@ -2,12 +2,14 @@
 
 import os
 import signal
+import threading
 import time
 from pathlib import Path
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 from threadpoolctl import threadpool_info
 
 
@@ -68,3 +70,9 @@ class CrashesOnce(LabelsOnly):
             Path(self.marker).touch()
             os.kill(os.getpid(), signal.SIGKILL)
         return super().fit(X, y)
+
+
+class NotesItsThread(GaussianNB):
+    def __setstate__(self, state):
+        super().__setstate__(state)
+        self.loaded_in = threading.current_thread().name

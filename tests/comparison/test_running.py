@@ -12,8 +12,8 @@ from pathlib import Path
 import psutil
 import pytest
 from filelock import FileLock
-from own_estimators import Crashes, Hangs, RunsOutOfMemory
-from support import QUICK, blobs, compare, messages, numbers_of, row_of, run, run_apart
+from own_estimators import Crashes, Hangs, NotesItsThread, RunsOutOfMemory
+from support import QUICK, blobs, compare, many_levels, messages, numbers_of, row_of, run, run_apart
 
 import tenfold
 from tenfold.store import files
@@ -189,3 +189,14 @@ def test_workers_load_no_library_from_the_users_folder():
     Path("lightgbm.py").write_text("open('loaded', 'w')")
     assert run_apart(*COMMAND, "--folds", 2, "--jobs", 2, python=("-P", "-m", "tenfold")).code == 0
     assert not Path("loaded").exists()
+
+
+def test_fitted_models_are_unpickled_in_the_main_thread():
+    """Unpickling imports libraries, and two threads that do so at once can deadlock."""
+    model = compare(blobs(), models={"own": NotesItsThread()}, folds=2, jobs=2).model
+    assert model._fitted.program.estimators[0].loaded_in == "MainThread"
+
+
+def test_the_default_models_give_the_same_numbers_for_any_jobs():
+    one, two = (compare(many_levels(400), models=None, folds=3, jobs=jobs) for jobs in (1, 2))
+    assert numbers_of(one.summary) == numbers_of(two.summary)

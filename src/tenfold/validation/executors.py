@@ -4,6 +4,7 @@ import gc
 import math
 import multiprocessing
 import os
+import pickle
 import signal
 import tempfile
 import threading
@@ -119,7 +120,7 @@ class Worker:
     def started(self) -> bool:
         return self._process is not None
 
-    def submit(self, job: Job) -> "Future[Fit]":
+    def submit(self, job: Job) -> "Future[bytes]":
         from joblib.externals.loky import ProcessPoolExecutor
 
         if self._process is None:
@@ -130,18 +131,20 @@ class Worker:
                 **launch_settings(),
             )
         with interrupts_blocked():
-            return cast("Future[Fit]", self._process.submit(_run, job))
+            return cast("Future[bytes]", self._process.submit(_run, job))
 
-    def result(self, future: "Future[Fit]") -> Fit:
+    def result(self, future: "Future[bytes]") -> Fit:
         from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-        error = future.exception()
-        if error is None:
-            return future.result()
+        try:
+            # Here and not in each pool's thread, since threads that import scikit-learn at once can deadlock.
+            return cast(Fit, pickle.loads(future.result()))
+        except TerminatedWorkerError:
+            failure = "its worker process died, from a crash or for lack of memory"
+        except Exception as error:
+            failure = f"it could not be passed to or from a worker ({error}); try jobs=1"
         self.stop()
-        if isinstance(error, TerminatedWorkerError):
-            return Fit(failure="its worker process died, from a crash or for lack of memory")
-        return Fit(failure=f"it could not be passed to or from a worker ({error}); try jobs=1")
+        return Fit(failure=failure)
 
     def stop(self) -> None:
         if self._process is not None:
@@ -172,8 +175,10 @@ def _exit_with_parent(parent: int, handle: Problem | Path) -> None:
     os._exit(1)
 
 
-def _run(job: Job) -> Fit:
-    return _fitter(job)
+def _run(job: Job) -> bytes:
+    from joblib.externals.loky.backend.reduction import dumps
+
+    return bytes(dumps(_fitter(job)))
 
 
 class WorkerPool:
@@ -190,7 +195,7 @@ class WorkerPool:
 
     def run(self, jobs: Sequence[Job], limit: Limit = UNLIMITED) -> Iterator[tuple[Job, Fit]]:
         waiting = iter(jobs)
-        running: dict[Future[Fit], tuple[Worker, Job, float]] = {}
+        running: dict[Future[bytes], tuple[Worker, Job, float]] = {}
         lost: dict[str, Fit] = {}  # a candidate that took a worker down is not given another
 
         def feed(worker: Worker) -> None:
