@@ -48,9 +48,7 @@ def test_a_training_row_is_encoded_without_its_own_label_its_groups_or_a_later_o
         """Without the scaling, which is one number for all rows."""
         encoder = TargetEncoder(pairs=True)
         values = encoder.fit_transform(block, labels, None, inner) + encoder.centre_
-        same_fold = np.flatnonzero(
-            (inner.folds == inner.folds[row]) & ((units == units[row]) | (order != "both"))
-        )
+        same_fold = next(served for _, served in inner if served[row])
         return values[same_fold] / np.linalg.norm(values[same_fold], axis=0).clip(0.5)
 
     np.testing.assert_allclose(raw(np.where(hidden, 1 - truth, truth)), raw(truth), atol=2e-3)

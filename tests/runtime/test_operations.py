@@ -169,7 +169,8 @@ def test_a_table_that_was_encoded_in_single_precision(monkeypatch):
         case.check(case.member(named(learner)), tolerance=1e-6)
 
 
-def test_boosting_splits_on_sets_of_categories():
+def test_boosting_splits_on_sets_of_categories(monkeypatch):
+    monkeypatch.setattr("tenfold.features.target_encoding.FEW_LEVELS", 1000)
     case = Case("binary", mixed(rows=1500).drop("words"))
     program = case.check(case.member("boosting(rounds=20,min_leaf=3)"))
     sets = [each.arrays["table"] for each in program.operations if each.name == "embed"]
