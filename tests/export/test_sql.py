@@ -265,5 +265,5 @@ def test_bad_options_get_a_remedy(fitted, words, remedy):
 def test_without_sqlglot(fitted, monkeypatch):
     monkeypatch.setitem(sys.modules, "sqlglot", None)
     monkeypatch.delitem(sys.modules, sql.__name__)
-    with pytest.raises(tenfold.TenfoldError, match=r"pip install 'tenfold\[sql\]'"):
+    with pytest.raises(tenfold.TenfoldError, match="pip install sqlglot"):
         query_of(fitted("logistic", table=blobs()))

@@ -30,7 +30,7 @@ try:
     from sqlglot import exp
     from sqlglot.dialects.mysql import MySQL
 except ImportError:
-    raise TenfoldError("Writing SQL needs sqlglot. Install it with `pip install sqlglot`.") from None
+    raise TenfoldError("Writing SQL needs the `sql` extra. Run `pip install sqlglot`.") from None
 
 IMPOSSIBLE = (
     "estimator",
