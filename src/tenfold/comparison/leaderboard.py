@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -75,6 +75,7 @@ def rank_models(setup: Setup, race: Race) -> Standings:
     _check_finished(race.trials, finished, setup.deliver)
     held, metric = HeldOut(setup.task, setup.plan, race.done), setup.objective.metric
 
+    @cache
     def order(model: ScoredModel) -> tuple[float, int]:
         scorer = Scorer(model.outcomes, held.weights)
         value = model.bootstrap_errors[setup.ranking] if setup.ranking else scorer.value(metric.name)

@@ -126,7 +126,7 @@ def make_lineup(
         named += _wanted_too(options.deliver, named, target)
     unexported = _unexported(named, options, shape, heads * copies)
     if models is None and (shorter := [new for old, new in SHORTER_IN_SQL.items() if old in unexported]):
-        named += read_models([name for name in shorter if name not in default], target)
+        named = read_models([*(each.name for each in named), *shorter], target)
         unexported = _unexported(named, options, shape, heads * copies)
     fitted = [
         replace(candidate, steps=steps, balance=options.balance)

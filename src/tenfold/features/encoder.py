@@ -213,7 +213,7 @@ class QuantityEncoder:
         flagged = gaps.any(axis=0) & ~gaps.all(axis=0)
         self.flagged_ = positions[flagged & (self.style.filled | self._is_constant(block, positions))]
         values = values[:, self.varying_]
-        self.medians_ = _medians(values) if self.style.filled else None
+        self.medians_ = _percentiles(values, 50)[0] if self.style.filled else None
         self.tamer_ = None  # the scaler; model files store it under this name
         if self.style.scaled:
             binary = np.isin(self.varying_, np.flatnonzero(kinds[kinds != "date"] == "binary"))
@@ -266,9 +266,10 @@ class QuantityEncoder:
         )
 
 
-def _medians(values: Array) -> Array:
+def _percentiles(values: Array, *percents: int) -> list[Array]:
     ordered = np.sort(values, axis=0)  # gaps sort last; much faster than nanmedian on wide tables
-    return ordered[(np.count_nonzero(~np.isnan(values), axis=0) - 1) // 2, np.arange(values.shape[1])]
+    last = np.count_nonzero(~np.isnan(values), axis=0) - 1
+    return [ordered[last * percent // 100, np.arange(values.shape[1])] for percent in percents]
 
 
 def skewness(values: Array) -> Array:
@@ -413,9 +414,7 @@ class ArithmeticEncoder:
 
     def fit(self, block: FeatureBlock) -> "ArithmeticEncoder":
         positions = np.array(block.positions("continuous"), dtype=int)
-        ordered = np.sort(block.values[:, positions], axis=0)  # gaps sort last
-        last = np.count_nonzero(~np.isnan(ordered), axis=0) - 1
-        low, high = (ordered[last * share // 100, np.arange(len(positions))] for share in (1, 90))
+        low, high = _percentiles(block.values[:, positions], 1, 90)
         varies = high > low
         self.positions_, self.low_ = positions[varies], low[varies]
         # At a round share of the spread, many values would fall midway on the grid.

@@ -35,6 +35,9 @@ Settings = Mapping[str, Any]
 BASELINE = "baseline"
 BLEND = "blend"
 
+# The most training rows for which `svm` computes its whole kernel matrix; a rule of thumb for memory.
+PRECOMPUTED_ROWS = 6000
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -389,7 +392,7 @@ def _svm_is_exact(shape: FitSize) -> bool:
 
 def _svm_seconds(settings: Settings, shape: FitSize) -> float:
     if _svm_is_exact(shape):
-        loops = 3 if shape.sparse and shape.rows > 6000 else 1  # libsvm's own, for a kernel too large to hold
+        loops = 3 if shape.sparse and shape.rows > PRECOMPUTED_ROWS else 1  # libsvm's own are slower
         return 0.005 + loops * shape.rows**2 / math.sqrt(shape.classes) * (20 + min(shape.width, 60)) * 1e-9
     # Beyond 100,000 rows memory is the limit, so the estimate is inflated to keep the learner out.
     return shape.rows * shape.outputs * 6e-5 * max(shape.rows / 100_000, 1)
@@ -572,6 +575,7 @@ _BOOSTING = {
     "l2": Parameter(1.0, "L2 penalty on the leaves", zero=True),
     "patience": Parameter(0, "stop after so many rounds with no gain; 0 never stops", whole=True, zero=True),
 }
+_BOOSTING_TRAITS = {"costly": True, "memorizes": True, "stops_early": True, "steps": ("rounds", 400)}
 _ARITHMETIC = _BOOSTING | {
     name: replace(_BOOSTING[name], default=default)
     for name, default in {"randomized": True, "l1": 0.35, "l2": 2.0, "min_leaf": 3, "patience": None}.items()
@@ -584,12 +588,9 @@ _ARITHMETIC = _BOOSTING | {
     80,
     NATIVE_TARGETS,
     _BOOSTING,
-    stops_early=True,
     seconds=_boosting_seconds,
     sql_size=_boosting_size,
-    costly=True,
-    memorizes=True,
-    steps=("rounds", 400),
+    **_BOOSTING_TRAITS,
 )
 def _boosting(settings: Settings, context: FitContext) -> Any:
     from tenfold.learners.boosting import make_boosting
@@ -605,10 +606,7 @@ def _boosting(settings: Settings, context: FitContext) -> Any:
     _ARITHMETIC,
     seconds=lambda settings, shape: 2 * _boosting_seconds(settings, shape),
     sql_size=None,
-    costly=True,
-    memorizes=True,
-    stops_early=True,
-    steps=("rounds", 400),
+    **_BOOSTING_TRAITS,
 )
 def _arithmetic_boosting(settings: Settings, context: FitContext) -> Any:
     return _boosting(settings, context)

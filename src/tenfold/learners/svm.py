@@ -11,10 +11,9 @@ from sklearn.svm import SVC, LinearSVC
 
 from tenfold.arrays import Array, Matrix
 from tenfold.learners.base import Classifier
+from tenfold.learners.catalog import PRECOMPUTED_ROWS
 
-# Rules of thumb that bound the memory of a kernel matrix.
-KERNEL_CELLS = 4_000_000  # in one batch of predictions
-PRECOMPUTED_ROWS = 6000  # the most training rows for which the whole matrix is computed
+KERNEL_CELLS = 4_000_000  # in one batch of predictions; a rule of thumb that bounds the memory
 
 
 class KernelSVM(Classifier):

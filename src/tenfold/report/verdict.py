@@ -101,9 +101,11 @@ def _winner(summary: Summary) -> str:
 
 def _narrow_lead(summary: Summary) -> list[str]:
     """Why the blend heads a leaderboard on which another model has the better value."""
-    first, second = (row.model for row in [*summary.finished, *summary.finished][:2])
-    values = [summary.scores_of(name).get(summary.metric) for name in (first, second)]
-    if first != BLEND or None in values or summary.metric not in METRICS:
+    if summary.verdict.best != BLEND:
+        return []
+    second = summary.finished[1].model
+    values = [summary.scores_of(name).get(summary.metric) for name in (BLEND, second)]
+    if None in values or summary.metric not in METRICS:
         return []
     own, other = signed_score(np.array(values), METRICS[summary.metric])
     sentence = (
