@@ -24,7 +24,7 @@ from threadpoolctl import threadpool_limits
 from tenfold.comparison.job import compare_candidates
 from tenfold.comparison.race import Observer
 from tenfold.comparison.setup import set_up
-from tenfold.comparison.verdict import is_tied
+from tenfold.comparison.verdict import give_verdict, is_tied
 from tenfold.data.reading import read_table
 from tenfold.data.task import Roles
 from tenfold.options import Options
@@ -179,8 +179,9 @@ def judged(work: Path, effort: str, setting: str, number: int) -> dict:
     answers = {}
     with threadpool_limits(1):
         for objective, setup, executor, truly in comparisons(work, effort, setting, number):
-            standings, verdict, spec = compare_candidates(setup, executor, Observer())
-            scorer = truly(spec)
+            standings = compare_candidates(setup, executor, Observer())
+            verdict = give_verdict(setup, standings)
+            scorer = truly(standings.models[verdict.delivered].spec)
             estimates = {
                 metric: asdict(each) | {"true": float(scorer.value(metric))}
                 for metric, each in verdict.estimates.items()

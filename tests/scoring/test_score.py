@@ -125,3 +125,19 @@ def test_input_is_left_as_it_was():
 def test_bad_input(changes, message):
     with pytest.raises(TenfoldError, match=message):
         score(**{"truth": TRUTH, "probabilities": SCORES} | changes)
+
+
+@pytest.mark.parametrize("decimals", [1, 3, 12])
+@pytest.mark.parametrize("positive", [0, 1])
+def test_blocks_of_rows_give_what_the_whole_does(decimals, positive, monkeypatch):
+    rng = np.random.default_rng(0)
+    scores = rng.random(1000).round(decimals)
+    truth, asked = rng.random(1000) < scores, {"positive": positive, "costs": [[0, 1], [3, 0]]}
+    names = [*score(truth, scores, **asked), "auc_macro", "f1_weighted"]
+    whole = score(truth, scores, names, **asked)
+    monkeypatch.setattr("tenfold.scoring.BLOCK_ROWS", 64)
+    monkeypatch.setattr("tenfold.scoring.blocks.BLOCK_ROWS", 64)
+    assert score(truth, scores, names, **asked) == pytest.approx(whole, abs=1e-12)
+    assert np.isnan(score(truth * 0, scores, "auc")["auc"])
+    with pytest.raises(TenfoldError, match=r"probabilities holds 1\.5"):
+        score(truth, np.append(scores[1:], 1.5))

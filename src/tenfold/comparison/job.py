@@ -1,6 +1,7 @@
 """The main job, from a setup to a run and its model."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any
@@ -13,7 +14,7 @@ from tenfold.comparison.leaderboard import Standings, rank_models
 from tenfold.comparison.race import Observer, Race
 from tenfold.comparison.run import Run, store_inputs, store_results
 from tenfold.comparison.setup import Setup
-from tenfold.comparison.summary import RunFiles, make_summary
+from tenfold.comparison.summary import Explanations, RunFiles, make_summary
 from tenfold.comparison.verdict import Verdict, give_verdict, headline_metrics
 from tenfold.findings.finding import Finding
 from tenfold.monitoring.test_set import score_test_set
@@ -39,12 +40,11 @@ def run_comparison(setup: Setup, observer: Observer, arguments: dict[str, Any]) 
         findings = list(before_fitting(setup))
         observer.found(findings)
         seconds = options.time_limit or math.inf
-        standings, verdict, spec = compare_candidates(
-            setup, executor, observer, options.started + FITTING_SHARE * seconds
+        standings = compare_candidates(setup, executor, observer, options.started + FITTING_SHARE * seconds)
+        verdict, spec, model, explanations = _judge_and_deliver(
+            setup, standings, executor, observer, Limit(options.started + seconds)
         )
         findings = [*findings, *after_fitting(standings, verdict)]
-        observer.working("Fitting the final model")
-        model, explanations = deliver(setup, standings, spec, executor, Limit(options.started + seconds))
         executor.close()
         if setup.test is not None:
             scores = score_test_set(setup.test, model, objective, headline_metrics(objective), options.seed)
@@ -60,17 +60,29 @@ def run_comparison(setup: Setup, observer: Observer, arguments: dict[str, Any]) 
 
 def compare_candidates(
     setup: Setup, executor: Executor, observer: Observer, deadline: float = math.inf
-) -> tuple[Standings, Verdict, ModelSpec]:
-    """Everything up to the final fit. The spec is that of the model to deliver."""
+) -> Standings:
     race = Race(setup, executor, observer, deadline)
     race.run()
     observer.working("Weighing the evidence")
-    standings = rank_models(setup, race)
-    verdict = give_verdict(setup, standings)
-    spec = standings.models[verdict.delivered].spec
+    return rank_models(setup, race)
+
+
+def _judge_and_deliver(
+    setup: Setup, standings: Standings, executor: Executor, observer: Observer, limit: Limit
+) -> tuple[Verdict, ModelSpec, FittedModel, Explanations]:
+    """The verdict is worked out while the workers make the final fits, unless it has to name their model."""
+    thread = ThreadPoolExecutor(1)
+    verdict = thread.submit(give_verdict, setup, standings)
+    thread.shutdown(wait=False)
+    name = standings.best.name if setup.deliver == "best" else setup.deliver
+    if name == "simplest" or executor.workers == 1:
+        name = verdict.result().delivered
+    spec = standings.models[name].spec
     if setup.options.final == "average":
         spec = averaged(spec, standings.outcomes, standings.best.held)
-    return standings, verdict, spec
+    observer.working("Fitting the final model")
+    model, explanations = deliver(setup, standings, spec, executor, limit)
+    return verdict.result(), spec, model, explanations
 
 
 def _executor(setup: Setup) -> Executor:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -201,34 +201,31 @@ class Race:
         setup, by_learner = self.setup, defaultdict(list)
         separately = setup.options.effort == "thorough" and setup.lineup.blend
         scores = {trial: self._calibrated(trial, held) for trial in self._droppable()}
+        loss_of = cache(lambda trials: _blend_loss([scores[trial] for trial in trials], held))
         for trial in scores:
             by_learner[trial.candidate.kind if separately else None].append(trial)
         for rivals in (rivals for rivals in by_learner.values() if len(rivals) > 1):
             outcomes = [self._outcomes(scores[trial], held) for trial in rivals]
             leader, losers = race_losers(outcomes, setup.objective.metric, held.sample, setup.options.seed)
             for trial in (rivals[loser] for loser in losers):
-                if trial.candidate.name != setup.deliver and not self._helps_the_blend(trial, scores, held):
+                if trial.candidate.name != setup.deliver and not self._helps_the_blend(
+                    trial, [*scores], loss_of
+                ):
                     trial.status = "dropped"
                     trial.reason = f"clearly behind {rivals[leader].candidate.name} {when}"
 
-    def _helps_the_blend(self, trial: Trial, scores: dict[Trial, Array], held: HeldOut) -> bool:
+    def _helps_the_blend(
+        self, trial: Trial, trials: list[Trial], loss_of: Callable[[tuple[Trial, ...]], float]
+    ) -> bool:
         if not self.setup.lineup.blend:
             return False
         if sum(each.status == "ok" for each in self.trials) <= 2:
             return True
-        among, labels = held.calibration_set(held.everything)
-
-        def loss_without(left_out: Trial | None) -> float:
-            members = np.stack(
-                [each[among] for t, each in scores.items() if t.status == "ok" and t != left_out]
-            )
-            blended = held.link.probabilities(fit_blend(members, labels).apply(members))
-            outcomes = Outcomes(held.truth[among], blended, None, held.link.classes)
-            return float(Scorer(outcomes, labels.weights).value("log_loss"))
-
-        seconds, loss = self.setup.lineup.seconds, loss_without(None)
-        cost = seconds[trial.candidate.name] / median(seconds[each.candidate.name] for each in scores)
-        return loss_without(trial) - loss > LEAST_HELP * max(cost, 1) * max(loss, SMALL_LOSS)
+        left = tuple(each for each in trials if each.status == "ok")
+        seconds, loss = self.setup.lineup.seconds, loss_of(left)
+        cost = seconds[trial.candidate.name] / median(seconds[each.candidate.name] for each in trials)
+        without = loss_of(tuple(each for each in left if each != trial))
+        return without - loss > LEAST_HELP * max(cost, 1) * max(loss, SMALL_LOSS)
 
     def _calibrated(self, trial: Trial, held: HeldOut) -> Array:
         """On the rows so far, which flatters every candidate alike."""
@@ -242,6 +239,14 @@ class Race:
         probabilities, objective = held.link.probabilities(scores), self.setup.objective
         rule = objective.learn_rule(held.truth, probabilities, held.weights)
         return held.outcomes(objective, probabilities, rule.decide(probabilities))
+
+
+def _blend_loss(scores: list[Array], held: HeldOut) -> float:
+    among, labels = held.calibration_set(held.everything)
+    members = np.stack([each[among] for each in scores])
+    blended = held.link.probabilities(fit_blend(members, labels).apply(members))
+    outcomes = Outcomes(held.truth[among], blended, None, held.link.classes)
+    return float(Scorer(outcomes, labels.weights).value("log_loss"))
 
 
 def _can_judge(held: HeldOut) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from tenfold.arrays import Array
 from tenfold.errors import TenfoldError, counted
+from tenfold.scoring.blocks import BLOCK_ROWS, score_in_blocks
 from tenfold.scoring.decisions import DecisionRule
 from tenfold.scoring.metrics import Scorer, applicable, find_metric
 from tenfold.scoring.outcomes import Outcomes
@@ -65,30 +67,34 @@ def score(
     >>> score([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8], ["accuracy", "auc", "recall"])
     {'accuracy': 0.75, 'auc': 0.75, 'recall': 0.5}
     """
-    outcomes = _checked_outcomes(truth, probabilities, positive, costs, beta)
-    row_weights = _checked_weights(weights, len(outcomes.truth))
-    if metrics is None:
-        metrics = applicable(outcomes)
-    names = metrics if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]
-    wanted = {name: find_metric(str(name), outcomes) for name in names}
-
-    scorer = ranked = Scorer(outcomes, row_weights)
-    if outcomes.positive == 0 and np.ndim(probabilities) == 1:
-        # 1 - p would round tiny probabilities into ties.
-        ranking = -np.asarray(probabilities, dtype=float)
-        ranked = Scorer(replace(outcomes, probabilities=None, decisions=None, ranking=ranking), row_weights)
-    return {
-        name: float((scorer if metric.obstacle(ranked.outcomes) else ranked).value(metric.name))
-        for name, metric in wanted.items()
-    }
-
-
-def _checked_outcomes(
-    truth: ArrayLike, probabilities: ArrayLike, positive: int, costs: ArrayLike | None, beta: float
-) -> Outcomes:
     codes = _numbers(truth, "truth", "class codes 0, 1, ..., in the order of the columns of probabilities")
     given = _numbers(probabilities, "probabilities", "numbers from 0 to 1").astype(float, copy=False)
     _check_shapes(codes, given)
+    outcomes_of = partial(_checked_outcomes, positive=positive, costs=costs, beta=beta)
+    first = outcomes_of(codes[:1], given[:1])
+    if metrics is None:
+        metrics = applicable(first)
+    names = metrics if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]
+    wanted = {name: find_metric(str(name), first) for name in names}
+    values = {}
+    if given.ndim == 1 and weights is None and len(given) > BLOCK_ROWS:
+        values = score_in_blocks(codes, given, wanted.values(), outcomes_of)
+    if others := [metric for metric in wanted.values() if metric.name not in values]:
+        scorer = ranked = Scorer(outcomes_of(codes, given), _checked_weights(weights, len(codes)))
+        if first.positive == 0 and given.ndim == 1:
+            # 1 - p would round tiny probabilities into ties.
+            by_rank = replace(scorer.outcomes, probabilities=None, decisions=None, ranking=-given)
+            ranked = Scorer(by_rank, scorer.weights)
+        for metric in others:
+            values[metric.name] = float(
+                (scorer if metric.obstacle(ranked.outcomes) else ranked).value(metric.name)
+            )
+    return {name: values[metric.name] for name, metric in wanted.items()}
+
+
+def _checked_outcomes(
+    codes: Array, given: Array, positive: int, costs: ArrayLike | None, beta: float
+) -> Outcomes:
     if not (given.min() >= 0 and given.max() <= 1):
         stray = given[~((given >= 0) & (given <= 1))][0]
         raise TenfoldError(f"probabilities holds {stray}. Give numbers from 0 to 1, with none missing.")

@@ -57,6 +57,7 @@ class Metric:
     base: str = ""  # the metric that it is a form of, or else its own name
     average: Average | None = None
     by_class: Formula | None = field(default=None, repr=False, compare=False)
+    mean_loss: bool = False  # the mean over rows of a loss of their probabilities
 
     # Thresholds
     tuned: bool = False  # ranking by it learns the threshold that maximizes `of_counts`
@@ -167,7 +168,8 @@ def _overall(name: str, label: str, overall: OfCounts, of_class: OfCounts, **fac
 def _loss(name: str, label: str, loss: losses.Loss, compute: Formula | None = None, **facts: Any) -> Metric:
     """The mean over rows of a loss of the probability that was given to the truth."""
     compute, by_class = compute or _row_mean(losses.loss, loss), _row_mean(losses.loss_by_class, loss)
-    return Metric(name, label, compute, needs="probabilities", better="lower", by_class=by_class, **facts)
+    facts |= {"needs": "probabilities", "better": "lower", "by_class": by_class, "mean_loss": True}
+    return Metric(name, label, compute, **facts)
 
 
 def _rate(

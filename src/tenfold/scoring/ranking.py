@@ -1,8 +1,9 @@
 """Metrics of how well scores rank one class above the rest, and the sort behind them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -92,17 +93,15 @@ class SortedScores:
 
     @cached_property
     def _places(self) -> tuple[Array, Array, Array]:
-        """The edges of each run of tied positives, and the negatives above, and not below, each run."""
+        return _places(self._positives.keys, self._negatives.keys)
+
+    def rank_counts_in_blocks(self, size: int) -> Iterator[RankCounts]:
+        """Unweighted `rank_counts`, for about so many positives at a time. Ties stay together."""
         positives, negatives = self._positives.keys, self._negatives.keys
-        is_edge = np.ones(len(positives) + 1, dtype=bool)
-        is_edge[1:-1] = positives[1:] != positives[:-1]
-        distinct = positives[is_edge[:-1]]
-        above = np.searchsorted(negatives, distinct)
-        through = above.copy()
-        if len(negatives):
-            tied = np.flatnonzero(negatives.take(above, mode="clip") == distinct)
-            through[tied] = np.searchsorted(negatives, distinct[tied], side="right")
-        return np.flatnonzero(is_edge), above, through
+        totals = np.array(float(len(positives))), np.array(float(len(negatives)))
+        for start, stop in pairwise([*np.unique(positives.searchsorted(positives[::size])), len(positives)]):
+            edges, above, through = (each.astype(float) for each in _places(positives[start:stop], negatives))
+            yield RankCounts(np.diff(edges), start + edges[1:], above, through, *totals)
 
     def rank_counts(self, weights: Array | None) -> RankCounts:
         """The counts at each distinct score of a positive, which is all that the metrics need."""
@@ -122,6 +121,19 @@ class SortedScores:
         )
         moves = np.append(True, (np.diff(tp) > 0) | (np.diff(fp) > 0))
         return np.append(np.inf, -keys)[moves], tp[moves], fp[moves]
+
+
+def _places(positives: Array, negatives: Array) -> tuple[Array, Array, Array]:
+    """The edges of each run of tied positives, and the negatives above, and not below, each run."""
+    is_edge = np.ones(len(positives) + 1, dtype=bool)
+    is_edge[1:-1] = positives[1:] != positives[:-1]
+    distinct = positives[is_edge[:-1]]
+    above = np.searchsorted(negatives, distinct)
+    through = above.copy()
+    if len(negatives):
+        tied = np.flatnonzero(negatives.take(above, mode="clip") == distinct)
+        through[tied] = np.searchsorted(negatives, distinct[tied], side="right")
+    return np.flatnonzero(is_edge), above, through
 
 
 def hand_till(pairs: Sequence[Sequence[SortedScores]], weights: Array | None) -> Array:
