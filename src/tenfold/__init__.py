@@ -7,6 +7,7 @@ from tenfold._version import __version__
 from tenfold.errors import TenfoldError, TenfoldWarning
 
 if TYPE_CHECKING:
+    from tenfold.api.checking import Check, check
     from tenfold.api.classifier import Classifier
     from tenfold.api.comparing import Result, compare, load_run
     from tenfold.api.evaluating import Evaluation, evaluate
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from tenfold.api.ranking import Ranking, rank
 
 __all__ = [
+    "Check",
     "Classifier",
     "Evaluation",
     "Inspection",
@@ -24,6 +26,7 @@ __all__ = [
     "TenfoldError",
     "TenfoldWarning",
     "__version__",
+    "check",
     "compare",
     "evaluate",
     "inspect",
@@ -35,6 +38,8 @@ __all__ = [
 __getattr__ = lazy_exports(
     __name__,
     {
+        "check": "api.checking",
+        "Check": "api.checking",
         "Classifier": "api.classifier",
         "compare": "api.comparing",
         "evaluate": "api.evaluating",

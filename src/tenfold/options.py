@@ -52,11 +52,7 @@ def _name_or_values(value: object) -> Any:
 
 
 def kinds(value: Assignments) -> dict[str, str]:
-    if isinstance(value, Mapping):
-        return {str(column): str(kind).lower() for column, kind in value.items()}
-    pairs = [item.rpartition("=") for item in names(value)]
-    _check_pairs(pairs, "--kind", "age=continuous")
-    return {column.strip(): kind.strip().lower() for column, _, kind in pairs}
+    return _assigned(value, "--kind", "age=continuous")
 
 
 def orders(value: Assignments) -> dict[str, tuple[str, ...]]:
@@ -65,6 +61,24 @@ def orders(value: Assignments) -> dict[str, tuple[str, ...]]:
     pairs = [item.partition("=") for item in ([value] if isinstance(value, str) else value or ())]
     _check_pairs(pairs, "--order", "size=small,medium,large")
     return {column.strip(): names(levels) for column, _, levels in pairs}
+
+
+def directions(value: Assignments) -> dict[str, str]:
+    found = _assigned(value, "--monotone", "Income=down")
+    for column, direction in found.items():
+        if direction not in ("up", "down"):
+            raise TenfoldError(
+                f'--monotone takes up or down, not "{direction}", as in `--monotone {column}=up`.'
+            )
+    return found
+
+
+def _assigned(value: Assignments, option: str, example: str) -> dict[str, str]:
+    if isinstance(value, Mapping):
+        return {str(column): str(word).lower() for column, word in value.items()}
+    pairs = [item.rpartition("=") for item in names(value)]
+    _check_pairs(pairs, option, example)
+    return {column.strip(): word.strip().lower() for column, _, word in pairs}
 
 
 def _check_pairs(pairs: list[tuple[str, str, str]], option: str, example: str) -> None:
@@ -112,6 +126,8 @@ Name = Annotated[str | None, name]
 NameOrValues = Annotated[Any, _name_or_values]
 NameList = Annotated[Parsed[Names, tuple[str, ...]], names]
 Kinds = Annotated[Parsed[Assignments, dict[str, str]], kinds]
+Directions = Annotated[Parsed[Assignments, dict[str, str]], directions]
+COMMA_SEPARATED = (names, kinds, directions)  # the parsers of options that may also be repeated
 Orders = Annotated[Parsed[Assignments, dict[str, tuple[str, ...]]], orders]
 Folder = Annotated[Parsed[str | os.PathLike[str] | None, Path | None], _path]
 Numbers = Annotated[Any, _numbers]
@@ -133,23 +149,33 @@ WEIGHT = option(
     doc="Sampling weights, for fitting and scoring: a column, or one a row.",
 )
 COST = option(
-    "TRUE=V for each mistake on a class, TRUE:PREDICTED=V for one, or a CSV file.",
+    "TRUE=V for each mistake on a class, TRUE:PREDICTED=V for one, or a CSV file. "
+    "V is a number, a column, or such as 0.6*Amount.",
     "Question",
     "COST",
     cli=list[str],
     accepts="dict, str or list",
     doc="What mistakes cost: `{true: cost}` for each mistake on a class, `{(true, predicted): cost}` for "
-    'one, text such as "bad=5", or the path of a CSV file. Decisions then minimize the expected cost.',
+    'one, text such as "bad=5", or the path of a CSV file. A cost is a number, or one for each row, as '
+    'in "Amount" or "0.6*Amount". Decisions then minimize the expected cost.',
 )
 THRESHOLD = option(
-    "A threshold such as 0.2, or recall=0.9, or specificity=0.95.",
+    "A threshold such as 0.2, or recall=0.9, specificity=0.95, precision=0.7 or share=0.1.",
     "Question",
     "VALUE",
     doc="The probability from which the positive class is predicted, such as 0.2, or the aim that sets "
-    'it: "recall=0.9" or "specificity=0.95".',
+    'it: "recall=0.9", "specificity=0.95", "precision=0.7", or "share=0.1" to flag a tenth of the rows.',
 )
 BETA = option("The weight of recall in f_beta.", "Question", "B", default=2.0)
 BY = option("Give results for each subgroup of these columns.", "Question", "COLS")
+REQUIRE = option(
+    "Exit with 1 unless this holds, such as 'auc>=0.8', 'auc.low>0.7' or beats_baseline.",
+    "Question",
+    "CONDITION",
+    doc='Conditions such as "auc>=0.8", "auc.low>0.7" or "beats_baseline". `summary.requirements` says '
+    "whether each is met.",
+)
+TRUST = option("Allow a type of your own in the model.", None, "TYPE")
 SEED = option("Seed of everything random.", "Running", "N", default=0)
 
 
@@ -269,6 +295,13 @@ class Options(Declared):
         choices=("sql", "onnx"),
         doc="Keep to what `Model.export` can write in this form, so that the verdict describes the export.",
     )
+    monotone: Directions = option(
+        "The positive class's probability never falls (up), or never rises (down), as COL grows.",
+        "Models",
+        "COL=up|down",
+        doc='With `{"Income": "down"}`, the probability of the positive class never rises as Income grows; '
+        'with "up" it never falls. Learners that cannot keep this are skipped.',
+    )
     embed: str | None = option(
         "Add a sentence encoder's vectors for text columns: a model on the Hugging Face Hub, or a folder.",
         "Features",
@@ -351,6 +384,7 @@ class Options(Declared):
     cost: Any = COST
     threshold: float | str | None = THRESHOLD
     by: NameList = BY
+    require: NameList = REQUIRE
     out: Folder = option(
         f"The run folder (default: under {DEFAULT_PARENT}).",
         "Running",
@@ -424,6 +458,9 @@ class _EvaluateTask(Declared, kw_only=False):
         doc="The column of true classes, or the classes themselves.",
     )
     _: KW_ONLY
+    labels: Names = option(
+        "In its place: 0/1 columns, of which a row may have any number.", "Task", "COLS", cli=list[str]
+    )
     score: Names = option(
         "A model's probability or score for the positive class.",
         "Models",
@@ -464,6 +501,7 @@ class _EvaluateTask(Declared, kw_only=False):
         doc="Rows that share a value in this column, or array, are not independent.",
     )
     by: Names = replace(BY, cli=list[str])  # split later, since a column's name may hold a comma
+    require: NameList = REQUIRE
 
 
 class EvaluateOptions(Reading, _EvaluateTask):
@@ -474,6 +512,44 @@ class EvaluateOptions(Reading, _EvaluateTask):
             "is {!r}. Give a whole number from 0 up.",
         ),
     )
+
+
+# check
+
+
+class _CheckTask(Declared, kw_only=False):
+    model: Any = argument(
+        "A model.tenfold file, or a run folder.",
+        "MODEL",
+        accepts="path, Model or Result",
+        doc="The model to check. A run folder or a Result also tells whether the rows were in training.",
+    )
+    data: Any = argument(
+        f"New rows, with or without the target: {TABLE_FORMS}", "DATA", accepts="path, frame or (X, y)"
+    )
+    _: KW_ONLY
+    against: Any = option(
+        "Another model, to compare with on the same rows.",
+        "Question",
+        "MODEL",
+        accepts="path, Model or Result",
+    )
+    by: NameList = BY
+    time: Name = option("Give results for each period of this column.", "Question", "COL")
+    require: NameList = replace(
+        REQUIRE,
+        help="Exit with 1 unless this holds, such as no_drift, 'auc>=0.8', 'auc.low>0.7' or beats_baseline.",
+        doc=(
+            'Conditions such as "no_drift", "auc>=0.8", "auc.low>0.7" or "beats_baseline". '
+            "`summary.requirements` says whether each is met."
+        ),
+    )
+    trust: NameList = TRUST
+    seed: int = replace(SEED, panel=None, check=_whole(0))
+
+
+class CheckOptions(Reading, _CheckTask):
+    pass
 
 
 # rank
@@ -575,7 +651,7 @@ class StoredRun(Declared):
 
 class StoredModel(Declared):
     model: Path = argument("A model.tenfold file, or a run folder.", "MODEL")
-    trust: NameList = option("Allow a type of your own in the model.", None, "TYPE")
+    trust: NameList = TRUST
 
 
 class ModelPair(StoredRun):
@@ -588,9 +664,32 @@ class ReportOptions(StoredRun):
     out: Path | None = option("Where to write it (default: RUN/report.html).", None, "FILE")
 
 
+class PredictedColumns(Declared):
+    copy: NameList = option(
+        "Columns to copy to the output.", None, "COLS", doc="Columns of `data` to put first."
+    )
+    reasons: int | None = option(
+        "Add the N columns that push most towards each prediction.",
+        None,
+        "N",
+        check=_must(
+            lambda count: isinstance(count, Integral) and 1 <= int(count) <= 100,
+            "must be a whole number from 1 to 100, not {!r}.",
+        ),
+    )
+    coverage: float | None = option(
+        "Add a set of classes that holds the truth about this often, over all rows and with no drift.",
+        None,
+        "SHARE",
+        check=_must(lambda share: 0 < share < 1, "must lie between 0 and 1, such as 0.9, not {}."),
+    )
+    top: int | None = option(
+        "Only the N rows likeliest to be positive, likeliest first.", None, "N", check=_whole(1)
+    )
+
+
 class PredictOptions(TableOutput):
     data: str = argument(TABLE_FORMS, "DATA")
-    copy: NameList = option("Columns to copy to the output.", None, "COLS")
     cost: Any = COST
     threshold: float | str | None = THRESHOLD
 

@@ -28,7 +28,7 @@ def said(training, *batches):
     drift = Drift(profile_of(training))
     for batch in batches:
         drift.add(batch)
-    return drift.messages()
+    return list((drift.warning({}) or ())[1:])
 
 
 def test_an_unpruned_tree_overfits_noisy_classes():
@@ -57,17 +57,17 @@ def test_one_row_or_none_does_not_drift():
 def test_drift_names_the_column_whatever_the_batches():
     training, new = block(500, 0), block(200, 1, shift=1.5)
     whole = said(training, new)
-    assert '"size" is over' in whole[0]
+    assert 'In "size", the median rose' in whole[0]
     assert said(training, *(new.take(np.array([row])) for row in range(200))) == whole
-    assert '"town" is' in said(training, block(200, 1, towns=2))[0]
+    assert 'In "town"' in said(training, block(200, 1, towns=2))[0]
     new.values[:, 0] = np.nan
-    assert '"size" is empty in 100% of them, against 0%' in said(training, new)[0]
+    assert "100% are blank, and none were in training" in said(training, new)[0]
 
 
 def test_the_profile_holds_no_cell():
     training = block(200, 0)
     size = profile_of(training)[0]
-    assert len(size.cuts) == 7
+    assert len(size.cuts) == 11
     assert not np.isin(size.cuts, training.values).any()
 
 

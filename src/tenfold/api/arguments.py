@@ -77,8 +77,7 @@ def test_table(
     if test is None:
         return None
     table, source, column = labelled_table(test, None, options)
-    if column and target and column != target:
-        table = replace(table, frame=table.frame.drop(target, strict=False).rename({column: target}))
+    table = labelled_as(table, column, target)
     if weight and table.match(weight) is None:
         note = (
             f'Each counts equally, as weight= is for training rows. To weigh them, add a column "{weight}".'
@@ -86,6 +85,13 @@ def test_table(
         table = _joined(table, pl.DataFrame({weight: pl.ones(table.frame.height, eager=True)}))
         table = replace(table, row_notes=(*table.row_notes, note))
     return table, source
+
+
+def labelled_as(table: Table, column: str | None, target: str | None) -> Table:
+    """With the labels that were given apart under the target's name."""
+    if not (column and target) or column == target:
+        return table
+    return replace(table, frame=table.frame.drop(target, strict=False).rename({column: target}))
 
 
 def _with_label_columns(table: Table, indicators: Any) -> Table:

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tenfold._declaring import documents, options_of
 from tenfold.api.comparing import compare
+from tenfold.api.predicting import decisions_for
 from tenfold.arrays import Array
 from tenfold.data.frames import to_series
 from tenfold.errors import TenfoldError
@@ -169,8 +170,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         array([0, 0])
         """
         check_is_fitted(self, "result_")
-        model = self.result_.model
-        decisions = model._fitted.rule.decide(model.predict_proba(self._table(X)))
+        decisions = decisions_for(self.result_.model._fitted, self._table(X), {})
         if decisions.ndim == 2:
             return decisions.astype(int)
         return self.classes_[np.argsort(self._columns)[decisions]]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,24 +14,30 @@ from tenfold._declaring import documents, takes
 from tenfold.api.arguments import labelled_table, test_table, with_role_columns
 from tenfold.api.model import Model
 from tenfold.api.results import Record, Scored, Summarized, page_path, write_page
-from tenfold.arrays import to_json
-from tenfold.comparison.delivery import model_of_run
+from tenfold.arrays import Array, to_json
+from tenfold.comparison.delivery import model_of_run, upgraded
+from tenfold.comparison.details import effects_of, wrong_rows
 from tenfold.comparison.job import run_comparison
 from tenfold.comparison.run import Run, read_run
-from tenfold.comparison.setup import set_up
+from tenfold.comparison.setup import requirements_of, set_up
 from tenfold.comparison.significance import family_summary, family_table, pair_summary
 from tenfold.data.table import ReadOptions
-from tenfold.data.task import Roles
+from tenfold.data.task import Roles, Task
 from tenfold.errors import TenfoldError, suggestion
+from tenfold.explain.effects import effect_table
+from tenfold.explain.importance import MOST_COLUMNS
 from tenfold.findings.finding import Finding
+from tenfold.monitoring.test_set import Predicted
 from tenfold.options import CompareOptions, TestOptions
 from tenfold.report.comparison import comparison_report, notebook_blocks
 from tenfold.report.progress import ProgressBar
 from tenfold.report.reasons import description_text
 from tenfold.report.significance import family_blocks, pair_blocks
 from tenfold.report.text import blocks_text
+from tenfold.report.validation import test_estimate_blocks
 from tenfold.runtime.model import FittedModel, prediction_columns, side_by_side, truth_columns
-from tenfold.store.run_folder import RunFolder
+from tenfold.store.model_file import load_model
+from tenfold.store.run_folder import MODEL, RunFolder
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -74,6 +81,7 @@ def compare_with(
     """`warn` is called with the warnings that are known before any fitting."""
     options = options.starting_now(default_folder)
     options.steps.build()  # refuses a bad --select or --discretize before the table is read
+    requirements_of(options)
     reading = options.build(ReadOptions)
     table, source, target = labelled_table(options.data, options.target, reading)
     table, columns = with_role_columns(table, options)
@@ -139,6 +147,12 @@ class Result(Scored):
         One row for each model, best first.
     predictions : polars.DataFrame
         Every model's held-out predictions.
+    mistakes : polars.DataFrame
+        The delivered model's held-out mistakes, the likeliest wrong label first.
+    effects : polars.DataFrame
+        Which way each column pushes.
+    test_set : object
+        The delivered model on the rows of `test=`.
     findings : polars.DataFrame
         The warnings.
     figures : dict
@@ -159,6 +173,7 @@ class Result(Scored):
         super().__init__(run.summary.to_json())
         self._run, self._model = run, model
         self._outcomes, self._weights = run.outcomes, run.held.weights
+        self._units = run.held.sample.units
         self._class_names, self._default_model = run.objective.target.names, run.spec.name
 
     def __getstate__(self) -> dict[str, Any]:
@@ -166,7 +181,16 @@ class Result(Scored):
         return {name: value for name, value in vars(self).items() if name != "_charts"}
 
     def _page(self, show_rows: bool = False) -> "Report":
-        return comparison_report(self._run, show_rows)
+        return comparison_report(self._run, self._saved_model, show_rows)
+
+    def _saved_model(self) -> FittedModel | None:
+        """A report neither refits nor asks for trust, so it does without a model that cannot be opened."""
+        if isinstance(self._model, FittedModel):
+            return self._model
+        folder, trusted = self._model
+        with suppress(TenfoldError):
+            return upgraded(load_model(folder.path / MODEL, trusted, folder.origin()), self._run)
+        return None
 
     def _repr_html_(self) -> str:
         from tenfold.report.html import fragment
@@ -190,6 +214,33 @@ class Result(Scored):
     def predictions(self) -> pl.DataFrame:
         """The held-out predictions of every model that finished, in the order of the source's rows."""
         return pl.concat(held_out_tables(self))
+
+    @property
+    def mistakes(self) -> pl.DataFrame:
+        """The delivered model's held-out mistakes, the likeliest wrong label first.
+
+        `row` counts from 0, as in `predictions`, and `probability` is that given to the `truth`.
+        """
+        found, task = wrong_rows(self._run), self._run.held.task
+        rows = found["row"].to_numpy()
+        return _with_index(found.with_columns(row=task.rows[rows]), task, rows)
+
+    @cached_property
+    def effects(self) -> pl.DataFrame:
+        """The delivered model's partial dependence: `column`, `value` (as text), `class` and `probability`.
+
+        Columns come most important first. Free text has none, and of a wide table only 40 are given.
+        """
+        model, importance = self.model._fitted, self._run.summary.importance
+        names = [each.name for each in (importance or model.schema).columns][:MOST_COLUMNS]
+        return effect_table(effects_of(self._run, model, names), self._class_names)
+
+    @property
+    def test_set(self) -> Scored:
+        """The delivered model on the test rows, with `summary`, `metrics()`, `confusion()` and `curve()`."""
+        if self._run.test is None:
+            raise TenfoldError("This run holds no predictions of test rows. Compare with `--test FILE`.")
+        return _OnTestRows(self._run, self._run.test)
 
     @documents(TestOptions)
     def test(
@@ -359,7 +410,27 @@ def held_out_tables(result: Result) -> Iterator[pl.DataFrame]:
             "fold": folds,
         }
         columns = prediction_columns(target, outcomes.probabilities, outcomes.decisions)
-        yield side_by_side([*pl.DataFrame(places), *truth_columns(target, held.truth), *columns], "_")[order]
+        table = side_by_side([*pl.DataFrame(places), *truth_columns(target, held.truth), *columns], "_")
+        yield _with_index(table, held.task, held.rows)[order]
+
+
+def _with_index(table: pl.DataFrame, task: Task, rows: Array) -> pl.DataFrame:
+    """A pandas index comes last, and gives way where its name is taken."""
+    if task.index is None:
+        return table
+    joined = side_by_side([*task.index[rows], *table], "_")
+    return joined[:, [*range(task.index.width, joined.width), *range(task.index.width)]]
+
+
+class _OnTestRows(Scored):
+    def __init__(self, run: Run, test: Predicted) -> None:
+        super().__init__(run.summary.to_json()["verdict"]["test"] | {"findings": []})
+        self._outcomes, self._weights, self._units = {run.spec.name: test.outcomes}, test.weights, test.groups
+        self._class_names = (*run.objective.target.names, "(a new class)")[: test.outcomes.classes]
+        self._default_model, self._blocks = run.spec.name, test_estimate_blocks(run.summary)
+
+    def _text(self) -> str:
+        return blocks_text(self._blocks)
 
 
 class Significance(Summarized):

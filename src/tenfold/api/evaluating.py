@@ -1,7 +1,7 @@
 """`tenfold.evaluate` and its `Evaluation`."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -13,6 +13,7 @@ from tenfold.data.table import ReadOptions, Table
 from tenfold.errors import TenfoldError, listing
 from tenfold.evaluation.job import Evaluated, evaluate_table
 from tenfold.evaluation.predictions import Request, Source
+from tenfold.inference.requirements import BEATS_BASELINE, read_requirements
 from tenfold.options import EvaluateOptions, names
 from tenfold.report.blocks import Report
 from tenfold.report.evaluation import evaluation_report
@@ -41,20 +42,30 @@ def evaluate(options: EvaluateOptions) -> "Evaluation":
     >>> evaluation.summary.models.p.auc.value
     0.75
     """
+    requirements = read_requirements(names(options.require), [BEATS_BASELINE])
     table, _, truth = labelled_table(options.data, options.truth, options.build(ReadOptions))
+    labels = _columns(table, options.labels, "--labels")
+    if labels and truth is not None:
+        raise TenfoldError("--truth and --labels each say what is true. Give only one.")
     if truth is None:
+        labels = labels or table.default_labels
+    elif table.match(truth) is None and len(names(truth)) > 1 and all(map(table.match, names(truth))):
+        labels = _columns(table, truth, "--truth")
+    if truth is None and not labels:
         raise TenfoldError(
             "Say which column holds the true classes with --truth. "
             f"{table.name} has {listing(table.frame.columns, 12)}."
         )
-    truth = table.find(truth, "--truth")
+    truth = ",".join(labels) or table.find(str(truth), "--truth")
     table, columns = with_role_columns(table, options)
     roles = {"weight": options.weight, "group": options.group} | columns
     request = options.build(
         Request,
         truth=truth,
         **{role: table.find(name, f"--{role}") for role, name in roles.items() if name is not None},
-        sources=_sources(table, truth, options),
+        labels=labels,
+        requirements=requirements,
+        sources=_sources(table, labels or (truth,), options),
         by=_columns(table, options.by, "--by"),
         seed=int(options.seed),
     )
@@ -91,6 +102,7 @@ class Evaluation(Scored):
         self._evaluated = evaluated
         self._outcomes = evaluated.outcomes
         self._weights = evaluated.weights
+        self._units = evaluated.groups
         self._class_names = tuple(evaluated.summary.task.classes)
         self._default_model = next(iter(evaluated.outcomes))
 
@@ -118,12 +130,18 @@ class Evaluation(Scored):
         return pl.DataFrame(rows, schema=texts("a", "b", "metric", "test") | numbers | texts("reason"))
 
 
-def _sources(table: Table, truth: str, options: EvaluateOptions) -> tuple[Source, ...]:
+def _sources(table: Table, truth: tuple[str, ...], options: EvaluateOptions) -> tuple[Source, ...]:
     sources = [
         *(Source(name, "--score", (name,)) for name in _columns(table, options.score, "--score")),
         *(Source(name, "--predicted", (name,)) for name in _columns(table, options.predicted, "--predicted")),
-        *_probability_sources(table, options.probabilities),
+        *_sources_of_columns(table, options.probabilities, "--probabilities"),
     ]
+    if len(truth) > 1:  # any-of: each model has a column for each label
+        sources = [
+            *_sources_of_columns(table, options.score, "--probabilities"),
+            *_sources_of_columns(table, options.predicted, "--predicted"),
+            *_sources_of_columns(table, options.probabilities, "--probabilities"),
+        ]
     if not sources:
         raise TenfoldError(
             "Say which columns hold the predictions, with --score, --predicted or --probabilities. "
@@ -131,25 +149,27 @@ def _sources(table: Table, truth: str, options: EvaluateOptions) -> tuple[Source
         )
     by_name: dict[str, Source] = {}
     for source in sources:
-        if truth in source.columns:
-            raise TenfoldError(f'"{truth}" is the truth, so it cannot also be {source.option}. Name another.')
+        for name in set(truth) & set(source.columns):
+            raise TenfoldError(f'"{name}" is the truth, so it cannot also be {source.option}. Name another.')
         if (earlier := by_name.setdefault(source.name, source)) != source:
             raise TenfoldError(f'"{source.name}" is both {earlier.option} and {source.option}. Give it once.')
     return tuple(by_name.values())
 
 
-def _probability_sources(table: Table, given: Any) -> list[Source]:
-    models = [(item, _columns(table, item, "--probabilities")) for item in _items(given)]
+def _sources_of_columns(
+    table: Table, given: Any, option: Literal["--predicted", "--probabilities"]
+) -> list[Source]:
+    models = [(item, _columns(table, item, option)) for item in _items(given)]
     if models and all(len(columns) == 1 for _, columns in models):  # one model, a column at a time
         models = [(None, tuple(dict.fromkeys(columns[0] for _, columns in models)))]
     for _, columns in models:
         if len(columns) < 2:
             raise TenfoldError(
-                f"--probabilities needs a column for each class, and was given {listing(columns) or 'none'}. "
+                f"{option} needs a column for each class, and was given {listing(columns) or 'none'}. "
                 "For the probability of one class of two, use --score."
             )
     return [
-        Source(typed if isinstance(typed, str) else ",".join(columns), "--probabilities", columns)
+        Source(typed if isinstance(typed, str) else ",".join(columns), option, columns)
         for typed, columns in models
     ]
 

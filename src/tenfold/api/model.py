@@ -2,8 +2,7 @@
 
 import os
 import sys
-import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, Self
@@ -11,16 +10,13 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 import numpy as np
 import polars as pl
 
-from tenfold.api.arguments import read_options
-from tenfold.api.sklearn_calls import classes_for, inspecting, spelled_as
+from tenfold._declaring import documents
+from tenfold.api.predicting import decisions_for, explanation_batches, prediction_batches, scored_batches
+from tenfold.api.sklearn_calls import classes_for, spelled_as
 from tenfold.arrays import Array
-from tenfold.data.reading import read_batches
-from tenfold.data.table import Table
-from tenfold.errors import TenfoldError, TenfoldWarning
-from tenfold.monitoring.drift import Drift
-from tenfold.options import ExportOptions, Names, names
-from tenfold.runtime.model import FittedModel, prediction_columns, side_by_side
-from tenfold.runtime.schema import InputReader
+from tenfold.errors import TenfoldError
+from tenfold.options import ExportOptions, Names, PredictedColumns
+from tenfold.runtime.model import FittedModel
 from tenfold.store import model_file
 from tenfold.store.files import write_bytes
 from tenfold.store.run_folder import MODEL, RunFolder
@@ -99,7 +95,7 @@ class Model:
         if isinstance(data, Mapping) and not reading and (row := self._fitted.read_row(data)):
             return self._fitted.probabilities(row)
         _, order = classes_for(sys._getframe(1), self._fitted.target)
-        return np.concatenate([probabilities for _, probabilities in self._batches(data, reading)])[:, order]
+        return np.concatenate([each for _, each, _ in scored_batches(self._fitted, data, reading)])[:, order]
 
     def predict(self, data: Any, **reading: Any) -> Any:
         """Each row's class, by the model's decision rule.
@@ -123,7 +119,7 @@ class Model:
         >>> model.predict("example:iris")[-1]
         'virginica'
         """
-        decisions = self._fitted.rule.decide(self.predict_proba(data, **reading))
+        decisions = decisions_for(self._fitted, data, reading)
         classes, _ = classes_for(sys._getframe(1), self._fitted.target)
         labels = decisions.astype(int) if decisions.ndim == 2 else classes[decisions]
         if not hasattr(data, "iloc"):
@@ -134,22 +130,32 @@ class Model:
             return pandas.DataFrame(labels, index=data.index, columns=classes)
         return pandas.Series(labels, index=data.index, name="prediction")
 
-    def predict_table(self, data: Any, *, copy: Names = None, **reading: Any) -> pl.DataFrame:
+    @documents(PredictedColumns)
+    def predict_table(
+        self,
+        data: Any,
+        *,
+        copy: Names = None,
+        reasons: int | None = None,
+        coverage: float | None = None,
+        top: int | None = None,
+        **reading: Any,
+    ) -> pl.DataFrame:
         """The table that `tenfold predict` writes.
 
         Parameters
         ----------
         data : path, frame, array or dict
             A table in any form that `compare` takes, or one row as a dict of single values.
-        copy : str or list of str, optional
-            Columns of `data` to put first.
+        {options}
         **reading
             `encoding`, `separator`, `decimal`, `sheet` and `missing`, as for `compare`.
 
         Returns
         -------
         polars.DataFrame
-            The copied columns, `prediction`, and `p_<class>` for each class.
+            The copied columns, `prediction`, and `p_<class>` for each class. Then, if they were asked for,
+            `in_<class>`, `reason_<n>` and `contribution_<n>`. `top` with no `copy` adds `row`, from 0.
 
         Examples
         --------
@@ -158,7 +164,62 @@ class Model:
         >>> model.predict_table("example:iris", copy="species").columns[:3]
         ['species', 'prediction', 'p_setosa']
         """
-        return pl.concat(prediction_batches(self, data, copy, reading))
+        wanted = PredictedColumns(copy=copy, reasons=reasons, coverage=coverage, top=top)
+        return pl.concat(prediction_batches(self._fitted, data, wanted, reading))
+
+    def explain(self, data: Any, of: object = None, **reading: Any) -> pl.DataFrame:
+        """What each column adds to each row's log-odds: its Shapley value.
+
+        Parameters
+        ----------
+        data : path, frame, array or dict
+            A table in any form that `compare` takes, or one row as a dict of single values.
+        of : class label, optional
+            By default the positive class of two, or else each row's predicted class or likeliest label.
+        **reading
+            As for `predict`.
+
+        Returns
+        -------
+        polars.DataFrame
+            `row` (from 0), `column`, `value` (as text), `contribution` and `base`. For each row, `base`
+            and the contributions add up to the log-odds of the class.
+
+        Examples
+        --------
+        >>> import tenfold
+        >>> model = tenfold.compare("example:iris", models="lda", folds=3, jobs=1).model
+        >>> model.explain("example:iris").filter(row=0).sort("contribution")["column"][-1]
+        'petal_length'
+        """
+        return pl.concat(explanation_batches(self._fitted, data, of, reading))
+
+    def coefficients(self) -> pl.DataFrame:
+        """The coefficients of a linear model, with its intercept, in the table's own units.
+
+        They give the score before any calibration. `logistic(C=inf)` has none.
+
+        Returns
+        -------
+        polars.DataFrame
+            `class`, `term`, `coefficient` and `odds_ratio`. For `logistic(C=inf)`, `low` and `high` are the
+            odds ratio's 95% interval. A term with no weight, such as a reference level, has no row.
+
+        Raises
+        ------
+        TenfoldError
+            If the model is not linear.
+
+        Examples
+        --------
+        >>> import tenfold
+        >>> model = tenfold.compare("example:credit", models="logistic(C=inf)", folds=3, jobs=1).model
+        >>> model.coefficients()["term"][0]
+        '(intercept)'
+        """
+        from tenfold.explain.coefficients import coefficient_table
+
+        return coefficient_table(self._fitted)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of `predict`. For any-of, the share of rows whose labels are all right.
@@ -186,7 +247,7 @@ class Model:
         """
         from sklearn.metrics import accuracy_score
 
-        target, decisions = self._fitted.target, self._fitted.rule.decide(self.predict_proba(X))
+        target, decisions = self._fitted.target, decisions_for(self._fitted, X, {})
         if target.any_of and set(target.names) <= set(getattr(y, "columns", ())):
             y = y[list(target.names)]
         predicted = decisions if target.any_of else spelled_as(y, target)[decisions]
@@ -331,33 +392,6 @@ class Model:
             out, export_model(self, ExportOptions(to=to, out=out, table=table, dialect=dialect, copy=copy))
         )
 
-    def _batches(self, data: Any, reading: dict[str, Any]) -> Iterator[tuple[Table, Array]]:
-        model = self._fitted
-        reader, drift = InputReader(model.schema), Drift(model.profile)
-        source = [data] if isinstance(data, Mapping) and _is_row(data) else data
-        for table in read_batches(source, read_options(**reading)):
-            block = model.read(table, source, reader)
-            drift.add(block)
-            yield table, model.probabilities(block)
-        for message in (*reader.messages(), *(() if inspecting() else drift.messages())):
-            warnings.warn(message, TenfoldWarning, stacklevel=4)
-
-
-def _is_row(cells: Mapping[Any, Any]) -> bool:
-    """A dict of columns holds nothing but sequences. A row may have one among its other keys."""
-    return any(isinstance(cell, str | bytes) or not isinstance(cell, Iterable) for cell in cells.values())
-
-
-def prediction_batches(
-    model: Model, data: Any, copy: Names, reading: dict[str, Any]
-) -> Iterator[pl.DataFrame]:
-    target, rule = model._fitted.target, model._fitted.rule
-    for table, probabilities in model._batches(data, reading):
-        copied = [table.frame[table.find(name, "--copy")] for name in dict.fromkeys(names(copy))]
-        yield side_by_side(
-            [*copied, *prediction_columns(target, probabilities, rule.decide(probabilities))], "_input"
-        )
-
 
 def export_model(model: Model, options: ExportOptions) -> bytes:
     if options.to == "sql":
@@ -400,7 +434,17 @@ def load_model(file: str | os.PathLike[str], *, trusted: Iterable[str | type] = 
     if not path.is_dir():
         return Model(model_file.load_model(path, trusted))
     with suppress(TenfoldError):  # the run then says what is wrong, and refits the model if it can
-        return Model(model_file.load_model(path / MODEL, trusted, RunFolder(path).origin()))
+        fitted = model_file.load_model(path / MODEL, trusted, RunFolder(path).origin())
+        return Model(fitted if fitted.memory else _upgraded(fitted, RunFolder(path)))
     from tenfold.api.comparing import load_run
 
     return load_run(path, trusted=trusted).model
+
+
+def _upgraded(fitted: FittedModel, folder: RunFolder) -> FittedModel:
+    from tenfold.comparison.delivery import upgraded
+    from tenfold.comparison.run import read_run
+
+    with suppress(TenfoldError):  # it predicts even if the run's data is gone
+        return upgraded(fitted, read_run(folder))
+    return fitted

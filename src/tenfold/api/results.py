@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,11 +22,13 @@ from tenfold.store.files import write_bytes
 if TYPE_CHECKING:
     from tenfold.report.blocks import Report
 
-CURVES = {
+CURVES: dict[str, Callable[..., curves.Curve]] = {
     "roc": curves.roc,
     "precision_recall": curves.precision_recall,
     "threshold": curves.thresholds,
     "calibration": curves.calibration,
+    "gains": curves.gains,
+    "net_benefit": curves.net_benefit,
 }
 METRIC_SCHEMA: dict[str, Any] = {
     **dict.fromkeys(("model", "metric", "class"), pl.String),
@@ -77,6 +79,9 @@ class Summarized:
     def _warnings(self) -> list[str]:
         return [finding["message"] for finding in self._summary.get("findings", ())]
 
+    def _unmet(self) -> list[dict[str, Any]]:
+        return [each for each in self._summary.get("requirements", ()) if not each["met"]]
+
     def _text(self) -> str:
         return report_text(self._page())
 
@@ -96,6 +101,7 @@ class Scored(WithFindings):
 
     _outcomes: Mapping[str, Outcomes]
     _weights: Array | None
+    _units: Array | None  # rows that are not independent share one
     _class_names: Sequence[str]
     _default_model: str
 
@@ -172,7 +178,7 @@ class Scored(WithFindings):
 
         Parameters
         ----------
-        kind : {"roc", "precision_recall", "threshold", "calibration"}
+        kind : {"roc", "precision_recall", "threshold", "calibration", "gains", "net_benefit"}
             Which curve.
         model : str, optional
             By default the delivered model of a comparison, or the first of an evaluation.
@@ -196,7 +202,9 @@ class Scored(WithFindings):
             raise TenfoldError(f'There is no curve "{kind}". {suggestion(str(kind), CURVES)}')
         name = self._named(model)
         outcomes = self._outcomes[name]
-        if lack := (conditions.probabilities if kind == "calibration" else conditions.ranking)(outcomes):
+        if lack := (
+            conditions.probabilities if kind in ("calibration", "net_benefit") else conditions.ranking
+        )(outcomes):
             raise TenfoldError(f'The {kind} curve {lack}, and "{name}" has none.')
         if kind == "roc" and outcomes.folds is not None and np.bincount(outcomes.folds).max() == 1:
             raise TenfoldError(
@@ -210,7 +218,7 @@ class Scored(WithFindings):
         return pl.concat(self._points(kind, outcomes, code) for code in codes)
 
     def _points(self, kind: str, outcomes: Outcomes, of: int) -> pl.DataFrame:
-        points = CURVES[kind](outcomes, self._weights, of)
+        points = CURVES[kind](outcomes, self._weights, of, *[self._units] * (kind == "net_benefit"))
         if kind == "precision_recall":
             points["break_even"] = curves.at_break_even(outcomes, self._weights, of)
         frame = pl.DataFrame(points).fill_nan(None)

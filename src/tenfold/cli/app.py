@@ -22,7 +22,7 @@ from tenfold._version import __version__
 from tenfold.cli.commands import COMMANDS
 from tenfold.cli.output import fail, warn
 from tenfold.errors import TenfoldError, TenfoldWarning
-from tenfold.options import kinds, names
+from tenfold.options import COMMA_SEPARATED, names
 
 
 def _hide_types(parameters: list[Any]) -> list[Any]:
@@ -151,7 +151,7 @@ def _type(option: Option) -> Any:
 
 def _is_list(option: Option) -> bool:
     """Such an option may be comma-separated, repeated, or both."""
-    return option.parse in (names, kinds)
+    return option.parse in COMMA_SEPARATED
 
 
 def _value(option: Option, typed: Any) -> Any:

@@ -5,8 +5,9 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import tenfold
-from tenfold.cli.output import show, tell, warn, write_rows
+from tenfold.cli.output import print_json, show, tell, warn, write_rows
 from tenfold.options import (
+    CheckOptions,
     CompareOptions,
     DistributionOptions,
     EvaluateOptions,
@@ -15,6 +16,7 @@ from tenfold.options import (
     JsonOutput,
     ModelPair,
     PageOutput,
+    PredictedColumns,
     PredictOptions,
     RankOptions,
     Reading,
@@ -60,16 +62,29 @@ def report(options: ReportOptions) -> None:
     print(printable(str(written)))
 
 
-def predict(stored: StoredModel, options: PredictOptions, reading: Reading) -> None:
+def predict(stored: StoredModel, options: PredictOptions, wanted: PredictedColumns, reading: Reading) -> None:
     """Predict the class of each row of a table."""
-    from tenfold.api.model import prediction_batches
+    from tenfold.api.predicting import prediction_batches
     from tenfold.store.run_folder import RunFolder
     from tenfold.store.spreadsheet import check_destination
 
     check_destination(options.out, [Path(options.data), stored.model, *RunFolder(stored.model).own_files()])
     model = tenfold.load_model(stored.model, trusted=stored.trust)
     model = model.with_rule(cost=options.cost, threshold=options.threshold)
-    write_rows(prediction_batches(model, options.data, options.copy, reading.values()), options.out)
+    write_rows(prediction_batches(model._fitted, options.data, wanted, reading.values()), options.out)
+    if wanted.coverage is not None:
+        tell(
+            f"The sets hold the true class for about {wanted.coverage * 100:g}% of rows like those of "
+            "training. That is over all rows: a rare class or a subgroup may be covered less, and drift "
+            "voids it. A set can be empty."
+        )
+    if wanted.top is not None and not wanted.copy:
+        tell("`row` counts the rows of data from 0. To name them by a column, add `--copy COL`.")
+
+
+def check(options: CheckOptions, page: PageOutput, output: JsonOutput) -> None:
+    """Is a model still right for these rows? They need no labels."""
+    show(lambda: tenfold.check(**options.values()), output.json, page.html)
 
 
 def export(stored: StoredModel, options: ExportOptions) -> None:
@@ -89,7 +104,7 @@ def export(stored: StoredModel, options: ExportOptions) -> None:
 
 
 def predictions(stored: StoredRun, output: TableOutput) -> None:
-    """Write every model's held-out predictions from a run."""
+    """Write every model's held-out predictions from a run. Rows count from 0."""
     from tenfold.api.comparing import held_out_tables
     from tenfold.store.run_folder import RunFolder
     from tenfold.store.spreadsheet import check_destination
@@ -124,8 +139,13 @@ def simulate(
     show(lambda: simulating.simulate(distribution, options), output.json, page.html)
 
 
-def describe(stored: StoredModel) -> None:
+def describe(stored: StoredModel, output: JsonOutput) -> None:
     """Print the rules, trees and weights of a run's readable models, or of a model file."""
+    if output.json:
+        from tenfold.explain.coefficients import whole_model
+
+        print_json(whole_model(tenfold.load_model(stored.model, trusted=stored.trust)._fitted))
+        return
     load = tenfold.load_run if stored.model.is_dir() else tenfold.load_model
     print(load(stored.model, trusted=stored.trust).describe())
 
@@ -142,6 +162,7 @@ COMMANDS = (
     inspect,
     report,
     predict,
+    check,
     export,
     predictions,
     evaluate,

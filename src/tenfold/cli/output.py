@@ -37,11 +37,26 @@ def show(job: Callable[[], "Summarized"], as_json: bool, html: Path | None = Non
         tell(f"Wrote {write_page(html, result._page())}")
     warn(result._warnings()[len(told) :])
     if as_json:
-        print(json.dumps(result.summary, indent=1, allow_nan=False))
-        return
-    if result._warnings():
-        print(file=sys.stderr, flush=True)
-    print(result._text())
+        print_json(result.summary)
+    else:
+        if result._warnings():
+            print(file=sys.stderr, flush=True)
+        print(result._text())
+    if unmet := result._unmet():
+        sys.stdout.flush()
+        for each in unmet:
+            tell(_unmet_message(each))
+        raise SystemExit(1)
+
+
+def _unmet_message(judgement: dict[str, Any]) -> str:
+    value, of = judgement["value"], f' by "{judgement["model"]}"' if "model" in judgement else ""
+    found = "undefined" if value is None else "false" if value is False else f"{value:.6g}"
+    return f"Requirement not met{of}: {judgement['requirement']}. It is {found}."
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, indent=1, allow_nan=False))
 
 
 def write_rows(batches: Iterable[Any], out: Path | None) -> None:

@@ -7,18 +7,22 @@ from functools import partial
 
 import numpy as np
 
+from tenfold.arrays import to_json
 from tenfold.comparison.held_out import HeldOut
 from tenfold.comparison.leaderboard import Standings
 from tenfold.comparison.run import Run, rare_levels
 from tenfold.comparison.setup import Setup, make_schema
 from tenfold.comparison.summary import Explanations
 from tenfold.errors import TenfoldError, TenfoldWarning
-from tenfold.explain.description import describe, describe_members
+from tenfold.explain.description import describe_members, separation_findings
+from tenfold.explain.equation import equation_json
 from tenfold.explain.importance import ImportanceJobs
 from tenfold.explain.learning_curves import LearningCurveJobs
+from tenfold.explain.reasons import make_background, used_columns
 from tenfold.learners.candidate import OWN, Candidate
 from tenfold.monitoring.drift import profile_of
 from tenfold.runtime.frame_adapter import FrameAdapter
+from tenfold.runtime.memory import Memory, decision_counts, score_counts, set_thresholds
 from tenfold.runtime.model import FittedModel, Program
 from tenfold.runtime.schema import FeatureBlock, InputSchema
 from tenfold.runtime.scores import Link
@@ -35,6 +39,8 @@ from tenfold.validation.splits import SplitPlan
 # A rule of thumb: a slower model is not fitted again only so that it can be printed.
 MOST_DESCRIBED_SECONDS = 5
 CHECKED_ROWS = 200
+DESCRIBED_ROWS = 2000  # on which terms are ranked
+BACKGROUND_SOURCE_ROWS = 20_000
 TOLERANCE = 1e-6
 
 
@@ -70,22 +76,29 @@ def deliver(
         spec, members, scored.held, setup.objective, scored.outcomes, setup.schema, block, setup.frame_adapter
     )
 
-    def descriptions(schema: InputSchema) -> dict[str, list[str]]:
-        found = {
-            name: describe([fitted], [1], schema, setup.task.target)
-            for name, job in described.items()
-            if (fitted := fits[job].fitted)
-        }
-        if spec.split_shares and spec.blend is None:
-            found |= describe_members(members, schema, setup.task.target)
-        return {name: lines for name, lines in found.items() if lines}
-
-    plain = descriptions(setup.schema)
-    rare = rare_levels(setup.task) if plain else {}
-    redacted = descriptions(_redacted(setup.schema, rare)) if rare else plain
-    return model, Explanations(
-        importance.result(fits), curves.result(fits) if curves else None, plain, redacted
+    sample = _sample(block, DESCRIBED_ROWS)
+    readable = [
+        each
+        for name, job in described.items()
+        if fits[job].fitted
+        for each in members_of(standings.models[name].spec, {job: fits[job]})
+    ]
+    if spec.split_shares and spec.blend is None:
+        readable += members
+    plain = describe_members(readable, setup.schema, setup.task.target, sample)
+    redacted = plain
+    if plain and (rare := rare_levels(setup.task)):
+        redacted = describe_members(readable, _redacted(setup.schema, rare), setup.task.target, sample)
+    findings = separation_findings(
+        list({each.name: each for each in (*readable, *members)}.values()), setup.schema
     )
+    return model, Explanations(
+        importance.result(fits), curves.result(fits) if curves else None, plain, redacted, findings
+    )
+
+
+def _sample(block: FeatureBlock, rows: int) -> FeatureBlock:
+    return block.take(np.random.default_rng(0).permutation(len(block))[:rows])
 
 
 def _redacted(schema: InputSchema, rare: dict[str, set[str]]) -> InputSchema:
@@ -162,30 +175,79 @@ def assemble(
     if members and not program.estimators:
         _check_operations(program, spec, members, held.link, training)
     learners = [candidate.learner for candidate in spec.candidates]
-    curves = (
-        objective.curves(held.truth, required(outcomes.probabilities, "scores"), held.weights)
-        if held.link.odds
-        else []
-    )
+    sample = _sample(training, DESCRIBED_ROWS)
     return FittedModel(
         spec.name,
         objective.target,
         schema,
         program,
         spec.rule,
-        partial(dict, describe_members(members, schema, objective.target)),
+        partial(dict, describe_members(members, schema, objective.target, sample)),
         embeds_rows=any(learner.embeds_rows for learner in learners),
         frame_adapter=frame_adapter if any(learner.style is None for learner in learners) else None,
-        operating_points=tuple(map(operating_points, curves)),
+        operating_points=_operating_points(held, objective, outcomes),
         profile=profile_of(training),
+        equation=partial(bytes, equation_json(members, spec.blend, schema, objective.target, sample)),
     )
+
+
+def remembering(model: FittedModel, run: Run, training: FeatureBlock) -> FittedModel:
+    """With what reasons, sets of classes and `check` need to know of the run."""
+    held, objective, summary = run.held, run.objective, run.summary
+    target, probabilities = (
+        objective.target,
+        required(run.outcomes[model.name].probabilities, "probabilities"),
+    )
+    rows = len(np.unique(held.rows))
+    once = rows / len(held.rows)  # repeats add no evidence
+    thresholds = []
+    if not target.any_of:
+        thresholds = set_thresholds(probabilities[np.arange(len(held.rows)), held.truth], held.weights, rows)
+    decisions = model.rule.decide(probabilities, held.amounts)
+    memory = Memory(
+        background=make_background(_sample(training, BACKGROUND_SOURCE_ROWS), len(used_columns(model))),
+        set_thresholds=thresholds,
+        metric=objective.metric_name,
+        beta=objective.beta,
+        costs=objective.pricing.to_json() if objective.pricing else None,
+        promised={name: to_json(each) for name, each in summary.verdict.estimates.items()},
+        scores=(score_counts(probabilities, target.positive) * once).tolist(),
+        decisions=(decision_counts(decisions, len(target.classes)) * once).tolist(),
+        importance=[each.name for each in summary.importance.columns] if summary.importance else [],
+        roles={role: name for name, role in held.task.excluded.items() if role in ("weight", "group")},
+    )
+    return replace(model, memory=memory)
+
+
+def training_block(run: Run, model: FittedModel) -> FeatureBlock:
+    return replace(model.schema, embedding=None).encode(run.held.task.frame)
+
+
+def upgraded(model: FittedModel, run: Run) -> FittedModel:
+    """A model of format 1 gets from its run what its file lacks."""
+    if model.memory is not None:
+        return model
+    training, points = (
+        training_block(run, model),
+        _operating_points(run.held, run.objective, run.outcomes[model.name]),
+    )
+    return remembering(replace(model, profile=profile_of(training), operating_points=points), run, training)
+
+
+def _operating_points(
+    held: HeldOut, objective: Objective, outcomes: Outcomes
+) -> tuple[dict[str, list[float]], ...]:
+    if not held.link.odds:
+        return ()
+    probabilities = required(outcomes.probabilities, "scores")
+    return tuple(map(operating_points, objective.curves(held.truth, probabilities, held.weights)))
 
 
 def _check_operations(
     program: Program, spec: ModelSpec, members: list[Member], link: Link, block: FeatureBlock
 ) -> None:
     """The verdict describes the estimators, so the operations that are delivered must agree with them."""
-    rows = block.take(np.random.default_rng(0).permutation(len(block))[:CHECKED_ROWS])
+    rows = _sample(block, CHECKED_ROWS)
     expected = spec.probabilities([member.scores(rows, link) for member in members], link)
     gap = np.abs(program.run(rows) - expected).max()
     if not gap <= TOLERANCE:
@@ -197,7 +259,7 @@ def _check_operations(
 
 def model_of_run(folder: RunFolder, run: Run, trusted: Iterable[str | type]) -> FittedModel:
     try:
-        return load_model(folder.path / MODEL, trusted, folder.origin())
+        return upgraded(load_model(folder.path / MODEL, trusted, folder.origin()), run)
     except TenfoldError as error:
         if "embed" in run.summary.arguments or any(each.kind == OWN for each in run.spec.candidates):
             raise  # the folder holds neither the encoder nor the estimator
@@ -209,7 +271,7 @@ def model_of_run(folder: RunFolder, run: Run, trusted: Iterable[str | type]) -> 
     block = schema.encode(task.frame)
     problem = make_problem(task, block, run.summary.seed)
     fits = dict(InProcess(problem).run(final_jobs(run.spec, run.held.plan)))
-    return assemble(
+    model = assemble(
         run.spec,
         members_of(run.spec, fits),
         run.held,
@@ -218,3 +280,4 @@ def model_of_run(folder: RunFolder, run: Run, trusted: Iterable[str | type]) -> 
         schema,
         block,
     )
+    return remembering(model, run, block)

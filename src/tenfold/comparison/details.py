@@ -1,5 +1,6 @@
 """What the page shows of a run beyond its summary. Each part is computed when it is first asked for."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,15 +13,24 @@ from tenfold.comparison.run import Run
 from tenfold.comparison.summary import LeaderboardRow
 from tenfold.data.profile import ColumnProfile, column_profiles
 from tenfold.data.table import cells_of
+from tenfold.explain.effects import Effect, find_effect, spread_rows
+from tenfold.explain.hybrids import Hybrids, typed_rows
 from tenfold.explain.performance import MOST_CLASSES_WITH_CURVES, at_level, slider, view
-from tenfold.inference.bootstrap import Z
+from tenfold.explain.reasons import find_reasons, used_columns
 from tenfold.inference.intervals import Estimate, effective_rows, widened_interval
 from tenfold.learners.catalog import BASELINE
+from tenfold.runtime.memory import leading_scores
+from tenfold.runtime.model import FittedModel, label_column
+from tenfold.scoring.arithmetic import Z
 from tenfold.scoring.metrics import METRICS, Scorer
+from tenfold.scoring.outcomes import required
 
 # Rules of thumb that keep the page small and quick to make.
 LEADERS = 3  # the models whose curves are drawn
 MOST_MISTAKES = 10
+MOST_EFFECTS = 6
+MOST_REASONS = 5
+MOST_EXPLAINED = 200  # columns
 MOST_SHOWN_COLUMNS = 12
 MOST_PROFILES = 100
 PROFILED_CELLS = 1_000_000
@@ -36,13 +46,26 @@ class Mistake:
     cells: dict[str, str | None]
 
 
+@dataclass(frozen=True)
+class Example:
+    row: int  # in the source, from 1
+    of: str  # the class that is explained
+    probability: float
+    reasons: list[tuple[str, float]]  # with their contributions, the strongest first
+
+
 class RunDetails:
     """Without `show_rows`, no row's cells and no rare value's name are given."""
 
-    def __init__(self, run: Run, show_rows: bool = False) -> None:
-        self.run, self.show_rows = run, show_rows
+    def __init__(self, run: Run, load: Callable[[], FittedModel | None], show_rows: bool = False) -> None:
+        self.run, self._load, self.show_rows = run, load, show_rows
         self.delivered = run.outcomes[run.summary.verdict.delivered]
         self.descriptions = run.summary.descriptions if show_rows else run.redacted_descriptions
+
+    @cached_property
+    def model(self) -> FittedModel | None:
+        """None if a stored one cannot be opened."""
+        return self._load()
 
     @property
     def repeats_rows(self) -> bool:
@@ -81,12 +104,12 @@ class RunDetails:
     @cached_property
     def views(self) -> list[dict[str, Any]]:
         """One view of the classes, or for a hierarchy one for each level, top first."""
-        target, weights = self.run.objective.target, self.run.held.weights
+        target, weights, units = self.run.objective.target, self.run.held.weights, self.run.held.sample.units
         rivals = [name for name in self.run.outcomes if name != BASELINE]
         leaders = list(dict.fromkeys([self.run.summary.verdict.delivered, *rivals]))[:LEADERS]
         models = {name: self.run.outcomes[name] for name in leaders}
         if not target.paths:
-            return [{"level": None} | view(models, weights, target.names)]
+            return [{"level": None} | view(models, weights, target.names, units=units)]
         most = min(2 * MOST_CLASSES_WITH_CURVES // len(target.columns), MOST_CLASSES_WITH_CURVES)
         views = []
         for depth, level in enumerate(target.columns[:-1], 1):
@@ -100,6 +123,15 @@ class RunDetails:
                 views.append({"level": level} | view(coarse, weights, names, most))
         return [*views, {"level": target.columns[-1]} | view(models, weights, target.names, most)]
 
+    @cached_property
+    def test_view(self) -> dict[str, Any] | None:
+        if (test := self.run.test) is None:
+            return None
+        names = (*self.run.objective.target.names, "(a new class)")[: test.outcomes.classes]
+        return {"level": None} | view(
+            {self.run.spec.name: test.outcomes}, test.weights, names, units=test.groups
+        )
+
     def _by_importance(self) -> list[str]:
         importance = self.run.summary.importance
         ranked = [column.name for column in importance.columns] if importance else []
@@ -107,36 +139,62 @@ class RunDetails:
         return [name for name in dict.fromkeys([*ranked, *features]) if name in features]
 
     def mistakes(self) -> list[Mistake]:
-        """The mistakes in which the recorded answer was given the least probability, each row once."""
-        held, names = self.run.held, self.run.objective.target.names
-        outcomes = self.delivered
-        truth, probabilities, decisions = outcomes.truth, outcomes.probabilities, outcomes.decisions
-        assert probabilities is not None and decisions is not None
-        if outcomes.any_of:
-            wrong, labels = np.nonzero(truth != decisions)
-            given = np.where(
-                truth[wrong, labels], probabilities[wrong, labels], 1 - probabilities[wrong, labels]
-            )
-        else:
-            wrong = np.flatnonzero(truth != decisions)
-            given = probabilities[wrong, truth[wrong]]
-        order = np.argsort(given, kind="stable")
-        firsts = np.sort(np.unique(held.rows[wrong[order]], return_index=True)[1])
+        task, found = self.run.held.task, wrong_rows(self.run).head(MOST_MISTAKES)
         shown = self._by_importance()[:MOST_SHOWN_COLUMNS] if self.show_rows else []
-        found = []
-        for pick in order[firsts[:MOST_MISTAKES]]:
-            at = wrong[pick]
-            row = int(held.rows[at])
-            if outcomes.any_of:
-                both = [f"not {names[labels[pick]]}", names[labels[pick]]]
-                recorded, predicted = both[::-1] if truth[at, labels[pick]] else both
-            else:
-                recorded, predicted = names[truth[at]], names[decisions[at]]
-            cells = {name: cells_of(held.task.frame, name).slice(row, 1).cast(pl.String)[0] for name in shown}
-            found.append(
-                Mistake(int(held.task.rows[row]) + 1, recorded, predicted, float(given[pick]), cells)
+        return [
+            Mistake(
+                int(task.rows[row]) + 1,
+                str(recorded),
+                str(predicted),
+                probability,
+                {name: cells_of(task.frame, name).slice(row, 1).cast(pl.String)[0] for name in shown},
             )
-        return found
+            for row, recorded, predicted, probability in found.iter_rows()
+        ]
+
+    def effects(self) -> list[Effect]:
+        """Of the columns that clearly matter."""
+        importance = self.run.summary.importance
+        clear = [each.name for each in (importance.columns if importance else ()) if each.low > 0]
+        return [] if self.model is None else effects_of(self.run, self.model, clear[:MOST_EFFECTS])
+
+    def examples(self) -> list[Example]:
+        """The reasons of a row with a high score, of one in doubt, and of one with a low score."""
+        held, target, model = self.run.held, self.run.objective.target, self.model
+        if (
+            model is None
+            or model.memory is None
+            or not self.run.spec.candidates
+            or len(used_columns(model)) > MOST_EXPLAINED
+        ):
+            return []
+        scores = leading_scores(required(self.delivered.probabilities, "probabilities"), target.positive)
+        ends = np.quantile(scores, [0.98, 0.02])
+        rows = np.array(
+            list(
+                dict.fromkeys(
+                    held.rows[np.abs(scores - at).argmin()] for at in (ends[0], ends.mean(), ends[1])
+                )
+            )
+        )
+        frame = typed_rows(model, held.task.frame, rows)
+        probabilities = Hybrids(model, frame).own_probabilities()
+        classes = (
+            probabilities.argmax(axis=1) if target.positive is None else np.full(len(rows), target.positive)
+        )
+        reasons, examples = find_reasons(model, frame, classes), []
+        for at, (row, code) in enumerate(zip(rows, classes, strict=True)):
+            cells = reasons.values.row(at)
+            strongest = np.argsort(-np.abs(reasons.contributions[at]), kind="stable")[:MOST_REASONS]
+            pushes = [
+                (reasons.values.columns[place] + f" = {cells[place] or '(missing)'}" * self.show_rows, size)
+                for place in strongest
+                if (size := float(reasons.contributions[at, place]))
+            ]
+            examples.append(
+                Example(int(held.task.rows[row]) + 1, target.names[code], probabilities[at, code], pushes)
+            )
+        return examples
 
     def columns(self) -> list[ColumnProfile]:
         """Every feature, most important first. Only the first have a distribution."""
@@ -148,3 +206,37 @@ class RunDetails:
         return column_profiles(task.frame, columns[:most], task.truth, len(task.target.classes)) + [
             ColumnProfile(column.name, column.kind, gaps[column.name]) for column in columns[most:]
         ]
+
+
+def wrong_rows(run: Run) -> pl.DataFrame:
+    """The delivered model's held-out mistakes, each row once, with the least probable truth first.
+
+    `row` is a position in the task.
+    """
+    outcomes, target = run.outcomes[run.spec.name], run.objective.target
+    truth, probabilities, decisions = outcomes.truth, outcomes.probabilities, outcomes.decisions
+    assert probabilities is not None and decisions is not None
+    if target.any_of:
+        wrong, labels = np.nonzero(truth != decisions)
+        has = truth[wrong, labels]
+        given = np.where(has, probabilities[wrong, labels], 1 - probabilities[wrong, labels])
+        answers = pl.Series([answer for name in target.names for answer in (f"not {name}", name)])
+        recorded, predicted = answers.gather(2 * labels + has), answers.gather(2 * labels + ~has)
+    else:
+        wrong = np.flatnonzero(truth != decisions)
+        given = probabilities[wrong, truth[wrong]]
+        recorded, predicted = (label_column("", target, each[wrong]) for each in (truth, decisions))
+    table = pl.DataFrame(
+        {"row": run.held.rows[wrong], "truth": recorded, "prediction": predicted, "probability": given}
+    )
+    return table.sort("probability", maintain_order=True).unique("row", keep="first", maintain_order=True)
+
+
+def effects_of(run: Run, model: FittedModel, names: Sequence[str]) -> list[Effect]:
+    held, places = run.held, {column.name: at for at, column in enumerate(model.schema.columns)}
+    probabilities = required(run.outcomes[run.spec.name].probabilities, "probabilities")
+    scores = leading_scores(probabilities, model.target.positive)
+    if model.target.positive is None:
+        scores = scores + probabilities.argmax(axis=1)  # so that each class gets its share of the rows
+    rows = spread_rows(held.rows, scores, held.weights)
+    return [effect for name in names if (effect := find_effect(model, held.task.frame, rows, places[name]))]

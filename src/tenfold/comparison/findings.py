@@ -8,11 +8,14 @@ from tenfold.comparison.held_out import FEWEST_GROUPS
 from tenfold.comparison.leaderboard import ScoredModel, Standings
 from tenfold.comparison.setup import Setup, folds_wanted
 from tenfold.comparison.verdict import Verdict
+from tenfold.data.task import Task
 from tenfold.errors import counted, listing
 from tenfold.findings.checks import table_findings
 from tenfold.findings.finding import Finding, option_text
+from tenfold.inference.sample_size import rows_needed
 from tenfold.learners.catalog import BASELINE
 from tenfold.scoring.outcomes import required
+from tenfold.training.objective import Objective
 
 # Rules of thumb: overfitting is reported when held-out error exceeds training error by both of these.
 LEAST_GAP = 0.1
@@ -36,7 +39,7 @@ def before_fitting(setup: Setup) -> Iterator[Finding]:
         yield from setup.test.findings
 
 
-def after_fitting(standings: Standings, verdict: Verdict) -> Iterator[Finding]:
+def after_fitting(standings: Standings, verdict: Verdict, objective: Objective) -> Iterator[Finding]:
     trials, models = standings.race.trials, standings.models
     for trial in trials:
         name = trial.candidate.name
@@ -46,7 +49,14 @@ def after_fitting(standings: Standings, verdict: Verdict) -> Iterator[Finding]:
         for warning in list(dict.fromkeys(warnings))[:2]:
             yield Finding("model_warning", None, f"{name}: {warning}")
     yield from _overfitting(models, verdict)
-    held = standings.best.held
+    held, delivered = standings.best.held, models[verdict.delivered]
+    yield from _few_events(held.task, verdict)
+    if objective.threshold and objective.threshold.goal == "precision":
+        curves = objective.curves(
+            held.truth, required(delivered.outcomes.probabilities, "scores"), held.weights
+        )
+        if fault := objective.threshold.shortfall(curves):
+            yield Finding("unreached_goal", None, f"{fault} The threshold gives that instead.")
     if held.task.times is not None and held.groups is None and held.sample.size > FEWEST_GROUPS:
         times = counted(len(np.unique(held.task.times[held.rows])), "period")
         message = f"The held-out rows come from {times}, so the intervals allow for chance in those rows"
@@ -62,6 +72,26 @@ def after_fitting(standings: Standings, verdict: Verdict) -> Iterator[Finding]:
             None,
             "There is no evidence that any model beats guessing. Either these columns say little about the "
             "class, or there are too few rows to show it. Do not rely on the saved model.",
+        )
+
+
+def _few_events(task: Task, verdict: Verdict) -> Iterator[Finding]:
+    """By Riley's criteria, at the strength that the model showed on held-out rows."""
+    loss, positive = verdict.estimates["log_loss"].value, task.target.positive
+    if positive is None or loss is None or any(column.kind == "text" for column in task.columns):
+        return
+    rows, events = len(task.truth), int(task.class_counts.min())
+    terms = sum(len(column.levels) - 1 if column.kind == "categorical" else 1 for column in task.columns)
+    against_overfitting, in_all = rows_needed(terms, events / rows, loss)
+    if rows < against_overfitting:
+        rarer = task.target.names[int(task.class_counts.argmin())]
+        yield Finding(
+            "few_events",
+            None,
+            f'{counted(events, "row")} of "{rarer}" are few for {counted(terms, "term")} (columns and '
+            f"their levels). Riley's criteria ask for {in_all:,} rows, and there are {rows:,}. The "
+            "estimates allow for this, but the model itself may change with the sample: add rows, or "
+            "`--drop` columns.",
         )
 
 

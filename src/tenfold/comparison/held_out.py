@@ -1,6 +1,6 @@
 """The held-out predictions of all splits, and the calibrators, blend and thresholds cross-fitted on them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -51,6 +51,10 @@ class HeldOut:
         return None if self.task.weights is None else self.task.weights[self.rows]
 
     @cached_property
+    def amounts(self) -> Array | None:
+        return None if self.task.amounts is None else self.task.amounts[self.rows]
+
+    @cached_property
     def groups(self) -> Array | None:
         """In time order, neighbouring rows are alike, so periods count as groups if there are enough."""
         task = self.task
@@ -82,7 +86,7 @@ class HeldOut:
         return np.arange(len(self.rows))
 
     def outcomes(self, objective: Objective, probabilities: Array, decisions: Array) -> Outcomes:
-        return objective.outcomes(self.truth, probabilities, decisions, self.splits)
+        return objective.outcomes(self.truth, probabilities, decisions, self.splits, self.amounts)
 
     def cross_fitting(self) -> Iterator[tuple[Array, Array]]:
         """Pairs of predictions to learn from, and predictions to apply that to."""
@@ -113,7 +117,7 @@ class PostProcessing:
 
 
 def cross_fit(
-    raw: list[Array], held: HeldOut, calibrate: bool, blend: bool
+    raw: list[Array], held: HeldOut, calibrate: Sequence[bool], blend: bool
 ) -> tuple[list[Array], PostProcessing]:
     """Each candidate's probabilities and then the blend's, and the same steps learned from all rows.
 
@@ -129,18 +133,21 @@ def cross_fit(
             probabilities[rows] = link.probabilities(scores_of(at, rows))
         return _allowing_for_unseen(probabilities, np.isinf(raw[0]), held)
 
-    def calibrated(terms: Array) -> tuple[Array, list[LogPool | None]]:
+    def calibrated(terms: Array, wanted: bool) -> tuple[Array, list[LogPool | None]]:
         """Its probabilities; and its calibrator for each block, then for all rows."""
         plain = joined(lambda _, rows: terms[0, rows])
-        if calibrate:
+        if wanted:
             steps = [fit_calibrator(terms[:, among], labels) for among, labels in lessons]
             fitted = joined(lambda at, rows: _member(terms, steps[at], rows, link))
             if not _does_harm(fitted, plain, held):
                 return fitted, [*steps]
         return plain, [None] * len(lessons)
 
-    terms = [calibration_terms(scores, link) if calibrate else tempered(scores)[None] for scores in raw]
-    probabilities, calibrators = zip(*map(calibrated, terms), strict=True)
+    terms = [
+        calibration_terms(scores, link) if wanted else tempered(scores)[None]
+        for scores, wanted in zip(raw, calibrate, strict=True)
+    ]
+    probabilities, calibrators = zip(*map(calibrated, terms, calibrate), strict=True)
     final = [steps[-1] for steps in calibrators]
     if not blend:
         return [*probabilities], PostProcessing(final, None)
@@ -185,7 +192,7 @@ def cross_fit_rule(probabilities: Array, held: HeldOut, objective: Objective) ->
         weights = None if held.weights is None else held.weights[among]
         return objective.learn_rule(held.truth[among], probabilities[among], weights)
 
-    decisions = objective.rule.decide(probabilities)
+    decisions = objective.rule.decide(probabilities, held.amounts)
     if not objective.tunes:
         return decisions, objective.rule
     for learn_from, apply_to in held.cross_fitting():

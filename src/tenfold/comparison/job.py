@@ -8,16 +8,16 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from tenfold.comparison.delivery import averaged, deliver
+from tenfold.comparison.delivery import averaged, deliver, remembering
 from tenfold.comparison.findings import after_fitting, before_fitting
 from tenfold.comparison.leaderboard import Standings, rank_models
 from tenfold.comparison.race import Observer, Race
 from tenfold.comparison.run import Run, store_inputs, store_results
 from tenfold.comparison.setup import Setup
 from tenfold.comparison.summary import Explanations, RunFiles, make_summary
-from tenfold.comparison.verdict import Verdict, give_verdict, headline_metrics
+from tenfold.comparison.verdict import Verdict, give_verdict
 from tenfold.findings.finding import Finding
-from tenfold.monitoring.test_set import score_test_set
+from tenfold.monitoring.test_set import predict_test_set, score_test_set
 from tenfold.runtime.model import FittedModel
 from tenfold.store.model_file import Unsavable, save_model
 from tenfold.store.run_folder import MODEL, REPORT, RunFolder, origin_of
@@ -44,14 +44,17 @@ def run_comparison(setup: Setup, observer: Observer, arguments: dict[str, Any]) 
         verdict, spec, model, explanations = _judge_and_deliver(
             setup, standings, executor, observer, Limit(options.started + seconds)
         )
-        findings = [*findings, *after_fitting(standings, verdict)]
         executor.close()
-        if setup.test is not None:
-            scores = score_test_set(setup.test, model, objective, headline_metrics(objective), options.seed)
-            verdict = replace(verdict, test=scores)
+        findings = [*findings, *after_fitting(standings, verdict, objective), *explanations.findings]
+        tested = predict_test_set(setup.test, model, objective) if setup.test else None
+        if setup.test and tested:
+            verdict = replace(
+                verdict, test=score_test_set(setup.test, tested, objective, setup.reported, options.seed)
+            )
         summary = make_summary(setup, standings, verdict, explanations, findings, arguments)
         held, redacted = standings.best.held, explanations.redacted_descriptions
-        run = Run(held, objective, standings.outcomes, spec, summary, redacted)
+        run = Run(held, objective, standings.outcomes, spec, summary, redacted, tested)
+        model = remembering(model, run, setup.problem.rows.block)
         if folder is not None:
             observer.working("Saving")
             run = _store(folder, run, model)

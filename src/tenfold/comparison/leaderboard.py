@@ -136,7 +136,7 @@ def _dropped(setup: Setup, trials: list[Trial]) -> dict[str, ScoredModel]:
 
 def _score_models(setup: Setup, trials: list[Trial], held: HeldOut, blend: bool) -> list[ScoredModel]:
     """The baseline, each trial's candidate, and the blend."""
-    objective, calibrate = setup.objective, setup.options.calibrate
+    objective, calibrate = setup.objective, [setup.calibrates(trial.candidate) for trial in trials]
     rule = objective.rule
     specs = [ModelSpec(BASELINE, rule)]
     probabilities = [np.tile(held.task.class_shares, (len(held.rows), 1))]
@@ -180,6 +180,7 @@ class _TrainingSample:
         rows = np.concatenate([split.sampled_rows(len(task.truth)) for split in splits])
         self.held, self.truth = held, task.truth[rows]
         self.weights = None if task.weights is None else task.weights[rows]
+        self.amounts = None if task.amounts is None else task.amounts[rows]
         self.scores = {
             trial.candidate.name: np.concatenate(
                 [trial.fits[split].scores[len(split.test) :] for split in splits]
@@ -197,7 +198,7 @@ class _TrainingSample:
         if spec.candidates:
             raw = [self.scores[candidate.name] for candidate in spec.candidates]
             probabilities = spec.probabilities(raw, held.link)
-        decisions = spec.rule.decide(probabilities)
+        decisions = spec.rule.decide(probabilities, self.amounts)
         wrong = (decisions != self.truth).reshape(len(decisions), -1).mean(axis=1)
         training = float(np.average(wrong, weights=self.weights))
         if held.plan.scheme != "bootstrap" or outcomes.any_of:

@@ -8,7 +8,9 @@ from functools import cache, partial
 from statistics import median
 
 import numpy as np
+import polars as pl
 
+from tenfold.data.table import Table
 from tenfold.data.target import Target
 from tenfold.data.task import Task
 from tenfold.errors import TenfoldError, listing, suggestion
@@ -118,6 +120,7 @@ def make_lineup(
         default += f", {FOR_LONG if training_rows >= LONG_ROWS else FOR_SHORT}"
     copies = splits if options.final == "average" else 1  # of each member in the delivered model
     steps, findings = _deployable_steps(options, len(block.columns), copies)
+    steps = replace(steps, monotone=_directions(options.monotone, target, block))
     allowed: float = SECONDS_ALLOWED[options.effort] if models is None else SECONDS_ALLOWED_IF_NAMED
     shape = cache(partial(_shape, block, training_rows, target, steps))
     heads = len(target.classes) if target.any_of else 1
@@ -145,6 +148,11 @@ def make_lineup(
         for name, expected in seconds.items()
         if expected > (SECONDS_ALLOWED_IF_NAMED if name == options.deliver else allowed)
     } | unexported
+    skipped |= {
+        each.name: "unable to keep --monotone"
+        for each in fitted
+        if steps.monotone and not each.learner.monotone
+    }
     blend = any(candidate.kind == BLEND for candidate in named)
     if blend and len(fitted) < 2:
         raise TenfoldError("blend mixes the other models. Name at least two more in --models.")
@@ -153,6 +161,28 @@ def make_lineup(
         raise TenfoldError(f"No model can run on this table. {name} is {reason}.")
     running = tuple(each for each in fitted if each.name not in skipped)
     return Lineup(running, skipped, blend, seconds, (*findings, *_pooled_levels(running, block)))
+
+
+def _directions(asked: dict[str, str], target: Target, block: FeatureBlock) -> tuple[tuple[str, int], ...]:
+    """Of `--monotone`, towards the second class."""
+    if asked and (target.positive is None or target.paths):
+        raise TenfoldError(
+            "--monotone speaks of the positive class, so it needs a --target of two classes. Leave it out."
+        )
+    features = Table("The model", pl.DataFrame({column.name: [] for column in block.columns}))
+    kinds, signs = {column.name: column.kind for column in block.columns}, {}
+    for typed, direction in asked.items():
+        if (name := features.match(typed)) is None:
+            raise TenfoldError(
+                f'--monotone names "{typed}", which is not a feature. {suggestion(typed, kinds)}'
+            )
+        if kinds[name] not in ("continuous", "ordinal", "binary"):
+            raise TenfoldError(
+                f'--monotone needs a number or an ordered column, and "{name}" is {kinds[name]}. '
+                f"If its levels have an order, give that with `--order {name}=low,middle,high`."
+            )
+        signs[name] = 1 if (direction == "up") == (target.positive == 1) else -1
+    return tuple(sorted(signs.items()))
 
 
 def _duration(seconds: float) -> str:

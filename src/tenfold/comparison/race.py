@@ -230,7 +230,7 @@ class Race:
     def _calibrated(self, trial: Trial, held: HeldOut) -> Array:
         """On the rows so far, which flatters every candidate alike."""
         scores, calibrator = trial.held_out_scores(held), None
-        if self.setup.options.calibrate:
+        if self.setup.calibrates(trial.candidate):
             among, labels = held.calibration_set(held.everything)
             calibrator = fit_calibrator(calibration_terms(scores[among], held.link), labels)
         return calibrated(scores, calibrator, held.link)
@@ -238,7 +238,7 @@ class Race:
     def _outcomes(self, scores: Array, held: HeldOut) -> Outcomes:
         probabilities, objective = held.link.probabilities(scores), self.setup.objective
         rule = objective.learn_rule(held.truth, probabilities, held.weights)
-        return held.outcomes(objective, probabilities, rule.decide(probabilities))
+        return held.outcomes(objective, probabilities, rule.decide(probabilities, held.amounts))
 
 
 def _blend_loss(scores: list[Array], held: HeldOut) -> float:

@@ -14,7 +14,7 @@ from tenfold.data.table import Table, cells_of
 from tenfold.errors import TenfoldError, counted, listing, suggestion
 from tenfold.inference.paired import holm
 from tenfold.inference.ranks import Ranks
-from tenfold.scoring.metrics import Scorer, find_metric
+from tenfold.scoring.metrics import Scorer, ranking_metric
 
 MOST_MODELS = 200  # a rule of thumb: every pair is tested
 FEW_DATA_SETS = 10  # Demšar (2006) asks for more, for Friedman's approximation
@@ -149,7 +149,7 @@ def grid_of_runs(runs: Sequence[Run], names: list[str], metric: str | None) -> S
         raise TenfoldError(f"Fewer than 2 models have a score in every run. {remedy}")
     lacking = [model for model in entered if model not in models]
     notes = (f"Left out {listing(lacking)}, for lack of a score in some runs. {remedy}",) if lacking else ()
-    found = find_metric(metric, runs[0].outcomes[models[0]])
+    found = ranking_metric(metric, runs[0].outcomes[models[0]])
     scores = np.array([[scores[model] for model in models] for scores in by_run])
     return ScoreGrid(names, models, scores, found.better == "lower", found.name, notes)
 

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from tenfold.arrays import Array
@@ -15,9 +16,10 @@ from tenfold.data.profile import FEWEST_ROWS_TO_NAME
 from tenfold.data.table import cells_of
 from tenfold.data.target import Target
 from tenfold.data.task import ReadingNotes, Task
-from tenfold.scoring.outcomes import Outcomes
+from tenfold.monitoring.test_set import Predicted, new_outcomes
+from tenfold.scoring.outcomes import Outcomes, required
 from tenfold.store.files import write_json
-from tenfold.store.run_folder import DATA, RESULTS, ROWS, SPLITS, SUMMARY, RunFolder
+from tenfold.store.run_folder import DATA, RESULTS, ROWS, SPLITS, SUMMARY, TEST, RunFolder
 from tenfold.training.fit import Split
 from tenfold.training.model_spec import ModelSpec
 from tenfold.training.objective import Objective
@@ -34,6 +36,7 @@ class Run:
     spec: ModelSpec  # of the delivered model
     summary: Summary
     redacted_descriptions: dict[str, list[str]]  # the summary's, without the names of rare values
+    test: Predicted | None = None  # the delivered model's, on the test rows; the first release stored none
 
 
 def store_inputs(folder: RunFolder, task: Task, plan: SplitPlan) -> None:
@@ -46,6 +49,8 @@ def store_inputs(folder: RunFolder, task: Task, plan: SplitPlan) -> None:
     }
     folder.write_table(DATA, task.frame, notes)
     facts = {name: values for name in ROW_FACTS if (values := getattr(task, name)) is not None}
+    if task.index is not None:
+        facts["index"] = task.index.to_struct()
     folder.write_table(ROWS, pl.DataFrame(facts | {"block": plan.blocks}))
     sides = {
         side: pl.Series(
@@ -66,6 +71,8 @@ def store_results(folder: RunFolder, run: Run) -> None:
     for position, outcomes in enumerate(run.outcomes.values()):
         columns[f"probabilities_{position}"] = outcomes.probabilities
         columns[f"decisions_{position}"] = outcomes.decisions
+    if run.held.amounts is not None:  # here, since they belong to the question and not to the data
+        columns["amounts"] = run.held.amounts
     notes = {
         "models": list(run.outcomes),
         "splits": run.held.done,
@@ -74,6 +81,13 @@ def store_results(folder: RunFolder, run: Run) -> None:
         "summary": summary,
         "redacted_descriptions": run.redacted_descriptions,
     }
+    if run.test is not None:
+        tested = run.test.outcomes
+        arrays = {name: getattr(tested, name) for name in ("truth", "decisions", "row_costs")}
+        arrays |= {"weights": run.test.weights, "groups": run.test.groups}
+        arrays["probabilities"] = required(tested.probabilities, "")[:, : len(run.objective.target.classes)]
+        stored = pl.DataFrame({name: each for name, each in arrays.items() if each is not None})
+        folder.write_table(TEST, stored, summary["verdict"]["test"]["estimates"])
     folder.write_table(RESULTS, pl.DataFrame(columns), notes)
     write_json(folder.path / SUMMARY, summary)
 
@@ -83,9 +97,16 @@ def read_run(folder: RunFolder) -> Run:
     folder.manifest()
     results, notes = folder.read_table(RESULTS)
     objective = Objective.from_json(notes["question"])
-    facts = {cells.name: _array(cells) for cells in folder.read_table(ROWS)[0]}
+    facts: dict[str, Any] = {
+        cells.name: cells.struct.unnest() if cells.name == "index" else _array(cells)
+        for cells in folder.read_table(ROWS)[0]
+    }
     plan = _read_plan(folder, facts.pop("block"))
     held = HeldOut(_read_task(folder, objective.target, facts), plan, notes["splits"])
+    if "amounts" in results:
+        amounts = np.full((len(plan.blocks), len(results["amounts"][0])), np.nan)
+        amounts[held.rows] = _array(results["amounts"])
+        held = replace(held, task=replace(held.task, amounts=amounts))
     outcomes = {
         name: held.outcomes(
             objective, _array(results[f"probabilities_{at}"]), _array(results[f"decisions_{at}"])
@@ -96,7 +117,31 @@ def read_run(folder: RunFolder) -> Run:
     redacted = notes.get("redacted_descriptions")
     if redacted is None:  # the first runs of this format did not store them
         redacted = _without_rare_lines(summary.descriptions, rare_levels(held.task))
-    return Run(held, objective, outcomes, ModelSpec.from_json(notes["recipe"]), summary, redacted)
+    return Run(
+        held,
+        objective,
+        outcomes,
+        ModelSpec.from_json(notes["recipe"]),
+        summary,
+        redacted,
+        _read_test(folder, objective, notes),
+    )
+
+
+def _read_test(folder: RunFolder, objective: Objective, notes: dict[str, Any]) -> Predicted | None:
+    """None also where the file is of another result, as an interrupted run can leave it."""
+    scores = notes["summary"]["verdict"]["test"]
+    if scores is None or not (folder.path / TEST).exists():
+        return None
+    table, estimates = folder.read_table(TEST)
+    arrays = {cells.name: _array(cells) for cells in table}
+    outcomes = new_outcomes(objective, arrays["truth"], arrays["probabilities"], arrays["decisions"])
+    outcomes = replace(outcomes, row_costs=arrays.get("row_costs"))
+    return (
+        Predicted(outcomes, arrays.get("weights"), arrays.get("groups"))
+        if estimates == scores["estimates"]
+        else None
+    )
 
 
 def rare_levels(task: Task) -> dict[str, set[str]]:

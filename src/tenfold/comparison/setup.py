@@ -9,15 +9,24 @@ from typing import Any
 import numpy as np
 
 from tenfold.comparison.lineup import Lineup, deployable, make_lineup
+from tenfold.data.frames import pandas_index
 from tenfold.data.table import Table
 from tenfold.data.task import Roles, Task, make_task
 from tenfold.errors import TenfoldError
+from tenfold.inference.requirements import (
+    BEATS_BASELINE,
+    FACTS,
+    Requirement,
+    read_requirements,
+    required_metrics,
+)
+from tenfold.learners.candidate import Candidate
 from tenfold.monitoring.test_set import TestSet, read_test_set
 from tenfold.options import Options
 from tenfold.runtime.embedding import SentenceEncoder
 from tenfold.runtime.frame_adapter import FrameAdapter
 from tenfold.runtime.schema import FeatureBlock, InputSchema, take_rows
-from tenfold.scoring.metrics import BOOTSTRAP_ERRORS
+from tenfold.scoring.metrics import BOOTSTRAP_ERRORS, find_metric
 from tenfold.store.run_folder import RunFolder
 from tenfold.training.fit import Problem, make_problem
 from tenfold.training.objective import Objective
@@ -59,10 +68,19 @@ class Setup:
     ranking: str | None  # a bootstrap error that orders the leaderboard in place of the plain one
     by: tuple[str, ...]
     test: TestSet | None
+    requirements: list[Requirement]
 
     @property
     def fingerprint(self) -> str:
         return hashlib.sha256((self.data_fingerprint + self.plan.fingerprint).encode()).hexdigest()
+
+    def calibrates(self, candidate: Candidate) -> bool:
+        return self.options.calibrate and not candidate.learner.textbook
+
+    @property
+    def reported(self) -> list[str]:
+        """The metrics that the verdict estimates."""
+        return list(dict.fromkeys([*self.objective.validation_metrics, *required_metrics(self.requirements)]))
 
     @property
     def folder(self) -> RunFolder | None:
@@ -80,6 +98,11 @@ def set_up(
     ranking = next((name for name in BOOTSTRAP_ERRORS if name == str(options.metric).lower()), None)
     metric = "error" if ranking else options.metric
     objective = Objective.asked(task.target, metric, options.cost, options.threshold, options.beta)
+    objective, amounts = objective.measured(table, task.rows)
+    task = replace(task, amounts=amounts, index=pandas_index(source, task.rows))
+    requirements = requirements_of(options)
+    for name in required_metrics(requirements):
+        find_metric(name, objective.empty())
     plan = make_plan(task, options)
     _check_scheme(plan, objective, ranking, options.final)
     by = tuple(dict.fromkeys(table.find(name, "--by") for name in options.by))
@@ -101,7 +124,7 @@ def set_up(
         )
     problem = make_problem(task, block, options.seed)
     fingerprint = _data_fingerprint(task, block)
-    test_set = test and read_test_set(*test, task, schema, block)
+    test_set = test and read_test_set(*test, task, schema, block, objective, by)
     return Setup(
         options,
         task,
@@ -116,7 +139,12 @@ def set_up(
         ranking,
         by,
         test_set,
+        requirements,
     )
+
+
+def requirements_of(options: Options) -> list[Requirement]:
+    return read_requirements(options.require, [BEATS_BASELINE] if options.test is None else FACTS)
 
 
 def make_schema(task: Task, deploy: str | None, embed: str | None = None) -> InputSchema:

@@ -16,7 +16,7 @@ from tenfold.inference.intervals import UNDEFINED, Estimate
 from tenfold.inference.paired import holm, mcnemar, paired_proportion_difference
 from tenfold.learners.catalog import BASELINE
 from tenfold.options import TestOptions
-from tenfold.scoring.metrics import METRICS, Metric, Scorer, find_metric
+from tenfold.scoring.metrics import METRICS, Metric, Scorer, find_metric, ranking_metric
 
 CHANCES = ("a_better", "equivalent", "b_better")
 USUAL_ROPE = 0.01  # as Benavoli et al. (2017) use for accuracy
@@ -189,7 +189,7 @@ class _Tester:
         objective, name = self.run.objective, self.asked.metric
         outcomes = next(iter(self.run.outcomes.values()))
         if self.asked.method != "mcnemar":
-            return objective.metric if name is None else find_metric(str(name), outcomes)
+            return objective.metric if name is None else ranking_metric(str(name), outcomes)
         usual = "subset_accuracy" if outcomes.any_of else "accuracy"
         if name is None:
             name = objective.metric_name if objective.metric.right_or_wrong else usual

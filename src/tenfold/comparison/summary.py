@@ -5,24 +5,25 @@ The fields of these classes are the keys of that JSON, in order, and stored runs
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
-from tenfold.arrays import to_json
+from tenfold.arrays import Array, to_json
 from tenfold.comparison.held_out import HeldOut
 from tenfold.comparison.leaderboard import ScoredModel, Standings
 from tenfold.comparison.race import Trial
 from tenfold.comparison.setup import Setup, fewer_folds_for_size
-from tenfold.comparison.verdict import Verdict, headline_metrics, is_tied
+from tenfold.comparison.verdict import Verdict, is_tied
 from tenfold.data.table import cells_of
 from tenfold.data.task import Task
 from tenfold.explain.importance import Importance
 from tenfold.explain.learning_curves import LearningCurves
 from tenfold.findings.finding import Finding
+from tenfold.inference.requirements import BEATS_BASELINE, NO_DRIFT, Judgement, judge
 from tenfold.inference.subgroups import Subgroup, score_subgroups
-from tenfold.learners.catalog import BLEND
+from tenfold.learners.catalog import BASELINE, BLEND
 from tenfold.runtime.decisions import Threshold
 from tenfold.scoring.metrics import METRICS, Scorer, applicable
 from tenfold.store.files import library_versions
@@ -65,6 +66,9 @@ class DecisionSummary:
     goal: Threshold | None
     learned: bool
     beta: float
+    # Where costs differ by row, `costs` are the average, and these the fixed part and each column's factors.
+    fixed_costs: dict[str, dict[str, float]] | None = None
+    cost_factors: dict[str, dict[str, dict[str, float]]] | None = None
 
 
 @dataclass(frozen=True)
@@ -116,6 +120,7 @@ class Summary:
     versions: dict[str, str]
     arguments: dict[str, Any]
     descriptions: dict[str, list[str]]
+    requirements: list[Judgement] = field(default_factory=list)
 
     @property
     def finished(self) -> list[LeaderboardRow]:
@@ -136,6 +141,7 @@ class Explanations:
     curves: LearningCurves | None
     descriptions: dict[str, list[str]]
     redacted_descriptions: dict[str, list[str]]
+    findings: list[Finding]
 
 
 def make_summary(
@@ -166,7 +172,19 @@ def make_summary(
         versions=library_versions(),
         arguments=arguments,
         descriptions=explanations.descriptions,
+        requirements=_requirements(setup, verdict),
     )
+
+
+def _requirements(setup: Setup, verdict: Verdict) -> list[Judgement]:
+    """Of the delivered model, on the test rows if there are any."""
+    beats = (
+        verdict.test.beats_baseline
+        if verdict.test
+        else verdict.beats_baseline and verdict.delivered != BASELINE
+    )
+    facts = {BEATS_BASELINE: beats, NO_DRIFT: setup.test.steady if setup.test else None}
+    return judge(setup.requirements, (verdict.test or verdict).estimates, facts)
 
 
 def number(value: Any) -> float | None:
@@ -206,10 +224,19 @@ def _validation(setup: Setup, held: HeldOut) -> ValidationSummary:
 
 def _decision(setup: Setup, delivered: ScoredModel) -> DecisionSummary:
     objective, rule, names = setup.objective, delivered.spec.rule, setup.task.target.names
-    costs = [] if objective.costs is None else objective.costs.tolist()
+    by_row = objective.row_costs
+
+    def named(costs: Array) -> dict[str, dict[str, float]]:
+        return {
+            true: dict(zip(names, row, strict=True)) for true, row in zip(names, costs.tolist(), strict=True)
+        }
+
     return DecisionSummary(
-        costs={true: dict(zip(names, row, strict=True)) for true, row in zip(names, costs, strict=False)}
-        or None,
+        costs=None if objective.costs is None else named(objective.costs),
+        fixed_costs=named(by_row.matrices[0]) if by_row else None,
+        cost_factors={each.name: named(by_row.matrices[at]) for at, each in enumerate(by_row.columns, 1)}
+        if by_row
+        else None,
         cutoff=rule.threshold,
         cutoffs=dict(zip(names, rule.to_json()["cutoffs"], strict=True))
         if rule.any_of and rule.thresholds is not None
@@ -266,7 +293,7 @@ def _subgroups(setup: Setup, delivered: ScoredModel) -> list[Subgroup] | None:
     for column in setup.task.columns:
         if column.name in columns and column.levels:
             columns[column.name] = columns[column.name].cast(pl.Enum(column.levels))
-    metrics = headline_metrics(setup.objective)
+    metrics = setup.objective.headline_metrics
     return score_subgroups(
         delivered.outcomes, columns, metrics, held.rows, held.weights, held.groups, setup.options.seed
     )

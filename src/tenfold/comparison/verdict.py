@@ -16,6 +16,7 @@ from tenfold.inference.intervals import (
     Estimate,
     bayes_error_upper_bound,
     effective_rows,
+    fixed_estimates,
     widened_interval,
 )
 from tenfold.inference.selection import (
@@ -28,6 +29,7 @@ from tenfold.inference.selection import (
 )
 from tenfold.learners.catalog import BASELINE, BLEND
 from tenfold.monitoring.test_set import TestSetScores
+from tenfold.scoring.arithmetic import ratio, sum_by_group
 from tenfold.scoring.metrics import METRICS, Metric, Scorer
 from tenfold.scoring.outcomes import Outcomes, required
 from tenfold.training.objective import Objective
@@ -69,25 +71,12 @@ def is_tied(p_value: float | None) -> bool | None:
     return None if p_value is None else p_value >= TIE_LEVEL
 
 
-def headline_metrics(objective: Objective) -> list[str]:
-    target = objective.target
-    usual = ["accuracy", "balanced_accuracy", "log_loss"]
-    if target.any_of:
-        usual = ["f1_micro", "f1_macro", "hamming_loss", "subset_accuracy", "log_loss"]
-    if target.paths:
-        usual += ["hierarchical_precision", "hierarchical_recall", "hierarchical_f1"]
-        usual += [f"accuracy_level_{level + 1}" for level in range(len(target.columns))]
-    if target.positive is not None:
-        usual += ["auc", "precision", "recall", "specificity"]
-    return list(dict.fromkeys([objective.metric_name, *["cost"] * (objective.costs is not None), *usual]))
-
-
 def give_verdict(setup: Setup, standings: Standings) -> Verdict:
     """All but the scores on the test set, which need the final model."""
     objective, deliver, ranking, seed = setup.objective, setup.deliver, setup.ranking, setup.options.seed
     best, held, metric = standings.best, standings.best.held, objective.metric
     by_simplicity = sorted(standings.models.values(), key=lambda model: model.simplicity)
-    reported = headline_metrics(objective)
+    reported = [name for name in setup.reported if METRICS[name].ranks]
 
     def head_starts(pool: list[ScoredModel], by: Metric) -> list[float]:
         """So that each draw picks its winner by the same rule as the leaderboard."""
@@ -134,6 +123,8 @@ def give_verdict(setup: Setup, standings: Standings) -> Verdict:
             luck = stratification_bias(picks, objective.rule, held.weights)
             estimates = _less_luck(estimates, luck, len(objective.target.classes), rows)
     guesses = _guesses(standings.models[BASELINE], objective, reported)
+    unranked = [name for name in setup.reported if name not in reported]  # which no winner is picked for
+    estimates |= fixed_estimates(delivered.outcomes, unranked, held.rows, held.weights, held.groups, seed)
     at_most, little = _what_is_lost(standings, simplest, metric, guesses[metric.name])
     spec = delivered.spec
     weights = [] if spec.blend is None else spec.blend.weights.tolist()
@@ -242,9 +233,13 @@ def _guesses(baseline: ScoredModel, objective: Objective, names: list[str]) -> d
         sizes = np.append(answers[:MOST_LABELS_GUESSED], len(answers))
         answers = np.vstack([places < sizes[:, None], truths[totals.argmax()]])
     shares = np.tile(held.task.class_shares, (len(truths), 1))
+    amounts = None
+    if held.amounts is not None:  # costs are linear, so each class's mean amounts stand for its rows
+        weighted = held.amounts.T * (1 if held.weights is None else held.weights)
+        amounts = ratio(sum_by_group(weighted, codes.ravel(), len(truths)), totals, otherwise=0.0).T
     by_decisions = [name for name in names if METRICS[name].needs == "decisions"]
     scorers = (
-        Scorer(objective.outcomes(truths, shares, np.broadcast_to(each, truths.shape)), totals)
+        Scorer(objective.outcomes(truths, shares, np.broadcast_to(each, truths.shape), None, amounts), totals)
         for each in answers
     )
     table = np.array([[scorer.value(name) for name in by_decisions] for scorer in scorers])

@@ -205,3 +205,20 @@ def _record(name: str, line: int, value: Any) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise TenfoldError(f"{name}, line {line:,}: not a JSON object. {_JSON_REMEDY}")
     return value
+
+
+def pandas_index(source: Any, rows: Array) -> pl.DataFrame | None:
+    """These rows' labels, with a column for each level. An index that only counts the rows gives none."""
+    if not hasattr(source, "iloc"):
+        return None
+    index = source.index
+    if index.names == [None] and index.equals(source.reset_index(drop=True).index):
+        return None
+    names = [str(name if name is not None else "index") for name in index.names]
+    if len(set(names)) < len(names):
+        names = [f"{name}_{level}" for level, name in enumerate(names)]
+    levels = [to_series(index.get_level_values(at).to_series(), name) for at, name in enumerate(names)]
+    plain = [
+        pl.Series(map(as_text, each), dtype=pl.String) if each.dtype == pl.Object else each for each in levels
+    ]
+    return pl.DataFrame(dict(zip(names, plain, strict=True)))[rows]

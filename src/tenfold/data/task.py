@@ -101,6 +101,8 @@ class Task:
     groups: Array | None = None
     times: Array | None = None
     folds: Array | None = None
+    amounts: Array | None = None  # (rows, columns) on which the costs depend
+    index: pl.DataFrame | None = None  # the rows' labels in a pandas frame
     reading: ReadingNotes = field(default_factory=ReadingNotes)
 
     @property
@@ -160,7 +162,7 @@ def read_labels(table: Table, roles: Roles) -> Labels:
 def read_weights(table: Table, name: str, rows: Array) -> Array:
     """Sampling weights, scaled to a mean of one."""
     weights = decide_columns(table, [name], {name: "continuous"}).frame[name].to_numpy()[rows]
-    _refuse_rows(rows[~(weights >= 0)], name, "--weight", "is empty, negative or not a number")
+    refuse_rows(rows[~(weights >= 0)], name, "--weight", "is empty, negative or not a number")
     if not weights.any():
         raise TenfoldError(f'The --weight column "{name}" is zero in every row. Give some rows a weight.')
     return weights / weights.mean()
@@ -181,7 +183,7 @@ def _read_times(table: Table, name: str, rows: Array, roles: Roles) -> Array:
             f"or give its order with `--order {name}=first,second,third`."
         )
     cells = cells_of(typed.frame, name).gather(rows)
-    _refuse_rows(rows[cells.is_null().to_numpy()], name, "--time", "is empty or unreadable")
+    refuse_rows(rows[cells.is_null().to_numpy()], name, "--time", "is empty or unreadable")
     if cells.n_unique() < 2:
         raise TenfoldError(f'The --time column "{name}" has one value. It needs at least two.')
     in_order = cells.cast(pl.Enum(column.levels)).to_physical() if column.kind == "ordinal" else cells
@@ -191,7 +193,7 @@ def _read_times(table: Table, name: str, rows: Array, roles: Roles) -> Array:
 def read_codes(table: Table, name: str, rows: Array, option: str) -> Array:
     """A code for each distinct value, in order of first appearance."""
     cells = cells_of(table.frame, name).gather(rows).cast(pl.String)
-    _refuse_rows(rows[cells.is_null().to_numpy()], name, option, "is empty")
+    refuse_rows(rows[cells.is_null().to_numpy()], name, option, "is empty")
     distinct = cells.unique(maintain_order=True)
     if len(distinct) < 2:
         raise TenfoldError(
@@ -207,11 +209,11 @@ def class_totals(truth: Array, classes: int, weights: Array | None = None) -> Ar
     return truth.sum(axis=0) if weights is None else weights @ truth
 
 
-def _refuse_rows(rows: Array, name: str, option: str, fault: str) -> None:
+def refuse_rows(rows: Array, name: str, option: str, fault: str) -> None:
     if len(rows):
         raise TenfoldError(
             f'The {option} column "{name}" {fault} in {counted(len(rows), "row")}, first in data row '
-            f"{rows[0] + 1}. Fill in those cells or remove the rows."
+            f"{rows[0] + 1} (counting from 1). Fill in those cells or remove the rows."
         )
 
 

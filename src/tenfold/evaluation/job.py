@@ -1,6 +1,5 @@
 """`evaluate`: each model's estimates, classes, curves and subgroups, and the findings, as one summary."""
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -9,20 +8,30 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from tenfold.arrays import Array
+from tenfold.arrays import Array, json_numbers
 from tenfold.data.kinds import decide_columns
 from tenfold.data.table import Table, cells_of
+from tenfold.data.target import MOST_CLASSES
 from tenfold.data.task import class_totals
 from tenfold.errors import TenfoldError, counted, listing
-from tenfold.evaluation.pairs import GapTest, pair_tests
-from tenfold.evaluation.predictions import Predictions, Request, Source, class_in_name, read_predictions
-from tenfold.findings.finding import Finding
+from tenfold.evaluation.labels import read_label_predictions
+from tenfold.evaluation.predictions import (
+    Predictions,
+    Request,
+    Source,
+    class_in_name,
+    labels_of,
+    read_predictions,
+)
+from tenfold.findings.finding import Finding, option_text
 from tenfold.inference.bootstrap import Bootstrap
 from tenfold.inference.intervals import Estimate, fixed_estimates
+from tenfold.inference.pairs import GapTest, beats_guessing, pair_tests
+from tenfold.inference.requirements import BEATS_BASELINE, Judgement, judge, required_metrics
 from tenfold.inference.subgroups import Subgroup, score_subgroups
-from tenfold.scoring import conditions, curves
+from tenfold.scoring import curves
 from tenfold.scoring.metrics import METRICS, Scorer, applicable
-from tenfold.scoring.outcomes import Outcomes
+from tenfold.scoring.outcomes import Outcomes, required
 from tenfold.training.objective import Objective
 
 FORMAT = 1
@@ -30,13 +39,8 @@ MOST_CLASSES_FOR_HAND_TILL = 20  # it ranks every pair of classes
 # The metrics of subgroups.
 OF_TWO_CLASSES = ("cost", "accuracy", "auc", "recall", "specificity", "precision", "log_loss")
 OF_MORE_CLASSES = ("cost", "accuracy", "balanced_accuracy", "f1_macro", "log_loss")
+OF_LABELS = ("f1_micro", "hamming_loss", "subset_accuracy", "log_loss")
 BY_CLASS = ("precision", "recall", "specificity", "f1", "auc", "average_precision")
-THRESHOLD_COLUMNS = ("threshold", "error", "f1", "f_beta", "cost")
-# Rules of thumb, which keep the JSON small.
-MOST_POINTS = 200
-MOST_CLASSES_WITH_CURVES = 12
-
-Curves = dict[str, dict[str, list[float | None]]]  # each curve's table, by column
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,7 @@ class ModelDetails:
     undefined: dict[str, str]  # why, for each such metric
     confusion: list[list[float]] | None
     classes: dict[str, dict[str, float | None]]
-    curves: dict[str, Curves]
+    curves: curves.Tables
 
 
 @dataclass(frozen=True)
@@ -96,6 +100,7 @@ class EvaluationSummary:
     by: list[ModelSubgroup]
     findings: list[Finding]
     seed: int
+    requirements: list[Judgement]
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,11 +108,13 @@ class Evaluated:
     summary: EvaluationSummary
     outcomes: dict[str, Outcomes]
     weights: Array | None
+    groups: Array | None
 
 
 def evaluate_table(table: Table, request: Request) -> Evaluated:
-    read = read_predictions(table, request)
+    read = (read_label_predictions if request.labels else read_predictions)(table, request)
     objective = Objective.asked(read.target, None, request.cost, request.threshold, request.beta)
+    objective, amounts = objective.measured(table, read.rows)
     if request.threshold is not None and all(each.probabilities is None for each in read.outcomes.values()):
         raise TenfoldError(
             "--threshold cuts probabilities, and no model has any: a --score counts as one only if it lies "
@@ -116,9 +123,10 @@ def evaluate_table(table: Table, request: Request) -> Evaluated:
     models, estimates, details = {}, {}, {}
     for source in request.sources:
         outcomes = replace(read.outcomes[source.name], costs=objective.costs, beta=float(request.beta))
-        outcomes, threshold = _decided(outcomes, objective, read.weights)
+        outcomes = replace(outcomes, row_costs=objective.by_row(read.truth, amounts))
+        outcomes, threshold = _decided(outcomes, objective, read.weights, amounts)
         models[source.name] = outcomes
-        estimates[source.name] = _estimates(outcomes, objective, read, request.seed)
+        estimates[source.name] = _estimates(outcomes, objective, read, request)
         details[source.name] = _details(source, outcomes, threshold, estimates[source.name], read)
     sample = Bootstrap.of(read.rows if read.groups is None else read.groups, read.weights)
     summary = EvaluationSummary(
@@ -126,25 +134,74 @@ def evaluate_table(table: Table, request: Request) -> Evaluated:
         task=_task(table, request, read),
         models=estimates,
         tests=pair_tests(models, sample, request.seed),
-        baseline=_baseline(read, objective.costs),
+        baseline=_baseline(read, next(iter(models.values()))),
         costs=None if objective.costs is None else objective.costs.tolist(),
         beta=float(request.beta),
         details=details,
         by=_subgroups(table, request, read, models),
-        findings=list(_findings(request, read, estimates, objective.tunes)),
+        findings=[
+            *_findings(request, read, estimates, objective.tunes),
+            *_other_decisions(table, request, read, models),
+        ],
         seed=request.seed,
+        requirements=[
+            judgement
+            for name, outcomes in models.items()
+            for judgement in judge(
+                request.requirements, estimates[name], _facts(request, outcomes, sample), name
+            )
+        ],
     )
-    return Evaluated(summary, models, read.weights)
+    return Evaluated(summary, models, read.weights, read.groups)
 
 
 def _decided(
-    outcomes: Outcomes, objective: Objective, weights: Array | None
+    outcomes: Outcomes, objective: Objective, weights: Array | None, amounts: Array | None
 ) -> tuple[Outcomes, float | None]:
     probabilities = outcomes.probabilities
     if probabilities is None:
         return outcomes, None
     rule = objective.learn_rule(outcomes.truth, probabilities, weights) if objective.tunes else objective.rule
-    return replace(outcomes, decisions=rule.decide(probabilities)), rule.threshold
+    return replace(outcomes, decisions=rule.decide(probabilities, amounts)), rule.threshold
+
+
+def _facts(request: Request, outcomes: Outcomes, sample: Bootstrap) -> dict[str, bool | None]:
+    asked = any(each.name == BEATS_BASELINE for each in request.requirements)
+    return {BEATS_BASELINE: beats_guessing(outcomes, sample, request.seed) if asked else None}
+
+
+def _other_decisions(
+    table: Table, request: Request, read: Predictions, models: Mapping[str, Outcomes]
+) -> Iterator[Finding]:
+    """`predict` writes its decisions beside its probabilities, and a saved threshold makes them differ."""
+    target = read.target
+    names = list(map(table.match, target.names if target.any_of else ["prediction"]))
+    columns = [name for name in names if name is not None]
+    taken = {request.truth, *request.labels, *(name for source in request.sources for name in source.columns)}
+    ours = [each for each in models.values() if each.probabilities is not None]
+    if None in names or taken & set(columns) or not ours or request.cost or request.threshold is not None:
+        return
+    cells = [labels_of(table, name).gather(read.rows).cast(pl.String) for name in columns]
+    known = (
+        {"0": 0, "1": 1}
+        if target.any_of
+        else {each: target.match(each) for each in cells[0].drop_nulls().unique().head(MOST_CLASSES)}
+    )
+    codes = np.column_stack(
+        [each.replace_strict(known, default=None, return_dtype=pl.Int64).fill_null(-1) for each in cells]
+    )
+    differing = min(
+        int(((codes != required(each.decisions, "").reshape(codes.shape)) & (codes >= 0)).any(axis=1).sum())
+        for each in ours
+    )
+    if differing:
+        yield Finding(
+            "other_decisions",
+            columns[0],
+            f"In {counted(differing, 'row')}, {listing(columns, 3)} differs from the most probable answer, "
+            "which is what is scored here. A saved threshold or costs would do that. To score the "
+            f"decisions that were really made, add {option_text('--predicted', ','.join(columns))}.",
+        )
 
 
 def _kind(outcomes: Outcomes) -> str:
@@ -153,15 +210,26 @@ def _kind(outcomes: Outcomes) -> str:
     return "decisions" if outcomes.ranking is None else "ranking"
 
 
-def _estimates(outcomes: Outcomes, objective: Objective, read: Predictions, seed: int) -> dict[str, Estimate]:
-    metrics = applicable(outcomes)
-    if "auc_macro" in metrics and outcomes.classes <= MOST_CLASSES_FOR_HAND_TILL:
+def _estimates(
+    outcomes: Outcomes, objective: Objective, read: Predictions, request: Request
+) -> dict[str, Estimate]:
+    metrics = list(dict.fromkeys([*applicable(outcomes), *required_metrics(request.requirements)]))
+    if (
+        outcomes.positive is None
+        and "auc_macro" in metrics
+        and not outcomes.any_of
+        and outcomes.classes <= MOST_CLASSES_FOR_HAND_TILL
+    ):
         metrics.insert(metrics.index("auc_macro"), "auc_hand_till")
     enough_draws = max(20_000_000 // (len(read.rows) * outcomes.classes), 200)
-    goal = objective.threshold if objective.tunes and outcomes.probabilities is not None else None
+    goal = (
+        objective.threshold
+        if objective.tunes and outcomes.probabilities is not None and not outcomes.any_of
+        else None
+    )
     threshold_of = (lambda weights: goal.reached(curves.thresholds(outcomes, weights))) if goal else None
     return fixed_estimates(
-        outcomes, metrics, read.rows, read.weights, read.groups, seed, enough_draws, threshold_of
+        outcomes, metrics, read.rows, read.weights, read.groups, request.seed, enough_draws, threshold_of
     )
 
 
@@ -181,12 +249,17 @@ def _task(table: Table, request: Request, read: Predictions) -> EvaluatedTask:
     )
 
 
-def _baseline(read: Predictions, costs: Array | None) -> dict[str, ConstantAnswer]:
+def _baseline(read: Predictions, outcomes: Outcomes) -> dict[str, ConstantAnswer]:
+    if outcomes.any_of:
+        return {}
     names = read.target.names
     shares = class_totals(read.truth, len(names), read.weights) / len(read.truth)
     best = {"accuracy": ConstantAnswer(names[shares.argmax()], float(shares.max()))}
-    if costs is not None:
-        spent = shares @ costs
+    if outcomes.costs is not None:
+        by_row = outcomes.row_costs
+        spent = (
+            shares @ outcomes.costs if by_row is None else np.average(by_row, axis=0, weights=read.weights)
+        )
         best["cost"] = ConstantAnswer(names[np.argmin(spent)], float(spent.min()))
     return best
 
@@ -201,7 +274,8 @@ def _subgroups(
     columns |= {
         each.name: columns[each.name].cast(pl.Enum(each.levels)) for each in typed.columns if each.levels
     }
-    usual = OF_MORE_CLASSES if read.target.positive is None else OF_TWO_CLASSES
+    usual: tuple[str, ...] = OF_MORE_CLASSES if read.target.positive is None else OF_TWO_CLASSES
+    usual = OF_LABELS if read.target.any_of else usual
     found = []
     for model, outcomes in models.items():
         metrics = [name for name in usual if not METRICS[name].obstacle(outcomes)]
@@ -219,16 +293,14 @@ def _details(
 ) -> ModelDetails:
     weights, names = read.weights, read.target.names
     scorer = Scorer(outcomes, weights)
-    confusion = None if outcomes.decisions is None else scorer.confusion()
+    confusion = None if outcomes.decisions is None or outcomes.any_of else scorer.confusion()
     if confusion is not None and weights is None:
         confusion = confusion.astype(int)
     by_class = {
-        name: _numbers(scorer.by_class(name))
+        name: json_numbers(scorer.by_class(name))
         for name in BY_CLASS
         if not METRICS[name].missing_input(outcomes)
     }
-    commonest = np.argsort(-np.bincount(outcomes.truth, minlength=len(names)), kind="stable")
-    drawn = sorted(commonest[:MOST_CLASSES_WITH_CURVES]) if outcomes.positive is None else [outcomes.positive]
     return ModelDetails(
         kind=_kind(outcomes),
         columns=list(source.columns),
@@ -236,35 +308,8 @@ def _details(
         undefined={name: scorer.why_undefined(name) for name in estimates if estimates[name].value is None},
         confusion=None if confusion is None else confusion.tolist(),
         classes={of: {name: by_class[name][code] for name in by_class} for code, of in enumerate(names)},
-        curves={
-            names[of]: _curves(outcomes, weights, of) for of in drawn if not conditions.ranking(outcomes)
-        },
+        curves=curves.tables(outcomes, weights, names, read.groups),
     )
-
-
-def _curves(outcomes: Outcomes, weights: Array | None, of: int) -> Curves:
-    by_threshold = curves.thresholds(outcomes, weights, of)
-    found = {
-        "roc": curves.roc(outcomes, weights, of),
-        "precision_recall": curves.precision_recall(outcomes, weights, of),
-        "threshold": {name: by_threshold[name] for name in THRESHOLD_COLUMNS if name in by_threshold},
-    }
-    if outcomes.probabilities is not None:
-        found["calibration"] = curves.calibration(outcomes, weights, of)
-    return {
-        kind: {name: _numbers(_thinned(values)) for name, values in curve.items()}
-        for kind, curve in found.items()
-    }
-
-
-def _thinned(values: Array) -> Array:
-    if len(values) <= MOST_POINTS:
-        return values
-    return values[np.linspace(0, len(values) - 1, MOST_POINTS).round().astype(int)]
-
-
-def _numbers(values: Array) -> list[float | None]:
-    return [value if math.isfinite(value) else None for value in values.tolist()]
 
 
 def _findings(
@@ -303,7 +348,7 @@ def _row_findings(request: Request, read: Predictions) -> Iterator[Finding]:
             f'"{name}" has no prediction for {counted(count, "row")}, which no model is scored on. '
             "If such rows are the hard ones, the results are optimistic.",
         )
-    counts = np.bincount(read.truth, minlength=len(read.target.classes))
+    counts = class_totals(read.truth, len(read.target.classes))
     if absent := [name for name, count in zip(read.target.names, counts, strict=True) if not count]:
         yield Finding(
             "absent_class",
@@ -317,8 +362,11 @@ def _model_findings(
     source: Source, request: Request, read: Predictions, estimates: Mapping[str, Estimate]
 ) -> Iterator[Finding]:
     name, target, outcomes = source.name, read.target, read.outcomes[source.name]
-    unknown = ~np.isin(read.truth, read.known[name])
-    if source.option != "--score" and unknown.any():
+    if (
+        source.option != "--score"
+        and name in read.known
+        and (unknown := ~np.isin(read.truth, read.known[name])).any()
+    ):
         classes = listing(target.names[code] for code in np.unique(read.truth[unknown]))
         lack = "never predicts" if source.option == "--predicted" else "has no probability for"
         rows = counted(int(unknown.sum()), "row")

@@ -14,6 +14,7 @@ from tenfold.data.table import Table, cells_of
 from tenfold.data.target import MOST_CLASSES, Label, Target, label_cells, label_text
 from tenfold.data.task import read_codes, read_weights
 from tenfold.errors import TenfoldError, counted, listing
+from tenfold.inference.requirements import Requirement
 from tenfold.scoring.outcomes import Outcomes
 
 OUR_PREFIX = "p_"  # of the probability columns that `tenfold predict` writes
@@ -42,6 +43,8 @@ class Request:
     group: str | None
     by: tuple[str, ...]
     seed: int
+    labels: tuple[str, ...] = ()  # for any-of, the columns that `truth` lists
+    requirements: Sequence[Requirement] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,7 +167,8 @@ def check_probabilities(values: Array, source: Source, rows: Array) -> None:
     """`rows` are the positions of the values in the table."""
     for row, column in np.argwhere((values < 0) | (values > 1))[:1]:
         raise TenfoldError(
-            f'"{source.columns[column]}" holds {values[row, column]:g} in data row {rows[row] + 1:,}, and '
+            f'"{source.columns[column]}" holds {values[row, column]:g} in data row {rows[row] + 1:,} '
+            "(counting from 1), and "
             "--probabilities needs numbers from 0 to 1. For other scores of two classes, use --score."
         )
     sums = values.sum(axis=1)
@@ -172,7 +176,8 @@ def check_probabilities(values: Array, source: Source, rows: Array) -> None:
     rounding = min(0.005 * len(source.columns), 0.05) + 0.001  # each may be written with two decimals
     if abs(sums[worst] - 1) > rounding:
         raise TenfoldError(
-            f"{listing(source.columns)} sum to {sums[worst]:.4g} in data row {rows[worst] + 1:,}, not 1. "
+            f"{listing(source.columns)} sum to {sums[worst]:.4g} in data row {rows[worst] + 1:,} "
+            "(counting from 1), not 1. "
             "Give --probabilities one model's column for every class."
         )
 
@@ -218,7 +223,7 @@ def predicted_labels(cells: pl.Series, source: Source, true: Target) -> list[Lab
 def column_labels(source: Source, true: Target) -> list[str]:
     """The class of each probability column: its name, less any start and end that the names share."""
     readings: dict[tuple[int | None, ...], tuple[str, list[str]]] = {}
-    for start, end in _affixes(source.columns):
+    for start, end in affixes(source.columns):
         labels = [name.removeprefix(start).removesuffix(end) for name in source.columns]
         readings.setdefault(tuple(map(true.match, labels)), (start + "*" + end, labels))
     most = max(map(_matched, readings))
@@ -274,7 +279,7 @@ def class_in_name(column: str, target: Target) -> int | None:
     return target.match(column) if code is None else code
 
 
-def _affixes(columns: Sequence[str]) -> list[tuple[str, str]]:
+def affixes(columns: Sequence[str]) -> list[tuple[str, str]]:
     start = commonprefix(columns)  # noqa: RUF071 (names, not paths)
     end = commonprefix([name[::-1] for name in columns])[::-1]  # noqa: RUF071
     shared = [(start[:cut], end[rest:]) for cut in range(len(start) + 1) for rest in range(len(end) + 1)]

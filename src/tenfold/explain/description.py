@@ -1,82 +1,149 @@
-"""A fitted model's rules, tree or weights, in the user's own column names and units."""
+"""A fitted model's rules, tree or weights as text, in the user's own column names and units."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
 
 from tenfold.arrays import Array
 from tenfold.data.target import Target
+from tenfold.errors import listing
+from tenfold.explain.equation import LinearScore, heads_of, linear_scores, named_pool
+from tenfold.features.operations import CLIP
 from tenfold.features.outputs import EncodedColumn
-from tenfold.runtime.schema import InputSchema
-from tenfold.training.fit import FittedEstimator, FittedPipeline
+from tenfold.findings.finding import Finding
+from tenfold.runtime.schema import FeatureBlock, InputSchema
+from tenfold.scoring.arithmetic import Z
+from tenfold.training.fit import FittedPipeline
 from tenfold.training.operations import Member
 
-MOST_WEIGHTS = 20  # for each class
 MOST_LINES = 2000
+INTERCEPT = "(intercept)"
 
 
-def describe_members(members: Sequence[Member], schema: InputSchema, target: Target) -> dict[str, list[str]]:
-    found = {each.name: describe(each.pipelines, each.shares, schema, target) for each in members}
+def describe_members(
+    members: Sequence[Member], schema: InputSchema, target: Target, sample: FeatureBlock | None = None
+) -> dict[str, list[str]]:
+    """Of those that can be read. Terms are ranked by their effect on the `sample` of training rows."""
+    found = {each.name: _describe(each, schema, target, sample) for each in members}
     return {name: lines for name, lines in found.items() if lines}
 
 
-def describe(
-    models: Sequence[FittedPipeline], shares: Sequence[float], schema: InputSchema, target: Target
-) -> list[str]:
+def separation_findings(members: Sequence[Member], schema: InputSchema) -> list[Finding]:
+    findings = []
+    for member in members:
+        terms = []
+        for pipeline in member.pipelines:
+            for head in (head for head in pipeline.heads if hasattr(head.estimator, "separated_")):
+                outputs = pipeline.encoder.outputs(schema.blank())
+                terms += [
+                    outputs[at].label for at in np.flatnonzero(head.estimator.separated_[:, 1:].any(axis=0))
+                ]
+        if terms:
+            findings.append(Finding("separation", None, separation_message(member.name, terms)))
+    return findings
+
+
+def separation_message(model: str, terms: Sequence[str]) -> str:
+    return (
+        f"{model} meets separation: for some rows, the class follows with certainty from "
+        f"{listing(dict.fromkeys(terms), 4)}. Such a term has no finite coefficient or odds ratio. "
+        "Merge rare levels, `--drop` the column, or use `logistic`, whose penalty keeps them finite."
+    )
+
+
+def _describe(member: Member, schema: InputSchema, target: Target, sample: FeatureBlock | None) -> list[str]:
     """Empty for a model that cannot be read. Of several averaged models, only linear ones can."""
-    blank = schema.blank()
-    outputs = [model.encoder.outputs(blank) for model in models if model.encoder is not None]
-    if not outputs:
+    pipelines = member.pipelines
+    if pipelines[0].encoder is None:
         return []
-    if not target.any_of:
-        return _cut(
-            _lines([model.heads[0] for model in models], outputs, shares, target.names, target.positive)
+    outputs = [each.encoder.outputs(schema.blank()) for each in pipelines]
+    linear = any(hasattr(head.estimator, "coef_") for each in pipelines for head in each.heads)
+    spreads = [
+        _spreads(each, own, sample if linear else None) for each, own in zip(pipelines, outputs, strict=True)
+    ]
+    sections = []
+    for heads in zip(*(heads_of(each, target) for each in pipelines), strict=True):
+        head, names, positive = heads[0]
+        label, names = (names[1], ("no", "yes")) if target.any_of else (None, names)
+        if len(heads) == 1 and hasattr(head.estimator, "describe"):
+            found = [list(head.estimator.describe(outputs[0], [names[code] for code in head.present]))]
+        else:
+            by_class = defaultdict(list)
+            for (head, _, _), own, spread, share in zip(heads, outputs, spreads, member.shares, strict=True):
+                for score in linear_scores(head, own, positive):
+                    by_class[score.of].append((score, own, spread, share))
+            against = "" if positive is None else f" against {names[1 - positive]}"
+            found = [_score_lines(names[of] + against, parts) for of, parts in sorted(by_class.items())]
+        sections += [[f"{label}:", *(f"  {line}" for line in lines)] if label else lines for lines in found]
+    if not sections:
+        return []
+    lines = [line for section in sections for line in _cut(section, max(MOST_LINES // len(sections), 20))]
+    if linear and len(pipelines) == 1:
+        lines += _cut(_preparation(outputs[0]), 50)
+    if pool := named_pool(member.calibrator, target):
+        (own, lifted), biases = pool.weights, [f"{bias:+.4g} for {name}" for name, bias in pool.bias.items()]
+        lines.append(
+            f"Then calibrated: {own:.4g} x the score, + {lifted:.4g} x the score with its extremes drawn "
+            f"in, {', '.join(biases[:6])}{', ...' * (len(biases) > 6)}. `tenfold describe MODEL --json` "
+            "has every step."
         )
-    lines = []
-    for at, name in enumerate(target.names):
-        if found := _lines([model.heads[at] for model in models], outputs, shares, ("no", "yes"), 1):
-            lines += [f"{name}:", *(f"  {line}" for line in found)]
-    return _cut(lines)
-
-
-def _lines(
-    heads: list[FittedEstimator],
-    outputs: list[list[EncodedColumn]],
-    shares: Sequence[float],
-    names: Sequence[str],
-    positive: int | None,
-) -> list[str]:
-    if len(heads) == 1 and hasattr(heads[0].estimator, "describe"):
-        return list(heads[0].estimator.describe(outputs[0], [names[code] for code in heads[0].present]))
-    # For each score and each unit: the weight on the standard scale, which ranks it, and on the user's.
-    scores: dict[str, dict[str, Array]] = defaultdict(lambda: defaultdict(lambda: np.zeros(2)))
-    for head, columns, share in zip(heads, outputs, shares, strict=True):
-        for title, weights in _weights(head, names, positive):
-            for at in np.flatnonzero(weights):
-                scores[title][_unit(columns[at])] += share * weights[at] / np.array([1, columns[at].scale])
-    lines = []
-    for title, by_unit in scores.items():
-        # Rounded, so that the last digits do not order equal weights.
-        strongest = sorted(by_unit.items(), key=lambda item: -float(f"{abs(item[1][0]):.7g}"))
-        lines.append(f"Score for {title}, strongest first:")
-        lines += [f"  {weight[1]:+10.4g}  {unit}" for unit, weight in strongest[:MOST_WEIGHTS]]
-        if len(strongest) > MOST_WEIGHTS:
-            lines.append(f"  and {len(strongest) - MOST_WEIGHTS:,} smaller weights")
     return lines
 
 
-def _weights(
-    head: FittedEstimator, names: Sequence[str], positive: int | None
-) -> Iterator[tuple[str, Array]]:
-    if not hasattr(head.estimator, "coef_"):
-        return
-    weights, present = np.asarray(head.estimator.coef_), [names[code] for code in head.present]
-    if len(present) > 2:
-        yield from ((present[at], weights[at]) for at in np.argsort(head.present))
-    else:
-        favoured = int(head.present[0] != positive)
-        yield f"{present[favoured]} against {present[1 - favoured]}", weights[0] if favoured else -weights[0]
+def _spreads(pipeline: FittedPipeline, outputs: list[EncodedColumn], sample: FeatureBlock | None) -> Array:
+    """Each term's standard deviation, in the user's units."""
+    scales = np.array([each.scale for each in outputs])
+    if sample is None or pipeline.encoder is None:
+        return scales
+    matrix = sparse.csr_matrix(pipeline.encoder.transform(sample), dtype=float)
+    means, squares = (np.asarray(each.mean(axis=0)).ravel() for each in (matrix, matrix.power(2)))
+    return np.asarray(np.sqrt(np.abs(squares - means**2)) * scales)
+
+
+def _score_lines(title: str, parts: list[tuple[LinearScore, list[EncodedColumn], Array, float]]) -> list[str]:
+    """The sum of the parts, which are several where the splits' models are averaged."""
+    by_unit: dict[str, Array] = defaultdict(lambda: np.zeros(2))  # the weight, and its effect on the rows
+    ratios: dict[str, str] = {}
+    for score, outputs, spreads, share in parts:
+        for at in np.flatnonzero(score.weights[1:]).tolist():
+            by_unit[_unit(outputs[at])] += share * score.weights[1 + at] * np.array([1, spreads[at]])
+            if score.errors is not None and len(parts) == 1:
+                ratios[_unit(outputs[at])] = _odds_ratio(score, outputs, at)
+    if not by_unit and parts[0][0].errors is not None and not parts[0][0].weights.any():
+        return [f"Score for {title}: 0. It is the reference class."]
+    # Rounded, so that the last digits do not order equal weights.
+    strongest = sorted(by_unit.items(), key=lambda item: -float(f"{abs(item[1][1]):.7g}"))
+    return [
+        f"Score for {title}, strongest first:",
+        f"  {sum(share * score.weights[0] for score, _, _, share in parts):+10.4g}  {INTERCEPT}",
+        *(f"  {weight:+10.4g}  {unit}{ratios.get(unit, '')}" for unit, (weight, _) in strongest),
+    ]
+
+
+def _odds_ratio(score: LinearScore, outputs: list[EncodedColumn], at: int) -> str:
+    assert score.errors is not None and score.separated is not None
+    first = next(place for place, each in enumerate(outputs) if each.source == outputs[at].source)
+    is_level = outputs[at].kind == outputs[first].kind == "flag" and not score.weights[1 + first]
+    against = f", against {outputs[first].levels[0]}" if is_level else ""
+    if score.separated[1 + at]:
+        return f"{against}: no odds ratio (separation)"
+    with np.errstate(over="ignore"):
+        ratio, low, high = np.exp(score.weights[1 + at] + Z * score.errors[1 + at] * np.array([0, -1, 1]))
+    digits = 3 + max(-math.floor(math.log10(abs(ratio - 1) or 1)) - 1, 0) if math.isfinite(ratio) else 3
+    interval = f" ({low:.{digits}g} to {high:.{digits}g})" * math.isfinite(high)
+    return f"{against}: odds ratio {ratio:.{digits}g}{interval}"
+
+
+def _preparation(outputs: list[EncodedColumn]) -> list[str]:
+    lines = []
+    for each in (each for each in outputs if each.fill is not None and each.kind == "continuous"):
+        low, high = each.centre - CLIP * each.scale, each.centre + CLIP * each.scale
+        kept = f"; the term is kept from {low:.4g} to {high:.4g}" * each.clipped
+        lines.append(f"  {each.name}: an empty cell is read as {each.fill:.6g}{kept}")
+    return ["Before the weights:", *lines] if lines else []
 
 
 def _unit(output: EncodedColumn) -> str:
@@ -86,6 +153,6 @@ def _unit(output: EncodedColumn) -> str:
     return f"for each {step} of {output.name}"
 
 
-def _cut(lines: list[str]) -> list[str]:
-    rest = len(lines) - MOST_LINES
-    return lines[:MOST_LINES] + [f"and {rest:,} more lines"] * (rest > 0)
+def _cut(lines: list[str], most: int) -> list[str]:
+    rest = len(lines) - most
+    return lines[:most] + [f"  and {rest:,} more lines: see `tenfold describe MODEL --json`"] * (rest > 0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from tenfold.arrays import Array
 from tenfold.features.selection import Selection
-from tenfold.inference.bootstrap import Z
+from tenfold.scoring.arithmetic import Z
 from tenfold.training.fit import Fit, Job, Problem, Split
 from tenfold.training.model_spec import ModelSpec
 from tenfold.validation.splits import SplitPlan

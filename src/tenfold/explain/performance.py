@@ -28,10 +28,11 @@ def view(
     weights: Array | None,
     names: Sequence[str],
     most: int = MOST_CLASSES_WITH_CURVES,
+    units: Array | None = None,
 ) -> dict[str, Any]:
     """The first model's decisions, and for each class the curves of all."""
     first = next(iter(models.values()))
-    return decisions(first, weights, names) | class_curves(models, weights, names, most)
+    return decisions(first, weights, names) | class_curves(models, weights, names, most, units)
 
 
 def decisions(outcomes: Outcomes, weights: Array | None, names: Sequence[str]) -> dict[str, Any]:
@@ -64,6 +65,7 @@ def class_curves(
     weights: Array | None,
     names: Sequence[str],
     most: int = MOST_CLASSES_WITH_CURVES,
+    units: Array | None = None,
 ) -> dict[str, Any]:
     ranking = {name: outcomes for name, outcomes in models.items() if not conditions.ranking(outcomes)}
     first = next(iter(models.values()))
@@ -75,6 +77,9 @@ def class_curves(
         ranking = dict(list(ranking.items())[:1])
     return {
         "classes": len(names),
+        "uses": {
+            name: _uses(each, weights, units) for name, each in ranking.items() if each.positive is not None
+        },
         "curves": {
             names[of]: {name: _curves(outcomes, weights, of) for name, outcomes in ranking.items()}
             for of in drawn
@@ -96,12 +101,13 @@ def at_level(outcomes: Outcomes, nodes: Array) -> Outcomes:
         positive=None,
         costs=None,
         paths=None,
+        row_costs=None,
     )
 
 
 def slider(outcomes: Outcomes, weights: Array | None, threshold: float | None) -> dict[str, Any] | None:
     """The counts at each thousandth, and last at the model's own threshold."""
-    if outcomes.positive is None or outcomes.probabilities is None:
+    if outcomes.positive is None or outcomes.probabilities is None or outcomes.row_costs is not None:
         return None
     start = 0.5 if threshold is None else threshold
     tp, fp, positives, negatives = _counts_at(outcomes, weights, outcomes.positive, np.append(SLIDER, start))
@@ -153,18 +159,24 @@ def _curves(outcomes: Outcomes, weights: Array | None, of: int) -> dict[str, Any
         # At zero, one class of many is nearly always wrong, which would flatten the rest of its curve.
         thresholds = THRESHOLDS[int(outcomes.positive is None) :]
         tp, fp, positives, negatives = _counts_at(outcomes, weights, of, thresholds)
-        fn, tn, total = positives - tp, negatives - fp, positives + negatives
+        fn, total = positives - tp, positives + negatives
         lines |= {
             "calibration": (bins["predicted"], bins["observed"]),
             "error": (thresholds, (fp + fn) / total),
         }
-        if outcomes.costs is not None and outcomes.positive is not None:
-            costs, rest = outcomes.costs, 1 - of
-            spent = tp * costs[of, of] + fp * costs[rest, of] + fn * costs[of, rest] + tn * costs[rest, rest]
-            lines["cost"] = (thresholds, spent / total)
+        if outcomes.costs is not None and outcomes.positive is not None and outcomes.classes == 2:
+            lines["cost"] = (thresholds, curves.cost_at(outcomes, weights, of, thresholds))
     return {
         kind: {"x": plain(x), "y": plain(y, 8 if kind == "cost" else 4)} for kind, (x, y) in lines.items()
     }
+
+
+def _uses(outcomes: Outcomes, weights: Array | None, units: Array | None) -> dict[str, Any]:
+    """What acting on the scores of the positive class brings."""
+    found = {"gains": curves.gains(outcomes, weights)}
+    if outcomes.probabilities is not None:
+        found["net_benefit"] = curves.net_benefit(outcomes, weights, None, units)
+    return {kind: {name: plain(values) for name, values in curve.items()} for kind, curve in found.items()}
 
 
 def _thinned(x: Array, y: Array, also: Array | None = None) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
 """What every export needs to know of a model: how its columns may be spelt, and whether it can leave."""
 
+import math
 from collections.abc import Collection
 
 import polars as pl
@@ -9,9 +10,22 @@ from tenfold.data.parser import parse_columns
 from tenfold.data.spellings import MISSING_TOKENS, TRUTH
 from tenfold.data.table import ReadOptions, Table
 from tenfold.errors import TenfoldError, listing
-from tenfold.runtime.model import Program
+from tenfold.runtime.model import FittedModel, Program
 from tenfold.runtime.operations import ancestors
 from tenfold.runtime.schema import InputSchema
+
+
+def cost_columns(model: FittedModel) -> list[tuple[Column, float]]:
+    """Those that the decision reads, each with the amount that stands in for a gap."""
+    costs, kinds = model.rule.row_costs, {column.name: column.kind for column in model.schema.columns}
+    pairs = list(zip(costs.columns, costs.means, strict=True)) if costs else []
+    for column, mean in pairs:
+        if math.isnan(mean) or kinds.get(column.name, "continuous") != "continuous":
+            raise TenfoldError(
+                f'The costs depend on "{column.name}", which the model did not see as a continuous column. '
+                f"Compare again with these costs and `--kind {column.name}=continuous`."
+            )
+    return pairs
 
 
 def check_exportable(program: Program, impossible: Collection[str], to: str) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from tenfold.data.columns import KINDS_WITH_LEVELS, Column
 from tenfold.data.spellings import LARGEST
-from tenfold.export.inputs import category_codes, check_exportable, missing_numbers
+from tenfold.export.inputs import category_codes, check_exportable, cost_columns, missing_numbers
 from tenfold.runtime.embedding import MOST_TOKENS
 from tenfold.runtime.graph import BOOLEAN, DOUBLE, INTEGER, STRING, Graph, tensor
 from tenfold.runtime.model import FittedModel
@@ -38,7 +38,8 @@ TOKENIZER = {
 
 
 def onnx_bytes(model: FittedModel) -> bytes:
-    operations, columns = model.program.operations, model.schema.columns
+    operations, features, costs = model.program.operations, model.schema.columns, cost_columns(model)
+    columns = [*features, *(each for each, _ in costs if all(each.name != other.name for other in features))]
     check_exportable(model.program, ["estimator"], "onnx")
     embedded = {int(each.arrays["column"]): each.width for each in operations if each.name == "vectors"}
     names = _input_names([column.name for column in columns], OUTPUTS)
@@ -60,9 +61,10 @@ def onnx_bytes(model: FittedModel) -> bytes:
                 _, inputs[f"terms{at}"], inputs[f"counts{at}"] = _text(graph, ngrams, model.schema.terms[at])
     for (at, width), name in zip(embedded.items(), vector_names, strict=True):
         inputs[f"vectors{at}"] = graph.input(name, DOUBLE, width, MEANINGS["vectors"])
-    inputs["columns"] = graph.add("Concat", *values, axis=1)
+    inputs["columns"] = graph.add("Concat", *values[: len(features)], axis=1)
     probabilities = graph.render(operations, len(operations) - 1, inputs)
-    _add_prediction(graph, probabilities, model)
+    by_name = {column.name: value for column, value in zip(columns, values, strict=True)}
+    _add_prediction(graph, probabilities, model, [(by_name[each.name], mean) for each, mean in costs])
     graph.output("probabilities", probabilities, DOUBLE, len(model.target.classes))
 
     metadata: dict[str, Any] = {
@@ -154,7 +156,9 @@ def _text(graph: Graph, tokens: str, vocabulary: tuple[str, ...]) -> tuple[str, 
     return length, add("Where", first, codes, graph.constant(unknown)), counts
 
 
-def _add_prediction(graph: Graph, probabilities: str, model: FittedModel) -> None:
+def _add_prediction(
+    graph: Graph, probabilities: str, model: FittedModel, amounts: list[tuple[str, float]]
+) -> None:
     """As `DecisionRule.decide` does."""
     rule, add = model.rule, graph.add
     if rule.any_of:
@@ -162,7 +166,15 @@ def _add_prediction(graph: Graph, probabilities: str, model: FittedModel) -> Non
         chosen = add("GreaterOrEqual", probabilities, thresholds, kind=BOOLEAN)
         graph.output("prediction", chosen, INTEGER, len(model.target.classes))
         return
-    if rule.threshold is not None:
+    if rule.row_costs:
+        costs, *parts = (
+            add("MatMul", probabilities, graph.constant(each)) for each in rule.row_costs.matrices
+        )
+        for part, (amount, mean) in zip(parts, amounts, strict=True):
+            known = add("Where", add("IsNaN", amount, kind=BOOLEAN), graph.constant(mean), amount)
+            costs = add("Add", costs, add("Mul", known, part))
+        codes = add("ArgMin", costs, kind=INTEGER, axis=1, keepdims=0)
+    elif rule.threshold is not None:
         positive = add("Gather", probabilities, graph.integers(rule.positive or 0), axis=1)
         test = "GreaterOrEqual" if rule.positive else "Less"
         codes = graph.cast(add(test, positive, graph.constant(rule.threshold), kind=BOOLEAN), INTEGER)

@@ -21,7 +21,7 @@ from tenfold.arrays import Array
 from tenfold.data.columns import KINDS_WITH_LEVELS, Column
 from tenfold.data.spellings import LARGEST
 from tenfold.errors import TenfoldError, TenfoldWarning, listing, suggestion
-from tenfold.export.inputs import category_codes, check_exportable, missing_numbers
+from tenfold.export.inputs import category_codes, check_exportable, cost_columns, missing_numbers
 from tenfold.runtime.model import FittedModel, prediction_columns, side_by_side
 from tenfold.runtime.operations import ELEMENTWISE, Operation
 
@@ -215,7 +215,12 @@ class _Formulas:
                 key = self._reaches(shares[positive], rule.threshold, positive)
             else:
                 gains = probabilities
-                if rule.costs is not None:
+                if rule.row_costs:
+                    gains = [
+                        self._saving(model, probabilities, -rule.row_costs.matrices[..., at])
+                        for at in range(count)
+                    ]
+                elif rule.costs is not None:
                     gains = [self._product(probabilities, savings, 0) for savings in rule.savings.T]
                 best = self.term(self._reduce("maximum", gains))
                 tests = [self._make("at_least", self.term(gain), best) for gain in gains[:-1]]
@@ -224,6 +229,15 @@ class _Formulas:
         copied = [self._make("copy", data=Column(name, "text")) for name in dict.fromkeys(copy)]
         empty = [pl.Series(name, []) for name in (*dict.fromkeys(copy), *(each.name for each in columns))]
         return dict(zip(side_by_side(empty, "_input").columns, copied + terms, strict=True))
+
+    def _saving(self, model: FittedModel, probabilities: list[Scalar], factors: Array) -> Scalar:
+        """Of one decision, where costs differ by row. `factors` are [fixed or column, true class]."""
+        fixed, *parts = (self._product(probabilities, each, 0) for each in factors)
+        for at, (column, mean) in enumerate(cost_columns(model)):
+            amount = self._column(column)
+            known = self._apply("where", self._apply("missing", amount), _cases(None, mean), amount)
+            parts[at] = self._apply("multiply", known, parts[at])
+        return self._reduce("add", [fixed, *parts])
 
     def term(self, scalar: Scalar) -> Term:
         if isinstance(scalar, Term):

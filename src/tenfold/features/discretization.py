@@ -1,6 +1,7 @@
 """Continuous columns as intervals: of equal width or frequency, by MDL, or by ChiMerge."""
 
 import heapq
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
 
@@ -29,12 +30,15 @@ class Discretization:
     `bins` is the most intervals a column gets. It is 10 unless given, but MDL needs no limit.
     """
 
-    def __init__(self, method: str, bins: int | None = None) -> None:
+    def __init__(self, method: str, bins: int | None = None, spared: Iterable[str] = ()) -> None:
         self.method = method
+        self.spared = tuple(spared)  # columns that stay as they are
         self.bins = bins
 
     def fit(self, block: FeatureBlock, truth: Array, weights: Array | None) -> "Discretization":
-        self.positions_ = block.positions("continuous")
+        self.positions_ = [
+            at for at in block.positions("continuous") if block.columns[at].name not in self.spared
+        ]
         self.cuts_ = self._cuts(block.values[:, self.positions_], ClassCodes.of(truth, weights))
         self.levels_ = [interval_names(cuts) for cuts in self.cuts_]
         return self
@@ -58,7 +62,7 @@ class Discretization:
         return [frequency_cuts(column, classes.weights[counted], bins) for column in values[counted].T]
 
 
-def read_discretization(text: str) -> Discretization:
+def read_discretization(text: str, spared: Iterable[str] = ()) -> Discretization:
     """Read and check `--discretize`."""
     method, colon, bins = (part.strip() for part in str(text).lower().partition(":"))
     if method not in METHODS:
@@ -69,7 +73,7 @@ def read_discretization(text: str) -> Discretization:
             f'Cannot read --discretize "{text}". Only width and frequency take a number of bins, '
             f"from 2 to {MOST_INTERVALS}, as in `--discretize width:5`."
         )
-    return Discretization(method, int(bins) if colon else None)
+    return Discretization(method, int(bins) if colon else None, spared)
 
 
 def is_count(text: str, least: int, most: int) -> bool:

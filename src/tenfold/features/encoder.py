@@ -1,7 +1,7 @@
 """One matrix from all the columns, encoded as a learner needs, and learned from training rows alone."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -62,10 +62,11 @@ class EncodingStyle:
 SCALED = EncodingStyle(filled=True, scaled=True)
 SCALED_DENSE = EncodingStyle(filled=True, scaled=True, sparse=False)
 FILLED = EncodingStyle(filled=True, scaled=False)
+FILLED_DENSE = replace(FILLED, sparse=False)
 NATIVE = EncodingStyle(filled=False, scaled=False)
 NATIVE_DENSE = EncodingStyle(filled=False, scaled=False, sparse=False)
 SCALED_TARGETS = replace(SCALED_DENSE, targets=True)
-FILLED_TARGETS = replace(FILLED, sparse=False, targets=True)
+FILLED_TARGETS = replace(FILLED_DENSE, targets=True)
 NATIVE_TARGETS = replace(NATIVE_DENSE, targets=True)
 CROSSED = replace(NATIVE_TARGETS, crossed=True)
 
@@ -76,22 +77,29 @@ class Preprocessing:
 
     select: str | None = None
     discretize: str | None = None
+    monotone: tuple[tuple[str, int], ...] = ()  # 1 where the second class must grow with a column, else -1
 
     def build(self) -> list[Selection | Discretization]:
         steps: list[Selection | Discretization] = []
         if self.select is not None:
             steps.append(read_selection(self.select))
         if self.discretize is not None:
-            steps.append(read_discretization(self.discretize))
+            steps.append(read_discretization(self.discretize, spared=dict(self.monotone)))
         return steps
 
 
 class Encoder:
     """Applies the preprocessing steps, then stacks the encoded quantities, categories and texts."""
 
-    def __init__(self, style: EncodingStyle, steps: Sequence[Selection | Discretization] = ()) -> None:
+    def __init__(
+        self,
+        style: EncodingStyle,
+        steps: Sequence[Selection | Discretization] = (),
+        monotone: Iterable[tuple[str, int]] = (),
+    ) -> None:
         self.style = style
         self.steps = list(steps)
+        self.monotone = dict(monotone)
 
     def fit_transform(
         self,
@@ -127,12 +135,15 @@ class Encoder:
         """Those that need no labels, the dense ones first."""
         style, ordered, unordered = self.style, ["continuous", "ordinal", "date", "text"], ["categorical"]
         (ordered if style.filled else unordered).append("binary")
-        categories = block.positions(*unordered)
+        # A monotone column stays one number, and enters no derived column.
+        monotone = [at for at, column in enumerate(block.columns) if column.name in self.monotone]
+        categories = [at for at in block.positions(*unordered) if at not in monotone]
         many = [at for at in categories if style.keeps_all(len(block.columns[at].levels))]
         parts: list[Any] = [
-            QuantityEncoder(block.positions(*ordered), style),
+            QuantityEncoder(sorted({*block.positions(*ordered), *monotone}), style),
             CategoryEncoder([at for at in categories if at not in many], style),
-            *[ArithmeticEncoder()] * style.crossed,
+            *[ArithmeticEncoder([at for at in block.positions("continuous") if at not in monotone])]
+            * style.crossed,
             *(VectorEncoder(at, style) for at in block.vectors),
             *map(LevelEncoder, many),
             *(TextEncoder(at, style) for at in block.terms if style.whole or at not in categories),
@@ -165,6 +176,16 @@ class Encoder:
         return [output for part in self.parts_ for output in part.outputs(block)] or [
             EncodedColumn("nothing")
         ]
+
+    def signs(self, block: FeatureBlock) -> Array:
+        """For each column of the matrix, its direction if it is monotone, and otherwise 0."""
+        columns = self._preprocess(block.take(np.arange(0))).columns
+        return np.array(
+            [
+                self.monotone.get(columns[each.source].name, 0) * (each.kind != "flag")
+                for each in self.outputs(block)
+            ]
+        )
 
     def selected(self) -> list[int] | None:
         """The positions of the columns that selection kept."""
@@ -231,11 +252,12 @@ class QuantityEncoder:
         for position in self.dates_:
             every += date_outputs(block.columns[position].name, int(position), self.style.scaled)
         outputs = [every[index] for index in self.varying_]
-        if self.tamer_ is not None:
+        if self.medians_ is not None:
             outputs = [
-                replace(output, name=self.tamer_.formula(index, output.name), scale=self.tamer_.scale_[index])
-                for index, output in enumerate(outputs)
+                replace(each, fill=fill) for each, fill in zip(outputs, self.medians_.tolist(), strict=True)
             ]
+        if self.tamer_ is not None:
+            outputs = [self.tamer_.applied(index, output) for index, output in enumerate(outputs)]
         flags = [
             EncodedColumn(block.columns[at].name, "flag", ("(missing)",), int(at)) for at in self.flagged_
         ]
@@ -260,7 +282,7 @@ class QuantityEncoder:
     def _output(block: FeatureBlock, position: int) -> EncodedColumn:
         column = block.columns[position]
         if column.kind == "text":
-            return EncodedColumn(f"{column.name} (length)", source=position)
+            return EncodedColumn(f"{column.name} (length)", source=position, part="length")
         return EncodedColumn(
             column.name, "ordinal" if column.levels else "continuous", column.levels, position
         )
@@ -299,14 +321,18 @@ class Scaler:
     def transform(self, values: Array) -> Array:
         return np.clip((self._log_skewed(values) - self.centre_) / self.scale_, -CLIP, CLIP)
 
-    def formula(self, index: int, name: str) -> str:
-        """What column `index` holds before it is standardized."""
+    def applied(self, index: int, output: EncodedColumn) -> EncodedColumn:
+        """What column `index` then means. Its name is that of the value before it is standardized."""
+        output = replace(
+            output, clipped=True, centre=float(self.centre_[index]), scale=float(self.scale_[index])
+        )
         for at in np.flatnonzero(self.skewed_ == index):
-            shift = self.margin_[at] - self.edge_[at]
-            if self.sign_[at] < 0:
-                return f"-log({shift:.4g} - {name})"
-            return f"log({name} {'-' if shift < 0 else '+'} {abs(shift):.4g})"
-        return name
+            sign, edge, margin = (float(each[at]) for each in (self.sign_, self.edge_, self.margin_))
+            name = f"log({output.name} {'-' if margin < edge else '+'} {abs(margin - edge):.4g})"
+            if sign < 0:
+                name = f"-log({margin - edge:.4g} - {output.name})"
+            return replace(output, name=name, log=(sign, edge, margin))
+        return output
 
     def _log_skewed(self, values: Array) -> Array:
         values = values.copy()
@@ -412,8 +438,11 @@ class ArithmeticEncoder:
 
     farthest = 1e6  # in spreads; a cap that keeps the products exact
 
+    def __init__(self, positions: list[int]) -> None:
+        self.positions = positions
+
     def fit(self, block: FeatureBlock) -> "ArithmeticEncoder":
-        positions = np.array(block.positions("continuous"), dtype=int)
+        positions = np.array(self.positions, dtype=int)
         low, high = _percentiles(block.values[:, positions], 1, 90)
         varies = high > low
         self.positions_, self.low_ = positions[varies], low[varies]
@@ -463,7 +492,7 @@ class VectorEncoder:
     def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
         name = block.columns[self.position].name
         return [
-            EncodedColumn(f"{name} (embedding {at + 1})", source=self.position)
+            EncodedColumn(f"{name} (embedding {at + 1})", source=self.position, part="embedding")
             for at in range(self.axes_.shape[1])
         ]
 
@@ -496,4 +525,9 @@ class TextEncoder:
 
     def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
         name, terms = block.columns[self.position].name, block.terms[self.position]
-        return [EncodedColumn(name, "text", (terms[index],), self.position) for index in self.kept_]
+        return [
+            EncodedColumn(
+                name, "text", (terms[index],), self.position, idf=idf if self.style.scaled else None
+            )
+            for index, idf in zip(self.kept_, self.rarity_.tolist(), strict=True)
+        ]

@@ -27,6 +27,13 @@ class EncodedColumn:
     levels: tuple[str, ...] = ()
     source: int = 0  # position of the user's column
     scale: float = 1.0  # the user's units in one encoded unit
+    # How a quantity is worked out from its cell, in this order. It is then less `centre`, over `scale`.
+    part: str = "number"  # or length, embedding, days, or a cycle of a date
+    fill: float | None = None  # for a gap
+    log: tuple[float, float, float] | None = None  # sign, edge and margin, as the scaler has them
+    clipped: bool = False
+    centre: float = 0.0
+    idf: float | None = None  # of a term that is weighted by tf-idf
 
     @property
     def label(self) -> str:
@@ -77,23 +84,25 @@ def date_parts(days: Array, circular: bool) -> Array:
 
 
 def date_outputs(name: str, source: int, circular: bool) -> list[EncodedColumn]:
-    moment = EncodedColumn(name, "date", source=source)
+    moment = EncodedColumn(name, "date", source=source, part="days")
     if circular:
-        waves = [f"{name} ({wave} of the {part})" for wave in ("sine", "cosine") for part in CYCLES]
-        return [moment, *(EncodedColumn(wave, source=source) for wave in waves)]
+        waves = [f"{wave} of the {part}" for wave in ("sine", "cosine") for part in CYCLES]
+        return [moment, *(EncodedColumn(f"{name} ({wave})", source=source, part=wave) for wave in waves)]
     return [
         moment,
         *(
-            EncodedColumn(f"{name} ({part})", "ordinal" if levels else "continuous", levels, source)
+            EncodedColumn(
+                f"{name} ({part})", "ordinal" if levels else "continuous", levels, source, part=part
+            )
             for part, (_, levels) in CYCLES.items()
         ),
     ]
 
 
-def cut_texts(cuts: Array) -> list[str]:
+def cut_texts(cuts: Array, fewest: int = 6) -> list[str]:
     """The cuts in few digits, but enough to keep their whole part and to tell them apart."""
     whole_digits = len(f"{np.abs(cuts).max(initial=0):.0f}")
-    for digits in range(min(max(6, whole_digits + 1), 17), 18):
+    for digits in range(min(max(fewest, whole_digits + 1), 17), 18):
         texts = [f"{cut:.{digits}g}" for cut in cuts]
         if len(set(texts)) == len(texts):
             break

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from tenfold.arrays import Array
+from tenfold.scoring.arithmetic import Z
 
 # Rules of thumb. On many rows the interval is narrow, and so is the error from fewer draws.
 MOST_DRAWS = 1000
@@ -16,7 +17,6 @@ CELLS_IN_ALL = 10_000_000  # draws x predictions
 CELLS_AT_ONCE = 2_000_000  # 16 MB of weights
 
 HELD_OUT_WEIGHT = 0.632  # 1 - 1/e, the share of distinct rows in a bootstrap sample (Efron)
-Z = 1.959963984540054  # the normal distribution's 97.5th percentile
 # A score on the rows that a draw leaves out, 1/e of them, spreads this many standard errors of the whole.
 OUT_OF_BAG_SPREAD = math.sqrt(math.e - 1)
 

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 from scipy.special import gammaincinv, stdtrit
 
 from tenfold.arrays import Array
-from tenfold.inference.bootstrap import Bootstrap, Z, tail
+from tenfold.inference.bootstrap import Bootstrap, tail
+from tenfold.scoring.arithmetic import Z
+from tenfold.scoring.calibration import Coefficient
 from tenfold.scoring.decisions import DecisionRule
 from tenfold.scoring.metrics import METRICS, Metric, Scorer
 from tenfold.scoring.outcomes import Outcomes, required
@@ -54,6 +56,12 @@ def fixed_estimates(
     if not values:
         return estimates
     sample = Bootstrap.of(rows if groups is None else groups, weights)
+    for name in list(values):
+        if coefficient := METRICS[name].coefficient:
+            fitted = coefficient(
+                outcomes, np.ones(len(rows)) if weights is None else weights / weights.mean()
+            )
+            estimates[name] = _wald(values.pop(name), fitted, sample)
     if is_iid(sample):
         for name in [name for name in values if not threshold_of or METRICS[name].needs != "decisions"]:
             if estimate := _by_formula(METRICS[name], values[name], outcomes):
@@ -104,6 +112,44 @@ def bootstrap_values(
         if done >= enough_draws:
             break
     return np.hstack(batches)
+
+
+def _wald(value: float, fitted: Coefficient, sample: Bootstrap) -> Estimate:
+    """With weights, groups or repeats, the variance is a sandwich estimate."""
+    if fitted.influence is None or sample.size < 2:
+        return Estimate(value, None, None)
+    reach = Z * math.sqrt(fitted.variance)
+    if not is_iid(sample):
+        totals, freedom = np.bincount(sample.units, fitted.influence), sample.size - 1
+        reach = float(stdtrit(freedom, 0.975)) * math.sqrt(totals @ totals * sample.size / freedom)
+    low, high = fitted.natural(fitted.value - reach), fitted.natural(fitted.value + reach)
+    return (
+        Estimate(value, float(low), float(high)) if 0 < high - low < math.inf else Estimate(value, None, None)
+    )
+
+
+def difference(first: Estimate, second: Estimate) -> Estimate:
+    """Of two independent estimates, with its interval recovered from theirs (Zou and Donner's MOVER)."""
+    if None in (*astuple(first), *astuple(second)):
+        return UNDEFINED
+    (a, a_low, a_high), (b, b_low, b_high) = astuple(first), astuple(second)
+    return Estimate(
+        a - b, a - b - math.hypot(a - a_low, b_high - b), a - b + math.hypot(a_high - a, b - b_low)
+    )
+
+
+def quotient(first: Estimate, second: Estimate) -> Estimate:
+    """The same for a ratio of shares, by Fieller's form, which allows a first share of zero."""
+    if None in (*astuple(first), *astuple(second)) or not second.value:
+        return UNDEFINED
+    (a, a_low, a_high), (b, b_low, b_high) = astuple(first), astuple(second)
+    if not b_low > 0:
+        return Estimate(a / b, None, None)
+    lower, upper = a_low * (2 * a - a_low), b_low * (2 * b - b_low)
+    # The lower root is written so that it never divides by zero.
+    below = a * b + math.sqrt(max((a * b) ** 2 - lower * b_high * (2 * b - b_high), 0))
+    above = a * b + math.sqrt(max((a * b) ** 2 - upper * a_high * (2 * a - a_high), 0))
+    return Estimate(a / b, lower / below if a else 0.0, above / upper)
 
 
 def _by_formula(metric: Metric, value: float, outcomes: Outcomes) -> Estimate | None:

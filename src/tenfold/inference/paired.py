@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import bdtr, ndtr, stdtr, stdtrit
 
 from tenfold.arrays import Array
-from tenfold.inference.bootstrap import Z
 from tenfold.inference.intervals import Estimate, Placements
+from tenfold.scoring.arithmetic import Z
 
 
 @dataclass(frozen=True)

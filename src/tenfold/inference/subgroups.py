@@ -1,7 +1,7 @@
 """Counts and estimates for each subgroup that a column marks out."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime, time
 from itertools import pairwise
 from typing import Any
@@ -14,12 +14,25 @@ from tenfold.data.frames import as_text
 from tenfold.data.kinds import decide_columns
 from tenfold.data.table import Table
 from tenfold.data.task import class_totals
-from tenfold.inference.intervals import Estimate, fixed_estimates
+from tenfold.inference.intervals import UNDEFINED, Estimate, difference, fixed_estimates, quotient
+from tenfold.scoring.metrics import METRICS
 from tenfold.scoring.outcomes import Outcomes
 
 # Rules of thumb, for a table that can be read.
 MOST_NUMBERS = 12  # a numeric or date column with more values is cut into quartiles
 MOST_CATEGORIES = 60  # beyond these, the smallest are pooled
+MOST_PERIODS = 36
+FEWEST_ROWS = 10  # a smaller subgroup is not judged
+# Those of demographic parity and of equalized odds.
+FAIRNESS = ("positive_rate", "recall", "false_positive_rate")
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A subgroup's share against that of the reference subgroup."""
+
+    difference: Estimate
+    ratio: Estimate
 
 
 @dataclass(frozen=True)
@@ -31,6 +44,9 @@ class Subgroup:
     rows: int
     classes: list[int]
     estimates: dict[str, Estimate]
+    too_small: bool = False  # so its estimates are undefined
+    reference: bool = False  # the largest of its column
+    gaps: dict[str, Gap] = field(default_factory=dict)
 
 
 def score_subgroups(
@@ -44,18 +60,50 @@ def score_subgroups(
 ) -> list[Subgroup]:
     """A String column is typed as a file's would be. An Enum or Categorical one stays categories."""
     enough_draws = max(10_000_000 // len(rows), 200)  # all subgroups together cost about as much as the whole
-    found = []
+    compared = [name for name in FAIRNESS if not METRICS[name].obstacle(outcomes)]
+    metrics, found = list(dict.fromkeys([*metrics, *compared])), list[Subgroup]()
     for column, cells in columns.items():
-        for value, index in _subgroups(_typed(cells.alias("cells"))):
+        members = []
+        for value, index in subgroups_of(cells):
             part = outcomes.take(index)
             own_weights, own_groups = (None if each is None else each[index] for each in (weights, groups))
-            estimates = fixed_estimates(
-                part, metrics, rows[index], own_weights, own_groups, seed, enough_draws
-            )
             truth = part.truth[np.unique(rows[index], return_index=True)[1]]
+            estimates = dict.fromkeys(metrics, UNDEFINED)
+            if not (too_small := len(truth) < FEWEST_ROWS):
+                estimates = fixed_estimates(
+                    part, metrics, rows[index], own_weights, own_groups, seed, enough_draws
+                )
             classes = class_totals(truth, outcomes.classes).tolist()
-            found.append(Subgroup(column, value, len(truth), classes, estimates))
+            members.append(Subgroup(column, value, len(truth), classes, estimates, too_small))
+        found += _with_gaps(members, compared)
     return found
+
+
+def _with_gaps(members: list[Subgroup], metrics: list[str]) -> Iterator[Subgroup]:
+    largest = max(members, key=lambda member: (member.value is not None, member.rows))
+    for member in members:
+        pairs = {name: (member.estimates[name], largest.estimates[name]) for name in metrics}
+        gaps = {name: Gap(difference(*pair), quotient(*pair)) for name, pair in pairs.items()}
+        yield replace(member, reference=True) if member is largest else replace(member, gaps=gaps)
+
+
+def subgroups_of(cells: pl.Series) -> list[tuple[str | None, Array]]:
+    """Each subgroup's name and positions, in the order of the values, with the missing last."""
+    return _subgroups(_typed(cells.alias("cells")))
+
+
+def periods_of(cells: pl.Series) -> list[tuple[str | None, Array]]:
+    """The same for a column of times: months, or the next unit that gives a useful number of periods."""
+    typed = _typed(cells.alias("cells"))
+    if typed.dtype.is_temporal():
+        spelt = [typed.dt.strftime(form) for form in ("%Y-%m", "%G-W%V", "%Y-%m-%d", "%Y-%m-%d %Hh")]
+        longer = [typed.dt.strftime("%Y-Q") + typed.dt.quarter().cast(pl.String), typed.dt.strftime("%Y")]
+        fitting = (each for each in (*spelt, *longer) if 2 <= each.drop_nulls().n_unique() <= MOST_PERIODS)
+        typed = next(fitting, typed)
+    elif typed.dtype.is_numeric() and typed.n_unique() <= MOST_PERIODS:
+        names = _texts(typed.drop_nulls().unique().sort().to_list(), False)
+        typed = typed.replace_strict(typed.drop_nulls().unique().sort(), names, return_dtype=pl.Enum(names))
+    return _subgroups(typed)
 
 
 def _typed(cells: pl.Series) -> pl.Series:
@@ -67,7 +115,6 @@ def _typed(cells: pl.Series) -> pl.Series:
 
 
 def _subgroups(cells: pl.Series) -> list[tuple[str | None, Array]]:
-    """Each subgroup's name and positions, in the order of the values, with the missing last."""
     by_value = cells.to_frame().with_row_index().drop_nulls().sort("cells", maintain_order=True)
     values, positions = by_value["cells"], by_value["index"].to_numpy()
     edges = np.append(0, values.rle().struct.field("len").to_numpy().cumsum(dtype=np.intp))

@@ -68,7 +68,12 @@ class Boosting(_Booster):
     """Saved as LightGBM's own text format, which later versions of LightGBM read."""
 
     def fit(
-        self, X: Matrix, y: Array, sample_weight: Array | None = None, held_back: Array | None = None
+        self,
+        X: Matrix,
+        y: Array,
+        sample_weight: Array | None = None,
+        held_back: Array | None = None,
+        signs: Array | None = None,
     ) -> "Boosting":
         """With `patience`, boosting stops once it no longer helps on the `held_back` rows."""
         import lightgbm
@@ -97,6 +102,8 @@ class Boosting(_Booster):
             "force_col_wise": True,  # or LightGBM times both ways, and results vary
             "verbosity": -1,
         }
+        if signs is not None:
+            settings["monotone_constraints"] = signs.tolist()
         data = lightgbm.Dataset(
             X, codes, weight=sample_weight, categorical_feature=list(self.categorical), params=settings
         )
@@ -140,7 +147,12 @@ class HistogramBoosting(_Booster):
     caveat = f"LightGBM cannot load, so scikit-learn's slower boosting stands in. To mend that, {REMEDY}."
 
     def fit(
-        self, X: Matrix, y: Array, sample_weight: Array | None = None, held_back: Array | None = None
+        self,
+        X: Matrix,
+        y: Array,
+        sample_weight: Array | None = None,
+        held_back: Array | None = None,
+        signs: Array | None = None,
     ) -> "HistogramBoosting":
         from sklearn.ensemble import HistGradientBoostingClassifier
 
@@ -153,6 +165,7 @@ class HistogramBoosting(_Booster):
             l2_regularization=self.l2,
             max_features=self.column_share or 1.0,
             early_stopping=False,
+            monotonic_cst=signs,
             random_state=self.random_state,
         ).fit(X, y, sample_weight=sample_weight)
         self.classes_ = self.booster_.classes_

@@ -5,7 +5,7 @@ import math
 import re
 import uuid
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -24,6 +24,7 @@ from tenfold.learners.catalog import (
     Settings,
     Value,
     count,
+    learner_of,
 )
 
 OWN = "own"  # the kind of a candidate that is the user's own estimator
@@ -49,7 +50,7 @@ class Candidate:
     @property
     def learner(self) -> Learner:
         if self.kind != OWN:
-            return LEARNERS[self.kind]
+            return learner_of(self.kind, self.settings)
         style = None if hasattr(self.estimator, "steps") else SCALED_DENSE
         build = partial(_seeded_copy, self.estimator)
         return Learner(OWN, "your own estimator", 95, style, build, lambda settings, shape: 0.0)
@@ -73,12 +74,13 @@ class Candidate:
     def from_json(cls, saved: dict[str, Any]) -> "Candidate":
         """A parameter that was added after the candidate was saved takes its default."""
         defaults = LEARNERS[saved["learner"]].defaults if saved["learner"] in LEARNERS else {}
+        monotone = tuple(map(tuple, saved["steps"].get("monotone", ())))
         return cls(
             saved["name"],
             saved["learner"],
             defaults | saved["settings"],
             top_down=saved["top_down"],
-            steps=Preprocessing(**saved["steps"]),
+            steps=Preprocessing(**saved["steps"] | {"monotone": monotone}),
             balance=saved["balance"],
         )
 
@@ -184,7 +186,7 @@ def _read_argument(
     parameter, items = parameters[name], [text]
     is_range = text.count("..") == 1 and "..." not in text and "[" not in text and parameter.numeric
     if is_range:
-        items = [end.strip() for end in text.split("..")]
+        parameter, items = replace(parameter, infinite=False), [end.strip() for end in text.split("..")]
     elif text.startswith("[") and text.endswith("]"):
         items = _split(text[1:-1])
     values: list[tuple[str, Value]] = []

@@ -16,6 +16,7 @@ from typing import Any
 from tenfold.features.encoder import (
     CROSSED,
     FILLED,
+    FILLED_DENSE,
     FILLED_TARGETS,
     NATIVE,
     NATIVE_DENSE,
@@ -34,6 +35,7 @@ Settings = Mapping[str, Any]
 # Names that `--models` also takes, though no estimator is built for them.
 BASELINE = "baseline"
 BLEND = "blend"
+INFINITE = "inf"  # as text, since settings are stored as JSON
 
 # The most training rows for which `svm` computes its whole kernel matrix; a rule of thumb for memory.
 PRECOMPUTED_ROWS = 6000
@@ -50,6 +52,7 @@ class Parameter:
     whole: bool = False
     zero: bool = False  # whether a low bound of 0 is itself allowed
     choices: tuple[str, ...] = ()
+    infinite: bool = False  # whether INFINITE is allowed too
 
     @property
     def numeric(self) -> bool:
@@ -63,7 +66,7 @@ class Parameter:
             return "true or false"
         start = f"from {self.low:g}" if self.low or self.zero else "above 0"
         end = "" if math.isinf(self.high) else f" up to {self.high:g}"
-        return f"a {'whole ' if self.whole else ''}number {start}{end}"
+        return f"a {'whole ' if self.whole else ''}number {start}{end}{f', or {INFINITE}' * self.infinite}"
 
     def read(self, text: str) -> Value:
         """The typed value, or None if it is not allowed."""
@@ -76,6 +79,8 @@ class Parameter:
             number = float(text)
         except ValueError:
             return None
+        if self.infinite and number == math.inf:
+            return INFINITE
         if not (math.isfinite(number) and self.low <= number <= self.high) or (number == 0 and not self.zero):
             return None
         if self.whole:
@@ -150,8 +155,10 @@ class Learner:
     linear: bool = False
     readable: bool = False  # its rules, tree or weights can be printed
     steps: tuple[str, int] | None = None  # the parameter that counts its training steps, and a large value
-    inner_splits: bool = False  # it splits its training rows, so its fit takes groups
+    inner_splits: bool = False  # it splits or clusters its training rows, so its fit takes groups
     stops_early: bool = False  # its fit takes a mask of the training rows to hold back for that
+    monotone: bool = False  # it can keep a column's direction; unless it is linear, its fit takes the signs
+    textbook: bool = False  # it is never calibrated, and its first class is the reference
 
     @property
     def defaults(self) -> dict[str, Value]:
@@ -207,7 +214,11 @@ def _oner(settings: Settings, context: FitContext) -> Any:
     "logistic regression",
     30,
     SCALED,
-    {"C": _C, "l1_ratio": Parameter(0.0, "0 is ridge, 1 is lasso", high=1, zero=True)},
+    {
+        "C": replace(_C, infinite=True),
+        "l1_ratio": Parameter(0.0, "0 is ridge, 1 is lasso", high=1, zero=True),
+    },
+    monotone=True,
     linear=True,
     readable=True,
 )
@@ -221,6 +232,32 @@ def _logistic(settings: Settings, context: FitContext) -> Any:
     if hasattr(model, "alpha"):  # scikit-learn 1.10 deprecates C for its inverse
         return model.set_params(alpha=1 / settings["C"])
     return model.set_params(C=settings["C"])
+
+
+def _plain_logistic(settings: Settings, context: FitContext) -> Any:
+    from tenfold.learners.logistic import PlainLogistic
+
+    return PlainLogistic()
+
+
+def _newton_seconds(settings: Settings, shape: FitSize) -> float:
+    terms = shape.columns * (shape.classes - 1)
+    return 0.005 + (shape.rows + 10 * terms) * (100 + terms**2) * 1e-9
+
+
+_PLAIN_LOGISTIC = replace(
+    LEARNERS["logistic"],
+    style=FILLED_DENSE,
+    build=_plain_logistic,
+    seconds=_newton_seconds,
+    inner_splits=True,
+    textbook=True,
+)
+
+
+def learner_of(name: str, settings: Settings) -> Learner:
+    """`logistic(C=inf)` is the model of the textbooks, which has an encoding and a solver of its own."""
+    return _PLAIN_LOGISTIC if settings.get("C") == INFINITE else LEARNERS[name]
 
 
 @entry(
@@ -473,6 +510,7 @@ _FOREST_TRAITS = {
     "seconds": _forest_seconds,
     "sql_size": lambda settings, shape: settings["trees"] * _splits(settings, shape, 0.15),
     "costly": True,
+    "monotone": True,
     "memorizes": True,
 }
 _EXTRA_TRAITS = _FOREST_TRAITS | {
@@ -575,7 +613,13 @@ _BOOSTING = {
     "l2": Parameter(1.0, "L2 penalty on the leaves", zero=True),
     "patience": Parameter(0, "stop after so many rounds with no gain; 0 never stops", whole=True, zero=True),
 }
-_BOOSTING_TRAITS = {"costly": True, "memorizes": True, "stops_early": True, "steps": ("rounds", 400)}
+_BOOSTING_TRAITS = {
+    "costly": True,
+    "memorizes": True,
+    "stops_early": True,
+    "monotone": True,
+    "steps": ("rounds", 400),
+}
 _ARITHMETIC = _BOOSTING | {
     name: replace(_BOOSTING[name], default=default)
     for name, default in {"randomized": True, "l1": 0.35, "l2": 2.0, "min_leaf": 3, "patience": None}.items()

@@ -33,7 +33,9 @@ class Forest(Classifier):
         self.extra = extra
         self.random_state = random_state
 
-    def fit(self, X: Matrix, y: Array, sample_weight: Array | None = None) -> "Forest":
+    def fit(
+        self, X: Matrix, y: Array, sample_weight: Array | None = None, signs: Array | None = None
+    ) -> "Forest":
         X = X.tocsc().astype(np.float32) if sparse.issparse(X) else np.asfortranarray(X, np.float32)
         self.classes_, codes = np.unique(y, return_inverse=True)
         random = np.random.RandomState(self.random_state)
@@ -46,6 +48,7 @@ class Forest(Classifier):
             max_depth=self.max_depth,
             min_samples_leaf=self.min_leaf,
             random_state=random,
+            monotonic_cst=signs,
         )
         chances = None if sample_weight is None else sample_weight / sample_weight.sum()
         self.trees_ = []

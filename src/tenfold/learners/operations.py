@@ -96,7 +96,7 @@ def _top_down(hierarchy: Any, matrix: EncodedMatrix) -> Node:
     return total(logs) + untrained if logs else matrix.take([0]).for_each_row(untrained)
 
 
-def _single_precision(thresholds: Array) -> Array:
+def single_precision(thresholds: Array) -> Array:
     """scikit-learn's trees round a value to float32 first. This is the largest double that then goes left."""
     below = thresholds.astype(np.float32)
     with np.errstate(over="ignore"):
@@ -111,7 +111,7 @@ def _grown(tree: Any, values: Array) -> Tree:
 
 def _votes(trees: Sequence[Tree], matrix: EncodedMatrix) -> Node:
     """The sum over scikit-learn's trees, whose leaves each hold a row of values."""
-    trees = [replace(tree, thresholds=_single_precision(tree.thresholds)) for tree in trees]
+    trees = [replace(tree, thresholds=single_precision(tree.thresholds)) for tree in trees]
     if trees[0].values.shape[1] == 1:
         return sum_of_trees([replace(tree, values=tree.values[:, 0]) for tree in trees], matrix.take)
     # Each tree gives the number of a row in one table. Most leaves are pure, so few rows differ.
@@ -254,7 +254,7 @@ def _svm(svm: Any, matrix: EncodedMatrix) -> Node:
     return ((pairwise + svm.intercepts_)[pairs.ravel()] * signs.ravel()).log_softmax(classes)[:: classes + 1]
 
 
-def _of_kind(estimator: Any, kind: str) -> Array:
+def of_kind(estimator: Any, kind: str) -> Array:
     return np.flatnonzero(estimator.schema_.kinds == kind)
 
 
@@ -273,9 +273,9 @@ def _by_level(values: Node, seen: Sequence[Array], tables: Sequence[Array]) -> N
 def _naive_bayes(bayes: Any, matrix: EncodedMatrix) -> Node:
     classes = len(bayes.classes_)
     parts = matrix.text_products(bayes.term_log_shares_)
-    if len(columns := _of_kind(bayes, "categorical")):
+    if len(columns := of_kind(bayes, "categorical")):
         parts.append(_by_level(matrix.take(columns), bayes.schema_.seen, bayes.level_log_shares_))
-    if len(columns := _of_kind(bayes, "continuous")[bayes.gaussian_columns_]):
+    if len(columns := of_kind(bayes, "continuous")[bayes.gaussian_columns_]):
         values, deviations = matrix.take(np.tile(columns, classes)), bayes.deviations_.ravel()
         distances = ((values - bayes.means_.ravel()) / deviations).clip(-FARTHEST, FARTHEST)
         densities = Node("square", distances) * -0.5 - np.log(deviations)
@@ -285,7 +285,7 @@ def _naive_bayes(bayes: Any, matrix: EncodedMatrix) -> Node:
 
 
 def _oner(oner: Any, matrix: EncodedMatrix) -> Node:
-    values = matrix.take(_of_kind(oner, oner.kind_)[[oner.column_]])
+    values = matrix.take(of_kind(oner, oner.kind_)[[oner.column_]])
     if oner.kind_ == "categorical":
         seen = oner.schema_.seen[oner.column_]
     else:
@@ -299,7 +299,7 @@ def _ripper(ripper: Any, matrix: EncodedMatrix) -> Node:
     if not rules:
         return matrix.take([0]).for_each_row(logs[0])
     conditions = [condition for rule in rules for condition in rule]
-    values = matrix.take([_of_kind(ripper, each.kind)[each.column] for each in conditions])
+    values = matrix.take([of_kind(ripper, each.kind)[each.column] for each in conditions])
     tests = np.array([each.test for each in conditions])
     limits = np.array(
         [ripper.schema_.seen[c.column][int(c.value)] if c.test == "=" else c.value for c in conditions]
@@ -318,7 +318,7 @@ def _ripper(ripper: Any, matrix: EncodedMatrix) -> Node:
 
 
 def _winnow(winnow: Any, matrix: EncodedMatrix) -> Node:
-    continuous, seen = _of_kind(winnow, "continuous"), winnow.schema_.seen
+    continuous, seen = of_kind(winnow, "continuous"), winnow.schema_.seen
     flags, measured = continuous[winnow.is_flag_], continuous[~winnow.is_flag_]
     levels = [*(np.arange(len(cuts) + 1) for cuts in winnow.cuts_), *seen]
     weights = np.hstack([winnow.weights_for_, winnow.weights_against_])
@@ -328,7 +328,7 @@ def _winnow(winnow: Any, matrix: EncodedMatrix) -> Node:
         parts.append((matrix.take(flags) > 0.5).affine(of_flags))
     if levels:
         codes = [bins(matrix.take(measured), winnow.cuts_)] if len(measured) else []
-        codes += [matrix.take(_of_kind(winnow, "categorical"))] if seen else []
+        codes += [matrix.take(of_kind(winnow, "categorical"))] if seen else []
         parts.append(_by_level(concat(codes), levels, [np.pad(each, ((0, 1), (0, 0))) for each in of_levels]))
     classes = len(winnow.classes_)
     logs = (total(parts) + (weights[-1] + np.repeat([0, winnow.threshold_], classes))).log()
@@ -350,6 +350,7 @@ LOG_PROBABILITIES: dict[str, Statement] = {
     "Ripper": _ripper,
 }
 MARGINS: dict[str, Statement] = {
+    "PlainLogistic": _linear,
     "LinearSVC": _linear,
     "SGDClassifier": _linear,
     "Boosting": _lightgbm,

@@ -1,6 +1,10 @@
-"""Whether new rows are distributed like the training rows."""
+"""Whether new rows, their scores and their decisions are distributed like those of training."""
 
 import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -8,16 +12,47 @@ from tenfold.arrays import Array
 from tenfold.data.columns import Column
 from tenfold.errors import listing
 from tenfold.features.outputs import cut_texts
-from tenfold.runtime.model import Histogram
+from tenfold.runtime.memory import SCORE_BINS, Histogram
 from tenfold.runtime.schema import FeatureBlock
 
 MOST_ROWS = 20_000  # enough for each bin's share to half a point
-# The rest are rules of thumb, which the tests hold to their rate of false alarms.
-MOST_BINS = 8
+MOST_CELLS = 2_000_000
+BINS = 10  # deciles, as is usual for the population stability index
+MOST_LEVELS = 20
 ROWS_A_BIN = 10  # so that no bin describes one person
 FEWEST_ROWS = 10
-LEAST_MOVED = 0.25  # the share of rows that would have to change bins for the two tables to match
-FALSE_ALARM_RATE = 1e-4  # over all columns together
+# The rest are rules of thumb, which benchmarks/drift.py holds to their false alarms and their power.
+NEW_LEVEL_SHARE = 0.02  # of the rows, from which a new level gets a bin of its own
+MEDIAN_MOVED = 0.1  # the share of the training rows between the two medians, from which they are named
+OTHER_UNIT = 8  # times, from which a change in the median suggests another unit
+# A refitted model's scores differ a little from the held-out ones, so a row's must move this far on average:
+SCORES_MOVED, SCORES_MOVED_OF_SPREAD = 0.02, 0.2
+DECISIONS_DISTANCE = 0.05  # such as from 30% of the rows to 40%, or from 2% to 6%
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """A drift must be both real and large enough to matter."""
+
+    rate: float  # of false alarms, over all columns together
+    distance: float  # the least population stability index
+
+
+# By custom, an index of 0.1 is a moderate shift. A warning that nobody asked for needs more.
+ASKED, UNASKED = Alarm(0.01, 0.1), Alarm(1e-4, 0.15)
+
+
+@dataclass(frozen=True)
+class Shift:
+    """The fields are keys of `check --json`."""
+
+    drifted: bool
+    distance: float | None
+    p_value: float | None
+    message: str
+    bins: list[str]
+    training: list[float]  # each bin's share
+    new: list[float]
 
 
 def profile_of(block: FeatureBlock) -> tuple[Histogram, ...]:
@@ -26,9 +61,26 @@ def profile_of(block: FeatureBlock) -> tuple[Histogram, ...]:
         return ()
     if len(values) > MOST_ROWS:
         values = values[np.random.default_rng(0).choice(len(values), MOST_ROWS, replace=False)]
-    # New rows are expected to have new dates.
-    kept = [(at, column) for at, column in enumerate(block.columns) if column.kind != "date"]
-    return tuple(_histogram(at, column, values[:, at]) for at, column in kept)
+    return tuple(_histogram(at, column, values[:, at]) for at, column in enumerate(block.columns))
+
+
+class Reservoir:
+    """A seeded sample of at most `size` rows, in their order, however they are divided into batches."""
+
+    def __init__(self, size: int) -> None:
+        self.size, self.seen = size, 0
+        self.arrays: dict[str, Array] = {}
+        self._keys, self._rng = np.empty(0), np.random.default_rng(0)
+
+    def add(self, arrays: Mapping[str, Array]) -> None:
+        keys = self._rng.random(len(next(iter(arrays.values()))))
+        entering = keys < (self._keys.max() if self.seen >= self.size else 1)
+        self.seen += len(keys)
+        keys = np.append(self._keys, keys[entering])
+        kept = np.sort(np.argsort(keys)[: self.size])
+        self._keys = keys[kept]
+        for name, rows in arrays.items():
+            self.arrays[name] = np.concatenate([self.arrays.get(name, rows[:0]), rows[entering]])[kept]
 
 
 class Drift:
@@ -38,79 +90,206 @@ class Drift:
         self._histograms = profile
         self._counts = [np.zeros(len(histogram.counts), dtype=np.int64) for histogram in profile]
         self._columns: tuple[Column, ...] = ()
-        self._rows = 0
+        self._sample = Reservoir(min(MOST_ROWS // 4, MOST_CELLS // (len(profile) + 1)))  # for the medians
 
     def add(self, block: FeatureBlock) -> None:
         self._columns = block.columns
-        self._rows += len(block)
+        self._sample.add({"values": block.values})
         for histogram, counts in zip(self._histograms, self._counts, strict=True):
             counts += histogram.count(block.values[:, histogram.position])
 
-    def columns(self) -> list[str]:
-        """Those that have changed, the most changed first."""
-        return [self._columns[histogram.position].name for histogram, _ in self._changed()]
-
-    def messages(self, subject: str = "These rows") -> list[str]:
-        if not (changed := self._changed()):
-            return []
-        histogram, counts = changed[0]
-        column, others = self._columns[histogram.position], self.columns()[1:]
-        also = f" {listing(others, 3)} changed too." if others else ""
-        evidence = _evidence(histogram, column, counts)
-        return [
-            f'{subject} look unlike the training rows: "{column.name}" {evidence}.{also} '
-            "The estimated scores may not hold: check units and source, or train on rows like these."
-        ]
-
-    def _changed(self) -> list[tuple[Histogram, Array]]:
-        if self._rows < FEWEST_ROWS:
-            return []
-        found = []
+    def shifts(self, alarm: Alarm, new_levels: Mapping[str, Counter[str]]) -> dict[str, Shift]:
+        """Of every column. `new_levels` counts the categories that training never saw."""
+        found = {}
         for histogram, counts in zip(self._histograms, self._counts, strict=True):
-            table = np.array([histogram.counts, counts])
-            moved = np.abs(table[0] / table[0].sum() - counts / self._rows).sum() / 2
-            if moved >= LEAST_MOVED and _p_value(table) < FALSE_ALARM_RATE / len(self._histograms):
-                found.append((moved, histogram, counts))
-        return [(histogram, counts) for _, histogram, counts in sorted(found, key=lambda each: -each[0])]
+            if self._sample.seen:
+                column = self._columns[histogram.position]
+                found[column.name] = self._shift(
+                    histogram, counts, new_levels.get(column.name, Counter()), alarm
+                )
+        return found
+
+    def warning(
+        self, new_levels: Mapping[str, Counter[str]], subject: str = "These rows"
+    ) -> tuple[str, str] | None:
+        """For someone who has not asked: the most changed column, and a message."""
+        shifts = self.shifts(UNASKED, new_levels) if self._sample.seen >= FEWEST_ROWS else {}
+        names = sorted(
+            (name for name in shifts if shifts[name].drifted), key=lambda name: -(shifts[name].distance or 0)
+        )
+        if not names:
+            return None
+        also = f" {listing(names[1:], 3)} changed too." if names[1:] else ""
+        return names[0], (
+            f'{subject} look unlike the training rows. In "{names[0]}", {shifts[names[0]].message}.{also} '
+            "The estimated scores may not hold: check units and source. `tenfold check` says more."
+        )
+
+    def _shift(self, histogram: Histogram, counts: Array, new_levels: Counter[str], alarm: Alarm) -> Shift:
+        column, table = self._columns[histogram.position], np.array([histogram.counts, counts])
+        bins, claims = _bins(histogram, column)
+        for level, count in sorted(new_levels.items(), key=lambda item: (-item[1], item[0]))[:1]:
+            if count >= max(ROWS_A_BIN, NEW_LEVEL_SHARE * self._sample.seen):
+                table = np.insert(table, -1, [0, count], axis=1)
+                table[1, -3] -= count
+                bins.insert(-1, f"{level} (new)")
+                claims = {f'are "{level}", a new level': [-2]} | {
+                    claim: places for claim, places in claims.items() if places != [len(bins) - 3]
+                }
+        shares = table / table.sum(axis=1, keepdims=True)
+        moved = {claim: shares[:, places].sum(axis=1) for claim, places in claims.items()}
+        claim = max(
+            moved,
+            key=lambda claim: (
+                _stability_index(_against_the_rest(table, claims[claim])) * _rose(moved[claim], claim)
+            ),
+        )
+        before, now = moved[claim]
+        message = f"{_percent(now)} {claim}, and {_percent(before) if before else 'none'} were in training"
+        if claim != "are blank" and histogram.median is not None:
+            message = self._median_message(histogram, shares[0]) or message
+        distance, p_value = _stability_index(table), _p_value(table)
+        real = self._sample.seen >= FEWEST_ROWS and p_value < alarm.rate / len(self._histograms)
+        drifted = bool(real and distance >= alarm.distance)
+        return Shift(
+            drifted, distance, p_value, message if drifted else "no drift was found", bins, *shares.tolist()
+        )
+
+    def _median_message(self, histogram: Histogram, shares: Array) -> str | None:
+        values = self._sample.arrays["values"][:, histogram.position]
+        if np.isnan(values).all() or histogram.median is None or not histogram.cuts:
+            return None
+        before, now = histogram.median, float(np.nanmedian(values))
+        below = np.interp([before, now], histogram.cuts, shares[:-2].cumsum() / shares[:-1].sum())
+        if abs(below[1] - below[0]) < MEDIAN_MOVED and histogram.cuts[0] < now <= histogram.cuts[-1]:
+            return None
+        digits = next((at for at in range(3, 17) if f"{before:.{at}g}" != f"{now:.{at}g}"), 17)
+        first, second = (f"{float(f'{each:.{digits}g}'):,.15g}" for each in (before, now))
+        times = max(now / before, before / now) if before * now > 0 else 1
+        unit = f" ({float(f'{times:.2g}'):,g} times: is it in another unit?)" * (times >= OTHER_UNIT)
+        subject = (
+            "the median number of words" if self._columns[histogram.position].kind == "text" else "the median"
+        )
+        return f"{subject} {'rose' if now > before else 'fell'} from {first} to {second}{unit}"
+
+
+def score_shift(before: Array, now: Array, mean: float, subject: str) -> Shift:
+    """From two `score_counts`, and the mean of the new scores."""
+    fine, middles = np.array([before, now], dtype=float), np.arange(0.5, SCORE_BINS) / SCORE_BINS
+    table, shares = fine.reshape(2, BINS, -1).sum(axis=2), fine / fine.sum(axis=1, keepdims=True)
+    travelled = np.abs((shares[1] - shares[0]).cumsum()).mean()  # Wasserstein's distance
+    spread = shares[0] @ np.abs(middles - shares[0] @ middles)
+    distance, p_value = _stability_index(table), _p_value(table)
+    large = distance >= ASKED.distance and travelled >= max(SCORES_MOVED, SCORES_MOVED_OF_SPREAD * spread)
+    drifted = bool(large and p_value < ASKED.rate and fine[1].sum() >= FEWEST_ROWS)
+    # The bins' middles miss both means alike, so their gap is taken from the bins.
+    earlier = min(max(mean - (shares[1] - shares[0]) @ middles, 0), 1)
+    message = f"{subject} is {mean:.1%} on average, against about {earlier:.1%} in training"
+    bins = [f"{at / BINS:.0%} to {(at + 1) / BINS:.0%}" for at in range(BINS)]
+    return Shift(
+        drifted, distance, p_value, message, bins, *(table / table.sum(axis=1, keepdims=True)).tolist()
+    )
+
+
+def decision_shift(before: Array, now: Array, names: tuple[str, ...], positive: int | None) -> Shift:
+    """From two `decision_counts`: of the class whose share of the decisions moved most."""
+    counts = np.array([before, now], dtype=float)
+    tables = [np.column_stack([each, counts[:, -1] - each]).clip(0) for each in counts.T[:-1]]
+    distances = [_stability_index(table) for table in tables]
+    at = int(np.argmax(distances)) if positive is None else positive
+    p_value = min(_p_value(tables[at]) * (len(names) if positive is None else 1), 1)
+    drifted = bool(distances[at] >= DECISIONS_DISTANCE and p_value < ASKED.rate and now[-1] >= FEWEST_ROWS)
+    shares = counts[:, :-1] / counts[:, -1:]
+    message = (
+        f'{shares[1, at]:.1%} of the rows are called "{names[at]}", against {shares[0, at]:.1%} in training'
+    )
+    return Shift(drifted, distances[at], p_value, message, list(names), *shares.tolist())
 
 
 def _histogram(position: int, column: Column, values: Array) -> Histogram:
-    from tenfold.features.discretization import frequency_cuts  # which predicting must not load
-
     known = values[~np.isnan(values)]
-    cuts, levels = [], []
+    cuts, levels, median = [], [], None
     if column.levels:
         sizes = np.bincount(known[known >= 0].astype(np.int64))
-        common = np.argsort(-sizes, kind="stable")[:MOST_BINS]
+        common = np.argsort(-sizes, kind="stable")[:MOST_LEVELS]
         levels = common[sizes[common] >= ROWS_A_BIN].tolist()
-    elif (bins := min(MOST_BINS, len(known) // ROWS_A_BIN)) > 1:
-        found = frequency_cuts(known, np.ones(len(known)), bins)
-        below = np.searchsorted(np.sort(known), found, side="right")
-        cuts = found[np.minimum(below, len(known) - below) >= ROWS_A_BIN].tolist()
-    return Histogram(position, cuts, levels, Histogram(position, cuts, levels, []).count(values).tolist())
+    elif column.kind != "date" and len(known) >= ROWS_A_BIN and np.ptp(known):  # new rows have new dates
+        step = 10.0 ** (math.floor(math.log10(np.ptp(known))) - 1)
+        cuts, median = _cuts(known, step), float(f"{np.median(known):.{4 + _leading_digits(known)}g}")
+    counts = Histogram(position, cuts, levels, []).count(values).tolist()
+    return Histogram(position, cuts, levels, counts, median)
+
+
+def _leading_digits(known: Array) -> int:
+    """Those that all values share, as years do."""
+    return max(math.floor(math.log10(np.abs(known).max() / np.ptp(known))), 0)
+
+
+def _cuts(known: Array, step: float) -> list[float]:
+    """Bins of about equal size, and an empty one beyond each end. An end that few rows share is rounded."""
+    from tenfold.features.discretization import frequency_cuts  # which predicting must not load
+
+    distinct, counts = np.unique(known, return_counts=True)
+    capped = counts.astype(float)
+    for _ in range(BINS):  # a value that most rows have would leave no bins for the others
+        capped = capped.clip(max=max(capped.sum() / BINS, ROWS_A_BIN))
+    cuts, taken = list[float](), 0
+    for cut in frequency_cuts(distinct, capped, BINS).tolist():
+        below = int(counts[distinct <= cut].sum())
+        if min(below - taken, len(known) - below) >= ROWS_A_BIN:
+            cuts, taken = [*cuts, cut], below
+    low = distinct[0] - step / 1000 if counts[0] >= ROWS_A_BIN else (math.ceil(distinct[0] / step) - 1) * step
+    high = distinct[-1] + step / 1000 if counts[-1] >= ROWS_A_BIN else (distinct[-1] // step + 1) * step
+    return [float(low), *cuts, float(high)]
+
+
+def _bins(histogram: Histogram, column: Column) -> tuple[list[str], dict[str, list[int]]]:
+    """Each bin's name; and the statements that the bins allow, each with the bins that it covers."""
+    claims = {"are blank": [-1]}
+    if not histogram.cuts:
+        names = [column.levels[level] for level in histogram.levels]
+        claims |= {f'are "{name}"': [at] for at, name in enumerate(names)}
+        if names:
+            claims["are none of the usual categories"] = [len(names)]
+        return [*names, "(others)" if names else "(any value)", "(missing)"], claims
+    cuts, unit = cut_texts(np.array(histogram.cuts), fewest=3), " words long" * (column.kind == "text")
+    for at, cut in enumerate(cuts):
+        claims[f"are at most {cut}{unit}"] = list(range(at + 1))
+        claims[f"are over {cut}{unit}"] = list(range(at + 1, len(cuts) + 1))
+    inner = [f"{low} to {high}" for low, high in pairwise(cuts)]
+    claims |= {f"are from {span}{unit}": [at] for at, span in enumerate(inner, 1)}
+    return [f"up to {cuts[0]}", *inner, f"over {cuts[-1]}", "(missing)"], claims
+
+
+def _against_the_rest(table: Array, places: list[int]) -> Array:
+    inside = table[:, places].sum(axis=1)
+    return np.column_stack([inside, table.sum(axis=1) - inside])
+
+
+def _rose(shares: Array, claim: str) -> bool:
+    """A fall in one share is better told as the rise of another. Blanks have no other."""
+    return bool(shares[1] > shares[0] or claim == "are blank")
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share == 0 or 0.01 <= share <= 0.99 or share == 1 else f"{share:.1%}"
+
+
+def _stability_index(table: Array) -> float:
+    """Of two rows of counts. A bin that one side lacks counts there as half a row of the larger side."""
+    totals = table.sum(axis=1, keepdims=True)
+    shares = np.maximum(table[:, table.any(axis=0)] / totals, 0.5 / totals.max())
+    return float((shares[1] - shares[0]) @ np.log(shares[1] / shares[0]))
 
 
 def _p_value(table: Array) -> float:
     """The G-test that two rows of counts come from one distribution."""
     table = table[:, table.any(axis=0)]
+    if table.shape[1] < 2:
+        return 1.0
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
     half = max(float(table[table > 0] @ np.log((table / expected)[table > 0])), 1e-300)
     # The chi-squared tail is a finite sum for whole degrees of freedom, so predicting needs no SciPy.
     shapes = np.arange(table.shape[1] - 1, 1, -2) / 2
     terms = (math.exp((shape - 1) * math.log(half) - half - math.lgamma(shape)) for shape in shapes)
-    return sum(terms) + (math.erfc(math.sqrt(half)) if table.shape[1] % 2 == 0 else 0)
-
-
-def _evidence(histogram: Histogram, column: Column, counts: Array) -> str:
-    """Of the statements that the bins allow, the one whose share of the rows has changed most."""
-    shares = np.array([histogram.counts, counts]) / [[sum(histogram.counts)], [counts.sum()]]
-    claims = {"is empty": shares[:, -1]}
-    if histogram.levels:
-        claims |= {f'is "{column.levels[level]}"': shares[:, at] for at, level in enumerate(histogram.levels)}
-        claims["is none of its usual categories"] = shares[:, -2]
-    verb, unit = ("has", " words") if column.kind == "text" else ("is", "")
-    for at, cut in enumerate(cut_texts(np.array(histogram.cuts))):
-        claims[f"{verb} at most {cut}{unit}"] = shares[:, : at + 1].sum(axis=1)
-        claims[f"{verb} over {cut}{unit}"] = shares[:, at + 1 : -1].sum(axis=1)
-    claim, (before, now) = max(claims.items(), key=lambda item: item[1][1] - item[1][0])
-    return f"{claim} in {now:.0%} of them, against {before:.0%} in training"
+    return min(sum(terms) + (math.erfc(math.sqrt(half)) if table.shape[1] % 2 == 0 else 0), 1.0)

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from tenfold._declaring import options_of
@@ -12,8 +12,8 @@ from tenfold.comparison.details import RunDetails
 from tenfold.comparison.run import Run
 from tenfold.comparison.summary import Summary, TaskSummary
 from tenfold.errors import counted
-from tenfold.options import CompareOptions, kinds, names
-from tenfold.report import columns, performance
+from tenfold.options import COMMA_SEPARATED, CompareOptions
+from tenfold.report import columns, performance, validation
 from tenfold.report.blocks import (
     Block,
     Code,
@@ -36,21 +36,23 @@ from tenfold.report.leaderboard import (
     overfitting_blocks,
     validation_phrase,
 )
+from tenfold.report.methods import method_blocks
 from tenfold.report.reasons import reason_blocks
 from tenfold.report.verdict import verdict_blocks, verdict_sentences
 from tenfold.report.wording import better, joined, label, shown
+from tenfold.runtime.model import FittedModel
 
 FINAL_FITS = {"refit": "fitted to all rows", "average": "averaged over the splits"}
 
 # For the command that repeats a run.
 WITHOUT_EFFECT = ("out", "overwrite", "jobs")
-COMMA_LISTS = {each.name for each in options_of(CompareOptions) if each.parse in (names, kinds)}
+COMMA_LISTS = {each.name for each in options_of(CompareOptions) if each.parse in COMMA_SEPARATED}
 TABLES = ("data", "target", "test", "splits")
 UNRECORDED = re.compile(r"<\w+>")
 
 
-def comparison_report(run: Run, show_rows: bool = False) -> Report:
-    summary, task, details = run.summary, run.summary.task, RunDetails(run, show_rows)
+def comparison_report(run: Run, load: Callable[[], FittedModel | None], show_rows: bool = False) -> Report:
+    summary, task, details = run.summary, run.summary.task, RunDetails(run, load, show_rows)
     any_of = task.kind == "any_of"
     noun, classes = "label" if any_of else "class", len(task.classes)
     subject = " > ".join(task.target)
@@ -68,7 +70,8 @@ def comparison_report(run: Run, show_rows: bool = False) -> Report:
         Section("verdict", "The verdict", verdict_blocks(summary)),
         Section("leaderboard", "How the models compare", leaderboard_blocks(summary, details)),
         Section("decisions", "What it gets right and wrong", decisions),
-        Section("curves", "The trade-offs", [OnPage(lambda: performance.curve_blocks(details.views, noun))]),
+        Section("curves", "The trade-offs", [OnPage(lambda: _curves(summary, details, noun))]),
+        Section("test", "On the test file", validation.test_blocks(summary, lambda: details.test_view)),
         Section("why", "Why it decides as it does", reason_blocks(summary, details)),
         Section("overfitting", "Learned, or only memorised?", [OnPage(lambda: overfitting_blocks(summary))]),
         Section("data", "The data", _data(task, details, noun)),
@@ -108,6 +111,22 @@ def _decisions(summary: Summary, details: RunDetails) -> Iterator[Block]:
     for view in views:
         yield from performance.class_blocks(view)
     yield performance.measures_key()
+
+
+def _curves(summary: Summary, details: RunDetails, noun: str) -> Iterator[Block]:
+    if summary.verdict.test:
+        yield Text(
+            "These come from the held-out rows of the training table. The test file has its own section.",
+            "note",
+        )
+    yield from performance.curve_blocks(details.views, noun)
+    note = (
+        "These are not corrected for picking a winner, except KS. A model that was recalibrated on this "
+        "table will look well calibrated on it, so the real trial is a test file from another place or "
+        "time."
+    )
+    yield from validation.calibration_blocks(summary.verdict.estimates, summary.task.positive, note)
+    yield from validation.use_blocks(details.views[-1])
 
 
 def _data(task: TaskSummary, details: RunDetails, noun: str) -> list[Block]:
@@ -174,6 +193,7 @@ def _method(summary: Summary) -> list[Block]:
         Grid([], [Row(fact) for fact in facts.items()], (0, 1)),
         Text("To run it again", "heading"),
         *_again(summary),
+        *method_blocks(summary),
     ]
 
 
@@ -185,7 +205,7 @@ def _again(summary: Summary) -> list[Block]:
         words = ["tenfold", "compare", arguments.pop("data")]
         words += [word for name, value in arguments.items() for word in _option(name, value)]
         return [Command(words)]
-    if "cost" in arguments:
+    if "cost" in arguments and not summary.decision.cost_factors:
         arguments["cost"] = summary.decision.costs
     lines = [f"    {name}={value!r}," for name, value in arguments.items()]
     blocks: list[Block] = [Code(["tenfold.compare(", *lines, ")"])]

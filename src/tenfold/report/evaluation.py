@@ -1,15 +1,16 @@
 """The report of `tenfold evaluate`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
 from tenfold.data.task import class_totals
 from tenfold.errors import counted
 from tenfold.evaluation.job import Evaluated, EvaluationSummary
-from tenfold.evaluation.pairs import GapTest
 from tenfold.explain.performance import class_curves, decisions, slider
-from tenfold.report import performance, plots
+from tenfold.inference.pairs import LEVEL, GapTest
+from tenfold.report import performance, plots, validation
 from tenfold.report.blocks import (
     Block,
     Chart,
@@ -24,10 +25,20 @@ from tenfold.report.blocks import (
     Tiles,
     capital,
 )
-from tenfold.report.wording import LEVEL, better, joined, label, leads, p_cell, p_clause, shown, with_span
+from tenfold.report.wording import better, joined, label, leads, p_cell, p_clause, shown, with_span
 from tenfold.scoring.metrics import METRICS
 
-HEADLINES = ("cost", "accuracy", "auc", "recall", "precision", "balanced_accuracy", "f1_macro", "log_loss")
+HEADLINES = (
+    "cost",
+    "accuracy",
+    "auc",
+    "recall",
+    "precision",
+    "balanced_accuracy",
+    "subset_accuracy",
+    "f1_macro",
+    "log_loss",
+)
 MOST_HEADLINES = 4
 MOST_CLASSES_IN_MATRIX = 8  # more do not fit the terminal
 TEST_NAMES = {"delong": "DeLong's test", "mcnemar": "McNemar's exact test", "bootstrap": "a paired bootstrap"}
@@ -54,22 +65,27 @@ def _scores(summary: EvaluationSummary) -> Iterator[Block]:
     metrics = [name for name in every if METRICS[name].average in (None, "macro")]
     yield Text(_opening(summary))
     yield OnPage(partial(_headlines, summary, [name for name in HEADLINES if name in every][:MOST_HEADLINES]))
-    rows = [
-        Row(
+    rows = {
+        name: Row(
             [
                 capital(label(name)) + f" (beta {summary.beta:g})" * (METRICS[name].base == "f_beta"),
                 *(with_span(name, each[name]) if name in each else "" for each in models.values()),
             ]
         )
         for name in metrics
-    ]
-    yield Grid(["With 95% intervals", *map(_short, models)], rows, cut=None)
+    }
+    grid = Grid(["With 95% intervals", *map(_short, models)], list(rows.values()), cut=None)
+    yield InTerminal([replace(grid, rows=[row for name, row in rows.items() if METRICS[name].brief])])
+    yield OnPage(lambda: [grid])
+    yield from validation.requirement_blocks(summary.requirements)
 
 
 def _opening(summary: EvaluationSummary) -> str:
     task = summary.task
     classes = joined([f'{count:,} "{name}"' for name, count in task.classes.items()])
     said = [f"{task.data}: {counted(task.rows, 'row')}, of which {classes}.", *task.notes]
+    if task.kind == "any_of":
+        said.append("A row can have several labels, or none.")
     if task.positive is not None:
         said.append(f'The positive class is "{task.positive}" (see `--positive`).')
     if task.weight:
@@ -99,7 +115,7 @@ def _gaps(every: list[GapTest]) -> Iterator[Block]:
         tests = list(family)
         several = sum(test.p_value is not None for test in tests) > 1
         title = f"Gaps in {label(metric)}, by {TEST_NAMES[tests[0].test]}"
-        if tests[0].test == "bootstrap" and metric != "cost":
+        if tests[0].test == "bootstrap" and metric in ("auc", "accuracy"):
             classic = TEST_NAMES["delong" if metric == "auc" else "mcnemar"]
             title += f", since {classic} needs independent, unweighted rows"
         yield Text(title + ". Holm's p allows for testing several pairs" * several, "heading")
@@ -141,7 +157,7 @@ def _decisions(evaluated: Evaluated, model: str) -> Iterator[Block]:
     yield OnPage(lambda: [Text(about, "lead"), *_slider_or_matrix(evaluated, model)])
     by_reason: dict[str, list[str]] = {}
     for name, reason in summary.details[model].undefined.items():
-        if METRICS[name].average in (None, "macro"):
+        if METRICS[name].average in (None, "macro") and METRICS[name].brief:
             by_reason.setdefault(reason, []).append(label(name))
     for reason, names in by_reason.items():
         yield Text(f"Undefined because {reason}: {joined(names)}.", "note")
@@ -160,6 +176,8 @@ def _about(summary: EvaluationSummary, model: str) -> str:
         return "scores that go beyond 0 to 1, so only their order is judged"
     if details.kind == "decisions":
         return "predicted classes"
+    if summary.task.kind == "any_of":
+        return "a probability for each label"
     if details.cutoff is not None:
         return f'probabilities, predicting "{summary.task.positive}" from {details.cutoff:.4g} up'
     choice = "most probable class" if summary.costs is None else "class of least expected cost"
@@ -199,15 +217,20 @@ def _classes(evaluated: Evaluated, model: str) -> list[Block]:
         ).tolist()
     metrics = [name for name in next(iter(classes.values())) if name != "average_precision"]
     return performance.class_table(
-        list(classes), counts, {name: [of[name] for of in classes.values()] for name in metrics}
+        list(classes),
+        counts,
+        {name: [of[name] for of in classes.values()] for name in metrics},
+        "label" if task.kind == "any_of" else "class",
     )
 
 
 def _curves(evaluated: Evaluated) -> list[Block]:
     names = list(evaluated.summary.task.classes)
-    return performance.curve_blocks(
-        [class_curves(evaluated.outcomes, evaluated.weights, names) | {"level": None}]
-    )
+    view = class_curves(evaluated.outcomes, evaluated.weights, names, units=evaluated.groups) | {
+        "level": None
+    }
+    noun = "label" if evaluated.summary.task.kind == "any_of" else "class"
+    return [*performance.curve_blocks([view], noun), *validation.use_blocks(view)]
 
 
 def _short(model: str) -> str:

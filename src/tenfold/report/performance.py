@@ -1,9 +1,11 @@
 """How a model performs, for a comparison and an evaluation: slider, matrix, classes, subgroups, curves."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import astuple
 from itertools import groupby
 from typing import Any
 
+from tenfold.errors import counted
 from tenfold.inference.intervals import Estimate
 from tenfold.inference.subgroups import Subgroup
 from tenfold.report import plots
@@ -20,7 +22,7 @@ from tenfold.report.blocks import (
     amount,
     capital,
 )
-from tenfold.report.wording import label, shown, span, with_span
+from tenfold.report.wording import UNDEFINED, joined, label, shown, span, with_span
 
 View = Mapping[str, Any]  # chart data, from explain/performance.py
 Lines = Mapping[str, Mapping[str, Any]]  # for each model or class, its curves
@@ -36,6 +38,7 @@ SUBGROUP_METRICS_ABREAST = 4
 WITHOUT_GUESS = ("auc", "recall", "precision", "specificity")
 CELLS = {"tp": "Found", "fn": "Missed", "fp": "False alarms", "tn": "Cleared"}
 
+TOO_SMALL = "too few to judge"
 THRESHOLD = "Threshold on the probability"
 # Title, reading aid, and the two axes.
 CURVES = {
@@ -162,18 +165,19 @@ def measures_key() -> Text:
 
 
 def subgroup_blocks(subgroups: Sequence[Subgroup] | None, caution: bool = True) -> list[Block]:
-    """For both media: tables for each column, of the metrics that some subgroup defines."""
+    """For both media: tables for each column, of the metrics that some subgroup defines, and of the gaps."""
     blocks: list[Block] = []
     for column, members in groupby(subgroups or (), key=lambda subgroup: subgroup.column):
-        groups = list(members)
-        metrics = [m for m in groups[0].estimates if any(g.estimates[m].value is not None for g in groups)]
+        every = list(members)
+        groups = [group for group in every if not group.too_small]
+        metrics = [m for m in every[0].estimates if any(g.estimates[m].value is not None for g in groups)]
         blocks.append(Text(f'By "{column}", with 95% intervals', "heading"))
-        for start in range(0, max(len(metrics), 1), SUBGROUP_METRICS_ABREAST):
+        for start in range(0, len(metrics), SUBGROUP_METRICS_ABREAST):
             some = metrics[start : start + SUBGROUP_METRICS_ABREAST]
             rows = [
                 Row(
                     [
-                        "(missing)" if group.value is None else group.value,
+                        _subgroup_name(group),
                         f"{group.rows:,}",
                         *(with_span(metric, group.estimates[metric]) for metric in some),
                     ]
@@ -181,9 +185,45 @@ def subgroup_blocks(subgroups: Sequence[Subgroup] | None, caution: bool = True) 
                 for group in groups
             ]
             blocks.append(Grid([column, "Rows", *(capital(label(m)) for m in some)], rows, fold=True))
+        if small := [
+            f"{_subgroup_name(group)} ({counted(group.rows, 'row')})" for group in every if group.too_small
+        ]:
+            blocks.append(Text(f"{capital(TOO_SMALL)}: {joined(small, 12)}."))
+        blocks += _gap_blocks(column, groups)
     if blocks and caution:
         blocks.append(Text("Among many subgroups, some will stand out by chance alone.", "note"))
     return blocks
+
+
+def _subgroup_name(group: Subgroup) -> str:
+    return "(missing)" if group.value is None else group.value
+
+
+def _gap_blocks(column: str, groups: Sequence[Subgroup]) -> list[Block]:
+    rows = [
+        Row(
+            [
+                _subgroup_name(group),
+                label(metric),
+                _spanned(gap.difference, 100, "+.1f"),
+                _spanned(gap.ratio, 1, ".2f"),
+            ]
+        )
+        for group in groups
+        for metric, gap in group.gaps.items()
+    ]
+    if not rows:
+        return []
+    reference = next(_subgroup_name(group) for group in groups if group.reference)
+    return [
+        Text(f'Fairness by "{column}": gaps to the largest subgroup, "{reference}"', "heading"),
+        Grid([column, "Measure", "Gap in points", "Ratio"], rows, (0, 1), cut=None, fold=True),
+    ]
+
+
+def _spanned(estimate: Estimate, times: float, form: str) -> str:
+    value, low, high = (None if each is None else format(each * times, form) for each in astuple(estimate))
+    return UNDEFINED if value is None else value + f" ({low} to {high})" * (low is not None)
 
 
 def _matrix(view: View) -> Figure:
@@ -207,7 +247,7 @@ def _matrix(view: View) -> Figure:
     return plots.figure([trace], x, y, height, width=height + 220)
 
 
-def curve_blocks(views: Sequence[Mapping[str, Any]], noun: str = "class") -> list[Block]:
+def curve_blocks(views: Sequence[Mapping[str, Any]], noun: str = "class", prefix: str = "") -> list[Block]:
     choices: list[tuple[str, Lines]] = []
     notes = []
     plural = "labels" if noun == "label" else "classes"
@@ -225,14 +265,14 @@ def curve_blocks(views: Sequence[Mapping[str, Any]], noun: str = "class") -> lis
     if not choices:
         return []
     charts = [
-        Chart(kind, title, aid, [_curve(kind, lines) for _, lines in choices])
+        Chart(prefix + kind, title, aid, [_curve(kind, lines) for _, lines in choices])
         for kind, (title, aid, _, _) in CURVES.items()
         if any(kind in curves and curves[kind]["x"] for _, lines in choices for curves in lines.values())
     ]
     opening = f'How well these models pick out "{choices[0][0]}", at every threshold.'
     if len(choices) > 1:
         opening = f"Each line sets one {noun} against the rest. Choose a {noun} to look at it alone."
-    if all(chart.name != "roc" for chart in charts):
+    if all(chart.name != f"{prefix}roc" for chart in charts):
         notes.append("There is no ROC curve: it compares rows within a fold, and no fold holds both sides.")
     return [
         Text(opening),

@@ -99,6 +99,18 @@ def line(name: str, x: Sequence[Any], y: Sequence[Any], at: int = 0, **more: Any
     return trace | {"line": style, "showlegend": True, "hoverlabel": {"namelength": -1}} | more
 
 
+def band(x: Sequence[Any], low: Sequence[Any], high: Sequence[Any]) -> Trace:
+    """An interval around a line."""
+    outline = {"x": [*x, *x[::-1]], "y": [*high, *low[::-1]], "line": {"width": 0}, "hoverinfo": "skip"}
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "fill": "toself",
+        "fillcolor": "rgba(0,114,178,0.18)",
+        "showlegend": False,
+    } | outline
+
+
 def bars(lengths: Sequence[float], **more: Any) -> Trace:
     trace = {"type": "bar", "orientation": "h", "x": list(lengths), "y": list(range(len(lengths)))}
     return trace | {"marker": {"color": BLUE}} | more

@@ -1,11 +1,17 @@
 """Why a model decides as it does: the columns that matter, its rules, and its worst mistakes."""
 
-from tenfold.comparison.details import Mistake, RunDetails
+import numpy as np
+
+from tenfold.comparison.details import Example, Mistake, RunDetails
 from tenfold.comparison.summary import Summary
 from tenfold.errors import counted
+from tenfold.explain.effects import Effect
+from tenfold.explain.hybrids import cell_texts
+from tenfold.explain.performance import plain
 from tenfold.inference.intervals import Estimate
 from tenfold.report import plots
 from tenfold.report.blocks import Block, Chart, Charts, Code, Folded, Grid, InTerminal, OnPage, Row, Text
+from tenfold.report.columns import number_text
 from tenfold.report.text import blocks_text
 from tenfold.report.wording import joined, label
 
@@ -14,6 +20,8 @@ SHOWN_LINES = 16  # of a description; the page folds the rest away, and the term
 MOST_LINES = 400
 MOST_ON_PAGE, MOST_IN_TERMINAL = 6, 3  # descriptions
 LONGEST_CELL = 120
+MOST_EFFECT_CLASSES = 4
+ROW_NUMBERS = "Rows count from 1, at the first row of data after any header."
 
 
 def reason_blocks(summary: Summary, details: RunDetails) -> list[Block]:
@@ -25,6 +33,8 @@ def reason_blocks(summary: Summary, details: RunDetails) -> list[Block]:
     }
     return [
         OnPage(lambda: _importance(summary)),
+        OnPage(lambda: _effects(summary, details)),
+        OnPage(lambda: _examples(details.examples(), details.show_rows)),
         *_selection(summary.selection),
         InTerminal(_descriptions(descriptions)),
         OnPage(lambda: _folded_descriptions(delivered, details.descriptions)),
@@ -65,6 +75,98 @@ def _importance(summary: Summary) -> list[Block]:
             "note",
         ),
     ]
+
+
+def _effects(summary: Summary, details: RunDetails) -> list[Block]:
+    if details.model is None:
+        return [
+            Text("The run's model could not be opened here, so its effects and reasons are left out.", "note")
+        ]
+    effects, names, positive = details.effects(), list(summary.task.classes), summary.task.positive
+    if not effects:
+        return []
+    charts = [_effect_chart(each, names, positive) for each in effects]
+    return [
+        Text("Which way each column pushes (partial dependence)", "heading"),
+        Text(
+            "The model's mean probability if every row had this value, with all else as it is. It "
+            "describes the model, and is no proof of a cause.",
+            "note",
+        ),
+        Charts(charts),
+    ]
+
+
+def _effect_chart(effect: Effect, names: list[str], positive: str | None) -> Chart:
+    name, reach = effect.column.name, np.ptp(effect.probabilities, axis=0)
+    codes = (
+        [names.index(positive)]
+        if positive is not None
+        else sorted(np.argsort(-reach, kind="stable")[:MOST_EFFECT_CLASSES])
+    )
+    texts, by_level = cell_texts(effect.values).to_list(), bool(effect.column.levels)
+    x = (
+        list(range(len(texts)))
+        if by_level
+        else texts
+        if effect.column.kind == "date"
+        else effect.values.to_list()
+    )
+    traces = []
+    for at, code in enumerate(codes):
+        y = plain(effect.probabilities[:, code])
+        bars = {
+            "type": "bar",
+            "name": plots.literal(names[code], 34),
+            "y": y,
+            "marker": {"color": plots.COLOURS[at]},
+        }
+        trace = bars if by_level else plots.line(names[code], x, y, at, mode="lines+markers")
+        traces.append(trace | {"showlegend": len(codes) > 1})
+    most = max(codes, key=lambda code: reach[code])
+    chances = effect.probabilities[:, most]
+    ends = [
+        texts[at] if by_level or effect.column.kind == "date" else number_text(x[at])
+        for at in (chances.argmin(), chances.argmax())
+    ]
+    aid = (
+        f'"{names[most]}" goes from {chances.min():.0%} at {ends[0][:40]} to {chances.max():.0%} at '
+        f"{ends[1][:40]}."
+    )
+    aid += f" The {len(codes)} classes that move most are drawn." * (1 < len(codes) < len(names))
+    y_axis = plots.share_axis("Probability" if positive is None else f'Probability of "{positive}"')
+    x_axis = plots.named_axis(name, texts, 19) if by_level else plots.axis(name)
+    return Chart(f"effect:{name}", name, aid, [plots.figure(traces, x_axis, y_axis, 260)])
+
+
+def _examples(examples: list[Example], show_rows: bool) -> list[Block]:
+    rows = [
+        Row(
+            [
+                str(each.row),
+                f'{each.probability:.0%} "{each.of}"',
+                *(
+                    "; ".join(
+                        f"{_cell(reason)} ({size:+.2f})"
+                        for reason, size in each.reasons
+                        if (size > 0) == towards
+                    )
+                    for towards in (True, False)
+                ),
+            ]
+        )
+        for each in examples
+    ]
+    values = "" if show_rows else " `tenfold report RUN --show-rows` adds the values."
+    return [
+        Text("The reasons for a few rows (Shapley values)", "heading"),
+        Grid(["Row", "The model says", "Towards that class", "Against it"], rows, (0, 1, 2, 3)),
+        Text(
+            f"Each number is what the column adds to the log-odds. {ROW_NUMBERS}{values} `tenfold predict "
+            "--reasons 3` gives reasons for any rows.",
+            "note",
+        ),
+    ] * bool(rows)
 
 
 def _selection(selection: dict[str, float] | None) -> list[Block]:
@@ -126,7 +228,7 @@ def _mistakes(model: str, found: list[Mistake]) -> list[Block]:
         heading,
         Text(f"The mistakes of which {model} was surest. Often it is the record that is wrong.", "note"),
         Grid(header, rows, (0, 1, 2, *range(4, len(header)))),
-        Text(f"Row 1 is the first row of data, after any header.{privacy}", "note"),
+        Text(ROW_NUMBERS + privacy, "note"),
     ]
 
 

@@ -5,6 +5,7 @@ from msgspec import UNSET
 from tenfold.comparison.significance import FamilyOfTests, PairTest
 from tenfold.errors import counted
 from tenfold.inference.intervals import Estimate
+from tenfold.inference.pairs import LEVEL
 from tenfold.report.blocks import (
     Block,
     Grid,
@@ -13,7 +14,7 @@ from tenfold.report.blocks import (
     capital,
     note_blocks,
 )
-from tenfold.report.wording import LEVEL, UNDEFINED, better, joined, label, leads, p_cell, p_clause
+from tenfold.report.wording import UNDEFINED, better, joined, label, leads, p_cell, p_clause
 
 SURE = 1 - LEVEL
 TITLES = {

@@ -11,7 +11,8 @@ from tenfold.inference.selection import signed_score
 from tenfold.learners.catalog import BASELINE, BLEND
 from tenfold.report.blocks import Block, Folded, Grid, InTerminal, OnPage, Row, Text, Tiles, capital
 from tenfold.report.performance import tile
-from tenfold.report.wording import joined, label, p_clause, shown, span, with_span
+from tenfold.report.validation import requirement_blocks
+from tenfold.report.wording import joined, label, meaning, p_clause, shown, span, with_span
 from tenfold.scoring.metrics import METRICS
 
 TILES = 4
@@ -19,7 +20,7 @@ TILES = 4
 
 def verdict_blocks(summary: Summary) -> list[Block]:
     verdict, sentences = summary.verdict, verdict_sentences(summary)
-    estimates = verdict.estimates
+    estimates = {name: each for name, each in verdict.estimates.items() if METRICS[name].brief}
     tested = verdict.test.estimates if verdict.test else {}
     columns = {
         "Measure": [capital(label(name)) for name in estimates],
@@ -27,7 +28,7 @@ def verdict_blocks(summary: Summary) -> list[Block]:
         "95% interval": [span(name, estimate) for name, estimate in estimates.items()],
         "On the test rows": [with_span(name, tested[name]) if name in tested else "" for name in estimates],
         "Guessing": [_guess_cell(name, _guess(summary, name)) for name in estimates],
-        "Meaning": [_meaning(summary, name) for name in estimates],
+        "Meaning": [meaning(name, summary.task.positive) for name in estimates],
     }
 
     def grid(*header: str) -> Grid:
@@ -38,7 +39,10 @@ def verdict_blocks(summary: Summary) -> list[Block]:
     familiar = dict.fromkeys([_headline_metric(summary), "recall", "precision", "auc", *estimates])
     tiles = [
         tile(
-            name, estimates[name], capital(_meaning(summary, name)) + ".", _telling_guess(summary, name).value
+            name,
+            estimates[name],
+            capital(meaning(name, summary.task.positive)) + ".",
+            _telling_guess(summary, name).value,
         )
         for name in familiar
         if name in estimates
@@ -64,6 +68,7 @@ def verdict_blocks(summary: Summary) -> list[Block]:
         Tiles(tiles[:TILES]),
         OnPage(lambda: page),
         InTerminal(terminal),
+        *requirement_blocks(summary.requirements),
     ]
 
 
@@ -75,7 +80,7 @@ def verdict_sentences(summary: Summary) -> list[str]:
         *_narrow_lead(summary),
         *_beside_the_test(summary),
         *_on_the_test_set(summary),
-        *_rule(summary),
+        *rule_sentences(summary),
         *_ties(summary),
         *[f"As asked, the model delivered is {verdict.delivered}."] * (verdict.delivered != verdict.best),
     ]
@@ -145,7 +150,7 @@ def _headline_metric(summary: Summary) -> str:
     if summary.task.kind == "any_of":
         return "f1_micro"
     if goal:
-        return "recall" if goal.goal == "specificity" else "specificity"
+        return "specificity" if goal.goal == "recall" else "recall"
     if summary.arguments.get("metric"):
         return asked
     return "balanced_accuracy" if any(each.code == "imbalance" for each in summary.findings) else "accuracy"
@@ -200,11 +205,16 @@ def _on_the_test_set(summary: Summary) -> list[str]:
     ]
 
 
-def _rule(summary: Summary) -> list[str]:
+def rule_sentences(summary: Summary) -> list[str]:
     decision = summary.decision
     why = ""
     if goal := decision.goal:
-        why = f", chosen on held-out rows to reach a {goal.goal} of {goal.value:.4g}"
+        aim = (
+            f"flag {goal.value * 100:.4g}% of them"
+            if goal.goal == "share"
+            else f"reach a {goal.goal} of {goal.value:.4g}"
+        )
+        why = f", chosen on held-out rows to {aim}"
     elif decision.learned:
         why = f", chosen on held-out rows for its {label(summary.metric)}"
     elif decision.costs and "threshold" not in summary.arguments:
@@ -212,6 +222,11 @@ def _rule(summary: Summary) -> list[str]:
     if decision.cutoff is not None and (why or decision.cutoff != 0.5):
         positive = summary.task.positive
         return [f'It answers "{positive}" from a probability of {decision.cutoff:.3g} up{why}.']
+    if decision.cost_factors:
+        return [
+            "Each row gets the class whose expected cost is least, given its "
+            f"{joined(list(decision.cost_factors))}."
+        ]
     if decision.costs:
         return ["Each row gets the class whose expected cost is least."]
     return [f"It does not simply give the most probable answer: its rule was{why[1:]}."] if why else []
@@ -252,8 +267,3 @@ def _simplest(summary: Summary) -> str:
         return f"{sentence}, but its {label(metric)} could be worse by as much as {amount}."
     hint = " To save it instead, add `--deliver simplest`." * (verdict.delivered != verdict.simplest)
     return f"{sentence}, whose {label(metric)} is worse by {amount} at most.{hint}"
-
-
-def _meaning(summary: Summary, metric: str) -> str:
-    positive = str(summary.task.positive)
-    return METRICS[metric].meaning.format(positive=f'"{positive}"' if len(positive) <= 10 else "positive")

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from tenfold.inference.intervals import Estimate
+from tenfold.inference.pairs import LEVEL
 from tenfold.scoring.metrics import REPORTED
 
 UNDEFINED = "undefined"
-LEVEL = 0.05  # the usual level of significance
 
 
 def label(metric: str) -> str:
@@ -15,6 +15,12 @@ def label(metric: str) -> str:
 
 def better(metric: str) -> str:
     return REPORTED[metric].better
+
+
+def meaning(metric: str, positive: str | None) -> str:
+    return REPORTED[metric].meaning.format(
+        positive=f'"{positive}"' if len(str(positive)) <= 10 else "positive"
+    )
 
 
 def leads(metric: str, gap: Estimate) -> bool:

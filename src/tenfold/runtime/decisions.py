@@ -3,29 +3,36 @@
 import csv
 import math
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tenfold.arrays import Array
+from tenfold.data.columns import Column
+from tenfold.data.parser import parse_columns
 from tenfold.data.reading import read_table
+from tenfold.data.table import Table, cells_of
 from tenfold.data.target import Target
-from tenfold.errors import TenfoldError, listing
-from tenfold.scoring.decisions import DecisionRule
+from tenfold.data.task import refuse_rows
+from tenfold.errors import TenfoldError, counted, listing, suggestion
+from tenfold.scoring.decisions import Costs, DecisionRule
 
-GOALS = {"recall": "recall", "sensitivity": "recall", "specificity": "specificity"}
+GOALS = {name: name for name in ("recall", "specificity", "precision", "share")} | {"sensitivity": "recall"}
+GOAL_METRICS = {goal: goal for goal in GOALS.values()} | {"share": "positive_rate"}
 
-Cost = tuple[int, int | None, float]  # true class, predicted class or None for every mistake, cost
+Amount = tuple[float, str | None]  # a number, and the column that it multiplies
+Cost = tuple[int, int | None, Amount]  # true class, and predicted class or None for every mistake
 LARGEST = 1e15  # about where a double stops holding whole numbers exactly
 
 
 @dataclass(frozen=True)
 class Threshold:
     value: float
-    goal: str | None = None  # recall or specificity, to be reached; None if the value is the threshold itself
+    goal: str | None = None  # one of GOALS, to be reached; None if the value is the threshold itself
 
     @classmethod
     def read(cls, given: object, target: Target) -> "Threshold | None":
@@ -43,16 +50,35 @@ class Threshold:
         if not 0 <= value <= 1 or (goal and goal not in GOALS):
             raise TenfoldError(
                 f'Cannot read --threshold "{given}". Give a probability from 0 to 1, '
-                "or a goal such as `recall=0.9` or `specificity=0.95`."
+                "or a goal such as `recall=0.9`, `specificity=0.95`, `precision=0.7` or `share=0.1`."
             )
         return cls(value, GOALS.get(goal))
 
     def reached(self, curve: dict[str, Any]) -> float:
-        """The threshold that meets the goal and gives up least for it. The curve runs from high to low."""
-        meeting = np.flatnonzero(np.asarray(curve[self.goal or ""], dtype=float) >= self.value - 1e-12)
+        """The threshold that meets the goal and gives up least for it. The curve runs from high to low.
+
+        A share is a capacity, and is not exceeded. A precision out of reach gives way to the highest.
+        """
+        values = np.asarray(curve[GOAL_METRICS[self.goal or ""]], dtype=float)
+        if self.goal == "share":
+            meeting = np.flatnonzero(values <= self.value + 1e-12)
+        else:
+            wanted = min(self.value, np.nan_to_num(values).max())
+            meeting = np.flatnonzero(values >= wanted - 1e-12)
         if not len(meeting):
             return 0.5
         return float(curve["threshold"][meeting[0] if self.goal == "recall" else meeting[-1]])
+
+    def shortfall(self, curves: Iterable[dict[str, Any]]) -> str | None:
+        """Why the goal cannot be met, if it cannot. Only a precision can be out of reach."""
+        if self.goal != "precision":
+            return None
+        best = min(np.nan_to_num(curve["precision"]).max() for curve in curves)
+        fault = (
+            f"No threshold reaches a precision of {self.value:g} on the held-out rows: the highest is "
+            f"{best:.3g}."
+        )
+        return fault if best < self.value - 1e-12 else None
 
 
 def rule_at(thresholds: list[float], target: Target) -> DecisionRule:
@@ -61,26 +87,72 @@ def rule_at(thresholds: list[float], target: Target) -> DecisionRule:
     return DecisionRule.at_threshold(thresholds[0], target.positive)
 
 
-def fixed_rule(costs: Array | None, threshold: Threshold | None, target: Target) -> DecisionRule:
+def fixed_rule(costs: Costs | None, threshold: Threshold | None, target: Target) -> DecisionRule:
     """The rule where nothing is learned from held-out scores."""
     if threshold is not None and threshold.goal is None:
         return rule_at([threshold.value], target)
-    return DecisionRule(costs, positive=target.positive, any_of=target.any_of)
+    if costs is None:
+        return DecisionRule(positive=target.positive, any_of=target.any_of)
+    return DecisionRule(costs.average, positive=target.positive, row_costs=costs.by_row)
 
 
-def read_costs(value: Any, target: Target) -> Array | None:
-    """[true, predicted]. A mistake that is not named costs 1, and a right answer nothing."""
+def read_costs(value: Any, target: Target) -> Costs | None:
+    """A mistake that is not named costs 1, and a right answer nothing."""
     if value is None or (isinstance(value, list | tuple) and not value):
         return None
     if target.any_of:
         raise TenfoldError("--cost needs one class a row. For any-of labels, set a --threshold instead.")
-    costs = 1 - np.eye(len(target.classes))
+    classes = len(target.classes)
     # A cost for one cell overrides a cost for its whole class, in whichever order they come.
-    for true, predicted, cost in sorted(_entries(value, target), key=lambda entry: entry[1] is not None):
-        costs[true, np.arange(len(costs)) != true if predicted is None else predicted] = cost
-    if (costs == costs[:, :1]).all():
+    entries = sorted(_entries(value, target), key=lambda entry: entry[1] is not None)
+    terms = list(dict.fromkeys([None, *(column for _, _, (_, column) in entries)]))
+    matrices = np.zeros((len(terms), classes, classes))
+    matrices[0] = 1 - np.eye(classes)
+    for true, predicted, (factor, column) in entries:
+        cells = np.arange(classes) != true if predicted is None else predicted
+        matrices[:, true, cells] = 0
+        matrices[terms.index(column), true, cells] = factor
+    if (matrices == matrices[..., :1]).all():
         raise TenfoldError("With these costs every decision costs the same. Make some mistake cost more.")
-    return costs
+    columns = tuple(Column(name, "continuous") for name in terms if name is not None)
+    return Costs(matrices, columns, (math.nan,) * len(columns))
+
+
+def measured_costs(costs: Costs, table: Table, rows: Array) -> tuple[Costs, Array]:
+    """The costs with their columns as this table spells them, and the amounts of the rows to be scored."""
+    from tenfold.data.kinds import decide_columns
+
+    columns, amounts = [], []
+    for name in (_cost_column(table, column.name) for column in costs.columns):
+        typed = decide_columns(table, [name], {name: "continuous"})
+        columns.append(typed.columns[0])
+        amounts.append(cells_of(typed.frame, name).to_numpy()[rows])
+        refuse_rows(rows[~(amounts[-1] >= 0)], name, "--cost", "is empty, negative or not a number")
+    means = tuple(float(each.mean()) for each in amounts)
+    return replace(costs, columns=tuple(columns), means=means), np.column_stack(amounts)
+
+
+def read_amounts(costs: Costs, table: Table) -> Array:
+    """For new rows, with NaN for a gap."""
+    amounts = []
+    for column, mean in zip(costs.columns, costs.means, strict=True):
+        _cost_column(table, column.name)
+        amounts.append(cells_of(parse_columns(table, [column]).frame, column.name).to_numpy())
+        if math.isnan(mean) and (gaps := int(np.isnan(amounts[-1]).sum())):
+            raise TenfoldError(
+                f'The --cost column "{column.name}" has no number in {counted(gaps, "row")}. Fill in those '
+                "cells."
+            )
+    return np.column_stack(amounts)
+
+
+def _cost_column(table: Table, name: str) -> str:
+    if (found := table.match(name)) is None:
+        raise TenfoldError(
+            f'"{name}" is not a cost: it is neither a number nor a column of {table.name}. '
+            + suggestion(name, table.frame.columns)
+        )
+    return found
 
 
 def _entries(value: Any, target: Target) -> Iterator[Cost]:
@@ -137,7 +209,23 @@ def _cell(key: object, target: Target) -> tuple[int, int | None]:
     return readings[0]
 
 
-def _amount(cost: Any) -> float:
+def _amount(cost: Any) -> Amount:
+    """A number, a column's name, or the two joined by a star."""
+    if not isinstance(cost, str) or _is_number(cost) or not any(map(str.isalpha, cost)):
+        return _number(cost), None
+    for factor, column in (cost.partition("*")[::2], cost.rpartition("*")[::-2]):
+        if _is_number(factor):
+            return _number(factor), column.strip()
+    return 1.0, cost.strip()
+
+
+def _is_number(text: str) -> bool:
+    with suppress(ValueError):
+        return float(text) is not None
+    return False
+
+
+def _number(cost: Any) -> float:
     try:
         amount = float(cost)
     except (TypeError, ValueError, OverflowError):
@@ -154,10 +242,10 @@ def _from_table(path: Any, target: Target) -> Iterator[Cost]:
     table = read_table(path)
     names = table.frame.columns
 
-    def amounts(name: str) -> list[float]:
+    def amounts(name: str) -> list[Amount]:
         numbers = decide_columns(table, [name], {name: "continuous"}).frame[name]
         return [
-            _amount(cell or "" if n is None else n)
+            (_number(cell or "" if n is None else n), None)
             for n, cell in zip(numbers, table.frame[name], strict=True)
         ]
 

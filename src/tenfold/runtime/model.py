@@ -9,18 +9,22 @@ import numpy as np
 import polars as pl
 
 from tenfold.arrays import Array
+from tenfold.data.columns import Column
 from tenfold.data.table import Table
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError
-from tenfold.runtime.decisions import Threshold, fixed_rule, read_costs, rule_at
+from tenfold.runtime.decisions import GOAL_METRICS, Threshold, fixed_rule, read_amounts, read_costs, rule_at
 from tenfold.runtime.frame_adapter import FrameAdapter
+from tenfold.runtime.memory import Histogram, Memory
 from tenfold.runtime.operations import Operation
 from tenfold.runtime.schema import FeatureBlock, InputReader, InputSchema
 from tenfold.runtime.scores import margins_of
-from tenfold.scoring.decisions import DecisionRule
+from tenfold.scoring.decisions import Costs, DecisionRule
 
 if TYPE_CHECKING:
     from tenfold.runtime.graph import Session
+
+FORMAT_1_REMEDY = "Give its run folder instead, or run `tenfold compare` again."
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,25 +75,6 @@ class Program:
         return calls, Session(every, len(every) - 1)
 
 
-@dataclass(frozen=True)
-class Histogram:
-    """Training rows by bin: between `cuts`, or the common `levels` and the rest. Gaps come last."""
-
-    position: int
-    cuts: list[float]
-    levels: list[int]
-    counts: list[int]
-
-    def count(self, values: Array) -> Array:
-        known = values[~np.isnan(values)]
-        if self.levels:
-            common = [np.count_nonzero(known == level) for level in self.levels]
-            counts = np.array([*common, len(known) - sum(common)])
-        else:
-            counts = np.bincount(np.searchsorted(self.cuts, known), minlength=len(self.cuts) + 1)
-        return np.append(counts, len(values) - len(known))
-
-
 @dataclass(frozen=True, eq=False)
 class FittedModel:
     name: str
@@ -102,21 +87,79 @@ class FittedModel:
     frame_adapter: FrameAdapter | None = None
     operating_points: tuple[dict[str, list[float]], ...] = ()  # held-out, of the positive class or each label
     profile: tuple[Histogram, ...] = ()  # one column at a time, so that no row can be put together from it
+    memory: Memory | None = None
+    equation: Callable[[], bytes] = bytes  # as JSON, if the whole model can be read
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"descriptions": partial(dict, self.descriptions())}
+        return vars(self) | {
+            "descriptions": partial(dict, self.descriptions()),
+            "equation": partial(bytes, self.equation()),
+        }
+
+    @property
+    def read_columns(self) -> tuple[Column, ...]:
+        """The features, and for a user's own pipeline the other columns that it is given."""
+        return (self.frame_adapter or self.schema).columns
+
+    def remembered(self, subject: str) -> Memory:
+        if self.memory is None:
+            raise TenfoldError(
+                f"{subject} need what a model file of format 1 does not hold. {FORMAT_1_REMEDY}"
+            )
+        return self.memory
 
     def deciding_by(self, cost: Any, threshold: object) -> "FittedModel":
-        """The same model under another rule."""
+        """The same model under another rule, for which what was promised of its decisions no longer holds."""
         if cost is not None and threshold is not None:
             raise TenfoldError("--cost and --threshold each replace the saved rule. Give only one.")
         costs, wanted = read_costs(cost, self.target), Threshold.read(threshold, self.target)
-        if wanted is not None and wanted.goal is not None:
-            thresholds = [wanted.reached(points) for points in self.operating_points]
-            return replace(self, rule=rule_at(thresholds, self.target))
         if costs is None and wanted is None:
             return self
-        return replace(self, rule=fixed_rule(costs, wanted, self.target))
+        costs = costs and self._with_known_columns(costs)
+        rule = self._reaching(wanted) if wanted and wanted.goal else fixed_rule(costs, wanted, self.target)
+        if (memory := self.memory) is not None:
+            from tenfold.scoring.metrics import METRICS
+
+            kept = {
+                name: each for name, each in memory.promised.items() if METRICS[name].needs != "decisions"
+            }
+            memory = replace(
+                memory, promised=kept, decisions=[], costs=costs.to_json() if costs else memory.costs
+            )
+        return replace(self, rule=rule, memory=memory)
+
+    def _reaching(self, wanted: Threshold) -> DecisionRule:
+        if GOAL_METRICS[wanted.goal or ""] not in self.operating_points[0]:
+            self.remembered(f"Thresholds for a {wanted.goal}")
+        if fault := wanted.shortfall(self.operating_points):
+            raise TenfoldError(f"{fault} Ask for a lower one.")
+        return rule_at([wanted.reached(points) for points in self.operating_points], self.target)
+
+    def _with_known_columns(self, costs: Costs) -> Costs:
+        """A column that training saw is read as it was then, and its mean stands in for a gap."""
+        known = {}
+        for each in self.schema.columns:
+            if self.memory and each.kind == "continuous":
+                cells = [float(cell) for cell in self.memory.background[each.name] if cell is not None]
+                known[each.name.casefold()] = each, sum(cells) / len(cells) if cells else np.nan
+        if saved := self.rule.row_costs:
+            known |= {
+                each.name.casefold(): (each, mean)
+                for each, mean in zip(saved.columns, saved.means, strict=True)
+            }
+        pairs = [known.get(each.name.casefold(), (each, np.nan)) for each in costs.columns]
+        return replace(
+            costs, columns=tuple(each for each, _ in pairs), means=tuple(mean for _, mean in pairs)
+        )
+
+    def decide(self, probabilities: Array, table: Table, reader: InputReader | None = None) -> Array:
+        """The table gives the amounts, where costs differ by row."""
+        costs = self.rule.row_costs
+        amounts = None if costs is None else read_amounts(costs, table)
+        if reader and costs and amounts is not None:
+            for column, gaps in zip(costs.columns, np.isnan(amounts).sum(axis=0).tolist(), strict=True):
+                reader.count_costless(column.name, gaps)
+        return self.rule.decide(probabilities, amounts)
 
     def read(self, table: Table, source: Any = None, reader: InputReader | None = None) -> FeatureBlock:
         """`source` is what the table was read from, which a user's own pipeline is given as it is."""

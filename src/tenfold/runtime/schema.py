@@ -33,6 +33,7 @@ NGRAM_SIZES = (2, 3, 4)  # in characters, of a level between "^" and "$"
 NGRAM_LEVELS, NGRAM_SINGLES, NGRAM_LONGEST = 100, 0.1, 80
 ISO_MOMENT = re.compile(r"[1-9]\d{3}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d{1,6})?)?", re.ASCII)
 EPOCH = datetime(1970, 1, 1)
+NEW_LEVELS = 1000  # that are counted in a column
 EXAMPLES = 4  # of a column's odd cells, for its warning
 
 
@@ -144,7 +145,7 @@ class InputSchema:
 
     def encode(self, frame: pl.DataFrame) -> FeatureBlock:
         """For training, with the term counts as SciPy's matrices."""
-        return _with_matrices(self.arrays(frame))
+        return with_matrices(self.arrays(frame))
 
     def arrays(self, frame: pl.DataFrame) -> FeatureBlock:
         values = np.empty((frame.height, len(self.columns)))
@@ -166,9 +167,7 @@ class InputSchema:
     def blank(self) -> FeatureBlock:
         """A block of no rows, which still gives the names."""
         counts = dict.fromkeys(self.terms, TermCounts(np.empty(0), np.empty(0, int), np.zeros(1, int)))
-        return _with_matrices(
-            FeatureBlock(self.columns, np.empty((0, len(self.columns))), counts, self.terms)
-        )
+        return with_matrices(FeatureBlock(self.columns, np.empty((0, len(self.columns))), counts, self.terms))
 
     def row(self, cells: Mapping[Any, Any]) -> FeatureBlock | None:
         """One row of typed values, without the parser. None if a value needs parsing, or a warning."""
@@ -279,7 +278,7 @@ def _counted(rows: Array, codes: Array, height: int, width: int) -> TermCounts:
     return TermCounts(counts.astype(float), codes, np.searchsorted(rows, np.arange(height + 1)))
 
 
-def _with_matrices(block: FeatureBlock) -> FeatureBlock:
+def with_matrices(block: FeatureBlock) -> FeatureBlock:
     from scipy.sparse import csr_matrix
 
     counts = {
@@ -320,6 +319,7 @@ class InputReader:
         self._notes: list[str] = []
         self._counts: Counter[tuple[str, str]] = Counter()
         self._examples: dict[tuple[str, str], list[str]] = defaultdict(list)
+        self.new_levels: dict[str, Counter[str]] = defaultdict(Counter)  # the commonest, by column
 
     def read(self, table: Table) -> FeatureBlock:
         typed = parse_columns(table, self._schema.columns)
@@ -327,9 +327,16 @@ class InputReader:
         self._notes = self._notes or [*table.row_notes, *typed.notes]
         for name, cells in self._schema.unseen(typed.frame, block).items():
             self._add(("unseen", name), len(cells), cells)
+            self.new_levels[name] = Counter(
+                dict((self.new_levels[name] + Counter(cells)).most_common(NEW_LEVELS))
+            )
         for name, misfit in typed.misfits.items():
             self._add(("misfit", name), misfit.count, misfit.examples)
         return block
+
+    def count_costless(self, name: str, rows: int) -> None:
+        if rows:
+            self._add(("cost", name), rows, ())
 
     def messages(self) -> list[str]:
         kinds = {column.name: column.kind for column in self._schema.columns}
@@ -338,6 +345,11 @@ class InputReader:
             examples = self._examples[fault, name][:3]
             if fault == "misfit":
                 messages.append(misfit_message(name, kinds[name], count, examples))
+            elif fault == "cost":
+                messages.append(
+                    f'"{name}" sets the costs, and has no number in {counted(count, "row")}. Its training '
+                    "mean was used."
+                )
             else:
                 messages.append(
                     f'"{name}" has a category that training never saw in {counted(count, "row")} '

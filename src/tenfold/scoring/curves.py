@@ -1,16 +1,25 @@
 """Curves of one class against the rest, as columns of equal length. An undefined curve has no points."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from tenfold.arrays import Array
+from tenfold.arrays import Array, json_numbers
 from tenfold.errors import TenfoldError
-from tenfold.scoring.arithmetic import ratio
+from tenfold.scoring import conditions
+from tenfold.scoring.arithmetic import Z, ratio
 from tenfold.scoring.confusion import Counts
 from tenfold.scoring.metrics import METRICS
 from tenfold.scoring.outcomes import Outcomes, required
 
 Curve = dict[str, Array]
+Tables = dict[str, dict[str, dict[str, list[float | None]]]]  # by class, curve and column
 
+# Rules of thumb, which keep the JSON small.
+_MOST_POINTS = 200
+_MOST_CLASSES = 12
+_IN_JSON = ("threshold", "error", "f1", "f_beta", "cost")
+HUNDREDTHS = np.arange(1, 101) / 100
 _CALIBRATION_BINS = 10  # deciles, as is usual
 # Public columns of the threshold curve, in their order. Any other tuned metric follows them.
 _AT_EACH_THRESHOLD = (
@@ -74,11 +83,68 @@ def thresholds(outcomes: Outcomes, weights: Array | None = None, of: int | None 
     for name in dict.fromkeys([*_AT_EACH_THRESHOLD, *tuned]):
         if formula := METRICS[name].of_counts:
             curve[name] = formula(counted)
-    if outcomes.costs is not None and outcomes.positive is not None:
-        costs, rest = outcomes.costs, 1 - of
-        spent = tp * costs[of, of] + fp * costs[rest, of] + fn * costs[of, rest] + tn * costs[rest, rest]
-        curve["cost"] = ratio(spent, tp[-1] + fp[-1])
+    if outcomes.costs is not None and outcomes.positive is not None and outcomes.classes == 2:
+        curve["cost"] = cost_at(outcomes, weights, of, threshold)
+    curve["positive_rate"] = ratio(tp + fp, tp[-1] + fp[-1])
     return curve
+
+
+def cost_at(outcomes: Outcomes, weights: Array | None, of: int, cuts: Array) -> Array:
+    """The cost a row of predicting one class of two from each of these thresholds up."""
+    each = outcomes.row_costs
+    if each is None:
+        each = required(outcomes.costs, "costs")[outcomes.truth]
+    each = each / len(each) if weights is None else each * ratio(weights, weights.sum())[:, None]
+    scores = outcomes.scores(of)
+    order = np.argsort(scores)
+    below = np.append(0, each[order, 1 - of].cumsum())
+    above = np.append(each[order[::-1], of].cumsum()[::-1], 0)
+    return np.asarray((below + above)[np.searchsorted(scores[order], cuts)])
+
+
+def gains(outcomes: Outcomes, weights: Array | None = None, of: int | None = None) -> Curve:
+    """What taking each hundredth of the rows finds, highest scores first. A tie is taken in proportion."""
+    threshold, tp, fp = _sweep(outcomes, weights, of)
+    rows, shares = tp + fp, HUNDREDTHS[: None if tp[-1] > 0 else 0]
+    found = np.interp(shares * rows[-1], rows, tp)
+    return {
+        "share": shares,
+        "gain": ratio(found, tp[-1]),
+        "lift": ratio(found, tp[-1] * shares),
+        "precision": ratio(found, rows[-1] * shares),
+        "threshold": threshold[np.searchsorted(rows, shares * rows[-1] * (1 - 1e-12))],
+    }
+
+
+def net_benefit(
+    outcomes: Outcomes, weights: Array | None = None, of: int | None = None, units: Array | None = None
+) -> Curve:
+    """Vickers and Elkin's decision curve, with a 95% interval over the `units`: rows, or groups.
+
+    At a threshold t, a false alarm weighs t / (1 - t) of a case found.
+    """
+    of, cuts = _chosen(outcomes, of), HUNDREDTHS[:-1]
+    scores, hits = required(outcomes.probabilities, "probabilities")[:, of], outcomes.membership[:, of]
+    units = np.arange(len(hits)) if units is None else units
+    shares = np.full(len(hits), 1 / len(hits)) if weights is None else ratio(weights, weights.sum())
+    whole, odds, order = np.bincount(units, shares), cuts / (1 - cuts), np.argsort(scores)
+    flagged = np.zeros((2, len(whole)))  # each unit's false alarms, and its cases found
+    benefit, error = np.empty((2, len(cuts)))
+    for at, rows in reversed(list(enumerate(np.split(order, np.searchsorted(scores[order], cuts))[1:]))):
+        np.add.at(flagged, (hits[rows].astype(int), units[rows]), shares[rows])
+        own = np.array([-odds[at], 1]) @ flagged
+        benefit[at] = own.sum()
+        own -= benefit[at] * whole
+        error[at] = np.sqrt(ratio(own @ own * len(own), len(own) - 1))
+    prevalence = shares @ hits
+    return {
+        "threshold": cuts,
+        "net_benefit": benefit,
+        "low": benefit - Z * error,
+        "high": np.minimum(benefit + Z * error, 1),
+        "treat_all": prevalence - (1 - prevalence) * odds,
+        "treat_none": np.zeros(len(cuts)),
+    }
 
 
 def calibration(outcomes: Outcomes, weights: Array | None = None, of: int | None = None) -> Curve:
@@ -95,6 +161,38 @@ def calibration(outcomes: Outcomes, weights: Array | None = None, of: int | None
         "observed": np.bincount(bins, positives) / in_bin,
         "rows": in_bin,
     }
+
+
+def tables(outcomes: Outcomes, weights: Array | None, names: Sequence[str], units: Array | None) -> Tables:
+    """For JSON: every curve of the positive class, or of the commonest classes, thinned."""
+    if conditions.ranking(outcomes):
+        return {}
+    commonest = np.argsort(-outcomes.membership.sum(axis=0)[: len(names)], kind="stable")
+    found = {}
+    for of in sorted(commonest[:_MOST_CLASSES]) if outcomes.positive is None else [outcomes.positive]:
+        by_threshold = thresholds(outcomes, weights, of)
+        each = {
+            "roc": roc(outcomes, weights, of),
+            "precision_recall": precision_recall(outcomes, weights, of),
+            "threshold": {name: by_threshold[name] for name in _IN_JSON if name in by_threshold},
+        }
+        if outcomes.probabilities is not None:
+            each["calibration"] = calibration(outcomes, weights, of)
+        if outcomes.positive is not None:
+            each["gains"] = gains(outcomes, weights, of)
+            if outcomes.probabilities is not None:
+                each["net_benefit"] = net_benefit(outcomes, weights, of, units)
+        found[names[of]] = {
+            kind: {name: json_numbers(_thinned(values)) for name, values in curve.items()}
+            for kind, curve in each.items()
+        }
+    return found
+
+
+def _thinned(values: Array) -> Array:
+    if len(values) <= _MOST_POINTS:
+        return values
+    return values[np.linspace(0, len(values) - 1, _MOST_POINTS).round().astype(int)]
 
 
 def _chosen(outcomes: Outcomes, of: int | None) -> int:

@@ -55,6 +55,11 @@ def worst(of_probability: Loss) -> Callable[[Outcomes], Array]:
     return by_row
 
 
+def row_cost(outcomes: Outcomes) -> Array:
+    decisions = required(outcomes.decisions, "decisions")
+    return required(outcomes.row_costs, "costs")[np.arange(len(decisions)), decisions]
+
+
 def dearest(outcomes: Outcomes) -> Array:
     return np.full(len(outcomes.truth), required(outcomes.costs, "costs").max())
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from tenfold.arrays import Array
 from tenfold.errors import TenfoldError, suggestion
-from tenfold.scoring import conditions, confusion, losses, ranking
+from tenfold.scoring import calibration, conditions, confusion, losses, ranking
 from tenfold.scoring.arithmetic import dot, ratio, sum_by_group
 from tenfold.scoring.confusion import Counts
 from tenfold.scoring.outcomes import Outcomes, required
@@ -27,6 +27,7 @@ Average = Literal["micro", "macro", "weighted"]
 
 OfCounts = Callable[[Counts], Array]
 OfRanking = Callable[["Scorer", int | None], Array]
+OfCalibration = Callable[[Outcomes, Array], calibration.Coefficient]
 _ByAverage = Mapping[Average, Mapping[str, Any]]
 
 _ALIASES = {"sensitivity": "recall"}
@@ -53,6 +54,7 @@ class Metric:
     needs: Literal["decisions", "probabilities", "ranking"] = "decisions"
     requires: tuple[conditions.Condition, ...] = field(default=(), repr=False, compare=False)
     better: Literal["higher", "lower"] = "higher"
+    ranks: bool = True  # False where neither more nor less is better
     bounds: tuple[float, float] = (0.0, 1.0)
     base: str = ""  # the metric that it is a form of, or else its own name
     average: Average | None = None
@@ -69,11 +71,13 @@ class Metric:
     support: Literal["rows", "balanced", "positives", "negatives", "predicted", "rejected"] = "rows"
     # For a mean loss with no upper bound: what each row would lose if its truth were the worst possible.
     worst_loss: Callable[[Outcomes], Array] | None = field(default=None, repr=False, compare=False)
+    coefficient: OfCalibration | None = field(default=None, repr=False, compare=False)  # for Wald's interval
     right_or_wrong: bool = False  # it counts rows that are right, or wrong, so McNemar's test applies
     constant_baseline: bool = False  # on noise, nothing beats the best constant prediction
 
     # Wording
     listed: bool = True  # shown without being asked for
+    brief: bool = True  # also shown where the terminal keeps to the essentials
     percent: bool = False  # shown as 93.1%, not as 0.931
     short_label: str = ""  # for a narrow column; by default the label
     meaning: str = ""  # a few plain words, which may hold "{positive}"; by default which way is better
@@ -96,7 +100,12 @@ class Metric:
     def range_on(self, outcomes: Outcomes) -> tuple[float, float]:
         """The `bounds`, which for a cost are the least and the greatest in its table."""
         if conditions.costs in self.requires and outcomes.costs is not None:
-            return float(outcomes.costs.min()), float(outcomes.costs.max())
+            every = (
+                outcomes.costs
+                if outcomes.row_costs is None
+                else np.append(outcomes.costs, outcomes.row_costs)
+            )
+            return float(every.min()), float(every.max())
         return self.bounds
 
     def missing_input(self, outcomes: Outcomes) -> str | None:
@@ -224,7 +233,23 @@ def _of_level(level: int) -> Metric:
     )
 
 
+def _of_calibration(name: str, label: str, coefficient: OfCalibration, **facts: Any) -> Metric:
+    def compute(scorer: Scorer) -> Array:
+        weights = np.ones(len(scorer.outcomes.truth)) if scorer.weights is None else scorer.weights
+        fitted = (coefficient(scorer.outcomes, each) for each in np.atleast_2d(weights))
+        return np.reshape([each.natural(each.value) for each in fitted], scorer.total.shape)
+
+    facts |= {"needs": "probabilities", "requires": (conditions.two_classes,), "coefficient": coefficient}
+    return Metric(name, label, compute, ranks=False, brief=False, **facts)
+
+
+def _positive_rate(scorer: Scorer) -> Array:
+    return ratio(scorer.counts.predicted[..., scorer.outcomes.positive], scorer.total)
+
+
 def _cost(scorer: Scorer) -> Array:
+    if scorer.outcomes.row_costs is not None:
+        return scorer.mean(scorer.outcomes.derived(losses.row_cost))
     cells = scorer.outcomes.cells
     return scorer.mean_of_cells(required(scorer.outcomes.costs, "costs")[cells.true, cells.predicted])
 
@@ -360,6 +385,22 @@ _ENTRIES = [
 
     _loss("exponential_loss", "exponential loss", losses.exponential,
         requires=(conditions.one_of,), bounds=(0.0, inf), worst_loss=losses.worst(losses.exponential)),
+    Metric("ks", "KS statistic", lambda scorer: ranking.ks(scorer.rank_counts(scorer.outcomes.positive)),
+        needs="ranking", requires=(conditions.two_classes,), support="balanced",
+        brief=False, meaning="how far apart the classes' scores lie", undefined=_ONE_CLASS),
+    _of_calibration("calibration_slope", "calibration slope", calibration.slope,
+        bounds=(-inf, inf), meaning="1 is ideal; less is overconfident",
+        undefined="the probabilities are constant, or the classes' probabilities do not overlap"),
+    _of_calibration("calibration_intercept", "calibration intercept", calibration.intercept,
+        bounds=(-inf, inf), meaning=(
+            "0 is ideal; more means too few {positive} are expected"
+        ), undefined=_ONE_CLASS),
+    _of_calibration("observed_expected", "observed over expected", calibration.observed_over_expected,
+        bounds=(0.0, inf), meaning="1 is ideal; more means too few {positive} are expected",
+        undefined="every probability of {positive} is 0"),
+    Metric("positive_rate", "share flagged", _positive_rate,
+        requires=(conditions.two_classes,), ranks=False, interval="wilson",
+        listed=False, percent=True, meaning="rows that it calls {positive}"),
 ]
 # fmt: on
 
@@ -385,7 +426,7 @@ def applicable(outcomes: Outcomes) -> list[str]:
     ]
 
 
-def _named(name: str) -> Metric | None:
+def named_metric(name: str) -> Metric | None:
     """The metric of that name or alias, in any case, whether or not it applies."""
     folded = name.strip().casefold()
     stem, joint, average = folded.partition("_")
@@ -394,7 +435,7 @@ def _named(name: str) -> Metric | None:
 
 def find_metric(name: str, outcomes: Outcomes) -> Metric:
     """The metric that a user named, or an error that says what to ask for."""
-    metric = _named(name)
+    metric = named_metric(name)
     if metric is None:
         raise TenfoldError(f'There is no metric "{name}". {suggestion(name, applicable(outcomes), most=60)}')
     obstacle = metric.obstacle(outcomes)
@@ -406,6 +447,17 @@ def find_metric(name: str, outcomes: Outcomes) -> Metric:
     raise TenfoldError(f'The metric "{metric.name}" {obstacle}. {remedy}')
 
 
+def ranking_metric(name: str, outcomes: Outcomes) -> Metric:
+    """As `find_metric`, for saying which of several models is better."""
+    metric = find_metric(name, outcomes)
+    if not metric.ranks:
+        raise TenfoldError(
+            f"Models cannot be ranked by {metric.name}, since neither more nor less is better. "
+            "For the quality of probabilities, use `--metric log_loss` or `--metric brier`."
+        )
+    return metric
+
+
 class Scorer:
     """Computes metrics of outcomes under weights, and keeps the sums that their formulas share.
 
@@ -413,7 +465,7 @@ class Scorer:
     """
 
     def __init__(self, outcomes: Outcomes, weights: Array | None = None) -> None:
-        self.outcomes = outcomes
+        self.outcomes: Outcomes = outcomes
         self.weights = None if weights is None else np.ascontiguousarray(weights, dtype=float)
         if self.weights is not None and self.weights.shape[-1] != len(outcomes.truth):
             raise ValueError(f"Weights of shape {self.weights.shape} do not fit {len(outcomes.truth)} rows.")
@@ -426,7 +478,7 @@ class Scorer:
 
     def by_class(self, base_name: str) -> Array:
         """(..., classes): the metric for each class against the rest."""
-        metric = _named(base_name) or find_metric(base_name, self.outcomes)
+        metric = named_metric(base_name) or find_metric(base_name, self.outcomes)
         if metric.by_class is None:
             raise TenfoldError(f'The metric "{metric.name}" has no value for each class.')
         return metric.by_class(self)
@@ -446,7 +498,7 @@ class Scorer:
 
     def why_undefined(self, name: str) -> str:
         """The reason for a NaN, as a clause that can follow "undefined because"."""
-        metric = _named(name) or find_metric(name, self.outcomes)
+        metric = named_metric(name) or find_metric(name, self.outcomes)
         if obstacle := metric.obstacle(self.outcomes):
             return f"it {obstacle}"
         if not self.total.any():
@@ -457,7 +509,7 @@ class Scorer:
 
     def why_undefined_for_class(self, base_name: str) -> str:
         """The same for a NaN of `by_class`."""
-        metric = _named(base_name) or find_metric(base_name, self.outcomes)
+        metric = named_metric(base_name) or find_metric(base_name, self.outcomes)
         if self.outcomes.folds is not None and metric.undefined_in_folds:
             return "no fold holds both a row of this class and a row of another"
         return metric.undefined_for_class

@@ -34,6 +34,7 @@ class Outcomes:
     beta: float = 2.0
     paths: Array | None = None  # (classes, depth) nodes of a hierarchy, top first; -1 skips a level
     ranking: Array | None = None  # scores of the positive class, used where there are no probabilities
+    row_costs: Array | None = None  # (N, classes) what each decision would cost; `costs` is then the average
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the caches, which are large and keyed by functions."""
@@ -45,7 +46,7 @@ class Outcomes:
 
     def take(self, index: Array | slice) -> "Outcomes":
         """The outcomes of some rows."""
-        by_row = ("truth", "probabilities", "decisions", "folds", "ranking")
+        by_row = ("truth", "probabilities", "decisions", "folds", "ranking", "row_costs")
         taken = {name: rows[index] for name in by_row if (rows := getattr(self, name)) is not None}
         return replace(self, **taken)
 
@@ -55,6 +56,13 @@ class Outcomes:
         if key not in self._derived:
             self._derived[key] = compute(self, *arguments)
         return self._derived[key]
+
+    def scores(self, of: int) -> Array:
+        """What ranks one class against the rest."""
+        if self.probabilities is not None:
+            return self.probabilities[:, of]
+        ranking = required(self.ranking, "scores").astype(float, copy=False)
+        return ranking if of == self.positive else -ranking
 
     def order(self, of: int | None) -> SortedScores:
         """The scores of one class against the rest; with None, those of all classes pooled."""
@@ -106,10 +114,7 @@ def _against_the_rest(outcomes: Outcomes, of: int | None) -> tuple[Array, Array,
         rows = np.arange(len(outcomes.truth)).repeat(outcomes.classes)
         return required(outcomes.probabilities, "probabilities").ravel(), outcomes.membership.ravel(), rows
     is_positive = outcomes.membership[:, of] if outcomes.any_of else outcomes.truth == of
-    if outcomes.probabilities is not None:
-        return outcomes.probabilities[:, of], is_positive, None
-    ranking = required(outcomes.ranking, "scores").astype(float, copy=False)
-    return ranking if of == outcomes.positive else -ranking, is_positive, None
+    return outcomes.scores(of), is_positive, None
 
 
 def _pair_orders(outcomes: Outcomes) -> list[list[SortedScores]]:

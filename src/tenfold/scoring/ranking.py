@@ -44,6 +44,14 @@ def break_even(counts: RankCounts) -> Array:
     return np.minimum(ratio(dot(counts.gained, taken), counts.positives), 1)
 
 
+def ks(counts: RankCounts) -> Array:
+    """Kolmogorov and Smirnov's statistic. The widest gap lies at a positive's score, or just above one."""
+    positives, negatives = counts.positives[..., None], counts.negatives[..., None]
+    ahead = counts.tp * negatives - counts.fp * positives
+    behind = counts.fp_above * positives - (counts.tp - counts.gained) * negatives
+    return ratio(np.maximum(ahead, behind).max(axis=-1, initial=0), counts.positives * counts.negatives)
+
+
 @dataclass(frozen=True, eq=False)
 class _Side:
     """The positives or the negatives. Keys are negated scores, so ascending order is best first."""

@@ -51,6 +51,14 @@ def descriptions(
     return describe_members(_members(manifest, _Archive(content, TYPES)), schema, target)
 
 
+def equation(manifest: Mapping[str, Any], content: bytes, schema: InputSchema, target: Target) -> bytes:
+    from tenfold.explain.equation import equation_json
+    from tenfold.store.saved_types import TYPES
+
+    blend = manifest["blend"] and LogPool.from_json(manifest["blend"])
+    return equation_json(_members(manifest, _Archive(content, TYPES)), blend, schema, target, None)
+
+
 def _members(manifest: Mapping[str, Any], archive: "_Archive") -> list[Member]:
     return [
         Member(

@@ -27,10 +27,12 @@ from tenfold.data.target import Target
 from tenfold.errors import TenfoldError, TenfoldWarning
 from tenfold.runtime.embedding import SentenceEncoder
 from tenfold.runtime.frame_adapter import FrameAdapter
-from tenfold.runtime.model import FittedModel, Histogram, Program
+from tenfold.runtime.memory import COVERAGE_STEPS, SCORE_BINS, Histogram, Memory
+from tenfold.runtime.model import FittedModel, Program
 from tenfold.runtime.operations import Operation, output_width, require
 from tenfold.runtime.schema import InputSchema
-from tenfold.scoring.decisions import DecisionRule
+from tenfold.scoring.decisions import Costs, DecisionRule
+from tenfold.scoring.metrics import METRICS
 from tenfold.store import estimators
 from tenfold.store.files import LIBRARIES, check_format, library_versions, replacing
 
@@ -39,9 +41,11 @@ KIND = "tenfold model"
 MANIFEST = "manifest.json"
 ARRAYS = "arrays.bin"
 ESTIMATORS = "estimators.skops"
-MOST_BYTES = {MANIFEST: 2**28, ARRAYS: 2**31, ESTIMATORS: 2**31}
+EQUATION = "equation.json"
+MOST_BYTES = {MANIFEST: 2**28, EQUATION: 2**30, ARRAYS: 2**31, ESTIMATORS: 2**31}
 MOST_CELLS = 2**27  # that the operations make for one row: a gigabyte
 PROBES = 4
+MOST_BACKGROUND = 1000
 # Format 1 scored very large tables in single precision.
 PROBE_TOLERANCES = {1: 1e-3, 2: 1e-5}
 # A sentence encoder rounds differently on another processor, which can move a row across a split.
@@ -96,6 +100,8 @@ class _Manifest:
     member_scores: dict[str, int] = field(default_factory=dict)
     operations: tuple[_SavedOperation, ...] = ()
     embedding: SentenceEncoder | None = None
+    memory: Memory | None = None
+    has_equation: bool = False
 
 
 def save_model(model: FittedModel, path: Path, origin: str = "") -> list[str]:
@@ -105,6 +111,8 @@ def save_model(model: FittedModel, path: Path, origin: str = "") -> list[str]:
         each.astype(_DTYPES[each.dtype.kind]) for op in program.operations for each in op.arrays.values()
     ]
     entries, trust = {ARRAYS: b"".join(each.tobytes() for each in arrays)}, []
+    if equation := model.equation():
+        entries[EQUATION] = equation
     if program.estimators:
         try:  # skops writes some things, such as lambdas, that it cannot read
             entries[ESTIMATORS] = estimators.to_bytes(list(program.estimators))
@@ -134,6 +142,8 @@ def save_model(model: FittedModel, path: Path, origin: str = "") -> list[str]:
         member_scores=program.members,
         operations=tuple(map(_saved_operation, program.operations)),
         embedding=schema.embedding,
+        memory=model.memory,
+        has_equation=EQUATION in entries,
     )
     entries = {MANIFEST: msgspec.json.encode(manifest), **entries}
     too_wide = sum(operation.width for operation in program.operations) > MOST_CELLS
@@ -168,12 +178,14 @@ def load_model(path: Path, trusted: Iterable[str | type] = (), origin: str | Non
             content = _entry(path, ESTIMATORS)
             program = format_1.program(document, content, schema, manifest.target, load_own)
             descriptions = partial(format_1.descriptions, document, content, schema, manifest.target)
+            equation = partial(format_1.equation, document, content, schema, manifest.target)
         else:
             operations = _read_operations(manifest.operations, _entry(path, ARRAYS))
             own = any(operation.name == "estimator" for operation in operations)
             loaded = load_own(_entry(path, ESTIMATORS)) if own else ()
             program = Program(operations, manifest.member_scores, tuple(loaded))
             descriptions = partial(dict, manifest.descriptions)
+            equation = partial(bytes, _entry(path, EQUATION) if manifest.has_equation else b"")
         _check_program(program, schema, manifest.target)
     except TenfoldError:
         raise
@@ -192,6 +204,8 @@ def load_model(path: Path, trusted: Iterable[str | type] = (), origin: str | Non
         manifest.handover,
         manifest.operating_points,
         manifest.profile,
+        manifest.memory,
+        equation,
     )
     if schema.embedding:
         schema.embedding.vectors([])  # which says so if the encoder is absent, or is another
@@ -261,11 +275,14 @@ def _check_manifest(manifest: _Manifest, schema: InputSchema, rule: DecisionRule
     thresholds = classes if target.any_of else int(binary)
     for array, shape in ((rule.costs, (classes, classes)), (rule.thresholds, (thresholds,))):
         require(array is None or (array.shape == shape and np.isfinite(array).all()), "its rule is malformed")
+    if costs := rule.row_costs:
+        require(costs.columns and rule.costs is not None, "its rule is malformed")
+        _check_costs(costs, classes)
     same_task = type(rule.positive) is type(target.positive) and rule.positive == target.positive
     require(same_task and rule.any_of is target.any_of, "its rule is for other classes")
     require(len(manifest.operating_points) == thresholds, "its operating points are malformed")
     for points in manifest.operating_points:
-        lengths = {len(points.get(name, "")) for name in ("threshold", "recall", "specificity")}
+        lengths = {len(points.get(name, "")) for name in ("threshold", "recall", "specificity", *points)}
         require(len(lengths) == 1 and 0 not in lengths, "its operating points are malformed")
 
     for each in manifest.profile:
@@ -273,7 +290,55 @@ def _check_manifest(manifest: _Manifest, schema: InputSchema, rule: DecisionRule
         levels_fit = all(0 <= level < len(columns[each.position].levels) for level in each.levels)
         bins_fit = len(each.counts) == len(each.levels or each.cuts) + 2 and not (each.levels and each.cuts)
         counts_fit = bins_fit and min(each.counts) >= 0 and 0 < sum(each.counts) < 2**31
-        require(levels_fit and counts_fit and np.isfinite(each.cuts).all(), "its profile is malformed")
+        require(
+            levels_fit and counts_fit and np.isfinite([*each.cuts, each.median or 0]).all(),
+            "its profile is malformed",
+        )
+    if manifest.memory is not None:
+        _check_memory(manifest.memory, schema, classes)
+
+
+def _check_costs(costs: Costs, classes: int) -> None:
+    shape_fits = costs.matrices.shape == (len(costs.columns) + 1, classes, classes)
+    columns_fit = [each.kind for each in costs.columns] == ["continuous"] * len(costs.means)
+    finite = np.isfinite(costs.matrices).all() and not np.isinf(costs.means).any()
+    require(shape_fits and columns_fit and finite, "its costs are malformed")
+
+
+def _check_memory(memory: Memory, schema: InputSchema, classes: int) -> None:
+    fault, background = "what it remembers is malformed", memory.background
+    require(list(background) == [column.name for column in schema.columns], fault)
+    require(
+        len(sizes := set(map(len, background.values()))) == 1 and 0 < min(sizes) <= MOST_BACKGROUND, fault
+    )
+    for column in schema.columns:
+        cells = [cell for cell in background[column.name] if cell is not None]
+        if column.kind in ("continuous", "date"):
+            require(
+                all(
+                    isinstance(cell, float) and abs(cell) < (1e7 if column.kind == "date" else np.inf)
+                    for cell in cells
+                ),
+                fault,
+            )
+        else:
+            require(all(isinstance(cell, str) for cell in cells), fault)
+    require(len(memory.set_thresholds) in (0, COVERAGE_STEPS + 1) and len(memory.scores) == SCORE_BINS, fault)
+    require(
+        len(memory.decisions) in (0, classes + 1) and sum(memory.scores) > 0 and all(memory.decisions[-1:]),
+        fault,
+    )
+    numbers = np.array([*memory.set_thresholds, *memory.scores, *memory.decisions, memory.beta])
+    require(((numbers >= 0) & (numbers < 2**53)).all(), fault)
+    require({memory.metric, *memory.promised} <= METRICS.keys(), fault)
+    for each in memory.promised.values():
+        require(
+            list(each) == ["value", "low", "high"]
+            and all(end is None or math.isfinite(end) for end in each.values()),
+            fault,
+        )
+    if costs := Costs.from_json(memory.costs):
+        _check_costs(costs, classes)
 
 
 def _distinct(names: Iterable[str]) -> bool:
@@ -302,7 +367,7 @@ def _make_probes(model: FittedModel) -> _Probes | None:
     """From the columns' descriptions alone, so that no one's row is among them."""
     rng = np.random.default_rng(0)
     terms = {model.schema.columns[position].name: words for position, words in model.schema.terms.items()}
-    columns = (model.frame_adapter or model.schema).columns
+    columns = model.read_columns
     rows = {column.name: _cells(column, terms.get(column.name, ()), rng) for column in columns}
     try:
         return _Probes(rows, _probe_scores(model, rows).tolist())

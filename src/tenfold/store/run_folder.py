@@ -33,6 +33,7 @@ DATA = "data.parquet"
 ROWS = "rows.parquet"
 SPLITS = "splits.parquet"
 RESULTS = "results.parquet"
+TEST = "test.parquet"
 SCORES = "scores"
 LOCK = ".lock"
 NOTES_KEY = "tenfold"
@@ -84,7 +85,9 @@ class RunFolder:
         return origin_of(self.read_table(RESULTS, rows=0)[1]["recipe"])
 
     def own_files(self) -> list[Path]:
-        return [self.path / name for name in (RESULTS, SUMMARY, REPORT, MODEL, DATA, ROWS, SPLITS, MANIFEST)]
+        return [
+            self.path / name for name in (RESULTS, TEST, SUMMARY, REPORT, MODEL, DATA, ROWS, SPLITS, MANIFEST)
+        ]
 
     def write_table(self, name: str, table: pl.DataFrame, notes: Any = None) -> None:
         """The notes travel in the same file, so that the two can never disagree."""

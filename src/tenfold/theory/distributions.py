@@ -168,7 +168,9 @@ class Distribution(ABC):
 
     def _costs(self, cost: Any) -> Array:
         costs = read_costs(cost, self._target)
-        return 1 - np.eye(len(self.shares)) if costs is None else costs
+        if costs is not None and costs.columns:
+            raise TenfoldError(f'"{costs.columns[0].name}" is not a cost. Give a number such as 5 or 0.5.')
+        return 1 - np.eye(len(self.shares)) if costs is None else costs.average
 
     def _constant_cost(self, costs: Array) -> float:
         return float((np.array(self.shares) @ costs).min())

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -74,6 +74,7 @@ class EncodedRows:
     weights: Array | None
     inner: InnerSplits
     kinds: tuple[str, ...] = ()
+    signs: Array | None = None  # of the monotone columns, towards the second class
 
 
 @dataclass(frozen=True, eq=False)
@@ -238,11 +239,12 @@ def prepare(candidate: Candidate, rows: LabelledRows) -> EncodedRows:
     style, inner = candidate.learner.style, InnerSplits(rows.units, rows.times)
     if style is None:
         return EncodedRows(None, rows.block.frame, rows.truth, rows.weights, inner)
-    encoder = Encoder(style, candidate.steps.build())
+    encoder = Encoder(style, candidate.steps.build(), candidate.steps.monotone)
     matrix = encoder.fit_transform(rows.block, rows.truth, rows.weights, inner)
     outputs = () if style.filled else encoder.outputs(rows.block)
     kinds = tuple(LEARNER_KINDS.get(output.kind, "continuous") for output in outputs)
-    return EncodedRows(encoder, matrix, rows.truth, rows.weights, inner, kinds)
+    signs = encoder.signs(rows.block) if encoder.monotone else None
+    return EncodedRows(encoder, matrix, rows.truth, rows.weights, inner, kinds, signs)
 
 
 def train(
@@ -259,6 +261,7 @@ def _train_head(
     candidate: Candidate, prepared: EncodedRows, truth: Array, seed: int, paths: Array | None
 ) -> FittedEstimator:
     from tenfold.learners.base import fit_keyword  # which loads scikit-learn
+    from tenfold.learners.logistic import fit_with_signs
 
     rng = np.random.default_rng(seed)
     draw = whole = Resample(np.arange(len(truth)), prepared.weights)
@@ -272,7 +275,9 @@ def _train_head(
     if draw.weights is not None and weight_name is None:
         drawn = rng.choice(draw.rows, len(draw.rows), p=draw.weights / draw.weights.sum())
         draw = Resample(np.sort(drawn), None)
-    present, codes = _coded(truth[draw.rows], own=candidate.estimator is not None)
+    present, codes = _coded(
+        truth[draw.rows], in_order=candidate.estimator is not None or candidate.learner.textbook
+    )
     if len(present) == 1:
         return FittedEstimator(None, present)
     arguments = {} if draw.weights is None else {str(weight_name): draw.weights}
@@ -284,19 +289,23 @@ def _train_head(
         arguments["held_back"] = (prepared.inner.folds == prepared.inner.folds.max())[draw.rows]
     # The user's estimator gets a copy, since it may write to it and other candidates share it.
     shared = draw is whole and candidate.estimator is None
-    estimator.fit(matrix if shared else take_rows(matrix, draw.rows), codes, **arguments)
+    fit = estimator.fit
+    if prepared.signs is not None:
+        arguments["signs"] = prepared.signs * (1 if present[1] else -1)
+        fit = partial(fit_with_signs, estimator) if candidate.learner.linear else fit
+    fit(matrix if shared else take_rows(matrix, draw.rows), codes, **arguments)
     shift = None if candidate.balance is None else prior_shift(truth, prepared.weights, draw, present)
     return FittedEstimator(estimator, present, shift)
 
 
-def _coded(truth: Array, own: bool) -> tuple[Array, Array]:
+def _coded(truth: Array, in_order: bool) -> tuple[Array, Array]:
     """Codes in order of first appearance, so that renaming a class changes no score.
 
-    The user's own estimator gets them as they are, since its settings may count on their sorted order.
+    `in_order` leaves them as they are, for an estimator that may count on their sorted order.
     """
     classes, first, codes = np.unique(truth, return_index=True, return_inverse=True)
     order = np.argsort(first)
-    return (classes, truth) if own else (classes[order], np.argsort(order)[codes])
+    return (classes, truth) if in_order else (classes[order], np.argsort(order)[codes])
 
 
 def _top_down(estimator: Any, paths: Array) -> Any:

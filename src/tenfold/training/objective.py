@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from tenfold.arrays import Array
+from tenfold.data.table import Table
 from tenfold.data.target import Target
 from tenfold.data.task import class_totals
 from tenfold.errors import TenfoldError
-from tenfold.runtime.decisions import Threshold, fixed_rule, read_costs, rule_at
+from tenfold.runtime.decisions import GOAL_METRICS, Threshold, fixed_rule, measured_costs, read_costs, rule_at
 from tenfold.scoring import curves
-from tenfold.scoring.decisions import DecisionRule
-from tenfold.scoring.metrics import METRICS, Metric, Scorer, find_metric
+from tenfold.scoring.decisions import Costs, DecisionRule
+from tenfold.scoring.metrics import METRICS, Metric, Scorer, ranking_metric
 from tenfold.scoring.outcomes import Outcomes
 
 # Many classes have no single threshold, so costs of share ** -power are tried: 0 is none, and 1 is balanced.
@@ -26,7 +27,7 @@ SAVED_POINTS = 2000  # steps of a thousandth in recall or specificity
 class Objective:
     target: Target
     metric_name: str = "log_loss"
-    costs: Array | None = None
+    pricing: Costs | None = None
     threshold: Threshold | None = None
     beta: float = 2.0
 
@@ -38,11 +39,49 @@ class Objective:
             raise TenfoldError(f"--beta must be a number above 0, such as 2 or 0.5, not {beta}.")
         objective = cls(target, "", read_costs(cost, target), Threshold.read(threshold, target), float(beta))
         default = "log_loss" if objective.costs is None else "cost"
-        return replace(objective, metric_name=find_metric(metric or default, objective.empty()).name)
+        return replace(objective, metric_name=ranking_metric(metric or default, objective.empty()).name)
+
+    def measured(self, table: Table, rows: Array) -> tuple["Objective", Array | None]:
+        """With costs that differ by row, also those rows' amounts."""
+        if self.row_costs is None:
+            return self, None
+        pricing, amounts = measured_costs(self.row_costs, table, rows)
+        return replace(self, pricing=pricing), amounts
+
+    @property
+    def costs(self) -> Array | None:
+        """[true, predicted], on average."""
+        return None if self.pricing is None else self.pricing.average
+
+    @property
+    def row_costs(self) -> Costs | None:
+        return self.pricing and self.pricing.by_row
 
     @property
     def metric(self) -> Metric:
         return METRICS[self.metric_name]
+
+    @property
+    def headline_metrics(self) -> list[str]:
+        target = self.target
+        usual = ["accuracy", "balanced_accuracy", "log_loss"]
+        if target.any_of:
+            usual = ["f1_micro", "f1_macro", "hamming_loss", "subset_accuracy", "log_loss"]
+        if target.paths:
+            usual += ["hierarchical_precision", "hierarchical_recall", "hierarchical_f1"]
+            usual += [f"accuracy_level_{level + 1}" for level in range(len(target.columns))]
+        if target.positive is not None:
+            usual += ["auc", "precision", "recall", "specificity"]
+            usual += ["positive_rate"] * bool(self.threshold and self.threshold.goal == "share")
+        return list(dict.fromkeys([self.metric_name, *["cost"] * (self.costs is not None), *usual]))
+
+    @property
+    def validation_metrics(self) -> list[str]:
+        """The headline ones, and those of a full validation."""
+        more = [
+            name for name, metric in METRICS.items() if not metric.brief and not metric.obstacle(self.empty())
+        ]
+        return list(dict.fromkeys([*self.headline_metrics, *more]))
 
     @property
     def tunes(self) -> bool:
@@ -53,7 +92,7 @@ class Objective:
 
     @property
     def rule(self) -> DecisionRule:
-        return fixed_rule(self.costs, self.threshold, self.target)
+        return fixed_rule(self.pricing, self.threshold, self.target)
 
     def learn_rule(self, truth: Array, probabilities: Array, weights: Array | None) -> DecisionRule:
         if not self.tunes or not len(truth):
@@ -79,12 +118,32 @@ class Objective:
         ]
 
     def outcomes(
-        self, truth: Array, probabilities: Array, decisions: Array, folds: Array | None = None
+        self,
+        truth: Array,
+        probabilities: Array,
+        decisions: Array,
+        folds: Array | None = None,
+        amounts: Array | None = None,
     ) -> Outcomes:
         classes, positive = len(self.target.classes), self.target.positive
         return Outcomes(
-            truth, probabilities, decisions, classes, positive, folds, self.costs, self.beta, self._paths
+            truth,
+            probabilities,
+            decisions,
+            classes,
+            positive,
+            folds,
+            self.costs,
+            self.beta,
+            self._paths,
+            row_costs=self.by_row(truth, amounts),
         )
+
+    def by_row(self, truth: Array, amounts: Array | None) -> Array | None:
+        """What each decision would cost for each row, where that differs by row."""
+        if self.row_costs is None or amounts is None:
+            return None
+        return self.row_costs.expected(truth[:, None] == np.arange(len(self.target.classes)), amounts)
 
     def empty(self) -> Outcomes:
         """Outcomes of no rows, which tell what metrics apply."""
@@ -99,11 +158,14 @@ class Objective:
             "costs": None if self.costs is None else self.costs.tolist(),
             "threshold": self.threshold and asdict(self.threshold),
             "beta": self.beta,
+            "row_costs": self.row_costs and self.row_costs.to_json(),
         }
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Objective":
-        costs = None if saved["costs"] is None else np.array(saved["costs"])
+        costs = Costs.from_json(saved.get("row_costs")) or (
+            saved["costs"] and Costs(np.array([saved["costs"]]))
+        )
         threshold = saved["threshold"] and Threshold(**saved["threshold"])
         return cls(Target.from_json(saved["target"]), saved["metric"], costs, threshold, saved["beta"])
 
@@ -146,5 +208,5 @@ def operating_points(curve: dict[str, Array]) -> dict[str, list[float]]:
     kept = np.arange(len(progress)) if len(progress) <= SAVED_POINTS else np.unique(marks)
     return {
         name: np.nan_to_num(curve[name][kept], posinf=2).tolist()
-        for name in ("threshold", "recall", "specificity")
+        for name in ("threshold", *GOAL_METRICS.values())
     }

@@ -3,10 +3,11 @@
   const { theme, charts } = JSON.parse(document.getElementById("page-data").textContent);
   const waiting = new Set(document.querySelectorAll(".plot"));
 
+  const chosen = (plot) => charts[plot.dataset.chart][plot.closest(".charts").querySelector("select")?.selectedIndex ?? 0];
+
   function draw(plot) {
     waiting.delete(plot);
-    const choice = plot.closest(".charts").querySelector("select")?.selectedIndex ?? 0;
-    const { data, layout } = structuredClone(charts[plot.dataset.chart][choice]);
+    const { data, layout } = structuredClone(chosen(plot));
     const width = Math.min(plot.clientWidth, layout.width ?? Infinity);
     plot.style.height = `${layout.height}px`;
     plot.style.setProperty("--shape", `${width} / ${layout.height}`);
@@ -85,6 +86,16 @@
   for (const menu of document.querySelectorAll(".charts select")) {
     menu.addEventListener("change", () => menu.closest(".charts").querySelectorAll(".plot").forEach(draw));
   }
+  for (const button of document.querySelectorAll(".download")) {
+    const plot = button.parentElement.querySelector(".plot");
+    button.addEventListener("click", () => {
+      const { data, layout } = structuredClone(chosen(plot));
+      const size = { width: layout.width ?? 640, height: layout.height };
+      const filename = plot.dataset.chart.replace(/[^\p{L}\p{N}]+/gu, "_");
+      Plotly.downloadImage({ data, layout: { ...layout, template: theme } }, { format: "svg", filename, ...size });
+    });
+  }
+
   let width = document.body.clientWidth, timer;
   addEventListener("resize", () => {
     clearTimeout(timer);

@@ -10,13 +10,16 @@ import numpy as np
 from msgspec import UNSET, UnsetType
 
 from tenfold.arrays import Array
-from tenfold.inference.bootstrap import Bootstrap, Z
+from tenfold.inference.bootstrap import Bootstrap
 from tenfold.inference.intervals import UNDEFINED, Estimate, Placements, bootstrap_values, is_iid
 from tenfold.inference.paired import Difference, delong, holm, mcnemar
+from tenfold.scoring.arithmetic import Z
+from tenfold.scoring.decisions import DecisionRule
 from tenfold.scoring.metrics import METRICS, Scorer
 from tenfold.scoring.outcomes import Outcomes
 
 FEWEST_UNITS = 5  # a rule of thumb: a bootstrap of fewer says nothing about the spread
+LEVEL = 0.05  # the usual level of significance
 NO_VARIANCE = "the gap is the same throughout, so its variance cannot be estimated"
 
 
@@ -43,13 +46,33 @@ Tester = Callable[[str, str], GapTest]
 def pair_tests(models: Mapping[str, Outcomes], sample: Bootstrap, seed: int) -> list[GapTest]:
     """The pairs of one metric are one family for Holm's adjustment."""
     tests: list[GapTest] = []
-    for metric, classic in (("auc", _delong), ("accuracy", _mcnemar), ("cost", None)):
+    for metric in ("auc", "accuracy", "cost", "hamming_loss"):
         able = {name: outcomes for name, outcomes in models.items() if not METRICS[metric].obstacle(outcomes)}
-        test = classic(able) if classic and is_iid(sample) else _bootstrap(able, metric, sample, seed)
+        test = tester(able, metric, sample, seed)
         family = [test(a, b) for a, b in combinations(able, 2)]
         adjusted = iter(holm([each.p_value for each in family if each.p_value is not None]))
         tests += [each if each.p_value is None else replace(each, p_holm=next(adjusted)) for each in family]
     return tests
+
+
+def tester(models: Mapping[str, Outcomes], metric: str, sample: Bootstrap, seed: int) -> Tester:
+    classic = {"auc": _delong, "accuracy": _mcnemar}.get(metric)
+    return classic(models) if classic and is_iid(sample) else _bootstrap(models, metric, sample, seed)
+
+
+def beats_guessing(outcomes: Outcomes, sample: Bootstrap, seed: int) -> bool | None:
+    """Whether fixed predictions are measurably better than the class shares of these very rows."""
+    shares = np.average(outcomes.membership, axis=0, weights=sample.weights)
+    constant = np.broadcast_to(shares, outcomes.membership.shape)
+    rule = DecisionRule(outcomes.costs, any_of=outcomes.any_of)
+    guess = replace(outcomes, probabilities=constant, decisions=rule.decide(constant))
+    usual = ("cost", "log_loss", "accuracy", "hamming_loss", "auc")
+    metric = METRICS[next(name for name in usual if not METRICS[name].obstacle(outcomes))]
+    found = tester({"model": outcomes, "guess": guess}, metric.name, sample, seed)("model", "guess")
+    if found.difference.value is None or (found.p_value is None and found.reason != NO_VARIANCE):
+        return None
+    ahead = found.difference.value * (1 if metric.better == "higher" else -1) > 1e-12
+    return ahead and (found.p_value or 0) < LEVEL
 
 
 def _delong(models: Mapping[str, Outcomes]) -> Tester:

@@ -1,0 +1,129 @@
+"""`tenfold.check` and its `Check`."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tenfold._declaring import takes
+from tenfold.api.arguments import labelled_as, labelled_table
+from tenfold.api.comparing import Result
+from tenfold.api.model import Model, load_model
+from tenfold.api.results import WithFindings, texts
+from tenfold.arrays import Array, to_json
+from tenfold.comparison.delivery import training_block
+from tenfold.comparison.run import read_run
+from tenfold.data.reading import read_batches
+from tenfold.data.table import ReadOptions
+from tenfold.errors import TenfoldError
+from tenfold.inference.requirements import FACTS, read_requirements
+from tenfold.monitoring.check import Checked, Request, check_tables
+from tenfold.options import CheckOptions, names
+from tenfold.report.blocks import Report
+from tenfold.report.check import check_report
+from tenfold.runtime.model import FittedModel
+from tenfold.store.model_file import read_manifest
+from tenfold.store.run_folder import RunFolder
+
+
+@takes(CheckOptions)
+def check(options: CheckOptions) -> "Check":
+    """Is a model still right for these rows? Nothing is fitted or written.
+
+    Parameters
+    ----------
+    {options}
+
+    Returns
+    -------
+    Check
+        The drift, and the performance that was promised, is expected and was observed.
+
+    Examples
+    --------
+    >>> import tenfold
+    >>> model = tenfold.compare("example:iris", models="lda", folds=3, jobs=1).model
+    >>> tenfold.check(model, "example:iris", require="no_drift").summary.requirements[0]["met"]
+    True
+    """
+    requirements = read_requirements(names(options.require), FACTS)
+    model = _fitted(options.model, options)
+    against = None if options.against is None else _fitted(options.against, options)
+    keys = _training_keys(options.model, model)
+    request = options.build(
+        Request, model=model, against=against, requirements=requirements, training_keys=keys
+    )
+    reading, source = options.build(ReadOptions), options.data
+    if isinstance(source, tuple):
+        table, source, labels = labelled_table(source, None, reading)
+        return Check(check_tables([labelled_as(table, labels, model.target.columns[-1])], source, request))
+    return Check(check_tables(read_batches(source, reading), source, request))
+
+
+class Check(WithFindings):
+    """Whether a model is still right for some rows, as returned by `check`.
+
+    Printing it gives the text of `tenfold check`.
+
+    Attributes
+    ----------
+    drift : polars.DataFrame
+        One row for each column.
+    findings : polars.DataFrame
+        The warnings.
+    summary : Record
+        What `tenfold check --json` prints.
+
+    Examples
+    --------
+    >>> import tenfold
+    >>> model = tenfold.compare("example:iris", models="lda", folds=3, jobs=1).model
+    >>> tenfold.check(model, "example:iris").drift["drifted"].any()
+    False
+    """
+
+    def __init__(self, checked: Checked) -> None:
+        super().__init__(to_json(checked.summary))
+        self._checked = checked
+
+    def _page(self) -> Report:
+        return check_report(self._checked)
+
+    @property
+    def drift(self) -> pl.DataFrame:
+        """The columns that drifted come first, and among them those that the model leans on most."""
+        schema = (
+            texts("column")
+            | {"drifted": pl.Boolean, "distance": pl.Float64, "p_value": pl.Float64}
+            | texts("message")
+        )
+        return pl.DataFrame(
+            [{key: each[key] for key in schema} for each in self._summary["drift"]], schema=schema
+        )
+
+
+def _fitted(given: Any, options: CheckOptions) -> FittedModel:
+    if isinstance(given, str | os.PathLike):
+        given = load_model(given, trusted=names(options.trust))
+    if isinstance(given, Result):
+        given = given.model
+    if not isinstance(given, Model):
+        raise TenfoldError(
+            f"A {type(given).__name__} is no model. Give a Model, a Result, a model file or a run folder."
+        )
+    return given._fitted
+
+
+def _training_keys(given: Any, model: FittedModel) -> Array | None:
+    """From the run: one that was given, or the one in whose folder the model file lies."""
+    if isinstance(given, Result):
+        return training_block(given._run, model).row_keys()
+    if isinstance(given, str | os.PathLike):
+        path = Path(given).expanduser()
+        folder = RunFolder(path if path.is_dir() else path.parent)
+        with suppress(TenfoldError):
+            if path.is_dir() or read_manifest(path)["origin"] == folder.origin():
+                return training_block(read_run(folder), model).row_keys()
+    return None

@@ -1,0 +1,137 @@
+"""A model on a table, a batch at a time: the table that `predict` writes, and the reasons for its rows."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from tenfold.api.arguments import read_options
+from tenfold.api.sklearn_calls import inspecting
+from tenfold.arrays import Array
+from tenfold.data.parser import parse_columns
+from tenfold.data.reading import read_batches
+from tenfold.data.table import Table
+from tenfold.errors import TenfoldError, TenfoldWarning
+from tenfold.monitoring.drift import Drift
+from tenfold.options import PredictedColumns
+from tenfold.runtime.model import FittedModel, prediction_columns, side_by_side
+from tenfold.runtime.schema import InputReader
+
+if TYPE_CHECKING:
+    from tenfold.explain.reasons import Reasons
+
+
+def scored_batches(
+    model: FittedModel, data: Any, reading: dict[str, Any]
+) -> Iterator[tuple[Table, Array, InputReader]]:
+    """Each table with its probabilities. The warnings come at the end."""
+    reader, drift = InputReader(model.schema), Drift(model.profile)
+    source = [data] if isinstance(data, Mapping) and _is_row(data) else data
+    for table in read_batches(source, read_options(**reading)):
+        block = model.read(table, source, reader)
+        drift.add(block)
+        yield table, model.probabilities(block), reader
+    drifted = None if inspecting() else drift.warning(reader.new_levels)
+    for message in (*reader.messages(), *(drifted[1:] if drifted else ())):
+        warnings.warn(message, TenfoldWarning, stacklevel=4)
+
+
+def _is_row(cells: Mapping[Any, Any]) -> bool:
+    """A dict of columns holds nothing but sequences. A row may have one among its other keys."""
+    return any(isinstance(cell, str | bytes) or not isinstance(cell, Iterable) for cell in cells.values())
+
+
+def decisions_for(model: FittedModel, data: Any, reading: dict[str, Any]) -> Array:
+    if isinstance(data, Mapping) and not (reading or model.rule.row_costs) and (row := model.read_row(data)):
+        return model.rule.decide(model.probabilities(row))
+    batches = scored_batches(model, data, reading)
+    return np.concatenate(
+        [model.decide(probabilities, table, reader) for table, probabilities, reader in batches]
+    )
+
+
+def prediction_batches(
+    model: FittedModel, data: Any, wanted: PredictedColumns, reading: dict[str, Any]
+) -> Iterator[pl.DataFrame]:
+    _check_wanted(model, wanted)
+    first, leaders, scores = 0, None, np.empty(0)
+    for table, probabilities, reader in scored_batches(model, data, reading):
+        decisions = model.decide(probabilities, table, reader)
+        if wanted.top is None:
+            yield _predictions(model, table, slice(None), probabilities, decisions, wanted)
+            continue
+        # The leaders so far come first, so that of equal rows the earlier is kept.
+        known, scores = len(scores), np.append(scores, probabilities[:, model.target.positive])
+        order = np.argsort(-scores, kind="stable")[: wanted.top]
+        rows = order[order >= known] - known
+        entering = _predictions(model, table, rows, probabilities[rows], decisions[rows], wanted)
+        if not wanted.copy:  # nothing else would say which rows they are
+            entering = entering.insert_column(0, pl.Series("row", first + rows))
+        places = np.where(order < known, order, known + (order >= known).cumsum() - 1)
+        leaders = (entering if leaders is None else pl.concat([leaders, entering]))[places]
+        first, scores = first + table.frame.height, scores[order]
+    if leaders is not None:
+        yield leaders
+
+
+def _check_wanted(model: FittedModel, wanted: PredictedColumns) -> None:
+    if wanted.top is not None and model.target.positive is None:
+        raise TenfoldError(
+            "--top ranks by the positive class, so it needs two classes. Sort by a p_ column instead."
+        )
+    if wanted.coverage is not None and model.target.any_of:
+        raise TenfoldError(
+            "--coverage needs one class a row, and these rows have any of several labels. Leave it out."
+        )
+    if wanted.coverage is not None and not model.remembered("Sets of classes").set_thresholds:
+        raise TenfoldError("The model file holds nothing for sets of classes. Copy it again.")
+    if wanted.reasons is not None:
+        model.remembered("Reasons")
+
+
+def _predictions(
+    model: FittedModel,
+    table: Table,
+    rows: Array | slice,
+    probabilities: Array,
+    decisions: Array,
+    wanted: PredictedColumns,
+) -> pl.DataFrame:
+    target = model.target
+    columns = [table.frame[table.find(name, "--copy")][rows] for name in dict.fromkeys(wanted.copy)]
+    columns += prediction_columns(target, probabilities, decisions)
+    if model.memory and wanted.coverage is not None:
+        members = model.memory.in_set(probabilities, wanted.coverage).T
+        columns += [
+            pl.Series(f"in_{name}", each, pl.Int64) for name, each in zip(target.names, members, strict=True)
+        ]
+    if wanted.reasons is not None:
+        classes = probabilities.argmax(axis=1) if target.any_of else decisions
+        columns += _reasons(model, table, rows, classes).strongest(wanted.reasons)
+    return side_by_side(columns, "_input")
+
+
+def explanation_batches(
+    model: FittedModel, data: Any, of: object, reading: dict[str, Any]
+) -> Iterator[pl.DataFrame]:
+    model.remembered("Reasons")
+    first, code = 0, model.target.positive if of is None else model.target.code(of, "of=")
+    for table, probabilities, reader in scored_batches(model, data, reading):
+        if code is not None:
+            classes = np.full(len(probabilities), code)
+        else:
+            classes = (
+                probabilities.argmax(axis=1)
+                if model.target.any_of
+                else model.decide(probabilities, table, reader)
+            )
+        yield _reasons(model, table, slice(None), classes).long(first)
+        first += table.frame.height
+
+
+def _reasons(model: FittedModel, table: Table, rows: Array | slice, classes: Array) -> "Reasons":
+    from tenfold.explain.reasons import find_reasons  # which loads SciPy
+
+    return find_reasons(model, parse_columns(table, model.read_columns).frame[rows], classes)

@@ -1,0 +1,82 @@
+"""Which way a column pushes: the model's partial dependence, as a curve or by level."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tenfold.arrays import Array
+from tenfold.data.columns import Column
+from tenfold.data.profile import FEWEST_ROWS_TO_NAME
+from tenfold.data.table import cells_of
+from tenfold.explain.hybrids import Hybrids, cell_texts, typed_rows
+from tenfold.runtime.model import FittedModel
+
+ROWS = 100  # spread evenly over the scores, so that their mean is near that of all rows
+MOST_LEVELS = 12
+QUANTILES = np.array([0.025, *np.arange(1, 10) / 10, 0.975])
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    column: Column
+    values: pl.Series  # typed
+    probabilities: Array  # (values, classes)
+
+
+def spread_rows(rows: Array, scores: Array, weights: Array | None, count: int = ROWS) -> Array:
+    """Rows at even steps through the order of their scores, by weight."""
+    order = np.argsort(scores, kind="stable")
+    if weights is None and len(rows) <= count:
+        return np.asarray(rows[order])
+    reached = np.cumsum(np.ones(len(rows)) if weights is None else weights[order])
+    return np.asarray(rows[order][np.searchsorted(reached, reached[-1] * np.arange(0.5, count) / count)])
+
+
+def find_effect(model: FittedModel, frame: pl.DataFrame, rows: Array, position: int) -> Effect | None:
+    """The mean probabilities of these rows of the typed frame, with the column set to each of its values."""
+    column = model.schema.columns[position]
+    values = _grid(cells_of(frame, column.name), column)
+    if len(values) < 2:
+        return None
+    sample = typed_rows(model, frame, rows)
+    grid = {
+        name: values if name == column.name else cells_of(sample, name).gather([0] * len(values))
+        for name in sample.columns
+    }
+    own = np.tile(np.arange(len(rows)), len(values))
+    donors = np.repeat(own[:, None], len(model.schema.columns), axis=1)
+    donors[:, position] = len(rows) + np.arange(len(values)).repeat(len(rows))
+    probabilities = Hybrids(model, pl.concat([sample, pl.DataFrame(grid)])).probabilities(donors, own)
+    return Effect(column, values, probabilities.reshape(len(values), len(rows), -1).mean(axis=1))
+
+
+def effect_table(effects: Sequence[Effect], classes: Sequence[str]) -> pl.DataFrame:
+    rows = [
+        (effect.column.name, value, name, probability)
+        for effect in effects
+        for value, probabilities in zip(cell_texts(effect.values), effect.probabilities.tolist(), strict=True)
+        for name, probability in zip(classes, probabilities, strict=True)
+    ]
+    schema = {"column": pl.String, "value": pl.String, "class": pl.String, "probability": pl.Float64}
+    return pl.DataFrame(rows, schema=pl.Schema(schema), orient="row")
+
+
+def _grid(cells: pl.Series, column: Column) -> pl.Series:
+    """The common levels, or quantiles. Free text has none."""
+    known = cells.drop_nulls()
+    if column.kind == "text" or known.is_empty():
+        return known.clear()
+    if column.levels:
+        counts = known.value_counts().sort("count", "cells", descending=True).head(MOST_LEVELS)
+        common = set(counts.filter(pl.col("count") >= FEWEST_ROWS_TO_NAME)["cells"])
+        return pl.Series([level for level in column.levels if level in common], dtype=pl.String)
+    values = _quantiles(known.sort())
+    return (
+        values if len(values) > len(QUANTILES) / 2 else _quantiles(known.unique().sort())
+    )  # one value is most rows'
+
+
+def _quantiles(ordered: pl.Series) -> pl.Series:
+    return ordered.gather((QUANTILES * len(ordered)).astype(int)).unique(maintain_order=True)

@@ -1,0 +1,191 @@
+"""Each row's reasons: Shapley values of the log-odds, against a background of made-up rows."""
+
+from dataclasses import dataclass
+from math import comb
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from tenfold.arrays import Array, Matrix
+from tenfold.data.spellings import MOMENT
+from tenfold.data.table import cells_of
+from tenfold.errors import TenfoldError
+from tenfold.explain.hybrids import Hybrids, cell_texts
+from tenfold.runtime.model import FittedModel
+from tenfold.runtime.operations import Operation
+from tenfold.runtime.schema import MICROSECONDS_A_DAY, FeatureBlock
+
+# A row takes about two predictions for each column and background row, so a wide table has fewer of those.
+BACKGROUND_CELLS = 1024
+BACKGROUND_ROWS = range(4, 25)
+MOST_EXACT = 6  # columns, whose subsets then cost about as much as the sampled orders of thirty
+MOST_COLUMNS = 4000
+BATCH_CELLS = 2_000_000
+MOST_WORDS = 200  # in a made-up text
+ROUNDING = 1e-12  # in log-odds: a smaller step is no effect of the column
+LONGEST_REASON = 60  # characters of a value
+
+
+def make_background(block: FeatureBlock, used: int) -> dict[str, list[float | str | None]]:
+    """Each column is sorted, cut into equal slices and shuffled on its own, so no row is anyone's.
+
+    A number is its slice's mean, a level that of the slice's middle, and a text is terms drawn at random.
+    """
+    size = min(max(BACKGROUND_CELLS // used, BACKGROUND_ROWS[0]), BACKGROUND_ROWS[-1])
+    rng, background = np.random.default_rng(0), {}
+    for at, column in enumerate(block.columns):
+        ordered = np.sort(block.values[:, at])  # gaps come last
+        ordered = ordered.repeat(-(-size // len(ordered)))
+        cells: list[float | str | None] = []
+        for part in np.array_split(ordered, size):
+            if np.isnan(middle := part[len(part) // 2]):
+                cells.append(None)
+            else:
+                cells.append(column.levels[int(middle)] if column.levels else float(np.nanmean(part)))
+        if column.kind == "text":
+            counts = np.asarray(block.counts[at].sum(axis=0)).ravel()
+            lengths = [min(round(float(cell or 0)), MOST_WORDS) * bool(counts.any()) for cell in cells]
+            drawn = (
+                rng.choice(len(counts), each, p=counts / counts.sum()) if each else () for each in lengths
+            )
+            cells = [" ".join(block.terms[at][code] for code in codes) or None for codes in drawn]
+        background[column.name] = [cells[row] for row in rng.permutation(size)]
+    return background
+
+
+def used_columns(model: FittedModel) -> Array:
+    """The positions of the columns that the model may read. Only feature selection leaves any out."""
+    operations, every = model.program.operations, np.arange(len(model.schema.columns))
+
+    def read_by(operation: Operation) -> Array:
+        if any(operations[at].name == "columns" for at in operation.inputs):
+            return operation.arrays["columns"] if operation.name == "take" else every
+        return np.atleast_1d(operation.arrays.get("column", every[:0]))
+
+    return every if model.frame_adapter else np.unique(np.concatenate(list(map(read_by, operations))))
+
+
+@dataclass(frozen=True, eq=False)
+class _Coalitions:
+    """The predictions to make for each row, and the linear map from them to its Shapley values."""
+
+    own: Array  # (coalitions, columns): whether the cell is the row's own
+    backgrounds: Array  # the background row that gives each coalition its other cells
+    steps: Matrix  # from coalitions to the steps between them, each of which adds one column
+    credit: Matrix  # from steps to columns
+
+    @classmethod
+    def of(cls, columns: int, backgrounds: int) -> "_Coalitions":
+        if columns <= MOST_EXACT:
+            subsets = (np.arange(2**columns)[:, None] >> np.arange(columns)) & 1 > 0
+            before, added = np.nonzero(~subsets)
+            sizes = subsets.sum(axis=1)[before]
+            weights = np.array([1 / (columns * comb(columns - 1, size)) for size in sizes])
+            starts = np.arange(backgrounds).repeat(len(before)) * len(subsets)
+            own, after = np.tile(subsets, (backgrounds, 1)), before | (1 << added)
+            before, after = (starts + np.tile(each, backgrounds) for each in (before, after))
+            added, weights = np.tile(added, backgrounds), np.tile(weights, backgrounds)
+        else:
+            # An order and its reverse are exact together, unless three columns or more interact.
+            rng = np.random.default_rng(0)
+            drawn = [rng.permutation(columns) for _ in range(backgrounds)]
+            orders = np.array([order[::way] for order in drawn for way in (1, -1)])
+            own = (orders.argsort(axis=1)[:, None, :] < np.arange(columns + 1)[:, None]).reshape(-1, columns)
+            before = np.flatnonzero(~own.all(axis=1))
+            after, added, weights = before + 1, orders.ravel(), np.full(len(before), 0.5)
+        every = sparse.identity(len(own), format="csr")
+        credit = sparse.csr_matrix((weights / backgrounds, (added, np.arange(len(added)))))
+        return cls(own, np.arange(len(own)) * backgrounds // len(own), every[after] - every[before], credit)
+
+
+@dataclass(frozen=True, eq=False)
+class Reasons:
+    """For each row, its base and contributions add up to the log-odds of its class."""
+
+    values: pl.DataFrame  # the features' cells, as text
+    contributions: Array
+    base: Array
+
+    def long(self, first_row: int) -> pl.DataFrame:
+        rows, columns = self.contributions.shape
+        places = np.arange(rows * columns)
+        return pl.DataFrame(
+            {
+                "row": first_row + places // columns,
+                "column": pl.Series(self.values.columns).gather(places % columns),
+                "value": self._cells(places // columns, places % columns),
+                "contribution": self.contributions.ravel(),
+                "base": self.base.repeat(columns),
+            }
+        )
+
+    def strongest(self, count: int) -> list[pl.Series]:
+        """A column that pushes the other way is no reason, so a row may have fewer."""
+        ranked = np.argsort(-self.contributions, axis=1, kind="stable")
+        rows, reasons, sizes = np.arange(len(ranked)), [], []
+        for place in range(count):
+            columns = ranked[:, min(place, ranked.shape[1] - 1)]
+            pushes = pl.Series(self.contributions[rows, columns])
+            blank = (pushes <= 0) | (place >= ranked.shape[1])
+            cells = self._cells(rows, columns).fill_null("(missing)")
+            cells = cells.str.replace(rf"(?s)^(.{{{LONGEST_REASON}}}).+", "${1}...")
+            named = pl.Series(self.values.columns).gather(columns) + " = " + cells
+            reasons.append(named.set(blank, None).alias(f"reason_{place + 1}"))
+            sizes.append(pushes.set(blank, None).alias(f"contribution_{place + 1}"))
+        return reasons + sizes
+
+    def _cells(self, rows: Array, columns: Array) -> pl.Series:
+        stacked = pl.concat([cells.alias("cells") for cells in self.values])
+        return stacked.gather(columns * self.values.height + rows)
+
+
+def find_reasons(model: FittedModel, frame: pl.DataFrame, classes: Array) -> Reasons:
+    """`frame` is typed, and `classes` holds the class or label to explain for each of its rows."""
+    background, used = _background_frame(model, frame), used_columns(model)
+    if len(used) > MOST_COLUMNS:
+        raise TenfoldError(
+            f"Reasons take at most {MOST_COLUMNS:,} columns, and {model.name} reads {len(used):,}. "
+            "Compare again with fewer, as by `--select mutual_info:1000`."
+        )
+    coalitions, width = _Coalitions.of(len(used), background.height), len(model.schema.columns)
+    count, cells = len(coalitions.own), max(width, len(model.target.classes))
+    contributions, base = np.zeros((frame.height, width)), np.empty(frame.height)
+    for start in range(0, frame.height, step := max(BATCH_CELLS // (count * cells), 1)):
+        part = frame[start : start + step]
+        hybrids, odds = Hybrids(model, pl.concat([part, background])), np.empty(part.height * count)
+        for batch in np.array_split(np.arange(len(odds)), len(odds) * cells // BATCH_CELLS + 1):
+            rows, each = np.divmod(batch, count)
+            donors = np.repeat(rows[:, None], width, axis=1)
+            donors[:, used] = np.where(
+                coalitions.own[each], rows[:, None], part.height + coalitions.backgrounds[each, None]
+            )
+            odds[batch] = _log_odds(
+                hybrids.probabilities(donors, rows), classes[start + rows], model.target.any_of
+            )
+        by_row = odds.reshape(part.height, count).T
+        steps = coalitions.steps @ by_row
+        contributions[start : start + step, used] = (
+            coalitions.credit @ (steps * (np.abs(steps) > ROUNDING))
+        ).T + 0.0
+        base[start : start + step] = by_row[~coalitions.own.any(axis=1)].mean(axis=0)
+    values = {column.name: cell_texts(cells_of(frame, column.name)) for column in model.schema.columns}
+    return Reasons(pl.DataFrame(values), contributions, base)
+
+
+def _background_frame(model: FittedModel, like: pl.DataFrame) -> pl.DataFrame:
+    background = model.remembered("Reasons").background
+    size, columns = len(next(iter(background.values()))), {}
+    for name, dtype in like.schema.items():
+        cells = pl.Series(background.get(name, [None] * size), dtype=pl.Float64 if dtype == MOMENT else dtype)
+        columns[name] = (cells * MICROSECONDS_A_DAY).cast(pl.Int64).cast(MOMENT) if dtype == MOMENT else cells
+    return pl.DataFrame(columns)
+
+
+def _log_odds(probabilities: Array, classes: Array, any_of: bool) -> Array:
+    chosen = np.arange(probabilities.shape[1]) == classes[:, None]
+    own = probabilities[chosen]
+    rest = (
+        1 - own if any_of else np.where(chosen, 0, probabilities).sum(axis=1)
+    )  # which keeps a tiny one's digits
+    return np.asarray(np.log(own.clip(1e-300)) - np.log(rest.clip(1e-300)))

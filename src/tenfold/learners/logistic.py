@@ -1,0 +1,135 @@
+"""Logistic regression with no penalty, with its standard errors; and any logistic under sign constraints."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+
+from tenfold.arrays import Array, Matrix
+from tenfold.learners.base import Classifier
+
+MOST_STEPS = 60  # of Newton's method, which under separation gains one in log-odds at each
+TOLERANCE = 1e-11  # in mean log loss
+ALIASED = 1e-9  # of a column's variance: with less that the others leave unexplained, it adds nothing
+STILL_MOVING = 0.01  # in log-odds over a column's range, at the last step
+
+
+class PlainLogistic(Classifier):
+    """By maximum likelihood, against the first class.
+
+    Of columns that determine each other, the first gets no coefficient. That makes a category's first level
+    its reference. `errors_` and `separated_` are by class, for the intercept and then each column.
+    """
+
+    def fit(
+        self, X: Array, y: Array, sample_weight: Array | None = None, groups: Array | None = None
+    ) -> "PlainLogistic":
+        """With weights, or groups of several rows, the standard errors are sandwich estimates."""
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        weights = np.ones(len(y)) if sample_weight is None else sample_weight / sample_weight.mean()
+        ranges = np.ptp(X, axis=0).astype(float)
+        centres, ranges = X.mean(axis=0, dtype=float), np.where(ranges > 0, ranges, 1)
+        scaled = (X - centres) / ranges
+        kept = _independent(scaled)
+        terms = np.column_stack([np.ones(len(y)), scaled[:, kept]])
+        hits = np.eye(len(self.classes_))[codes]
+        point, step, inverse = _newton(terms, hits, weights)
+        units = np.unique(np.arange(len(y)) if groups is None else groups, return_inverse=True)[1]
+        if np.ptp(weights) or units.max() + 1 < len(y):
+            residuals = (hits - _probabilities(terms, point))[:, 1:] * weights[:, None]
+            inverse = _sandwich(inverse, residuals, terms, units)
+        # From the scaled terms back to the user's origin and units.
+        back = np.zeros((X.shape[1] + 1, terms.shape[1]))
+        back[0] = [1, *(-centres / ranges)[kept]]
+        back[1 + kept, 1 + np.arange(len(kept))] = 1 / ranges[kept]
+        blocks = inverse.reshape(*point.shape, *point.shape)
+        variances = [((back @ blocks[at, :, at]) * back).sum(axis=1) for at in range(len(point))]
+        coefficients, self.errors_, moved = (
+            np.pad(each, ((1, 0), (0, 0)))
+            for each in (point @ back.T, np.sqrt(np.abs(variances)), step @ back.T)
+        )
+        self.intercept_, self.coef_ = coefficients[:, 0], coefficients[:, 1:]
+        self.separated_ = np.abs(moved) * [1, *ranges] > STILL_MOVING
+        if len(self.classes_) == 2:
+            self.intercept_, self.coef_ = self.intercept_[1:], self.coef_[1:]
+        return self
+
+    def decision_function(self, X: Array) -> Array:
+        scores = X @ self.coef_.T + self.intercept_
+        return scores[:, 0] if len(self.classes_) == 2 else scores
+
+
+def _independent(centred: Array) -> Array:
+    """The columns that those after them do not determine, by Gaussian elimination."""
+    products = centred.T @ centred
+    own, kept = products.diagonal().copy(), []
+    for at in reversed(range(len(own))):
+        if products[at, at] > ALIASED * own[at] > 0:
+            kept.append(at)
+            products[:at, :at] -= np.outer(products[:at, at], products[at, :at] / products[at, at])
+    return np.array(kept[::-1], dtype=int)
+
+
+def _probabilities(terms: Array, point: Array) -> Array:
+    return np.asarray(softmax(np.pad(terms @ point.T, ((0, 0), (1, 0))), axis=1))
+
+
+def _newton(terms: Array, hits: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """The coefficients, the last step, and the inverse of the information matrix."""
+
+    def loss(point: Array) -> float:
+        return float(-weights @ np.log((_probabilities(terms, point) * hits).sum(axis=1).clip(1e-300)))
+
+    others = range(hits.shape[1] - 1)
+    point = np.zeros((len(others), terms.shape[1]))
+    value = loss(point)
+    for _ in range(MOST_STEPS):
+        chances = _probabilities(terms, point)[:, 1:]
+        information = np.block(
+            [
+                [(terms.T * (weights * chances[:, a] * ((a == b) - chances[:, b]))) @ terms for b in others]
+                for a in others
+            ]
+        )
+        inverse = np.linalg.pinv(information, hermitian=True, rtol=1e-15)
+        step = (inverse @ (((hits[:, 1:] - chances).T * weights) @ terms).ravel()).reshape(point.shape)
+        size = 1.0
+        while (lower := loss(point + size * step)) > value + TOLERANCE and size > 1e-6:
+            size /= 2
+        point, gain, value = point + size * step, value - lower, lower
+        if gain < TOLERANCE * len(terms):
+            break
+    return point, step, inverse
+
+
+def _sandwich(inverse: Array, residuals: Array, terms: Array, units: Array) -> Array:
+    """Cluster-robust, with the small-sample factor of Stata's regression and of statsmodels."""
+    rows, clusters = len(units), units.max() + 1
+    members = sparse.csr_matrix((np.ones(rows), (units, np.arange(rows))))
+    totals = np.hstack([members @ (terms * each[:, None]) for each in residuals.T]) @ inverse
+    if clusters < 2 or rows <= len(inverse):
+        return np.full_like(inverse, np.nan)
+    return np.asarray(totals.T @ totals * clusters / (clusters - 1) * (rows - 1) / (rows - len(inverse)))
+
+
+def fit_with_signs(estimator: Any, X: Matrix, y: Array, signs: Array, **arguments: Any) -> None:
+    """Fit two classes so that no coefficient goes against its sign, by the active-set method.
+
+    A column is held at zero by blanking it, and freed again if the loss would fall on its allowed side.
+    """
+    held: frozenset[int] = frozenset()
+    tried = set()
+    while True:
+        tried.add(held)
+        free = ~np.isin(np.arange(len(signs)), list(held))
+        estimator.fit(X @ sparse.diags(1.0 * free) if sparse.issparse(X) else X * free, y, **arguments)
+        estimator.coef_[:, ~free] = 0
+        if (allowed := estimator.coef_[0] * signs).min() < 0:
+            held |= {int(allowed.argmin())}
+            continue
+        residuals = (y == y.max()) - 0.5 - 0.5 * np.tanh(estimator.decision_function(X) / 2)
+        pull = (X.T @ (residuals * arguments.get("sample_weight", 1))) * signs * ~free
+        held -= {int(pull.argmax())}
+        if pull.max() <= 0 or held in tried:
+            return

@@ -1,0 +1,322 @@
+"""The report of `tenfold check`."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from tenfold.errors import counted
+from tenfold.explain.performance import view
+from tenfold.inference.intervals import UNDEFINED, Estimate
+from tenfold.monitoring.check import Against, Checked, CheckSummary, Part
+from tenfold.monitoring.drift import Shift
+from tenfold.report import performance, plots
+from tenfold.report.blocks import (
+    Block,
+    Chart,
+    Charts,
+    Figure,
+    Folded,
+    Grid,
+    InTerminal,
+    OnPage,
+    Report,
+    Row,
+    Section,
+    Text,
+    capital,
+)
+from tenfold.report.validation import calibration_blocks, requirement_blocks
+from tenfold.report.wording import joined, label, p_cell, p_clause, shown, with_span
+from tenfold.scoring.metrics import METRICS
+
+MOST_LISTED = 10  # columns that drifted
+SIDE_BY_SIDE, MOST_CHARTED, MOST_IN_TABLE = 4, 100, 2500
+ASSUMPTION = (
+    '"Expected" is what the model\'s own probabilities imply, with no labels. It assumes that they are still '
+    "calibrated: that the mix of rows may have changed, but not what a row's values mean."
+)
+
+
+def check_report(checked: Checked) -> Report:
+    summary = checked.summary
+    sections = [
+        Section(
+            "answer",
+            "The answer",
+            [*(Text(each, "lead") for each in _answer(summary)), *requirement_blocks(summary.requirements)],
+        ),
+        Section("drift", "What has changed in the rows (drift)", list(_drift(summary))),
+        Section(
+            "performance", "How well it does", [*_performance(summary), OnPage(lambda: _details(checked))]
+        ),
+        Section(
+            "against",
+            "Against the other model",
+            list(_against(summary, summary.against)) if summary.against else [],
+        ),
+        Section("periods", "By period", list(_periods(summary))),
+        Section("subgroups", "By subgroup", list(_subgroups(summary))),
+    ]
+    subtitle = (
+        f"{summary.data} · {counted(summary.rows, 'row')} · {summary.labelled:,} with a label · "
+        f"{summary.model}"
+    )
+    return Report(
+        "Model check",
+        f"Is the model of {joined(summary.target)} still right?",
+        subtitle,
+        sections,
+        summary.findings,
+    )
+
+
+def _familiar(summary: CheckSummary) -> str:
+    """The metric that the model was chosen by, unless that is log loss, which few can judge."""
+    usual = "accuracy" if "accuracy" in summary.expected else "subset_accuracy"
+    return usual if summary.metric == "log_loss" else summary.metric
+
+
+def _answer(summary: CheckSummary) -> list[str]:
+    moved = [each.column for each in summary.drift if each.drifted]
+    moved += ["the model's scores"] * bool(summary.score_drift and summary.score_drift.drifted)
+    moved += ["its decisions"] * bool(summary.decision_drift and summary.decision_drift.drifted)
+    rows = counted(summary.rows, "row")
+    drift = (
+        f"The {rows} have drifted from those of training, in {joined(moved)}."
+        if moved
+        else f"No drift was found in the {rows}."
+    )
+    if summary.drifted is None and not moved:
+        drift = f"Drift could not be judged in the {rows}."
+    if summary.observed is None:
+        return [drift, "They have no labels, so how well the model really does cannot be measured yet."]
+    metric = _familiar(summary)
+    worse = [name for name, change in summary.changes.items() if change.beyond_chance == "worse"]
+    metric = summary.metric if summary.metric in worse and metric not in worse else metric
+    found = f"its {label(metric)} is {with_span(metric, summary.observed[metric])}"
+    if (
+        metric not in summary.changes
+        or summary.promised is None
+        or summary.changes[metric].difference.value is None
+    ):
+        return [f"On {counted(summary.labelled, 'labelled row')}, {found}.", drift]
+    if any(finding.code == "test_overlap" for finding in summary.findings):
+        return [f"Rows from training are no fair test of the model. On these, {found}.", drift]
+    verdict = {
+        "worse": "The model does worse than was promised, by more than chance",
+        "better": "The model does better than was promised",
+        None: "The model does as was promised, within chance",
+    }[summary.changes[metric].beyond_chance]
+    others = (
+        f" But its {joined([label(name) for name in worse])} did get worse."
+        if worse and metric not in worse
+        else ""
+    )
+    step = (
+        " Check the columns that drifted, then compare again on recent rows."
+        if moved
+        else " Compare again on recent rows."
+    )
+    promise = shown(metric, summary.promised[metric].value)
+    return [f"{verdict}: {found}, against {promise}.{others}{step * (metric in worse)}", drift]
+
+
+def _drift(summary: CheckSummary) -> Iterator[Block]:
+    moved = [each for each in summary.drift if each.drifted]
+    if moved:
+        order = ", those that the model leans on first" * (summary.promised is not None and len(moved) > 1)
+        yield Text(f"Columns that drifted{order}", "heading")
+        for each in moved[:MOST_LISTED]:
+            yield Text(f"{each.column}: {each.message} (stability index {each.distance:.2f}).", "item")
+        if rest := [each.column for each in moved[MOST_LISTED:]]:
+            yield Text(f"Also {joined(rest)}.", "item")
+    shifts = {
+        name: each
+        for name, each in (("Scores", summary.score_drift), ("Decisions", summary.decision_drift))
+        if each
+    }
+    if shifts:
+        yield Text("What the model says of these rows", "heading")
+        for name, shift in shifts.items():
+            yield Text(f"{name} {'drifted' if shift.drifted else 'show no drift'}: {shift.message}.", "item")
+    yield OnPage(lambda: _drift_charts(summary, shifts))
+
+
+def _drift_charts(summary: CheckSummary, shifts: dict[str, Shift]) -> Iterator[Block]:
+    aid = "Where the bars leave the outline, the new rows differ from those of training."
+    if shifts:
+        yield Charts(
+            [Chart(name.lower(), name, aid, [_overlay(name, each)]) for name, each in shifts.items()]
+        )
+    drawn = summary.drift[:MOST_CHARTED]
+    if not drawn:
+        return
+    yield Text("The columns' distributions", "heading")
+    yield Text("A number's bins were cut to hold about equal shares of the training rows.", "note")
+    yield Charts(
+        [
+            Chart(
+                f"column:{each.column}",
+                each.column + ": drifted" * each.drifted,
+                aid,
+                [_overlay(each.column, each)],
+            )
+            for each in drawn[:SIDE_BY_SIDE]
+        ]
+    )
+    if rest := drawn[SIDE_BY_SIDE:]:
+        chart = Chart("columns", "The other columns", aid, [_overlay(each.column, each) for each in rest])
+        yield Charts([chart], "Column", [each.column for each in rest])
+    rows = [
+        Row([each.column, f"{each.distance:.3f}", p_cell(each.p_value), "yes" if each.drifted else "no"])
+        for each in summary.drift[:MOST_IN_TABLE]
+    ]
+    yield Folded(
+        "Every column's test",
+        [Grid(["Column", "Population stability index", "p-value", "Drifted"], rows, (0, 3))],
+    )
+    yield Text("A column has drifted if its index is 0.1 or more, and chance cannot explain that.", "note")
+
+
+def _overlay(title: str, shift: Shift) -> Figure:
+    kept = [at for at, shares in enumerate(zip(shift.training, shift.new, strict=True)) if any(shares)]
+    new, training = ([round(shares[at], 4) for at in kept] for shares in (shift.new, shift.training))
+    outline = {"color": "rgba(0,0,0,0)", "line": {"color": plots.ORANGE, "width": 2}}
+    traces: list[plots.Trace] = [
+        {"type": "bar", "name": "New rows", "y": new, "marker": {"color": plots.BLUE}, "width": 0.55},
+        {"type": "bar", "name": "Training", "y": training, "marker": outline},
+    ]
+    x = plots.named_axis(title, [shift.bins[at] for at in kept], 19)
+    return plots.figure(traces, x, plots.share_axis("Share of rows"), 310, barmode="overlay")
+
+
+def _performance(summary: CheckSummary) -> Iterator[Block]:
+    columns = {"Promised": summary.promised, "Expected": summary.expected, "Observed": summary.observed}
+    known = {title: estimates for title, estimates in columns.items() if estimates}
+    last, rows = list(known)[-1], []
+    for name in (name for name in known[last] if METRICS[name].brief):
+        estimates = [each.get(name) for each in known.values()]
+        cells = ["" if each is None else shown(name, each.value) for each in estimates[:-1]]
+        change = summary.changes.get(name)
+        gap = [
+            (change.beyond_chance or "chance") if change and change.difference.value is not None else ""
+        ] * bool(summary.changes)
+        rows.append(Row([capital(label(name)), *cells, with_span(name, known[last][name]), *gap]))
+    header = ["Measure", *list(known)[:-1], f"{last} (95% interval)", *["Gap"] * bool(summary.changes)]
+    yield Text("Performance, under the saved decision rule", "heading")
+    yield Grid(header, rows, (0, len(known) + 1), cut=None)
+    yield Text(ASSUMPTION, "note")
+    observed = summary.observed or {}
+    if names := [name for name in ("observed_expected", "calibration_slope") if name in observed]:
+        found = joined([f"{label(name)} is {with_span(name, observed[name])}" for name in names])
+        yield InTerminal([Text(f"Calibration, where 1 is ideal: {found}.")])
+
+
+def _details(checked: Checked) -> Iterator[Block]:
+    summary, predicted = checked.summary, checked.predicted
+    if predicted is None or summary.observed is None:
+        return
+    names = (*checked.target.names, "(a new class)")[: predicted.outcomes.classes]
+    seen = {"level": None} | view(
+        {summary.model: predicted.outcomes}, predicted.weights, names, units=predicted.groups
+    )
+    yield from calibration_blocks(summary.observed, summary.positive)
+    yield from performance.confusion_blocks([seen])
+    yield from performance.curve_blocks([seen], "label" if checked.target.any_of else "class")
+
+
+def _against(summary: CheckSummary, against: Against) -> Iterator[Block]:
+    metric = against.metric
+    yield Text(f"This model ({summary.model}) against the other ({against.other})", "heading")
+    if against.p_value is None or summary.observed is None or against.observed is None:
+        yield Text(f"There is no test, because {against.reason}.")
+    else:
+        answer = {
+            "model": "This model is better",
+            "other": "The other model is better",
+            None: "They cannot be told apart",
+        }
+        yield Text(
+            f"{answer[against.better]} in {label(metric)}: {shown(metric, summary.observed[metric].value)} "
+            f"for this one and {shown(metric, against.observed[metric].value)} for the other, a gap of "
+            f"{with_span(metric, against.difference)}, {p_clause(against.p_value)}."
+        )
+    yield Text(f"They decide alike on {shown('accuracy', against.agreement)} of the rows.")
+
+
+def _periods(summary: CheckSummary) -> Iterator[Block]:
+    if summary.periods:
+        yield from _part_table(summary, summary.periods)
+        yield OnPage(lambda: [Charts(list(_period_charts(summary)))])
+
+
+def _subgroups(summary: CheckSummary) -> Iterator[Block]:
+    for _, parts in groupby(summary.by, key=lambda part: part.column):
+        yield from _part_table(summary, list(parts))
+    labelled = [part.labelled for part in summary.by if part.labelled]
+    yield OnPage(lambda: performance.subgroup_blocks(labelled))
+
+
+def _observed(part: Part, metric: str) -> Estimate:
+    return part.labelled.estimates[metric] if part.labelled else UNDEFINED
+
+
+def _part_table(summary: CheckSummary, parts: Sequence[Part]) -> list[Block]:
+    metric = _familiar(summary)
+    columns = {"Rows": [f"{part.rows:,}" for part in parts]}
+    if summary.positive is not None:
+        columns["Flagged"] = [shown("positive_rate", part.positive_rate) for part in parts]
+    columns["Expected accuracy"] = [shown("accuracy", part.expected_accuracy) for part in parts]
+    if summary.observed is not None:
+        columns["Labelled"] = [f"{part.labelled.rows if part.labelled else 0:,}" for part in parts]
+        columns[f"Observed {label(metric)}"] = [
+            performance.TOO_SMALL
+            if part.labelled is None or part.labelled.too_small
+            else with_span(metric, _observed(part, metric))
+            for part in parts
+        ]
+    rows = [
+        Row([part.value or "(missing)", *cells])
+        for part, *cells in zip(parts, *columns.values(), strict=True)
+    ]
+    return [Text(f'By "{parts[0].column}"', "heading"), Grid([parts[0].column, *columns], rows)]
+
+
+def _period_charts(summary: CheckSummary) -> Iterator[Chart]:
+    parts = summary.periods
+    places, x = (
+        list(range(len(parts))),
+        plots.named_axis(parts[0].column, [part.value or "(missing)" for part in parts]),
+    )
+    accuracy = "accuracy" if "accuracy" in summary.expected else "subset_accuracy"
+    for metric in dict.fromkeys([accuracy, *[summary.metric] * (summary.observed is not None)]):
+        traces = []
+        if summary.observed is not None:
+            estimates = [_observed(part, metric) for part in parts]
+            whiskers = plots.whiskers(estimates, plots.BLUE)
+            traces.append(
+                plots.line(
+                    "Observed",
+                    places,
+                    [each.value for each in estimates],
+                    mode="lines+markers",
+                    error_y=whiskers,
+                )
+            )
+        if metric == accuracy:
+            traces.append(
+                plots.line(
+                    "Expected", places, [part.expected_accuracy for part in parts], 1, mode="lines+markers"
+                )
+            )
+        if (promise := (summary.promised or {}).get(metric, UNDEFINED).value) is not None:
+            style = {"color": plots.GREY, "width": 2, "dash": "dot"}
+            traces.append(plots.line("Promised", [-0.5, len(parts) - 0.5], [promise, promise], line=style))
+        aid = f"{capital(METRICS[metric].better)} is better." + " Each upright line is a 95% interval." * (
+            summary.observed is not None
+        )
+        yield Chart(
+            f"periods:{metric}",
+            f"{capital(label(metric))} by period",
+            aid,
+            [plots.figure(traces, x, plots.metric_axis(metric))],
+        )
