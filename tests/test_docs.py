@@ -12,6 +12,7 @@ import math
 import os
 import re
 import shlex
+import shutil
 from difflib import SequenceMatcher
 from pathlib import Path
 
@@ -95,7 +96,7 @@ def run_command(match):
     line, shown = match.groups()
     in_process = ["--jobs", "1"] if line.startswith("compare ") else []  # workers are slow to start
     ran = run(*shlex.split(line, comments=True), *in_process)
-    assert ran.code == 0, f"{line}\n{ran.err}"
+    assert ran.code == line.endswith("# exits with 1"), f"{line}\n{ran.err}"
     printed = ran.err + ran.out
     if shown and os.environ.get("TENFOLD_REWRITE"):
         shown = refreshed(shown, printed)
@@ -110,7 +111,9 @@ def run_command(match):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=lambda page: page.name
 )
-def test_examples_run_and_print_what_is_shown(page, monkeypatch):
+def test_examples_run_and_print_what_is_shown(page, monkeypatch, request):
+    for name in set(re.findall(r"credit_data\.csv|respiratory\.csv", page.read_text("utf-8"))):
+        shutil.copy(request.getfixturevalue("shared_data") / "suite" / name, name)
     monkeypatch.setenv("COLUMNS", "80")
     names = {}
 

@@ -407,6 +407,12 @@ class Options(Declared):
         doc="Seconds after which to stop fitting, and use what has finished.",
     )
     seed: int = replace(SEED, check=_whole(0))
+    verbose: bool = option(
+        "Print every section, and not only what is needed to act.",
+        "Running",
+        default=False,
+        doc="Printing the result then gives every section, and not only what is needed to act.",
+    )
     curves: bool = option("Add learning curves to the report.", "Running", default=False)
 
     started = math.inf  # when the time limit began

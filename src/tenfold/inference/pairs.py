@@ -123,7 +123,7 @@ def _bootstrap(models: Mapping[str, Outcomes], metric: str, sample: Bootstrap, s
             return result(reason=Scorer(models[a], sample.weights).why_undefined(metric))
         gap, truth = Estimate(float(gaps[0]), None, None), models[a].truth
         # An AUC rests on the class that is spread over fewer units.
-        sides = [truth == 0, truth == 1] if metric == "auc" else [truth >= 0]
+        sides = [truth == 0, truth == 1] if metric == "auc" else [np.ones(len(truth), dtype=bool)]
         units = min(_effective_units(sample, side) for side in sides)
         if round(units) < FEWEST_UNITS:
             reason = f"the rows are worth fewer than {FEWEST_UNITS} independent, equally weighted ones"

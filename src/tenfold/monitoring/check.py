@@ -492,7 +492,7 @@ def _findings(tally: _Tally, request: Request) -> Iterator[Finding]:
     yield from new_class_findings(tally.new_classes, model.target, "row")
     if request.training_keys is not None and tally.in_training:
         # Beyond what rows that merely have the same values would give.
-        by_chance = repeated_share(request.training_keys)
+        by_chance = max(repeated_share(request.training_keys), 1 / len(request.training_keys))
         noise = 2 * Z * math.sqrt(by_chance * (1 - by_chance) * (1 / rows + 2 / len(request.training_keys)))
         if tally.in_training / rows > by_chance + noise:
             message = (
