@@ -9,7 +9,7 @@ import pytest
 
 MODULES = ["tenfold", "tenfold.scoring", "tenfold.learners", "tenfold.features", "tenfold.theory"]
 # Users are handed these, and do not build them.
-RETURNED = {"Result", "Model", "Evaluation", "Inspection", "Ranking"}
+RETURNED = {"Check", "Result", "Model", "Evaluation", "Inspection", "Ranking"}
 
 
 def public():

@@ -30,7 +30,7 @@ def uneven(separation=1.5):
     ],
 )
 def test_costs_are_read_by_class_name(costs):
-    assert read_costs(costs, TARGET).tolist() == EXPECTED
+    assert read_costs(costs, TARGET).average.tolist() == EXPECTED
 
 
 @pytest.mark.parametrize(
@@ -42,13 +42,13 @@ def test_costs_are_read_by_class_name(costs):
 )
 def test_costs_are_read_from_a_small_file(text):
     Path("costs.csv").write_text(text)
-    assert read_costs(["costs.csv"], TARGET).tolist() == EXPECTED
+    assert read_costs(["costs.csv"], TARGET).average.tolist() == EXPECTED
 
 
 @given(st.lists(st.sampled_from([*TARGET.names, *'=:,". -\n\0', "5", "0", "nan", "1e400"]), max_size=8))
 def test_any_cost_text_gives_a_finite_matrix_or_our_error(pieces):
     try:
-        assert np.isfinite(read_costs("".join(pieces), TARGET)).all()
+        assert np.isfinite(read_costs("".join(pieces), TARGET).average).all()
     except tenfold.TenfoldError as error:
         assert str(error).endswith((".", "?"))
 

@@ -83,10 +83,12 @@ def test_dates_are_cut_and_many_categories_are_pooled():
 
 
 def test_subgroups_of_any_of_labels():
-    truth = np.array([[1, 0], [1, 1], [0, 0], [0, 1]], dtype=bool)
-    decisions = np.array([[1, 0], [1, 1], [1, 0], [0, 1]], dtype=bool)
-    found = subgroups(Outcomes(truth, decisions * 1.0, decisions, 2), ["u", "u", None, None], "hamming_loss")
-    assert [row.classes for row in found] == [[2, 1], [0, 1]]
+    truth = np.array([[1, 0], [1, 1], [0, 0], [0, 1]] * 5, dtype=bool)
+    decisions = np.array([[1, 0], [1, 1], [1, 0], [0, 1]] * 5, dtype=bool)
+    found = subgroups(
+        Outcomes(truth, decisions * 1.0, decisions, 2), ["u", "u", None, None] * 5, "hamming_loss"
+    )
+    assert [row.classes for row in found] == [[10, 5], [0, 5]]
     assert [row.estimates["hamming_loss"].value for row in found] == [0, 0.25]
     assert any(
         "(missing)" in line and "25.0%" in line for line in blocks_text(subgroup_blocks(found)).splitlines()

@@ -26,7 +26,7 @@ def test_proc_asah(shared_data):
         ("ndka", 0.6119579946, 0.00319081054939),
     ]:
         reach = norm.ppf(0.975) * variance**0.5
-        assert set(found["models"][marker]) == {"auc", "average_precision", "break_even"}
+        assert set(found["models"][marker]) == {"auc", "average_precision", "break_even", "ks"}
         assert found["models"][marker]["auc"] == approx(
             {"value": auc, "low": auc - reach, "high": auc + reach}
         )

@@ -209,5 +209,5 @@ def test_evaluate_takes_any_of():
     )
     assert (
         "Cannot tell which"
-        in run("evaluate", "p.csv", "--truth", "cat_input,dog_input", "--score", "p_cat,dog").said
+        in run("evaluate", "p.csv", "--truth", "cat_input,dog_input", "--score", "p_cat,p_dog,cat").said
     )

@@ -13,6 +13,7 @@ from support import QUICK, blobs, compare, held_out, numbers_of, run, run_apart,
 import tenfold
 from tenfold.comparison.details import RunDetails
 from tenfold.explain import performance
+from tenfold.report.comparison import comparison_report
 from tenfold.report.html import page_bytes
 from tenfold.scoring.outcomes import Outcomes
 
@@ -56,7 +57,7 @@ def test_a_wrong_label_is_listed_by_its_number_and_its_contents_only_on_request(
     frame = blobs(separation=8).with_columns(town=pl.Series(["north", "south", "east"] * 40))
     frame[0, "y"], frame[40, "y"], frame[40, "town"] = None, "b", "Little Snoring and Ash"
     result = compare(frame)
-    first = RunDetails(result._run).mistakes()[0]
+    first = RunDetails(result._run, lambda: None).mistakes()[0]
     assert (first.row, first.recorded, first.predicted) == (41, "b", "a")
     private, shown = own_part(result.report("a.html")), own_part(result.report("b.html", show_rows=True))
     for secret in ("Little Snoring", "and Ash", str(frame[40, "x1"])):
@@ -127,7 +128,7 @@ def test_a_plain_interval_is_near_the_textbook_one():
     rows = held_out(result)
     losses = -np.log(np.where(rows["truth"] == "a", rows["p_a"], rows["p_b"]))
     reach = 1.96 * losses.std() / np.sqrt(len(losses))
-    interval = RunDetails(result._run).intervals(result._run.summary.finished)["logistic"]
+    interval = RunDetails(result._run, lambda: None).intervals(result._run.summary.finished)["logistic"]
     assert losses.mean() - interval.low == pytest.approx(reach, rel=0.15)
     assert interval.high - losses.mean() == pytest.approx(reach, rel=0.15)
 
@@ -152,7 +153,7 @@ def test_the_page_is_small_with_100_classes_and_2000_columns():
     )
     frame = pl.DataFrame({column.name: task.frame["x1"] for column in columns})
     wide = replace(finished, held=replace(finished.held, task=replace(task, frame=frame, columns=columns)))
-    page = page_bytes(tenfold.Result(wide, None)._page())
+    page = page_bytes(comparison_report(wide, lambda: None))
     assert b"column 1999" in page
     assert len(page) < 8_000_000
 

@@ -79,7 +79,8 @@ def test_a_threshold_needs_a_formula_to_maximize(facts):
 def test_the_threshold_curve_keeps_its_columns():
     outcomes = Outcomes(np.array([0, 1]), np.eye(2), None, 2, 1)
     assert " ".join(curves.thresholds(outcomes)) == (
-        "threshold tp fp fn tn error precision recall specificity f1 f_beta balanced_accuracy mcc kappa"
+        "threshold tp fp fn tn error precision recall specificity f1 f_beta balanced_accuracy mcc kappa "
+        "positive_rate"
     )
 
 

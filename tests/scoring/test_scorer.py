@@ -102,7 +102,7 @@ def test_only_exact_ties_are_grouped():
 
 def test_any_scores_serve_the_ranking_metrics():
     outcomes = Outcomes(np.array([0, 0, 1, 1]), None, None, 2, 0, ranking=np.array([np.inf, -3, 7, -40]))
-    assert applicable(outcomes) == ["auc", "average_precision", "break_even"]
+    assert applicable(outcomes) == ["auc", "average_precision", "break_even", "ks"]
     assert_allclose(Scorer(outcomes).by_class("auc"), [0.75, 0.75])
     assert Scorer(outcomes, np.array([1, 3, 1, 1])).value("auc_weighted") == pytest.approx(5 / 8)
 

@@ -47,6 +47,7 @@ class Crafted:
         with zipfile.ZipFile(path) as archive:
             self.manifest = json.loads(archive.read("manifest.json"))
             content, offset = bytearray(archive.read("arrays.bin")), 0
+            self.equation = archive.read("equation.json") if self.manifest["has_equation"] else b""
         self.arrays = []
         for operation in self.manifest["operations"]:
             self.arrays.append({})
@@ -65,6 +66,7 @@ class Crafted:
     def load(self):
         with zipfile.ZipFile("m.tenfold", "w") as archive:
             archive.writestr("manifest.json", json.dumps(self.manifest))
+            archive.writestr("equation.json", self.equation)
             archive.writestr(
                 "arrays.bin", b"".join(a.tobytes() for each in self.arrays for a in each.values())
             )

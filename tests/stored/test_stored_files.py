@@ -61,7 +61,8 @@ def test_a_stored_model_gives_its_old_scores_also_when_saved_again_or_pickled(pa
 def test_a_model_of_format_1_describes_itself_as_the_same_fit_does_today(name):
     old, new = (tenfold.load_model(STORED / f"format_{number}/models/{name}.tenfold") for number in (1, 2))
     assert "decides" in old.describe()
-    assert old.describe() == new.describe()
+    # Format 1 holds no rows by which to rank the terms.
+    assert sorted(old.describe().split()) == sorted(new.describe().split())
 
 
 def test_loading_and_predicting_import_no_training_library():
@@ -90,12 +91,21 @@ def test_a_model_of_format_1_says_that_ties_between_neighbours_now_go_another_wa
     assert np.isclose(scores(model, folder), old).mean() > 0.5
 
 
+def holds(found, saved):
+    """All that was saved, and perhaps keys that were added since."""
+    if isinstance(saved, dict):
+        return all(holds(found[key], each) for key, each in saved.items())
+    if isinstance(saved, list):
+        return all(holds(*pair) for pair in zip(found, saved, strict=True))
+    return found == saved
+
+
 @pytest.mark.parametrize("folder", [FORMAT_1, STORED / "format_2"], ids=lambda folder: folder.name)
 def test_a_stored_run_folder_opens_whole(folder):
     shutil.copytree(folder / "run", "run")
     result = tenfold.load_run("run")
     saved = json.loads(Path("run/summary.json").read_text("utf-8"))
-    assert result.summary == saved | {"verdict": dict(result.verdict) | saved["verdict"]}  # which gained keys
+    assert holds(result.summary, saved)
     assert result.predictions.height == 4 * 120
     cost = result.metrics("blend").filter(metric="cost")["value"].item()
     assert cost == pytest.approx(result.leaderboard.filter(model="blend")["cost"].item())

@@ -101,7 +101,7 @@ class Scored(WithFindings):
 
     _outcomes: Mapping[str, Outcomes]
     _weights: Array | None
-    _units: Array | None  # rows that are not independent share one
+    _units: Array | None = None  # rows that are not independent share one
     _class_names: Sequence[str]
     _default_model: str
 

@@ -1,6 +1,6 @@
 """What each column holds: its gaps, its range, and a small distribution by class."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -49,6 +49,7 @@ class ColumnProfile:
     median: float | None = None
     max: float | None = None
     distribution: LevelCounts | BinCounts | None = None
+    missing_by_class: list[int] | None = None
 
 
 def column_profiles(
@@ -59,11 +60,14 @@ def column_profiles(
 
 
 def _profile(cells: pl.Series, column: Column, truth: Array | None, classes: int) -> ColumnProfile:
-    missing = cells.null_count()
+    missing, gaps = cells.null_count(), cells.is_null().to_numpy()
+    gaps_by_class = None if truth is None else _by_class(gaps * 1, 2, truth, classes)[:, 1].tolist()
     if missing:
-        truth = None if truth is None else truth[cells.is_not_null().to_numpy()]
+        truth = None if truth is None else truth[~gaps]
         cells = cells.drop_nulls()
-    profile = partial(ColumnProfile, column.name, column.kind, missing, cells.n_unique())
+    profile: Callable[..., ColumnProfile] = partial(
+        ColumnProfile, column.name, column.kind, missing, cells.n_unique(), missing_by_class=gaps_by_class
+    )
     if cells.is_empty():
         return profile()
 
@@ -76,7 +80,7 @@ def _profile(cells: pl.Series, column: Column, truth: Array | None, classes: int
         other = int((bars == len(levels)).sum())
         return profile(distribution=LevelCounts(levels, other, *counts(bars, len(levels))))
     numbers = _numbers(cells, column.kind)
-    edges = _edges(numbers)
+    edges = _edges(numbers, rounded=column.kind == "continuous")
     bars = np.searchsorted(edges[1:-1], numbers, side="right")
     bins = BinCounts(
         _moments(edges) if column.kind == "date" else edges.tolist(), *counts(bars, len(edges) - 1)
@@ -103,11 +107,19 @@ def _numbers(cells: pl.Series, kind: str) -> Array:
     return cells.to_numpy().astype(float)
 
 
-def _edges(numbers: Array) -> Array:
+def _edges(numbers: Array, rounded: bool) -> Array:
     low, high = numbers.min(), numbers.max()
     if low < high < low + BARS and high < 2**50 and not (numbers % 1).any():
         return np.arange(low, high + 2) - 0.5  # a bar for each whole number
-    edges = np.unique(np.linspace(low, high, BARS + 1))
+    edges = np.linspace(low, high, BARS + 1)
+    if rounded and 0 < 1e-12 * max(abs(low), abs(high)) < high - low < np.inf:
+        unit = 10.0 ** np.floor(np.log10((high - low) / BARS))
+        step = next(
+            each for each in unit * np.array([1, 2, 5, 10, 20]) if np.ceil(high / each) - low // each <= BARS
+        )
+        steps = np.arange(low // step, np.ceil(high / step) + 1)
+        edges = np.array([float(f"{edge:.14g}") for edge in steps * step])  # 0.3, not 0.30000000000000004
+    edges = np.unique(edges)
     return edges if len(edges) > 1 else np.array([low, high])
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tenfold.arrays import Array
+from tenfold.inference.intervals import wilson
 from tenfold.scoring import conditions, curves
 from tenfold.scoring.metrics import METRICS, Scorer
 from tenfold.scoring.outcomes import Outcomes
@@ -49,13 +50,13 @@ def decisions(outcomes: Outcomes, weights: Array | None, names: Sequence[str]) -
         found["cells"] = {cell: plain(getattr(scorer.counts, cell)) for cell in ("tp", "fn", "fp", "tn")}
     elif outcomes.decisions is not None:
         kept, matrix = _commonest(scorer.actual, MOST_CLASSES_IN_MATRIX), scorer.confusion()
-        mistakes = np.where(np.eye(len(matrix), dtype=bool), 0, matrix)
+        mistakes = np.triu(matrix + matrix.T, 1)
         worst = np.argsort(-mistakes, axis=None, kind="stable")[:8]
         found["confusion"] = {"classes": kept, "counts": [plain(line) for line in matrix[np.ix_(kept, kept)]]}
         found["mistakes"] = [
-            {"true": int(true), "predicted": int(predicted), "rows": float(mistakes[true, predicted])}
-            for true, predicted in zip(*np.unravel_index(worst, matrix.shape), strict=True)
-            if mistakes[true, predicted]
+            {"pair": [int(one), int(other)], "rows": [float(matrix[one, other]), float(matrix[other, one])]}
+            for one, other in zip(*np.unravel_index(worst, matrix.shape), strict=True)
+            if mistakes[one, other]
         ]
     return found
 
@@ -81,7 +82,7 @@ def class_curves(
             name: _uses(each, weights, units) for name, each in ranking.items() if each.positive is not None
         },
         "curves": {
-            names[of]: {name: _curves(outcomes, weights, of) for name, outcomes in ranking.items()}
+            names[of]: {name: _curves(outcomes, weights, of, units) for name, outcomes in ranking.items()}
             for of in drawn
             if ranking
         },
@@ -146,7 +147,7 @@ def _counts_at(
     return tp[at], fp[at], float(tp[-1]), float(fp[-1])
 
 
-def _curves(outcomes: Outcomes, weights: Array | None, of: int) -> dict[str, Any]:
+def _curves(outcomes: Outcomes, weights: Array | None, of: int, units: Array | None) -> dict[str, Any]:
     roc, found = curves.roc(outcomes, weights, of), curves.precision_recall(outcomes, weights, of)
     even = np.flatnonzero(curves.at_break_even(outcomes, weights, of))
     lines = {
@@ -166,9 +167,19 @@ def _curves(outcomes: Outcomes, weights: Array | None, of: int) -> dict[str, Any
         }
         if outcomes.costs is not None and outcomes.positive is not None and outcomes.classes == 2:
             lines["cost"] = (thresholds, curves.cost_at(outcomes, weights, of, thresholds))
-    return {
+    drawn = {
         kind: {"x": plain(x), "y": plain(y, 8 if kind == "cost" else 4)} for kind, (x, y) in lines.items()
     }
+    if outcomes.probabilities is not None:
+        # A row's repeats, and a group, count as one row's evidence.
+        evidence = bins["rows"] * (1 if units is None else (units.max() + 1) / len(units))
+        ends = np.reshape(list(map(wilson, bins["observed"], evidence)), (-1, 2)).T
+        drawn["calibration"] |= {
+            "rows": plain(bins["rows"], 1),
+            "low": plain(ends[0]),
+            "high": plain(ends[1]),
+        }
+    return drawn
 
 
 def _uses(outcomes: Outcomes, weights: Array | None, units: Array | None) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from tenfold.scoring.arithmetic import ratio
 # All of these are rules of thumb.
 MOST_CELLS = 4_000_000  # columns are taken in batches whose arrays stay about this size
 MOST_BINS = 10  # into which a number is cut for a contingency table
+LUCK = 2  # standard deviations
 SHUFFLES = 8  # of the classes, to estimate the mutual information that chance gives
 FEWEST_WITH_LABEL = 5  # an any-of label with fewer rows on either side is not scored
 
@@ -93,6 +94,8 @@ def feature_scores(views: DerivedColumns, classes: ClassCodes) -> dict[str, Colu
     chance_bits = freedom.mean(axis=1) / (2 * rows * np.log(2))
     thin = levels[:, 0] > MOST_BINS + 1  # the formula above is too low where cells hold few rows
     chance_bits[thin] = _shuffled_information(views.levels[:, thin], classes)
+    # With hundreds of levels, what chance gives also varies by more than most real columns say.
+    chance_bits += LUCK * thin * np.sqrt(2 * freedom.mean(axis=1) / classes.heads) / (2 * rows * np.log(2))
     chance_bits += selection_penalty / (classes.heads * rows * np.log(2))
     # Cramér's V for categories, the correlation ratio for numbers: both are Pearson's r in a 2 x 2 case.
     smaller_side = np.minimum(levels, present) - 1
@@ -100,6 +103,7 @@ def feature_scores(views: DerivedColumns, classes: ClassCodes) -> dict[str, Colu
     squared = np.where(ordered, _explained(views.numbers, classes), ratio(chi2, rows * smaller_side, 0.0))
     squared = squared.mean(axis=1).clip(0, 1)
     chance = np.where(ordered, present - 1, ratio(freedom, smaller_side, 0.0)).mean(axis=1)
+    chance += LUCK * thin * np.sqrt(2 * chance / classes.heads)
     chance_squared = (chance + 2 * selection_penalty / classes.heads) / rows
     varies = levels[:, 0] > 1
     scored = {

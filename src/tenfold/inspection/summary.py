@@ -31,6 +31,7 @@ class InspectedColumn(ColumnProfile):
     skewness: float | None = None
     chi2: float | None = None
     mutual_info: float | None = None
+    mutual_info_adjusted: float | None = None  # less what chance gives a column of so many values
     correlation: float | None = None
     p_value: float | None = None
     rank: int | None = None
@@ -183,6 +184,7 @@ def _scores(block: FeatureBlock, classes: ClassCodes) -> dict[int, Measures]:
     surprise = scores["chi2"].adjusted
     return {
         position: {name: float(score.value[position]) for name, score in scores.items()}
+        | {"mutual_info_adjusted": max(float(scores["mutual_info"].adjusted[position]), 0.0)}
         | ({"correlation": None} if flat[position] else {})
         | {"p_value": float(np.exp(-max(surprise[position], 0))), "rank": rank}
         for rank, position in enumerate(np.argsort(-surprise, kind="stable").tolist(), start=1)

@@ -50,6 +50,7 @@ class Code:
 @dataclass(frozen=True)
 class Command:
     words: Sequence[str]  # quoted for a shell when drawn
+    follows_slider: bool = False  # on the page, it takes the costs and the threshold that are set there
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ class Slider:
     positive: str
     negative: str
     counts: dict[str, Any]
+    command: Sequence[str] = ()  # that repeats the job, less its costs and threshold
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,7 @@ class OnPage:
 @dataclass(frozen=True)
 class InTerminal:
     blocks: Sequence["Block"]
+    verbose: bool | None = None  # only with `--verbose`, or only without it
 
 
 Block = Text | Grid | Code | Command | Tiles | Charts | Slider | Folded | OnPage | InTerminal
@@ -129,6 +132,7 @@ class Report:
     subtitle: str
     sections: Sequence[Section]
     findings: Sequence["Finding"] = ()
+    verbose: bool = False
 
     def on_page(self) -> "Report":
         sections = [replace(section, blocks=page_blocks(section.blocks)) for section in self.sections]
@@ -152,6 +156,11 @@ def page_blocks(blocks: Iterable[Block]) -> list[Block]:
         elif not isinstance(block, InTerminal):
             built.append(block)
     return built
+
+
+def in_full(blocks: Sequence[Block]) -> list[Block]:
+    """On the page, and in the terminal only with `--verbose`."""
+    return [OnPage(lambda: blocks), InTerminal(blocks, verbose=True)]
 
 
 def note_blocks(notes: Iterable[str]) -> list[Block]:

@@ -126,7 +126,7 @@ def _drift(summary: CheckSummary) -> Iterator[Block]:
         order = ", those that the model leans on first" * (summary.promised is not None and len(moved) > 1)
         yield Text(f"Columns that drifted{order}", "heading")
         for each in moved[:MOST_LISTED]:
-            yield Text(f"{each.column}: {each.message} (stability index {each.distance:.2f}).", "item")
+            yield Text(f"{each.column} (index {each.distance:.2f}): {each.message}.", "item")
         if rest := [each.column for each in moved[MOST_LISTED:]]:
             yield Text(f"Also {joined(rest)}.", "item")
     shifts = {
@@ -145,7 +145,10 @@ def _drift_charts(summary: CheckSummary, shifts: dict[str, Shift]) -> Iterator[B
     aid = "Where the bars leave the outline, the new rows differ from those of training."
     if shifts:
         yield Charts(
-            [Chart(name.lower(), name, aid, [_overlay(name, each)]) for name, each in shifts.items()]
+            [
+                Chart(name.lower(), f"Distribution of the {name.lower()}", aid, [_overlay(name, each)])
+                for name, each in shifts.items()
+            ]
         )
     drawn = summary.drift[:MOST_CHARTED]
     if not drawn:
@@ -156,7 +159,7 @@ def _drift_charts(summary: CheckSummary, shifts: dict[str, Shift]) -> Iterator[B
         [
             Chart(
                 f"column:{each.column}",
-                each.column + ": drifted" * each.drifted,
+                f"Distribution of {each.column}" + ": drifted" * each.drifted,
                 aid,
                 [_overlay(each.column, each)],
             )
@@ -164,7 +167,9 @@ def _drift_charts(summary: CheckSummary, shifts: dict[str, Shift]) -> Iterator[B
         ]
     )
     if rest := drawn[SIDE_BY_SIDE:]:
-        chart = Chart("columns", "The other columns", aid, [_overlay(each.column, each) for each in rest])
+        chart = Chart(
+            "columns", "Distribution of another column", aid, [_overlay(each.column, each) for each in rest]
+        )
         yield Charts([chart], "Column", [each.column for each in rest])
     rows = [
         Row([each.column, f"{each.distance:.3f}", p_cell(each.p_value), "yes" if each.drifted else "no"])
@@ -200,7 +205,9 @@ def _performance(summary: CheckSummary) -> Iterator[Block]:
         gap = [
             (change.beyond_chance or "chance") if change and change.difference.value is not None else ""
         ] * bool(summary.changes)
-        rows.append(Row([capital(label(name)), *cells, with_span(name, known[last][name]), *gap]))
+        rows.append(
+            Row([capital(label(name, summary.target)), *cells, with_span(name, known[last][name]), *gap])
+        )
     header = ["Measure", *list(known)[:-1], f"{last} (95% interval)", *["Gap"] * bool(summary.changes)]
     yield Text("Performance, under the saved decision rule", "heading")
     yield Grid(header, rows, (0, len(known) + 1), cut=None)
@@ -253,7 +260,7 @@ def _subgroups(summary: CheckSummary) -> Iterator[Block]:
     for _, parts in groupby(summary.by, key=lambda part: part.column):
         yield from _part_table(summary, list(parts))
     labelled = [part.labelled for part in summary.by if part.labelled]
-    yield OnPage(lambda: performance.subgroup_blocks(labelled))
+    yield OnPage(lambda: performance.subgroup_blocks(labelled, levels=summary.target))
 
 
 def _observed(part: Part, metric: str) -> Estimate:

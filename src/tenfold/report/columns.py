@@ -21,13 +21,18 @@ def share_blocks(classes: Mapping[str, int], rows: int, noun: str = "class") -> 
     shown = sorted(classes.items(), key=lambda item: -item[1])[:MOST_CLASSES]
     shares = [count / rows for _, count in shown]
     texts = [f"{count:,} ({count / rows:.1%})" for _, count in shown]
-    bars = plots.bars(shares, text=texts, textangle=0, hoverinfo="skip")
+    bars = plots.bars(shares, text=texts, textposition="outside", cliponaxis=False, hoverinfo="skip")
     y = plots.named_axis(noun.capitalize(), [name for name, _ in shown], range=[len(shown) - 0.5, -0.5])
-    figure = plots.figure([bars], plots.share_axis("Share of rows"), y, 100 + 22 * len(shown))
+    figure = plots.figure(
+        [bars],
+        plots.share_axis("Share of rows") | {"range": [0, max(shares) * 1.45]},
+        y,
+        100 + 22 * len(shown),
+    )
     aid = f"The rarer a {noun}, the less there is to learn it from."
     if len(shown) < len(classes):
         aid += f" These are the {len(shown)} commonest of {len(classes):,}."
-    return [Charts([Chart("classes", f"Rows of each {noun}", aid, [figure])])]
+    return [Charts([Chart("classes", f"{noun.capitalize()} balance: the rows of each", aid, [figure])])]
 
 
 def distribution_blocks(
@@ -43,12 +48,12 @@ def distribution_blocks(
     if classes and len(classes) > MOST_CLASSES_AS_BARS:
         aid = "The shade is the share of each class. The more the stripes differ, the better."
     first = [
-        Chart(f"column:{profile.name}", profile.name, aid, [figure])
+        Chart(f"column:{profile.name}", f"Histogram of {profile.name}", aid, [figure])
         for profile, figure in zip(drawn[:SIDE_BY_SIDE], figures, strict=False)
     ]
     blocks: list[Block] = [Charts(first)] if first else []
     if rest := [profile.name for profile in drawn[SIDE_BY_SIDE:]]:
-        title = "The other columns" if len(rest) > 1 else rest[0]
+        title = f"Histogram of {rest[0] if len(rest) == 1 else 'another column'}"
         blocks.append(Charts([Chart("columns", title, aid, figures[SIDE_BY_SIDE:])], "Column", rest))
     if drawn and len(drawn) < len(profiles):
         blocks.append(Text(f"{len(drawn):,} of the {len(profiles):,} columns are drawn.", "note"))
@@ -102,19 +107,26 @@ def _bars(profile: ColumnProfile, name_rare: bool) -> tuple[list[str], list[list
 
 
 def _ranges(edges: list[Any]) -> list[str]:
-    """Each bar is named by its middle, or for dates by its start."""
+    """Each bar is named by its whole number or its range, or for dates by its start."""
     if isinstance(edges[0], str):
         days = [edge[:10] for edge in edges[:-1]]
         return days if len(set(days)) == len(days) else [edge.replace("T", " ") for edge in edges[:-1]]
-    middles = [low / 2 + high / 2 for low, high in pairwise(edges)]
-    spellings = ([number_text(middle, digits) for middle in middles] for digits in range(3, 18))
-    return next((names for names in spellings if len(set(names)) == len(names)), list(map(str, middles)))
+    if edges[0] % 1 == 0.5 and all(high - low == 1 for low, high in pairwise(edges)):
+        return [f"{low + 0.5:.0f}" for low in edges[:-1]]
+    spellings = ([number_text(edge, digits) for edge in edges] for digits in range(4, 18))
+    ends = next((names for names in spellings if len(set(names)) == len(names)), list(map(str, edges)))
+    return [low if low == high else f"{low} to {high}" for low, high in pairwise(ends)]
 
 
 def _distribution(profile: ColumnProfile, classes: Mapping[str, int] | None, name_rare: bool) -> Figure:
     names, counts = _bars(profile, name_rare)
     other = profile.distribution.other if isinstance(profile.distribution, LevelCounts) else 0
-    totals = classes or {"All rows": sum(counts[0]) + other}
+    totals = classes or {"All rows": sum(counts[0]) + other + profile.missing}
+    gaps = profile.missing_by_class or [profile.missing]
+    rest = [total - sum(line) - gap for total, line, gap in zip(totals.values(), counts, gaps, strict=True)]
+    for name, more in (("(others)", rest), ("(missing)", gaps)):
+        if any(more):
+            names, counts = [*names, name], [[*line, each] for line, each in zip(counts, more, strict=True)]
     lines = list(zip(totals.items(), counts, strict=True))
     if len(lines) > MOST_CLASSES:
         lines = sorted(lines, key=lambda line: -line[0][1])[:MOST_CLASSES]
@@ -122,12 +134,12 @@ def _distribution(profile: ColumnProfile, classes: Mapping[str, int] | None, nam
     title = f"Words in {profile.name}" if profile.kind == "text" else profile.name
     x = plots.named_axis(title, names, 19)
     if len(shares) > MOST_CLASSES_AS_BARS:
-        y = plots.named_axis("Class", list(shares), 14, autorange="reversed", tickfont={"size": 10})
-        return plots.figure([plots.shaded(list(map(list, shares.values())))], x, y, 170 + 12 * len(shares))
+        y = plots.named_axis("Class", list(shares), 22, autorange="reversed", tickfont={"size": 10})
+        return plots.figure([plots.shaded(list(map(list, shares.values())))], x, y, 200 + 12 * len(shares))
     traces = [
-        {"type": "bar", "name": plots.literal(name, 34), "y": values, "marker": {"color": plots.COLOURS[at]}}
+        {"type": "bar", "name": name, "y": values, "marker": {"color": plots.COLOURS[at]}}
         for at, (name, values) in enumerate(shares.items())
     ]
     return plots.figure(
-        traces, x, plots.share_axis("Share of the class" if classes else "Share of rows"), 270
+        traces, x, plots.share_axis("Share of the class" if classes else "Share of rows"), 300
     )

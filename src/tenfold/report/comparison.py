@@ -5,7 +5,10 @@ import io
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from pathlib import PureWindowsPath
 from typing import Any
+
+import numpy as np
 
 from tenfold._declaring import options_of
 from tenfold.comparison.details import RunDetails
@@ -28,6 +31,7 @@ from tenfold.report.blocks import (
     Tile,
     Tiles,
     capital,
+    in_full,
 )
 from tenfold.report.leaderboard import (
     error_metric,
@@ -41,13 +45,18 @@ from tenfold.report.reasons import reason_blocks
 from tenfold.report.verdict import verdict_blocks, verdict_sentences
 from tenfold.report.wording import better, joined, label, shown
 from tenfold.runtime.model import FittedModel
+from tenfold.scoring.arithmetic import ratio
+from tenfold.scoring.metrics import Scorer
 
+MOST_BRANCHES = 300
 FINAL_FITS = {"refit": "fitted to all rows", "average": "averaged over the splits"}
 
 # For the command that repeats a run.
-WITHOUT_EFFECT = ("out", "overwrite", "jobs")
+WITHOUT_EFFECT = ("out", "overwrite", "jobs", "verbose")
 COMMA_LISTS = {each.name for each in options_of(CompareOptions) if each.parse in COMMA_SEPARATED}
 TABLES = ("data", "target", "test", "splits")
+FILES = ("data", "test", "cost", "embed")
+LOCAL_PATH = re.compile(r"[/\\~]|\.\.[/\\]|[A-Za-z]:[/\\]")
 UNRECORDED = re.compile(r"<\w+>")
 
 
@@ -65,7 +74,10 @@ def comparison_report(run: Run, load: Callable[[], FittedModel | None], show_row
         f"{classes:,} {'labels' if any_of else 'classes'}",
         f"{counted(sum(row.splits > 0 for row in summary.leaderboard), 'model')} compared",
     ]
-    decisions = [OnPage(lambda: _decisions(summary, details)), *performance.subgroup_blocks(summary.by)]
+    decisions = [
+        OnPage(lambda: _decisions(summary, details)),
+        *in_full(performance.subgroup_blocks(summary.by, levels=task.target)),
+    ]
     sections = [
         Section("verdict", "The verdict", verdict_blocks(summary)),
         Section("leaderboard", "How the models compare", leaderboard_blocks(summary, details)),
@@ -76,9 +88,16 @@ def comparison_report(run: Run, load: Callable[[], FittedModel | None], show_row
         Section("overfitting", "Learned, or only memorised?", [OnPage(lambda: overfitting_blocks(summary))]),
         Section("data", "The data", _data(task, details, noun)),
         Section("method", "How this was done", [OnPage(lambda: _method(summary))]),
-        Section("files", "Files", [InTerminal(_files(summary))], titled=True),
+        Section("files", "Files", [InTerminal(_files(summary))]),
     ]
-    return Report("Model comparison", f"Predicting {subject}", " · ".join(facts), sections, summary.findings)
+    return Report(
+        "Model comparison",
+        f"Predicting {subject}",
+        " · ".join(facts),
+        sections,
+        summary.findings,
+        bool(summary.arguments.get("verbose")),
+    )
 
 
 def notebook_blocks(summary: Summary) -> list[Block]:
@@ -92,16 +111,18 @@ def _decisions(summary: Summary, details: RunDetails) -> Iterator[Block]:
     yield Text(opening + " Rows count by their weights." * (held.weights is not None))
     scores = summary.scores_of(model)
     if tiles := [
-        Tile(level, shown(metric, scores[metric]), ["Rows that are right down to this level."])
+        Tile(level, shown(metric, scores[metric]), ["Rows that are right down to there."])
         for depth, level in enumerate(summary.task.target, 1)
         if (metric := f"accuracy_level_{depth}") in scores
     ]:
-        yield Tiles(tiles)
+        yield from (Tiles(tiles), *_hierarchy(details))
     views, slider = details.views, details.slider()
     in_slider = slider and not decision.learned and decision.cutoff is not None
     yield from performance.confusion_blocks(views, drawn=not in_slider)
     if slider:
-        yield from performance.slider_blocks(slider, views[-1]["names"])
+        yield from performance.slider_blocks(
+            slider, views[-1]["names"], _command(_repeated(summary), without=("cost", "threshold"))
+        )
         if decision.learned:
             yield Text(
                 "The matrix above used a threshold chosen without each row, "
@@ -111,6 +132,29 @@ def _decisions(summary: Summary, details: RunDetails) -> Iterator[Block]:
     for view in views:
         yield from performance.class_blocks(view)
     yield performance.measures_key()
+
+
+def _hierarchy(details: RunDetails) -> list[Block]:
+    """The tree of classes, with each branch's share of rows that were put in it."""
+    target, outcomes, task = details.run.objective.target, details.delivered, details.run.held.task
+    paths = [tuple(filter(None, path)) for path in target.paths]
+    branches = sorted({path[:depth] for path in paths for depth in range(1, len(path) + 1)})
+    matrix, lines = Scorer(outcomes, details.run.held.weights).confusion(), []
+    last = {branch[:-1]: branch for branch in branches}
+    for branch in branches[:MOST_BRANCHES]:
+        inside = np.array([path[: len(branch)] == branch for path in paths])
+        found = float(ratio(matrix[inside][:, inside].sum(), matrix[inside].sum()))
+        stems = [
+            "   " if last[branch[: depth - 1]] == branch[:depth] else "│  " for depth in range(2, len(branch))
+        ]
+        fork = ("└─ " if last[branch[:-1]] == branch else "├─ ") * (len(branch) > 1)
+        rows = counted(int(task.class_counts[inside].sum()), "row")
+        lines.append(
+            f"{''.join(stems)}{fork}{branch[-1]}: {rows}, "
+            f"{shown('recall', None if np.isnan(found) else found)} found"
+        )
+    lines += [f"and {len(branches) - len(lines):,} more"] * (len(branches) > len(lines))
+    return [Text(f"The hierarchy: {' > '.join(target.columns)}", "heading"), Code(lines)]
 
 
 def _curves(summary: Summary, details: RunDetails, noun: str) -> Iterator[Block]:
@@ -136,10 +180,20 @@ def _data(task: TaskSummary, details: RunDetails, noun: str) -> list[Block]:
         yield from columns.distribution_blocks(profiles, task.classes, details.show_rows)
         yield from columns.column_table(profiles, task.rows, task.excluded)
 
+    unused = [f"{name} ({why})" for name, why in task.excluded.items() if why in ("constant", "identifier")]
+    brief = [
+        f"{task.data}: {counted(task.rows, 'row')} and {counted(len(task.features), 'column')}.",
+        *task.notes,
+    ]
+    brief += [f'The positive class is "{task.positive}".'] * (task.positive is not None)
+    brief += [f"Not used: {joined(unused)}."] * bool(unused)
     return [
-        InTerminal([Text("Data (to change how a column is used: --kind, --order, --drop)", "heading")]),
-        Text(" ".join([_data_sentence(task), *task.notes])),
-        InTerminal([_columns_by_kind(task)]),
+        InTerminal([Text(" ".join(brief))], verbose=False),
+        InTerminal(
+            [Text("Data (to change how a column is used: --kind, --order, --drop)", "heading")], verbose=True
+        ),
+        *in_full([Text(" ".join([_data_sentence(task), *task.notes]))]),
+        InTerminal([_columns_by_kind(task)], verbose=True),
         OnPage(page),
     ]
 
@@ -173,7 +227,14 @@ def _columns_by_kind(task: TaskSummary) -> Grid:
 
 def _method(summary: Summary) -> list[Block]:
     verdict, metric = summary.verdict, summary.metric
-    mix = joined([f"{name} (weight {weight:.2g})" for name, weight in verdict.blend.items() if weight], 20)
+    mix = joined(
+        [
+            f"{name} ({weight / sum(verdict.blend.values()):.0%})"
+            for name, weight in verdict.blend.items()
+            if weight
+        ],
+        20,
+    )
     facts = {
         "Validation": f"{capital(validation_phrase(summary))}. Scores come from held-out rows only.",
         "Ranked by": f"{capital(label(metric))}; {better(metric)} is better.",
@@ -197,14 +258,32 @@ def _method(summary: Summary) -> list[Block]:
     ]
 
 
-def _again(summary: Summary) -> list[Block]:
+def _repeated(summary: Summary) -> dict[str, Any]:
+    """The arguments that repeat the run. The page may be sent on, so it holds no rows and no local folder."""
     arguments = {name: value for name, value in summary.arguments.items() if name not in WITHOUT_EFFECT}
-    # Rows given as Python lists are data, and stay out of the page.
     arguments |= {name: f"<{name}>" for name in TABLES if isinstance(arguments.get(name), list | dict)}
-    if all(map(_can_be_typed, arguments.values())):
-        words = ["tenfold", "compare", arguments.pop("data")]
-        words += [word for name, value in arguments.items() for word in _option(name, value)]
-        return [Command(words)]
+    return arguments | {name: _file_name(arguments[name]) for name in FILES if name in arguments}
+
+
+def _file_name(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_file_name, value))
+    return PureWindowsPath(value).name if isinstance(value, str) and LOCAL_PATH.match(value) else value
+
+
+def _command(arguments: dict[str, Any], without: tuple[str, ...] = ()) -> list[str]:
+    """Empty if it cannot be typed."""
+    options = {name: value for name, value in arguments.items() if name not in without}
+    if not all(map(_can_be_typed, options.values())):
+        return []
+    words = ["tenfold", "compare", options.pop("data")]
+    return words + [word for name, value in options.items() for word in _option(name, value)]
+
+
+def _again(summary: Summary) -> list[Block]:
+    arguments = _repeated(summary)
+    if words := _command(arguments):
+        return [Command(words, follows_slider=True)]
     if "cost" in arguments and not summary.decision.cost_factors:
         arguments["cost"] = summary.decision.costs
     lines = [f"    {name}={value!r}," for name, value in arguments.items()]
@@ -238,17 +317,19 @@ def _files(summary: Summary) -> list[Block]:
     if files is None:
         return []
     blocks: list[Block] = [
-        Text(files.run),
-        Text("report.html has the charts. It opens offline, and can be sent on.", "item"),
+        Text("Next", "heading"),
+        Text(
+            f"Read {files.report}, which can be sent on."
+            + " `--verbose` prints more here." * ("verbose" not in summary.arguments)
+        ),
     ]
-    if files.model is None:
+    if files.model is None or not verdict.beats_baseline:
         return blocks
     private = " It contains training rows, so share it as you would the data." * verdict.embeds_training_rows
     source = summary.task.data if summary.task.data.startswith("example:") else "new_rows.csv"
     trust = ["--trust", ",".join(files.trust)] if files.trust else []
     return [
         *blocks,
-        Text(f"model.tenfold holds {verdict.delivered}, {FINAL_FITS[verdict.final]}.{private}", "item"),
-        Text("Next, to predict", "heading"),
+        Text(f"model.tenfold holds {verdict.delivered}, {FINAL_FITS[verdict.final]}.{private} To predict:"),
         Command(["tenfold", "predict", files.run, source, *trust, "--out", "predictions.csv"]),
     ]

@@ -25,6 +25,7 @@ from tenfold.report.blocks import (
     Tiles,
     capital,
 )
+from tenfold.report.text import shortened
 from tenfold.report.wording import better, joined, label, leads, p_cell, p_clause, shown, with_span
 from tenfold.scoring.metrics import METRICS
 
@@ -63,7 +64,7 @@ def _scores(summary: EvaluationSummary) -> Iterator[Block]:
     models = summary.models
     every = dict.fromkeys(name for estimates in models.values() for name in estimates)
     metrics = [name for name in every if METRICS[name].average in (None, "macro")]
-    yield Text(_opening(summary))
+    yield from (Text(_answer_first(summary), "lead"), Text(_opening(summary)))
     yield OnPage(partial(_headlines, summary, [name for name in HEADLINES if name in every][:MOST_HEADLINES]))
     rows = {
         name: Row(
@@ -78,6 +79,36 @@ def _scores(summary: EvaluationSummary) -> Iterator[Block]:
     yield InTerminal([replace(grid, rows=[row for name, row in rows.items() if METRICS[name].brief])])
     yield OnPage(lambda: [grid])
     yield from validation.requirement_blocks(summary.requirements)
+
+
+def _answer_first(summary: EvaluationSummary) -> str:
+    """By the first of the usual metrics that all the models have."""
+    models = summary.models
+    defined = [
+        {name for name, each in estimates.items() if each.value is not None} for estimates in models.values()
+    ]
+    usual = (
+        ("cost", "auc", "accuracy", "hamming_loss")
+        if len(models) > 1
+        else ("cost", "accuracy", "subset_accuracy", "auc")
+    )
+    metric = next((name for name in usual if all(name in each for each in defined)), None)
+    if metric is None:
+        return "No one metric is defined for all of these predictions, so none can be called best."
+    sign = -1 if better(metric) == "higher" else 1
+    best, *others = sorted(models, key=lambda model: sign * (models[model][metric].value or 0))
+    found = f"{label(metric)} of {with_span(metric, models[best][metric])}{' a row' * (metric == 'cost')}"
+    found = f"{'an' if found[0] in 'aA' else 'a'} {found}"
+    if not others:
+        return f'"{_short(best)}" has {found}.'
+    tests = [test for test in summary.tests if test.metric == metric and best in (test.a, test.b)]
+    tied = [
+        f'"{_short(test.b if test.a == best else test.a)}"'
+        for test in tests
+        if test.p_holm is None or test.p_holm >= LEVEL
+    ]
+    rest = f"It cannot be told apart from {joined(tied)}." if tied else "Its lead is more than chance."
+    return f'"{_short(best)}" does best, with {found}. {rest}'
 
 
 def _opening(summary: EvaluationSummary) -> str:
@@ -191,7 +222,7 @@ def _matrix(summary: EvaluationSummary, model: str) -> list[Block]:
     if len(names) > MOST_CLASSES_IN_MATRIX:
         return [Text("The confusion matrix is too wide to show here. It is in `--json`.")]
     room = 62 // len(names) - 2  # for each class, beside the names of the rows
-    header = [name if len(name) <= room else name[: room - 2] + ".." for name in names]
+    header = shortened(names, room, "..")
     form = ",.1f" if summary.task.weight else ",.0f"
     rows = [
         Row([name, *(format(count, form) for count in row)]) for name, row in zip(names, matrix, strict=True)

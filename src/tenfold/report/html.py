@@ -11,9 +11,9 @@ from markupsafe import Markup, escape
 
 from tenfold._version import __version__
 from tenfold.errors import TenfoldError
-from tenfold.report.blocks import Block, Report, page_blocks
+from tenfold.report.blocks import Block, Report, Slider, page_blocks
 from tenfold.report.plots import THEME
-from tenfold.report.text import command, printable
+from tenfold.report.text import command, printable, quoted
 
 ASSETS = Path(__file__).parent / "assets"
 OPTION = re.compile(r"`((?:--|tenfold )[^`]*)`")
@@ -65,8 +65,29 @@ def _environment() -> Environment:
         finalize=_visible,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters |= {"prose": _prose, "command": command, "kind": lambda block: type(block).__name__}
+    environment.filters |= {
+        "prose": _prose,
+        "command": command,
+        "slider_options": _slider_options,
+        "kind": lambda block: type(block).__name__,
+    }
     return environment
+
+
+def _slider_options(slider: Slider) -> dict[str, str]:
+    """Quoted for a shell, with a mark where the page's script puts each number."""
+    costs, names = slider.counts["costs"], {"tp": slider.positive, "tn": slider.negative}
+    right = [
+        word
+        for cell, name in names.items()
+        if costs[cell]
+        for word in ("--cost", f"{name}:{name}={costs[cell]:g}")
+    ]
+    words = ["--cost", f"{slider.positive}=@MISS@", "--cost", f"{slider.negative}=@ALARM@", *right]
+    return {
+        "command": " ".join(map(quoted, map(printable, slider.command))),
+        "costs": " ".join(map(quoted, map(printable, words))),
+    }
 
 
 def _visible(value: Any) -> Any:

@@ -34,7 +34,9 @@ SOME_SHOWN = 20
 
 def inspection_report(summary: InspectionSummary) -> Report:
     columns = summary.columns
-    ranked = sorted(columns, key=lambda column: column.rank or len(columns) + 1)
+    ranked = sorted(
+        columns, key=lambda column: (-(column.mutual_info_adjusted or 0), column.rank or len(columns) + 1)
+    )
     used = [column for column in ranked if not column.excluded]
     noun = "label" if summary.kind == "any_of" else "class"
     # The terminal names every level and extreme. A page may be sent on, so it names no rare value.
@@ -49,7 +51,7 @@ def inspection_report(summary: InspectionSummary) -> Report:
         Section("classes", f"Rows by {noun}", _classes(summary, noun)),
         Section("columns", "What the columns hold", contents if columns else []),
         Section(
-            "scores", f"What each column says about the {noun}, surest first", _scores(ranked), titled=True
+            "scores", f"What each column says about the {noun}, most first", _scores(ranked), titled=True
         ),
         Section("cuts", f"Cut points ({summary.discretize})", _cuts(summary, ranked), titled=True),
     ]
@@ -147,6 +149,7 @@ def _scores(ranked: list[InspectedColumn]) -> list[Block]:
         Row(
             [
                 column.name,
+                f"{column.mutual_info_adjusted:.3f}",
                 f"{column.chi2:,.1f}",
                 p_cell(column.p_value),
                 f"{column.mutual_info:.3f}",
@@ -156,27 +159,30 @@ def _scores(ranked: list[InspectedColumn]) -> list[Block]:
         for column in scored
     ]
     key = (
-        "Each column is judged alone, and higher scores say more. A p-value above 0.05 could well be "
-        "luck. Information is in bits; correlation runs from 0 to 1."
+        'Each column is judged alone. "Beyond chance" is its mutual information less what luck gives a '
+        "column of so many values; the plain scores flatter such columns. A p-value above 0.05 could well "
+        "be luck. Information is in bits; correlation runs from 0 to 1."
     )
     if len(ranked) > ALL_SHOWN:
         key += f" Of {len(ranked):,} columns, luck alone puts one in twenty below 0.05."
     return [
         OnPage(lambda: _score_chart(scored[:SOME_SHOWN])),
-        Grid(["Column", "Chi-squared", "p-value", "Mutual information", "Correlation"], rows),
+        Grid(
+            ["Column", "Beyond chance", "Chi-squared", "p-value", "Mutual information", "Correlation"], rows
+        ),
         Text(key, "note"),
     ]
 
 
 def _score_chart(scored: list[InspectedColumn]) -> list[Block]:
-    bars = plots.bars([column.mutual_info or 0.0 for column in scored], hoverinfo="x")
+    bars = plots.bars([column.mutual_info_adjusted or 0.0 for column in scored], hoverinfo="x")
     x, y = (
-        plots.axis("Mutual information (bits)"),
+        plots.axis("Mutual information beyond chance (bits)"),
         plots.listed_axis("Column", [each.name for each in scored]),
     )
     figure = plots.figure([bars], x, y, plots.list_height(len(scored)) - 30)
-    aid = "A longer bar says more. The columns whose evidence is surest come first."
-    return [Charts([Chart("scores", "Information in each column", aid, [figure])])]
+    aid = "A longer bar says more. A column with no bar says no more than luck would."
+    return [Charts([Chart("scores", "Adjusted mutual information: what each column says", aid, [figure])])]
 
 
 def _cuts(summary: InspectionSummary, ranked: list[InspectedColumn]) -> list[Block]:

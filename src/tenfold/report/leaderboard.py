@@ -16,7 +16,7 @@ from tenfold.report.blocks import Block, Chart, Charts, Figure, Grid, InTerminal
 from tenfold.report.wording import better, joined, label, shown
 from tenfold.scoring.metrics import REPORTED
 
-MOST_IN_TERMINAL = 30
+MOST_IN_BRIEF, MOST_IN_TERMINAL = 8, 30
 MOST_PLOTTED = 24
 MOST_SWEEPS = 8
 # The first of these that a run has are shown beside the metric that ranks it.
@@ -38,16 +38,30 @@ MORE_DATA = {
 
 def leaderboard_blocks(summary: Summary, details: RunDetails) -> list[Block]:
     grid, method = leaderboard_grid(summary, narrow=True), validation_phrase(summary)
-    listed = [row.model for row in _leaders(summary, MOST_IN_TERMINAL)]
-    listed_first = sorted(grid.rows, key=lambda row: row.cells[0] not in listed)
     key = (
         f"* best, = cannot be told from the best. {capital(better(summary.metric))} "
-        f"{label(summary.metric)} is better. Error is on held-out rows; training, on the rows fitted to."
+        f"{label(summary.metric)} is better."
     )
-    terminal: list[Block] = [
-        Text(f"Leaderboard, from {method}", "heading"),
-        replace(grid, rows=listed_first, most=len(listed)),
-        Text(key),
+
+    def terminal(most: int) -> list[Block]:
+        listed = [row.model for row in _leaders(summary, most)]
+        listed_first = sorted(grid.rows, key=lambda row: row.cells[0] not in listed)
+        return [
+            Text(f"Leaderboard, from {method}", "heading"),
+            replace(grid, rows=listed_first, most=len(listed)),
+        ]
+
+    dropped = sum(row.status == "dropped" for row in summary.leaderboard)
+    brief = [
+        *terminal(MOST_IN_BRIEF),
+        Text(
+            key + f" {counted(dropped, 'more model')} fell clearly behind, and stopped early." * bool(dropped)
+        ),
+        *_unranked(summary, most_names=6, without="dropped"),
+    ]
+    whole = [
+        *terminal(MOST_IN_TERMINAL),
+        Text(f"{key} Error is on held-out rows; training, on the rows fitted to."),
         *_unranked(summary, most_names=6),
     ]
 
@@ -66,7 +80,7 @@ def leaderboard_blocks(summary: Summary, details: RunDetails) -> list[Block]:
         if unranked := _unranked(summary, most_names=len(summary.leaderboard)):
             yield from (Text("Models without a rank", "heading"), *unranked)
 
-    return [InTerminal(terminal), OnPage(page)]
+    return [InTerminal(brief, verbose=False), InTerminal(whole, verbose=True), OnPage(page)]
 
 
 def leaderboard_grid(summary: Summary, narrow: bool = False) -> Grid:
@@ -121,10 +135,10 @@ def _leaders(summary: Summary, most: int) -> list[LeaderboardRow]:
     return [row for at, row in enumerate(summary.finished) if at < most or row.model == BASELINE]
 
 
-def _unranked(summary: Summary, most_names: int) -> list[Block]:
+def _unranked(summary: Summary, most_names: int, without: str = "") -> list[Block]:
     by_reason = defaultdict(list)
     for row in summary.leaderboard:
-        if row.status != "ok":
+        if row.status not in ("ok", without):
             by_reason[row.status, row.reason or ""].append(row.model)
     return [
         Text(f"{capital(status)} {joined(names, most_names)}: {reason.rstrip('.')}.", "item")
@@ -154,7 +168,7 @@ def _scores_chart(summary: Summary, details: RunDetails) -> Chart:
     side = "left" if better(metric) == "lower" else "right"
     aid = f"Further {side} is better. Each line is a 95% interval: the shorter it is, the surer the score."
     figure = plots.figure(traces, x, y, plots.list_height(len(rows)))
-    return Chart("leaderboard", f"Models by {label(metric)}", aid, [figure])
+    return Chart("leaderboard", f"Leaderboard: models by {label(metric)}", aid, [figure])
 
 
 def overfitting_blocks(summary: Summary) -> list[Block]:
@@ -175,7 +189,9 @@ def overfitting_blocks(summary: Summary) -> list[Block]:
         blocks += [Text("Would more data help?", "heading"), Text(MORE_DATA[by_rows.more_data])]
         figure = _error_lines(list(map(astuple, by_rows.points)), plots.axis("Training rows"))
         aid = "If held-out error is still falling at the right, more rows would help."
-        charts.insert(0, Chart("rows", f"{by_rows.model}: error against rows", aid, [figure]))
+        charts.insert(
+            0, Chart("rows", f"Learning curve of {by_rows.model}: error against rows", aid, [figure])
+        )
     return [*blocks, Charts(charts)] if charts else blocks
 
 
@@ -206,7 +222,10 @@ def _errors_chart(summary: Summary) -> Chart:
         shapes=links,
     )
     return Chart(
-        "overfitting", "Training and held-out error", "The wider the gap, the more it memorised.", [figure]
+        "overfitting",
+        "Overfitting: training and held-out error",
+        "The wider the gap, the more it memorised.",
+        [figure],
     )
 
 
@@ -233,7 +252,12 @@ def _sweeps(summary: Summary) -> Iterator[Chart]:
         figure = _error_lines(errors, plots.named_axis(parameter, names))
         aid = "Where the two lines part, the setting lets the model memorise."
         aid += " * Dropped early, so scored on fewer splits." * any(row.status != "ok" for row in rows)
-        yield Chart(f"sweep:{learner}:{parameter}", f"{learner}: error against {parameter}", aid, [figure])
+        yield Chart(
+            f"sweep:{learner}:{parameter}",
+            f"Validation curve of {learner}: error against {parameter}",
+            aid,
+            [figure],
+        )
 
 
 def _order(value: Any) -> tuple[bool, Any]:
@@ -247,7 +271,9 @@ def _tick(value: Any) -> str:
 def _by_steps(curve: StepsCurve) -> Chart:
     figure = _error_lines(list(map(astuple, curve.points)), plots.axis(capital(curve.unit)))
     aid = f"Where held-out error turns up again, further {curve.unit} only memorise."
-    return Chart(f"steps:{curve.model}", f"{curve.model}: error against {curve.unit}", aid, [figure])
+    return Chart(
+        f"steps:{curve.model}", f"Training curve of {curve.model}: error against {curve.unit}", aid, [figure]
+    )
 
 
 def _error_lines(points: Sequence[tuple[int, float | None, float | None]], x_axis: dict[str, Any]) -> Figure:

@@ -1,6 +1,6 @@
 """How a model performs, for a comparison and an evaluation: slider, matrix, classes, subgroups, curves."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple
 from itertools import groupby
 from typing import Any
@@ -14,6 +14,7 @@ from tenfold.report.blocks import (
     Chart,
     Charts,
     Figure,
+    Folded,
     Grid,
     Row,
     Slider,
@@ -43,13 +44,13 @@ THRESHOLD = "Threshold on the probability"
 # Title, reading aid, and the two axes.
 CURVES = {
     "roc": (
-        "ROC curve",
+        "ROC curve: cases found against false alarms",
         "Nearer the top left is better. The dotted diagonal is guessing.",
         plots.share_axis("False alarms, of the other rows", whole=True),
         plots.share_axis("Recall: true cases found", whole=True),
     ),
     "precision_recall": (
-        "Precision against recall",
+        "Precision-recall curve",
         "Nearer the top right is better. The dot is break-even, where the two are equal.",
         plots.share_axis("Recall: true cases found", whole=True),
         plots.share_axis("Precision: alarms that are right", whole=True),
@@ -67,8 +68,9 @@ CURVES = {
         plots.axis("Cost a row", rangemode="tozero"),
     ),
     "calibration": (
-        "Can the probabilities be trusted?",
-        "On the dotted diagonal, what is given a 70% chance happens 70% of the time.",
+        "Calibration curve: can the probabilities be trusted?",
+        "On the dotted diagonal, what is given a 70% chance happens 70% of the time. A larger dot holds "
+        "more rows, and an upright line is a 95% interval.",
         plots.share_axis("Predicted probability", whole=True),
         plots.share_axis("Share that came true", whole=True),
     ),
@@ -81,14 +83,14 @@ def tile(metric: str, estimate: Estimate, about: str = "", guess: float | None =
     return Tile(capital(label(metric)), shown(metric, estimate.value), notes)
 
 
-def slider_blocks(counts: dict[str, Any], names: Sequence[str]) -> list[Block]:
+def slider_blocks(counts: dict[str, Any], names: Sequence[str], command: Sequence[str] = ()) -> list[Block]:
     positive, negative = names[counts["positive"]], names[1 - counts["positive"]]
     return [
-        Text("Its answers, at any threshold", "heading"),
+        Text("Confusion matrix: its answers, at any threshold", "heading"),
         Text(f'A lower threshold finds more of the "{positive}" rows, and raises more false alarms.', "note"),
-        Slider(positive, negative, counts),
+        Slider(positive, negative, counts, command),
         Text(
-            "Nothing here is saved: to keep a choice, run it again with `--threshold` or `--cost`. "
+            "Nothing here is saved: to keep a choice, run the command. "
             "A threshold picked by eye will do a little worse on new rows than it does here.",
             "note",
         ),
@@ -102,23 +104,22 @@ def confusion_blocks(views: Sequence[View], name: str = "confusion", drawn: bool
     aid = "Right answers lie on the diagonal. The shade is the share of the true class."
     if (kept := len(finest["confusion"]["classes"])) < len(finest["names"]):
         aid += f" These are the {kept} commonest classes."
-    chart = Chart(name, "Confusion matrix", aid, [_matrix(view) for view in reversed(views)])
+    chart = Chart(
+        name, "Confusion matrix: what is taken for what", aid, [_matrix(view) for view in reversed(views)]
+    )
     blocks: list[Block] = [Charts([chart], "Level", [view["level"] or "" for view in reversed(views)], drawn)]
     if len(finest["names"]) > 4 and finest["mistakes"]:
-        names, totals = finest["names"], finest["rows"]
         rows = [
             Row(
                 [
-                    names[each["true"]],
-                    names[each["predicted"]],
-                    amount(each["rows"]),
-                    shown("error", each["rows"] / totals[each["true"]]),
+                    *(finest["names"][at] for at in each["pair"]),
+                    *map(amount, (sum(each["rows"]), *each["rows"])),
                 ]
             )
             for each in finest["mistakes"]
         ]
-        header = ["True class", "Mistaken for", "Rows", "Share of the class"]
-        blocks += [Text("The commonest mistakes", "heading"), Grid(header, rows, (0, 1))]
+        header = ["One class", "The other", "Rows in all", "The one taken for the other", "The reverse"]
+        blocks += [Text("The pairs that are most confused", "heading"), Grid(header, rows, (0, 1))]
     return blocks
 
 
@@ -164,7 +165,9 @@ def measures_key() -> Text:
     )
 
 
-def subgroup_blocks(subgroups: Sequence[Subgroup] | None, caution: bool = True) -> list[Block]:
+def subgroup_blocks(
+    subgroups: Sequence[Subgroup] | None, caution: bool = True, levels: Sequence[str] = ()
+) -> list[Block]:
     """For both media: tables for each column, of the metrics that some subgroup defines, and of the gaps."""
     blocks: list[Block] = []
     for column, members in groupby(subgroups or (), key=lambda subgroup: subgroup.column):
@@ -184,7 +187,7 @@ def subgroup_blocks(subgroups: Sequence[Subgroup] | None, caution: bool = True) 
                 )
                 for group in groups
             ]
-            blocks.append(Grid([column, "Rows", *(capital(label(m)) for m in some)], rows, fold=True))
+            blocks.append(Grid([column, "Rows", *(capital(label(m, levels)) for m in some)], rows, fold=True))
         if small := [
             f"{_subgroup_name(group)} ({counted(group.rows, 'row')})" for group in every if group.too_small
         ]:
@@ -193,6 +196,23 @@ def subgroup_blocks(subgroups: Sequence[Subgroup] | None, caution: bool = True) 
     if blocks and caution:
         blocks.append(Text("Among many subgroups, some will stand out by chance alone.", "note"))
     return blocks
+
+
+def subgroup_ranges(subgroups: Sequence[Subgroup] | None, metric: str) -> Iterator[Block]:
+    """A line for each column: its lowest and its highest subgroup."""
+    for column, members in groupby(subgroups or (), key=lambda subgroup: subgroup.column):
+        judged = [
+            (value, _subgroup_name(each))
+            for each in members
+            if (value := each.estimates[metric].value) is not None
+        ]
+        ends = [f"{shown(metric, value)} ({name})" for value, name in sorted(judged)]
+        found = (
+            f"{label(metric)} runs from {ends[0]} to {ends[-1]}"
+            if len(ends) > 1
+            else "the subgroups are too small to compare"
+        )
+        yield Text(f'By "{column}", {found}. The report has the intervals and the gaps.', "item")
 
 
 def _subgroup_name(group: Subgroup) -> str:
@@ -241,8 +261,8 @@ def _matrix(view: View) -> Figure:
         {"tickfont": {"size": 9 if len(names) <= MOST_NAMED_TICKS else 6}} if len(names) > 15 else {}
     )
     upright: dict[str, Any] = {"tickangle": 0 if max(map(len, names)) * len(names) <= 36 else -90}
-    x = plots.named_axis("Predicted class", names, 16, **small, **upright)
-    y = plots.named_axis("True class", names, 16, autorange="reversed", **small)
+    x = plots.named_axis("Predicted class", names, 22, **small, **upright)
+    y = plots.named_axis("True class", names, 22, autorange="reversed", **small)
     height = min(220 + 30 * len(names), 560 if len(names) <= MOST_NAMED_TICKS else 860)
     return plots.figure([trace], x, y, height, width=height + 220)
 
@@ -277,8 +297,42 @@ def curve_blocks(views: Sequence[Mapping[str, Any]], noun: str = "class", prefix
     return [
         Text(opening),
         Charts(charts, "Show", [name for name, _ in choices]),
+        *(
+            _calibration_table(name, curves["calibration"])
+            for name, curves in list(choices[0][1].items())[: len(choices) == 1]
+            if "calibration" in curves
+        ),
         *(Text(n, "note") for n in notes),
     ]
+
+
+def _calibration_marks(bins: Mapping[str, Any], colour: str, intervals: bool) -> plots.Trace:
+    estimates = list(map(Estimate, bins["y"], bins["low"], bins["high"]))
+    texts = [
+        f"{amount(rows)} rows at about {predicted:.1%}: {with_span('recall', each)} came true"
+        for rows, predicted, each in zip(bins["rows"], bins["x"], estimates, strict=True)
+    ]
+    sizes = [round(4 + 8 * (rows / max(bins["rows"])) ** 0.5, 1) for rows in bins["rows"]]
+    marks = {
+        "mode": "lines+markers",
+        "marker": {"size": sizes, "color": colour, "opacity": 1},
+        "hovertext": texts,
+        "hoverinfo": "text+name",
+    }
+    return marks | ({"error_y": plots.whiskers(estimates, colour) | {"thickness": 1}} if intervals else {})
+
+
+def _calibration_table(name: str, bins: Mapping[str, Any]) -> Block:
+    rows = [
+        Row([shown("recall", predicted), amount(rows), with_span("recall", Estimate(*observed))])
+        for predicted, rows, *observed in zip(
+            *(bins[key] for key in ("x", "rows", "y", "low", "high")), strict=True
+        )
+    ]
+    return Folded(
+        f"The calibration of {name}, in numbers",
+        [Grid(["Predicted", "Rows", "Came true (95% interval)"], rows)],
+    )
 
 
 def _curve(kind: str, lines: Lines) -> Figure:
@@ -291,7 +345,7 @@ def _curve(kind: str, lines: Lines) -> Figure:
         if crowded:  # too many to tell apart by colour: the pointer and the menu name them
             trace |= {"line": {"color": plots.BLUE, "width": 1}, "opacity": 0.5, "showlegend": False}
         elif kind == "calibration":
-            trace["mode"] = "lines+markers"
+            trace |= _calibration_marks(curves[kind], trace["line"]["color"], intervals=not at)
         traces.append(trace)
         if kind == "precision_recall":
             marker = {"color": trace["line"]["color"], "size": 5 if crowded else 9}

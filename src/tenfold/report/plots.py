@@ -7,17 +7,20 @@ from typing import Any
 
 from tenfold.inference.intervals import Estimate
 from tenfold.report.blocks import Figure, capital
-from tenfold.report.text import printable
+from tenfold.report.text import printable, shortened
 from tenfold.report.wording import label, with_span
 from tenfold.scoring.metrics import REPORTED
 
 Trace = dict[str, Any]
 
 # Okabe and Ito's palette, which survives the common kinds of colour blindness. Dashes survive grey print.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#1c2733")
-BLUE, ORANGE, SKY, INK, GREY = COLOURS[0], COLOURS[1], COLOURS[5], COLOURS[6], "#8693a0"
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c6d31")
+BLUE, ORANGE, SKY, INK, GREY = COLOURS[0], COLOURS[1], COLOURS[5], "#1c2733", "#8693a0"
 DASHES = ("solid", "dash", "dot", "dashdot")
-SHADES = [[0, "#ffffff"], [0.03, "#e3eff8"], [0.5, "#6db0db"], [1, "#005a8f"]]
+# By opacity, so that they suit a dark page too.
+SHADES = [
+    [at, f"rgba(30,132,204,{opacity})"] for at, opacity in ((0, 0), (0.03, 0.12), (0.5, 0.5), (1, 0.85))
+]
 _AXIS = {
     "automargin": True,
     "fixedrange": True,
@@ -41,19 +44,24 @@ THEME = {
 
 
 def literal(text: str, width: int = 60, lines: int = 1) -> str:
+    return literals([text], width, lines)[0]
+
+
+def literals(names: Sequence[str], width: int, lines: int = 1) -> list[str]:
+    """Cut to about so many lines, and kept distinct."""
+    cut = shortened(list(map(printable, names)), width * lines, "…")
+    return [
+        _escaped(
+            textwrap.wrap(each, max(width, len(each) * 2 // 3), drop_whitespace=False)
+            if lines > 1
+            else [each]
+        )
+        for each in cut
+    ]
+
+
+def _escaped(parts: Sequence[str]) -> str:
     """Plotly reads tags, entities, %{fields} and $formulas$ in a label. This is shown as it was written."""
-    text = printable(text)
-    parts = (
-        [text]
-        if len(text) <= width
-        else textwrap.wrap(text[: width * (lines + 1)], width, drop_whitespace=False)
-    )
-    if len(parts) > lines:  # like names tend to differ at one end, so the middle goes
-        rest, end = text[sum(map(len, parts[: lines - 1])) :], width // 3
-        parts = [
-            *parts[: lines - 1],
-            rest if len(rest) <= width else f"{rest[: width - end - 1]}…{rest[-end:]}",
-        ]
     escaped = "<br>".join(html.escape(part, quote=False) for part in parts)
     return escaped.replace("$", "&#36;").replace("%{", "&#37;{")
 
@@ -75,7 +83,7 @@ def named_axis(
     title: str, names: Sequence[str], width: int = 22, lines: int = 1, **more: Any
 ) -> dict[str, Any]:
     """Names at the places 0, 1, 2 ..., so that names which look alike or like numbers stay apart."""
-    ticks = {"tickvals": list(range(len(names))), "ticktext": [literal(name, width, lines) for name in names]}
+    ticks = {"tickvals": list(range(len(names))), "ticktext": literals(names, width, lines)}
     return axis(title, **ticks | {"showgrid": False} | more)
 
 
@@ -90,12 +98,14 @@ def list_height(count: int) -> int:
 def figure(
     traces: list[Trace], x: dict[str, Any], y: dict[str, Any], height: int = 330, **more: Any
 ) -> Figure:
+    names = literals([trace.get("name", "") for trace in traces], 34)
+    traces = [trace | {"name": name} for trace, name in zip(traces, names, strict=True)]
     return {"data": traces, "layout": {"xaxis": x, "yaxis": y, "height": height, **more}}
 
 
 def line(name: str, x: Sequence[Any], y: Sequence[Any], at: int = 0, **more: Any) -> Trace:
     style = {"color": COLOURS[at % len(COLOURS)], "dash": DASHES[at % len(DASHES)], "width": 2}
-    trace = {"type": "scatter", "mode": "lines", "name": literal(name, 34), "x": list(x), "y": list(y)}
+    trace = {"type": "scatter", "mode": "lines", "name": name, "x": list(x), "y": list(y)}
     return trace | {"line": style, "showlegend": True, "hoverlabel": {"namelength": -1}} | more
 
 

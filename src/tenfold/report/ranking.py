@@ -1,6 +1,7 @@
 """The report of `tenfold rank`, with Demšar's critical-difference diagram."""
 
 from tenfold.comparison.ranking import RankingSummary
+from tenfold.errors import counted
 from tenfold.report import plots
 from tenfold.report.blocks import (
     Block,
@@ -17,6 +18,7 @@ from tenfold.report.blocks import (
 from tenfold.report.wording import joined, label, p_cell, p_clause
 
 MOST_BARS = 20  # more would leave the terminal no room for names
+MOST_NAMED_GROUPS = 5
 MOST_PAIRS = 1000
 GROUP_STEP = 0.4  # between the diagram's bars, in rows
 
@@ -31,12 +33,27 @@ def ranking_report(summary: RankingSummary) -> Report:
         f"data sets; a {summary.better} {scores} ranks first."
     )
     sections = [
-        Section("ranks", "The verdict", [Text(opening, "lead"), *_ranks(summary)]),
+        Section(
+            "ranks",
+            "The verdict",
+            [Text(opening, "lead"), *[Text(_ties(summary))] * differ, *_ranks(summary)],
+        ),
         Section("pairs", "Pair by pair", [*_claims(summary), OnPage(lambda: _pairs(summary))] * differ),
         Section("method", "How this was done", [_working(summary), *note_blocks(summary.notes)]),
     ]
     title = f"{models:,} models on {data_sets:,} data sets"
     return Report("Ranking", title, "Friedman's test, then Nemenyi's and Holm's", sections)
+
+
+def _ties(summary: RankingSummary) -> str:
+    first = next(iter(summary.mean_ranks))
+    groups = [group for group in summary.groups if len(group) > 1]
+    sentences = [
+        f"{first} ranks first{', and no other is tied with it' * all(first not in each for each in groups)}."
+    ]
+    sentences += [f"{joined(group, 8)} cannot be told apart." for group in groups[:MOST_NAMED_GROUPS]]
+    rest = len(groups) - MOST_NAMED_GROUPS
+    return " ".join(sentences + [f"Nor can the members of {counted(rest, 'more group')}."] * (rest > 0))
 
 
 def _ranks(summary: RankingSummary) -> list[Block]:
@@ -91,7 +108,7 @@ def _diagram(summary: RankingSummary) -> list[Block]:
     groups = [group for group in summary.groups if len(group) > 1]
     top = -1.4 - GROUP_STEP * len(groups)
     left = 1 - 0.15 * len(means)
-    heavy = {"color": plots.INK, "width": 5}
+    heavy = {"color": plots.GREY, "width": 5}
     shapes = [
         plots.guide(means[group[0]] - 0.03, y, means[group[-1]] + 0.03, y, line=heavy, layer="above")
         for at, group in enumerate(groups)
@@ -116,7 +133,7 @@ def _diagram(summary: RankingSummary) -> list[Block]:
     ruler["text"] = [f"Critical difference: {reach:.2f}", ""]
     x = plots.axis("Mean rank", side="top", range=[left, 0.2 + max(len(means), 1 + reach)], showline=True)
     x |= {
-        "linecolor": plots.INK,
+        "linecolor": plots.GREY,
         "ticks": "outside",
         "tickvals": list(range(1, len(means) + 1, 1 + len(means) // 12)),
         "showgrid": False,

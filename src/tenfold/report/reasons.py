@@ -1,5 +1,7 @@
 """Why a model decides as it does: the columns that matter, its rules, and its worst mistakes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tenfold.comparison.details import Example, Mistake, RunDetails
@@ -10,7 +12,19 @@ from tenfold.explain.hybrids import cell_texts
 from tenfold.explain.performance import plain
 from tenfold.inference.intervals import Estimate
 from tenfold.report import plots
-from tenfold.report.blocks import Block, Chart, Charts, Code, Folded, Grid, InTerminal, OnPage, Row, Text
+from tenfold.report.blocks import (
+    Block,
+    Chart,
+    Charts,
+    Code,
+    Folded,
+    Grid,
+    InTerminal,
+    OnPage,
+    Row,
+    Text,
+    in_full,
+)
 from tenfold.report.columns import number_text
 from tenfold.report.text import blocks_text
 from tenfold.report.wording import joined, label
@@ -31,12 +45,31 @@ def reason_blocks(summary: Summary, details: RunDetails) -> list[Block]:
     descriptions = {
         name: _first(summary.descriptions[name], SHOWN_LINES) for name in wanted[:MOST_IN_TERMINAL]
     }
+    if not summary.verdict.beats_baseline:
+        luck = (
+            "Nothing was shown to beat guessing, so there are no reasons to give: a column that the model "
+            "leans on may be only luck, and its mistakes say nothing about the records."
+        )
+        return [
+            OnPage(
+                lambda: [
+                    Text(luck),
+                    *(
+                        replace(each, drawn=False)
+                        for each in _importance(summary)
+                        if isinstance(each, Charts)
+                    ),
+                ]
+            ),
+            *in_full(_selection(summary.selection)),
+            InTerminal(_descriptions(descriptions), verbose=True),
+        ]
     return [
         OnPage(lambda: _importance(summary)),
         OnPage(lambda: _effects(summary, details)),
         OnPage(lambda: _examples(details.examples(), details.show_rows)),
-        *_selection(summary.selection),
-        InTerminal(_descriptions(descriptions)),
+        *in_full(_selection(summary.selection)),
+        InTerminal(_descriptions(descriptions), verbose=True),
         OnPage(lambda: _folded_descriptions(delivered, details.descriptions)),
         OnPage(lambda: _mistakes(delivered, details.mistakes())),
     ]
@@ -68,7 +101,7 @@ def _importance(summary: Summary) -> list[Block]:
     aid = "Further right matters more. An interval that crosses the dotted line could be luck."
     return [
         Text(opening),
-        Charts([Chart("importance", "Which columns matter", aid, [figure])]),
+        Charts([Chart("importance", "Permutation importance: which columns matter", aid, [figure])]),
         Text(
             f"Each column was shuffled in turn, on {counted(importance.rows, 'held-out row')}.{extent} "
             "Columns that say the same thing cover for each other, and one that matters need not be a cause.",
@@ -87,7 +120,7 @@ def _effects(summary: Summary, details: RunDetails) -> list[Block]:
         return []
     charts = [_effect_chart(each, names, positive) for each in effects]
     return [
-        Text("Which way each column pushes (partial dependence)", "heading"),
+        Text("Which way each column pushes", "heading"),
         Text(
             "The model's mean probability if every row had this value, with all else as it is. It "
             "describes the model, and is no proof of a cause.",
@@ -117,7 +150,7 @@ def _effect_chart(effect: Effect, names: list[str], positive: str | None) -> Cha
         y = plain(effect.probabilities[:, code])
         bars = {
             "type": "bar",
-            "name": plots.literal(names[code], 34),
+            "name": names[code],
             "y": y,
             "marker": {"color": plots.COLOURS[at]},
         }
@@ -136,7 +169,9 @@ def _effect_chart(effect: Effect, names: list[str], positive: str | None) -> Cha
     aid += f" The {len(codes)} classes that move most are drawn." * (1 < len(codes) < len(names))
     y_axis = plots.share_axis("Probability" if positive is None else f'Probability of "{positive}"')
     x_axis = plots.named_axis(name, texts, 19) if by_level else plots.axis(name)
-    return Chart(f"effect:{name}", name, aid, [plots.figure(traces, x_axis, y_axis, 260)])
+    return Chart(
+        f"effect:{name}", f"Partial dependence on {name}", aid, [plots.figure(traces, x_axis, y_axis, 260)]
+    )
 
 
 def _examples(examples: list[Example], show_rows: bool) -> list[Block]:
@@ -226,7 +261,7 @@ def _mistakes(model: str, found: list[Mistake]) -> list[Block]:
     privacy = "" if columns else " Their contents are left out: `tenfold report RUN --show-rows` adds them."
     return [
         heading,
-        Text(f"The mistakes of which {model} was surest. Often it is the record that is wrong.", "note"),
+        Text(f"The mistakes of which {model} was surest. Check their labels: a record can be wrong.", "note"),
         Grid(header, rows, (0, 1, 2, *range(4, len(header)))),
         Text(ROW_NUMBERS + privacy, "note"),
     ]

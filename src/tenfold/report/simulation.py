@@ -118,7 +118,18 @@ def _learners(summary: SimulationSummary) -> list[Block]:
         )
         for name, point in points
     ]
+    gaps = sorted(
+        (each.value - summary.bayes_error, name)
+        for name, each in summary.models.items()
+        if each.value is not None
+    )
+    distances = [
+        f"{name} is {f'{100 * gap:.1f} points' if metric == 'error' else shown(metric, gap)}"
+        for gap, name in gaps
+    ]
+    where = f"At the most {unit.lower()}, " if len(points) > len(summary.curves) else ""
     return [
+        *[Text(f"{where}{joined(distances, 8)} above the Bayes {metric}.", "lead")] * bool(gaps),
         OnPage(lambda: _chart(summary, unit)),
         Text(f"{opening}:"),
         Grid(["Model", unit, capital(metric), "95% interval", "Above Bayes"], rows, fold=True),
@@ -145,7 +156,18 @@ def _chart(summary: SimulationSummary, unit: str) -> list[Block]:
         shapes = [plots.guide(0, floor, 1, floor, xref="paper")]
         figure = plots.figure(traces, _log_axis(unit, sizes), errors, 400, shapes=shapes)
     aid = f"The dotted line is the Bayes {metric}, which nothing can beat. Whiskers are 95% intervals."
-    return [Charts([Chart("learners", "How near each comes to the best possible", aid, [figure])])]
+    return [
+        Charts(
+            [
+                Chart(
+                    "learners",
+                    "Error against the Bayes error: how near each comes to the best possible",
+                    aid,
+                    [figure],
+                )
+            ]
+        )
+    ]
 
 
 def _log_axis(title: str, sizes: list[int]) -> dict[str, Any]:
@@ -179,7 +201,9 @@ def _picture(picture: Picture, names: list[str]) -> list[Block]:
     axes = plots.axis("First column", **square), plots.axis("Second column", scaleanchor="x", **square)
     figure = plots.figure(traces, *axes, 420, legend={"x": 0.5, "xanchor": "center"})
     aid = "The tint is the best answer at each place. Points on the wrong tint are unavoidable mistakes."
-    return [Charts([Chart("picture", "Some rows, and the Bayes classifier", aid, [figure])])]
+    return [
+        Charts([Chart("picture", "Decision regions: some rows, and the Bayes classifier", aid, [figure])])
+    ]
 
 
 def _geometry(points: list[Geometry]) -> list[Block]:
@@ -191,4 +215,15 @@ def _geometry(points: list[Geometry]) -> list[Block]:
     traces = [plots.line(name, sizes, lines[name], at, mode="lines+markers") for at, name in enumerate(lines)]
     figure = plots.figure(traces, _log_axis("Columns", sizes), plots.share_axis("Share", whole=True))
     aid = "As the lines near 100%, every row is about as far away as every other."
-    return [Charts([Chart("geometry", "With more columns, nothing is near", aid, [figure])])]
+    return [
+        Charts(
+            [
+                Chart(
+                    "geometry",
+                    "Concentration of distances: with more columns, nothing is near",
+                    aid,
+                    [figure],
+                )
+            ]
+        )
+    ]

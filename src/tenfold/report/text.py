@@ -4,6 +4,7 @@ import io
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
+from os.path import commonprefix
 
 from rich.cells import cell_len, chop_cells
 
@@ -22,7 +23,9 @@ def report_text(report: Report) -> str:
         *(
             lines
             for section in report.sections
-            for lines in _paragraphs(section.blocks, section.title if section.titled else None)
+            for lines in _paragraphs(
+                section.blocks, section.title if section.titled else None, report.verbose
+            )
         )
     )
 
@@ -31,12 +34,12 @@ def blocks_text(blocks: Iterable[Block]) -> str:
     return paragraphs(*_paragraphs(blocks))
 
 
-def _paragraphs(blocks: Iterable[Block], title: str | None = None) -> list[list[str]]:
+def _paragraphs(blocks: Iterable[Block], title: str | None = None, verbose: bool = False) -> list[list[str]]:
     """A heading and what follows it are one paragraph. Before any heading, each block is its own.
 
     Either way, items stay together, and a blank line parts two tables.
     """
-    shown = list(_terminal_blocks(blocks))
+    shown = list(_terminal_blocks(blocks, verbose))
     if title and shown:
         shown.insert(0, Text(title, "heading"))
     parts: list[list[str]] = []
@@ -54,10 +57,10 @@ def _paragraphs(blocks: Iterable[Block], title: str | None = None) -> list[list[
     return parts
 
 
-def _terminal_blocks(blocks: Iterable[Block]) -> Iterator[Text | Grid | Code | Command]:
+def _terminal_blocks(blocks: Iterable[Block], verbose: bool) -> Iterator[Text | Grid | Code | Command]:
     for block in blocks:
-        if isinstance(block, InTerminal):
-            yield from _terminal_blocks(block.blocks)
+        if isinstance(block, InTerminal) and block.verbose in (None, verbose):
+            yield from _terminal_blocks(block.blocks, verbose)
         elif isinstance(block, Text | Grid | Code | Command):
             yield block
 
@@ -131,11 +134,16 @@ def _table(
         side: console.JustifyMethod = "left" if at in grid.left else "right"
         drawn.add_column(text.Text(header[at]), justify=side, max_width=width, overflow="fold")
     cut = () if grid.cut is None else (0, grid.cut)
+    names = (
+        shortened([row[grid.left[0]] for row in cells], widths[grid.left[0]])
+        if grid.left[0] in set(cut) & set(widths)
+        else []
+    )
     for number, row in enumerate(cells):
         if len(widths) < len(row) and not any(row[at] for at in widths if at):
             continue  # this part of a split table has nothing for the row
         fitted = [
-            _cut(row[at], width, at in grid.left[:1]) if at in cut else row[at]
+            names[number] if names and at == grid.left[0] else _cut(row[at], width) if at in cut else row[at]
             for at, width in widths.items()
         ]
         drawn.add_row(*map(text.Text, [*marks[number : number + 1], *fitted]))
@@ -144,13 +152,37 @@ def _table(
     return ["".join(part.text for part in line).rstrip() for line in plain.render_lines(drawn, pad=False)]
 
 
-def _cut(cell: str, width: int, is_name: bool) -> str:
-    """A name loses its middle, since like names tend to differ at one end. A phrase loses whole words."""
+def shortened(names: Sequence[str], width: int, mark: str = "...") -> list[str]:
+    """Names cut to a width, each so that what is left of it fits none of the others."""
+    distinct = list(dict.fromkeys(names))
+
+    def ends(name: str, start: int, end: int) -> list[str]:
+        return [
+            chop_cells(name, start)[0] if start > 0 else "",
+            chop_cells(name[::-1], end)[0][::-1] if end > 0 else "",
+        ]
+
+    def cut(name: str) -> str:
+        room = width - len(mark)
+        # Like names tend to differ at one end, and otherwise just after what they share.
+        choices = [ends(name, room - end, end) for end in (width // 3, 2 * room // 3, room, 0)]
+        shared = max((len(commonprefix([name, other])) for other in distinct if other != name), default=0)  # noqa: RUF071
+        word = name.rfind(" ", max(shared - 8, 0), shared) + 1 or shared
+        choices.append(["", ends(name[word:] + " ", room - len(mark), 0)[0].strip(), ""])
+        for pieces in choices:
+            pattern = re.compile(".*".join(map(re.escape, pieces)), re.DOTALL)
+            if sum(map(bool, map(pattern.fullmatch, distinct))) == 1:
+                return mark.join(pieces)
+        number = f"({distinct.index(name) + 1})"
+        return ends(name, room - len(number), 0)[0] + mark + number
+
+    return [name if cell_len(name) <= width else cut(name) for name in names]
+
+
+def _cut(cell: str, width: int) -> str:
+    """A phrase loses whole words."""
     if cell_len(cell) <= width:
         return cell
-    if is_name:
-        end = chop_cells(cell[::-1], width // 3)[0][::-1]
-        return f"{chop_cells(cell, width - 3 - cell_len(end))[0]}...{end}"
     start = chop_cells(cell, width - 3)[0]
     return start[: start.rfind(" ") + 1 or None] + "..."
 
@@ -173,10 +205,14 @@ def wrapped(text: str, first: str = "", rest: str | None = None) -> list[str]:
     return [*lines, line]
 
 
+def quoted(word: str) -> str:
+    return shlex.quote(word)
+
+
 def command(words: Sequence[str]) -> list[str]:
     """A shell command, continued over lines where it is long."""
     lines = [" "]
-    for word in map(printable, map(shlex.quote, words)):
+    for word in map(printable, map(quoted, words)):
         if cell_len(f"{lines[-1]} {word} \\") > WIDTH and lines[-1].strip():
             lines[-1] += " \\"
             lines.append("   ")

@@ -9,7 +9,7 @@ from tenfold.errors import counted
 from tenfold.inference.intervals import Estimate
 from tenfold.inference.requirements import Judgement
 from tenfold.report import performance, plots
-from tenfold.report.blocks import Block, Chart, Charts, Figure, Grid, OnPage, Row, Text, capital
+from tenfold.report.blocks import Block, Chart, Charts, Figure, Grid, OnPage, Row, Text, capital, in_full
 from tenfold.report.wording import UNDEFINED, label, meaning, shown, span, with_span
 from tenfold.scoring.metrics import METRICS
 
@@ -50,7 +50,7 @@ def use_blocks(view: performance.View, prefix: str = "") -> Iterator[Block]:
     charts = [
         Chart(
             f"{prefix}gains",
-            "Cumulative gains",
+            "Cumulative gains: what the top rows hold",
             "The steeper the start, the better. The dotted diagonal is picking rows at random.",
             [figure],
         )
@@ -61,7 +61,9 @@ def use_blocks(view: performance.View, prefix: str = "") -> Iterator[Block]:
             "The band is a 95% interval."
         )
         charts.append(
-            Chart(f"{prefix}net_benefit", "Decision curve (net benefit)", aid, [_decision_curve(benefits)])
+            Chart(
+                f"{prefix}net_benefit", "Decision curve: is it worth using?", aid, [_decision_curve(benefits)]
+            )
         )
     gains = first["gains"]
     rows = [
@@ -104,7 +106,7 @@ def _decision_curve(benefits: Mapping[str, Mapping[str, Any]]) -> Figure:
 def test_estimate_blocks(summary: Summary) -> list[Block]:
     test = summary.verdict.test
     rows = [
-        Row([capital(label(name)), with_span(name, each)])
+        Row([capital(label(name, summary.task.target)), with_span(name, each)])
         for name, each in (test.estimates if test else {}).items()
     ]
     return [Text("On the test rows, with 95% intervals", "heading"), Grid([], rows, (0, 1), cut=None)]
@@ -135,7 +137,8 @@ def test_blocks(summary: Summary, view: Callable[[], performance.View | None]) -
         ]
         yield from map(_labelled_as_test, blocks)
 
-    return [OnPage(page), *map(_labelled_as_test, performance.subgroup_blocks(test.by, caution=False))]
+    subgroups = performance.subgroup_blocks(test.by, caution=False, levels=summary.task.target)
+    return [OnPage(page), *in_full(list(map(_labelled_as_test, subgroups)))]
 
 
 def _labelled_as_test(block: Block) -> Block:

@@ -10,12 +10,13 @@ from tenfold.errors import counted
 from tenfold.inference.selection import signed_score
 from tenfold.learners.catalog import BASELINE, BLEND
 from tenfold.report.blocks import Block, Folded, Grid, InTerminal, OnPage, Row, Text, Tiles, capital
-from tenfold.report.performance import tile
+from tenfold.report.performance import subgroup_ranges, tile
 from tenfold.report.validation import requirement_blocks
 from tenfold.report.wording import joined, label, meaning, p_clause, shown, span, with_span
 from tenfold.scoring.metrics import METRICS
 
 TILES = 4
+FAMILIAR = ("accuracy", "recall", "precision", "auc", "hamming_loss")  # for the tiles, after the headline
 
 
 def verdict_blocks(summary: Summary) -> list[Block]:
@@ -23,7 +24,7 @@ def verdict_blocks(summary: Summary) -> list[Block]:
     estimates = {name: each for name, each in verdict.estimates.items() if METRICS[name].brief}
     tested = verdict.test.estimates if verdict.test else {}
     columns = {
-        "Measure": [capital(label(name)) for name in estimates],
+        "Measure": [capital(label(name, summary.task.target)) for name in estimates],
         "Value": [shown(name, estimate.value) for name, estimate in estimates.items()],
         "95% interval": [span(name, estimate) for name, estimate in estimates.items()],
         "On the test rows": [with_span(name, tested[name]) if name in tested else "" for name in estimates],
@@ -36,7 +37,13 @@ def verdict_blocks(summary: Summary) -> list[Block]:
         left = [at for at, title in enumerate(header) if title != "Value"]
         return Grid(header, rows, left, cut=None)
 
-    familiar = dict.fromkeys([_headline_metric(summary), "recall", "precision", "auc", *estimates])
+    familiar = dict.fromkeys(
+        [
+            headline_metric(summary),
+            *(name for name in FAMILIAR if name != "accuracy" or "cost" in estimates),
+            *estimates,
+        ]
+    )
     tiles = [
         tile(
             name,
@@ -65,9 +72,11 @@ def verdict_blocks(summary: Summary) -> list[Block]:
     return [
         InTerminal([Text("Verdict", "heading")]),
         *(Text(sentence, "lead" if at < 2 else "plain") for at, sentence in enumerate(sentences)),
+        OnPage(lambda: [] if _has_rule(summary) else list(map(Text, _per_thousand(summary)))),
         Tiles(tiles[:TILES]),
         OnPage(lambda: page),
-        InTerminal(terminal),
+        InTerminal(terminal, verbose=True),
+        InTerminal(list(subgroup_ranges(summary.by, headline_metric(summary))), verbose=False),
         *requirement_blocks(summary.requirements),
     ]
 
@@ -77,10 +86,11 @@ def verdict_sentences(summary: Summary) -> list[str]:
     return [
         _winner(summary),
         _expectation(summary),
+        *_on_the_test_set(summary),
+        *[" ".join([*_costs(summary), *rule_sentences(summary), *_per_thousand(summary)])]
+        * _has_rule(summary),
         *_narrow_lead(summary),
         *_beside_the_test(summary),
-        *_on_the_test_set(summary),
-        *rule_sentences(summary),
         *_ties(summary),
         *[f"As asked, the model delivered is {verdict.delivered}."] * (verdict.delivered != verdict.best),
     ]
@@ -141,14 +151,14 @@ def _beside_the_test(summary: Summary) -> list[str]:
     ]
 
 
-def _headline_metric(summary: Summary) -> str:
+def headline_metric(summary: Summary) -> str:
     """The measure that the question is about. With no question, the best known one that does not mislead."""
     estimates, goal = summary.verdict.estimates, summary.decision.goal
     asked = next(iter(estimates))
     if asked != "log_loss":
         return asked
     if summary.task.kind == "any_of":
-        return "f1_micro"
+        return "subset_accuracy"
     if goal:
         return "specificity" if goal.goal == "recall" else "recall"
     if summary.arguments.get("metric"):
@@ -172,7 +182,7 @@ def _guess_cell(metric: str, guess: Guess) -> str:
 
 
 def _expectation(summary: Summary) -> str:
-    verdict, metric = summary.verdict, _headline_metric(summary)
+    verdict, metric = summary.verdict, headline_metric(summary)
     estimate = verdict.estimates.get(metric)
     if estimate is None or estimate.value is None:
         metric, estimate = "log_loss", verdict.estimates["log_loss"]
@@ -186,15 +196,23 @@ def _expectation(summary: Summary) -> str:
     if guess.value is not None and verdict.delivered != BASELINE:
         who = "Guessing" if guess.answer is None else f'The best guess, always "{guess.answer}",'
         against = f" {who} {'costs' if metric == 'cost' else 'gets'} {shown(metric, guess.value)}."
+    if metric == "subset_accuracy":
+        return (
+            f"A row can have several labels, or none. On {rows}, expect every label to be right in about "
+            f"{shown(metric, estimate.value)} of them (95% interval: {span(metric, estimate)}), and "
+            f"{shown('hamming_loss', verdict.estimates['hamming_loss'].value)} of the single yes-or-no "
+            f"answers to be wrong.{against}"
+        )
     whose = "its" if verdict.delivered == verdict.best else f"{verdict.delivered}'s"
     return (
-        f"On {rows}, expect {whose} {label(metric)} to be about {shown(metric, estimate.value)} "
-        f"(95% interval: {span(metric, estimate)}).{against}"
+        f"On {rows}, expect {whose} {label(metric)} to be about "
+        f"{shown(metric, estimate.value)}{' a row' * (metric == 'cost')} (95% interval: "
+        f"{span(metric, estimate)}).{against}"
     )
 
 
 def _on_the_test_set(summary: Summary) -> list[str]:
-    test, metric = summary.verdict.test, _headline_metric(summary)
+    test, metric = summary.verdict.test, headline_metric(summary)
     if test is None:
         return []
     estimate = test.estimates[metric]
@@ -202,6 +220,59 @@ def _on_the_test_set(summary: Summary) -> list[str]:
     rows = counted(test.rows, "test row")
     return [
         f"On the {rows}, used only once, its {label(metric)} is {shown(metric, estimate.value)}{interval}."
+    ]
+
+
+def _has_rule(summary: Summary) -> bool:
+    return bool(summary.decision.costs or rule_sentences(summary))
+
+
+def _costs(summary: Summary) -> list[str]:
+    decision = summary.decision
+    fixed, parts = decision.fixed_costs or decision.costs or {}, []
+    for true, row in fixed.items():
+        prices = {}
+        for predicted, cost in row.items():
+            factors = {name: each[true][predicted] for name, each in (decision.cost_factors or {}).items()}
+            terms = [
+                name if factor == 1 else f"{factor:g} x {name}" for name, factor in factors.items() if factor
+            ]
+            if terms or cost != (true != predicted) or (len(fixed) == 2 and true != predicted):
+                prices[predicted] = " + ".join(terms) or f"{cost:,g}"
+        if len(prices) == len(row) - 1 > 1 and true not in prices and len(set(prices.values())) == 1:
+            parts.append(f'any mistake on a "{true}" row costs {prices.popitem()[1]}')
+        else:
+            parts += [
+                f'calling a "{true}" row "{predicted}" costs {price}' for predicted, price in prices.items()
+            ]
+    rest = " Any other mistake costs 1." * (len(fixed) > 2)
+    return [f"{capital(joined(parts, 4))}.{rest}"] if parts else []
+
+
+def _per_thousand(summary: Summary) -> list[str]:
+    """What the decisions come to, in rows."""
+    task, values = summary.task, {name: each.value for name, each in summary.verdict.estimates.items()}
+    accuracy, recall, specificity, cost = map(values.get, ("accuracy", "recall", "specificity", "cost"))
+    if accuracy is None:
+        return []
+    total = (
+        ""
+        if cost is None
+        else f", at a cost of {cost * 1000:,.0f}"
+        if abs(cost) >= 0.1
+        else f", at a cost of {cost * 1000:.3g}"
+    )
+    if task.positive is None or recall is None or specificity is None:
+        return [f"Of 1,000 new rows, about {round(1000 * (1 - accuracy)):,} get a wrong class{total}."]
+    share, commonest = task.classes[task.positive] / task.rows, _guess(summary, "accuracy")
+    if commonest.value is not None and commonest.answer is not None:  # which allows for weights
+        share = commonest.value if commonest.answer == task.positive else 1 - commonest.value
+    cases, alarms = round(1000 * share), round(1000 * (1 - share) * (1 - specificity))
+    found = round(cases * recall)
+    return [
+        f'Of 1,000 new rows, about {cases:,} are "{task.positive}": it finds {found:,}, misses '
+        f"{cases - found:,} and raises {counted(alarms, 'false alarm')}{total}. Its accuracy is "
+        f"{shown('accuracy', accuracy)}."
     ]
 
 
@@ -234,9 +305,11 @@ def rule_sentences(summary: Summary) -> list[str]:
 
 def _ties(summary: Summary) -> list[str]:
     verdict = summary.verdict
-    rivals = [row for row in summary.finished if row.model != verdict.best]
-    if verdict.beats_baseline:
-        rivals = [row for row in rivals if row.model != BASELINE]
+    if not verdict.beats_baseline and len(summary.finished) > 1:
+        return [
+            "Do not act on this model. Add columns that bear on the class, or more rows, and compare again."
+        ]
+    rivals = [row for row in summary.finished if row.model not in (verdict.best, BASELINE)]
     tied, tested = [row.model for row in rivals if row.tied], [row.tied is not None for row in rivals]
     scope = []
     if verdict.few_folds and any(row.tied is False for row in rivals):
@@ -251,7 +324,7 @@ def _ties(summary: Summary) -> list[str]:
             if rivals and all(tested)
             else []
         )
-    sentence = f"On this data, {joined(tied)} cannot be told apart from {verdict.best}."
+    sentence = f"On this data, {joined(tied, 4)} cannot be told apart from {verdict.best}."
     return [f"{sentence} {_simplest(summary)}", *scope]
 
 

@@ -9,8 +9,10 @@ from tenfold.scoring.metrics import REPORTED
 UNDEFINED = "undefined"
 
 
-def label(metric: str) -> str:
-    return REPORTED[metric].label
+def label(metric: str, levels: Sequence[str] = ()) -> str:
+    """`levels` are the columns of a hierarchy."""
+    by_level = {f"accuracy_level_{depth}": f"accuracy of {name}" for depth, name in enumerate(levels, 1)}
+    return by_level.get(metric) or REPORTED[metric].label
 
 
 def better(metric: str) -> str:

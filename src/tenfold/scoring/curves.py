@@ -21,6 +21,7 @@ _MOST_CLASSES = 12
 _IN_JSON = ("threshold", "error", "f1", "f_beta", "cost")
 HUNDREDTHS = np.arange(1, 101) / 100
 _CALIBRATION_BINS = 10  # deciles, as is usual
+_WIDEST_BIN, _CALIBRATION_CUTS = 0.2, (0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95)
 # Public columns of the threshold curve, in their order. Any other tuned metric follows them.
 _AT_EACH_THRESHOLD = (
     "error",
@@ -148,13 +149,21 @@ def net_benefit(
 
 
 def calibration(outcomes: Outcomes, weights: Array | None = None, of: int | None = None) -> Curve:
-    """Mean probability against observed share, in bins of about equal weight, lowest first."""
+    """Mean probability against observed share, in bins of about equal weight, lowest first.
+
+    A bin that spans a wide range is split, or a rare class's few high probabilities would be averaged away.
+    """
     required(outcomes.probabilities, "probabilities")
     threshold, tp, fp = _sweep(outcomes, weights, of)
     probability, positives = threshold[:0:-1], np.diff(tp)[::-1]
     rows = positives + np.diff(fp)[::-1]
     middle = ratio(_CALIBRATION_BINS * (rows.cumsum() - rows / 2), rows.sum())
-    _, bins = np.unique(np.minimum(middle.astype(int), _CALIBRATION_BINS - 1), return_inverse=True)
+    deciles = np.minimum(middle.astype(int), _CALIBRATION_BINS - 1)
+    spans = (
+        probability[deciles.searchsorted(deciles, "right") - 1] - probability[deciles.searchsorted(deciles)]
+    )
+    parts = np.searchsorted(_CALIBRATION_CUTS, probability, "right") * (spans > _WIDEST_BIN)
+    _, bins = np.unique(deciles * (len(_CALIBRATION_CUTS) + 1) + parts, return_inverse=True)
     in_bin = np.bincount(bins, rows)
     return {
         "predicted": np.bincount(bins, rows * probability) / in_bin,

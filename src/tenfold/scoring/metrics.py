@@ -230,6 +230,7 @@ def _of_level(level: int) -> Metric:
         requires=(conditions.levels(level),),
         interval="wilson",
         percent=True,
+        meaning="rows that are right down to there",
     )
 
 
@@ -276,7 +277,7 @@ _ENTRIES = [
     Metric("cost", "cost", _cost,
         requires=(conditions.one_of, conditions.costs), better="lower", bounds=(0.0, inf),
         worst_loss=losses.dearest, constant_baseline=True,
-        meaning="a row, on average"),
+        meaning="a row on average, in the costs' own units"),
 
     _loss("log_loss", "log loss", losses.log,
         bounds=(0.0, inf), worst_loss=losses.worst(losses.log), constant_baseline=True,
@@ -309,13 +310,13 @@ _ENTRIES = [
         requires=(conditions.any_of,)),
 
     _of_nodes("hierarchical_f1", "hierarchical F1", confusion.f1,
-        meaning="precision and recall of nodes"),
+        meaning="balances precision and recall"),
 
     _of_nodes("hierarchical_precision", "hierarchical precision", confusion.precision,
-        meaning="predicted nodes that are right"),
+        meaning="steps of its path that are right"),
 
     _of_nodes("hierarchical_recall", "hierarchical recall", confusion.recall,
-        meaning="true nodes that it finds"),
+        meaning="steps of the true path that it finds"),
 
     *map(_of_level, range(1, _DEEPEST_NAMED_LEVEL + 1)),
 
@@ -393,10 +394,10 @@ _ENTRIES = [
         undefined="the probabilities are constant, or the classes' probabilities do not overlap"),
     _of_calibration("calibration_intercept", "calibration intercept", calibration.intercept,
         bounds=(-inf, inf), meaning=(
-            "0 is ideal; more means too few {positive} are expected"
+            "0 is ideal; more is underpredicting"
         ), undefined=_ONE_CLASS),
     _of_calibration("observed_expected", "observed over expected", calibration.observed_over_expected,
-        bounds=(0.0, inf), meaning="1 is ideal; more means too few {positive} are expected",
+        bounds=(0.0, inf), meaning="1 is ideal; more is underpredicting",
         undefined="every probability of {positive} is 0"),
     Metric("positive_rate", "share flagged", _positive_rate,
         requires=(conditions.two_classes,), ranks=False, interval="wilson",

@@ -46,19 +46,45 @@
     const costs = () => ({ ...counts.costs, fn: fields.miss.valueAsNumber, fp: fields.alarm.valueAsNumber });
     let at = own;
 
+    const options = JSON.parse(form.dataset.options);
+    const again = options.command ? document.getElementById("again") : null;
+    const asRun = again?.textContent;
+    const placeOf = (threshold) => (Math.abs(threshold - counts.start) < 1e-9 ? own : Math.round(1000 * threshold));
+    const nameOf = (place) => (place === own ? Number(counts.start.toPrecision(6)) : place / 1000);
+
+    function cheapest() {
+      const { tp, fn, fp, tn } = costs();
+      const threshold = (fp - tn) / (fp - tn + fn - tp);
+      return form.checkValidity() && threshold >= 0 && threshold <= 1 ? placeOf(threshold) : null;
+    }
+
     function show() {
       const tp = counts.tp[at], fp = counts.fp[at], total = counts.positives + counts.negatives;
       const cells = { tp, fp, fn: counts.positives - tp, tn: counts.negatives - fp };
-      let spent = form.checkValidity() ? 0 : NaN;
+      const best = cheapest(), { fn: miss, fp: alarm } = costs();
+      let spent = 0;
       for (const [cell, rows] of Object.entries(cells)) {
         fields[cell].value = number(Math.max(rows, 0), 0, 1);
         spent += rows * costs()[cell];
       }
-      fields.at.value = at === own ? Number(counts.start.toPrecision(3)) : at / 1000;
-      fields.precision.value = percent(tp / (tp + fp));
+      fields.at.value = nameOf(at);
+      fields.own.value = at === own ? " (the model's own)" : "";
+      fields.precision.value = tp + fp ? percent(tp / (tp + fp)) : "none called";
       fields.recall.value = percent(tp / counts.positives);
       fields.error.value = percent((fp + cells.fn) / total);
-      fields.cost.value = number(spent / total, spent / total < 100 ? 3 : 0);
+      fields.cost.value = best === null ? "–" : number(spent / total, spent / total < 100 ? 3 : 0);
+      fields.suit.disabled = best === null || best === at;
+      fields.advice.classList.toggle("warn", best !== at);
+      fields.advice.value =
+        best === null ? "Give each cost as a number of 0 or more, and at least one above 0."
+        : best === at ? "At these costs, this is the threshold of least expected cost. To keep it:"
+        : `This is not the cheapest threshold: at these costs, that is ${nameOf(best)}. To keep this one all the same:`;
+      const priced = miss !== 1 || alarm !== 1 || counts.costs.tp || counts.costs.tn;
+      const prices = priced && options.costs.replace("@MISS@", miss).replace("@ALARM@", alarm);
+      const words = [options.command, prices, (best !== at || !priced) && `--threshold ${nameOf(at)}`];
+      fields.command.value = best === null ? "" : words.filter(Boolean).join(" ");
+      const changed = best !== null && (at !== own || miss !== counts.costs.fn || alarm !== counts.costs.fp);
+      if (again) again.textContent = changed ? `# With the slider's costs and threshold\n${fields.command.value}` : asRun;
     }
 
     function moveTo(place) {
@@ -69,12 +95,8 @@
 
     form.addEventListener("submit", (event) => event.preventDefault());
     form.addEventListener("input", ({ target }) =>
-      target === fields.threshold ? moveTo(Math.round(1000 * target.valueAsNumber)) : show());
-    fields.suit.addEventListener("click", () => {
-      const { tp, fn, fp, tn } = costs();
-      const cutoff = (fp - tn) / (fp - tn + fn - tp);
-      if (cutoff >= 0 && cutoff <= 1) moveTo(Math.round(1000 * cutoff));
-    });
+      moveTo(target === fields.threshold ? placeOf(target.valueAsNumber) : cheapest() ?? at));
+    fields.suit.addEventListener("click", () => moveTo(cheapest()));
     fields.restore.addEventListener("click", () => {
       for (const field of [fields.miss, fields.alarm]) field.value = field.defaultValue;
       moveTo(own);
@@ -82,6 +104,15 @@
     moveTo(own);
   }
 
+  // A table that is too wide is set as a list for each row, since scrolling would cut its numbers.
+  function fitTables() {
+    const frames = [...document.querySelectorAll(".scroll")];
+    for (const frame of frames) frame.classList.remove("stacked");
+    for (const frame of frames.filter((each) => each.scrollWidth > each.clientWidth + 1)) frame.classList.add("stacked");
+  }
+
+  fitTables();
+  document.addEventListener("toggle", fitTables, true);
   document.querySelectorAll(".slider").forEach(setUpSlider);
   for (const menu of document.querySelectorAll(".charts select")) {
     menu.addEventListener("change", () => menu.closest(".charts").querySelectorAll(".plot").forEach(draw));
@@ -102,15 +133,17 @@
     timer = setTimeout(() => {
       if (width === document.body.clientWidth || matchMedia("print").matches) return;
       width = document.body.clientWidth;
+      fitTables();
       document.querySelectorAll(".plot").forEach((plot) => waiting.add(plot));
       drawWaiting();
     }, 150);
   });
+  let folded = [];
   addEventListener("beforeprint", () => {
     waiting.forEach(draw);
-    for (const table of document.querySelectorAll("details table")) {
-      if (table.rows.length <= 100) table.closest("details").open = true;
-    }
+    folded = [...document.querySelectorAll("details:not([open])")];
+    for (const fold of folded) fold.open = true;
   });
+  addEventListener("afterprint", () => folded.forEach((fold) => (fold.open = false)));
   drawWaiting();
 })();
