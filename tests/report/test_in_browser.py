@@ -32,7 +32,7 @@ def test_the_slider_gives_the_numbers_of_the_predictions(opened):
     assert readings(page) == expected(rows["p_a"].to_numpy() >= 1 / 8, 7, 1)
     page.fill("[name=threshold]", "1")
     page.fill("[name=alarm]", "")
-    assert readings(page)[4:] == ["undefined", "0.0%", "undefined"]
+    assert readings(page)[4:] == ["none called", "0.0%", "\N{EN DASH}"]
     page.click("[name=restore]")
     assert readings(page) == delivered
 

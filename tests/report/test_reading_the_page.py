@@ -1,4 +1,4 @@
-"""What a reader is told by each kind of page, in a real browser: at a desk, on a phone, in the dark, in print."""
+"""What each kind of page tells its reader, in a real browser: also on a phone, in the dark and in print."""
 
 import re
 import shlex
@@ -228,9 +228,7 @@ def test_the_terminal_keeps_to_about_a_screen():
         words in brief for words in ("Verdict", "Leaderboard", "tenfold predict", 'By "site"', "test rows")
     )
     whole = str(compare(table, out="run", verbose=True, **options))
-    assert all(
-        words in whole and words not in brief for words in ("What to expect", "Fairness", "How tree decides")
-    )
+    assert all(words in whole and words not in brief for words in ("What to expect", "Fairness", " decides"))
 
 
 @pytest.mark.parametrize("command", ["compare", "predict", "check", "evaluate", "describe"])

@@ -79,7 +79,7 @@ def comparison_report(run: Run, load: Callable[[], FittedModel | None], show_row
         *in_full(performance.subgroup_blocks(summary.by, levels=task.target)),
     ]
     sections = [
-        Section("verdict", "The verdict", verdict_blocks(summary)),
+        Section("verdict", "The verdict", [*verdict_blocks(summary), OnPage(lambda: _next_on_page(summary))]),
         Section("leaderboard", "How the models compare", leaderboard_blocks(summary, details)),
         Section("decisions", "What it gets right and wrong", decisions),
         Section("curves", "The trade-offs", [OnPage(lambda: _curves(summary, details, noun))]),
@@ -102,6 +102,19 @@ def comparison_report(run: Run, load: Callable[[], FittedModel | None], show_row
 
 def notebook_blocks(summary: Summary) -> list[Block]:
     return [Text(" ".join(verdict_sentences(summary))), leaderboard_grid(summary)]
+
+
+def _next_on_page(summary: Summary) -> list[Block]:
+    if not summary.verdict.beats_baseline or summary.files is None or summary.files.model is None:
+        return []
+    step = (
+        "Give the model new rows with `tenfold predict model.tenfold new_rows.csv --reasons 3`. Once it is "
+        "in use, `tenfold check model.tenfold new_rows.csv` says whether these figures still hold."
+    )
+    return [
+        Text("What to do next", "heading"),
+        Text("First settle the warnings above. " * bool(summary.findings) + step),
+    ]
 
 
 def _decisions(summary: Summary, details: RunDetails) -> Iterator[Block]:

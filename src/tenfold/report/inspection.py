@@ -10,6 +10,7 @@ from tenfold.data.profile import BinCounts
 from tenfold.errors import counted, listing
 from tenfold.features.encoder import SKEWED
 from tenfold.features.outputs import cut_texts
+from tenfold.inference.pairs import LEVEL
 from tenfold.inspection.summary import InspectedColumn, InspectionSummary
 from tenfold.report import plots
 from tenfold.report.blocks import (
@@ -47,7 +48,7 @@ def inspection_report(summary: InspectionSummary) -> Report:
         *_skewed(columns),
     ]
     sections = [
-        Section("overview", "The table", list(_reading(summary))),
+        Section("overview", "The table", [*_reading(summary), OnPage(lambda: _answer(summary, ranked))]),
         Section("classes", f"Rows by {noun}", _classes(summary, noun)),
         Section("columns", "What the columns hold", contents if columns else []),
         Section(
@@ -57,6 +58,24 @@ def inspection_report(summary: InspectionSummary) -> Report:
     ]
     subtitle = f"{counted(summary.rows, 'row')} · {counted(len(columns), 'column')}"
     return Report("Data inspection", summary.data, subtitle, sections, summary.findings)
+
+
+def _answer(summary: InspectionSummary, ranked: list[InspectedColumn]) -> list[Block]:
+    if not summary.target:
+        return []
+    telling = [
+        each.name
+        for each in ranked
+        if each.mutual_info_adjusted and (each.p_value or 0) < LEVEL / len(ranked)
+    ]
+    found = f"the most is said by {joined(telling[:3])}" if telling else "no column clearly says anything"
+    return [
+        Text(f"Taken one at a time, {found} about {joined(summary.target)}.", "lead"),
+        Text(
+            "Nothing was fitted. If the columns were read as you meant, run `tenfold compare` with the "
+            "same options."
+        ),
+    ]
 
 
 def _most(count: int) -> int:

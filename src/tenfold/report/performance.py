@@ -306,7 +306,7 @@ def curve_blocks(views: Sequence[Mapping[str, Any]], noun: str = "class", prefix
     ]
 
 
-def _calibration_marks(bins: Mapping[str, Any], colour: str, intervals: bool) -> plots.Trace:
+def _calibration_marks(bins: Mapping[str, Any], colour: str) -> plots.Trace:
     estimates = list(map(Estimate, bins["y"], bins["low"], bins["high"]))
     texts = [
         f"{amount(rows)} rows at about {predicted:.1%}: {with_span('recall', each)} came true"
@@ -319,7 +319,7 @@ def _calibration_marks(bins: Mapping[str, Any], colour: str, intervals: bool) ->
         "hovertext": texts,
         "hoverinfo": "text+name",
     }
-    return marks | ({"error_y": plots.whiskers(estimates, colour) | {"thickness": 1}} if intervals else {})
+    return marks | {"error_y": plots.whiskers(estimates, colour) | {"thickness": 1}}
 
 
 def _calibration_table(name: str, bins: Mapping[str, Any]) -> Block:
@@ -344,8 +344,8 @@ def _curve(kind: str, lines: Lines) -> Figure:
         trace = plots.line(name, curves[kind]["x"], curves[kind]["y"], at, legendgroup=str(at))
         if crowded:  # too many to tell apart by colour: the pointer and the menu name them
             trace |= {"line": {"color": plots.BLUE, "width": 1}, "opacity": 0.5, "showlegend": False}
-        elif kind == "calibration":
-            trace |= _calibration_marks(curves[kind], trace["line"]["color"], intervals=not at)
+        elif kind == "calibration" and not at:  # the rivals' marks would hide these
+            trace |= _calibration_marks(curves[kind], trace["line"]["color"])
         traces.append(trace)
         if kind == "precision_recall":
             marker = {"color": trace["line"]["color"], "size": 5 if crowded else 9}

@@ -37,7 +37,7 @@ THEME = {
         "plot_bgcolor": "#ffffff",
         "hovermode": "closest",
         "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "tracegroupgap": 0},
-        "xaxis": _AXIS,
+        "xaxis": _AXIS | {"autotickangles": [0, -45, -90]},
         "yaxis": _AXIS,
     }
 }

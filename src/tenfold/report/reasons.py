@@ -159,13 +159,11 @@ def _effect_chart(effect: Effect, names: list[str], positive: str | None) -> Cha
     most = max(codes, key=lambda code: reach[code])
     chances = effect.probabilities[:, most]
     ends = [
-        texts[at] if by_level or effect.column.kind == "date" else number_text(x[at])
-        for at in (chances.argmin(), chances.argmax())
+        f"{chances[at]:.0%} at "
+        f"{texts[at][:40] if by_level or effect.column.kind == 'date' else number_text(x[at])}"
+        for at in sorted((int(chances.argmin()), int(chances.argmax())))
     ]
-    aid = (
-        f'"{names[most]}" goes from {chances.min():.0%} at {ends[0][:40]} to {chances.max():.0%} at '
-        f"{ends[1][:40]}."
-    )
+    aid = f'"{names[most]}" goes from {ends[0]} to {ends[1]}.'
     aid += f" The {len(codes)} classes that move most are drawn." * (1 < len(codes) < len(names))
     y_axis = plots.share_axis("Probability" if positive is None else f'Probability of "{positive}"')
     x_axis = plots.named_axis(name, texts, 19) if by_level else plots.axis(name)
