@@ -64,7 +64,17 @@ def test_weights_are_printed_in_the_users_units():
 def test_rules_are_printed_with_their_record_and_ordinals_keep_their_order():
     sizes = ["small", "medium", "large", "huge"]
     pl.DataFrame({"size": sizes * 30, "y": ["no", "no", "no", "yes"] * 30}).write_csv("t.csv")
-    words = ("--order", f"size={','.join(sizes)}", "--models", "ripper,tree", "--jobs", 1, "--out", "run")
+    words = (
+        "--order",
+        f"size={','.join(sizes)}",
+        "--models",
+        "ripper,tree",
+        "--jobs",
+        1,
+        "--out",
+        "run",
+        "--verbose",
+    )
     assert (
         "if size > large then yes (30 rows, 0 wrong)" in run("compare", "t.csv", "--target", "y", *words).text
     )
@@ -91,7 +101,7 @@ def test_selection_keeps_whole_columns_and_reports_how_often():
     table = blobs().with_columns(
         c=pl.when(pl.col("y") == "a").then(pl.lit("p")).otherwise(np.resize(list("qqrr"), 120))
     )
-    result = compare(table, select="chi2:2", out="run")
+    result = compare(table, select="chi2:2", out="run", verbose=True)
     assert result.summary.selection == {"x0": 1, "c": 1}
     assert "x0 (100%)" in str(result)
     assert (tenfold.load_model("run/model.tenfold").predict(table) == table["y"].to_numpy()).all()

@@ -28,7 +28,7 @@ def animals():
 def test_any_of_goes_through_the_store_and_the_model_file():
     tagged().write_csv("t.csv")
     words = ("--labels", "red,big,once", "--models", "logistic,tree,blend", "--jobs", 1, "--out", "run")
-    assert "micro F1" in run("compare", "t.csv", *words).text
+    assert "every label to be right" in run("compare", "t.csv", *words).text
     result = tenfold.load_run("run")
     rows = held_out(result)
     truth, decided = rows.select("^truth_.*$").to_numpy(), rows.select("red", "big", "once").to_numpy()

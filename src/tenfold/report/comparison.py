@@ -194,11 +194,7 @@ def _data(task: TaskSummary, details: RunDetails, noun: str) -> list[Block]:
         yield from columns.column_table(profiles, task.rows, task.excluded)
 
     unused = [f"{name} ({why})" for name, why in task.excluded.items() if why in ("constant", "identifier")]
-    brief = [
-        f"{task.data}: {counted(task.rows, 'row')} and {counted(len(task.features), 'column')}.",
-        *task.notes,
-    ]
-    brief += [f'The positive class is "{task.positive}".'] * (task.positive is not None)
+    brief = [_data_sentence(task), *task.notes]
     brief += [f"Not used: {joined(unused)}."] * bool(unused)
     return [
         InTerminal([Text(" ".join(brief))], verbose=False),
@@ -330,7 +326,7 @@ def _files(summary: Summary) -> list[Block]:
     if files is None:
         return []
     blocks: list[Block] = [
-        Text("Next", "heading"),
+        Text("Files, and what to do next", "heading"),
         Text(
             f"Read {files.report}, which can be sent on."
             + " `--verbose` prints more here." * ("verbose" not in summary.arguments)
@@ -340,6 +336,7 @@ def _files(summary: Summary) -> list[Block]:
         return blocks
     private = " It contains training rows, so share it as you would the data." * verdict.embeds_training_rows
     source = summary.task.data if summary.task.data.startswith("example:") else "new_rows.csv"
+    private += " `tenfold describe` prints how it decides." * (verdict.delivered in summary.descriptions)
     trust = ["--trust", ",".join(files.trust)] if files.trust else []
     return [
         *blocks,
