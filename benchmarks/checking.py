@@ -132,7 +132,7 @@ def main() -> None:
             [[kind, str(len(each)), f"{np.mean(each):.1%}"] for kind, each in sorted(rates.items())],
         )
     )
-    expected, promised = 100 * np.abs(gaps).mean(axis=0)
+    expected, promised = 100 * np.abs(gaps or [[np.nan] * 2]).mean(axis=0)
     print(
         f"\nIn {len(gaps)} changes of the mix, accuracy was {expected:.1f} points from the expected, and "
         f"{promised:.1f} from the promised.\n"

@@ -228,7 +228,7 @@ def test_the_terminal_keeps_to_about_a_screen():
         words in brief for words in ("Verdict", "Leaderboard", "tenfold predict", 'By "site"', "test rows")
     )
     whole = str(compare(table, out="run", verbose=True, **options))
-    assert all(words in whole and words not in brief for words in ("What to expect", "Fairness", " decides"))
+    assert all(words in whole and words not in brief for words in ("What to expect", "Fairness", "Score for"))
 
 
 @pytest.mark.parametrize("command", ["compare", "predict", "check", "evaluate", "describe"])
