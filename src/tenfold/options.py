@@ -134,7 +134,10 @@ Numbers = Annotated[Any, _numbers]
 
 # Options that several commands share.
 
-TABLE_FORMS = "CSV or TSV (also gzipped), Parquet, xlsx, ARFF, JSON Lines, example:iris or example:credit."
+TABLE_FORMS = (
+    "CSV or TSV (also gzipped), Parquet, xlsx, ARFF, JSON Lines, SPSS, Stata, SAS, example:iris or "
+    "example:credit."
+)
 POSITIVE = option(
     "The class to find, of two (default: the rarer).",
     "Task",
@@ -188,6 +191,21 @@ class Reading(Declared):
     sheet: Name = option("The sheet of a workbook.", "Reading", "NAME")
     missing: NameList = option(
         "A cell that means missing.", "Reading", "TOKEN", doc='Cells that mean missing, such as "-999".'
+    )
+    header: bool = option(
+        "The first line is data. Columns are x0, x1, ..., and the last is the default target.",
+        "Reading",
+        default=True,
+        doc="If False, the first line is data. Columns are x0, x1, ..., and the last is the default target.",
+    )
+    skip: int | None = option(
+        "Leave out N lines after the header, such as units or types.", "Reading", "N", check=_whole(0)
+    )
+    dates: str | None = option(
+        "The order of day and month: {choices} (default: detected).",
+        "Reading",
+        "ORDER",
+        choices=("dmy", "mdy"),
     )
 
 
@@ -425,6 +443,11 @@ class Options(Declared):
         if default_folder and self.out is None:
             vars(started).update(out=DEFAULT_PARENT, out_is_parent=True)
         return started
+
+    def writing_to(self, folder: Path) -> Self:
+        moved = copy.copy(self)
+        vars(moved).update(out=folder, out_is_parent=False)
+        return moved
 
     @property
     def steps(self) -> "Preprocessing":

@@ -200,3 +200,36 @@ def test_fitted_models_are_unpickled_in_the_main_thread():
 def test_the_default_models_give_the_same_numbers_for_any_jobs():
     one, two = (compare(many_levels(400), models=None, folds=3, jobs=jobs) for jobs in (1, 2))
     assert numbers_of(one.summary) == numbers_of(two.summary)
+
+
+@pytest.mark.parametrize("step", ["deliver", "store_results", "move"])
+def test_overwriting_keeps_one_whole_run_wherever_it_is_stopped(step, monkeypatch):
+    old = compare(blobs(), out="run", folds=2).model.predict_proba(blobs())
+    report = Path("run/report.html").read_bytes()
+    Path("run/model.tenfold").chmod(0o600)
+    module = sys.modules["tenfold.store.run_folder" if step == "move" else "tenfold.comparison.job"]
+    real = getattr(module, step)
+
+    def interrupted(*given):
+        monkeypatch.setattr(module, step, real)
+        real(*given)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(module, step, interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        compare(blobs(seed=1), out="run", folds=2, overwrite=True)
+    is_old = (tenfold.load_model("run/model.tenfold").predict_proba(blobs()) == old).all()
+    assert is_old == (Path("run/report.html").read_bytes() == report) == (step != "move")
+    resumed = compare(blobs(seed=1), out="run", folds=2, overwrite=True)
+    assert (resumed.summary.fits.run, Path(resumed.summary.files.model)) == (0, Path("run/model.tenfold"))
+    assert (tenfold.load_model("run").predict_proba(blobs()) == resumed.model.predict_proba(blobs())).all()
+    assert Path("run/model.tenfold").stat().st_mode & 0o777 == 0o600
+    assert not [path for path in Path("run").glob(".*") if path.is_dir()]
+
+
+def test_workers_of_a_script_load_nothing_from_the_working_folder():
+    blobs().write_csv("t.csv")
+    Path("random.py").write_text("open('loaded', 'w'); raise ImportError")
+    script = "import tenfold; print(tenfold.compare('t.csv', 'y', models='lda', folds=2, jobs=2).model.name)"
+    ran = run_apart(python=("-P", "-c", script))
+    assert (ran.out.strip(), ran.err, Path("loaded").exists()) == ("lda", "", False)

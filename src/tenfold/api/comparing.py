@@ -89,10 +89,11 @@ def compare_with(
     test = test_table(options.test, target, reading, columns.get("weight"))
     setup = set_up(table, source, roles, options, test)
     del table
-    result = Result(*run_comparison(setup, _Progress(warn), options.arguments() | columns))
-    if files := result._run.summary.files:
-        result.report(files.report)
-    return result
+    return Result(*run_comparison(setup, _Progress(warn), options.arguments() | columns, _write_report))
+
+
+def _write_report(run: Run, model: FittedModel, path: Path) -> None:
+    Result(run, model).report(path)
 
 
 class _Progress(ProgressBar):

@@ -78,7 +78,7 @@ class Model:
         data : path, frame, array or dict
             A table in any form that `compare` takes, or one row as a dict of single values.
         **reading
-            `encoding`, `separator`, `decimal`, `sheet` and `missing`, as for `compare`.
+            The reading options of `compare`, such as `encoding`, `decimal`, `dates` and `header`.
 
         Returns
         -------
@@ -105,7 +105,7 @@ class Model:
         data : path, frame, array or dict
             A table in any form that `compare` takes, or one row as a dict of single values.
         **reading
-            `encoding`, `separator`, `decimal`, `sheet` and `missing`, as for `compare`.
+            The reading options of `compare`, such as `encoding`, `decimal`, `dates` and `header`.
 
         Returns
         -------
@@ -149,7 +149,7 @@ class Model:
             A table in any form that `compare` takes, or one row as a dict of single values.
         {options}
         **reading
-            `encoding`, `separator`, `decimal`, `sheet` and `missing`, as for `compare`.
+            The reading options of `compare`, such as `encoding`, `decimal`, `dates` and `header`.
 
         Returns
         -------

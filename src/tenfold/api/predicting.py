@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,7 +30,7 @@ def scored_batches(
     """Each table with its probabilities. The warnings come at the end."""
     reader, drift = InputReader(model.schema), Drift(model.profile)
     source = [data] if isinstance(data, Mapping) and _is_row(data) else data
-    for table in read_batches(source, read_options(**reading)):
+    for table in read_batches(source, replace(read_options(**reading), every_row=True)):
         block = model.read(table, source, reader)
         drift.add(block)
         yield table, model.probabilities(block), reader

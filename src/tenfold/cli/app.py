@@ -2,6 +2,7 @@
 
 import _thread
 import atexit
+import errno
 import gc
 import inspect
 import io
@@ -81,13 +82,22 @@ def main() -> None:
         warnings.simplefilter("always", TenfoldWarning)
         warnings.showwarning = _show_warning
         try:
-            app(prog_name="tenfold")
+            try:
+                app(prog_name="tenfold")
+            finally:
+                if sys.stdout:
+                    sys.stdout.flush()  # at exit, a failure could not be reported
         except TenfoldError as error:
             fail(str(error))
         except MemoryError:
             fail("There is not enough memory for this table. Try fewer rows or columns, or `--jobs 1`.")
         except BrokenPipeError:
             os._exit(1)  # the reader, such as `head`, has had enough
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF):
+                raise
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or exiting would try to write the rest
+            fail(f"Cannot write the output: {error.strerror}. Make room, or send it elsewhere.")
 
 
 def _keep_interrupts(lost: "sys.UnraisableHookArgs") -> None:

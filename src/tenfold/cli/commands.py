@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import tenfold
-from tenfold.cli.output import print_json, show, tell, warn, write_rows
+from tenfold.cli.output import for_terminal, print_json, show, tell, warn, write_rows
 from tenfold.options import (
     CheckOptions,
     CompareOptions,
@@ -96,7 +96,9 @@ def export(stored: StoredModel, options: ExportOptions) -> None:
 
     check_apart(options.out, [stored.model, *RunFolder(stored.model).own_files()])
     content = export_model(tenfold.load_model(stored.model, trusted=stored.trust), options)
-    if options.out is None:
+    if options.out is None and sys.stdout.isatty():
+        print(for_terminal(content.decode()), end="")
+    elif options.out is None:
         sys.stdout.buffer.write(content)  # in UTF-8 whatever the locale, as a changed letter is another name
     else:
         write_bytes(options.out, content)

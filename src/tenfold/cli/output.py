@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from tenfold.errors import counted
-from tenfold.report.text import warning_lines, wrapped
+from tenfold.report.text import printable, warning_lines, wrapped
 
 if TYPE_CHECKING:
     from tenfold.api.results import Summarized
@@ -59,10 +59,15 @@ def print_json(document: Any) -> None:
     print(json.dumps(document, indent=1, allow_nan=False))
 
 
+def for_terminal(text: str) -> str:
+    """With no control characters but line ends, since a terminal would act on them."""
+    return "\n".join(map(printable, text.split("\n")))
+
+
 def write_rows(batches: Iterable[Any], out: Path | None) -> None:
     from tenfold.store.spreadsheet import write_table
 
-    rows, marked = write_table(batches, out)
+    rows, marked = write_table(batches, out, for_terminal if out is None and sys.stdout.isatty() else str)
     if marked:
         cells = counted(marked, "cell")
         warn(

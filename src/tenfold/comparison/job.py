@@ -1,9 +1,11 @@
 """The main job, from a setup to a run and its model."""
 
 import math
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -27,15 +29,21 @@ from tenfold.validation.executors import Executor, Limit, make_executor
 FITTING_SHARE = 0.8  # of a time limit; the rest is kept for the verdict and the final fit
 
 
-def run_comparison(setup: Setup, observer: Observer, arguments: dict[str, Any]) -> tuple[Run, FittedModel]:
+def run_comparison(
+    setup: Setup,
+    observer: Observer,
+    arguments: dict[str, Any],
+    write_report: Callable[[Run, FittedModel, Path], object],
+) -> tuple[Run, FittedModel]:
     """`arguments` are the caller's own, kept so that the run can be repeated."""
-    folder, options, objective = setup.folder, setup.options, setup.objective
+    home, options, objective = setup.folder, setup.options, setup.objective
     with ExitStack() as stack:
         stack.callback(observer.finished)
         stack.enter_context(threadpool_limits(1))  # sums in another order would give other last digits
         executor = stack.enter_context(closing(_executor(setup)))
+        folder = home and stack.enter_context(home.claimed(setup.fingerprint, arguments, options.overwrite))
         if folder is not None:
-            stack.enter_context(folder.claimed(setup.fingerprint, arguments, options.overwrite))
+            setup = replace(setup, options=options.writing_to(folder.path))
             store_inputs(folder, setup.task, setup.plan)
         findings = list(before_fitting(setup))
         observer.found(findings)
@@ -55,9 +63,10 @@ def run_comparison(setup: Setup, observer: Observer, arguments: dict[str, Any]) 
         held, redacted = standings.best.held, explanations.redacted_descriptions
         run = Run(held, objective, standings.outcomes, spec, summary, redacted, tested)
         model = remembering(model, run, setup.problem.rows.block)
-        if folder is not None:
+        if home and folder:
             observer.working("Saving")
-            run = _store(folder, run, model)
+            run = _store(folder, home.path, run, model)
+            write_report(run, model, folder.path / REPORT)
     return run, model
 
 
@@ -101,10 +110,10 @@ def _executor(setup: Setup) -> Executor:
     )
 
 
-def _store(folder: RunFolder, run: Run, model: FittedModel) -> Run:
-    """Returns the run with its files named in the summary."""
+def _store(folder: RunFolder, home: Path, run: Run, model: FittedModel) -> Run:
+    """Returns the run with its files named in the summary, as they will be in `home`."""
     path, findings = folder.path / MODEL, run.summary.findings
-    files = RunFiles(str(folder.path), str(path), str(folder.path / REPORT), trust=[])
+    files = RunFiles(str(home), str(home / MODEL), str(home / REPORT), trust=[])
     try:
         files = replace(files, trust=save_model(model, path, origin_of(run.spec.to_json())))
     except Unsavable as error:

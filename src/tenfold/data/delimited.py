@@ -46,7 +46,7 @@ def read_delimited(name: str, text: str, options: ReadOptions, lines_before: int
             header = ["", *header]
         body = _fast_body(text, separator, len(header)) if position == 0 else None
         if body is None:
-            body = _checked_body(name, header, chain(first[position + 1 :], records))
+            body = _checked_body(name, header, chain(first[position + 1 :], records), options)
     table = layout.table_under(name, [*rows[:position], header], body, options)
     notes = table.notes
     if separator != "," and not options.separator:
@@ -173,7 +173,9 @@ def _fast_body(text: str, separator: str, width: int) -> pl.DataFrame | None:
     return grid.slice(1) if longest <= MOST_CELL_CHARACTERS else None
 
 
-def _checked_body(name: str, header: list[str], records: Iterator[Record]) -> pl.DataFrame:
+def _checked_body(
+    name: str, header: list[str], records: Iterator[Record], options: ReadOptions
+) -> pl.DataFrame:
     """The rows as the csv module reads them, naming the line of any row of the wrong width."""
     width = len(header)
     named = max(place for place, title in enumerate(header, start=1) if title.strip())
@@ -192,7 +194,7 @@ def _checked_body(name: str, header: list[str], records: Iterator[Record]) -> pl
             )
         return (cells + [""] * width)[:width]
 
-    rows = (to_width(line, cells) for line, cells in records)
+    rows = (to_width(line, cells) for line, cells in records if cells or not options.every_row)
     batches = [pl.DataFrame(schema=schema)]
     while batch := list(islice(rows, max(100, _BATCH_CELLS // width))):
         batches.append(pl.DataFrame(batch, schema=schema, orient="row"))

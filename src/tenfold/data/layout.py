@@ -46,7 +46,7 @@ def table_under(name: str, top: Sequence[Row], body: pl.DataFrame, options: Read
     *above, header = top
     lines = sum(any(cell and cell.strip() for cell in row) for row in above)
     notes = [f"Skipped {counted(lines, 'line')} above the header."] if lines else []
-    body, row_notes = _data_rows(_trimmed(body))
+    body, row_notes = (_trimmed(body), []) if options.every_row else _data_rows(_trimmed(body))
     notes += row_notes
     titles = [column_name(title) for title in header]
     titles += [""] * (body.width - len(titles))

@@ -27,6 +27,10 @@ class ReadOptions:
     decimal: str | None = None
     sheet: str | None = None
     missing: tuple[str, ...] = ()
+    header: bool = True
+    skip: int | None = None
+    dates: str | None = None
+    every_row: bool = False  # keep empty rows and totals, since each row is to get a prediction
 
 
 @dataclass(frozen=True)

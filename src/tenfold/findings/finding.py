@@ -1,6 +1,8 @@
 """One thing that the user should know."""
 
+import re
 import shlex
+import sys
 from dataclasses import dataclass
 
 
@@ -15,4 +17,14 @@ class Finding:
 
 def option_text(option: str, value: str) -> str:
     """A remedy that can be pasted into a shell."""
-    return f"`{option} {shlex.quote(value)}`"
+    return f"`{option} {quoted(value)}`"
+
+
+def quoted(word: str) -> str:
+    """One word of a command, for this platform's shell."""
+    if sys.platform != "win32":
+        return shlex.quote(word)
+    if re.fullmatch(r"[\w+=:./\\-]+", word):
+        return word
+    # cmd and PowerShell both take double quotes. Backslashes are doubled only before a quote.
+    return '"' + re.sub(r'(\\+)(?="|$)', r"\1\1", word).replace('"', '""') + '"'

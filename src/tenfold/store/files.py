@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import metadata
@@ -21,17 +23,46 @@ class NewerFormat(TenfoldError):
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is complete."""
+    """A file that takes the place of `path` once it is complete. A pipe or a device is written directly."""
+    try:
+        with path.open("wb") if path.exists() and not path.is_file() else _beside(path) as file:
+            yield file
+    except OSError as error:
+        raise cannot_write(path, error) from None
+
+
+@contextmanager
+def _beside(path: Path) -> Iterator[BinaryIO]:
+    path = Path(os.path.realpath(path))  # a link stays, and its target is replaced
     temporary = path.parent / f".{path.name[:100]}.{os.getpid()}{TEMPORARY_SUFFIX}"
     try:
         with temporary.open("wb") as file:
+            _copy_access(path, temporary)  # first, so that private content is never open to others
             yield file
         temporary.replace(path)
-    except OSError as error:
-        raise cannot_write(path, error) from None
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def _copy_access(old: Path, new: Path) -> None:
+    """As far as there is an old file, and the file system and our rights allow."""
+    with suppress(OSError):
+        shutil.copymode(old, new)
+        if sys.platform != "win32":
+            os.chown(new, -1, old.stat().st_gid)
+            os.chown(new, old.stat().st_uid, -1)
+
+
+def move(source: Path, path: Path) -> None:
+    """As `replacing`, for a file that is complete."""
+    if path.is_symlink() or (path.exists() and not path.is_file()):
+        with source.open("rb") as content, replacing(path) as file:
+            shutil.copyfileobj(content, file)
+        source.unlink()
+    else:
+        _copy_access(path, source)
+        source.replace(path)
 
 
 def cannot_write(path: Path, error: OSError) -> TenfoldError:

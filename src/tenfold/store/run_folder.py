@@ -5,7 +5,7 @@ import io
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from tenfold.store.files import (
     cannot_write,
     check_format,
     library_versions,
+    move,
     write_bytes,
     write_json,
 )
@@ -36,6 +37,8 @@ RESULTS = "results.parquet"
 TEST = "test.parquet"
 SCORES = "scores"
 LOCK = ".lock"
+NEXT = ".next"  # holds a run that is to replace the folder's own, until it is whole
+WHOLE = ".whole"  # and then, while its files are moved up
 NOTES_KEY = "tenfold"
 
 
@@ -44,12 +47,15 @@ class RunFolder:
     path: Path
 
     @contextmanager
-    def claimed(self, fingerprint: str, options: dict[str, Any], overwrite: bool) -> Iterator[None]:
-        """Hold the folder for one run, keeping what an earlier run of the same data and splits stored."""
+    def claimed(self, fingerprint: str, options: dict[str, Any], overwrite: bool) -> Iterator["RunFolder"]:
+        """Hold the folder for one run, keeping what an earlier run of the same data and splits stored.
+
+        Gives the folder to write to. Another run's files stay as they are until the new run is whole.
+        """
         from filelock import FileLock, Timeout  # predicting from a folder does without it
 
         try:
-            self._check_claim(fingerprint, overwrite)
+            self._check_claim(fingerprint, overwrite or (self.path / WHOLE).exists())
             self.path.mkdir(parents=True, exist_ok=True)
             lock = FileLock(self.path / LOCK, blocking=False).acquire()
         except Timeout:
@@ -59,13 +65,21 @@ class RunFolder:
         except OSError as error:
             raise cannot_write(self.path, error) from None
         with lock:
-            if self._check_claim(fingerprint, overwrite):
-                self._clear()
-            for leftover in self.path.glob(f"**/.*{TEMPORARY_SUFFIX}"):
-                leftover.unlink()
+            try:
+                self._move_up()  # a run may have been killed while it did so
+                for leftover in self.path.glob(f"**/.*{TEMPORARY_SUFFIX}"):
+                    leftover.unlink()
+                folder = self._next(fingerprint) if self._check_claim(fingerprint, overwrite) else self
+            except OSError as error:
+                raise cannot_write(self.path, error) from None
             manifest = {"kind": KIND, "format": RUN_FORMAT, "fingerprint": fingerprint}
-            write_json(self.path / MANIFEST, manifest | {"options": options, "versions": library_versions()})
-            yield
+            write_json(
+                folder.path / MANIFEST, manifest | {"options": options, "versions": library_versions()}
+            )
+            yield folder
+            if folder is not self:
+                self._give_way(folder)
+            shutil.rmtree(self.path / NEXT, ignore_errors=True)
 
     def manifest(self) -> dict[str, Any]:
         try:
@@ -133,12 +147,39 @@ class RunFolder:
             )
         return bool(manifest["fingerprint"] != fingerprint)
 
-    def _clear(self) -> None:
-        """Only our own files go. The manifest stays until it is replaced, so the folder is always a run."""
+    def _next(self, fingerprint: str) -> "RunFolder":
+        """It keeps the fits of an interrupted attempt at the same run."""
+        folder, resumed = RunFolder(self.path / NEXT), False
+        with suppress(TenfoldError):
+            resumed = folder.manifest()["fingerprint"] == fingerprint
+        if not resumed:
+            shutil.rmtree(folder.path, ignore_errors=True)
+            folder.path.mkdir()
+        return folder
+
+    def _give_way(self, new: "RunFolder") -> None:
+        """Only our own files go."""
+        try:
+            shutil.rmtree(self.path / SCORES, ignore_errors=True)
+            try:
+                for path in self.own_files():
+                    if not (new.path / path.name).exists():
+                        path.unlink(missing_ok=True)
+                new.path.rename(self.path / WHOLE)
+                self._move_up()
+            finally:
+                self._move_up()  # Ctrl-C must not leave half of each run
+        except OSError as error:
+            raise cannot_write(self.path, error) from None
+
+    def _move_up(self) -> None:
+        whole = self.path / WHOLE
         for path in self.own_files():
-            if path.name != MANIFEST:
-                path.unlink(missing_ok=True)
-        shutil.rmtree(self.path / SCORES, ignore_errors=True)
+            if (whole / path.name).exists():
+                move(whole / path.name, path)
+        with suppress(OSError):  # the scores only save time
+            (whole / SCORES).rename(self.path / SCORES)
+        shutil.rmtree(whole, ignore_errors=True)
 
 
 def origin_of(spec: dict[str, Any]) -> str:

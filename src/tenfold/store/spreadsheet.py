@@ -3,7 +3,7 @@
 import io
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -37,7 +37,9 @@ def check_apart(out: Path | None, inputs: Iterable[Path]) -> None:
             raise TenfoldError(f"--out {out} would overwrite an input of this command. Choose another name.")
 
 
-def write_table(batches: Iterable[pl.DataFrame], out: Path | None) -> tuple[int, int]:
+def write_table(
+    batches: Iterable[pl.DataFrame], out: Path | None, shown: Callable[[str], str] = str
+) -> tuple[int, int]:
     """CSV, or by the name's ending TSV or Parquet. Returns the rows, and the cells marked as text."""
     suffix = "" if out is None else out.suffix.lower()
     rows = marked = 0
@@ -46,9 +48,8 @@ def write_table(batches: Iterable[pl.DataFrame], out: Path | None) -> tuple[int,
             return _write_parquet(batches, file), 0
         for batch in batches:
             safe, count = _as_text(batch)
-            file.write(
-                safe.write_csv(include_header=not rows, separator="\t" if suffix == ".tsv" else ",").encode()
-            )
+            text = safe.write_csv(include_header=not rows, separator="\t" if suffix == ".tsv" else ",")
+            file.write(shown(text).encode())
             rows, marked = rows + batch.height, marked + count
     return rows, marked
 

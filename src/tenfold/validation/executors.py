@@ -2,7 +2,6 @@
 
 import gc
 import math
-import multiprocessing
 import os
 import pickle
 import signal
@@ -16,8 +15,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, cast
 
+import psutil
+
 from tenfold.training.fit import Fit, Fitter, Job, Problem, single_threaded
-from tenfold.validation.launching import interrupts_blocked, launch_settings
+from tenfold.validation.launching import interrupts_blocked, launch_settings, start_trackers
 
 START_UP_SECONDS = 5  # a rule of thumb: added to a fit's limit while its worker imports the libraries
 OUT_OF_TIME = Fit(failure="stopped by the time limit", out_of_time=True)
@@ -166,10 +167,10 @@ def _start(handle: Problem | Path, parent: int) -> None:
 
 
 def _exit_with_parent(parent: int, handle: Problem | Path) -> None:
-    if os.getppid() != parent and (starter := multiprocessing.parent_process()) and starter.sentinel:
-        starter.join()  # our direct parent is the fork server
-    while os.getppid() == parent:
-        time.sleep(0.2)
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)  # getppid() gives the fork server, and on Windows never changes
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.2)
     if isinstance(handle, Path):
         handle.unlink(missing_ok=True)
     os._exit(1)
@@ -207,6 +208,8 @@ class WorkerPool:
                 passed_over.append(job)
 
         passed_over: list[Job] = []
+        if jobs:
+            start_trackers()
         # A worker is sent the problem as it starts, and that holds up the sender.
         with ThreadPoolExecutor(self.workers) as starters:
             starting = starters.map(feed, self._workers[: len(jobs)])

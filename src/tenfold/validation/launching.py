@@ -21,6 +21,9 @@ ONE_THREAD = dict.fromkeys(
     "1",
 )
 
+# Keeps a file in the user's folder from standing in for a library.
+SAFE_PATH = {"PYTHONSAFEPATH": "1"}
+
 _serving = False
 
 
@@ -36,8 +39,7 @@ def fork_server() -> Iterator[None]:
         from multiprocessing import forkserver
 
         forkserver.set_forkserver_preload(["tenfold.validation.preloaded"])
-        # The safe path keeps a file in the user's folder from standing in for a library.
-        with _environment(ONE_THREAD | {"PYTHONSAFEPATH": "1"}), interrupts_blocked(), suppress(OSError):
+        with _environment(ONE_THREAD | SAFE_PATH), interrupts_blocked(), suppress(OSError):
             forkserver.ensure_running()  # it needs a temporary folder, and workers can do without it
             _serving = True
     try:
@@ -48,7 +50,21 @@ def fork_server() -> Iterator[None]:
 
 def launch_settings() -> dict[str, Any]:
     """For loky, which otherwise spawns without importing the caller's script, so that needs no guard."""
-    return {"context": multiprocessing.get_context("forkserver")} if _serving else {"env": ONE_THREAD}
+    return (
+        {"context": multiprocessing.get_context("forkserver")}
+        if _serving
+        else {"env": ONE_THREAD | SAFE_PATH}
+    )
+
+
+def start_trackers() -> None:
+    """Start the processes that clean up after workers. They take their environment from ours."""
+    if os.name == "posix" and not _serving:
+        from joblib.externals.loky.backend import resource_tracker as loky_tracker
+
+        with _environment(SAFE_PATH):
+            resource_tracker.ensure_running()
+            loky_tracker.ensure_running()
 
 
 @contextmanager
@@ -67,10 +83,11 @@ def interrupts_blocked() -> Iterator[None]:
 
 @contextmanager
 def _environment(variables: dict[str, str]) -> Iterator[None]:
-    before = dict(os.environ)
+    before = {name: os.environ[name] for name in variables if name in os.environ}
     os.environ.update(variables)
     try:
         yield
     finally:
-        os.environ.clear()
+        for name in variables.keys() - before.keys():
+            os.environ.pop(name, None)
         os.environ.update(before)
