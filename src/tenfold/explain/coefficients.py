@@ -62,8 +62,9 @@ def coefficient_table(model: FittedModel) -> pl.DataFrame:
     equation = read_equation(model)
     if equation is None or len(equation.members) > 1 or not equation.members[0].fits[0].scores:
         raise TenfoldError(
-            f"{model.name} is not a linear model, so it has no coefficients. Compare again with "
-            "`--deliver logistic`, or for odds ratios with intervals, `--deliver 'logistic(C=inf)'`."
+            f"{model.name} is not a linear model of tenfold's own, so it has no coefficients. Compare "
+            "again with `--deliver logistic`, or for odds ratios with intervals, `--deliver "
+            "'logistic(C=inf)'`."
         )
     fits = equation.members[0].fits
     weights: dict[tuple[str, str], float] = defaultdict(float)

@@ -151,8 +151,16 @@ class Drift:
         distance, p_value = _stability_index(table), _p_value(table)
         real = self._sample.seen >= FEWEST_ROWS and p_value < alarm.rate / len(self._histograms)
         drifted = bool(real and distance >= alarm.distance)
+        only = {"date": " in its gaps (new rows have new dates)", "text": " in its length"}.get(
+            column.kind, ""
+        )
         return Shift(
-            drifted, distance, p_value, message if drifted else "no drift was found", bins, *shares.tolist()
+            drifted,
+            distance,
+            p_value,
+            message if drifted else f"no drift was found{only}",
+            bins,
+            *shares.tolist(),
         )
 
     def _median_message(self, histogram: Histogram, shares: Array) -> str | None:
@@ -173,8 +181,19 @@ class Drift:
         return f"{subject} {'rose' if now > before else 'fell'} from {first} to {second}{unit}"
 
 
+def _nearest(references: Array, now: Array) -> Array:
+    """The mix of the held-out rows' counts and the training rows' that is most like the new ones.
+
+    The first are of the splits' models, and the second are too sure, so unchanged rows lie between the two.
+    """
+    shares = references / references.sum(axis=1, keepdims=True)
+    mixes = np.linspace(shares[0], shares[-1], 5) * references.sum(axis=1).min()
+    return np.asarray(min(mixes, key=lambda mix: np.abs((mix / mix.sum() - now / now.sum()).cumsum()).sum()))
+
+
 def score_shift(before: Array, now: Array, mean: float, subject: str) -> Shift:
-    """From two `score_counts`, and the mean of the new scores."""
+    """From `score_counts`: some of training, and those of the new rows, whose `mean` is exact."""
+    before = _nearest(np.atleast_2d(before), now)
     fine, middles = np.array([before, now], dtype=float), np.arange(0.5, SCORE_BINS) / SCORE_BINS
     table, shares = fine.reshape(2, BINS, -1).sum(axis=2), fine / fine.sum(axis=1, keepdims=True)
     travelled = np.abs((shares[1] - shares[0]).cumsum()).mean()  # Wasserstein's distance
@@ -192,14 +211,17 @@ def score_shift(before: Array, now: Array, mean: float, subject: str) -> Shift:
 
 
 def decision_shift(before: Array, now: Array, names: tuple[str, ...], positive: int | None) -> Shift:
-    """From two `decision_counts`: of the class whose share of the decisions moved most."""
+    """The same from `decision_counts`, for the class whose share moved most."""
+    references = np.atleast_2d(before)
+    ends = references / references[:, -1:]
+    before = (now / now[-1]).clip(ends.min(axis=0), ends.max(axis=0)) * references[:, -1].min()
     counts = np.array([before, now], dtype=float)
     tables = [np.column_stack([each, counts[:, -1] - each]).clip(0) for each in counts.T[:-1]]
     distances = [_stability_index(table) for table in tables]
     at = int(np.argmax(distances)) if positive is None else positive
     p_value = min(_p_value(tables[at]) * (len(names) if positive is None else 1), 1)
     drifted = bool(distances[at] >= DECISIONS_DISTANCE and p_value < ASKED.rate and now[-1] >= FEWEST_ROWS)
-    shares = counts[:, :-1] / counts[:, -1:]
+    shares = np.array([ends[0], now / now[-1]])[:, :-1]
     message = (
         f'{shares[1, at]:.1%} of the rows are called "{names[at]}", against {shares[0, at]:.1%} in training'
     )

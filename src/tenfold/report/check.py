@@ -30,6 +30,7 @@ from tenfold.scoring.metrics import METRICS
 
 MOST_LISTED = 10  # columns that drifted
 SIDE_BY_SIDE, MOST_CHARTED, MOST_IN_TABLE = 4, 100, 2500
+OVERCONFIDENT = 0.9  # a calibration slope below this is by custom too low
 ASSUMPTION = (
     '"Expected" is what the model\'s own probabilities imply, with no labels. It assumes that they are still '
     "calibrated: that the mix of rows may have changed, but not what a row's values mean."
@@ -88,7 +89,11 @@ def _answer(summary: CheckSummary) -> list[str]:
     if summary.drifted is None and not moved:
         drift = f"Drift could not be judged in the {rows}."
     if summary.observed is None:
-        return [drift, "They have no labels, so how well the model really does cannot be measured yet."]
+        step = " First check the source and the units of what drifted." * bool(moved)
+        return [
+            drift,
+            f"They have no labels, so how well the model really does cannot be measured yet.{step}",
+        ]
     metric = _familiar(summary)
     worse = [name for name, change in summary.changes.items() if change.beyond_chance == "worse"]
     metric = summary.metric if summary.metric in worse and metric not in worse else metric
@@ -116,6 +121,11 @@ def _answer(summary: CheckSummary) -> list[str]:
         if moved
         else " Compare again on recent rows."
     )
+    slope = summary.observed.get("calibration_slope", UNDEFINED)
+    if slope.high is not None and slope.high < OVERCONFIDENT:
+        others += " Its probabilities are too confident for these rows."
+    if moved and metric not in worse:
+        drift += " Check the source and the units of what drifted, and keep watching."
     promise = shown(metric, summary.promised[metric].value)
     return [f"{verdict}: {found}, against {promise}.{others}{step * (metric in worse)}", drift]
 
@@ -134,7 +144,7 @@ def _drift(summary: CheckSummary) -> Iterator[Block]:
         for name, each in (("Scores", summary.score_drift), ("Decisions", summary.decision_drift))
         if each
     }
-    if shifts:
+    if shifts and summary.drifted is not None:
         yield Text("What the model says of these rows", "heading")
         for name, shift in shifts.items():
             yield Text(f"{name} {'drifted' if shift.drifted else 'show no drift'}: {shift.message}.", "item")
@@ -179,7 +189,11 @@ def _drift_charts(summary: CheckSummary, shifts: dict[str, Shift]) -> Iterator[B
         "Every column's test",
         [Grid(["Column", "Population stability index", "p-value", "Drifted"], rows, (0, 3))],
     )
-    yield Text("A column has drifted if its index is 0.1 or more, and chance cannot explain that.", "note")
+    yield Text(
+        "A column has drifted if its index is 0.1 or more, and chance cannot explain that. Dates are "
+        "compared only by their gaps, and texts by their length.",
+        "note",
+    )
 
 
 def _overlay(title: str, shift: Shift) -> Figure:
@@ -203,7 +217,9 @@ def _performance(summary: CheckSummary) -> Iterator[Block]:
         cells = ["" if each is None else shown(name, each.value) for each in estimates[:-1]]
         change = summary.changes.get(name)
         gap = [
-            (change.beyond_chance or "chance") if change and change.difference.value is not None else ""
+            (change.beyond_chance or "within chance")
+            if change and change.difference.value is not None
+            else ""
         ] * bool(summary.changes)
         rows.append(
             Row([capital(label(name, summary.target)), *cells, with_span(name, known[last][name]), *gap])

@@ -121,6 +121,7 @@ def _decisions(summary: Summary, details: RunDetails) -> Iterator[Block]:
     model, decision, held = summary.verdict.delivered, summary.decision, details.run.held
     opening = f"This is how {model} did on {len(held.rows):,} rows that it had not seen."
     opening += " A row counts each time that it was held out." * details.repeats_rows
+    opening += " These are plain counts, so they can differ a little from the verdict's estimates."
     yield Text(opening + " Rows count by their weights." * (held.weights is not None))
     scores = summary.scores_of(model)
     if tiles := [

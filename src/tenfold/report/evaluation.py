@@ -48,12 +48,13 @@ TEST_NAMES = {"delong": "DeLong's test", "mcnemar": "McNemar's exact test", "boo
 def evaluation_report(evaluated: Evaluated) -> Report:
     summary, task = evaluated.summary, evaluated.summary.task
     by_model = [block for model in summary.models for block in _decisions(evaluated, model)]
+    key = [performance.measures_key()] * any(
+        each.decisions is not None for each in evaluated.outcomes.values()
+    )
     sections = [
         Section("scores", "How good the predictions are", list(_scores(summary))),
         Section("gaps", "Are the gaps real?", list(_gaps(summary.tests))),
-        Section(
-            "decisions", "What is right and wrong", [*by_model, OnPage(lambda: [performance.measures_key()])]
-        ),
+        Section("decisions", "What is right and wrong", [*by_model, OnPage(lambda: key)]),
         Section("curves", "The trade-offs", [OnPage(partial(_curves, evaluated))]),
     ]
     subtitle = f"{task.data} · {counted(task.rows, 'row')} · {counted(len(summary.models), 'model')}"
@@ -66,6 +67,11 @@ def _scores(summary: EvaluationSummary) -> Iterator[Block]:
     metrics = [name for name in every if METRICS[name].average in (None, "macro")]
     yield from (Text(_answer_first(summary), "lead"), Text(_opening(summary)))
     yield OnPage(partial(_headlines, summary, [name for name in HEADLINES if name in every][:MOST_HEADLINES]))
+    step = (
+        "These figures hold for new rows only if no model was trained or chosen on these. To price the "
+        "mistakes, add `--cost`; to make a figure a condition, add `--require`."
+    )
+    yield OnPage(lambda: [Text(step, "note")])
     rows = {
         name: Row(
             [
@@ -257,9 +263,9 @@ def _classes(evaluated: Evaluated, model: str) -> list[Block]:
 
 def _curves(evaluated: Evaluated) -> list[Block]:
     names = list(evaluated.summary.task.classes)
-    view = class_curves(evaluated.outcomes, evaluated.weights, names, units=evaluated.groups) | {
-        "level": None
-    }
+    ranks = {name: each["auc"].value or 0 for name, each in evaluated.summary.models.items() if "auc" in each}
+    best_first = dict(sorted(evaluated.outcomes.items(), key=lambda item: -ranks.get(item[0], 0)))
+    view = class_curves(best_first, evaluated.weights, names, units=evaluated.groups) | {"level": None}
     noun = "label" if evaluated.summary.task.kind == "any_of" else "class"
     return [*performance.curve_blocks([view], noun), *validation.use_blocks(view)]
 

@@ -68,9 +68,9 @@ def _answer(summary: InspectionSummary, ranked: list[InspectedColumn]) -> list[B
         for each in ranked
         if each.mutual_info_adjusted and (each.p_value or 0) < LEVEL / len(ranked)
     ]
-    found = f"the most is said by {joined(telling[:3])}" if telling else "no column clearly says anything"
+    found = f"these columns say most: {joined(telling[:3])}" if telling else "no column clearly says anything"
     return [
-        Text(f"Taken one at a time, {found} about {joined(summary.target)}.", "lead"),
+        Text(f"About {joined(summary.target)}, and taken one at a time, {found}.", "lead"),
         Text(
             "Nothing was fitted. If the columns were read as you meant, run `tenfold compare` with the "
             "same options."

@@ -198,7 +198,7 @@ def subgroup_blocks(
     return blocks
 
 
-def subgroup_ranges(subgroups: Sequence[Subgroup] | None, metric: str) -> Iterator[Block]:
+def subgroup_ranges(subgroups: Sequence[Subgroup] | None, metric: str, of: str) -> Iterator[Block]:
     """A line for each column: its lowest and its highest subgroup."""
     for column, members in groupby(subgroups or (), key=lambda subgroup: subgroup.column):
         judged = [
@@ -212,7 +212,9 @@ def subgroup_ranges(subgroups: Sequence[Subgroup] | None, metric: str) -> Iterat
             if len(ends) > 1
             else "the subgroups are too small to compare"
         )
-        yield Text(f'By "{column}", {found}. The report has the intervals and the gaps.', "item")
+        yield Text(
+            f'By "{column}", on the {of} rows, {found}. The report has the intervals and the gaps.', "item"
+        )
 
 
 def _subgroup_name(group: Subgroup) -> str:

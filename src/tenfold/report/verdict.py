@@ -54,6 +54,9 @@ def verdict_blocks(summary: Summary) -> list[Block]:
         for name in familiar
         if name in estimates
     ]
+    subgroups, of = (
+        (verdict.test.by, "test") if verdict.test and verdict.test.by else (summary.by, "held-out")
+    )
     title = f"What to expect of {verdict.delivered}, allowing for the luck of picking a winner"
     page: list[Block] = [
         Text(f"{title}. These figures come from rows that it had not seen, and have 95% intervals.", "note")
@@ -76,7 +79,7 @@ def verdict_blocks(summary: Summary) -> list[Block]:
         Tiles(tiles[:TILES]),
         OnPage(lambda: page),
         InTerminal(terminal, verbose=True),
-        InTerminal(list(subgroup_ranges(summary.by, headline_metric(summary))), verbose=False),
+        InTerminal(list(subgroup_ranges(subgroups, headline_metric(summary), of)), verbose=False),
         *requirement_blocks(summary.requirements),
     ]
 
@@ -198,10 +201,10 @@ def _expectation(summary: Summary) -> str:
         against = f" {who} {'costs' if metric == 'cost' else 'gets'} {shown(metric, guess.value)}."
     if metric == "subset_accuracy":
         return (
-            f"A row can have several labels, or none. On {rows}, expect every label to be right in about "
-            f"{shown(metric, estimate.value)} of them (95% interval: {span(metric, estimate)}), and "
-            f"{shown('hamming_loss', verdict.estimates['hamming_loss'].value)} of the single yes-or-no "
-            f"answers to be wrong.{against}"
+            f"A row can have several labels, or none, of {joined(list(summary.task.classes))}. On {rows}, "
+            f"expect every label to be right in about {shown(metric, estimate.value)} of them (95% "
+            f"interval: {span(metric, estimate)}).{against} Of its single yes-or-no answers, "
+            f"{shown('hamming_loss', verdict.estimates['hamming_loss'].value)} will be wrong."
         )
     whose = "its" if verdict.delivered == verdict.best else f"{verdict.delivered}'s"
     return (
@@ -269,10 +272,13 @@ def _per_thousand(summary: Summary) -> list[str]:
         share = commonest.value if commonest.answer == task.positive else 1 - commonest.value
     cases, alarms = round(1000 * share), round(1000 * (1 - share) * (1 - specificity))
     found = round(cases * recall)
+    traded = ", less than guessing's, since it weighs the two mistakes differently" * (
+        accuracy < (commonest.value or 0)
+    )
     return [
         f'Of 1,000 new rows, about {cases:,} are "{task.positive}": it finds {found:,}, misses '
         f"{cases - found:,} and raises {counted(alarms, 'false alarm')}{total}. Its accuracy is "
-        f"{shown('accuracy', accuracy)}."
+        f"{shown('accuracy', accuracy)}{traded}."
     ]
 
 
