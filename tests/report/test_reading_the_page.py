@@ -215,7 +215,7 @@ def test_the_other_commands_open_with_their_answer(opened):
 
 
 def test_the_terminal_keeps_to_about_a_screen():
-    table = blobs(600, separation=1).with_columns(site=pl.int_range(600) % 3)
+    table = blobs(600, separation=2).with_columns(site=pl.int_range(600) % 3)
     options = {
         "cost": "b=5",
         "test": blobs(seed=1).with_columns(site=1),
