@@ -81,3 +81,14 @@ def test_any_data_gives_a_table_or_our_error(data):
         assert set(read(HEADER + data).frame["a b"]) <= {"z", "x y", "?", None}
     except TenfoldError as error:
         assert str(error).startswith("t.arff, line")
+
+
+def test_spaces_separate_values_as_in_weka():
+    header = "@relation r\n@attribute n real\n@attribute s {'a b' '' ' a' a}\n@attribute c {n y}\n@data\n"
+    table = read(header + "1 'a b' n\n2,'' y\n3 ' a',y\n4 a ?\n")
+    assert table.frame["s"].to_list() == ["a b", "''", "' a'", "a"]
+    assert table.frame["c"].to_list() == ["n", "y", "y", None]
+
+
+def test_the_century_of_two_digit_years_is_noted():
+    assert "1969 to 2068" in read("@relation r\n@attribute d date yyMMdd\n@data\n310102\n").notes[0]

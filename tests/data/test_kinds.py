@@ -195,3 +195,65 @@ def test_what_only_looks_like_a_number_or_a_date():
 def test_any_cells_parse_again_as_they_were_decided(cells):
     training = decide(cells)
     assert parse(training, cells).frame.equals(training.frame)
+
+
+@pytest.mark.parametrize(
+    ("training", "cell", "strays", "option"),
+    [
+        (["01/25/2026", "01/26/2026", "01/27/2026"], "03/04/2026", ["13/01/2026"], {"dates": "dmy"}),
+        ([1500, 2500, 3500], "1,234", ["2,5"], {"decimal": ","}),
+        ([1.5, 2.5, 3.5], "1.234", ["2,5", "1,234"], {"decimal": ","}),
+    ],
+)
+@pytest.mark.parametrize("copies", [1, 50])
+def test_only_an_option_changes_how_a_model_reads_a_cell(training, cell, strays, option, copies):
+    decided = decide(training)
+    alone, batch = parse(decided, [cell]), parse(decided, [cell, *strays * copies])
+    assert values(alone)[0] == values(batch)[0] != values(parse(decided, [cell], **option))[0]
+    assert None not in values(batch)
+    assert f"--{next(iter(option))} " in batch.notes[0]
+
+
+def test_the_order_of_day_and_month_is_saved():
+    decided = decide(["03/04/2026", "04/05/2026", "05/06/2026"], dates="mdy")
+    later = parse(decided, ["01/02/2026"])
+    assert (values(later), decided.notes, later.notes) == ([datetime(2026, 1, 2)], (), ())
+    assert "1969 to 2068" in decide(["13/04/26", "14/04/31", "15/04/93"]).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("cells", "hours"),
+    [
+        (["0:30", "15:00", "27:00:00", "-1:30"], [0.5, 15, 27, -1.5]),
+        (["12:30 AM", "12:30 pm", "3:00PM"], [0.5, 12.5, 15]),
+        (["1 days 03:00:00", "0 days 00:30:00", "2 days, 0:00:00"], [27, 0.5, 48]),
+        (["PT1H30M", "P1DT3H", "2h 30m", "30m"], [1.5, 27, 2.5, 0.5]),
+    ],
+)
+def test_times_and_durations_are_seconds(cells, hours):
+    decided = decide(cells)
+    assert values(decided) == [3600 * each for each in hours]
+    assert [values(parse(decided, [cell]))[0] for cell in cells] == values(decided)
+
+
+def test_numbers_with_one_unit_are_numbers_and_with_marks_are_told():
+    decided = decide([f"{n}.5 kg" for n in range(20)])
+    assert values(parse(decided, ["3.5kg", "4", "5 lb"])) == [3.5, 4, None]
+    assert values(decide(["1 m", "2 m", "3 m"], "continuous")) == [1, 2, 3]
+    for odd in ("<5", "refused", "7 lb"):
+        assert decide([*map(str, range(20)), *[odd] * 8]).nearly_numeric == {"x": [odd]}
+    assert not decide(["<5", "5-9", "10+"]).nearly_numeric
+
+
+def test_a_category_is_its_text():
+    assert decide(["1.1", "1.10", "$2", "1e3"], "categorical").columns[0].levels == (
+        "$2",
+        "1.1",
+        "1.10",
+        "1e3",
+    )
+
+
+def test_a_column_of_vast_numbers_is_read():
+    decided = decide([1e300, -2e300, 3e299, 1.0])
+    assert (values(decided)[0], decided.misfits, values(parse(decided, [5e301]))) == (1e300, {}, [5e301])

@@ -26,12 +26,28 @@ def labelled_table(data: Any, target: Any, options: ReadOptions) -> tuple[Table,
     table = read_table(data, options)
     if target is None or isinstance(target, str | int):
         return table, data, name(target)
+    check_row_order(data, target, "y")
     if len(getattr(target, "shape", ())) == 2 and target.shape[1] > 1:
         return _with_label_columns(table, target), data, None
     column = str(getattr(target, "name", None) or "target")
     while column in table.frame.columns:
         column += "_"
     return _joined(table, to_series(target, column).to_frame()), data, column
+
+
+def check_row_order(data: Any, values: Any, subject: str) -> None:
+    """Rows are paired by position, which two pandas indexes may show to be wrong."""
+    if not (hasattr(data, "iloc") and hasattr(values, "iloc")) or data.index.equals(values.index):
+        return
+    if (
+        len(data) == len(values)
+        and data.index.isin(values.index).all()
+        and values.index.isin(data.index).all()
+    ):
+        raise TenfoldError(
+            f"X and {subject} have the same pandas index in different orders. To pair rows by the index, "
+            f"give `{subject}.loc[X.index]`. To pair them by position, give `{subject}.to_numpy()`."
+        )
 
 
 def with_role_columns(table: Table, options: Any) -> tuple[Table, dict[str, str]]:
@@ -41,6 +57,8 @@ def with_role_columns(table: Table, options: Any) -> tuple[Table, dict[str, str]
         values = getattr(options, role, None)
         if values is None or isinstance(values, str):
             continue
+        data = options.data[0] if isinstance(options.data, tuple) else options.data
+        check_row_order(data, values, role)
         if isinstance(values, list | tuple) and any(isinstance(cell, list | tuple) for cell in values):
             values = np.array(values, dtype=object)  # so that its shape is checked
         cells = to_series(values, f"{role}=")

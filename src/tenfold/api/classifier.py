@@ -12,6 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tenfold._declaring import documents, options_of
+from tenfold.api.arguments import check_row_order
 from tenfold.api.comparing import compare
 from tenfold.api.predicting import decisions_for
 from tenfold.arrays import Array
@@ -94,6 +95,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         array([0, 1, 2])
         """
         self.__dict__.pop("result_", None)  # so that a failed fit leaves no earlier model under new columns
+        for subject, values in (("y", y), ("sample_weight", sample_weight), ("groups", groups)):
+            check_row_order(X, values, subject)
         options = {name: getattr(self, name) for name in _DEFAULTS}
         for role, keyword, values in (
             ("weight", "sample_weight", sample_weight),

@@ -1,6 +1,7 @@
 """Weka's ARFF format, dense and sparse, with the label lists of MULAN and MEKA."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,6 +10,7 @@ from xml.etree import ElementTree
 
 import polars as pl
 
+from tenfold.data.spellings import CENTURY_READING
 from tenfold.data.table import ReadOptions, Table, check_expanded, named_frame
 from tenfold.errors import TenfoldError, counted, listing
 
@@ -17,6 +19,7 @@ _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNOREC
 _BEFORE_COMMENT = re.compile(rf"""(?:(?<![^\s,{{])(?:{_QUOTED})|[^%])*+""")
 _VALUE = re.compile(rf"""\s*+({_QUOTED}|(?!['"])[^,\t]*+)(?:\s*+(,)|\s++|$)""")
 _SPARSE_VALUE = re.compile(rf"""\s*+([0-9]{{1,9}})\s++({_QUOTED}|(?!['"])[^,]++)\s*+(?:,|$)""")
+_WORD = re.compile(rf"""{_QUOTED}|[^\s,'"][^\s,]*|['"]""")
 _WEIGHT = re.compile(r",\s*\{\s*[0-9.eE+-]+\s*\}$")
 _NEEDS_TOKENS = re.compile(r"""['"\t]""")
 _ESCAPE = re.compile(r"\\(.)")
@@ -34,7 +37,7 @@ class _BadLine(Exception):
 @dataclass(frozen=True)
 class _Attribute:
     name: str
-    levels: frozenset[str] | None = None
+    levels: dict[str, str] | None = None  # each declared value, and the cell that stands for it
     numeric: bool = False
     date_format: str | None = None
     omitted: str | None = None  # the value that a sparse row leaves out
@@ -69,12 +72,14 @@ def read_arff(path: Path, text: str, options: ReadOptions) -> Table:
         raise TenfoldError(f"{name} has no @data line. Check that it is a whole ARFF file.")
     names = [attribute.name for attribute in attributes]
     frame = named_frame(name, names, [pl.Series(cells, dtype=pl.String) for cells in columns])
-    notes = ("Ignored the row weights in braces. Put them in a column for `--weight`.",) if weighted else ()
+    notes = ["Ignored the row weights in braces. Put them in a column for `--weight`."] * weighted
+    if short := [each.name for each in attributes if "%y" in (each.date_format or "")]:
+        notes.append(f"Read {listing(short)} {CENTURY_READING}")
     return Table(
         name,
         frame,
         options,
-        notes,
+        tuple(notes),
         default_target=names[-1],
         default_labels=_mulan_labels(path, names) or _meka_labels(relation, names),
         declared_categories=frozenset(each.name for each in attributes if each.levels is not None),
@@ -95,10 +100,10 @@ def _attribute(line: str) -> _Attribute:
     declared = _ATTRIBUTE.fullmatch(line)
     if not declared:
         raise _BadLine("expected `@attribute NAME TYPE`. Declare every column before the @data line.")
-    name, kind = _unquoted(declared[1]), declared[2]
+    name, kind = _unquoted(declared[1]).strip(), declared[2]
     if kind.startswith("{") and kind.endswith("}"):
-        levels = tuple(_unquoted(token) for token in _tokens(kind[1:-1].strip()))
-        return _Attribute(name, frozenset(levels), omitted=levels[0])
+        levels = _levels(kind[1:-1].strip())
+        return _Attribute(name, levels, omitted=next(iter(levels.values()), None))
     word, *rest = kind.split(maxsplit=1)
     if word.lower().startswith(("numeric", "real", "integer")):
         return _Attribute(name, numeric=True, omitted="0")
@@ -110,6 +115,30 @@ def _attribute(line: str) -> _Attribute:
     raise _BadLine(
         f'"{name}" has the type "{word}". Use numeric, string, date or a list of values in braces.'
     )
+
+
+def _levels(declared: str) -> dict[str, str]:
+    """Cells are trimmed later, so a value that is blank, or differs only by spaces, keeps its quotes."""
+    tokens = _tokens(declared) if "," in declared else None
+    values = list(dict.fromkeys(_unquoted(token) for token in tokens or _words(declared)))
+    if tokens:  # Weka also splits at spaces. Other writers mean them as part of a value.
+        spaced = [token for token in tokens if not token.startswith(("'", '"')) and " " in token]
+        values += [word for token in spaced for word in token.split() if word not in values]
+    uses = Counter(value.strip() for value in values)
+    return {
+        value: value.strip()
+        if value.strip() and (value == value.strip() or uses[value.strip()] == 1)
+        else f"'{value}'"
+        for value in values
+    }
+
+
+def _words(line: str) -> list[str]:
+    """As Weka splits a line: at commas and at spaces."""
+    words = _WORD.findall(line)
+    if any(word in ("'", '"') for word in words):
+        raise _BadLine("a quoted value does not end with its closing quote. Close the quote.")
+    return words
 
 
 def _date_field(field: re.Match[str]) -> str:
@@ -136,10 +165,10 @@ def _row(line: str, width: int) -> list[tuple[int, str]]:
     if line.startswith("{"):
         return _sparse_row(line, width)
     tokens = _tokens(line)
-    if len(tokens) == 1 < width:
-        tokens = line.split()
     if len(tokens) == width + 1 and not tokens[-1]:
         tokens.pop()
+    if len(tokens) < width and len(words := _words(line)) == width:
+        tokens = words
     if len(tokens) != width:
         raise _BadLine(
             f"the row has {counted(len(tokens), 'value')}, but the header declares {width:,}. "
@@ -163,14 +192,18 @@ def _sparse_row(line: str, width: int) -> list[tuple[int, str]]:
 def _unquoted(token: str) -> str:
     if not token.startswith(("'", '"')):
         return token
-    return _ESCAPE.sub(lambda escape: _ESCAPES.get(escape[1], escape[1]), token[1:-1]).strip()
+    return _ESCAPE.sub(lambda escape: _ESCAPES.get(escape[1], escape[1]), token[1:-1])
 
 
 def _checked(attribute: _Attribute, token: str) -> str | None:
     value = _unquoted(token)
-    if token == "?" or not value:
+    if token in ("?", ""):
         return None
-    if attribute.levels is not None and value not in attribute.levels:
+    if attribute.levels is not None and value in attribute.levels:
+        return attribute.levels[value]
+    if not (value := value.strip()):
+        return None
+    if attribute.levels is not None and value not in attribute.levels.values():
         raise _BadLine(
             f'"{value}" is not a declared value of "{attribute.name}" ({listing(sorted(attribute.levels))}). '
             "Correct it, or add it to the header."

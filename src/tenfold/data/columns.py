@@ -3,6 +3,8 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
+LARGEST = (2 - 2**-23) * 2.0**127  # of single precision; among ordinary numbers, more marks an error or a gap
+LARGEST_OF_ANY = 1e307  # so that a difference is still finite
 KINDS = ("continuous", "binary", "categorical", "ordinal", "date", "text")
 KINDS_WITH_LEVELS = ("binary", "categorical", "ordinal")
 
@@ -13,6 +15,7 @@ class Column:
     kind: str
     levels: tuple[str, ...] = ()
     # How a level is spelt: "text" as written, or the one spelling of a "number", "boolean" or "date".
+    # A continuous column's may be "time", and a text's "unspaced", as Thai is.
     spelling: str = "text"
     # The tokens given with --missing.
     missing: tuple[str, ...] = ()
@@ -22,6 +25,14 @@ class Column:
     # The largest size of a number with no per cent sign. It settles "1,234" and "12%" in a later file.
     largest: float = 0.0
     day_first: bool = True
+    order_known: bool = False  # whether `day_first` was given or shown, and is no guess
+    unit: str = ""  # that follows the numbers, as in "12 kg"
+    complete: bool = False  # whether it has levels, and had no gap in training
+
+    @property
+    def limit(self) -> float:
+        """A number that is larger in size counts as missing."""
+        return LARGEST if self.largest <= LARGEST else LARGEST_OF_ANY
 
     def to_json(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}

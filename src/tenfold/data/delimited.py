@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 
 import polars as pl
 
@@ -21,6 +21,7 @@ _SPELT_SEPARATORS = {"\\t": "\t", "space": " ", "pipe": "|"} | {
 }
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\n])"?[,;\t]*\n', re.IGNORECASE)
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_ODD_QUOTES = re.compile(r'(?m)^[^"\n]*+(?:"[^"\n]*+"[^"\n]*+)*+"[^"\n]*+$')
 _BATCH_CELLS = 500_000
 
 Record = tuple[int, list[str]]  # the line on which a row starts, and its cells
@@ -34,32 +35,48 @@ def read_delimited(name: str, text: str, options: ReadOptions, lines_before: int
     with _long_cells_allowed():
         separator = _given_separator(options.separator) or (stated[1] if stated else _detect_separator(text))
         check_columns(name, text.partition("\n")[0].count(separator) + 1)
+        stray = _stray_quote(text, separator)
         records = _records(name, text, separator, lines_before)
-        first = list(islice(records, layout.SAMPLE_ROWS))
-        rows = [cells for _, cells in first]
-        if not any(cell.strip() for cells in rows for cell in cells):
+        first = list(islice(records, layout.SAMPLE_ROWS + (options.skip or 0)))
+        if not any(cell.strip() for _, cells in first for cell in cells):
             raise TenfoldError(f"{name} is empty. Give a file with a header row and rows of data.")
-        position = layout.header_position(rows)
-        header = rows[position]
-        check_columns(name, len(header))
-        if _lacks_index_name(header, rows[position + 1 :]):
-            header = ["", *header]
-        body = _fast_body(text, separator, len(header)) if position == 0 else None
+        top, start = _top([cells for _, cells in first], separator, options)
+        check_columns(name, len(top[-1]))
+        body = _fast_body(text, separator, len(top[-1]), start) if len(top) == 1 and not stray else None
         if body is None:
-            body = _checked_body(name, header, chain(first[position + 1 :], records), options)
-    table = layout.table_under(name, [*rows[:position], header], body, options)
-    notes = table.notes
+            body = _checked_body(name, top[-1], chain(first[start:], records), options)
+    table = layout.table_under(name, top, body, options)
+    notes, doubts = table.notes, table.doubts
     if separator != "," and not options.separator:
-        notes = (f"The separator is {_SEPARATOR_NAMES.get(separator, separator)}.", *notes)
-    return replace(table, notes=notes, separator=separator)
+        named = "space" if separator == " " else _SEPARATOR_NAMES.get(separator, separator)
+        notes = (f"The separator is {named}.", *notes)
+    if stray and separator != "\t":
+        doubt = (
+            f"{name}, line {lines_before + stray:,}: a quote makes one cell of several lines that each look "
+            'like a row. If it is plain text, write it twice inside quotes (""), or remove it.'
+        )
+        notes, doubts = (*notes, doubt), (*doubts, doubt)
+    return replace(table, notes=notes, doubts=doubts, separator=separator)
 
 
-def heading_of(name: str, text: str, separator: str) -> str:
+def _top(rows: list[list[str]], separator: str, options: ReadOptions) -> tuple[list[list[str]], int]:
+    """The rows down to the header, and the position of the first row of data."""
+    position = layout.header_position(rows, options)
+    start = position + options.header + (options.skip or 0)
+    if not options.header:
+        return [layout.numbered_header(len(next(filter(None, rows[start:]), [""])))], start
+    unnamed = [""] * _lacks_index_name(rows[position], rows[start:], separator)
+    return [*rows[:position], unnamed + rows[position]], start
+
+
+def heading_of(name: str, text: str, separator: str, options: ReadOptions) -> str:
     """The text up to the end of the header row."""
+    if not options.header:
+        return ""
     rows = _SEPARATOR_LINE.sub("\n", text[:20], 1) + text[20:]
     with _long_cells_allowed():
         first = list(islice(_records(name, rows, separator), layout.SAMPLE_ROWS))
-    after = first[layout.header_position([cells for _, cells in first]) + 1 :]
+    after = first[layout.header_position([cells for _, cells in first], options) + 1 :]
     return "".join(islice(_lines(text), after[0][0] - 1)) if after else text
 
 
@@ -99,16 +116,65 @@ def _detect_separator(text: str) -> str:
         return max(split.values()) / len(widths) if under_title or split.total() * 2 > len(widths) else 0
 
     shares = {separator: even_rows(separator) for separator in _SEPARATOR_NAMES}
-    return max(shares, key=shares.__getitem__) if any(shares.values()) else ","
+    best = max(shares, key=shares.__getitem__) if any(shares.values()) else ","
+    return " " if (shares[best] < 1 or best == "\t") and _splits_at_spaces(sample, best) else best
+
+
+def _splits_at_spaces(sample: str, rival: str) -> bool:
+    """Names and sentences hold spaces too, so every row has to split alike, and into more than by `rival`."""
+    lines = [line for line in islice(_lines(sample), layout.SAMPLE_ROWS) if line.strip() and line[0] != "#"]
+    try:
+        rows = list(csv.reader(_lines(_single_spaced("".join(lines))), delimiter=" ", skipinitialspace=True))
+        others = list(csv.reader(lines, delimiter=rival, skipinitialspace=True))
+    except csv.Error:
+        return False
+    if len(rows) < 2 or (width := len(rows[-1])) <= len(others[-1]):
+        return False
+    even = list(takewhile(lambda row: len(row) == width, reversed(rows)))[::-1]
+    above = rows[: -len(even)]
+    numeric = [place for place in range(width) if any(layout.is_number(row[place]) for row in even[1:])]
+    if (
+        len(others[0]) > 1 and len({len(row) for row in others}) == 1
+    ):  # only if its cells hold several numbers
+        return not above and len(numeric) > len(others[0])
+    if not above:
+        return bool(numeric) or (width > 2 and len(even) > 5)
+    under_names = numeric and not any(layout.is_number(even[0][place]) for place in numeric)
+    by_r = len(above) == 1 and _lacks_index_name(above[0], even, " ")
+    return len(others[-1]) == 1 and (by_r or (bool(under_names) and len(even) > len(above) + 2))
+
+
+def _single_spaced(text: str) -> str:
+    """Where spaces separate cells, so do tabs, and those at a line's end separate nothing."""
+    return re.sub(r"(?m)(?<! ) ++$", "", text.replace("\t", " "))
+
+
+def _stray_quote(text: str, separator: str) -> int | None:
+    """The line of the first cell that spans lines, if each line of each such cell looks like a row."""
+    if '"' not in text or separator == " " or not _ODD_QUOTES.search(text):
+        return None
+    lines = text.split("\n")
+    rows, start, stray = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0, None
+    with suppress(csv.Error):
+        for cells in rows:
+            if len(spanned := lines[start : rows.line_num]) > 1:
+                counts = {line.count(separator) for line in spanned}
+                if len(counts) > 1 or min(counts) < max(len(cells) - 1, 1):
+                    return None
+                stray = stray or start + 1
+            start = rows.line_num
+    return stray
 
 
 def _records(name: str, text: str, separator: str, lines_before: int = 0) -> Iterator[Record]:
     # Strict parsing catches a quote left open, but would also refuse spaces after a closing quote.
-    if '" ' in text and separator != " ":
+    if separator == " ":
+        text = _single_spaced(text)
+    elif '" ' in text:
         mark = re.escape(separator)
         text = re.sub(rf'(?m)((?:^|{mark}) *"(?:[^"]|"")*+") +(?={mark}|$)', r"\1", text)
     # Tab-separated files are commonly written with no quoting, so a quote there may be plain text.
-    quoted = separator != "\t" or _quotes_are_sound(text, separator)
+    quoted = separator != "\t" or (_quotes_are_sound(text, separator) and not _stray_quote(text, separator))
     rows = csv.reader(
         _lines(text),
         delimiter=separator,
@@ -145,17 +211,18 @@ def _quotes_are_sound(text: str, separator: str) -> bool:
     return True
 
 
-def _lacks_index_name(header: list[str], rows: list[list[str]]) -> bool:
-    """R's write.table numbers the rows, and writes no header cell above the numbers."""
+def _lacks_index_name(header: list[str], rows: list[list[str]], separator: str) -> bool:
+    """R's write.table numbers or names the rows, and writes no header cell above that column."""
+    named = separator == " " and len({row[0] for row in rows if row}) == len(rows) > 2
     numbered = enumerate(filter(None, rows), start=1)
     return min(len(header), len(rows)) > 1 and all(
-        len(row) == len(header) + 1 and row[0] == str(n) for n, row in numbered
+        len(row) == len(header) + 1 and (named or row[0] == str(n)) for n, row in numbered
     )
 
 
-def _fast_body(text: str, separator: str, width: int) -> pl.DataFrame | None:
+def _fast_body(text: str, separator: str, width: int, start: int) -> pl.DataFrame | None:
     """The rows as polars reads them, which is many times faster; None unless that is certain to be right."""
-    if not separator.isascii() or separator == " ":
+    if not separator.isascii() or separator == " " or (width == 1 and "\n\n" in text):
         return None
     try:
         grid = pl.read_csv(text.encode(), has_header=False, separator=separator, infer_schema=False)
@@ -170,7 +237,12 @@ def _fast_body(text: str, separator: str, width: int) -> pl.DataFrame | None:
     if grid.width != width or text.count(separator) - quoted_separators != grid.height * (width - 1):
         return None
     longest = max(length or 0 for length in grid.select(pl.all().str.len_bytes().max()).row(0))
-    return grid.slice(1) if longest <= MOST_CELL_CHARACTERS else None
+    return grid.slice(start) if longest <= MOST_CELL_CHARACTERS else None
+
+
+def _is_blank(cells: list[str], width: int) -> bool:
+    """A line of nothing, or of spaces. With separators or quotes, it is a row of empty cells."""
+    return not cells or (len(cells) == 1 < width and not cells[0].strip())
 
 
 def _checked_body(
@@ -188,13 +260,20 @@ def _checked_body(
             remedy = (
                 "Put quotes around cells that hold the separator" if len(cells) > width else "Complete it"
             )
+            skip = " For lines under the header that are no data, add `--skip N`." * (
+                line <= 3 and not options.skip
+            )
             raise TenfoldError(
                 f"{name}, line {line:,}: the row has {counted(len(cells), 'cell')}, but the header has "
-                f"{width:,}. {remedy}, remove the row, or name another separator with `--separator`."
+                f"{width:,}. {remedy}, remove the row, or name another separator with `--separator`.{skip}"
             )
         return (cells + [""] * width)[:width]
 
-    rows = (to_width(line, cells) for line, cells in records if cells or not options.every_row)
+    rows = (
+        to_width(line, cells)
+        for line, cells in records
+        if not (options.every_row and _is_blank(cells, width))
+    )
     batches = [pl.DataFrame(schema=schema)]
     while batch := list(islice(rows, max(100, _BATCH_CELLS // width))):
         batches.append(pl.DataFrame(batch, schema=schema, orient="row"))

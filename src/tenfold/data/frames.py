@@ -1,6 +1,7 @@
 """Tables of typed values: frames, arrays, records and JSON Lines. pandas and SciPy are not imported."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -17,6 +18,14 @@ from tenfold.errors import TenfoldError
 IN_MEMORY = "the table"
 
 _JSON_REMEDY = 'Write one object a line, as in {"age": 31, "status": "good"}.'
+# pandas counts periods from 1970. By frequency: NumPy's unit, a period's length, and where period 0 starts.
+_PERIODS = {unit: (unit, 1, 0) for unit in ("Y", "M", "D", "h", "s", "ms", "us", "ns")} | {
+    "A": ("Y", 1, 0),
+    "Q": ("M", 3, 0),
+    "W": ("D", 7, -10),
+    "H": ("h", 1, 0),
+    "min": ("m", 1, 0),
+}
 _UNIFORM_TYPES: dict[frozenset[type], Any] = {
     frozenset({bool}): pl.Boolean,
     frozenset({int}): pl.Int64,
@@ -63,12 +72,12 @@ def table_of_columns(name: str, columns: Sequence[tuple[Any, Any]], options: Rea
     names = [str(title) for title, _ in columns]
     frame = named_frame(name, names, [to_series(cells, str(title)) for title, cells in columns])
     categories, orders = set(), {}
-    for title, cells in columns:
+    for title, (_, cells) in zip(frame.columns, columns, strict=True):
         dtype: Any = getattr(cells, "dtype", None)
         if isinstance(dtype, pl.Enum) or getattr(dtype, "ordered", False):
-            orders[str(title)] = tuple(to_series(dtype.categories, "levels").cast(pl.String))
+            orders[title] = tuple(to_series(dtype.categories, "levels").cast(pl.String))
         if is_categorical(dtype):
-            categories.add(str(title))
+            categories.add(title)
     return Table(name, frame, options, declared_categories=frozenset(categories), declared_orders=orders)
 
 
@@ -94,7 +103,9 @@ def to_series(values: Any, name: str) -> pl.Series:
         values = values.to_series()
     elif _is_pandas(values, "DataFrame") and values.shape[1] == 1:
         values = values.iloc[:, 0]
-    if isinstance(values, pl.Series):
+    if isinstance(values, pl.Series) and isinstance(values.dtype, pl.BaseExtension):
+        series = _of_extension(values)
+    elif isinstance(values, pl.Series):
         series = _of_objects(values.to_list()) if values.dtype == pl.Object else values
     elif _is_pandas(values, "Series", "Index", "Categorical"):
         plain = isinstance(values.dtype, np.dtype) and values.dtype.kind != "O"
@@ -109,9 +120,24 @@ def to_series(values: Any, name: str) -> pl.Series:
         )
     if series.dtype.is_float():
         series = series.alias("cell").fill_nan(None)  # polars takes some names for patterns
+    elif isinstance(series.dtype, pl.Datetime) and series.dtype.time_zone:
+        series = series.alias("cell").to_physical().cast(pl.Datetime(series.dtype.time_unit, "UTC"))
     elif isinstance(series.dtype, pl.Categorical | pl.Enum | pl.Null):
         series = series.cast(pl.String)
     return series.alias(name)
+
+
+def _of_extension(cells: pl.Series) -> pl.Series:
+    """As it is stored, but a pandas Period as the moment when it starts."""
+    dtype: Any = cells.dtype
+    stored = cells.alias("cell").ext.storage()
+    frequency = re.search(r'"freq": *"\d*([A-Za-z]+)', dtype.ext_metadata() or "")
+    if dtype.ext_name() != "pandas.period" or not frequency or frequency[1] not in _PERIODS:
+        return stored
+    unit, length, offset = _PERIODS[frequency[1]]
+    starts = (stored.fill_null(0).to_numpy() * length + offset).astype(f"M8[{unit}]")
+    starts[stored.is_null().to_numpy()] = "NaT"
+    return _of_array(starts, "cell")
 
 
 def as_text(value: Any) -> str | None:
@@ -181,6 +207,8 @@ def _of_objects(values: list[Any]) -> pl.Series:
 def _python_value(value: Any) -> Any:
     if type(value) is str:
         return value
+    if _is_pandas(value, "Period"):
+        value = value.start_time
     if isinstance(value, np.datetime64):
         value = value.astype("M8[us]")
     if isinstance(value, np.generic):

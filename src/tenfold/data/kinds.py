@@ -9,7 +9,7 @@ from types import MappingProxyType
 
 import polars as pl
 
-from tenfold.data.columns import KINDS, KINDS_WITH_LEVELS, Column
+from tenfold.data.columns import KINDS, KINDS_WITH_LEVELS, LARGEST, LARGEST_OF_ANY, Column
 from tenfold.data.parser import (
     VALUE_FIELDS,
     DistinctCells,
@@ -18,14 +18,24 @@ from tenfold.data.parser import (
     batches_of_cells,
     read_values,
 )
-from tenfold.data.spellings import LARGEST, LEADING_ZERO, boolean_levels, is_category, number_readings
+from tenfold.data.spellings import (
+    LEADING_ZERO,
+    MARKED_NUMBER,
+    ONE_UNIT_OF_TIME,
+    UNSPACED,
+    boolean_levels,
+    is_category,
+    number_readings,
+)
 from tenfold.data.table import Table, cells_of
 from tenfold.errors import TenfoldError, counted, listing, suggestion
 
 # The thresholds in this file are rules of thumb.
 _LEAST_FITTING_SHARE = 0.9  # of a column's cells must be numbers, or dates, for it to have that kind
 _FEW_VALUES = 10  # a column with no more distinct values than this looks categorical
+_FEW_WORDS = 5  # such as "refused", among numbers
 _SAMPLE_VALUES = 300  # the distinct values by which booleans and missing-value tokens are judged
+_LONGEST_NAME = 5  # in characters of a script without spaces
 _IDENTIFIER_ROWS = 20  # with fewer rows, any column may be all distinct
 _IDENTIFIER_DISTINCT_SHARE = 0.95
 IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|key|index|row|no|nr)\W*$)|[a-z](Id|ID)$")
@@ -38,15 +48,30 @@ def decide_columns(
     orders: Mapping[str, Sequence[str]] = MappingProxyType({}),
 ) -> ParsedTable:
     """Decide the kind of each named column from all of its cells, and parse it."""
+    typed, units = _decided(table, names, kinds, orders, {})
+    return _decided(table, names, kinds, orders, units)[0] if units else typed
+
+
+def _decided(
+    table: Table,
+    names: Sequence[str],
+    kinds: Mapping[str, str],
+    orders: Mapping[str, Sequence[str]],
+    units: Mapping[str, str],
+) -> tuple[ParsedTable, dict[str, str]]:
+    """Also gives the units that stand in the way of reading columns as numbers."""
     forced = _forced_kinds(kinds, orders)
     orders = {**table.declared_orders, **orders}
     chosen = dict.fromkeys(orders, "ordinal") | forced
     settled = table.declared_categories | chosen.keys()
     missing = tuple(table.options.missing)
-    parser = Parser(table, {name: name for name in names}, dict.fromkeys(names, missing))
-    columns = {}
+    parser = Parser(table, {name: name for name in names}, dict.fromkeys(names, missing), units)
+    columns, found_units = {}, {}
+    nearly_numeric: dict[str, list[str]] = {}
+    coded: dict[str, list[str]] = {}
 
     numeric = [name for name in names if chosen.get(name) == "continuous" or name not in settled]
+    numeric_set = set(numeric)
     for name, plain in parser.plain(numeric).items():
         if plain.varied or name in forced:
             columns[name] = Column(
@@ -64,23 +89,65 @@ def decide_columns(
             _keep_ordered_tokens(column, counts.tokens, orders)
             for column, counts in zip(inferred, all_counts, strict=True)
         ]
-        inferred = _with_largest(cells, parser.in_this_dialect(cells, inferred, saved=False))
+        inferred = _with_largest(cells, parser.in_this_dialect(cells, inferred))
         values = parser.take(cells, inferred)
         with_level = values.filter(pl.col("kind").is_in(KINDS_WITH_LEVELS))
         seen = dict(
             with_level.group_by("column").agg(pl.col("level").drop_nulls().unique().sort()).iter_rows()
         )
         for place, column in enumerate(inferred):
-            name = column.name
+            name, counts = column.name, all_counts[place]
             if column.kind in KINDS_WITH_LEVELS:
                 column = _with_levels(column, seen.get(place, []), name in forced, orders.get(name))
-            elif name in forced and name in parser.misfits and parser.values[name].count() == 0:
+                column = replace(column, complete=not parser.values[name].has_nulls())
+            if not units and name in numeric_set and (unit := _unit(column, counts, name in forced)):
+                found_units[name] = unit
+            elif name not in settled and _is_nearly_numeric(column, counts):
+                # Codes and tickets have leading zeros, or many cells of other forms.
+                odd = counts.cells - counts.numbers - counts.marked
+                spoilt = (
+                    odd <= (1 - _LEAST_FITTING_SHARE) * counts.cells
+                    or counts.distinct - counts.number_spellings <= _FEW_WORDS
+                )
+                (nearly_numeric if spoilt and not counts.codes else coded)[name] = counts.others
+            elif (
+                column.kind in VALUE_FIELDS
+                and name in forced
+                and name in parser.misfits
+                and parser.values[name].count() == 0
+            ):
                 raise TenfoldError(
                     f'"{name}" cannot be {column.kind}: none of its cells is a {VALUE_FIELDS[column.kind]} '
                     f"({listing(parser.misfits[name].examples)}). Use `--kind {name}=categorical`."
                 )
             columns[name] = column
-    return parser.typed([columns[name] for name in names])
+    typed = parser.typed(
+        [replace(columns[name], unit=units[name]) if name in units else columns[name] for name in names]
+    )
+    notes = [f'Read "{name}" as numbers, in "{unit}".' for name, unit in units.items()]
+    if coded:
+        example = next(iter(coded.values()))[0]
+        notes.append(f'Read {listing(coded, 4)} as codes and not as numbers, for cells such as "{example}".')
+    if times := [column.name for column in typed.columns if column.spelling == "time"]:
+        notes.append(f"Read {listing(times)} as times, in seconds. A cell such as 1:30 is hours and minutes.")
+    return replace(typed, notes=(*typed.notes, *notes), nearly_numeric=nearly_numeric), found_units
+
+
+def _unit(column: Column, counts: "CellCounts", forced: bool) -> str | None:
+    """The one that follows the numbers, as in "12 kg". A few such values may as well be categories."""
+    if len(counts.units) != 1 or counts.codes or column.spelling in ("time", "date"):
+        return None
+    fitting = counts.numbers + counts.with_unit >= _LEAST_FITTING_SHARE * counts.cells
+    usual = counts.with_unit * 2 > counts.cells and counts.distinct > _FEW_VALUES
+    return counts.units[0] if forced or (fitting and usual) else None
+
+
+def _is_nearly_numeric(column: Column, counts: "CellCounts") -> bool:
+    """Bands such as "<5" and "10+", with few values and no plain number, are meant as categories."""
+    if column.spelling != "text" or column.kind == "binary":
+        return False
+    plain = counts.numbers * 2 > counts.cells and counts.distinct_numbers > 2
+    return plain or (counts.distinct > _FEW_VALUES and (counts.numbers + counts.marked) * 2 > counts.cells)
 
 
 def _forced_kinds(kinds: Mapping[str, str], orders: Mapping[str, Sequence[str]]) -> dict[str, str]:
@@ -107,7 +174,10 @@ def _with_largest(cells: DistinctCells, inferred: list[Column]) -> list[Column]:
 
     def largest(first: str, second: str) -> pl.Expr:
         size = pl.coalesce(first, second).abs()
-        return size.filter(size <= LARGEST).max().fill_null(0.0)
+        size = size.filter(size <= LARGEST_OF_ANY)
+        # A few numbers beyond single precision are errors. Many are the column's own scale.
+        vast = (size > LARGEST).sum() > (size.len() * (1 - _LEAST_FITTING_SHARE)).clip(1)
+        return size.filter((size <= LARGEST) | vast).max().fill_null(0.0)
 
     bare = cells.distinct.filter(~pl.col("percent")).group_by("column")
     sizes = {
@@ -134,8 +204,17 @@ class CellCounts:
     date_spellings: int = 0
     distinct_dates: int = 0
     codes: int = 0  # distinct cells with a leading zero, such as 01234
+    times: int = 0
+    time_spellings: int = 0
+    clocks: int = 0  # those of the times that could be nothing else, as "5m" could
+    marked: int = 0  # numbers with a mark or a unit
+    with_unit: int = 0
+    respelt: int = 0  # distinct numbers such as 1.10 and $5, whose value would not give their text back
     phrases: int = 0  # cells that hold a space
-    spaces: int = 0
+    spaces: int = 0  # in a script that has none, one for every two characters
+    unspaced: int = 0
+    units: list[str] = field(default_factory=list)
+    others: list[str] = field(default_factory=list)  # a few cells that are codes, or no numbers
     first_values: list[str] = field(default_factory=list)
     tokens: list[str] = field(default_factory=list)
 
@@ -143,18 +222,39 @@ class CellCounts:
 def _count_cells(distinct: pl.DataFrame, columns: int) -> list[CellCounts]:
     cell, number, date = pl.col("cell"), pl.col("number"), pl.col("date")
     count = pl.col("count").cast(pl.Int64)
+    letters = cell.str.count_matches(rf"[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}{UNSPACED}]")
     readings = distinct.filter(~pl.col("token")).with_columns(
         number=pl.coalesce("point", "comma"),
         date=pl.coalesce("day_first", "month_first"),
         code=cell.str.contains(LEADING_ZERO),
-        spaces=cell.str.count_matches(" ", literal=True),
+        spaces=cell.str.count_matches(" ", literal=True)
+        + pl.when(letters > _LONGEST_NAME).then(letters // 2).otherwise(0),
+        marks=pl.when(pl.coalesce("point", "comma").is_null()).then(cell).str.extract_groups(MARKED_NUMBER),
+    )
+    mark, unit = (pl.col("marks").struct[name].str.strip_chars() for name in ("mark", "unit"))
+    readings = readings.with_columns(
+        unit=unit,
+        marked=pl.coalesce(mark, unit).is_not_null(),
+        with_unit=unit.is_not_null() & mark.is_null(),
+        clock=pl.col("seconds").is_not_null() & ~cell.str.contains(ONE_UNIT_OF_TIME),
+        respelt=number.is_not_null() & ~cell.str.contains(r"^-?(?:0|[1-9][0-9]*)(?:\.0|\.[0-9]*[1-9])?$"),
+        unspaced=cell.str.contains(f"[{UNSPACED}]"),
     )
     by_column = readings.group_by("column").agg(
         cells=count.sum(),
         distinct=pl.len(),
         numbers=count.filter(number.is_not_null()).sum(),
         number_spellings=number.count(),
-        distinct_numbers=number.filter(number.abs() <= LARGEST).n_unique(),
+        distinct_numbers=number.filter(number.abs() <= LARGEST_OF_ANY).n_unique(),
+        times=count.filter(pl.col("seconds").is_not_null()).sum(),
+        time_spellings=pl.col("seconds").count(),
+        clocks=count.filter("clock").sum(),
+        marked=count.filter("marked").sum(),
+        with_unit=count.filter("with_unit").sum(),
+        respelt=pl.col("respelt").sum(),
+        unspaced=count.filter("unspaced").sum(),
+        units=pl.col("unit").drop_nulls().unique().head(2),
+        others=cell.filter(number.is_null() | pl.col("code")).head(3),
         dates=count.filter(date.is_not_null()).sum(),
         date_spellings=date.count(),
         distinct_dates=date.drop_nulls().n_unique(),
@@ -178,6 +278,13 @@ def _infer_column(table: Table, name: str, counts: CellCounts, kind: str | None)
     `kind` is the user's choice, if any.
     """
     declared, missing = name in table.declared_categories, tuple(table.options.missing)
+    is_time = (
+        counts.clocks
+        and counts.times >= counts.dates
+        and _mostly_fits(counts, counts.times, counts.time_spellings, counts.time_spellings)
+    )
+    if is_time and (kind == "continuous" or (kind is None and not declared and counts.distinct > 2)):
+        return Column(name, "continuous", spelling="time", missing=missing)
     if kind in ("continuous", "date"):
         return Column(name, kind, spelling="number" if kind == "continuous" else "date", missing=missing)
     # Where the user or the source says what is missing, there is nothing to guess.
@@ -189,7 +296,12 @@ def _infer_column(table: Table, name: str, counts: CellCounts, kind: str | None)
         gaps_only = not literal and set(kept) <= {"NA", "None"}
         if booleans and (not kept or gaps_only):
             return Column(name, kind or "categorical", booleans, "boolean", missing)
-        if not counts.codes and _mostly_fits(
+        # Among categories, 1.1 and 1.10 are two values. A source that stores numbers has no such text.
+        is_text = table.frame.get_column(name).dtype == pl.String and name not in table.point_columns
+        named = kind == "categorical" or (declared and kind is None)
+        merges = counts.respelt or counts.number_spellings > counts.distinct_numbers
+        as_written = counts.codes or (named and is_text and merges)
+        if not as_written and _mostly_fits(
             counts, counts.numbers, counts.number_spellings, counts.distinct_numbers
         ):
             natural = "categorical" if declared or counts.distinct_numbers == 2 else "continuous"
@@ -199,8 +311,9 @@ def _infer_column(table: Table, name: str, counts: CellCounts, kind: str | None)
         ):
             natural = "categorical" if declared or counts.distinct_dates == 2 else "date"
             return Column(name, kind or natural, spelling="date", missing=missing)
-    natural = "text" if not declared and _is_prose(counts) else "categorical"
-    return Column(name, kind or natural, missing=missing, kept=kept)
+    kind = kind or ("text" if not declared and _is_prose(counts) else "categorical")
+    spelling = "unspaced" if kind == "text" and counts.unspaced else "text"
+    return Column(name, kind, spelling=spelling, missing=missing, kept=kept)
 
 
 def _mostly_fits(counts: CellCounts, fitting: int, spellings: int, values: int) -> bool:

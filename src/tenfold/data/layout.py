@@ -3,27 +3,39 @@
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice, zip_longest
 
 import polars as pl
 
-from tenfold.data.spellings import number_readings
+from tenfold.data.spellings import MISSING_TOKENS, number_readings
 from tenfold.data.table import ReadOptions, Table, named_frame
-from tenfold.errors import counted, listing
+from tenfold.errors import TenfoldError, counted, listing
 
 SAMPLE_ROWS = 100  # the header and the separator are judged by this many rows; a rule of thumb
-_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+SAMPLE_COLUMNS = 200
+MOST_HEADER_LINES = 4  # under the names
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
+_STARTS_AS_NUMBER = re.compile(
+    r"\W*(\d[^/]*|inf|infinity)$", re.IGNORECASE
+)  # as $12 does, and 1/min does not
+_DIGITS = re.compile(r"\d+")
+_ORANGE_TYPES = {"c", "continuous", "d", "discrete", "s", "string", "text", "t", "time"}
+_ORANGE_ROLES = {"class", "c", "meta", "m", "ignore", "i", "weight", "w"}
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _INDEX_NAMES = ("", "Unnamed: 0")  # as pandas writes its index, and reads it back
 
 Row = Sequence[str | None]
 
 
-def header_position(rows: Sequence[Row]) -> int:
-    """Which of a grid's first rows is the header. Those above it are blank, or a title."""
+def header_position(rows: Sequence[Row], options: ReadOptions) -> int:
+    """Which of a grid's first rows is the header, or with none, starts the data. Above it is a title."""
     filled = [[place for place, cell in enumerate(row) if cell and cell.strip()] for row in rows]
     used = [position for position, places in enumerate(filled) if places]
-    if not used:
-        return 0
+    if not used or not options.header:
+        return next((position for position, row in enumerate(rows) if row), 0)
+    if (named := _row_of_names(rows, filled, used)) is not None:
+        return named
     width = sorted(len(filled[position]) for position in used)[len(used) * 3 // 4]
     left = min(filled[position][0] for position in used)
     for position in used:
@@ -32,10 +44,89 @@ def header_position(rows: Sequence[Row]) -> int:
         stands_apart = position + 1 < len(rows) and not filled[position + 1] and len(places) < width
         remark = (rows[position][places[0]] or "").startswith("# ") and len(places) < width
         if beside_index or not (len(places) <= width / 2 or stands_apart or remark):
-            numbers = sum(bool(_NUMBER.fullmatch((rows[position][place] or "").strip())) for place in places)
+            numbers = sum(is_number(rows[position][place]) for place in places)
             # A row of numbers is data, so what looked like a title was a header with gaps.
             return used[0] if numbers * 2 >= len(places) else position
     return used[0]
+
+
+def _row_of_names(rows: Sequence[Row], filled: list[list[int]], used: list[int]) -> int | None:
+    """A row of words over every column of numbers, under lines that have not the table's shape."""
+    lower = used[len(used) // 2 :]
+    spanned = sorted({place for position in lower for place in filled[position]})
+    numeric = [place for place, _ in _numeric_columns([rows[position] for position in lower])]
+    for position in used[: len(used) // 2] if numeric and len(lower) > 1 else ():
+        row, places = rows[position], filled[position]
+        numbers = [place in places and is_number(row[place]) for place in numeric]
+        if places == spanned:
+            return None if any(numbers) else position
+        # With an unnamed index or an empty column, a header differs a little from the rows under it.
+        nearly = set(places) >= set(spanned[1:]) and len(row) == len(rows[lower[0]])
+        if (all(numbers) and len(places) * 2 > len(spanned) and len(row) == len(rows[lower[0]])) or nearly:
+            break
+    return None
+
+
+def is_number(cell: str | None) -> bool:
+    return bool(_NUMBER.fullmatch((cell or "").strip()))
+
+
+def _is_value(cell: str | None) -> bool:
+    return bool(cell and cell.strip()) and str(cell).strip().lower() not in MISSING_TOKENS
+
+
+def _numeric_columns(rows: Sequence[Row]) -> list[tuple[int, tuple[str | None, ...]]]:
+    columns = enumerate(islice(zip_longest(*rows), SAMPLE_COLUMNS))
+    return [
+        (place, cells)
+        for place, cells in columns
+        if (values := list(filter(_is_value, cells))) and all(map(is_number, values))
+    ]
+
+
+def _looks_like_data(titles: list[str], body: pl.DataFrame) -> bool:
+    """Whether the header is mostly numbers, or is like the cells under it."""
+    rows = body[:SAMPLE_ROWS, :SAMPLE_COLUMNS].rows()
+    numeric = dict(_numeric_columns(rows))
+    if sum(map(is_number, titles)) * 2 > len(titles):
+        return True
+    if any(_is_value(titles[place]) and not is_number(titles[place]) for place in numeric):
+        return False
+    alike = unlike = 0
+    for place, (title, cells) in enumerate(zip(titles, zip(*rows, strict=True), strict=False)):
+        forms = {_DIGITS.sub("0", cell) for cell in cells if cell}
+        if (
+            title in cells
+            or (place in numeric and is_number(title))
+            or (_DIGITS.search(title) and _DIGITS.sub("0", title) in forms)
+        ):
+            alike += 1
+        elif _is_value(title) and len(set(cells)) * 2 <= len(cells):
+            unlike += 1
+    return alike > 2 * unlike and alike * 2 >= min(len(titles), SAMPLE_COLUMNS)
+
+
+def _extra_header_lines(body: pl.DataFrame) -> tuple[int, int]:
+    """How many first rows have no number where the others have only numbers, and how many words instead."""
+    rows = body[:SAMPLE_ROWS, :SAMPLE_COLUMNS].rows()
+    numeric = [place for place, _ in _numeric_columns(rows[MOST_HEADER_LINES:])]
+    lines = words = 0
+    for row in rows[:MOST_HEADER_LINES] if len(rows) > MOST_HEADER_LINES + 2 else ():
+        if any(_STARTS_AS_NUMBER.match(row[place] or "") for place in numeric):
+            break
+        lines, words = lines + 1, words + sum(_is_value(row[place]) for place in numeric)
+    return (lines, words) if words else (0, 0)
+
+
+def _is_orange(name: str, body: pl.DataFrame) -> bool:
+    """Orange writes a line of types and a line of roles under the names."""
+    if body.height < 2 or ".tab" not in name.lower():
+        return False
+    types, roles = ([cell for cell in body.row(at) if cell] for at in (0, 1))
+    typed = all(cell in _ORANGE_TYPES or " " in cell for cell in types) and _ORANGE_TYPES.intersection(types)
+    return bool(typed) and all(
+        word in _ORANGE_ROLES or "=" in word for cell in roles for word in cell.split()
+    )
 
 
 def table_under(name: str, top: Sequence[Row], body: pl.DataFrame, options: ReadOptions) -> Table:
@@ -46,9 +137,12 @@ def table_under(name: str, top: Sequence[Row], body: pl.DataFrame, options: Read
     *above, header = top
     lines = sum(any(cell and cell.strip() for cell in row) for row in above)
     notes = [f"Skipped {counted(lines, 'line')} above the header."] if lines else []
-    body, row_notes = (_trimmed(body), []) if options.every_row else _data_rows(_trimmed(body))
-    notes += row_notes
-    titles = [column_name(title) for title in header]
+    titles, body = [column_name(title) for title in header], _trimmed(body)
+    if options.header and options.skip is None and _is_orange(name, body):
+        return _orange_table(name, top, body, options)
+    doubts = _header_doubts(name, titles, body, options) if options.header else []
+    body, row_notes = (body, []) if options.every_row else _data_rows(body)
+    notes += row_notes + doubts
     titles += [""] * (body.width - len(titles))
     used = [
         (place, title, cells)
@@ -61,12 +155,55 @@ def table_under(name: str, top: Sequence[Row], body: pl.DataFrame, options: Read
     names = [title or f"column {place}" for place, title, _ in used]
     if unnamed := [f"column {place}" for place, title, _ in used if not title]:
         notes.append(f"Columns with no name are called by their place: {listing(unnamed)}.")
-    if sum(bool(_NUMBER.fullmatch(title)) for title in names) * 2 > len(names):
-        note = "The first row was taken as the header, though it holds numbers. Add one if it is data."
-        notes.append(note)
-        row_notes.append(note)
-    frame = named_frame(name, names, [cells for _, _, cells in used])
-    return Table(name, frame, options, tuple(notes), row_notes=tuple(row_notes))
+    frame = named_frame(
+        name, names, [cells for _, _, cells in used], " If the first line is data, add `--no-header`."
+    )
+    target = None if options.header or not names else names[-1]
+    return Table(name, frame, options, tuple(notes), target, row_notes=tuple(row_notes), doubts=tuple(doubts))
+
+
+def _header_doubts(name: str, titles: list[str], body: pl.DataFrame, options: ReadOptions) -> list[str]:
+    if body.height and _looks_like_data(titles + [""] * (body.width - len(titles)), body):
+        return [
+            f"The first row was taken as the header, though it looks like data ({listing(titles, 3)}). "
+            "If it is data, add `--no-header`."
+        ]
+    lines, words = _extra_header_lines(body) if options.skip is None else (0, 0)
+    if not lines:
+        return []
+    message = (
+        f"{name} seems to have {counted(lines, 'more header line')} "
+        f"({listing(filter(None, body.row(0)), 3)}), with words where the other rows have numbers. Add "
+        f"`--skip {lines}` to leave out such lines, or `--skip 0` to read them as data. If the first line "
+        "is a title, remove it."
+    )
+    if words > 1 and not options.every_row:  # a single word may be a typing error
+        raise TenfoldError(message)
+    return [message]
+
+
+def _orange_table(name: str, top: Sequence[Row], body: pl.DataFrame, options: ReadOptions) -> Table:
+    table = table_under(name, top, body.slice(2), replace(options, skip=0))
+    columns = list(zip(map(column_name, top[-1]), body.row(0), body.row(1), strict=False))
+
+    def having(*roles: str) -> list[str]:
+        return [title for title, _, cell in columns if title and set((cell or "").split()) & set(roles)]
+
+    note = "Read the two lines under the header as Orange's types and roles."
+    if others := having("meta", "m", "ignore", "i", "weight", "w"):
+        note += f" They mark {listing(others)} as no feature: leave such columns out with `--drop`."
+    return replace(
+        table,
+        notes=(*table.notes, note),
+        default_target=next(iter(having("class", "c")), None),
+        declared_categories=frozenset(
+            title for title, kind, _ in columns if kind in ("d", "discrete") or " " in (kind or "")
+        ),
+    )
+
+
+def numbered_header(width: int) -> list[str]:
+    return [f"x{place}" for place in range(width)]
 
 
 def column_name(title: str | None) -> str:

@@ -5,16 +5,17 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from tenfold.data.columns import KINDS_WITH_LEVELS, Column
+from tenfold.data.columns import KINDS_WITH_LEVELS, LARGEST, Column
 from tenfold.data.frames import as_text
 from tenfold.data.spellings import (
-    LARGEST,
+    CENTURY_READING,
     LEADING_ZERO,
     MISSING_TOKENS,
     TRUTH,
@@ -23,6 +24,7 @@ from tenfold.data.spellings import (
     number_readings,
     number_spelling,
     serial_date,
+    time_readings,
 )
 from tenfold.data.table import Table
 from tenfold.errors import TenfoldError, counted, listing
@@ -31,6 +33,7 @@ VALUE_FIELDS = {"continuous": "number", "date": "date"}
 _MISFIT_EXAMPLES = 3
 _BATCH_CELLS = 1_000_000  # parsed at once, which bounds the memory; a rule of thumb
 _SAMPLE_CELLS = 20_000  # by which a file's decimal mark is judged; a rule of thumb
+_SMALLER = "smaller"  # in place of a decimal mark: whichever makes "1,234" and "1.234" small
 _WHOLE_NUMBER = re.compile(r"-?[0-9]{1,18}(\.0+)?")
 
 
@@ -39,13 +42,14 @@ def parse_columns(table: Table, columns: Sequence[Column]) -> ParsedTable:
     saved = {column.name: column for column in columns}
     tokens = {column.name: (*column.missing, *table.options.missing) for column in columns}
     marks = {column.decimal for column in columns if column.spelling == "number"}
-    parser = Parser(table, _sources(table, list(saved)), tokens, mixed_marks=len(marks) > 1)
+    units = {column.name: column.unit for column in columns}
+    parser = Parser(table, _sources(table, list(saved)), tokens, units, mixed_marks=len(marks) > 1)
     numeric = [column.name for column in columns if column.kind == "continuous"]
     comma = {name for name in numeric if saved[name].decimal == ","}
     for name, plain in parser.plain(numeric, comma).items():
         parser.take_plain(name, plain)
     for cells in parser.remaining():
-        parser.take(cells, parser.in_this_dialect(cells, [saved[name] for name in cells.names], saved=True))
+        parser.take(cells, parser.as_saved(cells, [saved[name] for name in cells.names]))
     return parser.typed(columns)
 
 
@@ -59,9 +63,12 @@ def _sources(table: Table, names: list[str]) -> dict[str, str]:
         if found is not None and (found == name or found not in saved)
     }
     if absent := [name for name in names if name not in sources]:
+        numbered = all(re.fullmatch(r"x\d+", name) for name in names) and table.options.header
         raise TenfoldError(
             f"{table.name} lacks {counted(len(absent), 'column')} that the model needs: "
             f"{listing(absent, 50)}. Add or rename them; a column may be empty where its values are unknown."
+            + " If the first line is data, add `--no-header`."
+            * numbered
         )
     return sources
 
@@ -83,6 +90,8 @@ class ParsedTable:
     misfits: dict[str, Misfit]
     missing_tokens: dict[str, dict[str, int]]
     notes: tuple[str, ...]
+    # Columns of mostly numbers that were not read as such, each with some of the cells that stood in the way.
+    nearly_numeric: dict[str, list[str]] = field(default_factory=dict)
 
 
 class Parser:
@@ -93,6 +102,7 @@ class Parser:
         table: Table,
         sources: Mapping[str, str],
         tokens: Mapping[str, Sequence[str]],
+        units: Mapping[str, str],
         mixed_marks: bool = False,
     ) -> None:
         self.table = table
@@ -106,7 +116,10 @@ class Parser:
         for name, source in sources.items():
             # Renamed, since polars takes a name such as "^a$" for a pattern.
             cells = _normalize_times(table.frame.get_column(source).alias("cell"))
-            self.unread[name], self.missing_tokens[name] = _without_tokens(cells, tokens[name])
+            cells, self.missing_tokens[name] = _without_tokens(cells, tokens[name])
+            if units.get(name) and cells.dtype == pl.String:
+                cells = cells.str.replace(rf"([0-9])\s*{pl.escape_regex(units[name])}\s*$", "${1}")
+            self.unread[name] = cells
 
     @cached_property
     def file_decimal(self) -> str | None:
@@ -133,41 +146,85 @@ class Parser:
     def remaining(self) -> Iterator[DistinctCells]:
         return batches_of_cells(self.unread)
 
-    def in_this_dialect(self, cells: DistinctCells, columns: Sequence[Column], saved: bool) -> list[Column]:
-        """The columns with the decimal mark and the order of day and month that this table uses."""
+    def in_this_dialect(self, cells: DistinctCells, columns: Sequence[Column]) -> list[Column]:
+        """New columns, with the decimal mark and the order of day and month that this table uses."""
         settled = []
-        for column, evidence in zip(columns, _dialect_evidence(cells.distinct, len(columns)), strict=True):
-            if column.kind == "continuous" or column.spelling == "number":
-                column = replace(column, decimal=self._decimal(column, evidence, saved))
-            elif column.kind == "date" or column.spelling == "date":
-                column = replace(column, day_first=self._day_first(column, evidence))
+        for column, (numbers, dates, short_year) in zip(columns, _evidence(cells), strict=True):
+            if column.spelling == "number":
+                column = replace(column, decimal=self._decimal(column, numbers))
+            elif column.spelling == "date":
+                given = self.table.options.dates
+                day_first = given == "dmy" if given else dates.first >= dates.second
+                column = replace(
+                    column, day_first=day_first, order_known=bool(given or dates.first != dates.second)
+                )
+                if not given:
+                    self._note_order(column, dates)
+                if short_year:
+                    self._guess(CENTURY_READING, column, short_year)
             settled.append(column)
         return settled
 
-    def _decimal(self, column: Column, evidence: DialectEvidence, saved: bool) -> str:
+    def as_saved(self, cells: DistinctCells, columns: Sequence[Column]) -> list[Column]:
+        """A model's columns under this table's options. Cells give only notes, so no row affects another."""
+        settled, options = [], self.table.options
+        for column, (numbers, dates, _) in zip(columns, _evidence(cells), strict=True):
+            if column.spelling == "date" and options.dates:
+                column = replace(column, day_first=options.dates == "dmy")
+            elif column.spelling == "date":
+                self._note_order(column, dates)
+            elif column.name in self.point_columns:
+                column = replace(column, decimal=".")
+            elif options.decimal:
+                column = replace(column, decimal=options.decimal)
+            elif column.kind == "continuous" or column.spelling == "number":
+                column = self._with_saved_mark(column, numbers)
+            settled.append(column)
+        return settled
+
+    def _with_saved_mark(self, column: Column, numbers: Evidence) -> Column:
+        if (cell := numbers.ambiguous) is None:
+            return column
+        small = column.largest < 1000
+        mark = ("," if "," in cell else ".") if small and "%" not in cell else column.decimal
+        own, other = (numbers.first, numbers.second)[:: 1 if mark == "." else -1]
+        agreed = own > other or self.file_decimal == mark or (mark in cell and mark == column.decimal)
+        if not agreed or other > own or (not own and self.file_decimal not in (None, mark)):
+            self._note_mark(column, mark, cell)
+        return replace(column, decimal=_SMALLER) if small else column
+
+    def _decimal(self, column: Column, numbers: Evidence) -> str:
         if column.name in self.point_columns:
             return "."
-        if certain := self.table.options.decimal or evidence.decimal:
-            return certain
-        cell = evidence.ambiguous_number
-        if cell is None:
-            return self.file_decimal or column.decimal
-        decimal = self.file_decimal or _guess_decimal(cell, column if saved else None, self.table.separator)
-        usual = column.decimal if saved or self.table.separator != ";" else None
-        if decimal not in cell or decimal not in (self.file_decimal, usual):
-            role = "a decimal mark" if decimal in cell else "a thousands separator"
-            other = "," if decimal == "." else "."
-            self._guess(f"as having {role}. If that is wrong, give `--decimal {other}`.", column, cell)
+        if self.table.options.decimal:
+            return self.table.options.decimal
+        if numbers.first != numbers.second:
+            return "." if numbers.first > numbers.second else ","
+        if (cell := numbers.ambiguous) is None:
+            return self.file_decimal or "."
+        semicolons = self.table.separator == ";"
+        decimal = self.file_decimal or ("," if semicolons and "," in cell else ".")
+        if decimal not in cell or decimal not in (self.file_decimal, None if semicolons else "."):
+            self._note_mark(column, decimal, cell)
         return decimal
 
-    def _day_first(self, column: Column, evidence: DialectEvidence) -> bool:
-        if evidence.day_first is not None:
-            return evidence.day_first
-        if evidence.ambiguous_date:
-            first = "day" if column.day_first else "month"
-            reading = f"with the {first} first. If that is wrong, write the dates as year-month-day."
-            self._guess(reading, column, evidence.ambiguous_date)
-        return column.day_first
+    def _note_mark(self, column: Column, decimal: str, cell: str) -> None:
+        role = "a decimal mark" if decimal in cell else "a thousands separator"
+        other = "," if decimal == "." else "."
+        self._guess(f"as having {role}. If that is wrong, give `--decimal {other}`.", column, cell)
+
+    def _note_order(self, column: Column, dates: Evidence) -> None:
+        first, second, option = ("day", "month", "mdy") if column.day_first else ("month", "day", "dmy")
+        own, other = (dates.first, dates.second)[:: 1 if column.day_first else -1]
+        if dates.ambiguous and (other or not (own or column.order_known)):
+            stray = dates.second_example if column.day_first else dates.first_example
+            but = (
+                f', though {counted(other, "cell")} ("{stray}") can only have the {second} first'
+                if other
+                else ""
+            )
+            reading = f"with the {first} first{but}. If that is wrong, give `--dates {option}`."
+            self._guess(reading, column, dates.ambiguous)
 
     def _guess(self, reading: str, column: Column, cell: str) -> None:
         self.guesses.setdefault(reading, {})[column.name] = cell
@@ -176,9 +233,9 @@ class Parser:
         """Parse a batch by these columns' rules and keep the result. Returns the distinct cells' values."""
         values = read_values(cells.distinct, columns)
         fields = [VALUE_FIELDS.get(column.kind, "level") for column in columns]
-        spread = {field: cells.spread(values[field]) for field in set(fields)}
-        for place, (name, field) in enumerate(zip(cells.names, fields, strict=True)):
-            self.values[name] = spread[field][place]
+        spread = {each: cells.spread(values[each]) for each in set(fields)}
+        for place, name in enumerate(cells.names):
+            self.values[name] = spread[fields[place]][place]
         for place, token, count in values.filter("missing").select("column", "cell", "count").iter_rows():
             self.missing_tokens[cells.names[place]][token] = count
         misfits = values.filter("misfit").group_by("column")
@@ -289,7 +346,7 @@ class DistinctCells:
     # Every cell, column after column: `column` (a position in `names`) and `cell`.
     stacked: pl.DataFrame
     # One row for each distinct cell of each column: also its `count`, whether it is a `token` that could
-    # mean missing, and its readings as a number and as a date.
+    # mean missing, and its readings as a number, a date and a time.
     distinct: pl.DataFrame
 
     def spread(self, values: pl.Series) -> list[pl.Series]:
@@ -315,9 +372,9 @@ def batches_of_cells(columns: Mapping[str, pl.Series]) -> Iterator[DistinctCells
         )
         cell = distinct["cell"]
         distinct = distinct.with_columns(token=pl.col("cell").str.to_lowercase().is_in(MISSING_TOKENS))
-        yield DistinctCells(
-            batch, stacked, distinct.hstack(number_readings(cell)).hstack(date_readings(cell))
-        )
+        dates = date_readings(cell)
+        readings = [*number_readings(cell), *dates, *time_readings(cell, dates["day_first"])]
+        yield DistinctCells(batch, stacked, distinct.hstack(readings))
 
 
 def _text(cells: pl.Series) -> pl.Series:
@@ -330,35 +387,38 @@ def _text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String).str.normalize("NFC")
 
 
-@dataclass(frozen=True)
-class DialectEvidence:
-    """The decimal mark and date order of most of a column's unambiguous cells, and an ambiguous example."""
+class Evidence(NamedTuple):
+    """Of two dialects, how many of a column's cells fit only the first or the second, with examples."""
 
-    decimal: str | None
-    ambiguous_number: str | None
-    day_first: bool | None
-    ambiguous_date: str | None
+    first: int = 0
+    second: int = 0
+    first_example: str | None = None
+    second_example: str | None = None
+    ambiguous: str | None = None  # a cell that they read differently
 
 
-def _dialect_evidence(distinct: pl.DataFrame, columns: int) -> list[DialectEvidence]:
-    def majority(first: str, second: str) -> pl.Expr:
-        unambiguous = pl.col(first).is_not_null().cast(pl.Int64) - pl.col(second).is_not_null().cast(pl.Int64)
-        return (unambiguous * pl.col("count")).sum().sign().alias(first)
+def _evidence(cells: DistinctCells) -> list[tuple[Evidence, Evidence, str | None]]:
+    """For each column: of point or comma, of day or month first, and a date whose year has two digits."""
+    cell = pl.col("cell")
 
-    def ambiguous(first: str, second: str) -> pl.Expr:
-        return pl.col("cell").filter(pl.col(first) != pl.col(second)).first().alias(second)
+    def of(*readings: str) -> pl.Expr:
+        first, second = map(pl.col, readings)
+        only = [first.is_not_null() & second.is_null(), second.is_not_null() & first.is_null()]
+        counts = [pl.col("count").filter(each).sum() for each in only]
+        examples = [cell.filter(each).first() for each in (*only, first != second)]
+        named = zip(Evidence._fields, counts + examples, strict=True)
+        return pl.struct([each.alias(name) for name, each in named]).alias(readings[0])
 
-    found = distinct.group_by("column").agg(
-        majority("point", "comma"),
-        ambiguous("point", "comma"),
-        majority("day_first", "month_first"),
-        ambiguous("day_first", "month_first"),
+    dated = pl.coalesce("day_first", "month_first").is_not_null()
+    short = cells.distinct.with_columns(short=dated & ~cell.str.contains("[0-9]{4}"))
+    found = short.group_by("column").agg(
+        of("point", "comma"), of("day_first", "month_first"), cell.filter("short").first()
     )
-    evidence = [DialectEvidence(None, None, None, None)] * columns
-    for place, point, number, day, date in found.iter_rows():
-        evidence[place] = DialectEvidence(
-            {1: ".", -1: ","}.get(point), number, {1: True, -1: False}.get(day), date
-        )
+    evidence: list[tuple[Evidence, Evidence, str | None]] = [(Evidence(), Evidence(), None)] * len(
+        cells.names
+    )
+    for place, numbers, dates, short_year in found.iter_rows():
+        evidence[place] = Evidence(**numbers), Evidence(**dates), short_year
     return evidence
 
 
@@ -378,14 +438,6 @@ def _file_decimal(table: Table) -> str | None:
     return marks[0] if len(marks) == 1 else None
 
 
-def _guess_decimal(cell: str, saved: Column | None, separator: str | None) -> str:
-    """The decimal mark to read an ambiguous cell with, when nothing in its file settles it."""
-    mark, other = (",", ".") if "," in cell else (".", ",")
-    if saved is None:
-        return mark if separator == ";" else "."
-    return mark if mark == saved.decimal or saved.largest < 1000 else other
-
-
 def read_values(distinct: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFrame:
     """Adds each distinct cell's `number`, `date` and `level`, and whether it is `missing` or a `misfit`."""
     rules = pl.DataFrame(
@@ -393,6 +445,8 @@ def read_values(distinct: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFra
             "kind": [column.kind for column in columns],
             "spelling": [column.spelling for column in columns],
             "decimal_comma": [column.decimal == "," for column in columns],
+            "smaller": [column.decimal == _SMALLER for column in columns],
+            "limit": [column.limit for column in columns],
             "takes_day_first": [column.day_first for column in columns],
             # Beside 0.3, "12%" is 0.12. Beside 30 it is 12.
             "per_cent_divisor": [100.0 if column.largest <= 1 else 1.0 for column in columns],
@@ -402,13 +456,17 @@ def read_values(distinct: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFra
     number, date = pl.col("number"), pl.col("date")
     kept = [(place, token, True) for place, column in enumerate(columns) for token in column.kept]
     frame = _joined(distinct.hstack(rules[distinct["column"]]), kept, "cell", {"kept": pl.Boolean})
-    written = _either("decimal_comma", "comma", "point")
+    comma_is_smaller = (pl.col("comma").abs() < pl.col("point").abs()).fill_null(False) & ~pl.col("percent")
+    written = _either(pl.col("decimal_comma") | (pl.col("smaller") & comma_is_smaller), "comma", "point")
+    written = pl.coalesce(pl.when(spelling == "time").then("seconds"), written)
     frame = frame.with_columns(
         missing=pl.col("token") & pl.col("kept").is_null(),
         number=pl.when("percent").then(written / pl.col("per_cent_divisor")).otherwise(written),
-        date=pl.coalesce(_either("takes_day_first", "day_first", "month_first"), serial_date(written)),
+        date=pl.coalesce(
+            _either(pl.col("takes_day_first"), "day_first", "month_first"), serial_date(written)
+        ),
     )
-    unusable = (number.abs() > LARGEST).fill_null(False)
+    unusable = (number.abs() > pl.col("limit")).fill_null(False)
     # An integer too large to be a quantity can still be a category.
     infinite = (spelling == "number") & unusable & ~cell.str.contains(r"^[0-9]+$")
     frame = frame.with_columns(
@@ -432,7 +490,7 @@ def read_values(distinct: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFra
     return _with_aliases(frame, columns)
 
 
-def _either(prefer_first: str, first: str, second: str) -> pl.Expr:
+def _either(prefer_first: pl.Expr, first: str, second: str) -> pl.Expr:
     return pl.when(prefer_first).then(pl.coalesce(first, second)).otherwise(pl.coalesce(second, first))
 
 

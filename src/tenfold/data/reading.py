@@ -11,16 +11,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TextIO
 
-import polars as pl
-
 from tenfold.data.arff import read_arff
 from tenfold.data.delimited import heading_of, read_delimited
 from tenfold.data.examples import read_example
-from tenfold.data.frames import read_in_memory, read_json_lines, table_of_columns
+from tenfold.data.frames import read_in_memory, read_json_lines
+from tenfold.data.parquet import parquet_batches, read_parquet
+from tenfold.data.stats_files import read_stats_file, stats_format
 from tenfold.data.table import MOST_CELL_CHARACTERS, ReadOptions, Table, check_unpacked
 from tenfold.errors import TenfoldError
 
-_PARQUET_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 _NO_OPTIONS = ReadOptions()
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # a zip (xlsx) and an OLE file (xls)
 _ARFF_START = re.compile(r"(?:\s|%.*)*+@relation\s", re.IGNORECASE)
@@ -60,7 +59,7 @@ def read_batches(source: Any, options: ReadOptions) -> Iterator[Table]:
     is_path = isinstance(source, str | os.PathLike) and os.path.isfile(source)  # noqa: PTH113 (never raises)
     if is_path and (path := Path(source)).stat().st_size > LARGE_BYTES:
         if path.suffix.lower() in (".parquet", ".pq"):
-            return _parquet_batches(path, options)
+            return parquet_batches(path, options, BATCH_CELLS)
         if Path(path.name.lower().removesuffix(".gz")).suffix in DELIMITED:
             return _delimited_batches(path, options)
     return iter([read_table(source, options)])
@@ -70,11 +69,13 @@ def _read_file(path: Path, options: ReadOptions) -> Table:
     content = _read_bytes(path)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in (".parquet", ".pq") or (content.startswith(b"PAR1") and content.endswith(b"PAR1")):
-        return _read_parquet(path.name, content, options)
+        return read_parquet(path.name, content, options)
     if suffix == ".xlsx" or content.startswith(_WORKBOOK_STARTS):
         from tenfold.data.workbook import read_workbook  # fastexcel is loaded only for workbooks
 
         return read_workbook(path.name, content, options)
+    if kind := stats_format(suffix, content):
+        return read_stats_file(path.name, content, kind, options)
     text = _decode(path.name, content, options.encoding)
     del content
     if suffix == ".arff" or _ARFF_START.match(text):
@@ -84,37 +85,14 @@ def _read_file(path: Path, options: ReadOptions) -> Table:
     return read_delimited(path.name, text, options)
 
 
-def _read_parquet(name: str, content: bytes, options: ReadOptions) -> Table:
-    try:
-        return _parquet_table(name, pl.read_parquet(content), options)
-    except _PARQUET_ERRORS as error:
-        raise _broken_parquet(name) from error
-
-
-def _parquet_batches(path: Path, options: ReadOptions) -> Iterator[Table]:
-    try:
-        scan = pl.scan_parquet(path, glob=False)
-        rows, step = scan.select(pl.len()).collect().item(), BATCH_CELLS // len(scan.collect_schema()) + 1
-        for start in range(0, rows, step):
-            yield _parquet_table(path.name, scan.slice(start, step).collect(), options)
-    except _PARQUET_ERRORS as error:
-        raise _broken_parquet(path.name) from error
-
-
-def _parquet_table(name: str, frame: pl.DataFrame, options: ReadOptions) -> Table:
-    # pandas stores an unnamed index as a column.
-    columns = [cells for cells in frame.get_columns() if not re.fullmatch(r"__index_level_\d+__", cells.name)]
-    return table_of_columns(name, [(cells.name, cells) for cells in columns], options)
-
-
 def _delimited_batches(path: Path, options: ReadOptions) -> Iterator[Table]:
     """Each part is read as a file of its own, under the first part's title and header."""
     with _open_text(path, options.encoding) as stream:
         text = _whole_rows(stream).lstrip("\ufeff")
         first = read_delimited(path.name, text, options)
         yield first
-        heading = heading_of(path.name, text, first.separator or ",")
-        options = replace(options, separator=first.separator)
+        heading = heading_of(path.name, text, first.separator or ",", options)
+        options = replace(options, separator=first.separator, skip=0)
         lines = text.count("\n") - heading.count("\n")
         while text := _whole_rows(stream):
             table = read_delimited(path.name, heading + text.removesuffix("\x1a"), options, lines)
@@ -176,10 +154,6 @@ def _decode(name: str, content: bytes, encoding: str | None) -> str:
         )
     text = text.lstrip("\ufeff").removesuffix("\x1a")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
-def _broken_parquet(name: str) -> TenfoldError:
-    return TenfoldError(f"{name} is not a whole Parquet file. Copy or save it again.")
 
 
 @contextmanager

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Collection, Sequence
+from datetime import datetime
 
-import numpy as np
 import polars as pl
 
-LARGEST = float(np.finfo(np.float32).max)  # several learners work in single precision
 LEADING_ZERO = r"^0[0-9]+$"
 
 _FULL_WIDTH = {chr(ord(narrow) + 0xFEE0): narrow for narrow in "0123456789.,+-%"}
@@ -43,6 +42,20 @@ _COULD_BE_DATE = (
 )
 _VERSION_NUMBER = r"^(?:[0-9]\.[0-9]+|[0-9]+\.[0-9])\.[0-9]{2}$"
 _LAST_TWO_DIGIT_YEAR = 68  # as in POSIX: 68 is 2068, and 69 is 1969
+CENTURY_READING = "with two-digit years from 1969 to 2068. If that is wrong, write the years in full."
+_SECONDS = r"(?<second>[0-9]+(?:[.,][0-9]+)?)"
+_CLOCK_FORMS = (
+    r"^(?:(?<days>-?[0-9]+) ?d(?:ays?)?,? \+?)?(?<minus>-)?(?<hour>[0-9]+):(?<minute>[0-5][0-9])"
+    r"(?::(?<second>[0-5][0-9](?:[.,][0-9]+)?))?\s?(?:(?<half>[ap])\.?m\.?|h|z)?$",
+    # ISO 8601's PT1H30M, and 1h 30m.
+    r"^(?<minus>-)?p?(?:(?<days>[0-9]+) ?d ?)?t?(?:(?<hour>[0-9]+) ?h(?:rs?)? ?)?"
+    rf"(?:(?<minute>[0-9]+) ?m(?:in)? ?)?(?:{_SECONDS} ?s(?:ec)?)?(?<half>)$",
+)
+_COULD_BE_CLOCK = r"^[^:]{0,14}[0-9]:[0-9]{2}|^-?PT?[0-9]+[DHMS.]|^[0-9]+ ?(?:d|hr?s?|m|min) ?[0-9]+ ?[hms]"
+ONE_UNIT_OF_TIME = r"^[0-9.]+ ?(?:d|hr?s?|m|min|s|sec)$"
+# A number with a mark or a unit, as in "<5", "12 kg" and "3*".
+MARKED_NUMBER = r"^(?<mark>[<>=~≤≥≈]{1,2} ?)?[-+]?[0-9.,]*[0-9](?<unit> ?[^\s0-9.,][^\s0-9]{0,9})?$"
+UNSPACED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"  # scripts without spaces, besides Chinese and Japanese
 
 _SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#na")
 _PLACEHOLDERS = frozenset({"n/a", "n.a.", "<na>", "null", "(null)", "\\n", "?", *_SPREADSHEET_ERRORS})
@@ -162,6 +175,36 @@ def _time_of_day() -> pl.Expr:
     seconds = (hour * 60 + part("minute") - offset) * 60 + part("second")
     possible = (part("hour") <= 24) & (part("minute") < 60) & (part("second") < 61)
     return pl.when(possible).then((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us")))
+
+
+def time_readings(cells: pl.Series, moments: pl.Series) -> pl.DataFrame:
+    """Each time of day or duration in `seconds`. `moments` are the cells' readings as dates."""
+    # A spreadsheet shows these as the first days of its calendar, which has a 29 February 1900.
+    moment = pl.first()
+    since = (moment - datetime(1899, 12, 31)).dt.total_microseconds() / 1e6
+    early = pl.when(moment.is_between(datetime(1899, 12, 30), datetime(1901, 1, 1), "left"))
+    seconds = moments.to_frame().select(early.then(since + 86_400 * (since >= 60 * 86_400))).to_series()
+    places = (cells.str.contains(f"{_COULD_BE_CLOCK}|{ONE_UNIT_OF_TIME}") & moments.is_null()).arg_true()
+    if len(places):
+        lower = cells.gather(places).str.to_lowercase()
+        read = [
+            lower.str.extract_groups(form).struct.unnest().select(_seconds()).to_series()
+            for form in _CLOCK_FORMS
+        ]
+        seconds = seconds.scatter(places, pl.select(pl.coalesce(read)).to_series())
+    return seconds.to_frame("seconds")
+
+
+def _seconds() -> pl.Expr:
+    days, hour, minute, second = (
+        pl.col(name).str.replace(",", ".", literal=True).cast(pl.Float64)
+        for name in ("days", "hour", "minute", "second")
+    )
+    half = pl.col("half")
+    hour = pl.when(half.is_in(["a", "p"])).then(hour % 12 + 12 * (half == "p")).otherwise(hour)
+    total = pl.sum_horizontal(days * 86_400, hour * 3600, minute * 60, second)
+    signed = pl.when(pl.col("minus").is_null()).then(total).otherwise(-total)
+    return pl.when(pl.coalesce(days, hour, minute, second).is_not_null()).then(signed)
 
 
 def serial_date(number: pl.Expr) -> pl.Expr:

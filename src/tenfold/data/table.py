@@ -54,6 +54,12 @@ class Table:
     marks_missing: bool = False
     # The notes about rows that were left out. They are repeated when predicting, which gives those no answer.
     row_notes: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()  # the notes which warn that the header or the rows may have been misread
+
+    @property
+    def doubts_text(self) -> str:
+        """To end an error that they may explain."""
+        return "".join(f" {doubt}" for doubt in self.doubts)
 
     def match(self, name: str) -> str | None:
         """The column of that name, else the only one that differs from it by letter case."""
@@ -72,7 +78,8 @@ class Table:
                 f'{self.name} has no column "{name}", but it has {listing(alike)}. Give the exact name.'
             )
         raise TenfoldError(
-            f'{self.name} has no column "{name}". {suggestion(name, self.frame.columns, option)}'
+            f'{self.name} has no column "{name}". '
+            f"{suggestion(name, self.frame.columns, option)}{self.doubts_text}"
         )
 
     def _alike(self, name: str) -> list[str]:
@@ -95,12 +102,16 @@ def cells_of(frame: pl.DataFrame, name: str) -> pl.Series:
     return frame.get_column(name).alias("cells")
 
 
-def named_frame(name: str, names: Sequence[str], columns: Sequence[pl.Series]) -> pl.DataFrame:
+def named_frame(
+    name: str, names: Sequence[str], columns: Sequence[pl.Series], remedy: str = ""
+) -> pl.DataFrame:
+    """A column with no name is called by its place."""
     check_columns(name, len(names))
+    names = [title or f"column {place}" for place, title in enumerate(names, start=1)]
     if repeated := [title for title, count in Counter(names).items() if count > 1]:
         raise TenfoldError(
             f"{name} has more than one column called {listing(repeated)}. "
-            "Give each column its own name in the header row."
+            f"Give each column its own name in the header row.{remedy}"
         )
     if len(lengths := {len(cells) for cells in columns}) > 1:
         raise TenfoldError(

@@ -9,7 +9,7 @@ import polars as pl
 from tenfold.arrays import Array
 from tenfold.data.columns import Column
 from tenfold.data.kinds import decide_columns, unusable_columns
-from tenfold.data.parser import Misfit
+from tenfold.data.parser import Misfit, ParsedTable
 from tenfold.data.table import Table, cells_of
 from tenfold.data.target import Labels, Target, any_of, hierarchy, one_of, with_positive
 from tenfold.errors import TenfoldError, counted, listing
@@ -83,6 +83,13 @@ class ReadingNotes:
     unlabelled: int = 0
     misfits: dict[str, Misfit] = field(default_factory=dict)
     missing_tokens: dict[str, dict[str, int]] = field(default_factory=dict)
+    nearly_numeric: dict[str, list[str]] = field(default_factory=dict)
+    doubts: tuple[str, ...] = ()  # about where the data starts, or which lines are rows
+
+    @classmethod
+    def of(cls, table: Table, typed: ParsedTable, unlabelled: int = 0) -> "ReadingNotes":
+        notes = tuple(note for note in (*table.notes, *typed.notes) if note not in table.doubts)
+        return cls(notes, unlabelled, typed.misfits, typed.missing_tokens, typed.nearly_numeric, table.doubts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +137,14 @@ def make_task(table: Table, roles: Roles) -> Task:
     columns = tuple(column for column in typed.columns if column.name not in excluded)
     if not columns:
         raise TenfoldError(_no_features(table, excluded))
+    weights = read_weights(table, roles.weight, rows) if roles.weight else None
+    if weights is not None and not labels.target.any_of:
+        totals = class_totals(labels.truth, len(labels.target.classes), weights)
+        if weightless := [name for name, total in zip(labels.target.names, totals, strict=True) if not total]:
+            raise TenfoldError(
+                f'The --weight column "{roles.weight}" is zero in every row of {listing(weightless)}, so '
+                "there is nothing to learn that class from. Give some of its rows a weight, or remove them."
+            )
     return Task(
         name=table.name,
         target=labels.target,
@@ -139,11 +154,11 @@ def make_task(table: Table, roles: Roles) -> Task:
         columns=columns,
         excluded=excluded,
         unusable=tuple(replace(column, levels=()) for column in typed.columns if column.name in excluded),
-        weights=read_weights(table, roles.weight, rows) if roles.weight else None,
+        weights=weights,
         groups=read_codes(table, roles.group, rows, "--group") if roles.group else None,
         times=_read_times(table, roles.time, rows, roles) if roles.time else None,
         folds=read_codes(table, roles.fold_column, rows, "--fold-column") if roles.fold_column else None,
-        reading=ReadingNotes((*table.notes, *typed.notes), unlabelled, typed.misfits, typed.missing_tokens),
+        reading=ReadingNotes.of(table, typed, unlabelled),
     )
 
 
@@ -155,6 +170,7 @@ def read_labels(table: Table, roles: Roles) -> Labels:
     if roles.target is None:
         raise TenfoldError(
             f"Say which column to predict with --target. {table.name} has {listing(table.frame.columns, 12)}."
+            + table.doubts_text
         )
     return one_of(table, roles.target, trusted=roles.target in roles.kind)
 

@@ -1,19 +1,26 @@
 """Excel workbooks."""
 
 import io
+import posixpath
 import re
 import zipfile
 import zlib
+from contextlib import suppress
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import fastexcel
 import polars as pl
 
 from tenfold.data import layout
 from tenfold.data.table import ReadOptions, Table, check_expanded, check_unpacked
-from tenfold.errors import TenfoldError, listing, suggestion
+from tenfold.errors import TenfoldError, counted, listing, suggestion
 
 _EXTENT = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
+# A formula whose result is an empty text has the type "str".
+_UNCOMPUTED = re.compile(
+    rb'<c (?![^>]*t="str")[^>]*?r="([A-Z]+\d+)"[^>]*><f(?:[^>]*/>|[^>]*>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
+)
 
 
 def read_workbook(name: str, content: bytes, options: ReadOptions) -> Table:
@@ -21,7 +28,7 @@ def read_workbook(name: str, content: bytes, options: ReadOptions) -> Table:
         _check_size(name, content)
         book = fastexcel.read_excel(content)
         sheet = _named_sheet(name, book, options.sheet) if options.sheet else _first_table(book)
-        grid = _cells(book, sheet)
+        grid, uncomputed = _cells(book, sheet), _uncomputed(name, content, book.sheet_names.index(sheet))
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise TenfoldError(
             f"{name} cannot be read as a workbook ({str(error).splitlines()[0]}). "
@@ -29,17 +36,24 @@ def read_workbook(name: str, content: bytes, options: ReadOptions) -> Table:
         ) from error
     if grid.is_empty():
         raise TenfoldError(
-            f'Sheet "{sheet}" of {name} is empty. Name a sheet that holds a table with `--sheet`.'
+            f'Sheet "{sheet}" of {name} is empty. Name a sheet that holds a table with `--sheet`. '
+            f"{uncomputed}".strip()
         )
     rows = grid.head(layout.SAMPLE_ROWS).rows()
-    position = layout.header_position(rows)
-    body = grid.slice(position + 1)
-    table = layout.table_under(name, rows[: position + 1], body, options)
+    position = layout.header_position(rows, options)
+    top: list[layout.Row] = (
+        [*rows[: position + 1]] if options.header else [layout.numbered_header(grid.width)]
+    )
+    body = grid.slice(position + options.header + (options.skip or 0))
+    table = layout.table_under(name, top, body, options)
     notes = table.notes
     if not options.sheet and (others := [other for other in book.sheet_names if other != sheet]):
         notes = (f'Read sheet "{sheet}", not {listing(others)}. `--sheet` chooses another.', *notes)
-    titles = (layout.column_name(rows[position][place]) for place in _number_places(book, sheet, body))
-    return replace(table, notes=notes, point_columns=frozenset(titles))
+    doubts = (f"{uncomputed} They were read as empty.",) if uncomputed else ()
+    titles = (layout.column_name(top[-1][place]) for place in _number_places(book, sheet, body))
+    return replace(
+        table, notes=(*notes, *doubts), doubts=(*table.doubts, *doubts), point_columns=frozenset(titles)
+    )
 
 
 def _check_size(name: str, content: bytes) -> None:
@@ -56,6 +70,27 @@ def _check_size(name: str, content: bytes) -> None:
             if extent:
                 columns = sum((letter - 64) * 26**power for power, letter in enumerate(extent[1][::-1]))
                 check_expanded(f"A sheet of {name}", int(extent[2]), columns)
+
+
+def _uncomputed(name: str, content: bytes, sheet: int) -> str:
+    """A message if the sheet has formulas with no stored value, as a program that only writes leaves them."""
+    if not content.startswith(b"PK"):
+        return ""
+    with (
+        zipfile.ZipFile(io.BytesIO(content)) as archive,
+        suppress(KeyError, IndexError, ElementTree.ParseError),
+    ):
+        sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).findall("{*}sheets/{*}sheet")
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        link = [value for key, value in sheets[sheet].items() if key.endswith("}id")][0:1]
+        targets = [each.attrib["Target"] for each in links if each.get("Id") in link]
+        cells = _UNCOMPUTED.findall(archive.read(posixpath.join("/xl", targets[0]).lstrip("/")))
+        if cells:
+            return (
+                f"{name} has {counted(len(cells), 'formula')} with no stored value, first in cell "
+                f"{cells[0].decode()}. Open it in a spreadsheet program and save it, which computes them."
+            )
+    return ""
 
 
 def _named_sheet(name: str, book: fastexcel.ExcelReader, typed: str) -> str:

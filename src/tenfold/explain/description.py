@@ -99,8 +99,10 @@ def _spreads(pipeline: FittedPipeline, outputs: list[EncodedColumn], sample: Fea
     if sample is None or pipeline.encoder is None:
         return scales
     matrix = sparse.csr_matrix(pipeline.encoder.transform(sample), dtype=float)
+    sizes = abs(matrix).max(axis=0).toarray().ravel()  # taken out, so that no square overflows
+    matrix.data /= sizes[matrix.indices].clip(min=np.finfo(float).tiny)
     means, squares = (np.asarray(each.mean(axis=0)).ravel() for each in (matrix, matrix.power(2)))
-    return np.asarray(np.sqrt(np.abs(squares - means**2)) * scales)
+    return np.asarray(np.sqrt(np.abs(squares - means**2)) * sizes * scales)
 
 
 def _score_lines(title: str, parts: list[tuple[LinearScore, list[EncodedColumn], Array, float]]) -> list[str]:

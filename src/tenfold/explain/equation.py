@@ -212,11 +212,15 @@ def _fit(
             by_class = dict(zip(head.present.tolist(), log_softmax(logs[None])[0].tolist(), strict=True))
             if positive is not None:
                 by_class = {positive: by_class[positive] - by_class[1 - positive]}
-            when = [Condition(int(at), test, float(value)) for at, test, value in tests]
+            when = [Condition(int(at), test, _in_own_units(outputs[at], value)) for at, test, value in tests]
             rules.append(Rule(when, {names[code]: by_class[code] for code in sorted(by_class)}))
     floored = scores and any(type(head.estimator).__name__ in LOG_PROBABILITIES for head in pipeline.heads)
     terms = _terms(pipeline.encoder, outputs, schema, sample)
     return Fit(float(share), terms, scores, rules, SMALLEST_PROBABILITY if floored else None, log_odds)
+
+
+def _in_own_units(output: EncodedColumn, value: float) -> float:
+    return min(max(float(value) * output.scale + output.centre, -1e308), 1e308)
 
 
 def _terms(
@@ -232,7 +236,7 @@ def _terms(
     tried: dict[int, Any] = {
         at: range(len(each.levels)) for at, each in enumerate(schema.columns) if each.levels
     }
-    tried |= {at: np.append(each, 1e300) for at, each in cuts.items()}
+    tried |= {at: np.append(each, 1e308) for at, each in cuts.items()}
     # The last two rows hold an unknown level and a gap.
     values = np.full((max(map(len, tried.values()), default=0) + 2, len(schema.columns)), np.nan)
     for at, cells in tried.items():

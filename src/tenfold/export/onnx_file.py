@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from tenfold.data.columns import KINDS_WITH_LEVELS, Column
-from tenfold.data.spellings import LARGEST
 from tenfold.export.inputs import category_codes, check_exportable, cost_columns, missing_numbers
 from tenfold.runtime.embedding import MOST_TOKENS
 from tenfold.runtime.graph import BOOLEAN, DOUBLE, INTEGER, STRING, Graph, tensor
 from tenfold.runtime.model import FittedModel
 from tenfold.runtime.operations import PADDED
-from tenfold.runtime.schema import LONG_NUMBER, NGRAM_SIZES, TERM
+from tenfold.runtime.schema import LONG_NUMBER, NGRAM_SIZES, TERM, UNSPACED_TERM
 
 OUTPUTS = ("prediction", "probabilities")
 SECONDS_A_DAY = 86_400
@@ -75,6 +74,8 @@ def onnx_bytes(model: FittedModel) -> bytes:
         "inputs": [
             {"name": name, "column": each.name, "kind": each.kind, "meaning": MEANINGS[each.kind]}
             | ({"levels": each.levels} if each.kind in KINDS_WITH_LEVELS else {})
+            | ({"term": UNSPACED_TERM} if each.spelling == "unspaced" else {})
+            | ({"meaning": "seconds; a gap is NaN"} if each.spelling == "time" else {})
             for each, name in zip(columns, names, strict=True)
         ],
     }
@@ -118,7 +119,7 @@ def _column(graph: Graph, column: Column, name: str) -> str:
             graph, graph.input(name, STRING, 1, MEANINGS[column.kind]), category_codes(column), -1
         )
     numbers, gap = graph.input(name, DOUBLE, 1, MEANINGS[column.kind]), graph.constant(np.nan)
-    unusable = graph.add("Greater", graph.add("Abs", numbers), graph.constant(LARGEST), kind=BOOLEAN)
+    unusable = graph.add("Greater", graph.add("Abs", numbers), graph.constant(column.limit), kind=BOOLEAN)
     if column.kind == "date":
         return graph.add("Where", unusable, gap, graph.add("Div", numbers, graph.constant(SECONDS_A_DAY)))
     for number in missing_numbers(column):

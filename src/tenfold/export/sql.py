@@ -18,8 +18,7 @@ import numpy as np
 import polars as pl
 
 from tenfold.arrays import Array
-from tenfold.data.columns import KINDS_WITH_LEVELS, Column
-from tenfold.data.spellings import LARGEST
+from tenfold.data.columns import KINDS_WITH_LEVELS, LARGEST_OF_ANY, Column
 from tenfold.errors import TenfoldError, TenfoldWarning, listing, suggestion
 from tenfold.export.inputs import category_codes, check_exportable, cost_columns, missing_numbers
 from tenfold.runtime.model import FittedModel, prediction_columns, side_by_side
@@ -339,7 +338,7 @@ class _Formulas:
             case "missing":
                 return self._flag(self._is_gap(first)) if first.gaps else _cases(None, 0)
             case "greater" if (
-                first.name == "literal" and (first.data or 0) < -LARGEST and terms[1].name == "number"
+                first.name == "literal" and (first.data or 0) < -LARGEST_OF_ANY and terms[1].name == "number"
             ):
                 return _cases(None, 0)
             case "greater" | "equal":
@@ -694,10 +693,18 @@ class _Writer:
             case "text", _:
                 return text()
             case "days", _:
-                return self._usable(lambda: _divided(self._seconds(cell()), SECONDS_A_DAY), [])
+                return self._usable(lambda: _divided(self._seconds(cell()), SECONDS_A_DAY), column)
+            case "number", _ if column.spelling == "time":
+                if self.dialect not in ("duckdb", "postgres"):
+                    raise TenfoldError(
+                        f'"{column.name}" holds times, which only the duckdb and postgres dialects can read. '
+                        "Store it as a number of seconds, and compare again."
+                    )
+                span = exp.Cast(this=text(), to=exp.DataType.build("interval"))
+                return _double(exp.Extract(this=exp.var("EPOCH"), expression=span))
             case _, "sqlite":  # its CAST makes 0 of any text, but a comparison with one converts only numbers
                 fits = exp.Between(
-                    this=cell(), low=_double(_literal(-LARGEST)), high=_double(_literal(LARGEST))
+                    this=cell(), low=_double(_literal(-column.limit)), high=_double(_literal(column.limit))
                 )
                 named = [(_is_in(_double(cell()), [each]), exp.Null()) for each in missing_numbers(column)]
                 return _when(*named * (reading == "number"), (fits, _double(cell())))
@@ -708,10 +715,11 @@ class _Writer:
                     (exp.RegexpLike(this=text(), expression=_literal(NUMBER_PATTERN)), _double(text()))
                 )
         cast = exp.TryCast if self.dialect == "duckdb" else exp.Cast
-        return self._usable(lambda: _double(cell(), cast), missing_numbers(column))
+        return self._usable(lambda: _double(cell(), cast), column)
 
-    def _usable(self, number: Callable[[], Any], missing: Sequence[float]) -> Any:
+    def _usable(self, number: Callable[[], Any], column: Column) -> Any:
         """NULL for NaN, for what is too large, and for what `--missing` named."""
+        missing = [] if column.kind == "date" else missing_numbers(column)
         branches: list[tuple[Any, Any]] = [(_is_in(number(), missing), exp.Null())] if missing else []
         if self.dialect == "postgres":
             tiny = exp.LT(this=exp.Abs(this=number()), expression=_literal(SMALLEST_INPUT))
@@ -719,7 +727,7 @@ class _Writer:
                 (tiny, exp.Mul(this=exp.Sign(this=number()), expression=_literal(SMALLEST_INPUT)))
             )
         return _when(
-            *branches, (exp.LTE(this=exp.Abs(this=number()), expression=_literal(LARGEST)), number())
+            *branches, (exp.LTE(this=exp.Abs(this=number()), expression=_literal(column.limit)), number())
         )
 
     def _seconds(self, moment: Any) -> Any:

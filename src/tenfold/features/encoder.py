@@ -9,6 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from tenfold.arrays import Array, Matrix
+from tenfold.data.columns import LARGEST
+from tenfold.features.conditioning import origins_and_units, percentiles, power_of_two, wild_cells
 from tenfold.features.discretization import Discretization, read_discretization
 from tenfold.features.operations import ARITHMETIC, CLIP, on_grid, term_norm
 from tenfold.features.outputs import EncodedColumn, date_outputs, date_parts
@@ -40,6 +42,7 @@ class EncodingStyle:
     sparse: bool = True  # whether the learner takes a sparse matrix
     targets: bool = False  # also the target encoding of many levels, and of terms
     crossed: bool = False  # also pairs of columns: of categories by target encoding, of numbers by arithmetic
+    as_given: bool = False  # numbers keep their origin, unit and precision, whatever those are
 
     @property
     def whole(self) -> bool:
@@ -62,11 +65,11 @@ class EncodingStyle:
 SCALED = EncodingStyle(filled=True, scaled=True)
 SCALED_DENSE = EncodingStyle(filled=True, scaled=True, sparse=False)
 FILLED = EncodingStyle(filled=True, scaled=False)
-FILLED_DENSE = replace(FILLED, sparse=False)
+FILLED_DENSE = replace(FILLED, sparse=False, as_given=True)
 NATIVE = EncodingStyle(filled=False, scaled=False)
 NATIVE_DENSE = EncodingStyle(filled=False, scaled=False, sparse=False)
 SCALED_TARGETS = replace(SCALED_DENSE, targets=True)
-FILLED_TARGETS = replace(FILLED_DENSE, targets=True)
+FILLED_TARGETS = replace(FILLED, sparse=False, targets=True)
 NATIVE_TARGETS = replace(NATIVE_DENSE, targets=True)
 CROSSED = replace(NATIVE_TARGETS, crossed=True)
 
@@ -125,7 +128,8 @@ class Encoder:
             and self.width_ > SPARSE_COLUMNS
             and stored < SPARSE_DENSITY * self.width_ * len(sample)
         )
-        self.single_precision_ = self.style.filled and self.width_ * len(block) > FLOAT32_CELLS
+        large = self.width_ * len(block) > FLOAT32_CELLS
+        self.single_precision_ = large and self.style.filled and not self.style.as_given
         matrix = self._stack(pieces) if sample is block else self._encode(block)
         if cross_fitted is not None:
             matrix[:, : cross_fitted.shape[1]] = cross_fitted
@@ -218,6 +222,8 @@ def _sample(block: FeatureBlock, rows: int) -> FeatureBlock:
 class QuantityEncoder:
     """Encodes the ordered columns: numbers, ordinal and binary codes, dates, and the lengths of texts."""
 
+    moved_: Array = np.empty(0, dtype=int)  # the columns that get another origin or unit
+
     def __init__(self, positions: list[int], style: EncodingStyle) -> None:
         self.positions = positions
         self.style = style
@@ -234,17 +240,30 @@ class QuantityEncoder:
         flagged = gaps.any(axis=0) & ~gaps.all(axis=0)
         self.flagged_ = positions[flagged & (self.style.filled | self._is_constant(block, positions))]
         values = values[:, self.varying_]
-        self.medians_ = _percentiles(values, 50)[0] if self.style.filled else None
+        coded = np.isin(self.varying_, np.flatnonzero(self.coded_))
+        self.medians_ = None  # what fills a gap; model files store it under this name
+        if self.style.filled:
+            # The median of levels is itself a level, for which an unknown must not be taken.
+            self.medians_ = percentiles(values, 50)[0]
+            self.medians_[coded] = np.nanmean(values[:, coded], axis=0)
         self.tamer_ = None  # the scaler; model files store it under this name
         if self.style.scaled:
             binary = np.isin(self.varying_, np.flatnonzero(kinds[kinds != "date"] == "binary"))
             self.tamer_ = Scaler().fit(self._impute(values), binary)
+        elif not self.style.as_given:
+            origins, units = origins_and_units(values)
+            self.moved_ = np.flatnonzero(((origins != 0) | (units != 1)) & ~coded)
+            self.origins_, self.units_ = origins[self.moved_], units[self.moved_]
         return self
 
     def transform(self, block: FeatureBlock) -> Array:
         values = self._impute(self._gather(block)[:, self.varying_])
         if self.tamer_ is not None:
             values = self.tamer_.transform(values)
+        if len(self.moved_):
+            with np.errstate(over="ignore"):
+                moved = (values[:, self.moved_] - self.origins_) / self.units_
+            values[:, self.moved_] = moved.clip(-LARGEST, LARGEST)
         return np.hstack([values, np.isnan(block.values[:, self.flagged_])])
 
     def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
@@ -258,6 +277,10 @@ class QuantityEncoder:
             ]
         if self.tamer_ is not None:
             outputs = [self.tamer_.applied(index, output) for index, output in enumerate(outputs)]
+        for at, index in enumerate(self.moved_):
+            outputs[index] = replace(
+                outputs[index], centre=float(self.origins_[at]), scale=float(self.units_[at])
+            )
         flags = [
             EncodedColumn(block.columns[at].name, "flag", ("(missing)",), int(at)) for at in self.flagged_
         ]
@@ -288,16 +311,17 @@ class QuantityEncoder:
         )
 
 
-def _percentiles(values: Array, *percents: int) -> list[Array]:
-    ordered = np.sort(values, axis=0)  # gaps sort last; much faster than nanmedian on wide tables
-    last = np.count_nonzero(~np.isnan(values), axis=0) - 1
-    return [ordered[last * percent // 100, np.arange(values.shape[1])] for percent in percents]
+def _moments(values: Array) -> tuple[Array, Array]:
+    """Means and standard deviations, in a unit in which no sum or square overflows or vanishes."""
+    low = values.min(axis=0)
+    unit = power_of_two(values.max(axis=0) - low)
+    shares = (values - low) / unit
+    return low + shares.mean(axis=0) * unit, shares.std(axis=0) * unit
 
 
 def skewness(values: Array) -> Array:
-    centred = values - values.mean(axis=0)
-    spread = centred.std(axis=0)
-    standard = centred / np.where(spread > 0, spread, 1)
+    centre, spread = _moments(values)
+    standard = (values - centre) / np.where(spread > 0, spread, 1)
     return (standard * standard * standard).mean(axis=0)
 
 
@@ -305,21 +329,26 @@ class Scaler:
     """Takes the logarithm of skewed columns, standardizes, and clips what is still far out."""
 
     def fit(self, values: Array, binary: Array) -> "Scaler":
-        """The columns marked in `binary` stay 0 and 1."""
+        """The columns marked in `binary` stay 0 and 1. Wild cells have no say, and are clipped later."""
+        if wild := wild_cells(values):
+            values = values.copy()
+            for at, rows in wild.items():
+                tame = np.sort(np.delete(values[:, at], rows))
+                values[rows, at] = tame[((np.arange(len(rows)) + 0.5) * len(tame) / len(rows)).astype(int)]
         skew = skewness(values)
         self.skewed_ = np.flatnonzero((np.abs(skew) > SKEWED) & ~binary)
         self.sign_ = np.sign(skew[self.skewed_])
         mirrored = values[:, self.skewed_] * self.sign_
         self.edge_ = mirrored.min(axis=0, initial=np.inf)
         self.margin_ = np.array([np.median(excess[excess > 0]) / 2 for excess in (mirrored - self.edge_).T])
-        values = self._log_skewed(values)
-        spread = values.std(axis=0)
-        self.centre_ = np.where(binary, 0, values.mean(axis=0))
+        centre, spread = _moments(self._log_skewed(values))
+        self.centre_ = np.where(binary, 0, centre)
         self.scale_ = np.where(binary | (spread == 0), 1, spread)
         return self
 
     def transform(self, values: Array) -> Array:
-        return np.clip((self._log_skewed(values) - self.centre_) / self.scale_, -CLIP, CLIP)
+        with np.errstate(over="ignore"):
+            return np.clip((self._log_skewed(values) - self.centre_) / self.scale_, -CLIP, CLIP)
 
     def applied(self, index: int, output: EncodedColumn) -> EncodedColumn:
         """What column `index` then means. Its name is that of the value before it is standardized."""
@@ -342,7 +371,9 @@ class Scaler:
 
 
 class CategoryEncoder:
-    """Keeps each column's common levels and pools the rest. An unseen level counts as none of them."""
+    """Keeps each column's common levels and pools the rest. One-hot, an unknown is the levels' shares."""
+
+    shares_: list[Array] | None = None  # format 1 has none, and there an unknown is all zeros
 
     def __init__(self, positions: list[int], style: EncodingStyle) -> None:
         self.positions = positions
@@ -351,6 +382,9 @@ class CategoryEncoder:
     def fit(self, block: FeatureBlock) -> "CategoryEncoder":
         # Each lookup has a slot for every level, then one for a gap and one for a new level (code -1).
         self.lookups_ = [self._lookup(block, position) for position in self.positions]
+        if self.style.filled:
+            pairs = zip(self.positions, self.lookups_, strict=True)
+            self.shares_ = [np.bincount(lookup[_slots(block, at)]) / len(block) for at, lookup in pairs]
         return self
 
     def transform(self, block: FeatureBlock) -> Matrix:
@@ -362,7 +396,11 @@ class CategoryEncoder:
         starts = np.cumsum([0, *(lookup.max() + 1 for lookup in self.lookups_)])
         rows, columns = np.nonzero(codes >= 0)
         places = (rows, starts[columns] + codes[rows, columns])
-        return sparse.csr_matrix((np.ones(len(rows)), places), shape=(len(block), starts[-1]))
+        known = sparse.csr_matrix((np.ones(len(rows)), places), shape=(len(block), starts[-1]))
+        if not self.shares_ or len(rows) == codes.size:
+            return known
+        shares = sparse.csr_matrix((np.concatenate(self.shares_), np.arange(starts[-1]), starts))
+        return known + sparse.csr_matrix(codes < 0) @ shares
 
     def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
         outputs = []
@@ -443,7 +481,7 @@ class ArithmeticEncoder:
 
     def fit(self, block: FeatureBlock) -> "ArithmeticEncoder":
         positions = np.array(self.positions, dtype=int)
-        low, high = _percentiles(block.values[:, positions], 1, 90)
+        low, high = percentiles(block.values[:, positions], 1, 90)
         varies = high > low
         self.positions_, self.low_ = positions[varies], low[varies]
         # At a round share of the spread, many values would fall midway on the grid.

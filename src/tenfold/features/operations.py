@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tenfold.arrays import Array
+from tenfold.data.columns import LARGEST
 from tenfold.features.outputs import CYCLES
 from tenfold.runtime.operations import Node, bins, concat, total
 from tenfold.runtime.schema import InputSchema
@@ -151,11 +152,17 @@ def _quantities(encoder: Any, values: Node) -> list[Node]:
         return flags
     pieces = [values[encoder.plain_]] if len(encoder.plain_) else []
     if encoder.coded_.any():  # a new level has no place in the order
-        pieces = [Node("where", pieces[0] < np.where(encoder.coded_, 0, -1e300), np.nan, pieces[0])]
+        pieces = [Node("where", pieces[0] < np.where(encoder.coded_, 0, -1e308), np.nan, pieces[0])]
     pieces += [_date_parts(values[position], encoder.style.scaled) for position in encoder.dates_]
     numbers = concat(pieces)[encoder.varying_]
     if encoder.medians_ is not None:
         numbers = numbers.filled(encoder.medians_)
+    if len(moved := getattr(encoder, "moved_", ())):
+        new = (numbers[moved] - encoder.origins_) / encoder.units_
+        kept = new.filled(0).clip(-LARGEST, LARGEST)
+        numbers = _replaced(
+            numbers, moved, kept if encoder.style.filled else Node("where", new.missing(), np.nan, kept)
+        )
     return [numbers if encoder.tamer_ is None else _scaled(encoder.tamer_, numbers), *flags]
 
 
@@ -192,7 +199,9 @@ def _categories(encoder: Any, values: Node) -> list[Node]:
     if not encoder.style.filled:
         return [Node("lookup", slots, table=np.where(table < 0, np.nan, table))]
     codes = Node("lookup", slots, table=table)[np.repeat(np.arange(len(widths)), widths)]
-    return [Node("equal", codes, np.concatenate([np.arange(width) for width in widths]))]
+    flags = Node("equal", codes, np.concatenate([np.arange(width) for width in widths]))
+    shares = getattr(encoder, "shares_", None)
+    return [Node("where", codes < 0, np.concatenate(shares), flags) if shares else flags]
 
 
 def _targets(encoder: Any, values: Node, sources: Array) -> list[Node]:

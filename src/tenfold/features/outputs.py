@@ -55,15 +55,18 @@ class EncodedColumn:
             return f"{self.name} {'=' if upper else '!='} {self.levels[0]}"
         if self.kind == "text":
             return f'{self.name} {"has" if upper else "lacks"} "{self.levels[0]}"'
+        value = cut * self.scale + self.centre
         if self.kind == "date":
-            moment = EPOCH + timedelta(days=cut)
+            moment = EPOCH + timedelta(days=value)
             return f"{self.name} {sign} {moment:%Y-%m-%d %H:%M}"
         if self.levels:
             position = min(max(math.floor(cut), 0), len(self.levels) - 1)
             if len(self.levels) == 2 and position == 0:
                 return self.equals(upper)
             return f"{self.name} {sign} {self.levels[position]}"
-        return f"{self.name} {sign} {cut:.6g}"
+        # Far from zero, the leading digits are the same in every row.
+        shared = math.log10(max(abs(self.centre) / (max(abs(cut), 1) * self.scale), 1))
+        return f"{self.name} {sign} {value:.{min(6 + int(shared), 16)}g}"
 
 
 def date_parts(days: Array, circular: bool) -> Array:

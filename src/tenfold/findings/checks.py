@@ -1,6 +1,5 @@
 """The findings that need no fitting, the gravest first, and the simple checks of columns and classes."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,6 +8,7 @@ from tenfold.arrays import Array
 from tenfold.data.table import cells_of
 from tenfold.data.task import Task
 from tenfold.errors import counted, listing
+from tenfold.findings.cells import alike_sets, cell_findings
 from tenfold.findings.dependence import (
     duplicate_row_findings,
     group_findings,
@@ -36,16 +36,19 @@ def table_findings(
     task: Task, block: FeatureBlock, folds: int = 10, own_splits: bool = False
 ) -> Iterator[Finding]:
     """`block` holds the task's features. With `own_splits`, the user has decided which rows stay together."""
+    yield from (Finding("layout", None, doubt) for doubt in task.reading.doubts)
     if not task.columns:
         yield from _reading_findings(task)
         return
     sample = TableSample.of(task, block)
     if not task.target.classes:
         yield from _reading_findings(task)
+        yield from cell_findings(task, block)
         yield from _duplicate_columns(sample)
         return
     yield from leak_findings(sample)
     yield from _reading_findings(task)
+    yield from cell_findings(task, block)
     if not own_splits and task.times is None:
         if task.groups is None and task.folds is None:
             yield from [*group_findings(sample), *time_findings(sample)] or neighbour_findings(task, sample)
@@ -76,6 +79,7 @@ def _reading_findings(task: Task) -> Iterator[Finding]:
     yield from _identifiers(task)
     yield from _constants(task)
     yield from _misfits(task)
+    yield from _nearly_numeric(task)
 
 
 def _identifiers(task: Task) -> Iterator[Finding]:
@@ -91,11 +95,14 @@ def _identifiers(task: Task) -> Iterator[Finding]:
         return
     for column in columns:
         name, cells = column.name, cells_of(task.frame, column.name).drop_nulls()
+        odd = task.reading.nearly_numeric.get(name)
+        numeric = f" It is mostly numbers, but for cells such as {listing(odd)}." if odd else ""
         yield Finding(
             "identifier",
             name,
             f'"{name}" looks like an identifier ({cells.n_unique():,} different values in {len(cells):,} '
-            f"rows), so it was left out. To keep it, add {option_text('--kind', f'{name}={column.kind}')}.",
+            "rows), so it was left out. To keep it, add "
+            f"{option_text('--kind', f'{name}={column.kind}')}.{numeric}",
         )
 
 
@@ -111,6 +118,22 @@ def _misfits(task: Task) -> Iterator[Finding]:
         yield Finding("misfit", column.name, f"{message}{others} {remedy}")
 
 
+def _nearly_numeric(task: Task) -> Iterator[Finding]:
+    found = task.reading.nearly_numeric
+    columns = [column for column in task.columns if column.name in found]
+    many = len(columns) > MOST_SEPARATE_FINDINGS
+    others = f" So it is with {listing((column.name for column in columns[1:]), 3)}." if many else ""
+    for column in columns[:1] if many else columns:
+        option = option_text("--kind", f"{column.name}=continuous")
+        yield Finding(
+            "mostly_numbers",
+            column.name,
+            f'"{column.name}" is mostly numbers, but was read as {column.kind} for cells such as '
+            f"{listing(found[column.name])}, so their order is lost.{others} If it is a quantity, mend those "
+            f"cells, or add {option}, which takes what is no number as missing.",
+        )
+
+
 def _constants(task: Task) -> Iterator[Finding]:
     names = [name for name, reason in task.excluded.items() if reason == "constant"]
     if len(names) > MOST_SEPARATE_FINDINGS:
@@ -121,6 +144,8 @@ def _constants(task: Task) -> Iterator[Finding]:
         return
     for name in names:
         fault = "is empty" if cells_of(task.frame, name).count() == 0 else "has the same value in every row"
+        if misfit := task.reading.misfits.get(name):
+            fault = f"has cells that cannot be used ({listing(misfit.examples)}), and no others that vary"
         yield Finding("constant", name, f'"{name}" {fault}, so it was left out.')
 
 
@@ -156,12 +181,16 @@ def _correlated(sample: TableSample, positions: Array) -> dict[int, tuple[int, s
 
 
 def _recoded(sample: TableSample, positions: Array) -> dict[int, tuple[int, str]]:
-    """Columns that split the rows in the same way, under other names."""
+    """Columns that split the rows in the same way, under other names.
+
+    Two measurements that do so, and not in the same order, were only taken together, say once a month.
+    """
     seen: dict[bytes, int] = {}
-    duplicates = {}
+    duplicates, measured = {}, sample.of_kind("continuous", "date")
     for position in positions[sample.distinct[positions] <= len(sample) / 5].tolist():
         _, firsts, levels = np.unique(sample.values[position], return_index=True, return_inverse=True)
-        if (first := seen.setdefault(firsts[levels].tobytes(), position)) != position:
+        first = seen.setdefault(firsts[levels].tobytes(), position)
+        if first != position and not (measured[first] and measured[position]):
             duplicates[position] = first, "value for value"
     return duplicates
 
@@ -221,10 +250,7 @@ def _imbalance(task: Task) -> Iterator[Finding]:
 
 def _spellings(task: Task) -> Iterator[Finding]:
     column = task.target.columns[0]
-    alike = defaultdict(list)
-    for name in task.target.names:
-        alike[" ".join(name.casefold().split()).rstrip(".")].append(name)
-    if sets := [names for names in alike.values() if len(names) > 1]:
+    if sets := alike_sets(task.target.names):
         shown = "; ".join(listing(names, 4) for names in sets[:3])
         message = f"These classes are spelt almost alike, and were kept apart: {shown}."
         yield Finding("similar_classes", column, f"{message} If they are the same, mend the file.")

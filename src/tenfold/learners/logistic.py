@@ -12,6 +12,7 @@ from tenfold.learners.base import Classifier
 MOST_STEPS = 60  # of Newton's method, which under separation gains one in log-odds at each
 TOLERANCE = 1e-11  # in mean log loss
 ALIASED = 1e-9  # of a column's variance: with less that the others leave unexplained, it adds nothing
+FAR = 1e4  # in ranges of a column, from zero
 STILL_MOVING = 0.01  # in log-odds over a column's range, at the last step
 
 
@@ -44,19 +45,28 @@ class PlainLogistic(Classifier):
         back[0] = [1, *(-centres / ranges)[kept]]
         back[1 + kept, 1 + np.arange(len(kept))] = 1 / ranges[kept]
         blocks = inverse.reshape(*point.shape, *point.shape)
-        variances = [((back @ blocks[at, :, at]) * back).sum(axis=1) for at in range(len(point))]
+        sizes = np.append(1, ranges)  # taken out of the squares, which a vast or tiny unit would overflow
+        plain = back * sizes[:, None]
+        variances = [((plain @ blocks[at, :, at]) * plain).sum(axis=1) for at in range(len(point))]
         coefficients, self.errors_, moved = (
             np.pad(each, ((1, 0), (0, 0)))
-            for each in (point @ back.T, np.sqrt(np.abs(variances)), step @ back.T)
+            for each in (point @ back.T, np.sqrt(np.abs(variances)) / sizes, step @ back.T)
         )
         self.intercept_, self.coef_ = coefficients[:, 0], coefficients[:, 1:]
         self.separated_ = np.abs(moved) * [1, *ranges] > STILL_MOVING
+        # Far from zero, the intercept and a term would cancel each other's digits, so scores start there.
+        self.origins_ = np.where(np.abs(centres) / FAR > ranges, centres, 0)
+        self.at_origins_ = np.append(0, point @ [1, *((self.origins_ - centres) / ranges)[kept]])
         if len(self.classes_) == 2:
-            self.intercept_, self.coef_ = self.intercept_[1:], self.coef_[1:]
+            self.intercept_, self.coef_, self.at_origins_ = (
+                self.intercept_[1:],
+                self.coef_[1:],
+                self.at_origins_[1:],
+            )
         return self
 
     def decision_function(self, X: Array) -> Array:
-        scores = X @ self.coef_.T + self.intercept_
+        scores = (X - self.origins_) @ self.coef_.T + self.at_origins_
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
 

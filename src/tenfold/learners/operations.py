@@ -53,6 +53,12 @@ def _linear(estimator: Any, matrix: EncodedMatrix) -> Node:
     return matrix.affine(estimator.coef_.T, estimator.intercept_)
 
 
+def _plain_logistic(estimator: Any, matrix: EncodedMatrix) -> Node:
+    if not estimator.origins_.any():
+        return _linear(estimator, matrix)
+    return (matrix.whole() - estimator.origins_).affine(estimator.coef_.T, estimator.at_origins_)
+
+
 def _logistic(estimator: Any, matrix: EncodedMatrix) -> Node:
     return _logistic_link(_linear(estimator, matrix))
 
@@ -350,7 +356,7 @@ LOG_PROBABILITIES: dict[str, Statement] = {
     "Ripper": _ripper,
 }
 MARGINS: dict[str, Statement] = {
-    "PlainLogistic": _linear,
+    "PlainLogistic": _plain_logistic,
     "LinearSVC": _linear,
     "SGDClassifier": _linear,
     "Boosting": _lightgbm,

@@ -18,7 +18,7 @@ import polars as pl
 from tenfold.arrays import Array, Matrix
 from tenfold.data.columns import Column
 from tenfold.data.parser import parse_columns
-from tenfold.data.spellings import LARGEST, MISSING_TOKENS, TRUTH
+from tenfold.data.spellings import MISSING_TOKENS, TRUTH, UNSPACED
 from tenfold.data.table import Table, cells_of
 from tenfold.errors import counted, listing
 from tenfold.runtime.embedding import SentenceEncoder
@@ -26,12 +26,15 @@ from tenfold.runtime.embedding import SentenceEncoder
 MICROSECONDS_A_DAY = 86_400e6
 # Chinese and Japanese are written without spaces, so each of their characters is a term.
 TERM = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w&&[^\p{Han}\p{Hiragana}\p{Katakana}]]+|[^\w\s]"
+# So is each letter, with its marks, of the other such scripts. Older models have only the pattern above.
+UNSPACED_TERM = rf"[{UNSPACED}]\p{{M}}*|" + TERM.replace("[^\\p{Han}", f"[^{UNSPACED}\\p{{Han}}")
 
 LONG_NUMBER = r"\d{5,}"  # a phone or an account never repeats, but that there is one can matter
 NGRAM_SIZES = (2, 3, 4)  # in characters, of a level between "^" and "$"
 # Rules of thumb. A column gets n-grams if so many of its rows have a level of their own, as new rows will.
 NGRAM_LEVELS, NGRAM_SINGLES, NGRAM_LONGEST = 100, 0.1, 80
 ISO_MOMENT = re.compile(r"[1-9]\d{3}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d{1,6})?)?", re.ASCII)
+EXAMPLE = re.compile(r'such as "[^"]*"|though .*? can')
 EPOCH = datetime(1970, 1, 1)
 NEW_LEVELS = 1000  # that are counted in a column
 EXAMPLES = 4  # of a column's odd cells, for its warning
@@ -138,7 +141,7 @@ class InputSchema:
         for position, column in enumerate(columns):
             cells = cells_of(frame, column.name)
             if column.kind == "text":
-                terms[position] = _vocabulary(_terms(cells))
+                terms[position] = _vocabulary(_terms(cells, column))
             elif ngrams and _holds_names(cells, column):
                 terms[position] = _vocabulary(_ngrams(cells))
         return cls(columns, terms, embedding)
@@ -153,7 +156,7 @@ class InputSchema:
         for position, column in enumerate(self.columns):
             cells = cells_of(frame, column.name)
             if column.kind == "text":
-                terms = _terms(cells)
+                terms = _terms(cells, column)
                 counts[position] = _count_terms(terms, self.terms[position])
                 values[:, position] = terms.list.len().fill_null(0).to_numpy()
                 if self.embedding:
@@ -182,13 +185,13 @@ class InputSchema:
             if type(cell) not in (str, float, int, bool, date, datetime, NoneType) or cell in missing:
                 return None
             if column.kind == "text":
-                if (terms := _terms_of_one(cell)) is not None:
+                if (terms := _terms_of_one(cell, column)) is not None:
                     known = np.array([codes[term] for term in terms if term in codes], dtype=int)
                     counts[position], value = _counted(np.zeros_like(known), known, 1, len(codes)), len(terms)
             elif cell is None or cell != cell:
-                value = math.nan
+                value = None if column.complete else math.nan
             elif column.kind == "continuous":
-                value = cell if type(cell) in (int, float) and abs(cell) <= LARGEST else None
+                value = cell if type(cell) in (int, float) and abs(cell) <= column.limit else None
             elif column.kind == "date":
                 value = _days(cell)
             elif type(cell) is not bool or column.spelling == "boolean":
@@ -238,8 +241,9 @@ def _positions(cells: pl.Series, names: tuple[str, ...]) -> Array:
     return known.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
 
 
-def _terms(cells: pl.Series) -> pl.Series:
-    return cells.str.to_lowercase().str.replace_all(LONG_NUMBER, "00000").str.extract_all(TERM)
+def _terms(cells: pl.Series, column: Column) -> pl.Series:
+    pattern = UNSPACED_TERM if column.spelling == "unspaced" else TERM
+    return cells.str.to_lowercase().str.replace_all(LONG_NUMBER, "00000").str.extract_all(pattern)
 
 
 def _holds_names(cells: pl.Series, column: Column) -> bool:
@@ -287,12 +291,12 @@ def with_matrices(block: FeatureBlock) -> FeatureBlock:
     return replace(block, counts=counts)
 
 
-def _terms_of_one(cell: Any) -> list[str] | None:
+def _terms_of_one(cell: Any, column: Column) -> list[str] | None:
     if cell is None:
         return []
     if type(cell) is not str or cell != cell.strip() or cell.lower() in MISSING_TOKENS:
         return None
-    return _terms(pl.Series([unicodedata.normalize("NFC", cell)]))[0].to_list()
+    return _terms(pl.Series([unicodedata.normalize("NFC", cell)]), column)[0].to_list()
 
 
 def _days(cell: Any) -> float | None:
@@ -316,7 +320,7 @@ class InputReader:
 
     def __init__(self, schema: InputSchema) -> None:
         self._schema = schema
-        self._notes: list[str] = []
+        self._notes: dict[str, str] = {}
         self._counts: Counter[tuple[str, str]] = Counter()
         self._examples: dict[tuple[str, str], list[str]] = defaultdict(list)
         self.new_levels: dict[str, Counter[str]] = defaultdict(Counter)  # the commonest, by column
@@ -324,7 +328,12 @@ class InputReader:
     def read(self, table: Table) -> FeatureBlock:
         typed = parse_columns(table, self._schema.columns)
         block = self._schema.arrays(typed.frame)
-        self._notes = self._notes or [*table.row_notes, *typed.notes]
+        # Each batch would say the same with another example.
+        for note in (*table.doubts, *table.row_notes, *typed.notes):
+            self._notes.setdefault(EXAMPLE.sub("", note), note)
+        for column in self._schema.columns:
+            if column.complete and (gaps := typed.frame.get_column(column.name).null_count()):
+                self._add(("gap", column.name), gaps, ())
         for name, cells in self._schema.unseen(typed.frame, block).items():
             self._add(("unseen", name), len(cells), cells)
             self.new_levels[name] = Counter(
@@ -340,11 +349,16 @@ class InputReader:
 
     def messages(self) -> list[str]:
         kinds = {column.name: column.kind for column in self._schema.columns}
-        messages = list(self._notes)
+        messages = list(self._notes.values())
         for (fault, name), count in self._counts.items():
             examples = self._examples[fault, name][:3]
             if fault == "misfit":
                 messages.append(misfit_message(name, kinds[name], count, examples))
+            elif fault == "gap":
+                messages.append(
+                    f'"{name}" is missing in {counted(count, "row")}, and never was in training. Treated '
+                    "as unknown."
+                )
             elif fault == "cost":
                 messages.append(
                     f'"{name}" sets the costs, and has no number in {counted(count, "row")}. Its training '
