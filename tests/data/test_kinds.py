@@ -257,3 +257,11 @@ def test_a_category_is_its_text():
 def test_a_column_of_vast_numbers_is_read():
     decided = decide([1e300, -2e300, 3e299, 1.0])
     assert (values(decided)[0], decided.misfits, values(parse(decided, [5e301]))) == (1e300, {}, [5e301])
+
+
+@pytest.mark.parametrize(("copies", "month"), [(1, 4), (10, 3)])
+def test_a_model_with_no_order_takes_it_from_many_cells_and_says_so(copies, month):
+    later = parse(
+        decide(["2026-01-01", "2026-01-02", "2026-01-03"]), ["03/04/2026", *["01/13/2026"] * copies]
+    )
+    assert (values(later)[0].month, "--dates" in later.notes[0]) == (month, True)

@@ -25,7 +25,7 @@ class Column:
     # The largest size of a number with no per cent sign. It settles "1,234" and "12%" in a later file.
     largest: float = 0.0
     day_first: bool = True
-    order_known: bool = False  # whether `day_first` was given or shown, and is no guess
+    order_known: bool = False  # whether `day_first` was given, or training had dates that depend on it
     unit: str = ""  # that follows the numbers, as in "12 kg"
     complete: bool = False  # whether it has levels, and had no gap in training
 

@@ -33,6 +33,7 @@ VALUE_FIELDS = {"continuous": "number", "date": "date"}
 _MISFIT_EXAMPLES = 3
 _BATCH_CELLS = 1_000_000  # parsed at once, which bounds the memory; a rule of thumb
 _SAMPLE_CELLS = 20_000  # by which a file's decimal mark is judged; a rule of thumb
+_MANY_DATES = 10  # a rule of thumb
 _SMALLER = "smaller"  # in place of a decimal mark: whichever makes "1,234" and "1.234" small
 _WHOLE_NUMBER = re.compile(r"-?[0-9]{1,18}(\.0+)?")
 
@@ -155,10 +156,8 @@ class Parser:
             elif column.spelling == "date":
                 given = self.table.options.dates
                 day_first = given == "dmy" if given else dates.first >= dates.second
-                column = replace(
-                    column, day_first=day_first, order_known=bool(given or dates.first != dates.second)
-                )
-                if not given:
+                column = replace(column, day_first=day_first, order_known=bool(given or any(dates)))
+                if not given and dates.ambiguous and bool(dates.first) == bool(dates.second):
                     self._note_order(column, dates)
                 if short_year:
                     self._guess(CENTURY_READING, column, short_year)
@@ -166,13 +165,13 @@ class Parser:
         return settled
 
     def as_saved(self, cells: DistinctCells, columns: Sequence[Column]) -> list[Column]:
-        """A model's columns under this table's options. Cells give only notes, so no row affects another."""
+        """A model's columns under this table's options. Its cells never overrule the model."""
         settled, options = [], self.table.options
         for column, (numbers, dates, _) in zip(columns, _evidence(cells), strict=True):
             if column.spelling == "date" and options.dates:
                 column = replace(column, day_first=options.dates == "dmy")
-            elif column.spelling == "date":
-                self._note_order(column, dates)
+            elif column.spelling == "date" and dates.ambiguous:
+                column = self._with_saved_order(column, dates)
             elif column.name in self.point_columns:
                 column = replace(column, decimal=".")
             elif options.decimal:
@@ -181,6 +180,14 @@ class Parser:
                 column = self._with_saved_mark(column, numbers)
             settled.append(column)
         return settled
+
+    def _with_saved_order(self, column: Column, dates: Evidence) -> Column:
+        """A model that saw only dates such as 2026-03-04 has no order, and many cells that agree give one."""
+        if not column.order_known and not dates.first and dates.second >= _MANY_DATES:
+            column = replace(column, day_first=False)
+        if not column.order_known or (dates.second if column.day_first else dates.first):
+            self._note_order(column, dates)
+        return column
 
     def _with_saved_mark(self, column: Column, numbers: Evidence) -> Column:
         if (cell := numbers.ambiguous) is None:
@@ -215,16 +222,14 @@ class Parser:
 
     def _note_order(self, column: Column, dates: Evidence) -> None:
         first, second, option = ("day", "month", "mdy") if column.day_first else ("month", "day", "dmy")
-        own, other = (dates.first, dates.second)[:: 1 if column.day_first else -1]
-        if dates.ambiguous and (other or not (own or column.order_known)):
-            stray = dates.second_example if column.day_first else dates.first_example
-            but = (
-                f', though {counted(other, "cell")} ("{stray}") can only have the {second} first'
-                if other
-                else ""
-            )
-            reading = f"with the {first} first{but}. If that is wrong, give `--dates {option}`."
-            self._guess(reading, column, dates.ambiguous)
+        other, stray = (
+            (dates.second, dates.second_example) if column.day_first else (dates.first, dates.first_example)
+        )
+        but = (
+            f', though {counted(other, "cell")} ("{stray}") can only have the {second} first' if other else ""
+        )
+        reading = f"with the {first} first{but}. If that is wrong, give `--dates {option}`."
+        self._guess(reading, column, dates.ambiguous or "")
 
     def _guess(self, reading: str, column: Column, cell: str) -> None:
         self.guesses.setdefault(reading, {})[column.name] = cell
