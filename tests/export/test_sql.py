@@ -3,7 +3,7 @@
 import sys
 from contextlib import ExitStack
 from dataclasses import replace
-from datetime import date
+from datetime import date, time
 from decimal import Decimal
 from pathlib import Path
 
@@ -267,3 +267,19 @@ def test_without_sqlglot(fitted, monkeypatch):
     monkeypatch.delitem(sys.modules, sql.__name__)
     with pytest.raises(tenfold.TenfoldError, match="pip install sqlglot"):
         query_of(fitted("logistic", table=blobs()))
+
+
+@pytest.mark.parametrize("name", ["tree", "naive_bayes", "logistic(C=inf)"])
+def test_columns_with_another_origin_or_unit(database, name):
+    rows = blobs().with_columns(pl.col("x0") * 1e-9 + 5, pl.col("x1") * 1e-12, pl.col("x2") * 1e40)
+    check(database, compare(rows, models=name, deliver=name, folds=2).model, rows)
+
+
+def test_times_are_read_in_seconds(database):
+    rows = blobs().select("y", at=pl.Series([str(time(n % 2 * 9 + n % 13, n % 60)) for n in range(120)]))
+    model = compare(rows, folds=2).model
+    if database.dialect == "sqlite":
+        with pytest.raises(tenfold.TenfoldError, match="holds times"):
+            query_of(model, "sqlite")
+    else:
+        check(database, model, rows)

@@ -30,8 +30,8 @@ TYPED = {
     "colour": ['it\'s "grey"', None],
     "day": [date(2024, 1, 31), "2024-01-31", "2023-12-31T23:59:59.5", datetime(1965, 3, 1, 4), None],
     "words": [None, "", "call 0123456789", "w1\nw1"],
-    "bit": [0, 1.0, "0", None],
-    "grade": ["high", None],
+    "bit": [0, 1.0, "0"],
+    "grade": ["high"],
 }
 PARSED = {
     "size": ["2.5", "12%", "n/a", "tall", -999, -999.0, float("inf"), 1e39, True, ""],
@@ -39,8 +39,8 @@ PARSED = {
     "colour": ["pink", " red ", "NA", 3],
     "day": ["31/01/2024", "01/02/2024", "2024-13-01", datetime(2024, 1, 1, tzinfo=UTC), 45000, "soon"],
     "words": [" w1 ", 12, "NaN"],
-    "bit": [True, 2, "1.0"],
-    "grade": ["middling"],
+    "bit": [True, 2, "1.0", None],
+    "grade": ["middling", None],
 }
 
 

@@ -59,7 +59,7 @@ def _row_of_names(rows: Sequence[Row], filled: list[list[int]], used: list[int])
         row, places = rows[position], filled[position]
         numbers = [place in places and is_number(row[place]) for place in numeric]
         if places == spanned:
-            return None if any(numbers) else position
+            return None if any(numbers) or not all(_is_value(row[place]) for place in numeric) else position
         # With an unnamed index or an empty column, a header differs a little from the rows under it.
         nearly = set(places) >= set(spanned[1:]) and len(row) == len(rows[lower[0]])
         if (all(numbers) and len(places) * 2 > len(spanned) and len(row) == len(rows[lower[0]])) or nearly:
