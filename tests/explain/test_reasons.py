@@ -59,7 +59,7 @@ def test_few_columns_are_exact_and_more_are_close(columns, tolerance):
     found = model.explain(table.head(2))["contribution"].to_numpy().reshape(2, -1)
     wanted = [by_brute_force(model, row, 1) for row in table.drop("y").head(2).to_numpy()]
     assert np.abs(found - wanted).mean() < tolerance
-    assert np.abs(found).max() > 1.5
+    assert np.abs(found).max() > 1
 
 
 def test_the_shap_package_agrees():

@@ -127,6 +127,7 @@ def _moments(seconds: Array) -> list[str]:
     return np.datetime_as_string(seconds.astype(np.int64).astype("datetime64[s]")).tolist()
 
 
+@np.errstate(over="ignore")  # what overflows is undefined
 def _statistics(numbers: Array) -> dict[str, float | None]:
     spread = numbers.std(ddof=1) if len(numbers) > 1 else np.nan
     found = (numbers.mean(), spread, numbers.min(), np.median(numbers), numbers.max())

@@ -144,7 +144,7 @@ def _without_target(table: Table, roles: Roles) -> Task:
         excluded=aside | unusable,
         unusable=tuple(column for column in typed.columns if column.name in unusable),
         weights=read_weights(table, roles.weight, rows) if roles.weight else None,
-        reading=ReadingNotes((*table.notes, *typed.notes), 0, typed.misfits, typed.missing_tokens),
+        reading=ReadingNotes.of(table, typed),
     )
 
 

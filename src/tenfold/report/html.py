@@ -11,9 +11,10 @@ from markupsafe import Markup, escape
 
 from tenfold._version import __version__
 from tenfold.errors import TenfoldError
+from tenfold.findings.finding import quoted
 from tenfold.report.blocks import Block, Report, Slider, page_blocks
 from tenfold.report.plots import THEME
-from tenfold.report.text import command, printable, quoted
+from tenfold.report.text import command, printable
 
 ASSETS = Path(__file__).parent / "assets"
 OPTION = re.compile(r"`((?:--|tenfold )[^`]*)`")

@@ -2,12 +2,12 @@
 
 import io
 import re
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from os.path import commonprefix
 
 from rich.cells import cell_len, chop_cells
 
+from tenfold.findings.finding import quoted
 from tenfold.report.blocks import Block, Code, Command, Grid, InTerminal, Report, Text
 
 WIDTH = 80
@@ -203,10 +203,6 @@ def wrapped(text: str, first: str = "", rest: str | None = None) -> list[str]:
                 line, empty = rest, True
             line, empty = line + ("" if empty else " ") + piece, False
     return [*lines, line]
-
-
-def quoted(word: str) -> str:
-    return shlex.quote(word)
 
 
 def command(words: Sequence[str]) -> list[str]:
