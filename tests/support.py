@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -166,3 +167,18 @@ def many_levels(rows=1500, shops=300, seed=0):
             "y": np.where(rng.logistic(size=rows) < odds, "yes", "no"),
         }
     )
+
+
+def local_cluster(workers, **more):
+    from distributed import LocalCluster
+
+    return LocalCluster(
+        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0", **more
+    )
+
+
+def parquet_folder(frame, name="table", files=4):
+    Path(name).mkdir()
+    for at, part in enumerate(frame.iter_slices(-(-frame.height // files))):
+        part.write_parquet(f"{name}/part-{at}.parquet")
+    return name

@@ -135,8 +135,8 @@ Numbers = Annotated[Any, _numbers]
 # Options that several commands share.
 
 TABLE_FORMS = (
-    "CSV or TSV (also gzipped), Parquet, xlsx, ARFF, JSON Lines, SPSS, Stata, SAS, example:iris or "
-    "example:credit."
+    "CSV or TSV (also gzipped), Parquet (also a folder), xlsx, ARFF, JSON Lines, SPSS, Stata, SAS, "
+    "example:iris or example:credit."
 )
 POSITIVE = option(
     "The class to find, of two (default: the rarer).",
@@ -177,6 +177,12 @@ REQUIRE = option(
     "CONDITION",
     doc='Conditions such as "auc>=0.8", "auc.low>0.7" or "beats_baseline". `summary.requirements` says '
     "whether each is met.",
+)
+SAMPLE = option(
+    "Use a sample of so many rows (default: all, up to 100 million cells).",
+    "Running",
+    "ROWS",
+    check=_whole(10),
 )
 TRUST = option("Allow a type of your own in the model.", None, "TYPE")
 SEED = option("Seed of everything random.", "Running", "N", default=0)
@@ -413,16 +419,21 @@ class Options(Declared):
     overwrite: bool = option(
         "Replace another run in --out.", "Running", default=False, doc="Replace another run in `out`."
     )
+    sample: int | None = replace(
+        SAMPLE,
+        doc="Compare on a sample of so many rows, and score the delivered model on the others. By default "
+        "only a file or folder of over 100 million cells is sampled.",
+    )
     jobs: int | None = option("Fits at once (default: all cores).", "Running", "N", check=_whole(1))
     scheduler: Any = option(
         "Fit on this Dask cluster.", "Running", "ADDRESS", accepts="str or dask.distributed.Client"
     )
     time_limit: float | None = option(
-        "Stop fitting, and use what has finished.",
+        "End within this time, with what has finished.",
         "Running",
         "SECONDS",
         check=_must(lambda seconds: seconds > 0, "must be a number of seconds above 0, not {}."),
-        doc="Seconds after which to stop fitting, and use what has finished.",
+        doc="Seconds within which to end, with the fits that have finished.",
     )
     seed: int = replace(SEED, check=_whole(0))
     verbose: bool = option(
@@ -436,10 +447,10 @@ class Options(Declared):
     started = math.inf  # when the time limit began
     out_is_parent = False  # put the run in a folder of its own, named for its data, under `out`
 
-    def starting_now(self, default_folder: bool) -> Self:
-        """A copy whose time limit runs from now. With `default_folder`, it has a run folder in any case."""
+    def starting_now(self, default_folder: bool = False) -> Self:
+        """A copy whose time limit has begun. With `default_folder`, it has a run folder in any case."""
         started = copy.copy(self)
-        vars(started).update(started=monotonic())
+        vars(started).update(started=min(self.started, monotonic()))
         if default_folder and self.out is None:
             vars(started).update(out=DEFAULT_PARENT, out_is_parent=True)
         return started
@@ -470,6 +481,7 @@ class _InspectTask(LabelledData):
 
 class InspectOptions(ColumnOptions, _InspectTask):
     discretize: Name = option("Show cut points: width, frequency, mdl or chimerge.", "Features", "METHOD")
+    sample: int | None = SAMPLE
 
 
 # evaluate
@@ -721,6 +733,9 @@ class PredictOptions(TableOutput):
     data: str = argument(TABLE_FORMS, "DATA")
     cost: Any = COST
     threshold: float | str | None = THRESHOLD
+    scheduler: str | None = option(
+        "Predict Parquet files on this Dask cluster, into the folder that --out names.", None, "ADDRESS"
+    )
 
 
 class ExportOptions(Declared):

@@ -14,7 +14,7 @@ from tenfold.data.table import ReadOptions
 def table(monkeypatch):
     monkeypatch.setattr(reading, "LARGE_BYTES", 100)
     monkeypatch.setattr(reading, "BATCH_CHARACTERS", 700)
-    monkeypatch.setattr(reading, "BATCH_CELLS", 100)
+    monkeypatch.setattr("tenfold.data.parquet_parts.BATCH_CELLS", 100)
     table = blobs().with_columns(c=np.resize(list("pqr"), 120), note=np.resize(['a "b"\nc;d', "e"], 120))
     compare(table, drop="note", out="run")
     return table

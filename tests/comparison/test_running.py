@@ -13,9 +13,10 @@ import psutil
 import pytest
 from filelock import FileLock
 from own_estimators import Crashes, Hangs, NotesItsThread, RunsOutOfMemory
-from support import QUICK, blobs, compare, many_levels, messages, numbers_of, row_of, run, run_apart
+from support import QUICK, blobs, compare, held_out, many_levels, messages, numbers_of, row_of, run, run_apart
 
 import tenfold
+from tenfold.comparison.budget import Budget
 from tenfold.store import files
 
 COMMAND = ["compare", "t.csv", "--target", "y", "--models", "logistic,tree,forest(trees=20),blend", "--json"]
@@ -233,3 +234,30 @@ def test_workers_of_a_script_load_nothing_from_the_working_folder():
     script = "import tenfold; print(tenfold.compare('t.csv', 'y', models='lda', folds=2, jobs=2).model.name)"
     ran = run_apart(python=("-P", "-c", script))
     assert (ran.out.strip(), ran.err, Path("loaded").exists()) == ("lda", "", False)
+
+
+def test_a_splits_model_is_delivered_where_the_refit_would_overrun(monkeypatch):
+    monkeypatch.setattr("tenfold.comparison.budget.REFIT_GROWTH", 50)  # as if the refit took years
+    table = blobs(separation=2)
+    result = compare(table, folds=2, time_limit=3000, out="run")
+    assert result.verdict.final == "split"
+    assert "no time to refit" in messages(result, "time_limit")[0]
+    first = held_out(result).filter(fold=0)
+    saved = tenfold.load_model("run").predict_proba(table[first["row"]])[:, 1]
+    trained = compare(table, folds=2, calibrate=False)
+    assert (saved.argsort() == held_out(trained).filter(fold=0)["p_b"].to_numpy().argsort()).all()
+
+
+def test_the_fits_stop_sooner_where_more_has_to_follow_them():
+    budget = Budget(0, 100, ranking=1, judging=2, closing=3, growth=2)
+    assert budget.race_deadline(4, [1, 1], [], workers=2) == 100 - 3 - 2 - 4 - 2
+    assert budget.race_deadline(4, [50], [], workers=2) == 81  # a split's model can stand in
+    assert budget.race_deadline(4, [], [20], workers=2) == 51
+
+
+def test_shuffles_in_batches_give_the_same_importance(monkeypatch):
+    whole = compare(blobs(columns=9)).summary["importance"]["columns"]
+    monkeypatch.setattr("tenfold.training.fit.SHUFFLED_CELLS", 1000)
+    batched = compare(blobs(columns=9)).summary["importance"]["columns"]
+    assert [each["value"] for each in batched] == pytest.approx([each["value"] for each in whole])
+    assert batched[0]["name"] == "x0"

@@ -11,9 +11,10 @@ import numpy as np
 import polars as pl
 
 from tenfold._declaring import documents, takes
-from tenfold.api.arguments import labelled_table, test_table, with_role_columns
+from tenfold.api.arguments import test_table
 from tenfold.api.model import Model
 from tenfold.api.results import Record, Scored, Summarized, page_path, write_page
+from tenfold.api.sampling import table_or_sample
 from tenfold.arrays import Array, to_json
 from tenfold.comparison.delivery import model_of_run, upgraded
 from tenfold.comparison.details import effects_of, wrong_rows
@@ -21,8 +22,9 @@ from tenfold.comparison.job import run_comparison
 from tenfold.comparison.run import Run, read_run
 from tenfold.comparison.setup import requirements_of, set_up
 from tenfold.comparison.significance import family_summary, family_table, pair_summary
+from tenfold.data.stream import Stream, check_memory
 from tenfold.data.table import ReadOptions
-from tenfold.data.task import Roles, Task
+from tenfold.data.task import Task
 from tenfold.errors import TenfoldError, suggestion
 from tenfold.explain.effects import effect_table
 from tenfold.explain.importance import MOST_COLUMNS
@@ -83,12 +85,17 @@ def compare_with(
     options.steps.build()  # refuses a bad --select or --discretize before the table is read
     requirements_of(options)
     reading = options.build(ReadOptions)
-    table, source, target = labelled_table(options.data, options.target, reading)
-    table, columns = with_role_columns(table, options)
-    roles = options.build(Roles, target=target, **columns)
-    test = test_table(options.test, target, reading, columns.get("weight"))
-    setup = set_up(table, source, roles, options, test)
-    del table
+    given = table_or_sample(options, reading, options.seed)
+    if given.sample and options.splits is not None and not hasattr(options.splits, "split"):
+        raise TenfoldError(
+            "splits= names rows that a sample may lack. Give a splitter, or leave out sample=."
+        )
+    table, columns = given.table, given.columns
+    if stream := Stream.at(options.test, reading):
+        check_memory("The --test table", stream.cells // 2, "Score it afterwards, with `tenfold check`.")
+    test = test_table(options.test, given.roles.target, reading, columns.get("weight"))
+    setup = set_up(table, given.source, given.roles, options, test, given.sample)
+    del table, given
     return Result(*run_comparison(setup, _Progress(warn), options.arguments() | columns, _write_report))
 
 
@@ -426,9 +433,13 @@ def _with_index(table: pl.DataFrame, task: Task, rows: Array) -> pl.DataFrame:
 class _OnTestRows(Scored):
     def __init__(self, run: Run, test: Predicted) -> None:
         super().__init__(run.summary.to_json()["verdict"]["test"] | {"findings": []})
-        self._outcomes, self._weights, self._units = {run.spec.name: test.outcomes}, test.weights, test.groups
+        self._outcomes, self._weights, self._units = (
+            {run.summary.verdict.delivered: test.outcomes},
+            test.weights,
+            test.groups,
+        )
         self._class_names = (*run.objective.target.names, "(a new class)")[: test.outcomes.classes]
-        self._default_model, self._blocks = run.spec.name, test_estimate_blocks(run.summary)
+        self._default_model, self._blocks = run.summary.verdict.delivered, test_estimate_blocks(run.summary)
 
     def _text(self) -> str:
         return blocks_text(self._blocks)

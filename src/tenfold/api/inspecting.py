@@ -5,12 +5,11 @@ from typing import Any
 import polars as pl
 
 from tenfold._declaring import takes
-from tenfold.api.arguments import labelled_table, with_role_columns
 from tenfold.api.results import WithFindings
+from tenfold.api.sampling import table_or_sample
 from tenfold.arrays import to_json
 from tenfold.data.profile import STATISTICS
 from tenfold.data.table import ReadOptions
-from tenfold.data.task import Roles
 from tenfold.features.discretization import read_discretization
 from tenfold.inspection.summary import InspectionSummary, inspection_summary
 from tenfold.options import InspectOptions
@@ -50,11 +49,8 @@ def inspect(options: InspectOptions) -> "Inspection":
     'continuous'
     """
     discretization = None if options.discretize is None else read_discretization(options.discretize)
-    reading = options.build(ReadOptions)
-    table, _, target = labelled_table(options.data, options.target, reading)
-    table, columns = with_role_columns(table, options)
-    roles = options.build(Roles, target=target, **columns)
-    return Inspection(inspection_summary(table, roles, discretization))
+    given = table_or_sample(options, options.build(ReadOptions))
+    return Inspection(inspection_summary(*given.described(), discretization))
 
 
 class Inspection(WithFindings):

@@ -56,18 +56,18 @@ def decisions_for(model: FittedModel, data: Any, reading: dict[str, Any]) -> Arr
 def prediction_batches(
     model: FittedModel, data: Any, wanted: PredictedColumns, reading: dict[str, Any]
 ) -> Iterator[pl.DataFrame]:
-    _check_wanted(model, wanted)
+    check_wanted(model, wanted)
     first, leaders, scores = 0, None, np.empty(0)
     for table, probabilities, reader in scored_batches(model, data, reading):
         decisions = model.decide(probabilities, table, reader)
         if wanted.top is None:
-            yield _predictions(model, table, slice(None), probabilities, decisions, wanted)
+            yield prediction_table(model, table, slice(None), probabilities, decisions, wanted)
             continue
         # The leaders so far come first, so that of equal rows the earlier is kept.
         known, scores = len(scores), np.append(scores, probabilities[:, model.target.positive])
         order = np.argsort(-scores, kind="stable")[: wanted.top]
         rows = order[order >= known] - known
-        entering = _predictions(model, table, rows, probabilities[rows], decisions[rows], wanted)
+        entering = prediction_table(model, table, rows, probabilities[rows], decisions[rows], wanted)
         if not wanted.copy:  # nothing else would say which rows they are
             entering = entering.insert_column(0, pl.Series("row", first + rows))
         places = np.where(order < known, order, known + (order >= known).cumsum() - 1)
@@ -77,7 +77,7 @@ def prediction_batches(
         yield leaders
 
 
-def _check_wanted(model: FittedModel, wanted: PredictedColumns) -> None:
+def check_wanted(model: FittedModel, wanted: PredictedColumns) -> None:
     if wanted.top is not None and model.target.positive is None:
         raise TenfoldError(
             "--top ranks by the positive class, so it needs two classes. Sort by a p_ column instead."
@@ -92,7 +92,7 @@ def _check_wanted(model: FittedModel, wanted: PredictedColumns) -> None:
         model.remembered("Reasons")
 
 
-def _predictions(
+def prediction_table(
     model: FittedModel,
     table: Table,
     rows: Array | slice,

@@ -34,6 +34,7 @@ from tenfold.validation.launching import fork_server
 def compare(options: CompareOptions, output: JsonOutput) -> None:
     """Compare classifiers on a labelled table, give the verdict and save a model."""
     told: list[str] = []
+    options = options.starting_now()  # loading the libraries counts towards a time limit
 
     def warn_early(messages: list[str]) -> None:
         warn(messages)
@@ -68,10 +69,21 @@ def predict(stored: StoredModel, options: PredictOptions, wanted: PredictedColum
     from tenfold.store.run_folder import RunFolder
     from tenfold.store.spreadsheet import check_destination
 
-    check_destination(options.out, [Path(options.data), stored.model, *RunFolder(stored.model).own_files()])
+    if options.scheduler is None:
+        check_destination(
+            options.out, [Path(options.data), stored.model, *RunFolder(stored.model).own_files()]
+        )
     model = tenfold.load_model(stored.model, trusted=stored.trust)
     model = model.with_rule(cost=options.cost, threshold=options.threshold)
-    write_rows(prediction_batches(model._fitted, options.data, wanted, reading.values()), options.out)
+    if options.scheduler is None:
+        write_rows(prediction_batches(model._fitted, options.data, wanted, reading.values()), options.out)
+    else:
+        from tenfold.api.cluster_predicting import predict_on_cluster
+
+        tell(
+            f"Wrote {predict_on_cluster(model._fitted, options, wanted, reading.values()):,} rows to "
+            f"{options.out}"
+        )
     if wanted.coverage is not None:
         tell(
             f"The sets hold the true class for about {wanted.coverage * 100:g}% of rows like those of "

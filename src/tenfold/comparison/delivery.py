@@ -1,5 +1,6 @@
 """The delivered model: its final fits, and the fits that explain it, which run as one batch."""
 
+import time
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
@@ -7,18 +8,20 @@ from functools import partial
 
 import numpy as np
 
-from tenfold.arrays import to_json
+from tenfold.arrays import Array, to_json
+from tenfold.comparison.budget import Budget
 from tenfold.comparison.held_out import HeldOut
 from tenfold.comparison.leaderboard import Standings
 from tenfold.comparison.run import Run, rare_levels
 from tenfold.comparison.setup import Setup, make_schema
 from tenfold.comparison.summary import Explanations
-from tenfold.errors import TenfoldError, TenfoldWarning
+from tenfold.errors import TenfoldError, TenfoldWarning, listing
 from tenfold.explain.description import describe_members, separation_findings
 from tenfold.explain.equation import equation_json
 from tenfold.explain.importance import ImportanceJobs
-from tenfold.explain.learning_curves import LearningCurveJobs
+from tenfold.explain.learning_curves import LAST_DOUBLING, LearningCurveJobs
 from tenfold.explain.reasons import make_background, used_columns
+from tenfold.findings.finding import Finding
 from tenfold.learners.candidate import OWN, Candidate
 from tenfold.monitoring.drift import profile_of
 from tenfold.runtime.frame_adapter import FrameAdapter
@@ -45,9 +48,9 @@ TOLERANCE = 1e-6
 
 
 def deliver(
-    setup: Setup, standings: Standings, spec: ModelSpec, executor: Executor, limit: Limit
+    setup: Setup, standings: Standings, spec: ModelSpec, executor: Executor, budget: Budget
 ) -> tuple[FittedModel, Explanations]:
-    """The limit stops the explanations, and never the model's own fits."""
+    """Closes the executor, whose memory is then free for stating the model."""
     candidates = {candidate.name: candidate for candidate in setup.lineup.candidates}
     finished = [candidates[name] for name in standings.models if name in candidates]
     needed = final_jobs(spec, setup.plan)
@@ -59,16 +62,19 @@ def deliver(
     importance, curves = ImportanceJobs(setup.problem, setup.plan, spec), None
     if setup.options.curves:
         curves = LearningCurveJobs(setup.problem, setup.plan, spec, finished, setup.objective.rule)
+    elif setup.sample:
+        curves = LearningCurveJobs(setup.problem, setup.plan, spec, [], setup.objective.rule, LAST_DOUBLING)
     extras = [
         *importance.jobs,
         *(curves.jobs if curves else []),
         *(job for job in described.values() if job not in needed),
     ]
     needed.sort(key=lambda job: -setup.lineup.seconds[job.candidate.name])
-    if limit == Limit():
-        fits = dict(executor.run([*needed, *extras]))
+    if budget.limited:
+        fits, stand_ins = _in_time(needed, extras, standings, executor, budget)
     else:
-        fits = dict(executor.run(needed)) | dict(executor.run(extras, limit))
+        fits, stand_ins = dict(executor.run([*needed, *extras])), []
+    executor.close()
 
     members, scored = members_of(spec, {job: fits[job] for job in needed}), standings.models[spec.name]
     block = setup.problem.rows.block
@@ -92,9 +98,35 @@ def deliver(
     findings = separation_findings(
         list({each.name: each for each in (*readable, *members)}.values()), setup.schema
     )
+    if stand_ins:
+        message = (
+            f"There was no time to refit {listing(stand_ins, 4)} to all rows, so the model that one split "
+        )
+        findings = [
+            *findings,
+            Finding("time_limit", None, f"{message}fitted is saved. The estimates are of such models."),
+        ]
     return model, Explanations(
-        importance.result(fits), curves.result(fits) if curves else None, plain, redacted, findings
+        importance.result(fits), curves.result(fits) if curves else None, plain, redacted, findings, stand_ins
     )
+
+
+def _in_time(
+    needed: list[Job], extras: list[Job], standings: Standings, executor: Executor, budget: Budget
+) -> tuple[dict[Job, Fit], list[str]]:
+    """Also names the members for which a split's model stands in. One that has none is fitted in any case."""
+    trials = {trial.candidate: trial for trial in standings.race.trials}
+    kept = {
+        job: trials[job.candidate].fits.get(job.split) if job.split else trials[job.candidate].kept
+        for job in needed
+    }
+    spares = {job: fit for job, fit in kept.items() if fit and fit.fitted}
+    fits = dict(executor.run([job for job in needed if job not in spares]))
+    left = budget.last_fit - time.monotonic()
+    refits = [job for job, fit in spares.items() if job.split is None and fit.seconds * budget.growth < left]
+    fits |= executor.run([*refits, *extras], Limit(budget.last_fit))
+    late = {job: fit for job, fit in spares.items() if job not in fits or fits[job].out_of_time}
+    return fits | late, [job.candidate.name for job in late if job.split is None]
 
 
 def _sample(block: FeatureBlock, rows: int) -> FeatureBlock:
@@ -191,8 +223,13 @@ def assemble(
     )
 
 
-def remembering(model: FittedModel, run: Run, training: FeatureBlock) -> FittedModel:
-    """With what reasons, sets of classes and `check` need to know of the run."""
+def remembering(
+    model: FittedModel, run: Run, training: FeatureBlock, typical: Array | None = None
+) -> FittedModel:
+    """With what reasons, sets of classes and `check` need to know of the run.
+
+    Where the rows are not in the table's proportions, `typical` marks those that new rows should resemble.
+    """
     held, objective, summary = run.held, run.objective, run.summary
     target, probabilities = (
         objective.target,
@@ -204,6 +241,8 @@ def remembering(model: FittedModel, run: Run, training: FeatureBlock) -> FittedM
     if not target.any_of:
         thresholds = set_thresholds(probabilities[np.arange(len(held.rows)), held.truth], held.weights, rows)
     decisions = model.rule.decide(probabilities, held.amounts)
+    if typical is not None:
+        probabilities, decisions = probabilities[typical[held.rows]], decisions[typical[held.rows]]
     memory = Memory(
         background=make_background(_sample(training, BACKGROUND_SOURCE_ROWS), len(used_columns(model))),
         set_thresholds=thresholds,
@@ -261,6 +300,8 @@ def model_of_run(folder: RunFolder, run: Run, trusted: Iterable[str | type]) -> 
     try:
         return upgraded(load_model(folder.path / MODEL, trusted, folder.origin()), run)
     except TenfoldError as error:
+        if run.summary.verdict.delivered != run.spec.name:
+            raise  # it was fitted to more rows than the folder holds
         if "embed" in run.summary.arguments or any(each.kind == OWN for each in run.spec.candidates):
             raise  # the folder holds neither the encoder nor the estimator
         cause = str(error).split(". ")[0]

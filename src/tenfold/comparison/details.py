@@ -13,7 +13,7 @@ from tenfold.comparison.run import Run
 from tenfold.comparison.summary import LeaderboardRow
 from tenfold.data.profile import ColumnProfile, column_profiles
 from tenfold.data.table import cells_of
-from tenfold.explain.effects import Effect, find_effect, spread_rows
+from tenfold.explain.effects import Effect, find_effects, spread_rows
 from tenfold.explain.hybrids import Hybrids, typed_rows
 from tenfold.explain.performance import MOST_CLASSES_WITH_CURVES, at_level, slider, view
 from tenfold.explain.reasons import find_reasons, used_columns
@@ -59,7 +59,7 @@ class RunDetails:
 
     def __init__(self, run: Run, load: Callable[[], FittedModel | None], show_rows: bool = False) -> None:
         self.run, self._load, self.show_rows = run, load, show_rows
-        self.delivered = run.outcomes[run.summary.verdict.delivered]
+        self.delivered = run.outcomes[run.spec.name]
         self.descriptions = run.summary.descriptions if show_rows else run.redacted_descriptions
 
     @cached_property
@@ -106,7 +106,7 @@ class RunDetails:
         """One view of the classes, or for a hierarchy one for each level, top first."""
         target, weights, units = self.run.objective.target, self.run.held.weights, self.run.held.sample.units
         rivals = [name for name in self.run.outcomes if name != BASELINE]
-        leaders = list(dict.fromkeys([self.run.summary.verdict.delivered, *rivals]))[:LEADERS]
+        leaders = list(dict.fromkeys([self.run.spec.name, *rivals]))[:LEADERS]
         models = {name: self.run.outcomes[name] for name in leaders}
         if not target.paths:
             return [{"level": None} | view(models, weights, target.names, units=units)]
@@ -129,7 +129,7 @@ class RunDetails:
             return None
         names = (*self.run.objective.target.names, "(a new class)")[: test.outcomes.classes]
         return {"level": None} | view(
-            {self.run.spec.name: test.outcomes}, test.weights, names, units=test.groups
+            {self.run.summary.verdict.delivered: test.outcomes}, test.weights, names, units=test.groups
         )
 
     def _by_importance(self) -> list[str]:
@@ -239,4 +239,4 @@ def effects_of(run: Run, model: FittedModel, names: Sequence[str]) -> list[Effec
     if model.target.positive is None:
         scores = scores + probabilities.argmax(axis=1)  # so that each class gets its share of the rows
     rows = spread_rows(held.rows, scores, held.weights)
-    return [effect for name in names if (effect := find_effect(model, held.task.frame, rows, places[name]))]
+    return find_effects(model, held.task.frame, rows, [places[name] for name in names])

@@ -6,6 +6,7 @@ import numpy as np
 
 from tenfold.comparison.held_out import FEWEST_GROUPS
 from tenfold.comparison.leaderboard import ScoredModel, Standings
+from tenfold.comparison.sample import MOST_CELLS
 from tenfold.comparison.setup import Setup, folds_wanted
 from tenfold.comparison.verdict import Verdict
 from tenfold.data.task import Task
@@ -27,6 +28,12 @@ def before_fitting(setup: Setup) -> Iterator[Finding]:
     folds = min(plan.folds, 10) if plan.folds > 1 else 10
     yield from table_findings(task, setup.problem.rows.block, folds, options.splits is not None)
     yield from setup.lineup.findings
+    if setup.sample and options.sample is None:
+        message = (
+            f"{task.name} has over {MOST_CELLS // 10**6} million cells, so the models are compared on "
+            f"{len(task.rows):,} of its {setup.sample.table_rows:,} rows. `--sample ROWS` sets another size."
+        )
+        yield Finding("sampled", None, message)
     asked = folds_wanted(task, options)
     if plan.scheme == "kfold" and options.validation == "kfold" and task.folds is None and plan.folds < asked:
         units = "rows" if task.groups is None else "groups"

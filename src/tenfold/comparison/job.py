@@ -1,32 +1,41 @@
 """The main job, from a setup to a run and its model."""
 
-import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
+from tenfold.comparison.budget import Budget
 from tenfold.comparison.delivery import averaged, deliver, remembering
 from tenfold.comparison.findings import after_fitting, before_fitting
 from tenfold.comparison.leaderboard import Standings, rank_models
 from tenfold.comparison.race import Observer, Race
 from tenfold.comparison.run import Run, store_inputs, store_results
+from tenfold.comparison.sample import Sample
 from tenfold.comparison.setup import Setup
 from tenfold.comparison.summary import Explanations, RunFiles, make_summary
+from tenfold.comparison.unsampled import score_unsampled
 from tenfold.comparison.verdict import Verdict, give_verdict
+from tenfold.data.parquet_parts import ParquetTable
+from tenfold.errors import TenfoldError
 from tenfold.findings.finding import Finding
+from tenfold.monitoring.drift import profile_of
 from tenfold.monitoring.test_set import predict_test_set, score_test_set
 from tenfold.runtime.model import FittedModel
 from tenfold.store.model_file import Unsavable, save_model
 from tenfold.store.run_folder import MODEL, REPORT, RunFolder, origin_of
 from tenfold.training.model_spec import ModelSpec
-from tenfold.validation.executors import Executor, Limit, make_executor
+from tenfold.validation.executors import Executor, make_executor
 
-FITTING_SHARE = 0.8  # of a time limit; the rest is kept for the verdict and the final fit
+if TYPE_CHECKING:
+    from tenfold.comparison.all_rows import Challenge
+
+NO_LIMIT = Budget()
 
 
 def run_comparison(
@@ -47,22 +56,25 @@ def run_comparison(
             store_inputs(folder, setup.task, setup.plan)
         findings = list(before_fitting(setup))
         observer.found(findings)
-        seconds = options.time_limit or math.inf
-        standings = compare_candidates(setup, executor, observer, options.started + FITTING_SHARE * seconds)
-        verdict, spec, model, explanations = _judge_and_deliver(
-            setup, standings, executor, observer, Limit(options.started + seconds)
-        )
-        executor.close()
+        budget = Budget.of(setup)
+        standings = compare_candidates(setup, executor, observer, budget)
+        verdict, spec, model, explanations = _judge_and_deliver(setup, standings, executor, observer, budget)
         findings = [*findings, *after_fitting(standings, verdict, objective), *explanations.findings]
+        won = None
+        if setup.sample is not None:
+            verdict, won, more = _beyond_the_sample(setup, setup.sample, verdict, model, observer, budget)
+            model, findings = won.model if won else model, [*findings, *more]
+            if verdict.unsampled and (curve := explanations.curves and explanations.curves.rows):
+                verdict = replace(verdict, unsampled=replace(verdict.unsampled, more_data=curve.more_data))
         tested = predict_test_set(setup.test, model, objective) if setup.test else None
         if setup.test and tested:
             verdict = replace(
                 verdict, test=score_test_set(setup.test, tested, objective, setup.reported, options.seed)
             )
-        summary = make_summary(setup, standings, verdict, explanations, findings, arguments)
+        summary = make_summary(setup, standings, verdict, spec, model.rule, explanations, findings, arguments)
         held, redacted = standings.best.held, explanations.redacted_descriptions
         run = Run(held, objective, standings.outcomes, spec, summary, redacted, tested)
-        model = remembering(model, run, setup.problem.rows.block)
+        model = _remembering(model, run, setup, won)
         if home and folder:
             observer.working("Saving")
             run = _store(folder, home.path, run, model)
@@ -71,16 +83,16 @@ def run_comparison(
 
 
 def compare_candidates(
-    setup: Setup, executor: Executor, observer: Observer, deadline: float = math.inf
+    setup: Setup, executor: Executor, observer: Observer, budget: Budget = NO_LIMIT
 ) -> Standings:
-    race = Race(setup, executor, observer, deadline)
+    race = Race(setup, executor, observer, budget)
     race.run()
     observer.working("Weighing the evidence")
     return rank_models(setup, race)
 
 
 def _judge_and_deliver(
-    setup: Setup, standings: Standings, executor: Executor, observer: Observer, limit: Limit
+    setup: Setup, standings: Standings, executor: Executor, observer: Observer, budget: Budget
 ) -> tuple[Verdict, ModelSpec, FittedModel, Explanations]:
     """The verdict is worked out while the workers make the final fits, unless it has to name their model."""
     thread = ThreadPoolExecutor(1)
@@ -93,8 +105,46 @@ def _judge_and_deliver(
     if setup.options.final == "average":
         spec = averaged(spec, standings.outcomes, standings.best.held)
     observer.working("Fitting the final model")
-    model, explanations = deliver(setup, standings, spec, executor, limit)
-    return verdict.result(), spec, model, explanations
+    model, explanations = deliver(setup, standings, spec, executor, budget)
+    final = "split" if explanations.stand_ins else setup.options.final
+    return replace(verdict.result(), final=final), spec, model, explanations
+
+
+def _beyond_the_sample(
+    setup: Setup, sample: Sample, verdict: Verdict, model: FittedModel, observer: Observer, budget: Budget
+) -> tuple[Verdict, "Challenge | None", list[Finding]]:
+    """The verdict with its scores on the other rows, and boosting on all rows if that is to be delivered."""
+    findings = []
+    if (
+        setup.options.scheduler is not None
+        and isinstance(sample.stream.source, ParquetTable)
+        and setup.deliver == "best"
+    ):
+        from tenfold.comparison.all_rows import challenge
+
+        observer.working("Boosting on all rows")
+        try:
+            found = challenge(setup, sample, model, budget.last_scoring - budget.beyond / 2)
+        except TenfoldError as error:
+            message = (
+                f"Boosting was not fitted to all rows: {str(error).rstrip('.')}. The sample's model is kept."
+            )
+            findings.append(Finding("not_all_rows", None, message))
+        else:
+            return found.amended(verdict), found if found.chosen else None, findings
+    unsampled, more = score_unsampled(setup, sample, model, observer, budget.last_scoring - budget.beyond / 4)
+    return replace(verdict, unsampled=unsampled), None, [*findings, *more]
+
+
+def _remembering(model: FittedModel, run: Run, setup: Setup, won: "Challenge | None") -> FittedModel:
+    block, sample, typical = setup.problem.rows.block, setup.sample, None
+    if sample is not None and sample.weights is not None:
+        typical = sample.typical(setup.task)
+        block = block.take(np.flatnonzero(typical))
+        model = replace(model, profile=profile_of(block))
+    if won is not None:
+        return remembering(model, replace(run, held=won.held, outcomes={model.name: won.outcomes}), block)
+    return remembering(model, run, block, typical)
 
 
 def _executor(setup: Setup) -> Executor:

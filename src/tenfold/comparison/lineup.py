@@ -50,6 +50,8 @@ SECONDS_ALLOWED = {"quick": 20, "normal": 60, "thorough": 600}
 SECONDS_ALLOWED_IF_NAMED = 1800
 # At normal effort, a fit of over so many seconds may take only so many times the usual costly learner's.
 SLOW_SECONDS, MOST_TIMES_SLOWER = 3, 4
+# Each label is a fit of its own, so with many, the measure is the fastest costly learner.
+MANY_LABELS, SLOW_SECONDS_FOR_MANY, MOST_TIMES_SLOWER_FOR_MANY = 20, 2, 2
 COSTLY_SECONDS = 0.75  # on a large table, a learner that is usually cheap is raced too
 
 # A query of size 40,000 took about 8 seconds to write, and as long again for DuckDB to plan.
@@ -66,6 +68,7 @@ class Lineup:
     blend: bool
     seconds: dict[str, float]  # expected of one fit
     findings: tuple[Finding, ...] = ()
+    large: bool = False  # so a worker keeps one encoding at a time
 
     @property
     def names(self) -> list[str]:
@@ -78,7 +81,7 @@ class Lineup:
         """Longest first, so that no worker is left with a long fit at the end; and like styles together."""
         longest_first = sorted(candidates, key=lambda candidate: -self.seconds[candidate.name])
         styles = [candidate.learner.style for candidate in longest_first]
-        if max(self.seconds.values(), default=0) < COSTLY_SECONDS * 10:
+        if max(self.seconds.values(), default=0) < COSTLY_SECONDS * 10 and not self.large:
             return longest_first
         return sorted(longest_first, key=lambda candidate: styles.index(candidate.learner.style))
 
@@ -140,8 +143,10 @@ def make_lineup(
         each.name: heads * each.learner.seconds(each.settings, shape(each.learner.style)) for each in fitted
     }
     if models is None and options.effort == "normal":
-        usual = median(seconds[each.name] for each in fitted if each.learner.costly)
-        allowed = min(allowed, max(SLOW_SECONDS, MOST_TIMES_SLOWER * usual))
+        costly = [seconds[each.name] for each in fitted if each.learner.costly]
+        allowed = min(allowed, max(SLOW_SECONDS, MOST_TIMES_SLOWER * median(costly)))
+        if heads > MANY_LABELS:
+            allowed = min(allowed, max(SLOW_SECONDS_FOR_MANY, MOST_TIMES_SLOWER_FOR_MANY * min(costly)))
     remedy = "name it in --models to run it" if models is None else "give it smaller settings or fewer rows"
     skipped = {
         name: f"too slow at this size, about {_duration(expected)} a fit; {remedy}"

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-import math
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from tenfold.arrays import Array
+from tenfold.comparison.budget import Budget
 from tenfold.comparison.held_out import FEWEST_GROUPS, HeldOut
 from tenfold.comparison.setup import Setup
 from tenfold.errors import TenfoldError
@@ -76,6 +77,11 @@ class Trial:
     def seconds(self) -> float:
         return sum(fit.seconds for fit in self.fits.values())
 
+    @property
+    def kept(self) -> Fit | None:
+        """The latest fit that holds its model."""
+        return next((fit for fit in reversed(self.fits.values()) if fit.fitted), None)
+
     def splits_done(self, splits: Sequence[Split]) -> int:
         """How many of the first splits it has scores for."""
         return next((at for at, split in enumerate(splits) if split not in self.fits), len(splits))
@@ -85,8 +91,8 @@ class Trial:
 
 
 class Race:
-    def __init__(self, setup: Setup, executor: Executor, observer: Observer, deadline: float) -> None:
-        self.setup, self.executor, self.observer, self.deadline = setup, executor, observer, deadline
+    def __init__(self, setup: Setup, executor: Executor, observer: Observer, budget: Budget) -> None:
+        self.setup, self.executor, self.observer, self.budget = setup, executor, observer, budget
         self.store = ScoreStore(setup)
         self.trials = [Trial(candidate) for candidate in setup.lineup.candidates]
         self.done = len(setup.plan.splits)  # the splits on which the verdict rests
@@ -95,7 +101,7 @@ class Race:
 
     def run(self) -> None:
         splits = self.setup.plan.splits
-        if math.isfinite(self.deadline):  # make sure of a verdict first
+        if self.budget.limited:  # make sure of a verdict first
             cheap = filter(self._is_cheap, self.trials)
             for trial in sorted(cheap, key=lambda trial: self.setup.lineup.seconds[trial.candidate.name]):
                 self._fit([trial], splits, len(splits))
@@ -147,7 +153,12 @@ class Race:
         """Run what the trials lack of these splits. `later` more are expected after them."""
         active = {trial.candidate.name: trial for trial in trials if trial.status == "ok"}
         in_order = self.setup.lineup.in_working_order(trial.candidate for trial in active.values())
-        wanted = [Job(c, split) for split in splits for c in in_order if split not in active[c.name].fits]
+        wanted = [
+            Job(c, split, self._keeps(split))
+            for split in splits
+            for c in in_order
+            if split not in active[c.name].fits
+        ]
         results = dict(self._results(wanted, len(active) * later))
         for job in wanted:
             trial, fit = active[job.candidate.name], results[job]
@@ -162,6 +173,26 @@ class Race:
             split in trial.fits for trial in active.values() for split in self.setup.plan.splits[-1:]
         )
 
+    def _keeps(self, split: Split) -> bool:
+        """Under a time limit, a split's model stands in if there is no time for the final fit."""
+        plan = self.setup.plan
+        every = plan.scheme == "time" or self.setup.options.final == "average"
+        return self.budget.limited and split in (plan.splits if every else plan.splits[:1])
+
+    def _deadline(self, finishing: int = 0) -> float:
+        """It comes sooner as more models have to be judged and refitted. `finishing` more may soon be."""
+        splits = self.setup.plan.splits
+        done = {trial: trial.splits_done(splits) / len(splits) for trial in self.trials}
+        judged = finishing + sum(
+            share for trial, share in done.items() if share == 1 or trial.status == "dropped"
+        )
+        fitted = [trial for trial, share in done.items() if trial.status == "ok" and share]
+        optional, needed = (
+            [trial.seconds / len(trial.fits) for trial in fitted if (trial.kept is None) == lacks]
+            for lacks in (False, True)
+        )
+        return self.budget.race_deadline(judged + 1, optional, needed, self.executor.workers)
+
     def _results(self, wanted: list[Job], later: int) -> Iterator[tuple[Job, Fit]]:
         lacking = []
         for job in wanted:
@@ -172,19 +203,21 @@ class Race:
                 lacking.append(job)
         total = self.fits_run + len(lacking) + later
         self.observer.working("Fitting", self.fits_run, total)
-        for job, fit in self.executor.run(lacking, self._limit()):
+        for job, fit in self.executor.run(lacking, self._limit(lacking)):
             self.store.put(job, fit)
             self.fits_run += not fit.out_of_time
             self.observer.working("Fitting", self.fits_run, total)
             yield job, fit
 
-    def _limit(self) -> Limit:
+    def _limit(self, jobs: list[Job]) -> Limit:
         """Once one candidate has finished, stop a fit whose candidate could not, even on all workers."""
         seconds, splits = self.setup.options.time_limit, len(self.setup.plan.splits)
         if seconds is None:
             return UNLIMITED
+        finishing = sum(job.split is self.setup.plan.splits[-1] for job in jobs)
         return Limit(
-            self.deadline, seconds * min(self.executor.workers / splits if self._any_finished else 1, 0.5)
+            self._deadline(finishing),
+            seconds * min(self.executor.workers / splits if self._any_finished else 1, 0.5),
         )
 
     def _accept_unfinished(self) -> None:
@@ -198,6 +231,8 @@ class Race:
 
     def _drop_losers(self, held: HeldOut, when: str) -> None:
         """A loser stays while it helps the blend. A thorough run races only within each learner."""
+        if self.budget.limited and time.monotonic() > self._deadline():
+            return
         setup, by_learner = self.setup, defaultdict(list)
         separately = setup.options.effort == "thorough" and setup.lineup.blend
         scores = {trial: self._calibrated(trial, held) for trial in self._droppable()}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tenfold.comparison.lineup import Lineup, deployable, make_lineup
+from tenfold.comparison.sample import Sample
 from tenfold.data.frames import pandas_index
 from tenfold.data.table import Table
 from tenfold.data.task import Roles, Task, make_task
@@ -69,6 +70,7 @@ class Setup:
     by: tuple[str, ...]
     test: TestSet | None
     requirements: list[Requirement]
+    sample: Sample | None = None  # where the task's rows are a sample of the table
 
     @property
     def fingerprint(self) -> str:
@@ -92,9 +94,16 @@ class Setup:
 
 
 def set_up(
-    table: Table, source: Any, roles: Roles, options: Options, test: tuple[Table, Any] | None = None
+    table: Table,
+    source: Any,
+    roles: Roles,
+    options: Options,
+    test: tuple[Table, Any] | None = None,
+    sample: Sample | None = None,
 ) -> Setup:
     task, left_out = deployable(make_task(table, roles), options)
+    if sample is not None:
+        task = sample.weighted(task)
     ranking = next((name for name in BOOTSTRAP_ERRORS if name == str(options.metric).lower()), None)
     metric = "error" if ranking else options.metric
     objective = Objective.asked(task.target, metric, options.cost, options.threshold, options.beta)
@@ -123,8 +132,11 @@ def set_up(
             block, frame=frame, frame_places=tuple(places[column.name] for column in task.columns)
         )
     problem = make_problem(task, block, options.seed)
+    lineup = replace(lineup, large=problem.large)
     fingerprint = _data_fingerprint(task, block)
     test_set = test and read_test_set(*test, task, schema, block, objective, by)
+    if sample is not None:
+        task = replace(task, rows=sample.positions[task.rows])
     return Setup(
         options,
         task,
@@ -140,6 +152,7 @@ def set_up(
         by,
         test_set,
         requirements,
+        sample,
     )
 
 

@@ -25,8 +25,10 @@ from tenfold.inference.requirements import BEATS_BASELINE, NO_DRIFT, Judgement, 
 from tenfold.inference.subgroups import Subgroup, score_subgroups
 from tenfold.learners.catalog import BASELINE, BLEND
 from tenfold.runtime.decisions import Threshold
+from tenfold.scoring.decisions import DecisionRule
 from tenfold.scoring.metrics import METRICS, Scorer, applicable
 from tenfold.store.files import library_versions
+from tenfold.training.model_spec import ModelSpec
 from tenfold.validation.splits import unit_count
 
 SUMMARY_FORMAT = 1
@@ -142,29 +144,33 @@ class Explanations:
     descriptions: dict[str, list[str]]
     redacted_descriptions: dict[str, list[str]]
     findings: list[Finding]
+    stand_ins: list[str]  # members that there was no time to refit
 
 
 def make_summary(
     setup: Setup,
     standings: Standings,
     verdict: Verdict,
+    spec: ModelSpec,
+    rule: DecisionRule,
     explanations: Explanations,
     findings: list[Finding],
     arguments: dict[str, Any],
 ) -> Summary:
-    delivered, race = standings.models[verdict.delivered], standings.race
+    """`spec` is the leaderboard's choice, and `rule` the delivered model's."""
+    delivered, race = standings.models[spec.name], standings.race
     return Summary(
         format=SUMMARY_FORMAT,
         task=_task(setup.task),
         validation=_validation(setup, delivered.held),
         metric=setup.ranking or setup.objective.metric_name,
-        decision=_decision(setup, delivered),
+        decision=_decision(setup, rule),
         leaderboard=_leaderboard(setup, standings),
         verdict=verdict,
         by=_subgroups(setup, delivered),
         selection=_selection(setup, race.trials),
         importance=explanations.importance,
-        curves=explanations.curves,
+        curves=explanations.curves if setup.options.curves else None,
         fits=FitCounts(race.fits_run, race.fits_reused),
         findings=findings,
         files=None,
@@ -222,8 +228,8 @@ def _validation(setup: Setup, held: HeldOut) -> ValidationSummary:
     )
 
 
-def _decision(setup: Setup, delivered: ScoredModel) -> DecisionSummary:
-    objective, rule, names = setup.objective, delivered.spec.rule, setup.task.target.names
+def _decision(setup: Setup, rule: DecisionRule) -> DecisionSummary:
+    objective, names = setup.objective, setup.task.target.names
     by_row = objective.row_costs
 
     def named(costs: Array) -> dict[str, dict[str, float]]:

@@ -48,6 +48,30 @@ class Guess:
 
 
 @dataclass(frozen=True)
+class AllRows:
+    """Boosting on all rows, against the sample's winner."""
+
+    model: str
+    rows: int  # that it was fitted to
+    chosen: bool
+    sample_winner: str
+    other: dict[str, Estimate]  # of whichever was not chosen, on the same rows as the choice
+
+
+@dataclass(frozen=True)
+class Unsampled:
+    """The delivered model on rows outside the sample."""
+
+    rows: int
+    estimates: dict[str, Estimate]
+    table_rows: int
+    rare_classes: list[str]  # that got more than their share of the sample, which weights undo
+    later: bool  # whether the rows are the table's latest
+    more_data: str = "unclear"  # whether a larger sample would help: likely, unclear or unlikely
+    all_rows: AllRows | None = None
+
+
+@dataclass(frozen=True)
 class Verdict:
     best: str
     simplest: str  # of the models tied with the best
@@ -58,13 +82,14 @@ class Verdict:
     bayes_error_at_most: float | None
     blend: dict[str, float]  # the members' weights, if the blend is delivered
     embeds_training_rows: bool
-    final: str  # refit or average
+    final: str  # refit, average, split (for lack of time) or all_rows (on a cluster)
     # Some stored runs lack the rest.
     guesses: dict[str, Guess] = field(default_factory=dict)
     judged_by: str | None = None  # the metric that decides `beats_baseline`
     few_folds: bool = False  # so the gaps were tested on the held-out rows
     simplest_loses_at_most: float | None = None  # the far end of the 95% interval of its gap to the best
     simplest_loses_little: bool = False
+    unsampled: Unsampled | None = None
 
 
 def is_tied(p_value: float | None) -> bool | None:

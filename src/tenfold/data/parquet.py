@@ -19,24 +19,17 @@ from tenfold.errors import TenfoldError, listing
 # Otherwise polars refuses a zone such as +05:30. Moments are stored in UTC, so no zone is needed.
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
+PANDAS_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")  # an unnamed one is stored as a column
+
 
 def read_parquet(name: str, content: bytes, options: ReadOptions) -> Table:
-    with _reading(name):
-        table = _table(name, pl.read_parquet(content), options)
-        return _with_pandas_categories(table, content)
-
-
-def parquet_batches(path: Path, options: ReadOptions, cells: int) -> Iterator[Table]:
-    """For a model, which knows the kinds of its columns."""
-    with _reading(path.name):
-        scan = pl.scan_parquet(path, glob=False)
-        rows, step = scan.select(pl.len()).collect().item(), cells // len(scan.collect_schema()) + 1
-        for start in range(0, rows, step):
-            yield _table(path.name, scan.slice(start, step).collect(), options)
+    with reading_parquet(name):
+        table = parquet_table(name, pl.read_parquet(content), options)
+        return with_pandas_categories(table, content)
 
 
 @contextmanager
-def _reading(name: str) -> Iterator[None]:
+def reading_parquet(name: str) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
@@ -47,16 +40,15 @@ def _reading(name: str) -> Iterator[None]:
         ) from error
 
 
-def _table(name: str, frame: pl.DataFrame, options: ReadOptions) -> Table:
-    # pandas stores an unnamed index as a column.
-    columns = [cells for cells in frame.get_columns() if not re.fullmatch(r"__index_level_\d+__", cells.name)]
+def parquet_table(name: str, frame: pl.DataFrame, options: ReadOptions) -> Table:
+    columns = [cells for cells in frame.get_columns() if not PANDAS_INDEX.fullmatch(cells.name)]
     return table_of_columns(name, [(cells.name, cells) for cells in columns], options)
 
 
-def _with_pandas_categories(table: Table, content: bytes) -> Table:
+def with_pandas_categories(table: Table, content: bytes | Path) -> Table:
     ordered = {}
     with suppress(ValueError, KeyError, TypeError):  # what another writer put there is passed over
-        columns = json.loads(pl.read_parquet_metadata(io.BytesIO(content))["pandas"])["columns"]
+        columns = json.loads(pl.read_parquet_metadata(_opened(content))["pandas"])["columns"]
         ordered = {
             each["field_name"]: each["metadata"]["ordered"]
             for each in columns
@@ -77,7 +69,7 @@ def _with_pandas_categories(table: Table, content: bytes) -> Table:
     )
 
 
-def _order(cells: pl.Series, content: bytes) -> tuple[str, ...]:
+def _order(cells: pl.Series, content: bytes | Path) -> tuple[str, ...]:
     """That of texts is in the column's dictionary, which polars does not give. Numbers have their own."""
     if cells.dtype != pl.String:
         return tuple(cells.alias("cells").drop_nulls().unique().sort().cast(pl.String))
@@ -85,8 +77,12 @@ def _order(cells: pl.Series, content: bytes) -> tuple[str, ...]:
         return ()
     from pyarrow import parquet
 
-    chunks = parquet.ParquetFile(io.BytesIO(content)).read([cells.name]).column(0).chunks
+    chunks = parquet.ParquetFile(_opened(content)).read([cells.name]).column(0).chunks
     levels = (
         level for chunk in chunks if hasattr(chunk, "dictionary") for level in chunk.dictionary.to_pylist()
     )
     return tuple(to_series(list(dict.fromkeys(levels)), "levels").cast(pl.String))
+
+
+def _opened(content: bytes | Path) -> io.BytesIO | Path:
+    return content if isinstance(content, Path) else io.BytesIO(content)

@@ -15,7 +15,8 @@ from tenfold.data.arff import read_arff
 from tenfold.data.delimited import heading_of, read_delimited
 from tenfold.data.examples import read_example
 from tenfold.data.frames import read_in_memory, read_json_lines
-from tenfold.data.parquet import parquet_batches, read_parquet
+from tenfold.data.parquet import read_parquet
+from tenfold.data.parquet_parts import ParquetTable
 from tenfold.data.stats_files import read_stats_file, stats_format
 from tenfold.data.table import MOST_CELL_CHARACTERS, ReadOptions, Table, check_unpacked
 from tenfold.errors import TenfoldError
@@ -28,7 +29,6 @@ _JSON_START = re.compile(r'\s*\{\s*"[^"\n]*"\s*:')
 # A file larger than this is predicted in batches of about these sizes. They are rules of thumb.
 LARGE_BYTES = 4_000_000
 BATCH_CHARACTERS = 8_000_000
-BATCH_CELLS = 1_000_000
 DELIMITED = (".csv", ".tsv", ".txt", ".tab")
 
 _ENCODING_REMEDY = (
@@ -44,6 +44,8 @@ def read_table(source: Any, options: ReadOptions = _NO_OPTIONS) -> Table:
         table = read_in_memory(source, options)
     elif str(source).lower().startswith("example:"):
         table = read_example(str(source), options)
+    elif os.path.isdir(os.path.expanduser(source)) and (files := ParquetTable.at(source)):  # noqa: PTH111, PTH112
+        table = files.read(options)
     else:
         table = _read_file(_locate(Path(os.path.expanduser(source))), options)  # noqa: PTH111 (never raises)
     if table.frame.is_empty():
@@ -55,13 +57,16 @@ def read_table(source: Any, options: ReadOptions = _NO_OPTIONS) -> Table:
 
 
 def read_batches(source: Any, options: ReadOptions) -> Iterator[Table]:
-    """A large CSV or Parquet file as several tables. Any other source comes as one."""
+    """Large CSV or Parquet as several tables. Any other source comes as one."""
+    if (files := ParquetTable.at(source)) and len(parts := files.parts()) > 1:
+        return (part.read(options) for part in parts)
     is_path = isinstance(source, str | os.PathLike) and os.path.isfile(source)  # noqa: PTH113 (never raises)
-    if is_path and (path := Path(source)).stat().st_size > LARGE_BYTES:
-        if path.suffix.lower() in (".parquet", ".pq"):
-            return parquet_batches(path, options, BATCH_CELLS)
-        if Path(path.name.lower().removesuffix(".gz")).suffix in DELIMITED:
-            return _delimited_batches(path, options)
+    if (
+        is_path
+        and (path := Path(source)).stat().st_size > LARGE_BYTES
+        and Path(path.name.lower().removesuffix(".gz")).suffix in DELIMITED
+    ):
+        return _delimited_batches(path, options)
     return iter([read_table(source, options)])
 
 
@@ -113,8 +118,6 @@ def _whole_rows(stream: TextIO) -> str:
 def _locate(path: Path) -> Path:
     """The file itself, else the only one in its folder whose name differs by letter case."""
     try:
-        if path.is_dir():
-            raise TenfoldError(f"{path} is a folder. Give the path of a table file.")
         if path.exists():
             return path
         siblings = list(path.parent.iterdir()) if path.parent.is_dir() else []

@@ -15,6 +15,7 @@ from tenfold.runtime.model import FittedModel
 
 ROWS = 100  # spread evenly over the scores, so that their mean is near that of all rows
 MOST_LEVELS = 12
+BATCH_CELLS = 500_000
 QUANTILES = np.array([0.025, *np.arange(1, 10) / 10, 0.975])
 
 
@@ -34,22 +35,42 @@ def spread_rows(rows: Array, scores: Array, weights: Array | None, count: int = 
     return np.asarray(rows[order][np.searchsorted(reached, reached[-1] * np.arange(0.5, count) / count)])
 
 
-def find_effect(model: FittedModel, frame: pl.DataFrame, rows: Array, position: int) -> Effect | None:
-    """The mean probabilities of these rows of the typed frame, with the column set to each of its values."""
-    column = model.schema.columns[position]
-    values = _grid(cells_of(frame, column.name), column)
-    if len(values) < 2:
-        return None
-    sample = typed_rows(model, frame, rows)
-    grid = {
-        name: values if name == column.name else cells_of(sample, name).gather([0] * len(values))
-        for name in sample.columns
+def find_effects(
+    model: FittedModel, frame: pl.DataFrame, rows: Array, positions: Sequence[int]
+) -> list[Effect]:
+    """The mean probabilities of these rows of the typed frame, with each column set to each of its values."""
+    columns = model.schema.columns
+    grids = {
+        at: grid for at in positions if len(grid := _grid(cells_of(frame, columns[at].name), columns[at])) > 1
     }
-    own = np.tile(np.arange(len(rows)), len(values))
-    donors = np.repeat(own[:, None], len(model.schema.columns), axis=1)
-    donors[:, position] = len(rows) + np.arange(len(values)).repeat(len(rows))
-    probabilities = Hybrids(model, pl.concat([sample, pl.DataFrame(grid)])).probabilities(donors, own)
-    return Effect(column, values, probabilities.reshape(len(values), len(rows), -1).mean(axis=1))
+    if not grids:
+        return []
+    # Below the rows come all the grids, side by side, so that a wide table is encoded only once.
+    below = np.arange(max(map(len, grids.values())))
+    cells = typed_rows(model, frame, np.append(rows, rows[0] + 0 * below)).to_dict()
+    for at, grid in grids.items():
+        name = columns[at].name
+        cells[name] = pl.concat(
+            [cells[name].alias("cells")[: len(rows)], grid.alias("cells").gather(below % len(grid))]
+        )
+    hybrids, step = Hybrids(model, pl.DataFrame(cells)), max(BATCH_CELLS // (len(rows) * len(columns)), 1)
+
+    def means(position: int, values: Array) -> Array:
+        own = np.tile(np.arange(len(rows)), len(values))
+        donors = np.repeat(own[:, None], len(columns), axis=1)
+        donors[:, position] = len(rows) + values.repeat(len(rows))
+        return hybrids.probabilities(donors, own).reshape(len(values), len(rows), -1).mean(axis=1)
+
+    return [
+        Effect(
+            columns[at],
+            grid,
+            np.vstack(
+                [means(at, below[: len(grid)][start : start + step]) for start in range(0, len(grid), step)]
+            ),
+        )
+        for at, grid in grids.items()
+    ]
 
 
 def effect_table(effects: Sequence[Effect], classes: Sequence[str]) -> pl.DataFrame:

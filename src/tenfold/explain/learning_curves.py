@@ -14,6 +14,7 @@ from tenfold.training.model_spec import ModelSpec
 from tenfold.validation.splits import SplitPlan
 
 SHARES = (0.125, 0.25, 0.5, 0.75, 1.0)  # of the training rows
+LAST_DOUBLING = (0.5, 1.0)
 # Rules of thumb.
 ENOUGH_TEST_ROWS = 3000
 MOST_SPLITS = 10
@@ -61,7 +62,7 @@ class LearningCurveJobs:
     """The fits to run, and the curves that follow from their results.
 
     `spec` gets a curve by rows. Of `candidates`, which come best first, the best of each iterative learner
-    gets a curve by steps, and decides by `rule`.
+    gets a curve by steps, and decides by `rule`. `shares` of the training rows must include a half and all.
     """
 
     def __init__(
@@ -71,11 +72,13 @@ class LearningCurveJobs:
         spec: ModelSpec,
         candidates: Sequence[Candidate],
         rule: DecisionRule,
+        shares: Sequence[float] = SHARES,
     ) -> None:
         split = explaining_split(plan, ENOUGH_TEST_ROWS, problem.seed)
         best_of_kind = {each.kind: each for each in reversed(candidates)}
         self.problem = problem
-        self.by_rows = _by_rows(problem, plan, spec, split)
+        self.by_share = _by_rows(problem, plan, spec, split, shares)
+        self.by_rows = list(self.by_share.values())
         self.by_steps = {
             (each.name, each.learner.steps[0]): _by_steps(each, *each.learner.steps, rule, split)
             for each in reversed(best_of_kind.values())
@@ -103,9 +106,9 @@ class LearningCurveJobs:
 
     def _more_data(self, fits: dict[Job, Fit]) -> str:
         """By what the last doubling of the rows gained, on the same held-out rows."""
-        if len(self.by_rows) < 3:
+        if 0.5 not in self.by_share:
             return "unclear"
-        half, whole = (self.by_rows[at].mistakes(self.problem, fits) for at in (-3, -1))
+        half, whole = (self.by_share[share].mistakes(self.problem, fits) for share in LAST_DOUBLING)
         if half is None or whole is None:
             return "unclear"
         gains, weights = half[0][0] - whole[0][0], whole[0][1]
@@ -136,7 +139,9 @@ class _Point:
         return sides if all(weights.any() for _, weights in sides) else None
 
 
-def _by_rows(problem: Problem, plan: SplitPlan, spec: ModelSpec, fallback: Split) -> list[_Point]:
+def _by_rows(
+    problem: Problem, plan: SplitPlan, spec: ModelSpec, fallback: Split, shares: Sequence[float]
+) -> dict[float, _Point]:
     total, splits = len(problem.rows.truth), [fallback if plan.scheme == "loo" else plan.splits[-1]]
     if plan.scheme == "kfold":
         splits = [split for split in plan.splits if split.repeat == 0]
@@ -146,15 +151,15 @@ def _by_rows(problem: Problem, plan: SplitPlan, spec: ModelSpec, fallback: Split
     orders = [
         rows[np.argsort(turn[rows], kind="stable")] for rows in (s.training_rows(total) for s in splits)
     ]
-    points = []
-    for share in SHARES:
+    points = {}
+    for share in shares:
         smaller = [
             replace(split, train=np.sort(rows[: int(share * len(rows))]))
             for split, rows in zip(splits, orders, strict=True)
         ]
         sizes = [len(split.training_rows(total)) for split in smaller]
         if min(sizes) >= FEWEST_ROWS:
-            points.append(_Point(round(np.mean(sizes)), spec, smaller))
+            points[share] = _Point(round(np.mean(sizes)), spec, smaller)
     return points
 
 

@@ -1,7 +1,7 @@
 """One matrix from all the columns, encoded as a learner needs, and learned from training rows alone."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,7 +22,8 @@ from tenfold.runtime.schema import FeatureBlock
 SPARSE_COLUMNS = 300  # a matrix is kept sparse if it has more columns than this,
 SPARSE_DENSITY = 0.1  # and less than this share of its cells are non-zero
 FIT_ROWS = 200_000  # medians, scales and common levels are learned from a sample of this size
-BATCH_ROWS = 50_000
+DENSITY_ROWS = 50_000  # and the share of non-zero cells from one of this size
+BATCH_CELLS = 300_000
 FLOAT32_CELLS = 20_000_000  # a larger matrix is kept in single precision, to halve its memory
 SKEWED = 2.0  # a column whose skewness is beyond this gets a logarithm
 COMMON_LEVELS = 30  # the commonest levels are never pooled as rare
@@ -119,18 +120,22 @@ class Encoder:
             self.parts_.insert(0, TargetEncoder(self.style.crossed))
             inner = inner or InnerSplits(np.arange(len(block)))
             cross_fitted = self.parts_[0].fit_transform(block, truth, weights, inner)
-        sample = _sample(block, BATCH_ROWS)
-        pieces: list[Matrix] = [part.transform(sample) for part in self.parts_]
+        first = next(_batches(block))
+        pieces = self._pieces(first)
         self.width_ = sum(piece.shape[1] for piece in pieces)
-        stored = sum(piece.nnz if sparse.issparse(piece) else np.count_nonzero(piece) for piece in pieces)
-        self.sparse_ = bool(
-            self.style.sparse
-            and self.width_ > SPARSE_COLUMNS
-            and stored < SPARSE_DENSITY * self.width_ * len(sample)
-        )
+        self.sparse_ = False
+        if self.style.sparse and self.width_ > SPARSE_COLUMNS:
+            sample = _sample(block, DENSITY_ROWS)
+            every = (
+                pieces
+                if first is block
+                else (piece for batch in _batches(sample) for piece in self._pieces(batch))
+            )
+            stored = sum(piece.nnz if sparse.issparse(piece) else np.count_nonzero(piece) for piece in every)
+            self.sparse_ = bool(stored < SPARSE_DENSITY * self.width_ * len(sample))
         large = self.width_ * len(block) > FLOAT32_CELLS
         self.single_precision_ = large and self.style.filled and not self.style.as_given
-        matrix = self._stack(pieces) if sample is block else self._encode(block)
+        matrix = self._stack(pieces) if first is block else self._encode(block)
         if cross_fitted is not None:
             matrix[:, : cross_fitted.shape[1]] = cross_fitted
         return matrix
@@ -165,14 +170,19 @@ class Encoder:
 
     def _encode(self, block: FeatureBlock) -> Matrix:
         """A batch at a time, so that the working copies stay small."""
-        if self.sparse_ or len(block) <= BATCH_ROWS:
-            return self._stack([part.transform(block) for part in self.parts_])
+        if self.sparse_ or block.values.size <= BATCH_CELLS:
+            return self._stack(self._pieces(block))
         matrix = np.empty(
             (len(block), max(self.width_, 1)), np.float32 if self.single_precision_ else np.float64
         )
-        for rows in np.array_split(np.arange(len(block)), len(block) // BATCH_ROWS + 1):
-            matrix[rows] = self._encode(block.take(rows))
+        start = 0
+        for batch in _batches(block):
+            matrix[start : start + len(batch)] = self._stack(self._pieces(batch))
+            start += len(batch)
         return matrix
+
+    def _pieces(self, block: FeatureBlock) -> list[Matrix]:
+        return [part.transform(block) for part in self.parts_]
 
     def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
         """What each column of the matrix means. The block gives only the names."""
@@ -211,6 +221,15 @@ class Encoder:
             return matrix
         dense = [piece.toarray() if sparse.issparse(piece) else piece for piece in pieces]
         return np.ascontiguousarray(np.hstack(dense), np.float32 if self.single_precision_ else np.float64)
+
+
+def _batches(block: FeatureBlock) -> Iterator[FeatureBlock]:
+    if block.values.size <= BATCH_CELLS:
+        return iter([block])
+    return map(
+        block.take,
+        np.array_split(np.arange(len(block)), min(block.values.size // BATCH_CELLS + 1, len(block))),
+    )
 
 
 def _sample(block: FeatureBlock, rows: int) -> FeatureBlock:
@@ -321,8 +340,11 @@ def _moments(values: Array) -> tuple[Array, Array]:
 
 def skewness(values: Array) -> Array:
     centre, spread = _moments(values)
-    standard = (values - centre) / np.where(spread > 0, spread, 1)
-    return (standard * standard * standard).mean(axis=0)
+    standard = values - centre
+    standard /= np.where(spread > 0, spread, 1)
+    cubes = standard * standard
+    cubes *= standard
+    return cubes.mean(axis=0)
 
 
 class Scaler:

@@ -39,7 +39,7 @@ class Bootstrap:
     def draws(self, seed: int) -> Iterator[tuple[Array, Array]]:
         """Batches of (draws, predictions) weights: of the rows drawn, and of those left out."""
         rng = np.random.default_rng(seed)
-        total = min(max(CELLS_IN_ALL // len(self.units), FEWEST_DRAWS), MOST_DRAWS)
+        total = draw_count(len(self.units))
         step = max(CELLS_AT_ONCE // len(self.units), 1)
         size = self.size
         for start in range(0, total, step):
@@ -50,6 +50,10 @@ class Bootstrap:
             yield (
                 (drawn, left_out) if self.weights is None else (drawn * self.weights, left_out * self.weights)
             )
+
+
+def draw_count(predictions: int) -> int:
+    return min(max(CELLS_IN_ALL // predictions, FEWEST_DRAWS), MOST_DRAWS)
 
 
 def tail(spread: float) -> float:

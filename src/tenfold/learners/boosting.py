@@ -79,31 +79,7 @@ class Boosting(_Booster):
         import lightgbm
 
         self.classes_, codes = np.unique(y, return_inverse=True)
-        many = len(self.classes_) > 2
-        settings = {
-            "objective": "multiclass" if many else "binary",
-            "num_class": len(self.classes_) if many else 1,
-            "learning_rate": self.rate,
-            "num_leaves": self.leaves,
-            "min_data_in_leaf": self.min_leaf,
-            "min_data_in_bin": 1,
-            "min_data_per_group": self.min_leaf,
-            "max_bin": min(max(X.shape[0] // 4, 15), 63) if X.shape[0] < 10_000 else 255,
-            "lambda_l1": self.l1,
-            "lambda_l2": self.l2,
-            "feature_fraction": self.column_share or min(max(3 / np.sqrt(X.shape[1]), 0.1), 0.8),
-            "extra_trees": self.randomized,
-            "bagging_fraction": self.row_share or (1.0 if self.randomized else 0.7),
-            "bagging_freq": int(X.shape[0] >= 30),
-            "max_cat_to_onehot": 12,
-            "seed": self.random_state,
-            "num_threads": 1,
-            "deterministic": True,
-            "force_col_wise": True,  # or LightGBM times both ways, and results vary
-            "verbosity": -1,
-        }
-        if signs is not None:
-            settings["monotone_constraints"] = signs.tolist()
+        settings = self.parameters(X.shape[0], X.shape[1], len(self.classes_), signs)
         data = lightgbm.Dataset(
             X, codes, weight=sample_weight, categorical_feature=list(self.categorical), params=settings
         )
@@ -120,6 +96,35 @@ class Boosting(_Booster):
         for _ in range(min(math.ceil(CLOSING_SHARE * len(losses)), self.rounds - len(losses))):
             self.booster_.update(data)
         return self
+
+    def parameters(self, rows: int, columns: int, classes: int, signs: Array | None) -> dict[str, Any]:
+        """Under LightGBM's names."""
+        many = classes > 2
+        settings = {
+            "objective": "multiclass" if many else "binary",
+            "num_class": classes if many else 1,
+            "learning_rate": self.rate,
+            "num_leaves": self.leaves,
+            "min_data_in_leaf": self.min_leaf,
+            "min_data_in_bin": 1,
+            "min_data_per_group": self.min_leaf,
+            "max_bin": min(max(rows // 4, 15), 63) if rows < 10_000 else 255,
+            "lambda_l1": self.l1,
+            "lambda_l2": self.l2,
+            "feature_fraction": self.column_share or min(max(3 / np.sqrt(columns), 0.1), 0.8),
+            "extra_trees": self.randomized,
+            "bagging_fraction": self.row_share or (1.0 if self.randomized else 0.7),
+            "bagging_freq": int(rows >= 30),
+            "max_cat_to_onehot": 12,
+            "seed": self.random_state,
+            "num_threads": 1,
+            "deterministic": True,
+            "force_col_wise": True,  # or LightGBM times both ways, and results vary
+            "verbosity": -1,
+        }
+        if signs is not None:
+            settings["monotone_constraints"] = signs.tolist()
+        return settings
 
     def _stalled(self, losses: list[float]) -> bool:
         earlier, recent = losses[: -self.patience], losses[-self.patience :]

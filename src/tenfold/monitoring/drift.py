@@ -72,12 +72,13 @@ class Reservoir:
         self.arrays: dict[str, Array] = {}
         self._keys, self._rng = np.empty(0), np.random.default_rng(0)
 
-    def add(self, arrays: Mapping[str, Array]) -> None:
-        keys = self._rng.random(len(next(iter(arrays.values()))))
+    def add(self, arrays: Mapping[str, Array], keys: Array | None = None) -> None:
+        """The rows of lowest key are kept. By default each row's is random."""
+        keys = self._rng.random(len(next(iter(arrays.values())))) if keys is None else keys
         entering = keys < (self._keys.max() if self.seen >= self.size else 1)
         self.seen += len(keys)
         keys = np.append(self._keys, keys[entering])
-        kept = np.sort(np.argsort(keys)[: self.size])
+        kept = np.sort(np.argpartition(keys, min(self.size, len(keys) - 1))[: self.size])
         self._keys = keys[kept]
         for name, rows in arrays.items():
             self.arrays[name] = np.concatenate([self.arrays.get(name, rows[:0]), rows[entering]])[kept]

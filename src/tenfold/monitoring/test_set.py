@@ -209,7 +209,7 @@ def read_truth(table: Table, target: Target) -> tuple[Array, Array, list[str]]:
         return *label_answers(table, names), []
     if target.paths:
         rows, paths = read_paths(table, names)
-        labels = [" > ".join(step or "-" for step in path) for path in paths]
+        texts = pl.Series([" > ".join(step or "-" for step in path) for path in paths], dtype=pl.String)
         known = {" > ".join(step or "-" for step in path): code for code, path in enumerate(target.paths)}
     else:
         cells = label_cells(table, names[0])
@@ -218,13 +218,13 @@ def read_truth(table: Table, target: Target) -> tuple[Array, Array, list[str]]:
             cells = cells.set(
                 cells.is_in([each for each in marks if target.match(each) is None]).fill_null(False), None
             )
-        rows, labels = (
-            np.flatnonzero(cells.is_not_null().to_numpy()),
-            list(map(label_text, cells.drop_nulls())),
-        )
-        known = {label: code for label in set(labels) if (code := target.match(label)) is not None}
-    truth = np.array([known.get(label, len(target.classes)) for label in labels], dtype=np.int64)
-    return rows, truth, [label for label in labels if label not in known]
+        rows, cells = np.flatnonzero(cells.is_not_null().to_numpy()), cells.drop_nulls()
+        distinct = cells.unique()
+        texts = cells.replace_strict(distinct, list(map(label_text, distinct)), return_dtype=pl.String)
+        known = {label: code for label in texts.unique() if (code := target.match(label)) is not None}
+    new = len(target.classes)
+    truth = texts.replace_strict(known, default=new, return_dtype=pl.Int64).to_numpy(writable=True)
+    return rows, truth, texts.filter(truth == new).to_list()
 
 
 def repeated_share(keys: Array) -> float:

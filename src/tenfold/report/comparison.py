@@ -42,6 +42,7 @@ from tenfold.report.leaderboard import (
 )
 from tenfold.report.methods import method_blocks
 from tenfold.report.reasons import reason_blocks
+from tenfold.report.sample import final_fit
 from tenfold.report.verdict import verdict_blocks, verdict_sentences
 from tenfold.report.wording import better, joined, label, shown
 from tenfold.runtime.model import FittedModel
@@ -49,7 +50,6 @@ from tenfold.scoring.arithmetic import ratio
 from tenfold.scoring.metrics import Scorer
 
 MOST_BRANCHES = 300
-FINAL_FITS = {"refit": "fitted to all rows", "average": "averaged over the splits"}
 
 # For the command that repeats a run.
 WITHOUT_EFFECT = ("out", "overwrite", "jobs", "verbose")
@@ -118,7 +118,7 @@ def _next_on_page(summary: Summary) -> list[Block]:
 
 
 def _decisions(summary: Summary, details: RunDetails) -> Iterator[Block]:
-    model, decision, held = summary.verdict.delivered, summary.decision, details.run.held
+    model, decision, held = details.run.spec.name, summary.decision, details.run.held
     opening = f"This is how {model} did on {len(held.rows):,} rows that it had not seen."
     opening += " A row counts each time that it was held out." * details.repeats_rows
     opening += " These are plain counts, so they can differ a little from the verdict's estimates."
@@ -249,7 +249,7 @@ def _method(summary: Summary) -> list[Block]:
         "Validation": f"{capital(validation_phrase(summary))}. Scores come from held-out rows only.",
         "Ranked by": f"{capital(label(metric))}; {better(metric)} is better.",
         "Ties": "A model is tied when its gap to the best is not significant at the 5% level.",
-        "Delivered": f"{verdict.delivered}, {FINAL_FITS[verdict.final]}." + f" It mixes {mix}." * bool(mix),
+        "Delivered": f"{verdict.delivered}, {final_fit(summary)}." + f" It mixes {mix}." * bool(mix),
     }
     if (bound := verdict.bayes_error_at_most) is not None:
         guess = verdict.guesses.get("accuracy")
@@ -341,6 +341,6 @@ def _files(summary: Summary) -> list[Block]:
     trust = ["--trust", ",".join(files.trust)] if files.trust else []
     return [
         *blocks,
-        Text(f"model.tenfold holds {verdict.delivered}, {FINAL_FITS[verdict.final]}.{private} To predict:"),
+        Text(f"model.tenfold holds {verdict.delivered}, {final_fit(summary)}.{private} To predict:"),
         Command(["tenfold", "predict", files.run, source, *trust, "--out", "predictions.csv"]),
     ]

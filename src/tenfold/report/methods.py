@@ -9,6 +9,7 @@ from tenfold.learners.catalog import BASELINE, BLEND, INFINITE, LEARNERS
 from tenfold.options import directions
 from tenfold.report.blocks import Block, Text, capital
 from tenfold.report.leaderboard import validation_phrase
+from tenfold.report.sample import final_fit
 from tenfold.report.verdict import rule_sentences
 from tenfold.report.wording import joined, label
 
@@ -63,6 +64,9 @@ def _data(summary: Summary) -> Iterator[tuple[str, str]]:
         f"({kinds})",
         "",
     )
+    if unsampled := summary.verdict.unsampled:
+        lifted = ", in which rare classes were oversampled and weighted back" * bool(unsampled.rare_classes)
+        yield f"These were a random sample of {unsampled.table_rows:,} rows{lifted}", ""
     if "weight" in given:
         yield "Rows were weighted in fitting and in scoring", ""
     steps = {"select": "feature selection", "discretize": "discretization", "balance": "class balancing"}
@@ -132,7 +136,9 @@ def _models(summary: Summary) -> Iterator[tuple[str, str]]:
         else chosen
     )
     mix = f", a log-linear pool of {joined(list(verdict.blend), 20)}" * bool(verdict.blend)
-    final = "refitted to all rows" if verdict.final == "refit" else "averaged over the splits' fits"
+    final = {"refit": "refitted to all rows", "average": "averaged over the splits' fits"}.get(verdict.final)
+    if final is None or verdict.unsampled:
+        final = final_fit(summary)
     yield f"The final model was {verdict.delivered}{mix}. It was {chosen}, and {final}", ""
     yield from ((sentence.removesuffix("."), "") for sentence in rule_sentences(summary))
 

@@ -71,7 +71,7 @@ def reason_blocks(summary: Summary, details: RunDetails) -> list[Block]:
         *in_full(_selection(summary.selection)),
         InTerminal(_descriptions(descriptions), verbose=True),
         OnPage(lambda: _folded_descriptions(delivered, details.descriptions)),
-        OnPage(lambda: _mistakes(delivered, details.mistakes())),
+        OnPage(lambda: _mistakes(details.run.spec.name, details.mistakes())),
     ]
 
 

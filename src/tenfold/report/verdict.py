@@ -11,6 +11,7 @@ from tenfold.inference.selection import signed_score
 from tenfold.learners.catalog import BASELINE, BLEND
 from tenfold.report.blocks import Block, Folded, Grid, InTerminal, OnPage, Row, Text, Tiles, capital
 from tenfold.report.performance import subgroup_ranges, tile
+from tenfold.report.sample import sample_sentences
 from tenfold.report.validation import requirement_blocks
 from tenfold.report.wording import joined, label, meaning, p_clause, shown, span, with_span
 from tenfold.scoring.metrics import METRICS
@@ -89,13 +90,15 @@ def verdict_sentences(summary: Summary) -> list[str]:
     return [
         _winner(summary),
         _expectation(summary),
+        *sample_sentences(summary, headline_metric(summary)),
         *_on_the_test_set(summary),
         *[" ".join([*_costs(summary), *rule_sentences(summary), *_per_thousand(summary)])]
         * _has_rule(summary),
         *_narrow_lead(summary),
         *_beside_the_test(summary),
         *_ties(summary),
-        *[f"As asked, the model delivered is {verdict.delivered}."] * (verdict.delivered != verdict.best),
+        *[f"As asked, the model delivered is {verdict.delivered}."]
+        * (verdict.delivered != verdict.best and verdict.final != "all_rows"),
     ]
 
 
@@ -114,7 +117,8 @@ def _winner(summary: Summary) -> str:
         return f"Nothing beats guessing by more than luck could explain, though {best} has the best {metric}."
     what = " (a weighted mix of the others)" if best == BLEND else ""
     how = "probably" if _baseline_row(summary).tied else "clearly"
-    return f"The best model is {best}{what}, judged by {metric}. It {how} beats guessing."
+    where = " on the sample" * (verdict.final == "all_rows")
+    return f"The best model{where} is {best}{what}, judged by {metric}. It {how} beats guessing."
 
 
 def _narrow_lead(summary: Summary) -> list[str]:

@@ -13,6 +13,7 @@ import polars as pl
 
 from tenfold.errors import TenfoldError
 from tenfold.store.files import replacing
+from tenfold.store.run_folder import MANIFEST
 
 # A sign alone, or a signed number, is no formula.
 FORMULA = r"^\s*(?:[=@]|[+-].*[\p{L}\d(])"
@@ -33,6 +34,16 @@ def check_destination(out: Path | None, inputs: Iterable[Path]) -> None:
 
 def check_apart(out: Path | None, inputs: Iterable[Path]) -> None:
     for path in inputs:
+        if (
+            out is not None
+            and out.suffix.lower() == ".parquet"
+            and path.is_dir()
+            and not (path / MANIFEST).exists()
+            and out.resolve().is_relative_to(path.resolve())
+        ):
+            raise TenfoldError(
+                f"--out {out} would become part of the table that is read. Choose another folder."
+            )
         if out is not None and out.exists() and path.exists() and os.path.samefile(out, path):  # noqa: PTH121
             raise TenfoldError(f"--out {out} would overwrite an input of this command. Choose another name.")
 

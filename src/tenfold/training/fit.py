@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,8 @@ from tenfold.runtime.schema import FeatureBlock, take_rows
 from tenfold.runtime.scores import Link, log_softmax, margins_of
 
 TRAINING_SAMPLE = 300  # rows a split: ten splits then give the training error to about a point
-LARGE_CELLS = 3_000_000  # 24 MB: beyond it, workers share one copy and keep one encoding at a time
+LARGE_CELLS = 1_000_000  # 8 MB: beyond it, workers share one copy and keep one encoding at a time
+SHUFFLED_CELLS = 500_000  # that are encoded and scored at once
 LEARNER_KINDS = {"categorical": "categorical", "flag": "categorical", "text": "text"}
 
 
@@ -157,7 +159,13 @@ class Fitter:
             with _recorded_warnings() as messages, unchecked:
                 prepared, to_score = self._prepare(job)
                 fitted = train(job.candidate, prepared, self.problem.seed, self.problem.paths)
-                scores = np.empty((0, 0)) if to_score is None else fitted.scores(to_score, self.problem.link)
+                scores = np.empty((0, 0))
+                if job.split is not None:
+                    shuffled = (
+                        _encoded(block, prepared) for block in self._shuffled(job.split, job.shuffled)
+                    )
+                    matrices = chain([to_score], shuffled)
+                    scores = np.concatenate([fitted.scores(each, self.problem.link) for each in matrices])
         except Exception as error:  # a failure is a result: the other candidates go on
             return Fit(seconds=time.perf_counter() - started, failure=_describe(error))
         messages += {head.estimator.caveat for head in fitted.heads if hasattr(head.estimator, "caveat")}
@@ -167,7 +175,7 @@ class Fitter:
         return Fit(scores, time.perf_counter() - started, tuple(dict.fromkeys(messages)), extras, fitted=kept)
 
     def _prepare(self, job: Job) -> tuple[EncodedRows, Matrix]:
-        rows, key = (job.split and job.split.fingerprint, job.shuffled), preparation(job.candidate)
+        rows, key = job.split and job.split.fingerprint, preparation(job.candidate)
         if rows != self._rows or (key not in self._prepared and self.problem.large):
             self._rows, self._prepared = rows, {}
         if key not in self._prepared:
@@ -180,13 +188,21 @@ class Fitter:
             return prepare(job.candidate, every), None
         prepared = prepare(job.candidate, every.take(split.training_rows(len(every.truth))))
         scored = np.concatenate([split.test, split.sampled_rows(len(every.truth))])
-        block = every.block.take(np.concatenate([scored, np.tile(split.test, len(job.shuffled))]))
-        order = np.random.default_rng(self.problem.seed).permutation(len(split.test))
-        starts = range(len(scored), len(block), len(order))
-        block = block.reordered(
-            {position: (start, order) for position, start in zip(job.shuffled, starts, strict=True)}
-        )
-        return prepared, block.frame if prepared.encoder is None else prepared.encoder.transform(block)
+        return prepared, _encoded(every.block.take(scored), prepared)
+
+    def _shuffled(self, split: Split, columns: tuple[int, ...]) -> Iterator[FeatureBlock]:
+        """The held-out rows once for each column, with that column shuffled, a few copies at a time."""
+        block, rows = self.problem.rows.block, len(split.test)
+        order = np.random.default_rng(self.problem.seed).permutation(rows)
+        step = max(SHUFFLED_CELLS // (rows * len(block.columns)), 1)
+        for start in range(0, len(columns), step):
+            some = columns[start : start + step]
+            copies = block.take(np.tile(split.test, len(some)))
+            yield copies.reordered({position: (at * rows, order) for at, position in enumerate(some)})
+
+
+def _encoded(block: FeatureBlock, prepared: EncodedRows) -> Matrix:
+    return block.frame if prepared.encoder is None else prepared.encoder.transform(block)
 
 
 def single_threaded() -> AbstractContextManager[object]:

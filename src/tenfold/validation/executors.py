@@ -18,7 +18,7 @@ from typing import Any, Protocol, cast
 import psutil
 
 from tenfold.training.fit import Fit, Fitter, Job, Problem, single_threaded
-from tenfold.validation.launching import interrupts_blocked, launch_settings, start_trackers
+from tenfold.validation.launching import interrupts_blocked, launch_settings, release_memory, start_trackers
 
 START_UP_SECONDS = 5  # a rule of thumb: added to a fit's limit while its worker imports the libraries
 OUT_OF_TIME = Fit(failure="stopped by the time limit", out_of_time=True)
@@ -179,7 +179,10 @@ def _exit_with_parent(parent: int, handle: Problem | Path) -> None:
 def _run(job: Job) -> bytes:
     from joblib.externals.loky.backend.reduction import dumps
 
-    return bytes(dumps(_fitter(job)))
+    fit = bytes(dumps(_fitter(job)))
+    if _fitter.problem.large:
+        release_memory()
+    return fit
 
 
 class WorkerPool:
@@ -192,7 +195,8 @@ class WorkerPool:
         self.workers = workers
         self._shared = SharedProblem(problem)
         self._workers = [Worker(self._shared) for _ in range(workers)]
-        self._meanwhile: Callable[[], object] | None = meanwhile
+        # Beside a large problem's fits, the memory counts for more than the second that is saved.
+        self._meanwhile = None if problem.large else meanwhile
 
     def run(self, jobs: Sequence[Job], limit: Limit = UNLIMITED) -> Iterator[tuple[Job, Fit]]:
         waiting = iter(jobs)
@@ -209,6 +213,7 @@ class WorkerPool:
 
         passed_over: list[Job] = []
         if jobs:
+            release_memory()
             start_trackers()
         # A worker is sent the problem as it starts, and that holds up the sender.
         with ThreadPoolExecutor(self.workers) as starters:

@@ -1,5 +1,6 @@
 """Starting worker processes. This loads no numeric library, so the command can call it first."""
 
+import ctypes
 import multiprocessing
 import os
 import signal
@@ -65,6 +66,13 @@ def start_trackers() -> None:
         with _environment(SAFE_PATH):
             resource_tracker.ensure_running()
             loky_tracker.ensure_running()
+
+
+def release_memory() -> None:
+    """Give back what glibc keeps of freed arrays, which another process could not use."""
+    if sys.platform == "linux":
+        with suppress(AttributeError):  # musl gives it back unasked
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextmanager

@@ -1,0 +1,65 @@
+"""What is said of a comparison on a sample, and of how the delivered model was fitted."""
+
+from tenfold.comparison.summary import Summary
+from tenfold.comparison.verdict import AllRows, Unsampled
+from tenfold.errors import counted, listing
+from tenfold.report.wording import label, shown, span
+
+FINAL_FITS = {
+    "refit": "fitted to all rows",
+    "average": "averaged over the splits",
+    "split": "kept as one split fitted it",
+    "all_rows": "fitted on the cluster",
+}
+MORE_DATA = {
+    "likely": "The learning curve is still falling, so a larger `--sample` would probably help.",
+    "unclear": "The learning curve does not show whether a larger `--sample` would help.",
+    "unlikely": "By the learning curve, twice the `--sample` would gain under a point of accuracy.",
+}
+
+
+def final_fit(summary: Summary) -> str:
+    verdict = summary.verdict
+    return (
+        "fitted to the sample"
+        if verdict.unsampled and verdict.final == "refit"
+        else FINAL_FITS[verdict.final]
+    )
+
+
+def sample_sentences(summary: Summary, metric: str) -> list[str]:
+    if (unsampled := summary.verdict.unsampled) is None:
+        return []
+    said = [
+        f"The models were compared on a sample of {summary.task.rows:,} of the {unsampled.table_rows:,} rows."
+    ]
+    if unsampled.rare_classes:
+        said.append(f"It has extra rows of {listing(unsampled.rare_classes, 3)}, and weights undo that.")
+    if unsampled.all_rows:
+        said.append(_challenge(unsampled, unsampled.all_rows, summary.metric))
+    elif (estimate := unsampled.estimates.get(metric)) and estimate.value is not None:
+        whole = summary.task.rows + unsampled.rows == unsampled.table_rows
+        rows = (
+            f"the other {counted(unsampled.rows, 'row')}"
+            if whole
+            else counted(unsampled.rows, "later row" if unsampled.later else "other row")
+        )
+        interval = f" (95% interval: {span(metric, estimate)})" * bool(span(metric, estimate))
+        said.append(
+            f"On {rows}, the delivered model's {label(metric)} is {shown(metric, estimate.value)}{interval}."
+        )
+    if unsampled.later:
+        said.append("The latest tenth of the table was kept for scoring, so no model learned from it.")
+    return [" ".join([*said, *[MORE_DATA[unsampled.more_data]] * (unsampled.all_rows is None)])]
+
+
+def _challenge(unsampled: Unsampled, fitted: AllRows, metric: str) -> str:
+    metric = metric if metric in fitted.other else "log_loss"
+    outcome = "beat" if fitted.chosen else "did not beat"
+    delivered = fitted.model if fitted.chosen else fitted.sample_winner
+    ours, theirs = (shown(metric, each[metric].value) for each in (unsampled.estimates, fitted.other))
+    return (
+        f"On the cluster, boosting was fitted to {fitted.rows:,} rows. It {outcome} "
+        f"{fitted.sample_winner}, so {delivered} is delivered. On {unsampled.rows:,} rows that had no part "
+        f"in that, its {label(metric)} is {ours}, and the other's is {theirs}."
+    )
