@@ -9,14 +9,28 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 from filelock import FileLock
 from own_estimators import Crashes, Hangs, NotesItsThread, RunsOutOfMemory
-from support import QUICK, blobs, compare, held_out, many_levels, messages, numbers_of, row_of, run, run_apart
+from support import (
+    QUICK,
+    blobs,
+    compare,
+    held_out,
+    many_levels,
+    messages,
+    numbers_of,
+    row_of,
+    run,
+    run_apart,
+    with_counts,
+)
 
 import tenfold
 from tenfold.comparison.budget import Budget
+from tenfold.learners import svm
 from tenfold.store import files
 
 COMMAND = ["compare", "t.csv", "--target", "y", "--models", "logistic,tree,forest(trees=20),blend", "--json"]
@@ -261,3 +275,11 @@ def test_shuffles_in_batches_give_the_same_importance(monkeypatch):
     batched = compare(blobs(columns=9)).summary["importance"]["columns"]
     assert [each["value"] for each in batched] == pytest.approx([each["value"] for each in whole])
     assert batched[0]["name"] == "x0"
+
+
+def test_an_approximate_svm_learns_from_a_sample_that_keeps_a_rare_class(monkeypatch):
+    table = with_counts({"a": 5000, "b": 5000, "c": 12}, separation=5)
+    X, y = table.drop("y").to_numpy(), table["y"].to_numpy()
+    monkeypatch.setattr(svm, "APPROXIMATE_ROWS", 200)
+    fitted = svm.KernelSVM(C=10, components=60, random_state=0).fit(X, y)
+    assert (fitted.decision_function(X).argmax(axis=1) == np.searchsorted(fitted.classes_, y)).mean() > 0.97

@@ -31,6 +31,7 @@ from tenfold.store.model_file import Unsavable, save_model
 from tenfold.store.run_folder import MODEL, REPORT, RunFolder, origin_of
 from tenfold.training.model_spec import ModelSpec
 from tenfold.validation.executors import Executor, make_executor
+from tenfold.validation.launching import release_memory
 
 if TYPE_CHECKING:
     from tenfold.comparison.all_rows import Challenge
@@ -88,7 +89,9 @@ def compare_candidates(
     race = Race(setup, executor, observer, budget)
     race.run()
     observer.working("Weighing the evidence")
-    return rank_models(setup, race)
+    standings = rank_models(setup, race)
+    release_memory()
+    return standings
 
 
 def _judge_and_deliver(

@@ -47,15 +47,16 @@ class TableSample:
         values, size = np.ascontiguousarray(block.values[rows].T), len(rows)
         for position in block.positions("text"):
             values[position, values[position] == 0] = np.nan  # a text of no terms
-        filled = np.where(np.isnan(values), np.inf, values)
-        order = np.argsort(filled, axis=1, kind="stable")
-        rising = np.take_along_axis(filled, order, axis=1)
-        tied = rising[:, 1:] == rising[:, :-1]
+        rising = np.where(np.isnan(values), np.inf, values)
+        order = np.argsort(rising, axis=1, kind="stable")
+        rising = np.take_along_axis(rising, order, axis=1)
+        tied, gaps = rising[:, 1:] == rising[:, :-1], np.isinf(rising)
+        del rising
         starts = np.flatnonzero(np.pad(~tied, ((0, 0), (1, 0)), constant_values=True))
         sizes = np.diff(starts, append=values.size)
         firsts = np.flatnonzero(starts % size == 0)
         middles = np.repeat(starts % size + sizes / 2, sizes).reshape(values.shape)
-        gaps = np.isinf(rising)
+        del starts
         ranks = np.empty(values.shape, dtype=np.float32)
         known = (~gaps).sum(axis=1, keepdims=True).clip(min=1)
         np.put_along_axis(ranks, order, np.where(gaps, 0.5, middles / known), axis=1)

@@ -15,6 +15,9 @@ from tenfold.learners.catalog import PRECOMPUTED_ROWS
 
 KERNEL_CELLS = 4_000_000  # in one batch of predictions; a rule of thumb that bounds the memory
 
+# liblinear takes 24 bytes for each row and component, and more rows add little to so few coefficients.
+APPROXIMATE_ROWS, ROWS_A_CLASS = 30_000, 300
+
 
 class KernelSVM(Classifier):
     """Exact, or with `components` a linear machine on a Nystroem approximation of the kernel."""
@@ -77,6 +80,9 @@ class KernelSVM(Classifier):
         self.ends_ = np.cumsum(machine.n_support_)
 
     def _fit_approximate(self, X: Matrix, y: Array, weights: Array | None) -> None:
+        if len(y) > APPROXIMATE_ROWS:
+            rows, shares = _stratified_rows(y, self.random_state)
+            X, y, weights = X[rows], y[rows], (1 if weights is None else weights[rows]) / shares
         mapping = Nystroem(
             self._kernel_name(),
             n_components=min(self.components or 1, X.shape[0]),
@@ -104,6 +110,14 @@ class KernelSVM(Classifier):
         margins = np.zeros((len(kernel), len(self.classes_), len(self.classes_)))
         margins[:, first, second] = parts[:, first, second - 1] + parts[:, second, first] + self.intercepts_
         return margins - margins.transpose(0, 2, 1)
+
+
+def _stratified_rows(y: Array, seed: int | None) -> tuple[Array, Array]:
+    """A sample in which no class is scarce, and each row's chance of being in it."""
+    _, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+    chances = np.maximum(APPROXIMATE_ROWS / len(y), ROWS_A_CLASS / counts).clip(max=1)[codes]
+    rows = np.flatnonzero(np.random.default_rng(seed).random(len(y)) < chances)
+    return rows, chances[rows]
 
 
 def _total_variance(X: Matrix) -> float:

@@ -18,7 +18,13 @@ from typing import Any, Protocol, cast
 import psutil
 
 from tenfold.training.fit import Fit, Fitter, Job, Problem, single_threaded
-from tenfold.validation.launching import interrupts_blocked, launch_settings, release_memory, start_trackers
+from tenfold.validation.launching import (
+    interrupts_blocked,
+    launch_settings,
+    release_memory,
+    start_trackers,
+    stop_fork_server,
+)
 
 START_UP_SECONDS = 5  # a rule of thumb: added to a fit's limit while its worker imports the libraries
 OUT_OF_TIME = Fit(failure="stopped by the time limit", out_of_time=True)
@@ -192,7 +198,7 @@ class WorkerPool:
     """
 
     def __init__(self, problem: Problem, workers: int, meanwhile: Callable[[], object]) -> None:
-        self.workers = workers
+        self.workers, self._large = workers, problem.large
         self._shared = SharedProblem(problem)
         self._workers = [Worker(self._shared) for _ in range(workers)]
         # Beside a large problem's fits, the memory counts for more than the second that is saved.
@@ -239,6 +245,8 @@ class WorkerPool:
         for worker in self._workers:
             worker.stop()
         self._shared.close()
+        if self._large:
+            stop_fork_server()
 
     @staticmethod
     def _stopped(worker: Worker) -> Fit:

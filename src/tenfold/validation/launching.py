@@ -49,6 +49,15 @@ def fork_server() -> Iterator[None]:
         _serving = False
 
 
+def stop_fork_server() -> None:
+    """Free its memory once its workers are gone. It starts again if another is needed."""
+    if _serving:
+        from multiprocessing import forkserver
+
+        with suppress(AttributeError, OSError):  # Python has no public way
+            vars(forkserver)["_forkserver"]._stop()
+
+
 def launch_settings() -> dict[str, Any]:
     """For loky, which otherwise spawns without importing the caller's script, so that needs no guard."""
     return (
