@@ -1,6 +1,6 @@
 """Tables that are wide, many-labelled or larger than memory, a cluster, and the time limit.
 
-python benchmarks/limits.py DATA WORK_FOLDER STEP... [--rows N] [--command PATH]
+python benchmarks/limits.py DATA WORK_FOLDER STEP... [OPTIONS]
 
 The steps are wide, labels, time, sample and cluster. Results are kept, so a run resumes.
 """
@@ -113,10 +113,12 @@ def time_limit(given: argparse.Namespace) -> Cases:
 
 def sample(given: argparse.Namespace) -> Cases:
     most = given.rows or 50_000_000
+    words = ("--models", given.models) if given.models else ()
     for rows in (most // 10, most):
+        name = f"{rows:,} rows" + f" of {given.models}" * bool(words)
         yield (
-            f"{rows:,} rows",
-            lambda rows=rows: compared(given, parquet_folder(given.work, rows), "--target", "y"),
+            name,
+            lambda rows=rows: compared(given, parquet_folder(given.work, rows), "--target", "y", *words),
         )
 
 
@@ -166,6 +168,7 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("steps", nargs="+", choices=STEPS)
     parser.add_argument("--rows", type=int, help="of the largest table")
+    parser.add_argument("--models", help="for the step sample, in place of the default ones")
     parser.add_argument("--command", help="another installation's tenfold")
     parser.add_argument("--only", default="", help="run the cases whose names hold this")
     given = parser.parse_args()
