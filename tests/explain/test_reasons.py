@@ -171,3 +171,10 @@ def test_a_report_does_without_a_lost_model(tmp_path):
     (tmp_path / "run/model.tenfold").unlink()
     assert run("report", "run").code == 0
     assert "could not be opened here" in (tmp_path / "run/report.html").read_text("utf-8")
+
+
+def test_any_of_reasons_name_their_label():
+    model = compare(mixed(), None, labels="two,second", drop="four,words").model
+    table = model.predict_table(mixed(20, seed=1), reasons=1)
+    likeliest = np.where(table["p_two"] >= table["p_second"], "two", "second")
+    assert table["reasons_for"].to_list() == likeliest.tolist()

@@ -1,5 +1,7 @@
 """The network, the kernel ridge and arithmetic boosting, against independent computations."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -8,10 +10,16 @@ from scipy.special import log_softmax
 from sklearn.kernel_ridge import KernelRidge as Reference
 from support import blobs, compare, held_out, score_of
 
+from tenfold.data.reading import read_table
+from tenfold.data.task import Roles, make_task
 from tenfold.learners import network
 from tenfold.learners.boosting import Boosting
+from tenfold.learners.candidate import parse_models
 from tenfold.learners.kernel_ridge import MARGIN, KernelRidge
 from tenfold.learners.network import Network
+from tenfold.runtime.schema import InputSchema
+from tenfold.training.fit import Fitter, Job, make_problem
+from tenfold.validation.splits import kfold
 
 
 def rings(rows=400, noise_columns=0):
@@ -98,3 +106,21 @@ def test_a_columns_unit_changes_nothing(model):
         held_out(compare(each, models=model, folds=3), model)["p_b"] for each in (table, converted)
     )
     np.testing.assert_allclose(first, second, atol=1e-3)
+
+
+def test_the_final_boosting_has_the_settings_that_were_scored():
+    """Its leaves double from 1,000 rows, which the table has and no split does."""
+    task = make_task(read_table(blobs(1050)), Roles(target="y"))
+    block = InputSchema.of(task.frame, task.columns).encode(task.frame)
+    plan, (candidate,) = kfold(task, 5, 1, 0), parse_models("boosting")
+    fitter = Fitter(make_problem(task, block, 0, plan.training_share))
+    fits = [fitter(Job(candidate, split, keep=True)) for split in (plan.splits[0], None)]
+    assert [fit.fitted.heads[0].estimator.leaves for fit in fits] == [8, 8]
+
+
+def test_a_class_with_no_weight_is_absent_from_a_fit():
+    task = make_task(read_table(blobs(90, classes=("a", "b", "c"))), Roles(target="y"))
+    task = replace(task, weights=(task.truth > 0) * 1.5)
+    block = InputSchema.of(task.frame, task.columns).encode(task.frame)
+    fit = Fitter(make_problem(task, block, 0))(Job(*parse_models("svm"), None, keep=True))
+    assert sorted(fit.fitted.heads[0].present) == [1, 2]

@@ -254,3 +254,30 @@ def test_a_misspelt_requirement_stops_before_any_work(text):
     ran = run("compare", "absent.csv", "--target", "y", "--require", text)
     assert ran.code == 2
     assert "--require" in ran.said
+
+
+@pytest.mark.parametrize("kept", [pl.int_range(pl.len()) < 5, pl.col("y") == "bad"])
+def test_few_or_uniform_labels_are_not_judged_against_the_promise(kept):
+    found = tenfold.check(trained().model, loans().with_columns(pl.when(kept).then("y"))).summary
+    assert not found.changes
+    assert "few_labels" in [each["code"] for each in found.findings]
+
+
+def test_missing_weights_are_named():
+    model = compare(loans().with_columns(w=pl.col("age") / 40), drop="day", weight="w").model
+    found = tenfold.check(model, loans(seed=2)).summary
+    assert [each["column"] for each in found.findings if each["code"] == "not_applied"] == ["w"]
+
+
+def test_a_surer_refit_is_no_drift():
+    table = blobs(3000, classes=tuple("abcdefgh"), columns=8, separation=4)
+    table = table.sample(fraction=1, shuffle=True, seed=0)
+    model = compare(table.head(120), models="boosting", folds=2).model
+    assert not tenfold.check(model, table.tail(2000).drop("y")).summary.score_drift["drifted"]
+
+
+def test_a_test_set_may_have_text_and_unlabelled_rows():
+    test = mixed(seed=1).with_columns(pl.when(~SOME).then("two"))
+    result = compare(mixed(), "two", drop="four,second", test=test)
+    assert "text" in result.model.features.values()
+    assert result.summary.verdict.test.rows == 180

@@ -110,6 +110,8 @@ def prediction_table(
         ]
     if wanted.reasons is not None:
         classes = probabilities.argmax(axis=1) if target.any_of else decisions
+        if target.any_of:  # no prediction column says which label they are for
+            columns.append(pl.Series("reasons_for", target.names).gather(classes))
         columns += _reasons(model, table, rows, classes).strongest(wanted.reasons)
     return side_by_side(columns, "_input")
 

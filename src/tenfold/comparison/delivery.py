@@ -250,10 +250,24 @@ def remembering(
         beta=objective.beta,
         costs=objective.pricing.to_json() if objective.pricing else None,
         promised={name: to_json(each) for name, each in summary.verdict.estimates.items()},
-        scores=(score_counts(probabilities, target.positive) * once).tolist(),
-        decisions=(decision_counts(decisions, len(target.classes)) * once).tolist(),
+        scores=[(score_counts(probabilities, target.positive) * once).tolist()],
+        decisions=[(decision_counts(decisions, len(target.classes)) * once).tolist()],
         importance=[each.name for each in summary.importance.columns] if summary.importance else [],
         roles={role: name for name, role in held.task.excluded.items() if role in ("weight", "group")},
+    )
+    return replace(model, memory=memory)
+
+
+def with_training_scores(model: FittedModel, training: FeatureBlock, amounts: Array | None) -> FittedModel:
+    """The refitted model is surer than the splits' models were, which `check` must not take for drift."""
+    memory, target = model.remembered("Scores"), model.target
+    rows = np.random.default_rng(0).permutation(len(training))[:DESCRIBED_ROWS]
+    probabilities = model.probabilities(training.take(rows))
+    decisions = model.rule.decide(probabilities, None if amounts is None else amounts[rows])
+    memory = replace(
+        memory,
+        scores=[*memory.scores, (score_counts(probabilities, target.positive) * 1.0).tolist()],
+        decisions=[*memory.decisions, (decision_counts(decisions, len(target.classes)) * 1.0).tolist()],
     )
     return replace(model, memory=memory)
 
@@ -310,7 +324,7 @@ def model_of_run(folder: RunFolder, run: Run, trusted: Iterable[str | type]) -> 
     task = run.held.task
     schema = make_schema(task, run.summary.arguments.get("deploy"))
     block = schema.encode(task.frame)
-    problem = make_problem(task, block, run.summary.seed)
+    problem = make_problem(task, block, run.summary.seed, run.held.plan.training_share)
     fits = dict(InProcess(problem).run(final_jobs(run.spec, run.held.plan)))
     model = assemble(
         run.spec,
@@ -321,4 +335,4 @@ def model_of_run(folder: RunFolder, run: Run, trusted: Iterable[str | type]) -> 
         schema,
         block,
     )
-    return remembering(model, run, block)
+    return with_training_scores(remembering(model, run, block), block, task.amounts)

@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tenfold.comparison.budget import Budget
-from tenfold.comparison.delivery import averaged, deliver, remembering
+from tenfold.comparison.delivery import averaged, deliver, remembering, with_training_scores
 from tenfold.comparison.findings import after_fitting, before_fitting
 from tenfold.comparison.leaderboard import Standings, rank_models
 from tenfold.comparison.race import Observer, Race
@@ -140,14 +140,14 @@ def _beyond_the_sample(
 
 
 def _remembering(model: FittedModel, run: Run, setup: Setup, won: "Challenge | None") -> FittedModel:
-    block, sample, typical = setup.problem.rows.block, setup.sample, None
+    block, amounts, sample, typical = setup.problem.rows.block, setup.task.amounts, setup.sample, None
     if sample is not None and sample.weights is not None:
         typical = sample.typical(setup.task)
-        block = block.take(np.flatnonzero(typical))
+        block, amounts = block.take(np.flatnonzero(typical)), None if amounts is None else amounts[typical]
         model = replace(model, profile=profile_of(block))
     if won is not None:
         return remembering(model, replace(run, held=won.held, outcomes={model.name: won.outcomes}), block)
-    return remembering(model, run, block, typical)
+    return with_training_scores(remembering(model, run, block, typical), block, amounts)
 
 
 def _executor(setup: Setup) -> Executor:

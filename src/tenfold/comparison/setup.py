@@ -131,7 +131,7 @@ def set_up(
         block = replace(
             block, frame=frame, frame_places=tuple(places[column.name] for column in task.columns)
         )
-    problem = make_problem(task, block, options.seed)
+    problem = make_problem(task, block, options.seed, plan.training_share)
     lineup = replace(lineup, large=problem.large)
     fingerprint = _data_fingerprint(task, block)
     test_set = test and read_test_set(*test, task, schema, block, objective, by)

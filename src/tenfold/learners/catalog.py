@@ -122,6 +122,7 @@ class FitContext:
     shape: FitSize
     seed: int
     kinds: Sequence[str] = ()  # of the encoded columns, for learners that take them unfilled
+    split_share: float = 1.0  # of these rows, that the splits' models were fitted to
 
 
 Builder = Callable[[Settings, FitContext], Any]
@@ -639,7 +640,9 @@ _ARITHMETIC = _BOOSTING | {
 def _boosting(settings: Settings, context: FitContext) -> Any:
     from tenfold.learners.boosting import make_boosting
 
-    return make_boosting(_boosting_settings(settings, context.shape), context.kinds, context.seed)
+    # The settings change in steps, and the final fit must have those that were calibrated and scored.
+    shape = replace(context.shape, rows=round(context.shape.rows * context.split_share))
+    return make_boosting(_boosting_settings(settings, shape), context.kinds, context.seed)
 
 
 @entry(

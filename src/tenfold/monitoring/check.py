@@ -170,7 +170,7 @@ def check_tables(tables: Iterable[Table], source: Any, request: Request) -> Chec
     predicted = _predicted(rows, objective, "probabilities", "decisions", tally.name, model)
     promised = {name: Estimate(**each) for name, each in memory.promised.items()} if memory else None
     observed = predicted.estimates(metrics, seed) if predicted else None
-    changes = _changes(observed or {}, promised or {})
+    changes = _changes(observed or {}, promised or {}) if _comparable(rows) else {}
     shifts = tally.drift.shifts(ASKED, tally.reader.new_levels)
     leaning = {name: at for at, name in enumerate(memory.importance if memory else ())}
     order = sorted(
@@ -338,6 +338,12 @@ def _series(cells: Array) -> pl.Series:
     return pl.Series(cells.tolist(), dtype=pl.String)
 
 
+def _comparable(rows: Mapping[str, Array]) -> bool:
+    """Whether the labels are enough, and mixed enough, to be held against the promised estimates."""
+    truth = rows["truth"][rows["labelled"]]
+    return len(truth) >= FEWEST_ROWS and bool((truth != truth[0]).any())
+
+
 def _changes(observed: Mapping[str, Estimate], promised: Mapping[str, Estimate]) -> dict[str, Change]:
     changes = {}
     for name in (name for name in observed if name in promised and METRICS[name].ranks):
@@ -489,6 +495,23 @@ def _findings(tally: _Tally, request: Request) -> Iterator[Finding]:
             model.target.columns[0],
             f"{message} If labels come sooner for some outcomes, the observed scores are skewed.",
         )
+    if tally.labelled and not _comparable(tally.sample.arrays):
+        cause = (
+            f"Only {counted(tally.labelled, 'row')} had a label"
+            if tally.labelled < FEWEST_ROWS
+            else "All labelled rows are of one class"
+        )
+        yield Finding(
+            "few_labels",
+            model.target.columns[0],
+            f"{cause}, so the observed scores are not judged against the promised. Wait for more.",
+        )
+    weight = model.memory and model.memory.roles.get("weight")
+    if tally.labelled and weight and f"cells of {weight}" not in tally.sample.arrays:
+        message = (
+            f'{tally.name} lacks "{weight}", so its rows count alike, where the promised scores are weighted.'
+        )
+        yield Finding("not_applied", weight, f"{message} Add that column.")
     yield from new_class_findings(tally.new_classes, model.target, "row")
     if request.training_keys is not None and tally.in_training:
         # Beyond what rows that merely have the same values would give.

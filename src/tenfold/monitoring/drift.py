@@ -21,7 +21,7 @@ BINS = 10  # deciles, as is usual for the population stability index
 MOST_LEVELS = 20
 ROWS_A_BIN = 10  # so that no bin describes one person
 FEWEST_ROWS = 10
-# The rest are rules of thumb, which benchmarks/drift.py holds to their false alarms and their power.
+# The rest are rules of thumb, which benchmarks/checking.py holds to their false alarms and their power.
 NEW_LEVEL_SHARE = 0.02  # of the rows, from which a new level gets a bin of its own
 MEDIAN_MOVED = 0.1  # the share of the training rows between the two medians, from which they are named
 OTHER_UNIT = 8  # times, from which a change in the median suggests another unit
@@ -194,7 +194,7 @@ def _nearest(references: Array, now: Array) -> Array:
 
 def score_shift(before: Array, now: Array, mean: float, subject: str) -> Shift:
     """From `score_counts`: some of training, and those of the new rows, whose `mean` is exact."""
-    before = _nearest(np.atleast_2d(before), now)
+    before = _nearest(before, now)
     fine, middles = np.array([before, now], dtype=float), np.arange(0.5, SCORE_BINS) / SCORE_BINS
     table, shares = fine.reshape(2, BINS, -1).sum(axis=2), fine / fine.sum(axis=1, keepdims=True)
     travelled = np.abs((shares[1] - shares[0]).cumsum()).mean()  # Wasserstein's distance
@@ -213,9 +213,8 @@ def score_shift(before: Array, now: Array, mean: float, subject: str) -> Shift:
 
 def decision_shift(before: Array, now: Array, names: tuple[str, ...], positive: int | None) -> Shift:
     """The same from `decision_counts`, for the class whose share moved most."""
-    references = np.atleast_2d(before)
-    ends = references / references[:, -1:]
-    before = (now / now[-1]).clip(ends.min(axis=0), ends.max(axis=0)) * references[:, -1].min()
+    ends = before / before[:, -1:]
+    before = (now / now[-1]).clip(ends.min(axis=0), ends.max(axis=0)) * before[:, -1].min()
     counts = np.array([before, now], dtype=float)
     tables = [np.column_stack([each, counts[:, -1] - each]).clip(0) for each in counts.T[:-1]]
     distances = [_stability_index(table) for table in tables]

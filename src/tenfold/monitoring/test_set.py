@@ -23,10 +23,10 @@ from tenfold.inference.bootstrap import Bootstrap
 from tenfold.inference.intervals import Estimate, fixed_estimates
 from tenfold.inference.pairs import beats_guessing
 from tenfold.inference.subgroups import Subgroup, score_subgroups
-from tenfold.monitoring.drift import ASKED, Drift, profile_of
+from tenfold.monitoring.drift import ASKED, FEWEST_ROWS, Drift, profile_of
 from tenfold.runtime.decisions import read_amounts
 from tenfold.runtime.model import FittedModel
-from tenfold.runtime.schema import FeatureBlock, InputReader, InputSchema
+from tenfold.runtime.schema import FeatureBlock, InputReader, InputSchema, with_matrices
 from tenfold.scoring.curves import Tables, tables
 from tenfold.scoring.outcomes import Outcomes, required
 from tenfold.training.objective import Objective
@@ -109,14 +109,16 @@ def read_test_set(
         message = f"{table.name} lacks {listing(absent)}, so the test rows have no such subgroups."
         findings.append(Finding("not_applied", absent[0], message))
     columns = {name: cells_of(table.frame, found).gather(rows) for name in by if (found := table.match(name))}
-    labelled = block.take(rows)
+    labelled = with_matrices(block).take(rows)
     drift = Drift(profile_of(training))
     drift.add(block)
     findings += _overlap(training, labelled)
     if warning := drift.warning(reader.new_levels, "The test rows"):
         findings.append(Finding("drift", *warning))
     shifts = drift.shifts(ASKED, reader.new_levels)
-    steady = not any(each.drifted for each in shifts.values()) if shifts else None
+    steady = (
+        not any(each.drifted for each in shifts.values()) if shifts and len(block) >= FEWEST_ROWS else None
+    )
     roles = {role: name for name, role in task.excluded.items()}
     weights = (
         read_weights(table, table.find(roles["weight"], "--weight"), rows) if "weight" in roles else None

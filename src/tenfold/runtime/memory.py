@@ -41,8 +41,9 @@ class Memory:
     beta: float
     costs: dict[str, Any] | None
     promised: dict[str, dict[str, float | None]]  # the verdict's estimates
-    scores: list[float]  # held-out rows, by `score_counts`
-    decisions: list[float]  # held-out rows given each class or label, then all of them
+    # Each of these two has counts of the held-out rows, then of training rows under the delivered model.
+    scores: list[list[float]]  # by `score_counts`
+    decisions: list[list[float]]  # the rows given each class or label, then all of them
     importance: list[str]  # columns, the most important first
     roles: dict[str, str]  # the columns of weights and of groups
 

@@ -323,12 +323,10 @@ def _check_memory(memory: Memory, schema: InputSchema, classes: int) -> None:
             )
         else:
             require(all(isinstance(cell, str) for cell in cells), fault)
-    require(len(memory.set_thresholds) in (0, COVERAGE_STEPS + 1) and len(memory.scores) == SCORE_BINS, fault)
-    require(
-        len(memory.decisions) in (0, classes + 1) and sum(memory.scores) > 0 and all(memory.decisions[-1:]),
-        fault,
-    )
-    numbers = np.array([*memory.set_thresholds, *memory.scores, *memory.decisions, memory.beta])
+    require(len(memory.set_thresholds) in (0, COVERAGE_STEPS + 1) and len(memory.scores) > 0, fault)
+    require(all(len(counts) == SCORE_BINS and sum(counts) > 0 for counts in memory.scores), fault)
+    require(all(len(counts) == classes + 1 and counts[-1] > 0 for counts in memory.decisions), fault)
+    numbers = np.concatenate([memory.set_thresholds, *memory.scores, *memory.decisions, [memory.beta]])
     require(((numbers >= 0) & (numbers < 2**53)).all(), fault)
     require({memory.metric, *memory.promised} <= METRICS.keys(), fault)
     for each in memory.promised.values():

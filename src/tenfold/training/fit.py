@@ -5,7 +5,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain
 from typing import Any
@@ -77,6 +77,7 @@ class EncodedRows:
     inner: InnerSplits
     kinds: tuple[str, ...] = ()
     signs: Array | None = None  # of the monotone columns, towards the second class
+    split_share: float = 1.0  # of these rows, that a split trains on
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +116,7 @@ class Problem:
     link: Link
     paths: Array | None
     seed: int
+    split_share: float = 1.0  # of the rows, that a split trains on
 
     @property
     def large(self) -> bool:
@@ -185,7 +187,7 @@ class Fitter:
     def _prepare_anew(self, job: Job) -> tuple[EncodedRows, Matrix]:
         every, split = self.problem.rows, job.split
         if split is None:
-            return prepare(job.candidate, every), None
+            return replace(prepare(job.candidate, every), split_share=self.problem.split_share), None
         prepared = prepare(job.candidate, every.take(split.training_rows(len(every.truth))))
         scored = np.concatenate([split.test, split.sampled_rows(len(every.truth))])
         return prepared, _encoded(every.block.take(scored), prepared)
@@ -235,7 +237,7 @@ def _describe(error: object) -> str:
     return f"{type(error).__name__}: {first_line[:200]}".removesuffix(": ")
 
 
-def make_problem(task: Task, block: FeatureBlock, seed: int) -> Problem:
+def make_problem(task: Task, block: FeatureBlock, seed: int, split_share: float = 1.0) -> Problem:
     link = Link(len(task.target.classes), task.target.any_of)
     units = np.arange(len(block)) if task.groups is None else task.groups
     return Problem(
@@ -243,6 +245,7 @@ def make_problem(task: Task, block: FeatureBlock, seed: int) -> Problem:
         link,
         task.target.path_codes(),
         int(seed),
+        split_share,
     )
 
 
@@ -286,11 +289,14 @@ def _train_head(
     matrix = prepared.matrix
     filled = matrix.nnz / len(truth) if sparse.issparse(matrix) else matrix.shape[1]
     shape = FitSize(len(draw.rows), filled, matrix.shape[1], len(np.unique(truth)))
-    estimator = candidate.learner.build(candidate.settings, FitContext(shape, seed, prepared.kinds))
+    context = FitContext(shape, seed, prepared.kinds, prepared.split_share)
+    estimator = candidate.learner.build(candidate.settings, context)
     weight_name = fit_keyword(estimator, "sample_weight")
     if draw.weights is not None and weight_name is None:
         drawn = rng.choice(draw.rows, len(draw.rows), p=draw.weights / draw.weights.sum())
         draw = Resample(np.sort(drawn), None)
+    elif draw.weights is not None and not draw.weights.all():  # or a class could be present with no weight
+        draw = Resample(draw.rows[draw.weights > 0], draw.weights[draw.weights > 0])
     present, codes = _coded(
         truth[draw.rows], in_order=candidate.estimator is not None or candidate.learner.textbook
     )

@@ -33,6 +33,11 @@ class SplitPlan:
         return len(self.splits) // self.repeats
 
     @property
+    def training_share(self) -> float:
+        """Of the rows, in the last split, which in time order is the largest."""
+        return len(self.splits[-1].training_rows(len(self.blocks))) / len(self.blocks)
+
+    @property
     def fingerprint(self) -> str:
         return hashlib.sha256("".join(split.fingerprint for split in self.splits).encode()).hexdigest()
 
