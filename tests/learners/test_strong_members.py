@@ -124,3 +124,16 @@ def test_a_class_with_no_weight_is_absent_from_a_fit():
     block = InputSchema.of(task.frame, task.columns).encode(task.frame)
     fit = Fitter(make_problem(task, block, 0))(Job(*parse_models("svm"), None, keep=True))
     assert sorted(fit.fitted.heads[0].present) == [1, 2]
+
+
+@pytest.mark.parametrize("name", ["svm", "knn"])
+@pytest.mark.parametrize("balance", [None, "weights"])
+def test_labels_that_share_work_score_as_each_does_alone(name, balance):
+    table = blobs(90, columns=50).select("^x.*$", a=pl.col("x0") > 1, b=pl.col("x1") > 0.5)
+    task = make_task(read_table(table), Roles(labels=("a", "b")))
+    block = InputSchema.of(task.frame, task.columns).encode(task.frame)
+    job = Job(replace(*parse_models(name), balance=balance), kfold(task, 3, 1, 0).splits[0])
+    together = Fitter(make_problem(task, block, 0))(job).scores
+    for at in range(2):
+        alone = Fitter(make_problem(replace(task, truth=task.truth[:, [at]]), block, 0))(job).scores
+        assert together[:, at].tolist() == alone[:, 0].tolist()

@@ -51,7 +51,7 @@ def test_each_threshold_agrees_with_the_metrics_of_its_decisions(case):
 def test_calibration_accounts_for_every_row(case):
     outcomes, weights = case[0], or_ones(case[1], case[0])
     curve = curves.calibration(*case, of=0)
-    assert len(curve["rows"]) <= 10
+    assert len(curve["rows"]) <= 17  # deciles, and seven cuts that can split the wide ones
     assert (np.diff(curve["predicted"]) > 0).all()
     assert curve["rows"].sum() == pytest.approx(weights.sum())
     assert curve["rows"] @ curve["predicted"] == pytest.approx(weights @ outcomes.probabilities[:, 0])

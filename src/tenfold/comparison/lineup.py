@@ -270,11 +270,11 @@ def _shape(
 ) -> FitSize:
     """About that of the matrix which the encoder makes in this style."""
     style, sample = style or SCALED, block.values[:1000]
-    width, columns = np.count_nonzero(sample) / len(sample), len(block.columns)
+    width, columns, terms = np.count_nonzero(sample) / len(sample), len(block.columns), 0
     for at, counts in block.counts.items():
         if style.whole or block.columns[at].kind == "text":
             width += counts.nnz / len(block)
-            columns += min(counts.shape[1], style.most_terms)
+            terms += min(counts.shape[1], style.most_terms)
     dense = sum(each.shape[1] if style.whole else PRINCIPAL_AXES for each in block.vectors.values())
     levels = [len(block.columns[at].levels) for at in block.positions("categorical")]
     columns += sum(filter(style.keeps_all, levels))
@@ -282,4 +282,5 @@ def _shape(
         dense += sum(min(count, style.most_levels) - 1 for count in levels)
     share = 1 if steps.select is None else min(read_selection(steps.select).count / len(block.columns), 1)
     classes = 2 if target.any_of else len(target.classes)
-    return FitSize(rows, (width + dense) * share, math.ceil((columns + dense) * share), classes)
+    columns = math.ceil((columns + terms + dense) * share)
+    return FitSize(rows, (width + dense) * share, columns, classes, math.ceil(terms * share))

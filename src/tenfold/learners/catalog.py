@@ -101,6 +101,7 @@ class FitSize:
     width: float  # non-zero cells in an encoded row
     columns: int
     classes: int
+    terms: int = 0  # the columns that count terms
 
     @property
     def cells(self) -> float:
@@ -386,13 +387,19 @@ def _tree(settings: Settings, context: FitContext) -> Any:
     return PrunedTree(**settings, random_state=context.seed)
 
 
+def _bayes_seconds(settings: Settings, shape: FitSize) -> float:
+    """It holds all but the terms densely, so a category's zeros cost as much as its other cells."""
+    zeros = max(shape.columns - shape.terms - shape.width, 0)
+    return shape.cells * 5e-8 + zeros * (5e-5 + shape.rows * 5e-8)
+
+
 @entry(
     "naive_bayes",
     "naive Bayes over numbers, categories and text",
     45,
     NATIVE,
     {"alpha": Parameter(1.0, "added to every count")},
-    seconds=lambda settings, shape: shape.cells * 5e-8 + (shape.columns - shape.width) * 2e-5,
+    seconds=_bayes_seconds,
     sql_size=lambda settings, shape: 3 * shape.columns * shape.classes,
 )
 def _naive_bayes(settings: Settings, context: FitContext) -> Any:

@@ -7,6 +7,7 @@ from sklearn.neighbors import NearestNeighbors
 from tenfold.arrays import Array, Matrix
 from tenfold.features.operations import GRID, on_grid
 from tenfold.learners.base import Classifier
+from tenfold.learners.sharing import shared
 
 
 class Neighbours(Classifier):
@@ -18,28 +19,39 @@ class Neighbours(Classifier):
 
     def fit(self, X: Matrix, y: Array, sample_weight: Array | None = None) -> "Neighbours":
         weights = np.ones(len(y)) if sample_weight is None else sample_weight
-        # The search keeps the earliest of tied rows, which in a file sorted by class would favour one class.
-        order = np.random.default_rng(0).permutation(np.flatnonzero(weights > 0))
+        order, self.rows_ = _stored_rows(X, sample_weight)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        self.rows_, self.codes_, self.votes_ = _on_grid(X[order]), codes[order], weights[order]
+        self.codes_, self.votes_ = codes[order], weights[order]
         return self
 
     def predict_proba(self, X: Matrix) -> Array:
-        rows = len(self.codes_)
-        few_columns = self.rows_.shape[1] <= 8 and not sparse.issparse(self.rows_)
-        # The search breaks ties as its heap happens to lie. One more column adds less than half a step of the
-        # grid to each squared distance, and more for later rows, so the earliest of tied rows is nearest.
-        stored = _with_column(self.rows_, np.sqrt(np.arange(rows) / rows / 2) / GRID)
-        search = NearestNeighbors(algorithm="kd_tree" if few_columns else "brute").fit(stored)
-        distances, nearest = search.kneighbors(
-            _with_column(_on_grid(X), np.zeros(X.shape[0])), min(self.k, rows)
-        )
+        distances, nearest = _search(self.rows_, X, self.k)
         votes = self.votes_[nearest]
         if self.weights == "distance":
             votes = votes / (np.sqrt(np.floor((distances * GRID) ** 2 + 0.25)) / GRID + 1 / GRID)
         cells = np.arange(len(votes))[:, None] * len(self.classes_) + self.codes_[nearest]
         totals = np.bincount(cells.ravel(), votes.ravel(), len(votes) * len(self.classes_))
         return totals.reshape(len(votes), -1) / votes.sum(axis=1, keepdims=True)
+
+
+@shared
+def _stored_rows(X: Matrix, weights: Array | None) -> tuple[Array, Matrix]:
+    """Shuffled, since the earliest of tied rows is kept, which in a sorted file would favour one class."""
+    used = np.arange(X.shape[0]) if weights is None else np.flatnonzero(weights > 0)
+    order = np.random.default_rng(0).permutation(used)
+    return order, _on_grid(X[order])
+
+
+@shared
+def _search(stored: Matrix, X: Matrix, k: int) -> tuple[Array, Array]:
+    rows = stored.shape[0]
+    few_columns = stored.shape[1] <= 8 and not sparse.issparse(stored)
+    # The search breaks ties as its heap happens to lie. One more column adds less than half a step of the
+    # grid to each squared distance, and more for later rows, so the earliest of tied rows is nearest.
+    stored = _with_column(stored, np.sqrt(np.arange(rows) / rows / 2) / GRID)
+    search = NearestNeighbors(algorithm="kd_tree" if few_columns else "brute").fit(stored)
+    distances, nearest = search.kneighbors(_with_column(_on_grid(X), np.zeros(X.shape[0])), min(k, rows))
+    return distances, nearest
 
 
 def _on_grid(X: Matrix) -> Matrix:

@@ -12,6 +12,7 @@ from sklearn.svm import SVC, LinearSVC
 from tenfold.arrays import Array, Matrix
 from tenfold.learners.base import Classifier
 from tenfold.learners.catalog import PRECOMPUTED_ROWS
+from tenfold.learners.sharing import shared
 
 KERNEL_CELLS = 4_000_000  # in one batch of predictions; a rule of thumb that bounds the memory
 
@@ -63,10 +64,10 @@ class KernelSVM(Classifier):
         return "poly" if self.kernel == "polynomial" else self.kernel
 
     def _kernel(self, X: Matrix, Y: Matrix) -> Array:
-        return pairwise_kernels(X, Y, self._kernel_name(), filter_params=True, **self._kernel_settings())
+        return _kernel(X, Y, self._kernel_name(), self.gamma_, self.degree)
 
     def _fit_exact(self, X: Matrix, y: Array, weights: Array | None) -> None:
-        if weights is not None:  # libsvm drops these rows and then misnumbers the rest
+        if weights is not None and not weights.all():  # libsvm drops these rows and then misnumbers the rest
             X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
         # A matrix product gives the kernel much faster than libsvm's own loops, where it fits in memory.
         precomputed = X.shape[0] <= PRECOMPUTED_ROWS and (X.shape[1] > 40 or sparse.issparse(X))
@@ -120,6 +121,12 @@ def _stratified_rows(y: Array, seed: int | None) -> tuple[Array, Array]:
     return rows, chances[rows]
 
 
+@shared
+def _kernel(X: Matrix, Y: Matrix, name: str, gamma: float, degree: int) -> Array:
+    return pairwise_kernels(X, Y, name, filter_params=True, gamma=gamma, degree=degree, coef0=1)
+
+
+@shared
 def _total_variance(X: Matrix) -> float:
     if not sparse.issparse(X):
         return float(X.var(axis=0).sum())

@@ -19,6 +19,7 @@ from tenfold.features.encoder import Encoder
 from tenfold.features.target_encoding import InnerSplits
 from tenfold.learners.candidate import Candidate
 from tenfold.learners.catalog import FitContext, FitSize
+from tenfold.learners.sharing import among_labels
 from tenfold.runtime.schema import FeatureBlock, take_rows
 from tenfold.runtime.scores import Link, log_softmax, margins_of
 
@@ -105,7 +106,8 @@ class FittedPipeline:
     def scores(self, matrix: Matrix, link: Link) -> Array:
         if not link.odds:
             return self.heads[0].log_probabilities(matrix, link.classes)
-        return np.hstack([np.diff(head.log_probabilities(matrix, 2), axis=1) for head in self.heads])
+        with among_labels(len(self.heads)):
+            return np.hstack([np.diff(head.log_probabilities(matrix, 2), axis=1) for head in self.heads])
 
 
 @dataclass(frozen=True, eq=False)
@@ -271,9 +273,9 @@ def train(
 ) -> FittedPipeline:
     """`paths` are the classes' nodes in a hierarchy."""
     columns = prepared.truth.T.astype(np.int64) if prepared.truth.ndim == 2 else [prepared.truth]
-    return FittedPipeline(
-        prepared.encoder, [_train_head(candidate, prepared, truth, seed, paths) for truth in columns]
-    )
+    with among_labels(len(columns)):
+        heads = [_train_head(candidate, prepared, truth, seed, paths) for truth in columns]
+    return FittedPipeline(prepared.encoder, heads)
 
 
 def _train_head(
