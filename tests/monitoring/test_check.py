@@ -281,3 +281,10 @@ def test_a_test_set_may_have_text_and_unlabelled_rows():
     result = compare(mixed(), "two", drop="four,second", test=test)
     assert "text" in result.model.features.values()
     assert result.summary.verdict.test.rows == 180
+
+
+def test_a_shift_in_a_centred_column_is_not_called_another_unit():
+    model = compare(blobs(1000)).model
+    for shift in (2, -2):
+        rows = blobs(500, seed=1).drop("y").with_columns(pl.col("x1") + shift)
+        assert "unit" not in drifted(tenfold.check(model, rows).summary)["x1"]

@@ -174,7 +174,10 @@ class Drift:
             return None
         digits = next((at for at in range(3, 17) if f"{before:.{at}g}" != f"{now:.{at}g}"), 17)
         first, second = (f"{float(f'{each:.{digits}g}'):,.15g}" for each in (before, now))
-        times = max(now / before, before / now) if before * now > 0 else 1
+        one_sign = (
+            histogram.cuts[1] * histogram.cuts[-2] >= 0
+        )  # around zero, any shift is many times the median
+        times = max(now / before, before / now) if one_sign and before * now > 0 else 1
         unit = f" ({float(f'{times:.2g}'):,g} times: is it in another unit?)" * (times >= OTHER_UNIT)
         subject = (
             "the median number of words" if self._columns[histogram.position].kind == "text" else "the median"

@@ -79,7 +79,7 @@ def fit_pool(
         while (trial := penalized(point + size * step))[0] > value and size > 1e-6:
             size /= 2
         point, (value, probabilities) = point + size * step, trial
-    weights = np.maximum(point[:inputs], 0)
+    weights = np.where(point[:inputs] > 1e-12, point[:inputs], 0)  # or rounding would keep an unused member
     return LogPool(weights, prior + point[inputs:] - weights @ at_prior)
 
 
