@@ -142,6 +142,16 @@ def test_a_time_limit_that_is_not_reached_changes_nothing():
     assert numbers_of(limited.summary) == numbers_of(free.summary)
 
 
+def test_where_not_all_can_finish_the_best_of_each_learner_goes_on(monkeypatch):
+    # As if each fit took 300 s, so that two candidates can finish their other four splits.
+    monkeypatch.setattr("tenfold.comparison.race.median", lambda seconds: 300)
+    models = ["svm(gamma=1000)", "svm", "svm(C=3)", "boosting"]
+    result = compare(blobs(separation=2), models=models, folds=5, repeats=1, race=False, time_limit=3500)
+    finished = {name for name in models if row_of(result, name)["status"] == "ok"}
+    assert finished in ({"svm", "boosting"}, {"svm(C=3)", "boosting"})
+    assert "svm(gamma=1000)" in messages(result, "time_limit")[0]
+
+
 def test_a_time_limit_too_short_for_any_fit_says_so():
     result = compare(blobs(), time_limit=0.001)
     assert result.model.name == "baseline"

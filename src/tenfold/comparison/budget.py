@@ -5,15 +5,13 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from tenfold.comparison.setup import Setup
 from tenfold.inference.bootstrap import draw_count
 
 # Seconds on a typical core, measured on the benchmark's tables with some room to spare.
 RANKING_A_SCORE, JUDGING_A_SCORE, JUDGING_A_DRAW = 0.8e-6, 1e-6, 4e-9
 CLOSING, CLOSING_A_SCORE, CLOSING_A_COLUMN = 1.5, 2e-6, 1e-3
-TYPICAL_PROBE = 0.008
+TYPICAL_PROBE = 0.01
 # Shares of the limit.
 LEAST_FITTING, MOST_REFITTING, BEYOND_THE_SAMPLE = 0.3, 0.1, 0.25
 REFIT_GROWTH = 1.5  # a fit's time grows with about this power of its rows
@@ -83,7 +81,6 @@ class Budget:
 
 def _slowness() -> float:
     """This machine's, as it is loaded now, against a typical core. A faster one gets no credit."""
-    values, started = np.linspace(1, 2, 100_000), time.perf_counter()
-    for _ in range(50):
-        np.log(values).sum()
+    started = time.perf_counter()
+    sum(range(500_000))  # NumPy's speed depends too much on the processor's vector instructions
     return min(max((time.perf_counter() - started) / TYPICAL_PROBE, 1), 4)

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from dask.sizeof import sizeof
 
 from tenfold.arrays import Array
 from tenfold.comparison.sample import Design, Placement, uniform
@@ -28,6 +29,7 @@ from tenfold.validation.cluster import as_finished, failure_of, free_lightgbm_ne
 
 # A worker's memory, as a rule of thumb: its libraries; a cell and its bin; a row; and a row for each class.
 BASE_BYTES, CELL_BYTES, ROW_BYTES, CLASS_BYTES = 300_000_000, 5, 40, 20
+TASKS_A_SHARE = 4
 PEER_MINUTES = 5  # that LightGBM waits for another worker
 LOST_WORKER = "a worker was lost during the fit, from a crash or for lack of memory"
 
@@ -54,12 +56,22 @@ class Recipe:
 
 
 class _Share(np.ndarray):
-    """LightGBM concatenates a worker's parts, which even for one part would double its memory."""
+    """A worker's matrix, which must never be copied."""
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, named: Any) -> Any:
-        if function is np.concatenate and len(arguments[0]) == 1:
+        if function is np.concatenate and len(arguments[0]) == 1:  # as LightGBM does even with one part
             return np.asarray(self)
         return super().__array_function__(function, types, arguments, named)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """Dask pickles what it spills to disk, and only a plain array is pickled without a copy."""
+        return np.asarray(self).__reduce_ex__(protocol)
+
+
+@sizeof.register(_Share)
+def _counted_bytes(share: _Share) -> int:
+    """Dask counts it for each task that refers to it, and would then spill it and read back a copy."""
+    return share.nbytes // TASKS_A_SHARE
 
 
 def fit_on_cluster(

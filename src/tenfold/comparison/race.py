@@ -28,7 +28,7 @@ from tenfold.store.files import library_versions
 from tenfold.store.run_folder import SCORES
 from tenfold.training.calibration import fit_blend, fit_calibrator
 from tenfold.training.fit import Fit, Job, Split
-from tenfold.validation.executors import UNLIMITED, Executor, Limit
+from tenfold.validation.executors import OUT_OF_TIME, UNLIMITED, Executor, Limit
 
 # Rules of thumb.
 FEWEST_ROWS = 50  # held out, before anything is dropped
@@ -38,6 +38,8 @@ SMALLEST_SHARE = 1 / 32  # on less, a learner that needs many rows loses a race 
 SAMPLE_TEST_ROWS = 5000
 LEAST_HELP = 0.002  # of the blend's log loss, for which a loser of the usual cost stays in
 SMALL_LOSS = 0.1  # a lower one counts as this, or tiny gains would keep every loser
+FIRST_SPLIT_SHARE = 0.5  # of the time that is left under a limit, at most
+OVERHEAD = 1.15  # from the time of a fit to that of its job
 
 SOURCE = Path(__file__).parents[1]
 # training/ and all that it may import. A change to any of it makes the stored fits run again.
@@ -110,8 +112,10 @@ class Race:
             self._drop_losers(held, f"on a sample of {len(held.plan.splits[0].training_rows(0)):,} rows")
         for stop in self._checkpoints():
             self._fit(self.trials, splits[:stop], len(splits) - stop)
-            if stop < len(splits):
-                self._drop_losers(self._held(stop), f"after {stop} of {len(splits)} splits")
+            if stop < len(splits) and _can_judge(held := self._held(stop)):
+                self._drop_losers(held, f"after {stop} of {len(splits)} splits")
+            if stop < len(splits) and self.budget.limited:
+                self._keep_what_can_finish(self._held(stop))
         if not any(trial.status == "ok" for trial in self.trials):
             self._accept_unfinished()
 
@@ -143,8 +147,8 @@ class Race:
     def _checkpoints(self) -> Iterator[int]:
         """After how many splits to drop losers: fixed by the plan, so that timing changes no result."""
         stop, total = 1, len(self.setup.plan.splits)
-        while stop < total and self._droppable():
-            if _can_judge(self._held(stop)):
+        while stop < total and (self._droppable() or self.budget.limited):
+            if self.budget.limited or _can_judge(self._held(stop)):
                 yield stop
             stop += (stop + 1) // 2
         yield total
@@ -153,6 +157,8 @@ class Race:
         """Run what the trials lack of these splits. `later` more are expected after them."""
         active = {trial.candidate.name: trial for trial in trials if trial.status == "ok"}
         in_order = self.setup.lineup.in_working_order(trial.candidate for trial in active.values())
+        if self.budget.limited and len(splits) == 1:  # so that the slowest are the ones left untried
+            in_order.sort(key=lambda candidate: self.setup.lineup.seconds[candidate.name])
         wanted = [
             Job(c, split, self._keeps(split))
             for split in splits
@@ -215,10 +221,39 @@ class Race:
         if seconds is None:
             return UNLIMITED
         finishing = sum(job.split is self.setup.plan.splits[-1] for job in jobs)
+        deadline, now = self._deadline(finishing), time.monotonic()
+        if self._any_finished and splits > 2 and all(job.split is self.setup.plan.splits[0] for job in jobs):
+            deadline = min(deadline, now + FIRST_SPLIT_SHARE * (deadline - now))
         return Limit(
-            self._deadline(finishing),
+            deadline,
             seconds * min(self.executor.workers / splits if self._any_finished else 1, 0.5),
         )
+
+    def _keep_what_can_finish(self, held: HeldOut) -> None:
+        """Run abreast, all would miss the deadline. So the best of each learner has the first claim."""
+        splits, workers = self.setup.plan.splits, self.executor.workers
+        needs = {
+            trial: lacking * median(fit.seconds for fit in trial.fits.values()) * OVERHEAD / workers
+            for trial in self.trials
+            if trial.status == "ok" and (lacking := len(splits) - trial.splits_done(splits))
+        }
+
+        def fits_in(trials: Sequence[Trial]) -> bool:
+            return time.monotonic() + sum(map(needs.__getitem__, trials)) < self._deadline(len(trials))
+
+        if fits_in([*needs]):
+            return
+        best_first = sorted(needs, key=lambda trial: _log_loss(self._calibrated(trial, held), held))
+        kinds, kept = [trial.candidate.kind for trial in best_first], list[Trial]()
+        claims = {
+            trial: (trial.candidate.name != self.setup.deliver, kinds[:at].count(kinds[at]))
+            for at, trial in enumerate(best_first)
+        }
+        for trial in sorted(claims, key=claims.__getitem__):
+            if fits_in([*kept, trial]):
+                kept.append(trial)
+        for trial in (trial for trial in needs if trial not in kept and (kept or self._any_finished)):
+            trial.status, trial.reason, trial.out_of_time = "skipped", OUT_OF_TIME.failure, True
 
     def _accept_unfinished(self) -> None:
         """If time ran out for all, the verdict rests on the most splits that any of them finished."""
@@ -282,6 +317,11 @@ def _blend_loss(scores: list[Array], held: HeldOut) -> float:
     blended = held.link.probabilities(fit_blend(members, labels).apply(members))
     outcomes = Outcomes(held.truth[among], blended, None, held.link.classes)
     return float(Scorer(outcomes, labels.weights).value("log_loss"))
+
+
+def _log_loss(scores: Array, held: HeldOut) -> float:
+    outcomes = Outcomes(held.truth, held.link.probabilities(scores), None, held.link.classes)
+    return float(Scorer(outcomes, held.weights).value("log_loss"))
 
 
 def _can_judge(held: HeldOut) -> bool:

@@ -14,6 +14,7 @@ from typing import Any
 from tenfold.errors import TenfoldError
 from tenfold.training.fit import Fit, Fitter, Job, Problem, single_threaded
 from tenfold.validation.executors import OUT_OF_TIME, UNLIMITED, Limit
+from tenfold.validation.launching import release_memory
 
 try:
     from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker, wait
@@ -110,6 +111,7 @@ def _call(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
     held: Any = get_worker().plugins[name]
     with _one_at_a_time:
         free_lightgbm_network()
+        release_memory()  # Dask counts what earlier tasks freed against the worker's limit
         return function(held.value, *arguments)
 
 
