@@ -10,7 +10,7 @@ from tenfold.inference.bootstrap import draw_count
 
 # Seconds on a typical core, measured on the benchmark's tables with some room to spare.
 RANKING_A_SCORE, JUDGING_A_SCORE, JUDGING_A_DRAW = 0.8e-6, 1e-6, 4e-9
-CLOSING, CLOSING_A_SCORE, CLOSING_A_COLUMN = 1.5, 2e-6, 1e-3
+CLOSING, CLOSING_A_SCORE, CLOSING_A_COLUMN, CLOSING_A_WEIGHT = 1.5, 2e-6, 1e-3, 3e-5
 TYPICAL_PROBE = 0.01
 # Shares of the limit.
 LEAST_FITTING, MOST_REFITTING, BEYOND_THE_SAMPLE = 0.3, 0.1, 0.25
@@ -38,7 +38,8 @@ class Budget:
         scores, draws = rows * setup.problem.link.width, rows * draw_count(rows)
         tested = len(setup.test.rows) * setup.problem.link.width if setup.test else 0
         labels = len(task.target.classes) if task.target.any_of else 1
-        closing = CLOSING + CLOSING_A_SCORE * (scores + 20 * tested) + CLOSING_A_COLUMN * len(task.columns)
+        a_column = CLOSING_A_COLUMN + CLOSING_A_WEIGHT * setup.problem.link.width
+        closing = CLOSING + CLOSING_A_SCORE * (scores + 20 * tested) + a_column * len(task.columns)
         return cls(
             options.started,
             options.time_limit,

@@ -27,8 +27,8 @@ from tenfold.runtime.schema import InputReader, InputSchema, with_matrices
 from tenfold.training.fit import EncodedRows
 from tenfold.validation.cluster import as_finished, failure_of, free_lightgbm_network, on_every_worker
 
-# A worker's memory, as a rule of thumb: its libraries; a cell and its bin; a row; and a row for each class.
-BASE_BYTES, CELL_BYTES, ROW_BYTES, CLASS_BYTES = 300_000_000, 5, 40, 20
+# A worker's memory, as a rule of thumb: what it starts with; a cell and its bin; a row; and a row for each class.
+BASE_BYTES, CELL_BYTES, ROW_BYTES, CLASS_BYTES = 500_000_000, 5, 40, 20
 TASKS_A_SHARE = 4
 PEER_MINUTES = 5  # that LightGBM waits for another worker
 LOST_WORKER = "a worker was lost during the fit, from a crash or for lack of memory"
@@ -91,7 +91,9 @@ def fit_on_cluster(
     rows, width = sum(part.rows for part in parts), sample.matrix.shape[1]
     _check_room(client, workers, rows * (width * CELL_BYTES + ROW_BYTES + CLASS_BYTES * (classes - 1)))
     assert sample.weights is not None
-    with on_every_worker(client, recipe) as submit:
+    with on_every_worker(client, recipe) as submit, warnings.catch_warnings():
+        # The sample travels in the tasks, and the fit's threads are the workers' own.
+        warnings.filterwarnings("ignore", "Sending large graph|Parameter n_jobs")
         shares = [
             submit(
                 _share,
@@ -134,8 +136,7 @@ def fit_on_cluster(
                 estimator.fit(*arrays, categorical_feature=list(boosting.categorical))
             return estimator.booster_, sum(sizes) - classes * len(sizes)
 
-        with redirect_stdout(io.StringIO()), warnings.catch_warnings():  # LightGBM prints its steps
-            warnings.filterwarnings("ignore", "Parameter n_jobs")
+        with redirect_stdout(io.StringIO()):  # LightGBM prints its steps
             try:
                 booster, fitted_rows = _watched(client, workers, fit, deadline)
             except TenfoldError:

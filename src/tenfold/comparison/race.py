@@ -106,7 +106,8 @@ class Race:
         if self.budget.limited:  # make sure of a verdict first
             cheap = filter(self._is_cheap, self.trials)
             for trial in sorted(cheap, key=lambda trial: self.setup.lineup.seconds[trial.candidate.name]):
-                self._fit([trial], splits, len(splits))
+                if not self._any_finished:
+                    self._fit([trial], splits, len(splits))
         for held in self._samples():
             self._fit(self._droppable(), held.plan.splits, len(splits))
             self._drop_losers(held, f"on a sample of {len(held.plan.splits[0].training_rows(0)):,} rows")
@@ -150,7 +151,7 @@ class Race:
         while stop < total and (self._droppable() or self.budget.limited):
             if self.budget.limited or _can_judge(self._held(stop)):
                 yield stop
-            stop += (stop + 1) // 2
+            stop += max((stop + 1) // 2, 1 if self._droppable() else self.executor.workers)
         yield total
 
     def _fit(self, trials: list[Trial], splits: Sequence[Split], later: int) -> None:
