@@ -27,7 +27,7 @@ from tenfold.runtime.schema import InputReader, InputSchema, with_matrices
 from tenfold.training.fit import EncodedRows
 from tenfold.validation.cluster import as_finished, failure_of, free_lightgbm_network, on_every_worker
 
-# A worker's memory, as a rule of thumb: what it starts with; a cell and its bin; a row; and a row for each class.
+# A worker's memory, as a rule of thumb: at the start; a cell and its bin; a row; and a row for each class.
 BASE_BYTES, CELL_BYTES, ROW_BYTES, CLASS_BYTES = 500_000_000, 5, 40, 20
 TASKS_A_SHARE = 4
 PEER_MINUTES = 5  # that LightGBM waits for another worker

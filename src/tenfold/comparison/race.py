@@ -38,7 +38,7 @@ SMALLEST_SHARE = 1 / 32  # on less, a learner that needs many rows loses a race 
 SAMPLE_TEST_ROWS = 5000
 LEAST_HELP = 0.002  # of the blend's log loss, for which a loser of the usual cost stays in
 SMALL_LOSS = 0.1  # a lower one counts as this, or tiny gains would keep every loser
-FIRST_SPLIT_SHARE = 0.5  # of the time that is left under a limit, at most
+SAMPLE_SHARE, FIRST_SPLIT_SHARE = 0.25, 0.5  # of the time that is left under a limit, at most
 OVERHEAD = 1.15  # from the time of a fit to that of its job
 
 SOURCE = Path(__file__).parents[1]
@@ -223,7 +223,10 @@ class Race:
             return UNLIMITED
         finishing = sum(job.split is self.setup.plan.splits[-1] for job in jobs)
         deadline, now = self._deadline(finishing), time.monotonic()
-        if self._any_finished and splits > 2 and all(job.split is self.setup.plan.splits[0] for job in jobs):
+        tried = {job.split for job in jobs}
+        if self._any_finished and tried.isdisjoint(self.setup.plan.splits):
+            deadline = min(deadline, now + SAMPLE_SHARE * (deadline - now))
+        elif self._any_finished and splits > 2 and tried == {self.setup.plan.splits[0]}:
             deadline = min(deadline, now + FIRST_SPLIT_SHARE * (deadline - now))
         return Limit(
             deadline,
