@@ -125,7 +125,12 @@ def main() -> None:
                 )
         truth = np.array([task.target.match(label) for label in new[target]])
         ours = model.predict_table(new, coverage=COVERAGE).select("^in_.*$").to_numpy()
-        sets.append([name, *covered(ours, truth), *covered(by_mapie(block, task.truth, later), truth)])
+        try:
+            theirs = covered(by_mapie(block, task.truth, later), truth)
+        except ValueError as error:  # as with too few rows for the quantile
+            print(f"MAPIE refused {name}: {error}")
+            theirs = ["refused", ""]
+        sets.append([name, *covered(ours, truth), *theirs])
     print(
         markdown(
             ["Checks", "Of", "Share"],
