@@ -68,8 +68,7 @@ def test_no_model_is_ranked_by_a_slope():
 
 
 def test_the_decision_curve_matches_dcurves():
-    from dcurves import dca
-
+    dca = pytest.importorskip("dcurves", reason="dcurves has no release for Python 3.14").dca
     table = overconfident()
     curve = evaluated(table).curve("net_benefit")
     frame = pd.DataFrame({"y": table["y"].to_numpy(), "p": table["p"].to_numpy()})
