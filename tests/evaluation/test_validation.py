@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import statsmodels.api as sm
-from scipy.stats import ks_2samp
+from scipy.stats import ks_2samp, norm
 from statsmodels.stats.proportion import confint_proportions_2indep
 from support import blobs, compare, messages, run
 
@@ -65,6 +65,21 @@ def test_a_slope_with_no_finite_value_is_undefined(chances):
 def test_no_model_is_ranked_by_a_slope():
     with pytest.raises(tenfold.TenfoldError, match="neither more nor less is better"):
         compare(blobs(), metric="calibration_slope")
+
+
+@pytest.mark.parametrize("separation", [0, 2])
+def test_the_verdicts_ks_is_not_flattered_by_few_rows(separation):
+    tables = [blobs(100, columns=1, separation=separation, seed=seed) for seed in range(12)]
+    found = [compare(table, folds=5, repeats=1).verdict.estimates["ks"] for table in tables]
+    true = 2 * norm.cdf(separation / 2) - 1
+    assert sum(each.low <= true <= each.high for each in found) >= 11
+    assert np.mean([each.value for each in found]) == pytest.approx(true, abs=0.06)
+
+
+def test_the_slope_may_be_zero_where_nothing_beats_guessing(monkeypatch):
+    assert compare(blobs()).verdict.estimates["calibration_slope"].low > 0
+    monkeypatch.setattr("tenfold.comparison.verdict.beats_out_of_bag", lambda *draws: False)
+    assert compare(blobs()).verdict.estimates["calibration_slope"].low == 0
 
 
 def test_the_decision_curve_matches_dcurves():

@@ -150,6 +150,10 @@ def give_verdict(setup: Setup, standings: Standings) -> Verdict:
     guesses = _guesses(standings.models[BASELINE], objective, reported)
     unranked = [name for name in setup.reported if name not in reported]  # which no winner is picked for
     estimates |= fixed_estimates(delivered.outcomes, unranked, held.rows, held.weights, held.groups, seed)
+    if not beats_baseline and (slope := estimates.get("calibration_slope", UNDEFINED)).low is not None:
+        estimates["calibration_slope"] = replace(
+            slope, low=min(slope.low, 0.0)
+        )  # a lucky winner's looks good
     at_most, little = _what_is_lost(standings, simplest, metric, guesses[metric.name])
     spec = delivered.spec
     weights = [] if spec.blend is None else spec.blend.weights.tolist()

@@ -10,7 +10,7 @@ import numpy as np
 from tenfold.arrays import Array
 from tenfold.inference.bootstrap import OUT_OF_BAG_SPREAD, Bootstrap, tail
 from tenfold.scoring.decisions import DecisionRule
-from tenfold.scoring.metrics import Metric, Scorer
+from tenfold.scoring.metrics import METRICS, Metric, Scorer
 from tenfold.scoring.outcomes import Outcomes, required
 
 RACE_CONFIDENCE = 0.99  # as in the same paper's rule for dropping models early (BBCD)
@@ -60,10 +60,15 @@ def out_of_bag_scores(
 ) -> dict[str, Array]:
     """Each reported metric's out-of-bag value in every draw."""
     numbers, values = [], []
-    for outcomes, draws, _, left_out in bootstrap_winners(pool, metric, sample, seed, head_starts):
-        scorer = Scorer(outcomes, left_out)
+    for outcomes, draws, drawn, left_out in bootstrap_winners(pool, metric, sample, seed, head_starts):
+        in_bag, scorer = Scorer(outcomes, drawn), Scorer(outcomes, left_out)
         numbers.append(draws)
-        values.append([scorer.value(name) for name in reported])
+        values.append(
+            [
+                own(in_bag, scorer) if (own := METRICS[name].out_of_bag) else scorer.value(name)
+                for name in reported
+            ]
+        )
     return dict(zip(reported, np.hstack(values)[:, np.concatenate(numbers).argsort()], strict=True))
 
 

@@ -72,6 +72,8 @@ class Metric:
     # For a mean loss with no upper bound: what each row would lose if its truth were the worst possible.
     worst_loss: Callable[[Outcomes], Array] | None = field(default=None, repr=False, compare=False)
     coefficient: OfCalibration | None = field(default=None, repr=False, compare=False)  # for Wald's interval
+    # For a metric that itself picks a best value: from the scorers of the rows drawn, and of those left out.
+    out_of_bag: Callable[[Scorer, Scorer], Array] | None = field(default=None, repr=False, compare=False)
     right_or_wrong: bool = False  # it counts rows that are right, or wrong, so McNemar's test applies
     constant_baseline: bool = False  # on noise, nothing beats the best constant prediction
 
@@ -388,6 +390,8 @@ _ENTRIES = [
         requires=(conditions.one_of,), bounds=(0.0, inf), worst_loss=losses.worst(losses.exponential)),
     Metric("ks", "KS statistic", lambda scorer: ranking.ks(scorer.rank_counts(scorer.outcomes.positive)),
         needs="ranking", requires=(conditions.two_classes,), support="balanced",
+        out_of_bag=lambda *scorers: ranking.ks_out_of_bag(
+            *(each.rank_counts(each.outcomes.positive) for each in scorers)),
         brief=False, meaning="how far apart the classes' scores lie", undefined=_ONE_CLASS),
     _of_calibration("calibration_slope", "calibration slope", calibration.slope,
         bounds=(-inf, inf), meaning="1 is ideal; less is overconfident",

@@ -45,11 +45,22 @@ def break_even(counts: RankCounts) -> Array:
 
 
 def ks(counts: RankCounts) -> Array:
-    """Kolmogorov and Smirnov's statistic. The widest gap lies at a positive's score, or just above one."""
+    """Kolmogorov and Smirnov's statistic."""
+    return ratio(_gaps(counts).max(axis=-1), counts.positives * counts.negatives)
+
+
+def ks_out_of_bag(drawn: RankCounts, left_out: RankCounts) -> Array:
+    """The gap at the score where the drawn rows' is widest. The widest of a few rows' gaps is mostly luck."""
+    gaps = np.take_along_axis(_gaps(left_out), _gaps(drawn).argmax(axis=-1, keepdims=True), axis=-1)
+    return ratio(gaps[..., 0].clip(0), left_out.positives * left_out.negatives)
+
+
+def _gaps(counts: RankCounts) -> Array:
+    """Between the classes' distributions, in pairs: above all scores, at each positive's, and just above."""
     positives, negatives = counts.positives[..., None], counts.negatives[..., None]
     ahead = counts.tp * negatives - counts.fp * positives
     behind = counts.fp_above * positives - (counts.tp - counts.gained) * negatives
-    return ratio(np.maximum(ahead, behind).max(axis=-1, initial=0), counts.positives * counts.negatives)
+    return np.concatenate([np.zeros_like(positives), ahead, behind], axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
