@@ -1,4 +1,4 @@
-"""tenfold beside its first release, AutoGluon, PyCaret and FLAML, on the same 70/30 splits.
+"""tenfold beside its latest release, AutoGluon, PyCaret and FLAML, on the same 70/30 splits.
 
 python benchmarks/peers.py DATA WORK [--tools tenfold,flaml] [--tables sonar,adult | --set-aside] [--splits 1]
 
@@ -20,7 +20,7 @@ from measuring import checked_out, markdown, measured, store, stored
 from sklearn.model_selection import GroupShuffleSplit, StratifiedShuffleSplit
 
 HERE = Path(__file__).resolve().parent
-RELEASE = "5bafbc5"
+RELEASE = "0fe8d13"
 REQUIREMENTS = {
     "tenfold": [f"{HERE.parent}[text]"],
     RELEASE: [],
