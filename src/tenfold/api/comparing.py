@@ -96,7 +96,10 @@ def compare_with(
     test = test_table(options.test, given.roles.target, reading, columns.get("weight"))
     setup = set_up(table, given.source, given.roles, options, test, given.sample)
     del table, given
-    return Result(*run_comparison(setup, _Progress(warn), options.arguments() | columns, _write_report))
+    arguments = options.arguments() | columns
+    if (encoder := setup.schema.embedding) and encoder.folder:
+        arguments["embed"] = encoder.folder  # the model file lacks it, and looks here
+    return Result(*run_comparison(setup, _Progress(warn), arguments, _write_report))
 
 
 def _write_report(run: Run, model: FittedModel, path: Path) -> None:

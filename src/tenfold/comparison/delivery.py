@@ -12,7 +12,7 @@ from tenfold.arrays import Array, to_json
 from tenfold.comparison.budget import Budget
 from tenfold.comparison.held_out import HeldOut
 from tenfold.comparison.leaderboard import Standings
-from tenfold.comparison.run import Run, rare_levels
+from tenfold.comparison.run import Run
 from tenfold.comparison.setup import Setup, make_schema
 from tenfold.comparison.summary import Explanations
 from tenfold.errors import TenfoldError, TenfoldWarning, listing
@@ -29,6 +29,7 @@ from tenfold.runtime.memory import Memory, decision_counts, score_counts, set_th
 from tenfold.runtime.model import FittedModel, Program
 from tenfold.runtime.schema import FeatureBlock, InputSchema
 from tenfold.runtime.scores import Link
+from tenfold.runtime.unknowns import Unknowns
 from tenfold.scoring.outcomes import Outcomes, required
 from tenfold.store.model_file import load_model
 from tenfold.store.run_folder import MODEL, RunFolder
@@ -91,10 +92,7 @@ def deliver(
     ]
     if spec.split_shares and spec.blend is None:
         readable += members
-    plain = describe_members(readable, setup.schema, setup.task.target, sample)
-    redacted = plain
-    if plain and (rare := rare_levels(setup.task)):
-        redacted = describe_members(readable, _redacted(setup.schema, rare), setup.task.target, sample)
+    descriptions = describe_members(readable, setup.schema, setup.task.target, sample)
     findings = separation_findings(
         list({each.name: each for each in (*readable, *members)}.values()), setup.schema
     )
@@ -107,7 +105,7 @@ def deliver(
             Finding("time_limit", None, f"{message}fitted is saved. The estimates are of such models."),
         ]
     return model, Explanations(
-        importance.result(fits), curves.result(fits) if curves else None, plain, redacted, findings, stand_ins
+        importance.result(fits), curves.result(fits) if curves else None, descriptions, findings, stand_ins
     )
 
 
@@ -131,16 +129,6 @@ def _in_time(
 
 def _sample(block: FeatureBlock, rows: int) -> FeatureBlock:
     return block.take(np.random.default_rng(0).permutation(len(block))[:rows])
-
-
-def _redacted(schema: InputSchema, rare: dict[str, set[str]]) -> InputSchema:
-    """The rare levels are numbered, since a description adds up the weights of levels with the same name."""
-    columns = []
-    for column in schema.columns:
-        hidden = [level for level in column.levels if level in rare.get(column.name, ())]
-        names = {level: f"(rare value {number})" for number, level in enumerate(hidden, 1)}
-        columns.append(replace(column, levels=tuple(names.get(level, level) for level in column.levels)))
-    return replace(schema, columns=tuple(columns))
 
 
 def _readable(setup: Setup, spec: ModelSpec, finished: list[Candidate]) -> list[Candidate]:
@@ -208,6 +196,7 @@ def assemble(
         _check_operations(program, spec, members, held.link, training)
     learners = [candidate.learner for candidate in spec.candidates]
     sample = _sample(training, DESCRIBED_ROWS)
+    takes_frame = any(learner.style is None for learner in learners)
     return FittedModel(
         spec.name,
         objective.target,
@@ -216,10 +205,11 @@ def assemble(
         spec.rule,
         partial(dict, describe_members(members, schema, objective.target, sample)),
         embeds_rows=any(learner.embeds_rows for learner in learners),
-        frame_adapter=frame_adapter if any(learner.style is None for learner in learners) else None,
+        frame_adapter=frame_adapter if takes_frame else None,
         operating_points=_operating_points(held, objective, outcomes),
         profile=profile_of(training),
         equation=partial(bytes, equation_json(members, spec.blend, schema, objective.target, sample)),
+        unknowns=None if takes_frame or all(each.linear for each in members) else Unknowns.of(training),
     )
 
 
@@ -323,7 +313,7 @@ def model_of_run(folder: RunFolder, run: Run, trusted: Iterable[str | type]) -> 
         warnings.warn(message, TenfoldWarning, stacklevel=4)
     task = run.held.task
     schema = make_schema(task, run.summary.arguments.get("deploy"))
-    block = schema.encode(task.frame)
+    schema, block = schema.without_rare_values(schema.encode(task.frame))
     problem = make_problem(task, block, run.summary.seed, run.held.plan.training_share)
     fits = dict(InProcess(problem).run(final_jobs(run.spec, run.held.plan)))
     model = assemble(

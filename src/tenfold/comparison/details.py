@@ -60,7 +60,7 @@ class RunDetails:
     def __init__(self, run: Run, load: Callable[[], FittedModel | None], show_rows: bool = False) -> None:
         self.run, self._load, self.show_rows = run, load, show_rows
         self.delivered = run.outcomes[run.spec.name]
-        self.descriptions = run.summary.descriptions if show_rows else run.redacted_descriptions
+        self.descriptions = run.summary.descriptions if show_rows or not run.holds_rare_values else {}
 
     @cached_property
     def model(self) -> FittedModel | None:

@@ -26,7 +26,7 @@ STANDARD_ERRORS = 2
 def before_fitting(setup: Setup) -> Iterator[Finding]:
     task, plan, options = setup.task, setup.plan, setup.options
     folds = min(plan.folds, 10) if plan.folds > 1 else 10
-    yield from table_findings(task, setup.problem.rows.block, folds, options.splits is not None)
+    yield from table_findings(task, setup.whole_block, folds, options.splits is not None)
     yield from setup.lineup.findings
     if setup.sample and options.sample is None:
         message = (

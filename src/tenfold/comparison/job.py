@@ -73,8 +73,7 @@ def run_comparison(
                 verdict, test=score_test_set(setup.test, tested, objective, setup.reported, options.seed)
             )
         summary = make_summary(setup, standings, verdict, spec, model.rule, explanations, findings, arguments)
-        held, redacted = standings.best.held, explanations.redacted_descriptions
-        run = Run(held, objective, standings.outcomes, spec, summary, redacted, tested)
+        run = Run(standings.best.held, objective, standings.outcomes, spec, summary, tested)
         model = _remembering(model, run, setup, won)
         if home and folder:
             observer.working("Saving")

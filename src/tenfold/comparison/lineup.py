@@ -14,7 +14,7 @@ from tenfold.data.table import Table
 from tenfold.data.target import Target
 from tenfold.data.task import Task
 from tenfold.errors import TenfoldError, listing, suggestion
-from tenfold.features.encoder import PRINCIPAL_AXES, SCALED, EncodingStyle, Preprocessing, common_levels
+from tenfold.features.encoder import PRINCIPAL_AXES, SCALED, EncodingStyle, Preprocessing
 from tenfold.features.selection import read_selection
 from tenfold.findings.finding import Finding
 from tenfold.learners.candidate import OWN, Candidate, read_models
@@ -23,27 +23,25 @@ from tenfold.options import Options
 from tenfold.runtime.schema import FeatureBlock
 
 _NORMAL = (
-    "naive_bayes, logistic(C=0.03), logistic, tree, knn, svm(C=10), kernel_ridge, extra_trees, boosting,"
+    "naive_bayes, logistic(C=0.03), logistic, tree, kernel_ridge, extra_trees, boosting,"
     "arithmetic_boosting, network, blend"
 )
-# A sharper kernel earns its time in the blend of a short table, and a forest in that of a long one.
-LONG_ROWS = 1000
-FOR_SHORT, FOR_LONG = "svm(C=10,sharpness=3)", "forest(max_depth=30)"  # deeper only peels off rare levels
+LONG_ROWS = 1000  # from which a forest earns its time in the blend
+FOR_LONG = "forest(max_depth=30)"  # deeper only peels off rare levels
 _WIDER = (
     "logistic(C=30), lda, forest(trees=200,max_depth=40), extra_trees(trees=200),"
-    "svm(C=0.5..50,sharpness=0.2..8,tries=3),"
     "kernel_ridge(ridge=0.005..0.5,bandwidth=0.5..4,passes=0..3,tries=4),"
     "boosting(rounds=400,rate=0.04,leaves=4..48,min_leaf=2..30,column_share=0.2..0.8,tries=3),"
     "arithmetic_boosting(rounds=600,rate=0.08,patience=30,leaves=6..40,l2=0.3..5,tries=2),"
     "network(networks=3,epochs=15..90,rate=0.05..0.25,units=64..160,dropout=0.05..0.25,tries=2)"
 )
 LINEUPS = {
-    "quick": "naive_bayes, logistic, tree, knn, svm(C=3), boosting(rounds=50,rate=0.2), blend",
+    "quick": "naive_bayes, logistic, tree, kernel_ridge, boosting(rounds=50,rate=0.2), blend",
     "normal": _NORMAL,
     "thorough": f"{_NORMAL}, {_WIDER}",
 }
 TOP_DOWN = {"quick": ", logistic(top_down=true)"} | dict.fromkeys(
-    ("normal", "thorough"), ", logistic(top_down=true), svm(top_down=true), boosting(top_down=true)"
+    ("normal", "thorough"), ", logistic(top_down=true), kernel_ridge(top_down=true), boosting(top_down=true)"
 )
 # The most that one fit may be expected to take, on a typical core.
 SECONDS_ALLOWED = {"quick": 20, "normal": 60, "thorough": 600}
@@ -119,8 +117,8 @@ def make_lineup(
 ) -> Lineup:
     models = options.models
     default = LINEUPS[options.effort] + (TOP_DOWN[options.effort] if target.paths else "")
-    if options.effort != "quick":
-        default += f", {FOR_LONG if training_rows >= LONG_ROWS else FOR_SHORT}"
+    if options.effort != "quick" and training_rows >= LONG_ROWS:
+        default += f", {FOR_LONG}"
     copies = splits if options.final == "average" else 1  # of each member in the delivered model
     steps, findings = _deployable_steps(options, len(block.columns), copies)
     steps = replace(steps, monotone=_directions(options.monotone, target, block))
@@ -245,22 +243,21 @@ def _unexported(
 
 
 def _pooled_levels(candidates: Iterable[Candidate], block: FeatureBlock) -> list[Finding]:
-    """Target encoding tells all levels apart, so its learners lose nothing by pooling."""
+    """Target encoding tells the levels apart, so its learners lose nothing by pooling."""
     styles = {each.name: style for each in candidates if (style := each.learner.style) and not style.targets}
     columns, models = [], dict[str, None]()
     for at in block.positions("categorical"):
-        codes = block.values[:, at]
-        counts = np.bincount(codes[codes >= 0].astype(int))
+        levels = len(block.columns[at].levels)
         pooling = [
             name
             for name, style in styles.items()
-            if not style.keeps_all(len(counts)) and len(common_levels(counts, style)) < len(counts) - 1
+            if not style.keeps_all(levels) and levels > style.most_levels
         ]
         columns += [block.columns[at].name] * bool(pooling)
         models |= dict.fromkeys(pooling)
     message = (
         f"The rarer levels of {listing(columns)} are pooled into one for {listing(models, 3)}. "
-        "Learners that use target encoding, such as boosting, tell every level apart."
+        "Learners that use target encoding, such as boosting, tell apart every level of five rows or more."
     )
     return [Finding("pooled_levels", columns[0] if len(columns) == 1 else None, message)] if columns else []
 

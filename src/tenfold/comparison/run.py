@@ -10,10 +10,8 @@ import polars as pl
 from tenfold.arrays import Array
 from tenfold.comparison.held_out import HeldOut
 from tenfold.comparison.summary import Summary
-from tenfold.data.columns import KINDS_WITH_LEVELS, Column
+from tenfold.data.columns import Column
 from tenfold.data.parser import Misfit
-from tenfold.data.profile import FEWEST_ROWS_TO_NAME
-from tenfold.data.table import cells_of
 from tenfold.data.target import Target
 from tenfold.data.task import ReadingNotes, Task
 from tenfold.monitoring.test_set import Predicted, new_outcomes
@@ -35,8 +33,8 @@ class Run:
     outcomes: dict[str, Outcomes]  # of the models that finished, best first
     spec: ModelSpec  # of the delivered model
     summary: Summary
-    redacted_descriptions: dict[str, list[str]]  # the summary's, without the names of rare values
     test: Predicted | None = None  # the delivered model's, on the test rows; the first release stored none
+    holds_rare_values: bool = False  # in its descriptions, as a run of an earlier release may
 
 
 def store_inputs(folder: RunFolder, task: Task, plan: SplitPlan) -> None:
@@ -79,7 +77,7 @@ def store_results(folder: RunFolder, run: Run) -> None:
         "question": run.objective.to_json(),
         "recipe": run.spec.to_json(),
         "summary": summary,
-        "redacted_descriptions": run.redacted_descriptions,
+        "holds_rare_values": run.holds_rare_values,
     }
     if run.test is not None:
         tested = run.test.outcomes
@@ -114,17 +112,14 @@ def read_run(folder: RunFolder) -> Run:
         for at, name in enumerate(notes["models"])
     }
     summary = msgspec.convert(notes["summary"], Summary)
-    redacted = notes.get("redacted_descriptions")
-    if redacted is None:  # the first runs of this format did not store them
-        redacted = _without_rare_lines(summary.descriptions, rare_levels(held.task))
     return Run(
         held,
         objective,
         outcomes,
         ModelSpec.from_json(notes["recipe"]),
         summary,
-        redacted,
         _read_test(folder, objective, notes),
+        notes.get("holds_rare_values", True),
     )
 
 
@@ -142,26 +137,6 @@ def _read_test(folder: RunFolder, objective: Objective, notes: dict[str, Any]) -
         if estimates == scores["estimates"]
         else None
     )
-
-
-def rare_levels(task: Task) -> dict[str, set[str]]:
-    """By column, the values that so few rows have that naming one could identify a person."""
-    found = {}
-    for column in task.columns:
-        if column.kind in KINDS_WITH_LEVELS:
-            counts = cells_of(task.frame, column.name).cast(pl.String).drop_nulls().value_counts()
-            found[column.name] = set(counts.filter(pl.col("count") < FEWEST_ROWS_TO_NAME).to_series())
-    return {name: rare for name, rare in found.items() if rare}
-
-
-def _without_rare_lines(
-    descriptions: dict[str, list[str]], rare: dict[str, set[str]]
-) -> dict[str, list[str]]:
-    def shown(line: str) -> str:
-        named = any(value in line for column in rare if column in line for value in rare[column])
-        return "(a line that may name a rare value)" if named else line
-
-    return {model: list(map(shown, lines)) for model, lines in descriptions.items()}
 
 
 def _read_task(folder: RunFolder, target: Target, facts: dict[str, Any]) -> Task:

@@ -11,6 +11,7 @@ import numpy as np
 from tenfold.comparison.lineup import Lineup, deployable, make_lineup
 from tenfold.comparison.sample import Sample
 from tenfold.data.frames import pandas_index
+from tenfold.data.privacy import without_rare_values
 from tenfold.data.table import Table
 from tenfold.data.task import Roles, Task, make_task
 from tenfold.errors import TenfoldError
@@ -65,6 +66,7 @@ class Setup:
     schema: InputSchema
     frame_adapter: FrameAdapter | None
     problem: Problem
+    whole_block: FeatureBlock  # with the rare values that no fit sees, for the warnings
     data_fingerprint: str
     ranking: str | None  # a bootstrap error that orders the leaderboard in place of the plain one
     by: tuple[str, ...]
@@ -115,8 +117,9 @@ def set_up(
     plan = make_plan(task, options)
     _check_scheme(plan, objective, ranking, options.final)
     by = tuple(dict.fromkeys(table.find(name, "--by") for name in options.by))
-    schema = make_schema(task, options.deploy, options.embed)
-    block = schema.encode(task.frame)
+    whole_schema = make_schema(task, options.deploy, options.embed)
+    whole_block = whole_schema.encode(task.frame)
+    schema, block = whole_schema.without_rare_values(whole_block)
     training_rows = len(plan.splits[-1].training_rows(len(block)))
     lineup = make_lineup(options, task.target, block, training_rows, len(plan.splits))
     lineup = replace(lineup, findings=(*left_out, *lineup.findings))
@@ -125,7 +128,8 @@ def set_up(
         deliver = lineup.find(deliver, "--deliver")
     frame_adapter = None
     if any(candidate.learner.style is None for candidate in lineup.candidates):
-        frame_adapter = FrameAdapter.of(source, table, (*task.columns, *task.unusable))
+        unusable = (without_rare_values(each, np.full(len(block), -1)) for each in task.unusable)
+        frame_adapter = FrameAdapter.of(source, table, (*schema.columns, *unusable))
         places = {column.name: place for place, column in enumerate(frame_adapter.columns)}
         frame = take_rows(frame_adapter.frame(source, table), task.rows)
         block = replace(
@@ -133,7 +137,7 @@ def set_up(
         )
     problem = make_problem(task, block, options.seed, plan.training_share)
     lineup = replace(lineup, large=problem.large)
-    fingerprint = _data_fingerprint(task, block)
+    fingerprint = _data_fingerprint(task, whole_block)
     test_set = test and read_test_set(*test, task, schema, block, objective, by)
     if sample is not None:
         task = replace(task, rows=sample.positions[task.rows])
@@ -147,6 +151,7 @@ def set_up(
         schema,
         frame_adapter,
         problem,
+        whole_block,
         fingerprint,
         ranking,
         by,

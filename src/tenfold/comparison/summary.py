@@ -142,7 +142,6 @@ class Explanations:
     importance: Importance | None
     curves: LearningCurves | None
     descriptions: dict[str, list[str]]
-    redacted_descriptions: dict[str, list[str]]
     findings: list[Finding]
     stand_ins: list[str]  # members that there was no time to refit
 

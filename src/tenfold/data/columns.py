@@ -28,6 +28,7 @@ class Column:
     order_known: bool = False  # whether `day_first` was given, or training had dates that depend on it
     unit: str = ""  # that follows the numbers, as in "12 kg"
     complete: bool = False  # whether it has levels, and had no gap in training
+    has_rare: bool = False  # whether training had rare levels, which a model leaves out of `levels`
 
     @property
     def limit(self) -> float:

@@ -42,6 +42,7 @@ def whole_model(model: FittedModel) -> dict[str, Any]:
         "positive": None if target.positive is None else target.names[target.positive],
         "link": "softmax" if target.positive is None and not target.any_of else "logistic",
         **to_json(read_equation(model) or Equation(False, {}, [], None)),
+        "unknowns": _unknowns(model),
         "decision": {
             "threshold": rule.threshold,
             "thresholds": dict(zip(target.names, thresholds, strict=True)) if target.any_of else None,
@@ -54,6 +55,23 @@ def whole_model(model: FittedModel) -> dict[str, Any]:
             ],
         },
         "descriptions": model.descriptions(),
+    }
+
+
+def _unknowns(model: FittedModel) -> dict[str, Any] | None:
+    if (unknowns := model.unknowns) is None:
+        return None
+    columns = model.schema.columns
+    return {
+        "gaps": [columns[at].name for at in unknowns.gaps],
+        "levels": [columns[at].name for at in unknowns.levels],
+        "stand_ins": {
+            column.name: [
+                column.levels[int(row[at])] if column.levels else row[at] for row in unknowns.stand_ins
+            ]
+            for at, column in enumerate(columns)
+            if at in unknowns.gaps or at in unknowns.levels
+        },
     }
 
 

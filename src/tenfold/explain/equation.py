@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from tenfold.arrays import Array
+from tenfold.data.columns import KINDS_WITH_LEVELS
 from tenfold.data.target import Target
 from tenfold.features.operations import CLIP, term_norm
 from tenfold.features.outputs import EncodedColumn
@@ -97,7 +98,7 @@ class MemberEquation(_Part, frozen=True):
 
 class Equation(_Part, frozen=True):
     complete: bool
-    levels: dict[str, list[str]]  # that training saw
+    levels: dict[str, list[str]]  # that training saw, but for the rare ones
     members: list[MemberEquation]
     blend: Pool | None
 
@@ -180,7 +181,9 @@ def equation_json(
     ]
     classes = 2 if target.any_of else len(target.classes)
     complete = schema.embedding is None and all(len(head.present) == classes for _, head in heads)
-    levels = {column.name: list(column.levels) for column in schema.columns if column.levels}
+    levels = {
+        column.name: list(column.levels) for column in schema.columns if column.kind in KINDS_WITH_LEVELS
+    }
     return msgspec.json.encode(Equation(complete, levels, stated, named_pool(blend, target)))
 
 
@@ -234,7 +237,9 @@ def _terms(
         else:
             cuts = dict(zip(sources[step.positions_].tolist(), step.cuts_, strict=True))
     tried: dict[int, Any] = {
-        at: range(len(each.levels)) for at, each in enumerate(schema.columns) if each.levels
+        at: range(len(each.levels))
+        for at, each in enumerate(schema.columns)
+        if each.kind in KINDS_WITH_LEVELS
     }
     tried |= {at: np.append(each, 1e308) for at, each in cuts.items()}
     # The last two rows hold an unknown level and a gap.

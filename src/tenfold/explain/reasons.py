@@ -8,6 +8,8 @@ import polars as pl
 from scipy import sparse
 
 from tenfold.arrays import Array, Matrix
+from tenfold.data.columns import KINDS_WITH_LEVELS
+from tenfold.data.privacy import RARE, quantiles
 from tenfold.data.spellings import MOMENT
 from tenfold.data.table import cells_of
 from tenfold.errors import TenfoldError
@@ -35,14 +37,17 @@ def make_background(block: FeatureBlock, used: int) -> dict[str, list[float | st
     size = min(max(BACKGROUND_CELLS // used, BACKGROUND_ROWS[0]), BACKGROUND_ROWS[-1])
     rng, background = np.random.default_rng(0), {}
     for at, column in enumerate(block.columns):
-        ordered = np.sort(block.values[:, at])  # gaps come last
+        ordered, coded = np.sort(block.values[:, at]), column.kind in KINDS_WITH_LEVELS  # gaps come last
+        if not coded:  # the slices of a short table are single rows
+            known = np.count_nonzero(~np.isnan(ordered))
+            ordered[:known] = quantiles(ordered[:, None], np.linspace(0, 1, known))[:, 0]
         ordered = ordered.repeat(-(-size // len(ordered)))
         cells: list[float | str | None] = []
         for part in np.array_split(ordered, size):
             if np.isnan(middle := part[len(part) // 2]):
                 cells.append(None)
             else:
-                cells.append(column.levels[int(middle)] if column.levels else float(np.nanmean(part)))
+                cells.append((*column.levels, RARE)[int(middle)] if coded else float(np.nanmean(part)))
         if column.kind == "text":
             counts = np.asarray(block.counts[at].sum(axis=0)).ravel()
             lengths = [min(round(float(cell or 0)), MOST_WORDS) * bool(counts.any()) for cell in cells]

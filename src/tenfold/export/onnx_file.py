@@ -86,7 +86,7 @@ def onnx_bytes(model: FittedModel) -> bytes:
     if any(column.kind == "text" for column in columns):
         metadata["tokenizer"] = TOKENIZER
     if model.schema.embedding:
-        metadata["embedding"] = asdict(model.schema.embedding) | {"most_tokens": MOST_TOKENS}
+        metadata["embedding"] = asdict(model.schema.embedding.without_folder()) | {"most_tokens": MOST_TOKENS}
     for key, value in metadata.items():
         graph.model.metadata_props.add(key=key, value=json.dumps(value))
     return bytes(graph.model.SerializeToString())

@@ -19,7 +19,7 @@ def power_of_two(sizes: Array) -> Array:
     return np.ldexp(0.5, np.frexp(sizes)[1])
 
 
-def origins_and_units(values: Array) -> tuple[Array, Array]:
+def origins_and_units(values: Array, medians: Array) -> tuple[Array, Array]:
     """For columns that vary. They are 0 and 1 wherever single precision keeps the values apart as it is."""
     low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
     ordered = np.sort(np.vstack([values[:: len(values) // SAMPLE_ROWS + 1], low, high]), axis=0)
@@ -27,7 +27,7 @@ def origins_and_units(values: Array) -> tuple[Array, Array]:
     distinct = np.vstack([ordered[:1], np.where(steps > 0, ordered[1:], np.nan)])
     first, median, third, top = percentiles(distinct, 25, 50, 75, 90)
     (step,) = percentiles(np.where(steps > 0, steps, np.nan), 10)
-    origins = np.where(np.abs(median) / FARTHEST_ORIGIN > np.maximum(third - first, step), median, 0)
+    origins = np.where(np.abs(median) / FARTHEST_ORIGIN > np.maximum(third - first, step), medians, 0)
     least = np.maximum(np.abs(top - origins), np.abs(first - origins)) / REACH
     fits = (step >= SMALLEST_STEP) & (np.maximum(-low, high) <= REACH)
     return origins, np.where(fits, 1, power_of_two(np.maximum(step, least)))

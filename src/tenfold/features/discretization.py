@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from tenfold.arrays import Array
+from tenfold.data.privacy import winsorized
 from tenfold.errors import TenfoldError, suggestion
 from tenfold.features.association import ClassCodes, batches, bits
 from tenfold.features.outputs import cut_texts
@@ -39,7 +40,7 @@ class Discretization:
         self.positions_ = [
             at for at in block.positions("continuous") if block.columns[at].name not in self.spared
         ]
-        self.cuts_ = self._cuts(block.values[:, self.positions_], ClassCodes.of(truth, weights))
+        self.cuts_ = self._cuts(winsorized(block.values[:, self.positions_]), ClassCodes.of(truth, weights))
         self.levels_ = [interval_names(cuts) for cuts in self.cuts_]
         return self
 

@@ -9,8 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from tenfold.arrays import Array, Matrix
-from tenfold.data.columns import LARGEST
-from tenfold.features.conditioning import origins_and_units, percentiles, power_of_two, wild_cells
+from tenfold.data.columns import LARGEST, Column
+from tenfold.data.privacy import FEWEST_ROWS, RARE, fewest_rows, level_counts, nameable, quantiles
+from tenfold.features.conditioning import origins_and_units, power_of_two, wild_cells
 from tenfold.features.discretization import Discretization, read_discretization
 from tenfold.features.operations import ARITHMETIC, CLIP, on_grid, term_norm
 from tenfold.features.outputs import EncodedColumn, date_outputs, date_parts
@@ -25,9 +26,8 @@ FIT_ROWS = 200_000  # medians, scales and common levels are learned from a sampl
 DENSITY_ROWS = 50_000  # and the share of non-zero cells from one of this size
 BATCH_CELLS = 300_000
 FLOAT32_CELLS = 20_000_000  # a larger matrix is kept in single precision, to halve its memory
+ROUNDING = 8 * np.finfo(float).eps  # of a number's size: values that differ by less are one value
 SKEWED = 2.0  # a column whose skewness is beyond this gets a logarithm
-COMMON_LEVELS = 30  # the commonest levels are never pooled as rare
-LEVEL_ROWS = 5  # any other level is pooled if it has fewer rows than this
 ARITHMETIC_COLUMNS = 90
 ARITHMETIC_CELLS = 5_000_000  # a long table gets fewer such columns
 PRINCIPAL_AXES = 32  # of sentence vectors, for all but the learners that take every term
@@ -59,7 +59,7 @@ class EncodingStyle:
         return 250 if self.sparse else 30 if self.targets and self.filled else 60
 
     def keeps_all(self, levels: int) -> bool:
-        """Whether a column of so many levels is sparse one-hot, with none pooled."""
+        """Whether a column of so many levels is sparse one-hot, with only the rare ones pooled."""
         return self.whole and levels > self.most_levels
 
 
@@ -154,7 +154,7 @@ class Encoder:
             *[ArithmeticEncoder([at for at in block.positions("continuous") if at not in monotone])]
             * style.crossed,
             *(VectorEncoder(at, style) for at in block.vectors),
-            *map(LevelEncoder, many),
+            *(LevelEncoder([at], style) for at in many),
             *(TextEncoder(at, style) for at in block.terms if style.whole or at not in categories),
         ]
         return [part.fit(block) for part in parts]
@@ -242,6 +242,7 @@ class QuantityEncoder:
     """Encodes the ordered columns: numbers, ordinal and binary codes, dates, and the lengths of texts."""
 
     moved_: Array = np.empty(0, dtype=int)  # the columns that get another origin or unit
+    bounds_: Array | None = None  # at which they are winsorized, so that no cut lies among the last few rows
 
     def __init__(self, positions: list[int], style: EncodingStyle) -> None:
         self.positions = positions
@@ -252,31 +253,41 @@ class QuantityEncoder:
         positions = np.array(self.positions, dtype=int)
         self.plain_, self.dates_ = positions[kinds != "date"], positions[kinds == "date"]
         self.coded_ = np.isin(kinds[kinds != "date"], ("binary", "ordinal"))
-        values = self._gather(block)
-        self.varying_ = np.flatnonzero(np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0))
+        values, fewest = self._gather(block), fewest_rows(len(block))
+        parts = (values.shape[1] - len(self.plain_)) // max(len(self.dates_), 1)
+        sources = np.append(self.plain_, self.dates_.repeat(parts))
+        coded = np.isin(sources, self.plain_[self.coded_])
+        low, middle, high = quantiles(values, [0, 0.5, 1])
+        low[coded], high[coded] = np.fmin.reduce(values[:, coded]), np.fmax.reduce(values[:, coded])
+        self.varying_ = varying = np.flatnonzero(high - low > ROUNDING * np.abs(high))
         # A date's parts are missing together, so gaps are flagged on the user's own columns.
-        gaps = np.isnan(block.values[:, positions])
-        flagged = gaps.any(axis=0) & ~gaps.all(axis=0)
-        self.flagged_ = positions[flagged & (self.style.filled | self._is_constant(block, positions))]
-        values = values[:, self.varying_]
-        coded = np.isin(self.varying_, np.flatnonzero(self.coded_))
+        gaps = np.isnan(block.values[:, positions]).sum(axis=0)
+        often_missing = positions[(gaps >= fewest) & (len(block) - gaps >= fewest)]
+        self.flagged_ = often_missing[self.style.filled | ~np.isin(often_missing, sources[varying])]
+        values, coded, bounds = values[:, varying], coded[varying], np.array([low, high])[:, varying]
         self.medians_ = None  # what fills a gap; model files store it under this name
-        if self.style.filled:
+        if self.style.filled or self.style.targets:
             # The median of levels is itself a level, for which an unknown must not be taken.
-            self.medians_ = percentiles(values, 50)[0]
+            self.medians_ = middle[varying]
             self.medians_[coded] = np.nanmean(values[:, coded], axis=0)
+        if self.medians_ is not None and not self.style.filled:
+            # Boosting learns what gaps mean where there are enough. Elsewhere it would read one as 0.
+            self.medians_[np.isin(sources[varying], often_missing)] = np.nan
         self.tamer_ = None  # the scaler; model files store it under this name
         if self.style.scaled:
-            binary = np.isin(self.varying_, np.flatnonzero(kinds[kinds != "date"] == "binary"))
-            self.tamer_ = Scaler().fit(self._impute(values), binary)
+            binary = np.isin(sources[varying], positions[kinds == "binary"])
+            self.tamer_ = Scaler().fit(self._impute(values), binary, bounds)
         elif not self.style.as_given:
-            origins, units = origins_and_units(values)
+            self.bounds_ = bounds
+            origins, units = origins_and_units(values.clip(*bounds), middle[varying])
             self.moved_ = np.flatnonzero(((origins != 0) | (units != 1)) & ~coded)
             self.origins_, self.units_ = origins[self.moved_], units[self.moved_]
         return self
 
     def transform(self, block: FeatureBlock) -> Array:
         values = self._impute(self._gather(block)[:, self.varying_])
+        if self.bounds_ is not None:
+            values = values.clip(*self.bounds_)
         if self.tamer_ is not None:
             values = self.tamer_.transform(values)
         if len(self.moved_):
@@ -315,12 +326,6 @@ class QuantityEncoder:
         return values if self.medians_ is None else np.where(np.isnan(values), self.medians_, values)
 
     @staticmethod
-    def _is_constant(block: FeatureBlock, positions: Array) -> Array:
-        """Columns with one value. Only whether it is missing can inform a model."""
-        values = block.values[:, positions]
-        return np.fmax.reduce(values, axis=0) == np.fmin.reduce(values, axis=0)
-
-    @staticmethod
     def _output(block: FeatureBlock, position: int) -> EncodedColumn:
         column = block.columns[position]
         if column.kind == "text":
@@ -350,20 +355,23 @@ def skewness(values: Array) -> Array:
 class Scaler:
     """Takes the logarithm of skewed columns, standardizes, and clips what is still far out."""
 
-    def fit(self, values: Array, binary: Array) -> "Scaler":
+    def fit(self, values: Array, binary: Array, bounds: Array) -> "Scaler":
         """The columns marked in `binary` stay 0 and 1. Wild cells have no say, and are clipped later."""
         if wild := wild_cells(values):
-            values = values.copy()
+            values, bounds = values.copy(), bounds.copy()
             for at, rows in wild.items():
                 tame = np.sort(np.delete(values[:, at], rows))
                 values[rows, at] = tame[((np.arange(len(rows)) + 0.5) * len(tame) / len(rows)).astype(int)]
-        skew = skewness(values)
-        self.skewed_ = np.flatnonzero((np.abs(skew) > SKEWED) & ~binary)
+            bounds[:, list(wild)] = quantiles(values[:, list(wild)], [0, 1])
+        (low, high), skew = bounds, skewness(values)
+        self.skewed_ = np.flatnonzero((np.abs(skew) > SKEWED) & ~binary & (high > low))
         self.sign_ = np.sign(skew[self.skewed_])
-        mirrored = values[:, self.skewed_] * self.sign_
-        self.edge_ = mirrored.min(axis=0, initial=np.inf)
-        self.margin_ = np.array([np.median(excess[excess > 0]) / 2 for excess in (mirrored - self.edge_).T])
-        centre, spread = _moments(self._log_skewed(values))
+        self.edge_ = np.where(self.sign_ > 0, low[self.skewed_], -high[self.skewed_])
+        excess = values[:, self.skewed_] * self.sign_ - self.edge_
+        (middle,) = quantiles(np.where(excess > 0, excess, np.nan), [0.5])
+        self.margin_ = np.fmin(middle, (high - low)[self.skewed_]) / 2
+        # Or one far cell could be worked out from the mean.
+        centre, spread = _moments(self._log_skewed(values.clip(low - (high - low), high + (high - low))))
         self.centre_ = np.where(binary, 0, centre)
         self.scale_ = np.where(binary | (spread == 0), 1, spread)
         return self
@@ -402,11 +410,12 @@ class CategoryEncoder:
         self.style = style
 
     def fit(self, block: FeatureBlock) -> "CategoryEncoder":
-        # Each lookup has a slot for every level, then one for a gap and one for a new level (code -1).
+        # Each lookup has a slot for every level, one for a gap, and one for any other (code -1).
         self.lookups_ = [self._lookup(block, position) for position in self.positions]
         if self.style.filled:
             pairs = zip(self.positions, self.lookups_, strict=True)
-            self.shares_ = [np.bincount(lookup[_slots(block, at)]) / len(block) for at, lookup in pairs]
+            codes = [lookup[_slots(block, at)] for at, lookup in pairs]
+            self.shares_ = [np.bincount(each[each >= 0]) / max((each >= 0).sum(), 1) for each in codes]
         return self
 
     def transform(self, block: FeatureBlock) -> Matrix:
@@ -428,9 +437,9 @@ class CategoryEncoder:
         outputs = []
         for position, lookup in zip(self.positions, self.lookups_, strict=True):
             column = block.columns[position]
-            names = (*column.levels, "(missing)")
+            names = (*column.levels, "(missing)", RARE)
             members = [np.flatnonzero(lookup == code) for code in range(lookup.max() + 1)]
-            levels = tuple(names[slots[0]] if len(slots) == 1 else "(a rare value)" for slots in members)
+            levels = tuple(names[slots[0]] if len(slots) == 1 else RARE for slots in members)
             if self.style.filled:
                 outputs += [EncodedColumn(column.name, "flag", (level,), position) for level in levels]
             else:
@@ -438,22 +447,25 @@ class CategoryEncoder:
         return outputs
 
     def _lookup(self, block: FeatureBlock, position: int) -> Array:
-        levels = len(block.columns[position].levels)
-        counts = np.bincount(_slots(block, position), minlength=levels + 1)
-        kept = common_levels(counts[:levels], self.style)
-        lookup = np.full(levels + 2, -1)
-        lookup[np.flatnonzero(counts[:levels])] = len(kept)
-        lookup[kept] = np.arange(len(kept))
-        if self.style.filled and counts[levels]:
-            lookup[levels] = lookup.max() + 1
+        """The pool of other levels, and a gap, get a code where enough rows have them, and otherwise -1."""
+        column, slots = block.columns[position], _slots(block, position)
+        kept, gap = common_levels(column, block.values[:, position], self.style), len(column.levels)
+        missing, fewest = np.count_nonzero(slots == gap), fewest_rows(len(block))
+        pooled = len(block) - missing - np.isin(slots, kept).sum()
+        lookup = np.full(gap + 2, len(kept) if pooled >= fewest else -1)
+        lookup[kept], lookup[gap] = np.arange(len(kept)), -1
+        if self.style.filled and missing >= fewest:
+            lookup[gap] = lookup.max() + 1
         return lookup
 
 
-def common_levels(counts: Array, style: EncodingStyle) -> Array:
-    """Those that `CategoryEncoder` does not pool."""
-    commonest = np.argsort(-counts, kind="stable")[: style.most_levels]
-    needed = np.where(np.arange(len(commonest)) < COMMON_LEVELS, 1, LEVEL_ROWS)
-    return np.sort(commonest[counts[commonest] >= needed])
+def common_levels(column: Column, codes: Array, style: EncodingStyle) -> Array:
+    """Those that are not pooled."""
+    counts = level_counts(column, codes) * nameable(column, codes)
+    commonest = np.argsort(-counts, kind="stable")[
+        : None if style.keeps_all(len(counts)) else style.most_levels
+    ]
+    return np.sort(commonest[counts[commonest] > 0])
 
 
 def _slots(block: FeatureBlock, position: int) -> Array:
@@ -461,33 +473,12 @@ def _slots(block: FeatureBlock, position: int) -> Array:
     return np.where(np.isnan(codes), len(block.columns[position].levels), codes).astype(np.int64)
 
 
-class LevelEncoder:
-    """One column of many levels, sparse one-hot, with none pooled."""
-
-    def __init__(self, position: int) -> None:
-        self.position = position
+class LevelEncoder(CategoryEncoder):
+    """One column of many levels, sparse one-hot. An unknown is all zeros."""
 
     def fit(self, block: FeatureBlock) -> "LevelEncoder":
-        seen = (
-            np.bincount(_slots(block, self.position), minlength=len(block.columns[self.position].levels) + 1)
-            > 0
-        )
-        # For a new level, each level and a gap: its column, or their number if it has none.
-        self.slots_ = np.append(seen.sum(), np.where(seen, seen.cumsum() - 1, seen.sum()))
+        self.lookups_ = [self._lookup(block, position) for position in self.positions]
         return self
-
-    def transform(self, block: FeatureBlock) -> Matrix:
-        cells = np.ones(len(block)), self.slots_[_slots(block, self.position) + 1], np.arange(len(block) + 1)
-        return sparse.csr_matrix(cells, (len(block), self.slots_[0] + 1))[:, :-1]
-
-    def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
-        column = block.columns[self.position]
-        named = zip((*column.levels, "(missing)"), self.slots_[1:], strict=True)
-        return [
-            EncodedColumn(column.name, "flag", (level,), self.position)
-            for level, slot in named
-            if slot < self.slots_[0]
-        ]
 
 
 class ArithmeticEncoder:
@@ -496,18 +487,19 @@ class ArithmeticEncoder:
     Each is measured up from its 1st percentile, in its own spread, so that no unit or origin matters.
     """
 
-    farthest = 1e6  # in spreads; a cap that keeps the products exact
+    farthest = 1e6  # in spreads; a cap on the upper bounds that keeps the products exact
 
     def __init__(self, positions: list[int]) -> None:
         self.positions = positions
 
     def fit(self, block: FeatureBlock) -> "ArithmeticEncoder":
         positions = np.array(self.positions, dtype=int)
-        low, high = percentiles(block.values[:, positions], 1, 90)
+        low, high, top = quantiles(block.values[:, positions], [0.01, 0.9, 1])
         varies = high > low
         self.positions_, self.low_ = positions[varies], low[varies]
         # At a round share of the spread, many values would fall midway on the grid.
         self.spread_ = (high - low)[varies] / 1.2345
+        self.top_ = on_grid((top - low)[varies] / self.spread_).clip(max=self.farthest)
         columns, rng = int(varies.sum()), np.random.default_rng(0)
         pairs = np.column_stack(np.triu_indices(min(columns, 1000), 1))
         count = min(ARITHMETIC_COLUMNS, ARITHMETIC_CELLS // len(block)) // len(ARITHMETIC)
@@ -515,7 +507,7 @@ class ArithmeticEncoder:
         return self
 
     def transform(self, block: FeatureBlock) -> Array:
-        scaled = on_grid((block.values[:, self.positions_] - self.low_) / self.spread_).clip(0, self.farthest)
+        scaled = on_grid((block.values[:, self.positions_] - self.low_) / self.spread_).clip(0, self.top_)
         parts = zip(ARITHMETIC.values(), np.array_split(self.pairs_, len(ARITHMETIC)), strict=True)
         return np.hstack(
             [formula(scaled[:, pairs[:, 0]], scaled[:, pairs[:, 1]]) for formula, pairs in parts]
@@ -567,7 +559,7 @@ class TextEncoder:
     def fit(self, block: FeatureBlock) -> "TextEncoder":
         rows_with_term = block.counts[self.position].getnnz(axis=0)
         commonest = np.argsort(-rows_with_term, kind="stable")[: self.style.most_terms]
-        self.kept_ = np.sort(commonest[rows_with_term[commonest] >= 2])
+        self.kept_ = np.sort(commonest[rows_with_term[commonest] >= FEWEST_ROWS])
         # The smoothed inverse document frequency, as in scikit-learn's TfidfTransformer.
         self.rarity_ = 1 + np.log((1 + len(block)) / (1 + rows_with_term[self.kept_]))
         return self

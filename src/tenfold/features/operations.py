@@ -129,10 +129,7 @@ def encoded_matrix(encoder: Any, schema: InputSchema) -> EncodedMatrix:
                 vectors = Node("vectors", column=sources[part.position], width=len(part.centre_))
                 dense.append(rounded((vectors - part.centre_).affine(part.axes_)))
             case "LevelEncoder":
-                positions = Node(
-                    "lookup", values[part.position].filled(len(part.slots_) - 2) + 1, table=part.slots_
-                )
-                terms.append(SparseTerms(positions, positions * 0 + 1, int(part.slots_[0])))
+                terms += _levels(part, values)
             case _ if len(part.kept_):
                 terms.append(_terms(part, int(sources[part.position]), schema))
     if not dense and not terms:  # nothing varied among the training rows, and the learner was given zeros
@@ -157,13 +154,20 @@ def _quantities(encoder: Any, values: Node) -> list[Node]:
     numbers = concat(pieces)[encoder.varying_]
     if encoder.medians_ is not None:
         numbers = numbers.filled(encoder.medians_)
+
+    def clipped(node: Node, low: ArrayLike, high: ArrayLike) -> Node:
+        return node.clip(low, high) if encoder.style.filled else _clipped_with_gaps(node, low, high)
+
+    if (bounds := getattr(encoder, "bounds_", None)) is not None:
+        numbers = clipped(numbers, *bounds)
     if len(moved := getattr(encoder, "moved_", ())):
         new = (numbers[moved] - encoder.origins_) / encoder.units_
-        kept = new.filled(0).clip(-LARGEST, LARGEST)
-        numbers = _replaced(
-            numbers, moved, kept if encoder.style.filled else Node("where", new.missing(), np.nan, kept)
-        )
+        numbers = _replaced(numbers, moved, clipped(new, -LARGEST, LARGEST))
     return [numbers if encoder.tamer_ is None else _scaled(encoder.tamer_, numbers), *flags]
+
+
+def _clipped_with_gaps(numbers: Node, low: ArrayLike, high: ArrayLike) -> Node:
+    return Node("where", numbers.missing(), np.nan, numbers.filled(0).clip(low, high))
 
 
 def _scaled(scaler: Any, numbers: Node) -> Node:
@@ -204,6 +208,14 @@ def _categories(encoder: Any, values: Node) -> list[Node]:
     return [Node("where", codes < 0, np.concatenate(shares), flags) if shares else flags]
 
 
+def _levels(encoder: Any, values: Node) -> list[SparseTerms]:
+    (lookup,) = encoder.lookups_
+    width = int(lookup.max()) + 1
+    table = np.roll(np.where(lookup < 0, width, lookup), 1)
+    positions = Node("lookup", values[encoder.positions].filled(len(lookup) - 2) + 1, table=table)
+    return [SparseTerms(positions, positions * 0 + 1, width)] if width else []
+
+
 def _targets(encoder: Any, values: Node, sources: Array) -> list[Node]:
     pieces = []
     for key, table in zip(encoder.keys_, encoder.tables_, strict=True):
@@ -223,7 +235,7 @@ def _arithmetic(encoder: Any, values: Node) -> list[Node]:
     if not len(encoder.pairs_):
         return []
     scaled = rounded((values[encoder.positions_] - encoder.low_) / encoder.spread_)
-    scaled = Node("where", scaled.missing(), np.nan, scaled.filled(0).clip(0, encoder.farthest))
+    scaled = _clipped_with_gaps(scaled, 0, encoder.top_)
     return [
         formula(scaled[pairs[:, 0]], scaled[pairs[:, 1]])
         for formula, pairs in zip(

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from tenfold.arrays import Array, Matrix
+from tenfold.data.privacy import FEWEST_ROWS, fewest_rows
 from tenfold.features.operations import on_grid
 from tenfold.features.outputs import EncodedColumn
 from tenfold.runtime.schema import FeatureBlock
@@ -91,7 +92,7 @@ class TargetEncoder:
         self.keys_, self.tables_, pieces = self._keys(block, hits.shape[1]), [], []
         splits = [(learn, np.flatnonzero(served)) for learn, served in inner] if self.keys_ else []
         for key in self.keys_:
-            indicators = key.indicators(block)
+            indicators, slots = _pooled(key, key.indicators(block))
             table = _evidence(key, indicators, totals, 1)
             piece = np.zeros((len(block), table.shape[1]))
             for learn, served in splits:
@@ -101,7 +102,7 @@ class TargetEncoder:
             spread = piece.std(axis=0)
             # A column that could not be cross-fitted must stay constant for new rows too.
             scale = np.where(spread > 1e-9, 1 / spread.clip(min=1e-9), 0)
-            self.tables_.append(table * scale)
+            self.tables_.append(table[slots] * scale)
             pieces.append(piece * scale)
         values = np.hstack([np.empty((len(block), 0)), *pieces])
         self.centre_ = values.mean(axis=0)
@@ -142,6 +143,16 @@ def _indicators(truth: Array) -> Array:
     return truth[:, None] == classes[int(len(classes) == 2) :]
 
 
+def _pooled(key: Key, indicators: Matrix) -> tuple[Matrix, Array]:
+    """With a last slot for all that few rows have, and where each slot went. Rare terms say nothing."""
+    rows, fewest = indicators.getnnz(axis=0), fewest_rows(indicators.shape[0]) if key.sizes else FEWEST_ROWS
+    rare = rows < fewest
+    slots = np.where(rare, len(rows), np.arange(len(rows)))
+    counted = ~rare | (bool(key.sizes) and rows[rare].sum() >= fewest)
+    moves = sparse.csr_matrix((counted * 1.0, slots, np.arange(len(rows) + 1)), (len(rows), len(rows) + 1))
+    return indicators @ moves, slots
+
+
 def _evidence(key: Key, indicators: Matrix, totals: Array, growth: float) -> Array:
     """`totals` hold each row's weight in each class, then its weight. `growth` scales counts to all rows."""
     sums, prior_rows = indicators.T @ totals, LEVEL_PRIOR if key.sizes else TERM_PRIOR
@@ -152,4 +163,5 @@ def _evidence(key: Key, indicators: Matrix, totals: Array, growth: float) -> Arr
     table = np.zeros(sums.shape)
     table[seen, :-1] = np.log((hits / prior + prior_rows) / ((rows - hits) / (1 - prior) + prior_rows))
     table[seen, -1:] = np.log1p(rows * growth)
+    table[-1, -1] = 0  # the rare levels are many together, but each has few rows
     return table if key.sizes else table[:, :-1]

@@ -53,7 +53,9 @@ class Candidate:
             return learner_of(self.kind, self.settings)
         style = None if hasattr(self.estimator, "steps") else SCALED_DENSE
         build = partial(_seeded_copy, self.estimator)
-        return Learner(OWN, "your own estimator", 95, style, build, lambda settings, shape: 0.0)
+        return Learner(
+            OWN, "your own estimator", 95, style, build, lambda settings, shape: 0.0, embeds_rows=True
+        )
 
     def identity(self) -> dict[str, Any]:
         """Everything that the candidate's scores depend on, as a cache key. The name is left out."""

@@ -13,6 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from tenfold.data.privacy import fewest_rows
 from tenfold.features.encoder import (
     CROSSED,
     FILLED,
@@ -152,7 +153,7 @@ class Learner:
     sql_size: Callable[[Settings, FitSize], float] | None = _linear_size  # None: it has no form in SQL
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     costly: bool = False  # raced however small the table is
-    embeds_rows: bool = False  # the fitted model holds training rows
+    embeds_rows: bool = False  # the fitted model holds training rows, or may
     memorizes: bool = False  # it fits its training rows by design, so that is no sign of overfitting
     linear: bool = False
     readable: bool = False  # its rules, tree or weights can be printed
@@ -405,7 +406,7 @@ def _bayes_seconds(settings: Settings, shape: FitSize) -> float:
 def _naive_bayes(settings: Settings, context: FitContext) -> Any:
     from tenfold.learners.naive_bayes import MixedNaiveBayes
 
-    return MixedNaiveBayes(kinds=list(context.kinds), **settings)
+    return MixedNaiveBayes(kinds=list(context.kinds), min_rows=fewest_rows(context.shape.rows), **settings)
 
 
 @entry(
@@ -469,14 +470,13 @@ def _svm(settings: Settings, context: FitContext) -> Any:
 
 
 def _centres(settings: Settings, shape: FitSize) -> int:
-    """Solving on a sample of centres takes six times the work for each, so the sample is small."""
-    return min(settings["centres"] or (shape.rows if shape.rows <= 3000 else 1000), shape.rows)
+    """The work grows with the rows times the square of the centres."""
+    return min(settings["centres"] or (1500 if shape.rows <= 3000 else 1000), shape.rows)
 
 
 def _kernel_seconds(settings: Settings, shape: FitSize) -> float:
     centres = _centres(settings, shape)
-    solving = centres * (1 if centres == shape.rows else 6)
-    return 0.03 + shape.rows * centres * (solving + 4 * shape.columns + 1000) * 6e-12
+    return 0.03 + shape.rows * centres * (6 * centres + 4 * shape.columns + 1000) * 6e-12
 
 
 @entry(
@@ -488,12 +488,11 @@ def _kernel_seconds(settings: Settings, shape: FitSize) -> float:
         "ridge": Parameter(0.05, "larger is smoother", low=0.001),
         "bandwidth": Parameter(1.5, "the kernel's reach, in median distances", low=0.01, high=100),
         "passes": Parameter(1, "times that the columns are reweighted", high=10, whole=True, zero=True),
-        "centres": count(None, "the most training rows that the kernel is centred on", most=20_000),
+        "centres": count(None, "the most points that the kernel is centred on", most=20_000),
     },
     seconds=_kernel_seconds,
     sql_size=None,
     costly=True,
-    embeds_rows=True,
     memorizes=True,
 )
 def _kernel_ridge(settings: Settings, context: FitContext) -> Any:

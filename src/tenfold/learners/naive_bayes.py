@@ -27,6 +27,8 @@ class MixedNaiveBayes(MixedClassifier):
         categorical, and an array is all continuous. A text column holds strings, or one term's counts.
     alpha : float, default=1.0
         The count added to every category and term, in every class.
+    min_rows : int, default=1
+        A class with fewer known cells in a column is given the distribution of all rows there.
 
     Attributes
     ----------
@@ -55,9 +57,12 @@ class MixedNaiveBayes(MixedClassifier):
     ['spam']
     """
 
-    def __init__(self, kinds: Sequence[str] | None = None, alpha: float = 1.0) -> None:
+    min_rows = 1  # for an estimator that was saved without it
+
+    def __init__(self, kinds: Sequence[str] | None = None, alpha: float = 1.0, min_rows: int = 1) -> None:
         self.kinds = kinds
         self.alpha = alpha
+        self.min_rows = min_rows
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn each column's distribution in each class.
@@ -91,15 +96,17 @@ class MixedNaiveBayes(MixedClassifier):
             self.log_prior_ = np.log(membership.sum(axis=1) / weights.sum())
 
         self.gaussian_columns_, self.means_, self.deviations_ = _gaussians(
-            data.continuous, labels, membership
+            data.continuous, labels, membership, self.min_rows
         )
         self.level_log_shares_ = []
         for codes, levels in zip(data.codes.T, self.schema_.level_counts, strict=True):
             known = codes != MISSING
             counts = class_table(codes[known], labels[known], (levels, classes), weights[known])
             # MISSING indexes the last row, which favours no class.
-            self.level_log_shares_.append(np.vstack([self._log_shares(counts), np.zeros(classes)]))
-        self.term_log_shares_ = self._log_shares(data.terms.T @ membership.T)
+            self.level_log_shares_.append(
+                np.vstack([self._log_shares(counts, labels[known]), np.zeros(classes)])
+            )
+        self.term_log_shares_ = self._log_shares(data.terms.T @ membership.T, labels)
         return self
 
     def predict_log_proba(self, X: Matrix) -> Array:
@@ -155,12 +162,13 @@ class MixedNaiveBayes(MixedClassifier):
         """
         return np.exp(self.predict_log_proba(X))
 
-    def _log_shares(self, counts: Array) -> Array:
-        smoothed = counts + self.alpha
+    def _log_shares(self, counts: Array, labels: Array) -> Array:
+        few = np.bincount(labels, minlength=counts.shape[1]) < self.min_rows
+        smoothed = np.where(few, counts.sum(axis=1, keepdims=True), counts) + self.alpha
         return np.log(smoothed / smoothed.sum(axis=0))
 
 
-def _gaussians(values: Array, labels: Array, membership: Array) -> tuple[Array, Array, Array]:
+def _gaussians(values: Array, labels: Array, membership: Array, min_rows: int) -> tuple[Array, Array, Array]:
     """The columns that vary, and each class's mean and standard deviation in them."""
     low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
     columns = np.flatnonzero(high > low)
@@ -170,7 +178,7 @@ def _gaussians(values: Array, labels: Array, membership: Array) -> tuple[Array, 
     filled = np.where(known, values, 0)
 
     counts = membership @ known
-    observed = counts > 0
+    observed = (membership > 0) @ known.astype(float) >= min_rows
     divisor = np.where(observed, counts, 1)
     total = counts.sum(axis=0)
     sums = membership @ filled

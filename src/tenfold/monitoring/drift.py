@@ -9,7 +9,8 @@ from itertools import pairwise
 import numpy as np
 
 from tenfold.arrays import Array
-from tenfold.data.columns import Column
+from tenfold.data.columns import KINDS_WITH_LEVELS, Column
+from tenfold.data.privacy import fewest_rows, level_counts, quantiles
 from tenfold.errors import listing
 from tenfold.features.outputs import cut_texts
 from tenfold.runtime.memory import SCORE_BINS, Histogram
@@ -56,12 +57,10 @@ class Shift:
 
 
 def profile_of(block: FeatureBlock) -> tuple[Histogram, ...]:
-    values = block.values
-    if len(values) < 2 * ROWS_A_BIN:
+    if len(block) < 2 * ROWS_A_BIN:
         return ()
-    if len(values) > MOST_ROWS:
-        values = values[np.random.default_rng(0).choice(len(values), MOST_ROWS, replace=False)]
-    return tuple(_histogram(at, column, values[:, at]) for at, column in enumerate(block.columns))
+    rows = np.random.default_rng(0).permutation(len(block))[:MOST_ROWS]
+    return tuple(_histogram(at, column, block.values[:, at], rows) for at, column in enumerate(block.columns))
 
 
 class Reservoir:
@@ -90,6 +89,7 @@ class Drift:
     def __init__(self, profile: tuple[Histogram, ...]) -> None:
         self._histograms = profile
         self._counts = [np.zeros(len(histogram.counts), dtype=np.int64) for histogram in profile]
+        self._unlisted = np.zeros(len(profile), dtype=np.int64)
         self._columns: tuple[Column, ...] = ()
         self._sample = Reservoir(min(MOST_ROWS // 4, MOST_CELLS // (len(profile) + 1)))  # for the medians
 
@@ -98,15 +98,16 @@ class Drift:
         self._sample.add({"values": block.values})
         for histogram, counts in zip(self._histograms, self._counts, strict=True):
             counts += histogram.count(block.values[:, histogram.position])
+        self._unlisted += (block.values[:, [each.position for each in self._histograms]] == -1).sum(axis=0)
 
     def shifts(self, alarm: Alarm, new_levels: Mapping[str, Counter[str]]) -> dict[str, Shift]:
         """Of every column. `new_levels` counts the categories that training never saw."""
         found = {}
-        for histogram, counts in zip(self._histograms, self._counts, strict=True):
+        for histogram, counts, unlisted in zip(self._histograms, self._counts, self._unlisted, strict=True):
             if self._sample.seen:
                 column = self._columns[histogram.position]
                 found[column.name] = self._shift(
-                    histogram, counts, new_levels.get(column.name, Counter()), alarm
+                    histogram, counts, unlisted, new_levels.get(column.name, Counter()), alarm
                 )
         return found
 
@@ -126,17 +127,24 @@ class Drift:
             "The estimated scores may not hold: check units and source. `tenfold check` says more."
         )
 
-    def _shift(self, histogram: Histogram, counts: Array, new_levels: Counter[str], alarm: Alarm) -> Shift:
+    def _shift(
+        self, histogram: Histogram, counts: Array, unlisted: int, new_levels: Counter[str], alarm: Alarm
+    ) -> Shift:
         column, table = self._columns[histogram.position], np.array([histogram.counts, counts])
         bins, claims = _bins(histogram, column)
+        rest, new = len(bins) - 2, "new or rare" if column.has_rare else "new"
+        parts = []  # that get a bin out of the rest: its name, its statement, and its rows then and now
         for level, count in sorted(new_levels.items(), key=lambda item: (-item[1], item[0]))[:1]:
             if count >= max(ROWS_A_BIN, NEW_LEVEL_SHARE * self._sample.seen):
-                table = np.insert(table, -1, [0, count], axis=1)
-                table[1, -3] -= count
-                bins.insert(-1, f"{level} (new)")
-                claims = {f'are "{level}", a new level': [-2]} | {
-                    claim: places for claim, places in claims.items() if places != [len(bins) - 3]
-                }
+                parts.append((f"{level} ({new})", f'are "{level}", a {new} level', [0, count]))
+                unlisted -= count
+        if histogram.unlisted is not None and unlisted >= ROWS_A_BIN:
+            parts.append((f"({new} levels)", f"are {new} levels", [histogram.unlisted, unlisted]))
+        for name, claim, rows in parts:
+            table[:, rest] -= rows
+            table = np.insert(table, -1, rows, axis=1)
+            bins.insert(-1, name)
+            claims = {claim: [len(bins) - 2]} | {key: each for key, each in claims.items() if each != [rest]}
         shares = table / table.sum(axis=1, keepdims=True)
         moved = {claim: shares[:, places].sum(axis=1) for claim, places in claims.items()}
         claim = max(
@@ -231,18 +239,24 @@ def decision_shift(before: Array, now: Array, names: tuple[str, ...], positive: 
     return Shift(drifted, distances[at], p_value, message, list(names), *shares.tolist())
 
 
-def _histogram(position: int, column: Column, values: Array) -> Histogram:
+def _histogram(position: int, column: Column, every: Array, rows: Array) -> Histogram:
+    """Of the sampled `rows`."""
+    values = every[rows]
     known = values[~np.isnan(values)]
-    cuts, levels, median = [], [], None
-    if column.levels:
-        sizes = np.bincount(known[known >= 0].astype(np.int64))
+    cuts, levels, median, unlisted = [], [], None, None
+    if column.kind in KINDS_WITH_LEVELS:
+        sizes = level_counts(column, known)
         common = np.argsort(-sizes, kind="stable")[:MOST_LEVELS]
         levels = common[sizes[common] >= ROWS_A_BIN].tolist()
-    elif column.kind != "date" and len(known) >= ROWS_A_BIN and np.ptp(known):  # new rows have new dates
-        step = 10.0 ** (math.floor(math.log10(np.ptp(known))) - 1)
-        cuts, median = _cuts(known, step), float(f"{np.median(known):.{4 + _leading_digits(known)}g}")
+        scarce = np.flatnonzero(level_counts(column, every) <= fewest_rows(len(every)))
+        unlisted = int(np.isin(known, [-1, *scarce]).sum())
+    elif column.kind != "date" and len(known) >= ROWS_A_BIN:  # new rows have new dates
+        low, middle, high = quantiles(values[:, None], [0, 0.5, 1])[:, 0]
+        if low < high:
+            known, step = known.clip(low, high), 10.0 ** (math.floor(math.log10(high - low)) - 1)
+            cuts, median = _cuts(known, step), float(f"{middle:.{4 + _leading_digits(known)}g}")
     counts = Histogram(position, cuts, levels, []).count(values).tolist()
-    return Histogram(position, cuts, levels, counts, median)
+    return Histogram(position, cuts, levels, counts, median, unlisted)
 
 
 def _leading_digits(known: Array) -> int:
@@ -251,7 +265,7 @@ def _leading_digits(known: Array) -> int:
 
 
 def _cuts(known: Array, step: float) -> list[float]:
-    """Bins of about equal size, and an empty one beyond each end. An end that few rows share is rounded."""
+    """Bins of about equal size, and one beyond each end. An end that few rows share is rounded."""
     from tenfold.features.discretization import frequency_cuts  # which predicting must not load
 
     distinct, counts = np.unique(known, return_counts=True)

@@ -2,10 +2,10 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -24,10 +24,11 @@ BATCH_TOKENS = 1024
 
 @dataclass(frozen=True)
 class SentenceEncoder:
-    """A model file holds these two, and not the encoder."""
+    """A model file holds the name and the hash, and not the encoder."""
 
-    name: str  # a repository of the Hub, or a folder
+    name: str  # of a repository of the Hub, or of a folder
     sha256: str  # of its graph and then its tokenizer
+    folder: str = ""  # the path on this machine, which is never sent on
 
     @classmethod
     def named(cls, typed: str) -> "SentenceEncoder":
@@ -39,12 +40,23 @@ class SentenceEncoder:
         for download in (False, True):
             for name in names:
                 if files := _files(name, download):
+                    if folder.is_dir():
+                        return cls(Path(name).name, _digest(files), name)
                     return cls(name, _digest(files))
         raise TenfoldError(
             f'--embed finds no sentence encoder at "{typed}". Give a folder that holds {GRAPHS[1]} and '
             f"{TOKENIZER}, or, with a connection, a model of the Hugging Face Hub that has them, "
             "such as sentence-transformers/all-MiniLM-L6-v2."
         )
+
+    def without_folder(self) -> "SentenceEncoder":
+        return replace(self, folder="")
+
+    def found_in(self, parents: Iterable[Path]) -> "SentenceEncoder":
+        """With the first folder of its name among these that holds an encoder."""
+        folders = (parent / Path(self.name).name for parent in parents)
+        found = (str(each.absolute()) for each in folders if (each / TOKENIZER).is_file())
+        return replace(self, folder=next(found, ""))
 
     def vectors(self, texts: Sequence[str]) -> Array:
         """The mean of each text's token vectors, at length 1."""
@@ -85,10 +97,8 @@ def _files(name: str, download: bool) -> tuple[Path, Path] | None:
         )
 
     def find(file: str) -> Path | None:
-        # A folder that has moved with its model is looked for in the current one.
-        for folder in (Path(name), Path(Path(name).name)):
-            if (folder / file).is_file():
-                return folder / file
+        if (Path(name) / file).is_file():
+            return Path(name) / file
         if Path(name).is_absolute():
             return None
         from huggingface_hub import hf_hub_download
@@ -107,17 +117,17 @@ def _digest(files: Sequence[Path]) -> str:
 
 @cache
 def _opened(encoder: SentenceEncoder) -> tuple[Any, Any]:
-    files, name = _files(encoder.name, download=False), encoder.name
+    files, name = _files(encoder.folder or encoder.name, download=False), encoder.name
     if files is None or _digest(files) != encoder.sha256:
         fault = "is not on this machine" if files is None else "has changed since the model was fitted"
         remedy = (
             f"Run `hf download {name} {GRAPHS[0]} {TOKENIZER}`, or put"
-            if not Path(name).is_absolute()
+            if "/" in name and not Path(name).is_absolute()
             else "Put"
         )
         raise TenfoldError(
             f'The sentence encoder "{name}" {fault}. {remedy} the files that the model was fitted with in a '
-            f'folder "{Path(name).name}" here.'
+            f'folder "{Path(name).name}", here or beside the model.'
         )
     import onnxruntime
     from tokenizers import Tokenizer, Truncation

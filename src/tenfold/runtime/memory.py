@@ -20,6 +20,8 @@ class Histogram:
     levels: list[int]
     counts: list[int]
     median: float | None = None
+    # Of the rest, the rows whose level the model would not list without them: as many new rows lack one.
+    unlisted: int | None = None
 
     def count(self, values: Array) -> Array:
         known = values[~np.isnan(values)]

@@ -19,6 +19,7 @@ from tenfold.runtime.memory import Histogram, Memory
 from tenfold.runtime.operations import Operation
 from tenfold.runtime.schema import FeatureBlock, InputReader, InputSchema
 from tenfold.runtime.scores import margins_of
+from tenfold.runtime.unknowns import Unknowns
 from tenfold.scoring.decisions import Costs, DecisionRule
 
 if TYPE_CHECKING:
@@ -89,6 +90,8 @@ class FittedModel:
     profile: tuple[Histogram, ...] = ()  # one column at a time, so that no row can be put together from it
     memory: Memory | None = None
     equation: Callable[[], bytes] = bytes  # as JSON, if the whole model can be read
+    unknowns: Unknowns | None = None  # a linear model has none: each of its terms says what it reads instead
+    holds_rare_values: bool = False  # as a model that was first saved in format 1 or 2 may
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {
@@ -173,7 +176,24 @@ class FittedModel:
         return None if self.frame_adapter else self.schema.row(cells)
 
     def probabilities(self, block: FeatureBlock) -> Array:
-        return self.program.run(block) if len(block) else np.empty((0, len(self.target.classes)))
+        if not len(block):
+            return np.empty((0, len(self.target.classes)))
+        run = self.program.run
+        return self.unknowns.probabilities(block, run) if self.unknowns else run(block)
+
+    @property
+    def disclosure(self) -> str | None:
+        """What the model, saved or exported, tells of single rows. By default there is nothing."""
+        if self.program.estimators:
+            return f"{self.name} holds an estimator of your own, which may contain training rows."
+        if self.embeds_rows:
+            return f"{self.name} contains training rows, so share it as you would the data."
+        if self.holds_rare_values:
+            return (
+                f"{self.name} was fitted by an earlier tenfold, so it may hold rare values of its training "
+                "rows. Share it as you would the data, or compare again."
+            )
+        return None
 
 
 def label_column(name: str, target: Target, codes: Array) -> pl.Series:

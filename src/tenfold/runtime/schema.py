@@ -18,6 +18,7 @@ import polars as pl
 from tenfold.arrays import Array, Matrix
 from tenfold.data.columns import Column
 from tenfold.data.parser import parse_columns
+from tenfold.data.privacy import FEWEST_ROWS, without_rare_values
 from tenfold.data.spellings import MISSING_TOKENS, TRUTH, UNSPACED
 from tenfold.data.table import Table, cells_of
 from tenfold.errors import counted, listing
@@ -47,12 +48,18 @@ class TermCounts(NamedTuple):
     indices: Array
     indptr: Array
 
+    def take(self, rows: Array) -> "TermCounts":
+        starts, lengths = self.indptr[rows], np.diff(self.indptr)[rows]
+        ends = np.append(0, lengths.cumsum())
+        cells = np.arange(ends[-1]) + (starts - ends[:-1]).repeat(lengths)
+        return TermCounts(self.data[cells], self.indices[cells], ends)
+
 
 @dataclass(frozen=True, eq=False)
 class FeatureBlock:
     """One column of `values` for each of `columns`, NaN where the cell is missing.
 
-    Categories are positions in the column's levels (-1 for a new one) and dates are days since 1970.
+    Categories are positions in the column's levels (-1 for a new or rare one), and dates are days since 1970.
     A text column holds its number of terms, and has a sparse matrix of term counts in `counts`. So has a
     category of names or codes, whose terms are character n-grams.
     """
@@ -72,7 +79,10 @@ class FeatureBlock:
         return replace(
             self,
             values=self.values[rows],
-            counts={position: counts[rows] for position, counts in self.counts.items()},
+            counts={
+                position: counts.take(rows) if isinstance(counts, TermCounts) else counts[rows]
+                for position, counts in self.counts.items()
+            },
             vectors={position: vectors[rows] for position, vectors in self.vectors.items()},
             frame=None if self.frame is None else take_rows(self.frame, rows),
         )
@@ -146,6 +156,21 @@ class InputSchema:
                 terms[position] = _vocabulary(_ngrams(cells))
         return cls(columns, terms, embedding)
 
+    def without_rare_values(self, block: FeatureBlock) -> "tuple[InputSchema, FeatureBlock]":
+        """The schema that a model may hold, and the training rows as that schema reads them."""
+        columns = tuple(map(without_rare_values, self.columns, block.values.T))
+        values = block.values.copy() if any(each.has_rare for each in columns) else block.values
+        for at, column in enumerate(columns):
+            if column.has_rare:
+                codes = _positions(pl.Series(self.columns[at].levels), column.levels)
+                known = ~np.isnan(values[:, at])
+                values[known, at] = codes[values[known, at].astype(int)]
+        kept = {at: np.flatnonzero(each.getnnz(axis=0) >= FEWEST_ROWS) for at, each in block.counts.items()}
+        terms = {at: tuple(self.terms[at][code] for code in codes) for at, codes in kept.items()}
+        counts = {at: block.counts[at][:, codes] for at, codes in kept.items()}
+        block = replace(block, columns=columns, values=values, counts=counts, terms=terms)
+        return replace(self, columns=columns, terms=terms), block
+
     def encode(self, frame: pl.DataFrame) -> FeatureBlock:
         """For training, with the term counts as SciPy's matrices."""
         return with_matrices(self.arrays(frame))
@@ -218,7 +243,7 @@ class InputSchema:
         return lookups
 
     def unseen(self, frame: pl.DataFrame, block: FeatureBlock) -> dict[str, list[str]]:
-        """The cells whose category the training table did not have, by column."""
+        """The cells whose category is not among the levels, by column."""
         found = {}
         for position in block.positions("binary", "categorical", "ordinal"):
             new = block.values[:, position] < 0
@@ -265,7 +290,7 @@ def _ngrams(cells: pl.Series) -> pl.Series:
 
 
 def _vocabulary(terms: pl.Series) -> tuple[str, ...]:
-    """The terms of two rows or more. No fold could use any other."""
+    """The terms of two rows or more, by which rows are told apart."""
     in_rows = terms.list.unique().explode().drop_nulls()
     return tuple(in_rows.filter(in_rows.is_duplicated()).unique().sort())
 
@@ -348,12 +373,12 @@ class InputReader:
             self._add(("cost", name), rows, ())
 
     def messages(self) -> list[str]:
-        kinds = {column.name: column.kind for column in self._schema.columns}
+        columns = {column.name: column for column in self._schema.columns}
         messages = list(self._notes.values())
         for (fault, name), count in self._counts.items():
             examples = self._examples[fault, name][:3]
             if fault == "misfit":
-                messages.append(misfit_message(name, kinds[name], count, examples))
+                messages.append(misfit_message(name, columns[name].kind, count, examples))
             elif fault == "gap":
                 messages.append(
                     f'"{name}" is missing in {counted(count, "row")}, and never was in training. Treated '
@@ -363,6 +388,12 @@ class InputReader:
                 messages.append(
                     f'"{name}" sets the costs, and has no number in {counted(count, "row")}. Its training '
                     "mean was used."
+                )
+            elif columns[name].has_rare:
+                messages.append(
+                    f'"{name}" has a category that was rare in training, or that training never saw, in '
+                    f"{counted(count, 'row')} (such as {listing(examples)}). The model tells none of "
+                    "them apart."
                 )
             else:
                 messages.append(

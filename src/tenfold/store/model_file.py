@@ -9,7 +9,8 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
@@ -21,7 +22,7 @@ import numpy as np
 import polars as pl
 
 from tenfold.arrays import Array
-from tenfold.data.columns import KINDS, Column
+from tenfold.data.columns import KINDS, KINDS_WITH_LEVELS, Column
 from tenfold.data.table import ReadOptions, Table
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError, TenfoldWarning
@@ -31,12 +32,14 @@ from tenfold.runtime.memory import COVERAGE_STEPS, SCORE_BINS, Histogram, Memory
 from tenfold.runtime.model import FittedModel, Program
 from tenfold.runtime.operations import Operation, output_width, require
 from tenfold.runtime.schema import InputSchema
+from tenfold.runtime.unknowns import Unknowns
 from tenfold.scoring.decisions import Costs, DecisionRule
 from tenfold.scoring.metrics import METRICS
 from tenfold.store import estimators
 from tenfold.store.files import LIBRARIES, check_format, library_versions, replacing
+from tenfold.store.run_folder import RunFolder
 
-MODEL_FORMAT = 2
+MODEL_FORMAT = 3
 KIND = "tenfold model"
 MANIFEST = "manifest.json"
 ARRAYS = "arrays.bin"
@@ -47,7 +50,7 @@ MOST_CELLS = 2**27  # that the operations make for one row: a gigabyte
 PROBES = 4
 MOST_BACKGROUND = 1000
 # Format 1 scored very large tables in single precision.
-PROBE_TOLERANCES = {1: 1e-3, 2: 1e-5}
+PROBE_TOLERANCES = {1: 1e-3, 2: 1e-5, 3: 1e-5}
 # A sentence encoder rounds differently on another processor, which can move a row across a split.
 EMBEDDING_TOLERANCE = 0.05
 _DTYPES = {"f": "<f8", "i": "<i4"}
@@ -80,7 +83,7 @@ class _SavedOperation:
 
 @dataclass(frozen=True)
 class _Manifest:
-    """The part that both formats share comes first."""
+    """The part that all formats share comes first."""
 
     kind: str
     format: int
@@ -102,6 +105,8 @@ class _Manifest:
     embedding: SentenceEncoder | None = None
     memory: Memory | None = None
     has_equation: bool = False
+    unknowns: Unknowns | None = None
+    holds_rare_values: bool = True
 
 
 def save_model(model: FittedModel, path: Path, origin: str = "") -> list[str]:
@@ -141,9 +146,11 @@ def save_model(model: FittedModel, path: Path, origin: str = "") -> list[str]:
         descriptions=model.descriptions(),
         member_scores=program.members,
         operations=tuple(map(_saved_operation, program.operations)),
-        embedding=schema.embedding,
+        embedding=schema.embedding and schema.embedding.without_folder(),
         memory=model.memory,
         has_equation=EQUATION in entries,
+        unknowns=model.unknowns,
+        holds_rare_values=model.holds_rare_values,
     )
     entries = {MANIFEST: msgspec.json.encode(manifest), **entries}
     too_wide = sum(operation.width for operation in program.operations) > MOST_CELLS
@@ -168,7 +175,8 @@ def load_model(path: Path, trusted: Iterable[str | type] = (), origin: str | Non
     try:
         manifest = msgspec.convert(document, _Manifest)
         terms = {at: each.terms for at, each in enumerate(manifest.columns) if each.terms is not None}
-        schema = InputSchema(tuple(each.column for each in manifest.columns), terms, manifest.embedding)
+        embedding = manifest.embedding and manifest.embedding.found_in(_encoder_folders(path))
+        schema = InputSchema(tuple(each.column for each in manifest.columns), terms, embedding)
         rule = DecisionRule.from_json(manifest.rule)
         _check_manifest(manifest, schema, rule)
         load_own = partial(estimators.from_bytes, trusted=trusted, subject=str(path))
@@ -206,6 +214,8 @@ def load_model(path: Path, trusted: Iterable[str | type] = (), origin: str | Non
         manifest.profile,
         manifest.memory,
         equation,
+        manifest.unknowns,
+        manifest.holds_rare_values,
     )
     if schema.embedding:
         schema.embedding.vectors([])  # which says so if the encoder is absent, or is another
@@ -216,6 +226,13 @@ def load_model(path: Path, trusted: Iterable[str | type] = (), origin: str | Non
     except Exception as error:  # another library version can break the user's estimator in any way
         raise _broken(path, document, error, own=bool(program.estimators)) from error
     return model
+
+
+def _encoder_folders(path: Path) -> Iterator[Path]:
+    """Where an `--embed` folder may lie: where the model's run had it, beside the model, or here."""
+    with suppress(TenfoldError, KeyError, TypeError):
+        yield Path(RunFolder(path.parent).manifest()["options"]["embed"]).parent
+    yield from (path.parent, Path())
 
 
 def read_manifest(path: Path) -> dict[str, Any]:
@@ -290,12 +307,25 @@ def _check_manifest(manifest: _Manifest, schema: InputSchema, rule: DecisionRule
         levels_fit = all(0 <= level < len(columns[each.position].levels) for level in each.levels)
         bins_fit = len(each.counts) == len(each.levels or each.cuts) + 2 and not (each.levels and each.cuts)
         counts_fit = bins_fit and min(each.counts) >= 0 and 0 < sum(each.counts) < 2**31
+        counts_fit = counts_fit and 0 <= (each.unlisted or 0) <= each.counts[-2]
         require(
             levels_fit and counts_fit and np.isfinite([*each.cuts, each.median or 0]).all(),
             "its profile is malformed",
         )
+    if manifest.unknowns is not None:
+        _check_unknowns(manifest.unknowns, columns)
     if manifest.memory is not None:
         _check_memory(manifest.memory, schema, classes)
+
+
+def _check_unknowns(unknowns: Unknowns, columns: tuple[Column, ...]) -> None:
+    fault, rows = "its stand-ins are malformed", np.array(unknowns.stand_ins)
+    require(rows.shape[1:] == (len(columns),) and len(rows) <= MOST_BACKGROUND, fault)
+    require(np.isfinite(rows).all(), fault)
+    for at in {*unknowns.gaps, *unknowns.levels}:
+        require(0 <= at < len(columns) and columns[at].kind != "text", fault)
+        if at in unknowns.levels or columns[at].kind in KINDS_WITH_LEVELS:
+            require(np.isin(rows[:, at], range(len(columns[at].levels))).all(), fault)
 
 
 def _check_costs(costs: Costs, classes: int) -> None:
@@ -365,8 +395,11 @@ def _make_probes(model: FittedModel) -> _Probes | None:
     """From the columns' descriptions alone, so that no one's row is among them."""
     rng = np.random.default_rng(0)
     terms = {model.schema.columns[position].name: words for position, words in model.schema.terms.items()}
-    columns = model.read_columns
-    rows = {column.name: _cells(column, terms.get(column.name, ()), rng) for column in columns}
+    medians = {model.schema.columns[each.position].name: each.median for each in model.profile}
+    rows = {
+        column.name: _cells(column, terms.get(column.name, ()), medians.get(column.name), rng)
+        for column in model.read_columns
+    }
     try:
         return _Probes(rows, _probe_scores(model, rows).tolist())
     except Exception:
@@ -375,9 +408,11 @@ def _make_probes(model: FittedModel) -> _Probes | None:
     return None
 
 
-def _cells(column: Column, terms: tuple[str, ...], rng: np.random.Generator) -> list[Any]:
+def _cells(
+    column: Column, terms: tuple[str, ...], median: float | None, rng: np.random.Generator
+) -> list[Any]:
     if column.kind == "continuous":
-        return [float(f"{share * (column.largest or 1):.2g}") for share in rng.random(PROBES) ** 2]
+        return [float(f"{share * (median or 1):.2g}") for share in 0.5 + rng.random(PROBES)]
     if column.kind == "date":
         return [
             str(datetime(2020, 1, 1) + timedelta(hours=int(hours)))
