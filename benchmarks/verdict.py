@@ -45,6 +45,7 @@ OBJECTIVES = {
     "F1": {"metric": "f1"},
     "MCC": {"metric": "mcc"},
     "specificity": {"threshold": "specificity=0.9"},
+    "bootstrap": {"validation": "bootstrap", "models": "logistic(C=inf)", "deliver": "logistic(C=inf)"},
 }
 
 
@@ -113,7 +114,7 @@ SIGNALS, TWO, EVEN = {"noise": 0.0, "signal": 1.4}, (0.7, 0.3), (0.5, 0.5)
 SETTINGS = {
     f"{name}, {signal}, {rows}": Gaussians(rows, shares, gap, **more)
     for name, shares, sizes, more in [
-        ("two classes", TWO, (100,), {"objectives": tuple(OBJECTIVES)}),
+        ("two classes", TWO, (100,), {"objectives": tuple(OBJECTIVES)[:-1]}),
         ("two classes", TWO, (500,), {"objectives": ("log loss", "cost", "F1")}),
         ("four classes", (0.3, 0.3, 0.2, 0.2), (100,), {}),
         ("even classes", EVEN, (30,), {}),
@@ -125,6 +126,7 @@ SETTINGS = {
     for rows in sizes
 } | {
     "rare class, signal, 300": Gaussians(300, (0.95, 0.05), 1.4, objectives=("log loss", "F1")),
+    "a textbook model, 60": Gaussians(60, EVEN, 1.4, objectives=("bootstrap",)),
     "nearly separable, 150": Gaussians(150, TWO, 3.3),
     "real tables, 150": Samples(150),
     "real tables, 500": Samples(500),

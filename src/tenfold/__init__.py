@@ -1,10 +1,15 @@
 """Which classifier to use, how good it will really be, and a file that predicts."""
 
+import os
 from typing import TYPE_CHECKING
 
 from tenfold._lazy import lazy_exports
 from tenfold._version import __version__
 from tenfold.errors import TenfoldError, TenfoldWarning
+
+# These libraries report home unless told not to before they are imported. Child processes inherit it.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
     from tenfold.api.checking import Check, check

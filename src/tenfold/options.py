@@ -188,6 +188,9 @@ TRUST = option("Allow a type of your own in the model.", None, "TYPE")
 SEED = option("Seed of everything random.", "Running", "N", default=0)
 
 
+SHOW_ROWS = option("Let the page show single cells, rare values and rows.", "Running", default=False)
+
+
 class Reading(Declared):
     """Each is also a field of `data.table.ReadOptions`."""
 
@@ -436,6 +439,7 @@ class Options(Declared):
         doc="Seconds within which to end, with the fits that have finished.",
     )
     seed: int = replace(SEED, check=_whole(0))
+    show_rows: bool = SHOW_ROWS
     verbose: bool = option(
         "Print every section, and not only what is needed to act.",
         "Running",
@@ -465,6 +469,9 @@ class Options(Declared):
         from tenfold.features.encoder import Preprocessing
 
         return Preprocessing(self.select, self.discretize)
+
+
+WITHOUT_EFFECT = ("out", "overwrite", "jobs", "verbose", "show_rows")  # on the result
 
 
 class CompareOptions(Options, ColumnOptions, _CompareTask):
@@ -682,6 +689,10 @@ class PageOutput(Declared):
     html: Path | None = option("Also write a page with charts to this .html file.", None, "FILE")
 
 
+class PageOfRows(PageOutput):
+    show_rows: bool = replace(SHOW_ROWS, panel=None)
+
+
 class TableOutput(Declared):
     out: Path | None = option("Write to this .csv, .tsv or .parquet file, not the screen.", None, "FILE")
 
@@ -701,7 +712,7 @@ class ModelPair(StoredRun):
 
 
 class ReportOptions(StoredRun):
-    show_rows: bool = option("Show the contents of the rows that the model gets most wrong.", default=False)
+    show_rows: bool = replace(SHOW_ROWS, panel=None)
     out: Path | None = option("Where to write it (default: RUN/report.html).", None, "FILE")
 
 

@@ -88,8 +88,8 @@ class Check(WithFindings):
         super().__init__(to_json(checked.summary))
         self._checked = checked
 
-    def _page(self) -> Report:
-        return check_report(self._checked)
+    def _page(self, show_rows: bool = False) -> Report:
+        return check_report(self._checked, show_rows)
 
     @property
     def drift(self) -> pl.DataFrame:

@@ -99,11 +99,13 @@ def compare_with(
     arguments = options.arguments() | columns
     if (encoder := setup.schema.embedding) and encoder.folder:
         arguments["embed"] = encoder.folder  # the model file lacks it, and looks here
-    return Result(*run_comparison(setup, _Progress(warn), arguments, _write_report))
+    return Result(*run_comparison(setup, _Progress(warn), arguments, _report_bytes))
 
 
-def _write_report(run: Run, model: FittedModel, path: Path) -> None:
-    Result(run, model).report(path)
+def _report_bytes(run: Run, model: FittedModel, show_rows: bool) -> bytes:
+    from tenfold.report.html import page_bytes
+
+    return page_bytes(Result(run, model)._page(show_rows))
 
 
 class _Progress(ProgressBar):

@@ -106,8 +106,8 @@ class Evaluation(Scored):
         self._class_names = tuple(evaluated.summary.task.classes)
         self._default_model = next(iter(evaluated.outcomes))
 
-    def _page(self) -> Report:
-        return evaluation_report(self._evaluated)
+    def _page(self, show_rows: bool = False) -> Report:
+        return evaluation_report(self._evaluated, show_rows)
 
     @property
     def estimates(self) -> pl.DataFrame:

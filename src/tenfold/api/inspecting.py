@@ -78,8 +78,8 @@ class Inspection(WithFindings):
         super().__init__(to_json(summary))
         self._typed = summary
 
-    def _page(self) -> Report:
-        return inspection_report(self._typed)
+    def _page(self, show_rows: bool = False) -> Report:
+        return inspection_report(self._typed, show_rows)
 
     @property
     def columns(self) -> pl.DataFrame:

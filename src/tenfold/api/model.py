@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +15,7 @@ from tenfold._declaring import documents
 from tenfold.api.predicting import decisions_for, explanation_batches, prediction_batches, scored_batches
 from tenfold.api.sklearn_calls import classes_for, spelled_as
 from tenfold.arrays import Array
-from tenfold.errors import TenfoldError
+from tenfold.errors import TenfoldError, TenfoldWarning
 from tenfold.options import ExportOptions, Names, PredictedColumns
 from tenfold.runtime.model import FittedModel
 from tenfold.store import model_file
@@ -353,7 +354,7 @@ class Model:
         >>> model = tenfold.compare("example:iris", models="lda", folds=3, jobs=1).model
         >>> model.save("iris.tenfold")
         """
-        model_file.save_model(self._fitted, Path(path))
+        write_bytes(Path(path), model_file.model_bytes(self._fitted)[0], "a tenfold model")
 
     def export(
         self,
@@ -388,23 +389,28 @@ class Model:
         >>> model.export("iris.sql", to="sql", table="flowers", dialect="postgres")
         """
         out = Path(path).expanduser()
-        write_bytes(
-            out, export_model(self, ExportOptions(to=to, out=out, table=table, dialect=dialect, copy=copy))
-        )
+        export_model(self, ExportOptions(to=to, out=out, table=table, dialect=dialect, copy=copy))
 
 
 def export_model(model: Model, options: ExportOptions) -> bytes:
+    """Also writes it, if there is an `out`."""
+    fitted = model._fitted
     if options.to == "sql":
         from tenfold.export.sql import sql_text
 
-        return sql_text(
-            model._fitted, options.table or "", options.dialect or "duckdb", options.copy
-        ).encode()
-    from tenfold.export.onnx_file import onnx_bytes
-
-    if options.out is None:
+        query = sql_text(fitted, options.table or "", options.dialect or "duckdb", options.copy)
+        content, kind = query.encode(), "a query"
+    elif options.out is None:
         raise TenfoldError("An ONNX model is not text. Name a file for it, as in `--out model.onnx`.")
-    return onnx_bytes(model._fitted)
+    else:
+        from tenfold.export.onnx_file import onnx_bytes
+
+        content, kind = onnx_bytes(fitted), "an ONNX model"
+    if options.out is not None:
+        write_bytes(options.out, content, kind)
+    if fitted.disclosure:
+        warnings.warn(fitted.disclosure, TenfoldWarning, stacklevel=3)
+    return content
 
 
 def load_model(file: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) -> Model:

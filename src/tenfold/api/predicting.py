@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,9 +19,6 @@ from tenfold.monitoring.drift import Drift
 from tenfold.options import PredictedColumns
 from tenfold.runtime.model import FittedModel, prediction_columns, side_by_side
 from tenfold.runtime.schema import InputReader
-
-if TYPE_CHECKING:
-    from tenfold.explain.reasons import Reasons
 
 
 def scored_batches(
@@ -86,8 +83,15 @@ def check_wanted(model: FittedModel, wanted: PredictedColumns) -> None:
         raise TenfoldError(
             "--coverage needs one class a row, and these rows have any of several labels. Leave it out."
         )
-    if wanted.coverage is not None and not model.remembered("Sets of classes").set_thresholds:
-        raise TenfoldError("The model file holds nothing for sets of classes. Copy it again.")
+    if wanted.coverage is not None and not (memory := model.remembered("Sets of classes")).class_thresholds:
+        if not memory.set_thresholds:
+            raise TenfoldError("The model file holds nothing for sets of classes. Copy it again.")
+        warnings.warn(
+            "This model is from an earlier tenfold, so its sets reach that coverage only over all rows, and "
+            "a rare class may get far less. Compare again to cover each class.",
+            TenfoldWarning,
+            stacklevel=4,
+        )
     if wanted.reasons is not None:
         model.remembered("Reasons")
 
@@ -112,13 +116,17 @@ def prediction_table(
         classes = probabilities.argmax(axis=1) if target.any_of else decisions
         if target.any_of:  # no prediction column says which label they are for
             columns.append(pl.Series("reasons_for", target.names).gather(classes))
-        columns += _reasons(model, table, rows, classes).strongest(wanted.reasons)
+        from tenfold.explain.reasons import decision_reasons  # which loads SciPy
+
+        columns += decision_reasons(model, _typed(model, table)[rows], classes).strongest(wanted.reasons)
     return side_by_side(columns, "_input")
 
 
 def explanation_batches(
     model: FittedModel, data: Any, of: object, reading: dict[str, Any]
 ) -> Iterator[pl.DataFrame]:
+    from tenfold.explain.reasons import find_reasons  # which loads SciPy
+
     model.remembered("Reasons")
     first, code = 0, model.target.positive if of is None else model.target.code(of, "of=")
     for table, probabilities, reader in scored_batches(model, data, reading):
@@ -130,11 +138,9 @@ def explanation_batches(
                 if model.target.any_of
                 else model.decide(probabilities, table, reader)
             )
-        yield _reasons(model, table, slice(None), classes).long(first)
+        yield find_reasons(model, _typed(model, table), classes).long(first)
         first += table.frame.height
 
 
-def _reasons(model: FittedModel, table: Table, rows: Array | slice, classes: Array) -> "Reasons":
-    from tenfold.explain.reasons import find_reasons  # which loads SciPy
-
-    return find_reasons(model, parse_columns(table, model.read_columns).frame[rows], classes)
+def _typed(model: FittedModel, table: Table) -> pl.DataFrame:
+    return parse_columns(table, model.read_columns).frame

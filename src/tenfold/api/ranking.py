@@ -69,7 +69,7 @@ class Ranking(Summarized):
         super().__init__(to_json(summary))
         self._typed = summary
 
-    def _page(self) -> Report:
+    def _page(self, show_rows: bool = False) -> Report:
         return ranking_report(self._typed)
 
     @property

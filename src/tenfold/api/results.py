@@ -17,7 +17,7 @@ from tenfold.runtime.model import side_by_side
 from tenfold.scoring import conditions, curves
 from tenfold.scoring.metrics import METRICS, Scorer, applicable
 from tenfold.scoring.outcomes import Outcomes
-from tenfold.store.files import write_bytes
+from tenfold.store.files import check_kind, write_bytes
 
 if TYPE_CHECKING:
     from tenfold.report.blocks import Report
@@ -85,7 +85,7 @@ class Summarized:
     def _text(self) -> str:
         return report_text(self._page())
 
-    def _page(self) -> "Report":
+    def _page(self, show_rows: bool = False) -> "Report":
         raise NotImplementedError
 
 
@@ -257,13 +257,14 @@ def page_path(path: str | os.PathLike[str]) -> Path:
         raise TenfoldError(
             f"Cannot write {file}: there is no folder {file.parent}. Make it, or name another."
         )
+    check_kind(file, "a web page")
     return file
 
 
 def write_page(path: Path, page: "Report") -> Path:
     from tenfold.report.html import page_bytes
 
-    write_bytes(path, page_bytes(page))
+    write_bytes(path, page_bytes(page), "a web page")
     return path
 
 

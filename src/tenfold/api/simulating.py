@@ -38,6 +38,6 @@ def simulate(distribution: DistributionOptions, options: SimulateOptions) -> "Si
 
 
 class SimulationResult(Summarized):
-    def _page(self) -> Report:
+    def _page(self, show_rows: bool = False) -> Report:
         # The functions of `tenfold.theory` are public, and return the JSON.
         return simulation_report(msgspec.convert(self._summary, SimulationSummary))

@@ -6,11 +6,12 @@ import errno
 import gc
 import inspect
 import io
-import os
+import signal
 import sys
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import MISSING
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,7 +22,7 @@ from typer.core import TyperArgument, TyperCommand, TyperGroup
 from tenfold._declaring import Option, options_of
 from tenfold._version import __version__
 from tenfold.cli.commands import COMMANDS
-from tenfold.cli.output import fail, warn
+from tenfold.cli.output import discard_output, fail, until_reader_leaves, warn
 from tenfold.errors import TenfoldError, TenfoldWarning
 from tenfold.options import COMMA_SEPARATED, names
 
@@ -78,26 +79,35 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _exiting_on_signals():
         warnings.simplefilter("always", TenfoldWarning)
         warnings.showwarning = _show_warning
         try:
-            try:
-                app(prog_name="tenfold")
-            finally:
-                if sys.stdout:
-                    sys.stdout.flush()  # at exit, a failure could not be reported
+            app(prog_name="tenfold")
         except TenfoldError as error:
             fail(str(error))
         except MemoryError:
             fail("There is not enough memory for this table. Try fewer rows or columns, or `--jobs 1`.")
-        except BrokenPipeError:
-            os._exit(1)  # the reader, such as `head`, has had enough
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF):
                 raise
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or exiting would try to write the rest
+            discard_output()
             fail(f"Cannot write the output: {error.strerror}. Make room, or send it elsewhere.")
+
+
+@contextmanager
+def _exiting_on_signals() -> Iterator[None]:
+    """As an exception, so that temporary files are removed. One that is ignored, as by nohup, stays so."""
+    wanted = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+    in_main = threading.current_thread() is threading.main_thread()
+    taken = [each for each in wanted if in_main and signal.getsignal(each) is signal.SIG_DFL]
+    for each in taken:
+        signal.signal(each, lambda number, frame: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for each in taken:
+            signal.signal(each, signal.SIG_DFL)
 
 
 def _keep_interrupts(lost: "sys.UnraisableHookArgs") -> None:
@@ -120,12 +130,9 @@ def _for_typer(command: Callable[..., None]) -> Callable[..., None]:
     flags = {group: [each for each in options_of(group) if each.cli is not False] for group in groups}
 
     def run(**typed: Any) -> None:
-        command(
-            *(
-                group(**{each.name: _value(each, typed[each.name]) for each in flags[group]})
-                for group in groups
-            )
-        )
+        values = [{each.name: _value(each, typed[each.name]) for each in flags[group]} for group in groups]
+        with until_reader_leaves():
+            command(*(group(**own) for group, own in zip(groups, values, strict=True)))
 
     run.__name__, run.__doc__ = command.__name__, command.__doc__
     declared = [each for group in groups for each in flags[group]]

@@ -15,6 +15,7 @@ from tenfold.options import (
     InspectOptions,
     JsonOutput,
     ModelPair,
+    PageOfRows,
     PageOutput,
     PredictedColumns,
     PredictOptions,
@@ -50,16 +51,22 @@ def compare(options: CompareOptions, output: JsonOutput) -> None:
             raise SystemExit(130) from None
 
 
-def inspect(options: InspectOptions, page: PageOutput, output: JsonOutput) -> None:
+def inspect(options: InspectOptions, page: PageOfRows, output: JsonOutput) -> None:
     """Show how a table is read, what its columns hold, and which say most about the class."""
-    show(lambda: tenfold.inspect(**options.values()), output.json, page.html)
+    show(lambda: tenfold.inspect(**options.values()), output.json, page.html, page.show_rows)
 
 
 def report(options: ReportOptions) -> None:
     """Write a run's report again, with no fitting."""
-    from tenfold.store.run_folder import REPORT
+    from tenfold.report.html import page_bytes
+    from tenfold.store.run_folder import REPORT, RunFolder
 
-    written = tenfold.load_run(options.run).report(options.out or options.run / REPORT, options.show_rows)
+    result = tenfold.load_run(options.run)
+    if options.out is None:
+        written, page = options.run / REPORT, page_bytes(result._page(options.show_rows))
+        RunFolder(options.run).write(REPORT, page, private=options.show_rows)
+    else:
+        written = result.report(options.out, options.show_rows)
     print(printable(str(written)))
 
 
@@ -84,25 +91,23 @@ def predict(stored: StoredModel, options: PredictOptions, wanted: PredictedColum
             f"Wrote {predict_on_cluster(model._fitted, options, wanted, reading.values()):,} rows to "
             f"{options.out}"
         )
-    if wanted.coverage is not None:
+    if wanted.coverage is not None and model._fitted.remembered("Sets of classes").class_thresholds:
         tell(
-            f"The sets hold the true class for about {wanted.coverage * 100:g}% of rows like those of "
-            "training. That is over all rows: a rare class or a subgroup may be covered less, and drift "
-            "voids it. A set can be empty."
+            f"In each class, the sets hold the true class for about {wanted.coverage * 100:g}% or more of "
+            "rows like those of training. A subgroup may be covered less, and drift voids it."
         )
     if wanted.top is not None and not wanted.copy:
         tell("`row` counts the rows of data from 0. To name them by a column, add `--copy COL`.")
 
 
-def check(options: CheckOptions, page: PageOutput, output: JsonOutput) -> None:
+def check(options: CheckOptions, page: PageOfRows, output: JsonOutput) -> None:
     """Is a model still right for these rows? They need no labels."""
-    show(lambda: tenfold.check(**options.values()), output.json, page.html)
+    show(lambda: tenfold.check(**options.values()), output.json, page.html, page.show_rows)
 
 
 def export(stored: StoredModel, options: ExportOptions) -> None:
     """Write a model as ONNX or SQL, to predict without tenfold."""
     from tenfold.api.model import export_model
-    from tenfold.store.files import write_bytes
     from tenfold.store.run_folder import RunFolder
     from tenfold.store.spreadsheet import check_apart
 
@@ -113,7 +118,6 @@ def export(stored: StoredModel, options: ExportOptions) -> None:
     elif options.out is None:
         sys.stdout.buffer.write(content)  # in UTF-8 whatever the locale, as a changed letter is another name
     else:
-        write_bytes(options.out, content)
         tell(f"Wrote {options.out}")
 
 
@@ -127,9 +131,9 @@ def predictions(stored: StoredRun, output: TableOutput) -> None:
     write_rows(held_out_tables(tenfold.load_run(stored.run)), output.out)
 
 
-def evaluate(options: EvaluateOptions, page: PageOutput, output: JsonOutput) -> None:
+def evaluate(options: EvaluateOptions, page: PageOfRows, output: JsonOutput) -> None:
     """Score and compare predictions made by any tool. Repeat an option for each model."""
-    show(lambda: tenfold.evaluate(**options.values()), output.json, page.html)
+    show(lambda: tenfold.evaluate(**options.values()), output.json, page.html, page.show_rows)
 
 
 def test(pair: ModelPair, options: TestOptions, output: JsonOutput) -> None:

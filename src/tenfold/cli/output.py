@@ -1,8 +1,10 @@
 """Results go to standard output, and everything else to standard error."""
 
 import json
+import os
 import sys
-from collections.abc import Callable, Iterable, Sized
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -27,23 +29,45 @@ def fail(message: str) -> NoReturn:
     raise SystemExit(2)
 
 
-def show(job: Callable[[], "Summarized"], as_json: bool, html: Path | None = None, told: Sized = ()) -> None:
+@contextmanager
+def until_reader_leaves() -> Iterator[None]:
+    """It is no fault if the reader of standard output, such as `head`, has had enough."""
+    try:
+        yield
+        if sys.stdout:
+            sys.stdout.flush()  # at exit, a failure could not be reported
+    except BrokenPipeError:
+        discard_output()
+
+
+def discard_output() -> None:
+    """Or exiting would try to write the rest."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+
+def show(
+    job: Callable[[], "Summarized"],
+    as_json: bool,
+    html: Path | None = None,
+    show_rows: bool = False,
+    told: Sized = (),
+) -> None:
     """Run a job, and give its page, the warnings that it has not `told` already, and its result."""
     from tenfold.api.results import page_path, write_page
 
     html = html and page_path(html)  # a bad name is refused before the work begins
     result = job()
     if html:
-        tell(f"Wrote {write_page(html, result._page())}")
+        tell(f"Wrote {write_page(html, result._page(show_rows))}")
     warn(result._warnings()[len(told) :])
-    if as_json:
-        print_json(result.summary)
-    else:
-        if result._warnings():
-            print(file=sys.stderr, flush=True)
-        print(result._text())
+    with until_reader_leaves():
+        if as_json:
+            print_json(result.summary)
+        else:
+            if result._warnings():
+                print(file=sys.stderr, flush=True)
+            print(result._text())
     if unmet := result._unmet():
-        sys.stdout.flush()
         for each in unmet:
             tell(_unmet_message(each))
         raise SystemExit(1)

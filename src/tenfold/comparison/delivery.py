@@ -228,14 +228,16 @@ def remembering(
     rows = len(np.unique(held.rows))
     once = rows / len(held.rows)  # repeats add no evidence
     thresholds = []
-    if not target.any_of:
-        thresholds = set_thresholds(probabilities[np.arange(len(held.rows)), held.truth], held.weights, rows)
+    for code in () if target.any_of else range(len(target.classes)):
+        own = held.truth == code
+        weights = None if held.weights is None else held.weights[own]
+        thresholds.append(set_thresholds(probabilities[own, code], weights, len(np.unique(held.rows[own]))))
     decisions = model.rule.decide(probabilities, held.amounts)
     if typical is not None:
         probabilities, decisions = probabilities[typical[held.rows]], decisions[typical[held.rows]]
     memory = Memory(
         background=make_background(_sample(training, BACKGROUND_SOURCE_ROWS), len(used_columns(model))),
-        set_thresholds=thresholds,
+        class_thresholds=thresholds,
         metric=objective.metric_name,
         beta=objective.beta,
         costs=objective.pricing.to_json() if objective.pricing else None,

@@ -1,7 +1,8 @@
 """What the page shows of a run beyond its summary. Each part is computed when it is first asked for."""
 
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,15 +10,17 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri, stdtrit
 
+from tenfold.arrays import Array
 from tenfold.comparison.run import Run
-from tenfold.comparison.summary import LeaderboardRow
+from tenfold.comparison.summary import LeaderboardRow, Summary
 from tenfold.data.profile import ColumnProfile, column_profiles
 from tenfold.data.table import cells_of
 from tenfold.explain.effects import Effect, find_effects, spread_rows
 from tenfold.explain.hybrids import Hybrids, typed_rows
 from tenfold.explain.performance import MOST_CLASSES_WITH_CURVES, at_level, slider, view
-from tenfold.explain.reasons import find_reasons, used_columns
+from tenfold.explain.reasons import background_frame, find_reasons, used_columns
 from tenfold.inference.intervals import Estimate, effective_rows, widened_interval
+from tenfold.inference.subgroups import Subgroup
 from tenfold.learners.catalog import BASELINE
 from tenfold.runtime.memory import leading_scores
 from tenfold.runtime.model import FittedModel, label_column
@@ -35,6 +38,7 @@ MOST_SHOWN_COLUMNS = 12
 MOST_PROFILES = 100
 PROFILED_CELLS = 1_000_000
 JACKKNIFE_CELLS = 1_000_000
+OLD_RANGE = r"[-+\d.e: ]+ to [-+\d.e: ]+"
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class Mistake:
 
 @dataclass(frozen=True)
 class Example:
-    row: int  # in the source, from 1
+    row: int | None  # in the source, from 1; None for a made-up row
     of: str  # the class that is explained
     probability: float
     reasons: list[tuple[str, float]]  # with their contributions, the strongest first
@@ -60,7 +64,9 @@ class RunDetails:
     def __init__(self, run: Run, load: Callable[[], FittedModel | None], show_rows: bool = False) -> None:
         self.run, self._load, self.show_rows = run, load, show_rows
         self.delivered = run.outcomes[run.spec.name]
-        self.descriptions = run.summary.descriptions if show_rows or not run.holds_rare_values else {}
+        hides = run.holds_rare_values and not show_rows
+        self.summary = _without_old_ranges(run.summary) if hides else run.summary
+        self.descriptions = {} if hides else run.summary.descriptions
 
     @cached_property
     def model(self) -> FittedModel | None:
@@ -159,41 +165,48 @@ class RunDetails:
         return [] if self.model is None else effects_of(self.run, self.model, clear[:MOST_EFFECTS])
 
     def examples(self) -> list[Example]:
-        """The reasons of a row with a high score, of one in doubt, and of one with a low score."""
+        """The reasons of a row with a high score, of one in doubt, and of one with a low score.
+
+        Without `show_rows` they are made up, since a real row's cells could be worked out from its reasons.
+        """
         held, target, model = self.run.held, self.run.objective.target, self.model
         if (
             model is None
             or model.memory is None
             or not self.run.spec.candidates
+            or (model.holds_rare_values and not self.show_rows)
             or len(used_columns(model)) > MOST_EXPLAINED
         ):
             return []
-        scores = leading_scores(required(self.delivered.probabilities, "probabilities"), target.positive)
-        ends = np.quantile(scores, [0.98, 0.02])
-        rows = np.array(
-            list(
-                dict.fromkeys(
-                    held.rows[np.abs(scores - at).argmin()] for at in (ends[0], ends.mean(), ends[1])
-                )
+        if self.show_rows:
+            scores = leading_scores(required(self.delivered.probabilities, "probabilities"), target.positive)
+            rows = held.rows[_high_middle_low(scores)]
+            frame, numbers = typed_rows(model, held.task.frame, rows), (held.task.rows[rows] + 1).tolist()
+        else:
+            frame = background_frame(model, typed_rows(model, held.task.frame, np.arange(0)))
+            rows = _high_middle_low(
+                leading_scores(Hybrids(model, frame).own_probabilities(), target.positive)
             )
-        )
-        frame = typed_rows(model, held.task.frame, rows)
+            frame, numbers = frame[rows], [None] * len(rows)
         probabilities = Hybrids(model, frame).own_probabilities()
         classes = (
             probabilities.argmax(axis=1) if target.positive is None else np.full(len(rows), target.positive)
         )
         reasons, examples = find_reasons(model, frame, classes), []
-        for at, (row, code) in enumerate(zip(rows, classes, strict=True)):
-            cells = reasons.values.row(at)
+        for at, (row, code) in enumerate(zip(numbers, classes, strict=True)):
+            cells = [
+                f"{float(f'{cell:.4g}'):.15g}" if row is None and isinstance(cell, float) else text
+                for cell, text in zip(
+                    (frame[name][at] for name in reasons.values.columns), reasons.values.row(at), strict=True
+                )
+            ]
             strongest = np.argsort(-np.abs(reasons.contributions[at]), kind="stable")[:MOST_REASONS]
             pushes = [
-                (reasons.values.columns[place] + f" = {cells[place] or '(missing)'}" * self.show_rows, size)
+                (f"{reasons.values.columns[place]} = {cells[place] or '(missing)'}", size)
                 for place in strongest
                 if (size := float(reasons.contributions[at, place]))
             ]
-            examples.append(
-                Example(int(held.task.rows[row]) + 1, target.names[code], probabilities[at, code], pushes)
-            )
+            examples.append(Example(row, target.names[code], probabilities[at, code], pushes))
         return examples
 
     def columns(self) -> list[ColumnProfile]:
@@ -206,6 +219,26 @@ class RunDetails:
         return column_profiles(task.frame, columns[:most], task.truth, len(task.target.classes)) + [
             ColumnProfile(column.name, column.kind, gaps[column.name]) for column in columns[most:]
         ]
+
+
+def _high_middle_low(scores: Array) -> Array:
+    high, low = np.quantile(scores, [0.98, 0.02])
+    return np.array(list(dict.fromkeys(np.abs(scores - at).argmin() for at in (high, (high + low) / 2, low))))
+
+
+def _without_old_ranges(summary: Summary) -> Summary:
+    """Earlier releases named a subgroup of numbers by its least and its greatest cell."""
+
+    def numbered(groups: list[Subgroup]) -> list[Subgroup]:
+        return [
+            replace(each, value=f"(range {at})") if re.fullmatch(OLD_RANGE, each.value or "") else each
+            for at, each in enumerate(groups, 1)
+        ]
+
+    test = summary.verdict.test and replace(summary.verdict.test, by=numbered(summary.verdict.test.by))
+    return replace(
+        summary, by=summary.by and numbered(summary.by), verdict=replace(summary.verdict, test=test)
+    )
 
 
 def wrong_rows(run: Run) -> pl.DataFrame:

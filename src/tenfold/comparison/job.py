@@ -26,8 +26,9 @@ from tenfold.errors import TenfoldError
 from tenfold.findings.finding import Finding
 from tenfold.monitoring.drift import profile_of
 from tenfold.monitoring.test_set import predict_test_set, score_test_set
+from tenfold.options import WITHOUT_EFFECT
 from tenfold.runtime.model import FittedModel
-from tenfold.store.model_file import Unsavable, save_model
+from tenfold.store.model_file import Unsavable, model_bytes
 from tenfold.store.run_folder import MODEL, REPORT, RunFolder, origin_of
 from tenfold.training.model_spec import ModelSpec
 from tenfold.validation.executors import Executor, make_executor
@@ -43,7 +44,7 @@ def run_comparison(
     setup: Setup,
     observer: Observer,
     arguments: dict[str, Any],
-    write_report: Callable[[Run, FittedModel, Path], object],
+    page: Callable[[Run, FittedModel, bool], bytes],
 ) -> tuple[Run, FittedModel]:
     """`arguments` are the caller's own, kept so that the run can be repeated."""
     home, options, objective = setup.folder, setup.options, setup.objective
@@ -77,8 +78,8 @@ def run_comparison(
         model = _remembering(model, run, setup, won)
         if home and folder:
             observer.working("Saving")
-            run = _store(folder, home.path, run, model)
-            write_report(run, model, folder.path / REPORT)
+            run = _store(folder, home.path, run, model, options.overwrite)
+            folder.write(REPORT, page(run, model, options.show_rows), private=options.show_rows)
     return run, model
 
 
@@ -162,16 +163,26 @@ def _executor(setup: Setup) -> Executor:
     )
 
 
-def _store(folder: RunFolder, home: Path, run: Run, model: FittedModel) -> Run:
+def _store(folder: RunFolder, home: Path, run: Run, model: FittedModel, overwrite: bool) -> Run:
     """Returns the run with its files named in the summary, as they will be in `home`."""
-    path, findings = folder.path / MODEL, run.summary.findings
-    files = RunFiles(str(home), str(home / MODEL), str(home / REPORT), trust=[])
+    origin, findings = origin_of(run.spec.to_json()), run.summary.findings
+    earlier = None if overwrite else folder.keep_earlier(origin, _asked, run.summary.to_json())
+    files = RunFiles(str(home), str(home / MODEL), str(home / REPORT), [], str(earlier) if earlier else None)
     try:
-        files = replace(files, trust=save_model(model, path, origin_of(run.spec.to_json())))
+        content, trust = model_bytes(model, origin)
     except Unsavable as error:
-        path.unlink(missing_ok=True)  # an earlier run's model would be mistaken for this one's
+        (folder.path / MODEL).unlink(missing_ok=True)  # an earlier run's would be mistaken for this one's
         files = replace(files, model=None)
         findings = [*findings, Finding("unsaved_model", None, f"There is no model file: {error}")]
+    else:
+        folder.write(MODEL, content, private=model.embeds_rows)
+        files = replace(files, trust=trust)
     run = replace(run, summary=replace(run.summary, files=files, findings=findings))
     store_results(folder, run)
     return run
+
+
+def _asked(summary: dict[str, Any]) -> object:
+    """Equal for two runs of one command, under the same libraries."""
+    arguments = {name: each for name, each in summary["arguments"].items() if name not in WITHOUT_EFFECT}
+    return arguments, summary["versions"], summary["verdict"]["estimates"]

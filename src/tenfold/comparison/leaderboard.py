@@ -24,7 +24,6 @@ from tenfold.training.model_spec import ModelSpec
 BLEND_SIMPLICITY = 1000  # above any learner's, so the blend is never the simpler of two
 USUAL_FOLDS = 10  # sets the degrees of freedom where the splits are not folds
 TIE_LEVEL = 0.05  # the usual level of significance
-LEAN = 1.0  # standard errors by which one model must beat the blend, as in the one-standard-error rule
 FEWEST_FOLDS = 5  # with fewer, a t-test over them misses even large gaps
 
 
@@ -54,7 +53,7 @@ class Standings:
     models: dict[str, ScoredModel]  # that finished, best first
     dropped: dict[str, ScoredModel]  # each scored on the splits that it ran
     gaps: dict[str, Difference | None]  # each model minus the best
-    lean: float = 0.0  # by how much a single model had to beat the blend
+    margin: float = 0.0  # by which a single model had to beat the blend
 
     @property
     def p_values(self) -> dict[str, float | None]:
@@ -84,24 +83,28 @@ def rank_models(setup: Setup, race: Race) -> Standings:
     models = sorted(_score_models(setup, finished, held, setup.lineup.blend), key=order)
     _check_defined(models[0], metric)
     gaps = Gaps({model.name: model.outcomes for model in models}, held, metric.name, setup.options.seed)
-    lean = _lean(models, gaps)
-    best = min(models, key=lambda model: (order(model)[0] + handicap(model, lean), model.simplicity))
+    margin, simplest_first = _margin(models, gaps), sorted(models, key=lambda model: model.simplicity)
+    merits = np.array([-order(model)[0] for model in simplest_first])
+    best = simplest_first[int(favouring_the_blend(merits, simplest_first, margin).argmax())]
     ranked = {model.name: model for model in (best, *models)}
     to_the_best = {name: gaps.between(name, best.name) for name in ranked}
-    return Standings(race, ranked, _dropped(setup, race.trials), to_the_best, lean)
+    return Standings(race, ranked, _dropped(setup, race.trials), to_the_best, margin)
 
 
-def _lean(models: list[ScoredModel], gaps: "Gaps") -> float:
-    """From the gap between the blend and the first single model."""
+def _margin(models: list[ScoredModel], gaps: "Gaps") -> float:
+    """One standard error of the gap between the blend and the first single model."""
     if not any(model.name == BLEND for model in models):
         return 0.0
     gap = gaps.between(next(model.name for model in models if model.name not in (BASELINE, BLEND)), BLEND)
-    return 0.0 if gap is None else round(LEAN * gap.error, 12)
+    return 0.0 if gap is None else round(gap.error, 12)
 
 
-def handicap(model: ScoredModel, lean: float) -> float:
-    """The baseline has none, so that the lean never makes the blend win on noise."""
-    return 0.0 if model.name in (BASELINE, BLEND) else lean
+def favouring_the_blend(merits: Array, models: list[ScoredModel], margin: float) -> Array:
+    """The one-standard-error rule. It never lifts the blend over guessing. `merits` are by model."""
+    names, merits = [model.name for model in models], merits.copy()
+    if BLEND in names and BASELINE in names:
+        merits[names.index(BLEND)] += margin * (merits[names.index(BLEND)] > merits[names.index(BASELINE)])
+    return merits
 
 
 def _check_finished(trials: list[Trial], finished: list[Trial], wanted: str) -> None:
@@ -273,7 +276,22 @@ class Gaps:
         if corrected and not has_few_folds(held):
             # The same allowance for shared training rows that the corrected t-test makes.
             variance *= 1 + held.plan.folds * self.overlap
-        return Difference(float(one - other), float(np.sqrt(variance)), units - 1)
+        gap = Difference(float(one - other), float(np.sqrt(variance)), units - 1)
+        in_time = corrected and has_few_folds(held) and held.plan.scheme == "time" and held.done > 1
+        return self._holding_in_the_last_period(gap, first, second) if in_time else gap
+
+    def _holding_in_the_last_period(self, gap: Difference, first: str, second: str) -> Difference:
+        """No surer than there. The first period's models had few rows and no calibrator, unlike the final."""
+        last = self._last_period.over_rows(first, second, corrected=False)
+        certainty = 0.0 if last is None else np.sign(gap.mean) * last.statistic
+        return replace(gap, error=max(gap.error, abs(gap.mean) / max(float(certainty), 1)))
+
+    @cached_property
+    def _last_period(self) -> "Gaps":
+        held, rows = self.held, self.held.splits == self.held.done - 1
+        last = HeldOut(held.task, replace(held.plan, splits=held.plan.splits[held.done - 1 : held.done]), 1)
+        outcomes = {name: each.take(np.flatnonzero(rows)) for name, each in self.outcomes.items()}
+        return Gaps(outcomes, last, self.metric, self.seed)
 
     @cached_property
     def _by_draw(self) -> dict[str, Array]:

@@ -16,7 +16,6 @@ from tenfold.data.target import Target
 from tenfold.data.task import ReadingNotes, Task
 from tenfold.monitoring.test_set import Predicted, new_outcomes
 from tenfold.scoring.outcomes import Outcomes, required
-from tenfold.store.files import write_json
 from tenfold.store.run_folder import DATA, RESULTS, ROWS, SPLITS, SUMMARY, TEST, RunFolder
 from tenfold.training.fit import Split
 from tenfold.training.model_spec import ModelSpec
@@ -87,7 +86,7 @@ def store_results(folder: RunFolder, run: Run) -> None:
         stored = pl.DataFrame({name: each for name, each in arrays.items() if each is not None})
         folder.write_table(TEST, stored, summary["verdict"]["test"]["estimates"])
     folder.write_table(RESULTS, pl.DataFrame(columns), notes)
-    write_json(folder.path / SUMMARY, summary)
+    folder.write_json(SUMMARY, summary)
 
 
 def read_run(folder: RunFolder) -> Run:

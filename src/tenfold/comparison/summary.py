@@ -100,6 +100,7 @@ class RunFiles:
     model: str | None
     report: str
     trust: list[str]  # the user's own types in the model file
+    earlier: str | None = None  # the folder that keeps the model, summary and report which this run replaced
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,15 @@ from dataclasses import astuple, dataclass, field, replace
 import numpy as np
 
 from tenfold.arrays import Array
+from tenfold.comparison.calibration import calibration_estimates
 from tenfold.comparison.held_out import HeldOut
-from tenfold.comparison.leaderboard import TIE_LEVEL, ScoredModel, Standings, handicap, has_few_folds
+from tenfold.comparison.leaderboard import (
+    TIE_LEVEL,
+    ScoredModel,
+    Standings,
+    favouring_the_blend,
+    has_few_folds,
+)
 from tenfold.comparison.setup import Setup
 from tenfold.data.task import class_totals
 from tenfold.inference.bootstrap import OUT_OF_BAG_SPREAD
@@ -16,18 +23,18 @@ from tenfold.inference.intervals import (
     Estimate,
     bayes_error_upper_bound,
     effective_rows,
-    fixed_estimates,
     widened_interval,
 )
 from tenfold.inference.selection import (
     MOST_UNITS_FOR_BIAS,
+    Adjustment,
     beats_out_of_bag,
     bootstrap_winners,
     out_of_bag_scores,
     signed_score,
     stratification_bias,
 )
-from tenfold.learners.catalog import BASELINE, BLEND
+from tenfold.learners.catalog import BASELINE
 from tenfold.monitoring.test_set import TestSetScores
 from tenfold.scoring.arithmetic import ratio, sum_by_group
 from tenfold.scoring.metrics import METRICS, Metric, Scorer
@@ -103,14 +110,15 @@ def give_verdict(setup: Setup, standings: Standings) -> Verdict:
     by_simplicity = sorted(standings.models.values(), key=lambda model: model.simplicity)
     reported = [name for name in setup.reported if METRICS[name].ranks]
 
-    def head_starts(pool: list[ScoredModel], by: Metric) -> list[float]:
+    def as_ranked(pool: list[ScoredModel], by: Metric) -> Adjustment:
         """So that each draw picks its winner by the same rule as the leaderboard."""
-        lean = standings.lean * (by is metric and any(model.name == BLEND for model in pool))
-        return [_head_start(model, ranking) - handicap(model, lean) for model in pool]
+        offsets = np.array([[_bootstrap_offset(model, ranking)] for model in pool])
+        margin = standings.margin if by is metric else 0.0
+        return lambda merits: favouring_the_blend(merits + offsets, pool, margin)
 
     def pick_among(pool: list[ScoredModel], by: Metric, names: list[str]) -> dict[str, Array]:
         return out_of_bag_scores(
-            [model.outcomes for model in pool], by, names, held.sample, seed, head_starts(pool, by)
+            [model.outcomes for model in pool], by, names, held.sample, seed, as_ranked(pool, by)
         )
 
     draws = pick_among(by_simplicity, metric, reported)
@@ -130,8 +138,9 @@ def give_verdict(setup: Setup, standings: Standings) -> Verdict:
     simplest = next(model for model in tied if model.name != BASELINE or not beats_baseline)
     delivered = {"best": best, "simplest": simplest, **standings.models}[deliver]
     rivals = by_simplicity
-    if delivered is not best:
+    if delivered is not best or delivered.name == BASELINE:
         # The simplest was chosen among those no more complex. A model named beforehand was not chosen at all.
+        # And the baseline can do none of what luckier models did in some draws.
         simpler = [model for model in by_simplicity if model.simplicity <= delivered.simplicity]
         rivals = simpler if deliver == "simplest" else [delivered]
         draws = pick_among(rivals, metric, reported)
@@ -143,17 +152,13 @@ def give_verdict(setup: Setup, standings: Standings) -> Verdict:
         estimates = _allowing_for_the_refit(estimates, delivered)
         if not (beats_baseline or objective.target.any_of) and held.sample.size <= MOST_UNITS_FOR_BIAS:
             picks = bootstrap_winners(
-                [model.outcomes for model in rivals], metric, held.sample, seed, head_starts(rivals, metric)
+                [model.outcomes for model in rivals], metric, held.sample, seed, as_ranked(rivals, metric)
             )
             luck = stratification_bias(picks, objective.rule, held.weights)
             estimates = _less_luck(estimates, luck, len(objective.target.classes), rows)
     guesses = _guesses(standings.models[BASELINE], objective, reported)
     unranked = [name for name in setup.reported if name not in reported]  # which no winner is picked for
-    estimates |= fixed_estimates(delivered.outcomes, unranked, held.rows, held.weights, held.groups, seed)
-    if not beats_baseline and (slope := estimates.get("calibration_slope", UNDEFINED)).low is not None:
-        estimates["calibration_slope"] = replace(
-            slope, low=min(slope.low, 0.0)
-        )  # a lucky winner's looks good
+    estimates |= calibration_estimates(delivered, standings.race.trials, unranked, beats_baseline, seed)
     at_most, little = _what_is_lost(standings, simplest, metric, guesses[metric.name])
     spec = delivered.spec
     weights = [] if spec.blend is None else spec.blend.weights.tolist()
@@ -229,7 +234,7 @@ def _less_luck(estimates: dict[str, Estimate], luck: float, classes: int, rows: 
     return moved
 
 
-def _head_start(model: ScoredModel, ranking: str | None) -> float:
+def _bootstrap_offset(model: ScoredModel, ranking: str | None) -> float:
     """How much better a bootstrap error makes a model look than its held-out error does."""
     if ranking is None:
         return 0.0

@@ -63,6 +63,11 @@ def quantiles(values: Array, shares: ArrayLike) -> Array:
     return np.where(known >= size, means, np.nan)
 
 
+def fenced(values: Array, low: Array, high: Array) -> Array:
+    """Kept within one range of their bounds, so that no far cell can be worked out from their mean."""
+    return np.asarray(values.clip(low - (high - low), high + (high - low)))
+
+
 def winsorized(values: Array) -> Array:
     """A column with too few cells to have bounds becomes all gaps."""
     return values.clip(*quantiles(values, [0, 1]))

@@ -9,10 +9,10 @@ import polars as pl
 
 from tenfold.arrays import Array
 from tenfold.data.columns import KINDS_WITH_LEVELS, Column
+from tenfold.data.privacy import fewest_rows, quantiles
 from tenfold.data.table import cells_of
 
 BARS = 12  # a rule of thumb
-FEWEST_ROWS_TO_NAME = 5  # a rule of thumb: a page may be sent on, and a rarer value could identify someone
 STATISTICS = ("mean", "sd", "min", "median", "max")
 
 
@@ -28,7 +28,10 @@ class LevelCounts:
 
 @dataclass(frozen=True)
 class BinCounts:
-    """Of numbers, of a text's number of words, or of dates, whose edges are ISO 8601 strings."""
+    """Of numbers, of a text's number of words, or of dates, whose edges are ISO 8601 strings.
+
+    A bar has five rows or none. The outer edges reach the least and the greatest cell, so no page gives them.
+    """
 
     edges: list[float] | list[str]
     counts: list[int]
@@ -50,6 +53,7 @@ class ColumnProfile:
     max: float | None = None
     distribution: LevelCounts | BinCounts | None = None
     missing_by_class: list[int] | None = None
+    middle: float | None = None  # the mean of the five middle numbers, which a page gives for the median
 
 
 def column_profiles(
@@ -80,12 +84,21 @@ def _profile(cells: pl.Series, column: Column, truth: Array | None, classes: int
         other = int((bars == len(levels)).sum())
         return profile(distribution=LevelCounts(levels, other, *counts(bars, len(levels))))
     numbers = _numbers(cells, column.kind)
-    edges = _edges(numbers, rounded=column.kind == "continuous")
+    low, middle, high = quantiles(np.append(numbers, np.full(missing, np.nan))[:, None], [0, 0.5, 1])[:, 0]
+    edges = np.array([numbers.min(), numbers.max()])
+    if not np.isnan(middle):
+        inner = _edges(numbers, low, high, rounded=column.kind == "continuous")
+        inner = _merged(inner, numbers, fewest_rows(len(gaps)))
+        edges = np.array([min(edges[0], inner[0]), *inner[1:-1], max(edges[1], inner[-1])])
     bars = np.searchsorted(edges[1:-1], numbers, side="right")
     bins = BinCounts(
         _moments(edges) if column.kind == "date" else edges.tolist(), *counts(bars, len(edges) - 1)
     )
-    return profile(**(_statistics(numbers) if column.kind == "continuous" else {}), distribution=bins)
+    if column.kind != "continuous":
+        return profile(distribution=bins)
+    return profile(
+        **_statistics(numbers), distribution=bins, middle=None if np.isnan(middle) else middle.item()
+    )
 
 
 def _top_levels(cells: pl.Series, column: Column) -> tuple[list[str], Array]:
@@ -107,10 +120,19 @@ def _numbers(cells: pl.Series, kind: str) -> Array:
     return cells.to_numpy().astype(float)
 
 
-def _edges(numbers: Array, rounded: bool) -> Array:
-    low, high = numbers.min(), numbers.max()
-    if low < high < low + BARS and high < 2**50 and not (numbers % 1).any():
-        return np.arange(low, high + 2) - 0.5  # a bar for each whole number
+def _merged(edges: Array, numbers: Array, fewest: int) -> Array:
+    """A bar of too few rows is joined to the next, or at the end to the last."""
+    below = np.searchsorted(np.sort(numbers), edges[1:-1])
+    kept, taken = [edges[0]], 0
+    for edge, rows in zip(edges[1:-1], below, strict=True):
+        if not 0 < rows - taken < fewest and len(numbers) - rows >= fewest:
+            kept, taken = [*kept, edge], rows
+    return np.array([*kept, edges[-1]])
+
+
+def _edges(numbers: Array, low: float, high: float, rounded: bool) -> Array:
+    if low < high < low + BARS - 1 and high < 2**50 and not (numbers % 1).any():
+        return np.arange(np.floor(low), np.ceil(high) + 2) - 0.5  # a bar for each whole number
     edges = np.linspace(low, high, BARS + 1)
     if rounded and 0 < 1e-12 * max(abs(low), abs(high)) < high - low < np.inf:
         unit = 10.0 ** np.floor(np.log10((high - low) / BARS))

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from tenfold.arrays import Array
-from tenfold.data.columns import Column
-from tenfold.data.profile import FEWEST_ROWS_TO_NAME
+from tenfold.data.columns import KINDS_WITH_LEVELS, Column
+from tenfold.data.privacy import fewest_rows, quantiles
 from tenfold.data.table import cells_of
 from tenfold.explain.hybrids import Hybrids, cell_texts, typed_rows
 from tenfold.runtime.model import FittedModel
@@ -89,15 +89,14 @@ def _grid(cells: pl.Series, column: Column) -> pl.Series:
     known = cells.drop_nulls()
     if column.kind == "text" or known.is_empty():
         return known.clear()
-    if column.levels:
+    if column.kind in KINDS_WITH_LEVELS:
         counts = known.value_counts().sort("count", "cells", descending=True).head(MOST_LEVELS)
-        common = set(counts.filter(pl.col("count") >= FEWEST_ROWS_TO_NAME)["cells"])
+        common = set(counts.filter(pl.col("count") >= fewest_rows(len(cells)))["cells"])
         return pl.Series([level for level in column.levels if level in common], dtype=pl.String)
-    values = _quantiles(known.sort())
-    return (
-        values if len(values) > len(QUANTILES) / 2 else _quantiles(known.unique().sort())
-    )  # one value is most rows'
-
-
-def _quantiles(ordered: pl.Series) -> pl.Series:
-    return ordered.gather((QUANTILES * len(ordered)).astype(int)).unique(maintain_order=True)
+    numbers = cells.to_physical().cast(pl.Float64).to_numpy()
+    values = np.unique(quantiles(numbers[:, None], QUANTILES))
+    if len(values) <= len(QUANTILES) / 2:  # one value is most rows'
+        others = np.where(numbers == np.nanmedian(numbers), np.nan, numbers)
+        values = np.union1d(values, quantiles(others[:, None], QUANTILES))
+    grid = pl.Series("cells", values[~np.isnan(values)])
+    return grid.cast(pl.Int64).cast(cells.dtype).dt.round("1s") if column.kind == "date" else grid

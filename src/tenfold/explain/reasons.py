@@ -145,9 +145,45 @@ class Reasons:
         return stacked.gather(columns * self.values.height + rows)
 
 
-def find_reasons(model: FittedModel, frame: pl.DataFrame, classes: Array) -> Reasons:
+def decision_reasons(model: FittedModel, frame: pl.DataFrame, classes: Array) -> Reasons:
+    """Costs or a threshold can give a class to a row that is less like it than usual in every column.
+
+    Such a row is measured from the typical cells that speak most against that class.
+    """
+    reasons = find_reasons(model, frame, classes)
+    lacking = reasons.contributions.max(axis=1, initial=0) <= 0
+    for code in np.unique(classes[lacking]):
+        rows = np.flatnonzero(lacking & (classes == code))
+        again = find_reasons(model, frame[rows], classes[rows], _least_like(model, frame, code))
+        reasons.contributions[rows], reasons.base[rows] = again.contributions, again.base
+    return reasons
+
+
+def _least_like(model: FittedModel, like: pl.DataFrame, code: int) -> pl.DataFrame:
+    """From the background row that is least of the class, each column takes its own lowest cell."""
+    background, columns = background_frame(model, like), model.schema.columns
+    hybrids, every = Hybrids(model, background), np.arange(background.height)
+
+    def lowest(donors: Array) -> int:
+        probabilities = hybrids.probabilities(donors, every)
+        return int(_log_odds(probabilities, np.full(len(every), code), model.target.any_of).argmin())
+
+    chosen = np.full(len(columns), lowest(every[:, None].repeat(len(columns), axis=1)))
+    for at in used_columns(model):
+        chosen[at] = lowest(np.where(np.arange(len(columns)) == at, every[:, None], chosen))
+    rows = {column.name: row for column, row in zip(columns, chosen, strict=True)}
+    # Each copy takes the columns in another order.
+    return pl.DataFrame(
+        {cells.name: cells.gather([rows.get(cells.name, 0)] * BACKGROUND_ROWS[0]) for cells in background}
+    )
+
+
+def find_reasons(
+    model: FittedModel, frame: pl.DataFrame, classes: Array, background: pl.DataFrame | None = None
+) -> Reasons:
     """`frame` is typed, and `classes` holds the class or label to explain for each of its rows."""
-    background, used = _background_frame(model, frame), used_columns(model)
+    background = background_frame(model, frame) if background is None else background
+    used = used_columns(model)
     if len(used) > MOST_COLUMNS:
         raise TenfoldError(
             f"Reasons take at most {MOST_COLUMNS:,} columns, and {model.name} reads {len(used):,}. "
@@ -178,7 +214,7 @@ def find_reasons(model: FittedModel, frame: pl.DataFrame, classes: Array) -> Rea
     return Reasons(pl.DataFrame(values), contributions, base)
 
 
-def _background_frame(model: FittedModel, like: pl.DataFrame) -> pl.DataFrame:
+def background_frame(model: FittedModel, like: pl.DataFrame) -> pl.DataFrame:
     background = model.remembered("Reasons").background
     size, columns = len(next(iter(background.values()))), {}
     for name, dtype in like.schema.items():

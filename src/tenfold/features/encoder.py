@@ -10,7 +10,7 @@ from scipy import sparse
 
 from tenfold.arrays import Array, Matrix
 from tenfold.data.columns import LARGEST, Column
-from tenfold.data.privacy import FEWEST_ROWS, RARE, fewest_rows, level_counts, nameable, quantiles
+from tenfold.data.privacy import FEWEST_ROWS, RARE, fenced, fewest_rows, level_counts, nameable, quantiles
 from tenfold.features.conditioning import origins_and_units, power_of_two, wild_cells
 from tenfold.features.discretization import Discretization, read_discretization
 from tenfold.features.operations import ARITHMETIC, CLIP, on_grid, term_norm
@@ -370,8 +370,7 @@ class Scaler:
         excess = values[:, self.skewed_] * self.sign_ - self.edge_
         (middle,) = quantiles(np.where(excess > 0, excess, np.nan), [0.5])
         self.margin_ = np.fmin(middle, (high - low)[self.skewed_]) / 2
-        # Or one far cell could be worked out from the mean.
-        centre, spread = _moments(self._log_skewed(values.clip(low - (high - low), high + (high - low))))
+        centre, spread = _moments(self._log_skewed(fenced(values, low, high)))
         self.centre_ = np.where(binary, 0, centre)
         self.scale_ = np.where(binary | (spread == 0), 1, spread)
         return self

@@ -3,7 +3,16 @@
 import re
 import shlex
 import sys
+from collections.abc import Collection
 from dataclasses import dataclass
+
+HIDDEN = "(not shown)"
+# Cells that stand outside quotes: a code offered as a remedy, a range, and whatever a library's error says.
+UNQUOTED = {
+    r"`--missing [^`]*`": "`--missing CODE`",
+    r", which run from \S+ to \S+\.": ".",
+    r"(?s)\b(\w+(?:Error|Exception|Warning)): .*": r"\1.",
+}
 
 
 @dataclass(frozen=True)
@@ -13,6 +22,22 @@ class Finding:
     code: str
     column: str | None
     message: str  # the evidence, what was done about it, and the option that deals with it
+
+
+def without_cells(message: str, names: Collection[str]) -> str:
+    """For a page: of all that a message quotes, only `names`, sheets and single characters are kept."""
+    if message.startswith("Read sheet"):
+        return message
+    masked = re.sub(r'"[^"\w]"', lambda found: "\0" * len(found[0]), message)
+    for name in sorted((name for name in names if f'"{name}"' in message), key=len, reverse=True):
+        masked = masked.replace(f'"{name}"', "\0" * (len(name) + 2))
+    # From the first quote to the last, since a cell may itself hold quotes.
+    if '"' in masked:
+        message = message[: masked.index('"')] + HIDDEN + message[masked.rindex('"') + 1 :]
+    message = re.sub(rf"\((?:such as )?{re.escape(HIDDEN)}( and [\d,]+ more)?\)", HIDDEN, message)
+    for pattern, replacement in UNQUOTED.items():
+        message = re.sub(pattern, replacement, message)
+    return message
 
 
 def option_text(option: str, value: str) -> str:

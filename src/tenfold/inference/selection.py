@@ -3,7 +3,7 @@
 Each draw picks its winner on the rows drawn, and scores that pick on the rows left out.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from tenfold.scoring.outcomes import Outcomes, required
 RACE_CONFIDENCE = 0.99  # as in the same paper's rule for dropping models early (BBCD)
 # A rule of thumb: with more rows or groups, `stratification_bias` is well under a point.
 MOST_UNITS_FOR_BIAS = 3000
+
+Adjustment = Callable[[Array], Array]  # of merits, by model and draw
 
 
 def signed_score(values: Array, metric: Metric) -> Array:
@@ -33,17 +35,17 @@ def bootstrap_winners(
     metric: Metric,
     sample: Bootstrap,
     seed: int,
-    head_starts: Sequence[float] | None = None,
+    adjusted: Adjustment = np.asarray,
 ) -> Iterator[tuple[Outcomes, Array, Array, Array]]:
     """A winner, the numbers of the draws that picked it, and their weights in and out of the bag.
 
-    A tie goes to the earlier in the pool. `head_starts` are added to the models' merits, as the leaderboard
-    does when it leans to the blend or ranks by a .632 error.
+    A tie goes to the earlier in the pool. The merits are `adjusted` as the leaderboard's are, where it
+    favours the blend or ranks by a .632 error.
     """
     done = 0
     for drawn, left_out in sample.draws(seed):
         merits = _merits(pool, metric, drawn) if len(pool) > 1 else np.zeros((1, len(drawn)))
-        winners = (merits + np.reshape(head_starts or 0, (-1, 1))).argmax(axis=0)
+        winners = adjusted(merits).argmax(axis=0)
         for winner in np.unique(winners):
             chosen = np.flatnonzero(winners == winner)
             yield pool[winner], done + chosen, drawn[chosen], left_out[chosen]
@@ -56,11 +58,11 @@ def out_of_bag_scores(
     reported: Sequence[str],
     sample: Bootstrap,
     seed: int,
-    head_starts: Sequence[float] | None = None,
+    adjusted: Adjustment = np.asarray,
 ) -> dict[str, Array]:
     """Each reported metric's out-of-bag value in every draw."""
     numbers, values = [], []
-    for outcomes, draws, drawn, left_out in bootstrap_winners(pool, metric, sample, seed, head_starts):
+    for outcomes, draws, drawn, left_out in bootstrap_winners(pool, metric, sample, seed, adjusted):
         in_bag, scorer = Scorer(outcomes, drawn), Scorer(outcomes, left_out)
         numbers.append(draws)
         values.append(

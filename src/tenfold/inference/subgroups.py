@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, time
+from datetime import date, datetime, time
 from itertools import pairwise
 from typing import Any
 
@@ -101,7 +101,7 @@ def periods_of(cells: pl.Series) -> list[tuple[str | None, Array]]:
         fitting = (each for each in (*spelt, *longer) if 2 <= each.drop_nulls().n_unique() <= MOST_PERIODS)
         typed = next(fitting, typed)
     elif typed.dtype.is_numeric() and typed.n_unique() <= MOST_PERIODS:
-        names = _texts(typed.drop_nulls().unique().sort().to_list(), False)
+        names = _texts(typed.drop_nulls().unique().sort().to_list())
         typed = typed.replace_strict(typed.drop_nulls().unique().sort(), names, return_dtype=pl.Enum(names))
     return _subgroups(typed)
 
@@ -125,15 +125,14 @@ def _subgroups(cells: pl.Series) -> list[tuple[str | None, Array]]:
         if len(cuts) == 2:
             cuts.add(int(edges[1] if edges[1] > len(values) / 2 else edges[-2]))
         spans = list(pairwise(sorted(cuts)))
+        names = _range_names([_between(values[start - 1], values[start]) for start, _ in spans[1:]])
     else:
         largest = np.sort(np.argsort(-np.diff(edges), kind="stable")[:MOST_CATEGORIES])
         spans = [(int(edges[at]), int(edges[at + 1])) for at in largest]
-    ends = _texts(
-        [values[at] for start, stop in spans for at in (start, stop - 1)], len(spans) < len(edges) - 1
-    )
+        names = _texts([values[start] for start, _ in spans])
     pooled = np.ones(len(values), dtype=bool)
-    for (start, stop), first, last in zip(spans, ends[::2], ends[1::2], strict=True):
-        parts.append((first if first == last else f"{first} to {last}", np.sort(positions[start:stop])))
+    for (start, stop), name in zip(spans, names, strict=True):
+        parts.append((name, np.sort(positions[start:stop])))
         pooled[start:stop] = False
     if pooled.any():
         parts.append((f"({len(edges) - 1 - len(spans):,} more)", np.sort(positions[pooled])))
@@ -142,14 +141,27 @@ def _subgroups(cells: pl.Series) -> list[tuple[str | None, Array]]:
     return parts
 
 
-def _texts(values: list[Any], rounded: bool) -> list[str]:
-    """Rounded numbers keep as many digits as it takes to tell them apart."""
+def _between(below: Any, above: Any) -> Any:
+    """The roundest value that is over one and no more than the other, so that a range names nobody's cell."""
+    if isinstance(above, date):
+        ends = pl.Series([below, above]).cast(pl.Datetime("us"))
+        starts = (ends.dt.truncate(unit)[1] for unit in ("1y", "1mo", "1d", "1h", "1m", "1s", "1us"))
+        return next(start for start in starts if start > ends[0])
+    if not isinstance(above, int | float):
+        return above
+    rounded = (float(f"{below / 2 + above / 2:.{digits}g}") for digits in range(1, 18))
+    whole = below % 1 == above % 1 == 0
+    return next((each for each in rounded if below < each <= above and not (whole and each % 1)), above)
+
+
+def _range_names(cuts: list[Any]) -> list[str]:
+    texts = _texts(cuts)
+    under, over = ("before", "or later") if isinstance(cuts[0], date) else ("under", "or more")
+    inner = (f"{low} to {under} {high}" for low, high in pairwise(texts))
+    return [f"{under} {texts[0]}", *inner, f"{texts[-1]} {over}"]
+
+
+def _texts(values: list[Any]) -> list[str]:
     if all(isinstance(value, datetime) and value.time() == time() for value in values):
         return [str(value.date()) for value in values]
-    if rounded and all(isinstance(value, float) for value in values):
-        for digits in range(4, 17):
-            short = [value if value.is_integer() else float(f"{value:.{digits}g}") for value in values]
-            if len(set(short)) == len(set(values)):
-                values = short
-                break
     return [str(value).removesuffix(".0") if isinstance(value, float) else str(value) for value in values]

@@ -130,6 +130,7 @@ class Checked:
     summary: CheckSummary
     target: Target
     predicted: Predicted | None  # of the labelled rows
+    columns: list[str]  # that the model reads, or that have a role
 
 
 @dataclass(frozen=True, eq=False)
@@ -227,9 +228,9 @@ def check_tables(tables: Iterable[Table], source: Any, request: Request) -> Chec
         BEATS_BASELINE: summary.beats_baseline,
         NO_DRIFT: None if summary.drifted is None else not summary.drifted,
     }
-    return Checked(
-        replace(summary, requirements=judge(request.requirements, observed or {}, facts)), target, predicted
-    )
+    columns = [*(each.name for each in model.read_columns), *(memory.roles.values() if memory else ())]
+    summary = replace(summary, requirements=judge(request.requirements, observed or {}, facts))
+    return Checked(summary, target, predicted, columns)
 
 
 def _objective(model: FittedModel) -> Objective:

@@ -107,7 +107,7 @@ class Drift:
             if self._sample.seen:
                 column = self._columns[histogram.position]
                 found[column.name] = self._shift(
-                    histogram, counts, unlisted, new_levels.get(column.name, Counter()), alarm
+                    histogram, counts, int(unlisted), new_levels.get(column.name, Counter()), alarm
                 )
         return found
 

@@ -4,12 +4,11 @@ Both draw Text, Grid, Code and Command. Only the page draws Tiles, Charts, Slide
 InTerminal keep any blocks to one medium. Every string is plain text, and is escaped when it is drawn.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
-if TYPE_CHECKING:
-    from tenfold.findings.finding import Finding
+from tenfold.findings.finding import Finding, without_cells
 
 Figure = dict[str, Any]  # as Plotly takes it
 
@@ -20,6 +19,7 @@ class Text:
 
     text: str
     style: Literal["plain", "lead", "note", "heading", "item"] = "plain"
+    quotes_cells: bool = False  # or may; a page then leaves them out
 
 
 @dataclass(frozen=True)
@@ -131,12 +131,19 @@ class Report:
     title: str
     subtitle: str
     sections: Sequence[Section]
-    findings: Sequence["Finding"] = ()
+    findings: Sequence[Finding] = ()
     verbose: bool = False
+    quotable: Collection[str] | None = (
+        None  # all that a warning or note may quote on the page; None: any cell
+    )
 
     def on_page(self) -> "Report":
-        sections = [replace(section, blocks=page_blocks(section.blocks)) for section in self.sections]
-        return replace(self, sections=[section for section in sections if section.blocks])
+        def shown(text: str) -> str:
+            return text if self.quotable is None else without_cells(text, self.quotable)
+
+        sections = [replace(section, blocks=page_blocks(section.blocks, shown)) for section in self.sections]
+        findings = [replace(finding, message=shown(finding.message)) for finding in self.findings]
+        return replace(self, sections=[section for section in sections if section.blocks], findings=findings)
 
     def charts(self) -> Iterator[Chart]:
         for section in self.on_page().sections:
@@ -145,14 +152,16 @@ class Report:
                     yield from block.charts
 
 
-def page_blocks(blocks: Iterable[Block]) -> list[Block]:
-    """With each OnPage built, and each InTerminal left out."""
+def page_blocks(blocks: Iterable[Block], shown: Callable[[str], str] = str) -> list[Block]:
+    """With each OnPage built, each InTerminal left out, and what may quote cells as it is `shown`."""
     built: list[Block] = []
     for block in blocks:
         if isinstance(block, OnPage):
-            built += page_blocks(block.build())
+            built += page_blocks(block.build(), shown)
         elif isinstance(block, Folded):
-            built.append(Folded(block.title, page_blocks(block.blocks)))
+            built.append(Folded(block.title, page_blocks(block.blocks, shown)))
+        elif isinstance(block, Text) and block.quotes_cells:
+            built.append(replace(block, text=shown(block.text)))
         elif not isinstance(block, InTerminal):
             built.append(block)
     return built
@@ -164,7 +173,7 @@ def in_full(blocks: Sequence[Block]) -> list[Block]:
 
 
 def note_blocks(notes: Iterable[str]) -> list[Block]:
-    return [Text(f"Note: {note}", "item") for note in notes]
+    return [Text(f"Note: {note}", "item", quotes_cells=True) for note in notes]
 
 
 def capital(text: str) -> str:

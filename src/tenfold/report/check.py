@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from tenfold.data.privacy import fewest_rows
 from tenfold.errors import counted
 from tenfold.explain.performance import view
 from tenfold.inference.intervals import UNDEFINED, Estimate
@@ -37,8 +38,9 @@ ASSUMPTION = (
 )
 
 
-def check_report(checked: Checked) -> Report:
+def check_report(checked: Checked, show_rows: bool = False) -> Report:
     summary = checked.summary
+    names = {*summary.target, *checked.target.names, *checked.columns}
     sections = [
         Section(
             "answer",
@@ -67,6 +69,7 @@ def check_report(checked: Checked) -> Report:
         subtitle,
         sections,
         summary.findings,
+        quotable=None if show_rows else names,
     )
 
 
@@ -269,7 +272,12 @@ def _against(summary: CheckSummary, against: Against) -> Iterator[Block]:
 def _periods(summary: CheckSummary) -> Iterator[Block]:
     if summary.periods:
         yield from _part_table(summary, summary.periods)
-        yield OnPage(lambda: [Charts(list(_period_charts(summary)))])
+    if parts := _nameable(summary, summary.periods):
+        yield OnPage(lambda: [Charts(list(_period_charts(summary, parts)))])
+
+
+def _nameable(summary: CheckSummary, parts: Sequence[Part]) -> list[Part]:
+    return [part for part in parts if part.rows >= fewest_rows(summary.rows)]
 
 
 def _subgroups(summary: CheckSummary) -> Iterator[Block]:
@@ -283,8 +291,8 @@ def _observed(part: Part, metric: str) -> Estimate:
     return part.labelled.estimates[metric] if part.labelled else UNDEFINED
 
 
-def _part_table(summary: CheckSummary, parts: Sequence[Part]) -> list[Block]:
-    metric = _familiar(summary)
+def _part_table(summary: CheckSummary, every: Sequence[Part]) -> list[Block]:
+    metric, parts, name = _familiar(summary), _nameable(summary, every), every[0].column
     columns = {"Rows": [f"{part.rows:,}" for part in parts]}
     if summary.positive is not None:
         columns["Flagged"] = [shown("positive_rate", part.positive_rate) for part in parts]
@@ -301,11 +309,15 @@ def _part_table(summary: CheckSummary, parts: Sequence[Part]) -> list[Block]:
         Row([part.value or "(missing)", *cells])
         for part, *cells in zip(parts, *columns.values(), strict=True)
     ]
-    return [Text(f'By "{parts[0].column}"', "heading"), Grid([parts[0].column, *columns], rows)]
+    blocks: list[Block] = [Text(f'By "{name}"', "heading")]
+    if rows:
+        blocks.append(Grid([name, *columns], rows))
+    if rare := len(every) - len(parts):
+        blocks.append(Text(f"Left out {counted(rare, 'rare value')}, which `--json` lists.", "note"))
+    return blocks
 
 
-def _period_charts(summary: CheckSummary) -> Iterator[Chart]:
-    parts = summary.periods
+def _period_charts(summary: CheckSummary, parts: Sequence[Part]) -> Iterator[Chart]:
     places, x = (
         list(range(len(parts))),
         plots.named_axis(parts[0].column, [part.value or "(missing)" for part in parts]),

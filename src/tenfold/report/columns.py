@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-from tenfold.data.profile import FEWEST_ROWS_TO_NAME, BinCounts, ColumnProfile, LevelCounts
+from tenfold.data.privacy import fewest_rows
+from tenfold.data.profile import BinCounts, ColumnProfile, LevelCounts
 from tenfold.report import plots
 from tenfold.report.blocks import Block, Chart, Charts, Figure, Grid, Row, Text
 from tenfold.report.wording import UNDEFINED
@@ -81,8 +82,8 @@ def _gaps(missing: int, rows: int) -> str:
 
 
 def _typical(profile: ColumnProfile) -> str:
-    if profile.median is not None:
-        return f"median {number_text(profile.median)}"
+    if profile.middle is not None:
+        return f"median about {number_text(profile.middle)}"
     return f"{profile.distinct:,} distinct" if profile.distinct is not None else ""
 
 
@@ -99,7 +100,8 @@ def _bars(profile: ColumnProfile, name_rare: bool) -> tuple[list[str], list[list
     counts = bars.by_class or [bars.counts]
     if isinstance(bars, BinCounts):
         return _ranges(bars.edges), counts
-    named = [at for at, count in enumerate(bars.counts) if name_rare or count >= FEWEST_ROWS_TO_NAME]
+    fewest = fewest_rows(sum(bars.counts) + bars.other + profile.missing)
+    named = [at for at, count in enumerate(bars.counts) if name_rare or count >= fewest]
     names, kept = [bars.levels[at] for at in named], [[line[at] for at in named] for line in counts]
     if len(named) == len(bars.levels):
         return names, kept
@@ -107,15 +109,23 @@ def _bars(profile: ColumnProfile, name_rare: bool) -> tuple[list[str], list[list
 
 
 def _ranges(edges: list[Any]) -> list[str]:
-    """Each bar is named by its whole number or its range, or for dates by its start."""
-    if isinstance(edges[0], str):
-        days = [edge[:10] for edge in edges[:-1]]
-        return days if len(set(days)) == len(days) else [edge.replace("T", " ") for edge in edges[:-1]]
-    if edges[0] % 1 == 0.5 and all(high - low == 1 for low, high in pairwise(edges)):
-        return [f"{low + 0.5:.0f}" for low in edges[:-1]]
-    spellings = ([number_text(edge, digits) for edge in edges] for digits in range(4, 18))
-    ends = next((names for names in spellings if len(set(names)) == len(names)), list(map(str, edges)))
-    return [low if low == high else f"{low} to {high}" for low, high in pairwise(ends)]
+    """Each bar is named by its whole number or its range, or for dates by its start. The ends are open."""
+    cuts = edges[1:-1]
+    if not cuts:
+        return ["(any value)"]
+    if isinstance(cuts[0], str):
+        days = [cut[:10] for cut in cuts]
+        starts = days if len(set(days)) == len(days) else [cut.replace("T", " ") for cut in cuts]
+        return [f"before {starts[0]}", *starts[:-1], f"from {starts[-1]}"]
+    if len(cuts) > 1 and all(cut % 1 == 0.5 for cut in cuts):
+        spans = [(f"{low + 0.5:.0f}", f"{high - 0.5:.0f}") for low, high in pairwise(edges)]
+        names = [low if low == high else f"{low} to {high}" for low, high in spans]
+        names[0] = names[0] if edges[1] - edges[0] == 1 else f"up to {spans[0][1]}"
+        names[-1] = names[-1] if edges[-1] - edges[-2] == 1 else f"{spans[-1][0]} or more"
+        return names
+    spellings = ([number_text(cut, digits) for cut in cuts] for digits in range(4, 18))
+    ends = next((names for names in spellings if len(set(names)) == len(names)), list(map(str, cuts)))
+    return [f"under {ends[0]}", *(f"{low} to {high}" for low, high in pairwise(ends)), f"{ends[-1]} or more"]
 
 
 def _distribution(profile: ColumnProfile, classes: Mapping[str, int] | None, name_rare: bool) -> Figure:

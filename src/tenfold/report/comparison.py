@@ -15,7 +15,8 @@ from tenfold.comparison.details import RunDetails
 from tenfold.comparison.run import Run
 from tenfold.comparison.summary import Summary, TaskSummary
 from tenfold.errors import counted
-from tenfold.options import COMMA_SEPARATED, CompareOptions
+from tenfold.learners.candidate import OWN
+from tenfold.options import COMMA_SEPARATED, WITHOUT_EFFECT, CompareOptions
 from tenfold.report import columns, performance, validation
 from tenfold.report.blocks import (
     Block,
@@ -52,16 +53,16 @@ from tenfold.scoring.metrics import Scorer
 MOST_BRANCHES = 300
 
 # For the command that repeats a run.
-WITHOUT_EFFECT = ("out", "overwrite", "jobs", "verbose")
 COMMA_LISTS = {each.name for each in options_of(CompareOptions) if each.parse in COMMA_SEPARATED}
 TABLES = ("data", "target", "test", "splits")
-FILES = ("data", "test", "cost", "embed")
-LOCAL_PATH = re.compile(r"[/\\~]|\.\.[/\\]|[A-Za-z]:[/\\]")
+# What marks a path in each option that may hold one. `--cost a/b=2` and `--embed owner/model` hold none.
+PATHS = {"data": ".", "test": ".", "cost": r"[^=]*$|.*\.[A-Za-z]+$", "embed": r"[/\\~.]|[A-Za-z]:"}
 UNRECORDED = re.compile(r"<\w+>")
 
 
 def comparison_report(run: Run, load: Callable[[], FittedModel | None], show_rows: bool = False) -> Report:
-    summary, task, details = run.summary, run.summary.task, RunDetails(run, load, show_rows)
+    details = RunDetails(run, load, show_rows)
+    summary, task = details.summary, run.summary.task
     any_of = task.kind == "any_of"
     noun, classes = "label" if any_of else "class", len(task.classes)
     subject = " > ".join(task.target)
@@ -97,7 +98,17 @@ def comparison_report(run: Run, load: Callable[[], FittedModel | None], show_row
         sections,
         summary.findings,
         bool(summary.arguments.get("verbose")),
+        None if show_rows else _quotable(run),
     )
+
+
+def _quotable(run: Run) -> set[str]:
+    task = run.summary.task
+    names = {*task.target, *task.classes, *task.features, *task.excluded, *run.outcomes}
+    names |= {column.unit for column in run.held.task.columns}
+    # These two quote only the model's terms and levels, of which none is rare.
+    of_model = [each.message for each in run.summary.findings if each.code in ("separation", "drift")]
+    return names if run.holds_rare_values else names | set(re.findall(r'"([^"]*)"', " ".join(of_model)))
 
 
 def notebook_blocks(summary: Summary) -> list[Block]:
@@ -202,7 +213,8 @@ def _data(task: TaskSummary, details: RunDetails, noun: str) -> list[Block]:
         InTerminal(
             [Text("Data (to change how a column is used: --kind, --order, --drop)", "heading")], verbose=True
         ),
-        *in_full([Text(" ".join([_data_sentence(task), *task.notes]))]),
+        InTerminal([Text(" ".join([_data_sentence(task), *task.notes]))], verbose=True),
+        OnPage(lambda: [Text(_data_sentence(task)), *(Text(note, quotes_cells=True) for note in task.notes)]),
         InTerminal([_columns_by_kind(task)], verbose=True),
         OnPage(page),
     ]
@@ -272,13 +284,15 @@ def _repeated(summary: Summary) -> dict[str, Any]:
     """The arguments that repeat the run. The page may be sent on, so it holds no rows and no local folder."""
     arguments = {name: value for name, value in summary.arguments.items() if name not in WITHOUT_EFFECT}
     arguments |= {name: f"<{name}>" for name in TABLES if isinstance(arguments.get(name), list | dict)}
-    return arguments | {name: _file_name(arguments[name]) for name in FILES if name in arguments}
+    if isinstance(arguments.get("scheduler"), str):
+        arguments["scheduler"] = "ADDRESS"
+    return arguments | {name: _file_name(arguments[name], PATHS[name]) for name in PATHS if name in arguments}
 
 
-def _file_name(value: Any) -> Any:
+def _file_name(value: Any, path: str) -> Any:
     if isinstance(value, list):
-        return list(map(_file_name, value))
-    return PureWindowsPath(value).name if isinstance(value, str) and LOCAL_PATH.match(value) else value
+        return [_file_name(each, path) for each in value]
+    return PureWindowsPath(value).name if isinstance(value, str) and re.match(path, value) else value
 
 
 def _command(arguments: dict[str, Any], without: tuple[str, ...] = ()) -> list[str]:
@@ -326,16 +340,21 @@ def _files(summary: Summary) -> list[Block]:
     files, verdict = summary.files, summary.verdict
     if files is None:
         return []
+    sharing = "shows rows of the data" if summary.arguments.get("show_rows") else "can be sent on"
     blocks: list[Block] = [
         Text("Files, and what to do next", "heading"),
         Text(
-            f"Read {files.report}, which can be sent on."
+            f"Read {files.report}, which {sharing}."
             + " `--verbose` prints more here." * ("verbose" not in summary.arguments)
         ),
     ]
+    if files.earlier:
+        blocks.append(Text(f"The folder's earlier model, summary and report are kept in {files.earlier}."))
     if files.model is None or not verdict.beats_baseline:
         return blocks
-    private = " It contains training rows, so share it as you would the data." * verdict.embeds_training_rows
+    own = any(row.learner == OWN for row in summary.leaderboard)  # whose contents are not known
+    private = f" It {'may contain' if own else 'contains'} training rows, so share it as you would the data."
+    private = private if verdict.embeds_training_rows else ""
     source = summary.task.data if summary.task.data.startswith("example:") else "new_rows.csv"
     private += " `tenfold describe` prints how it decides." * (verdict.delivered in summary.descriptions)
     trust = ["--trust", ",".join(files.trust)] if files.trust else []

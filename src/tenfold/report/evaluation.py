@@ -45,7 +45,7 @@ MOST_CLASSES_IN_MATRIX = 8  # more do not fit the terminal
 TEST_NAMES = {"delong": "DeLong's test", "mcnemar": "McNemar's exact test", "bootstrap": "a paired bootstrap"}
 
 
-def evaluation_report(evaluated: Evaluated) -> Report:
+def evaluation_report(evaluated: Evaluated, show_rows: bool = False) -> Report:
     summary, task = evaluated.summary, evaluated.summary.task
     by_model = [block for model in summary.models for block in _decisions(evaluated, model)]
     key = [performance.measures_key()] * any(
@@ -58,7 +58,9 @@ def evaluation_report(evaluated: Evaluated) -> Report:
         Section("curves", "The trade-offs", [OnPage(partial(_curves, evaluated))]),
     ]
     subtitle = f"{task.data} · {counted(task.rows, 'row')} · {counted(len(summary.models), 'model')}"
-    return Report("Evaluation", f"Predictions of {task.truth}", subtitle, sections, summary.findings)
+    quotable = None if show_rows else {task.truth, *task.classes, *summary.models}
+    title = f"Predictions of {task.truth}"
+    return Report("Evaluation", title, subtitle, sections, summary.findings, quotable=quotable)
 
 
 def _scores(summary: EvaluationSummary) -> Iterator[Block]:

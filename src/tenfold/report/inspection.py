@@ -33,7 +33,7 @@ ALL_SHOWN = 40  # a longer list is cut down to its first SOME_SHOWN
 SOME_SHOWN = 20
 
 
-def inspection_report(summary: InspectionSummary) -> Report:
+def inspection_report(summary: InspectionSummary, show_rows: bool = False) -> Report:
     columns = summary.columns
     ranked = sorted(
         columns, key=lambda column: (-(column.mutual_info_adjusted or 0), column.rank or len(columns) + 1)
@@ -43,7 +43,7 @@ def inspection_report(summary: InspectionSummary) -> Report:
     # The terminal names every level and extreme. A page may be sent on, so it names no rare value.
     contents: list[Block] = [
         InTerminal(_column_values(summary, ranked)),
-        OnPage(lambda: distribution_blocks(used, summary.classes)),
+        OnPage(lambda: distribution_blocks(used, summary.classes, show_rows)),
         OnPage(lambda: column_table(columns, summary.rows, summary.excluded)),
         *_skewed(columns),
     ]
@@ -57,7 +57,9 @@ def inspection_report(summary: InspectionSummary) -> Report:
         Section("cuts", f"Cut points ({summary.discretize})", _cuts(summary, ranked), titled=True),
     ]
     subtitle = f"{counted(summary.rows, 'row')} · {counted(len(columns), 'column')}"
-    return Report("Data inspection", summary.data, subtitle, sections, summary.findings)
+    names = {*summary.target, *(summary.classes or ()), *summary.excluded, *(each.name for each in columns)}
+    quotable = None if show_rows else names
+    return Report("Data inspection", summary.data, subtitle, sections, summary.findings, quotable=quotable)
 
 
 def _answer(summary: InspectionSummary, ranked: list[InspectedColumn]) -> list[Block]:
@@ -90,7 +92,7 @@ def _reading(summary: InspectionSummary) -> Iterator[Block]:
     besides = " besides the target" if summary.target else ""
     yield InTerminal([Text("Data (to change how a column is used: --kind, --order, --drop)", "heading")])
     yield Text(f"{summary.data}: {size}{besides}{f' ({by_kind})' if columns else ''}.", "lead")
-    yield from map(Text, summary.notes)
+    yield from (Text(note, quotes_cells=True) for note in summary.notes)
     if gaps := [column.missing for column in columns if column.missing]:
         tokens = sorted({token for column in columns for token in column.missing_tokens if token})
         read_as = f" Read as a gap: {listing(tokens)}." if tokens else ""

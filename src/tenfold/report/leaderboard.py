@@ -141,7 +141,11 @@ def _unranked(summary: Summary, most_names: int, without: str = "") -> list[Bloc
         if row.status not in ("ok", without):
             by_reason[row.status, row.reason or ""].append(row.model)
     return [
-        Text(f"{capital(status)} {joined(names, most_names)}: {reason.rstrip('.')}.", "item")
+        Text(
+            f"{capital(status)} {joined(names, most_names)}: {reason.rstrip('.')}.",
+            "item",
+            status == "failed",
+        )
         for (status, reason), names in by_reason.items()
     ]
 

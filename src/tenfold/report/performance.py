@@ -5,6 +5,7 @@ from dataclasses import astuple
 from itertools import groupby
 from typing import Any
 
+from tenfold.data.privacy import fewest_rows
 from tenfold.errors import counted
 from tenfold.inference.intervals import Estimate
 from tenfold.inference.subgroups import Subgroup
@@ -188,9 +189,15 @@ def subgroup_blocks(
                 for group in groups
             ]
             blocks.append(Grid([column, "Rows", *(capital(label(m, levels)) for m in some)], rows, fold=True))
-        if small := [
-            f"{_subgroup_name(group)} ({counted(group.rows, 'row')})" for group in every if group.too_small
-        ]:
+        fewest = fewest_rows(sum(group.rows for group in every))
+        small = [
+            f"{_subgroup_name(group)} ({counted(group.rows, 'row')})"
+            for group in every
+            if group.too_small and group.rows >= fewest
+        ]
+        if rare := sum(group.rows < fewest for group in every):
+            small.insert(0, counted(rare, "rare value"))
+        if small:
             blocks.append(Text(f"{capital(TOO_SMALL)}: {joined(small, 12)}."))
         blocks += _gap_blocks(column, groups)
     if blocks and caution:

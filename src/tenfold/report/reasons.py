@@ -36,6 +36,10 @@ MOST_ON_PAGE, MOST_IN_TERMINAL = 6, 3  # descriptions
 LONGEST_CELL = 120
 MOST_EFFECT_CLASSES = 4
 ROW_NUMBERS = "Rows count from 1, at the first row of data after any header."
+OLD_RUN = (
+    "This run is from an earlier tenfold, whose rules and weights may name rare values, so they are left "
+    "out. `tenfold report RUN --show-rows` adds them."
+)
 
 
 def reason_blocks(summary: Summary, details: RunDetails) -> list[Block]:
@@ -71,6 +75,7 @@ def reason_blocks(summary: Summary, details: RunDetails) -> list[Block]:
         *in_full(_selection(summary.selection)),
         InTerminal(_descriptions(descriptions), verbose=True),
         OnPage(lambda: _folded_descriptions(delivered, details.descriptions)),
+        OnPage(lambda: [Text(OLD_RUN, "note")] if summary.descriptions != details.descriptions else []),
         OnPage(lambda: _mistakes(details.run.spec.name, details.mistakes())),
     ]
 
@@ -176,7 +181,7 @@ def _examples(examples: list[Example], show_rows: bool) -> list[Block]:
     rows = [
         Row(
             [
-                str(each.row),
+                "made up" if each.row is None else str(each.row),
                 f'{each.probability:.0%} "{each.of}"',
                 *(
                     "; ".join(
@@ -190,13 +195,13 @@ def _examples(examples: list[Example], show_rows: bool) -> list[Block]:
         )
         for each in examples
     ]
-    values = "" if show_rows else " `tenfold report RUN --show-rows` adds the values."
+    which = "The rows are made up of typical values; `tenfold report RUN --show-rows` takes real ones."
     return [
         Text("The reasons for a few rows (Shapley values)", "heading"),
         Grid(["Row", "The model says", "Towards that class", "Against it"], rows, (0, 1, 2, 3)),
         Text(
-            f"Each number is what the column adds to the log-odds. {ROW_NUMBERS}{values} `tenfold predict "
-            "--reasons 3` gives reasons for any rows.",
+            f"Each number is what the column adds to the log-odds. {ROW_NUMBERS if show_rows else which} "
+            "`tenfold predict --reasons 3` gives reasons for any rows.",
             "note",
         ),
     ] * bool(rows)

@@ -107,33 +107,36 @@ def _winner(summary: Summary) -> str:
     best = verdict.best
     if len(summary.finished) == 1:
         return "Only the baseline has a result. It guesses from the class shares, and ignores the columns."
+    standing = "heads the leaderboard" if _better_than_the_best(summary) else f"has the best {metric}"
     if best == BASELINE:
-        return f"Nothing beats guessing: the baseline, which ignores the columns, has the best {metric}."
+        return f"Nothing beats guessing: the baseline, which ignores the columns, {standing}."
     if verdict.estimates["log_loss"].value is None:
-        return (
-            f"Too little was held out to tell whether anything beats guessing. {best} has the best {metric}."
-        )
+        return f"Too little was held out to tell whether anything beats guessing. {best} {standing}."
     if not verdict.beats_baseline:
-        return f"Nothing beats guessing by more than luck could explain, though {best} has the best {metric}."
+        return f"Nothing beats guessing by more than luck could explain, though {best} {standing}."
     what = " (a weighted mix of the others)" if best == BLEND else ""
     how = "probably" if _baseline_row(summary).tied else "clearly"
     where = " on the sample" * (verdict.final == "all_rows")
     return f"The best model{where} is {best}{what}, judged by {metric}. It {how} beats guessing."
 
 
-def _narrow_lead(summary: Summary) -> list[str]:
-    """Why the blend heads a leaderboard on which another model has the better value."""
-    if summary.verdict.best != BLEND:
-        return []
-    second = summary.finished[1].model
-    values = [summary.scores_of(name).get(summary.metric) for name in (BLEND, second)]
-    if None in values or summary.metric not in METRICS:
-        return []
+def _better_than_the_best(summary: Summary) -> str | None:
+    """The model that has the best value, where another heads the leaderboard."""
+    names = [row.model for row in summary.finished[:2]]
+    values = [summary.scores_of(name).get(summary.metric) for name in names]
+    if len(names) < 2 or None in values or summary.metric not in METRICS:
+        return None
     own, other = signed_score(np.array(values), METRICS[summary.metric])
-    sentence = (
-        f"{second} did a little better here, but with so narrow a lead the blend usually holds up better."
-    )
-    return [sentence] if other > own else []
+    return names[1] if other > own else None
+
+
+def _narrow_lead(summary: Summary) -> list[str]:
+    if summary.verdict.best != BLEND or not (other := _better_than_the_best(summary)):
+        return []
+    return [
+        f"{other} did a little better here, but by less than one standard error. The blend wins so close a "
+        "call, since it usually holds up better."
+    ]
 
 
 def _baseline_row(summary: Summary) -> LeaderboardRow:

@@ -14,6 +14,7 @@ import numpy as np
 from tenfold.arrays import Array
 from tenfold.data.columns import Column
 from tenfold.data.parser import parse_columns
+from tenfold.data.privacy import fenced, quantiles, without_rare_values
 from tenfold.data.reading import read_table
 from tenfold.data.table import Table, cells_of
 from tenfold.data.target import Target
@@ -125,11 +126,12 @@ def measured_costs(costs: Costs, table: Table, rows: Array) -> tuple[Costs, Arra
     columns, amounts = [], []
     for name in (_cost_column(table, column.name) for column in costs.columns):
         typed = decide_columns(table, [name], {name: "continuous"})
-        columns.append(typed.columns[0])
+        columns.append(without_rare_values(typed.columns[0], np.empty(0)))
         amounts.append(cells_of(typed.frame, name).to_numpy()[rows])
         refuse_rows(rows[~(amounts[-1] >= 0)], name, "--cost", "is empty, negative or not a number")
-    means = tuple(float(each.mean()) for each in amounts)
-    return replace(costs, columns=tuple(columns), means=means), np.column_stack(amounts)
+    values = np.column_stack(amounts)
+    means = fenced(values, *quantiles(values, [0, 1])).mean(axis=0)
+    return replace(costs, columns=tuple(columns), means=tuple(means.tolist())), values
 
 
 def read_amounts(costs: Costs, table: Table) -> Array:

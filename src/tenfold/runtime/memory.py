@@ -1,6 +1,6 @@
 """What a model remembers of its training, as summaries that hold no row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,6 @@ class Memory:
     """A model file of format 1 has none."""
 
     background: dict[str, list[float | str | None]]  # made-up rows, by column; dates are days since 1970
-    set_thresholds: list[float]  # the least probability in a conformal set, for each step of coverage
     metric: str
     beta: float
     costs: dict[str, Any] | None
@@ -48,10 +47,19 @@ class Memory:
     decisions: list[list[float]]  # the rows given each class or label, then all of them
     importance: list[str]  # columns, the most important first
     roles: dict[str, str]  # the columns of weights and of groups
+    # For each class, the least probability that puts it in a conformal set, at even steps of coverage.
+    class_thresholds: list[list[float]] = field(default_factory=list)
+    set_thresholds: list[float] = field(default_factory=list)  # format 2 has one such list for all classes
 
     def in_set(self, probabilities: Array, coverage: float) -> Array:
-        step = int(np.ceil(coverage * COVERAGE_STEPS - 1e-9))
-        return np.asarray(probabilities >= self.set_thresholds[step])
+        """A set that would be empty gets the most probable class."""
+        least = [
+            each[int(np.ceil(coverage * (len(each) - 1) - 1e-9))]
+            for each in self.class_thresholds or [self.set_thresholds]
+        ]
+        members = np.asarray(probabilities >= least)
+        members[np.arange(len(members)), probabilities.argmax(axis=1)] |= ~members.any(axis=1)
+        return members
 
 
 def set_thresholds(of_truth: Array, weights: Array | None, rows: int) -> list[float]:
@@ -59,9 +67,11 @@ def set_thresholds(of_truth: Array, weights: Array | None, rows: int) -> list[fl
 
     With n rows, a coverage c takes the floor((n + 1)(1 - c))th smallest, and 0 if there is none.
     """
-    order = np.argsort(of_truth)
+    if not rows:
+        return [0.0]
+    order, steps = np.argsort(of_truth), min(rows + 1, COVERAGE_STEPS)
     reached = np.cumsum(np.ones(len(order)) if weights is None else weights[order])
-    ranks = np.floor((rows + 1) * (1 - np.arange(COVERAGE_STEPS + 1) / COVERAGE_STEPS) + 1e-9)
+    ranks = np.floor((rows + 1) * (1 - np.arange(steps + 1) / steps) + 1e-9)
     places = np.searchsorted(reached, reached[-1] * (ranks / rows - 1e-12)).clip(max=len(order) - 1)
     return list(np.where(ranks > 0, of_truth[order][places], 0).tolist())
 

@@ -12,14 +12,11 @@ from tenfold.errors import TenfoldError, listing
 SCHEMA = "schema.json"
 STABLE_MODULE = "tenfold.store.saved_types"
 # Beyond these, skops itself allows plain data, NumPy and SciPy arrays, and scikit-learn's estimators.
+# No tree is among them: compiled code follows its indexes unchecked, so a bad one crashes the process.
 LIBRARY_TYPES = (
     "numpy.dtype",
-    "sklearn.tree._tree.Tree",
-    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
     "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
-    "sklearn.neighbors._kd_tree.KDTree",
-    "sklearn.metrics._dist_metrics.EuclideanDistance64",
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",
     "sklearn.calibration._TemperatureScaling",
@@ -70,8 +67,9 @@ def from_bytes(content: bytes, trusted: Iterable[str | type], subject: str) -> A
     named = [kind if isinstance(kind, str) else f"{kind.__module__}.{kind.__name__}" for kind in trusted]
     if refused := [name for name in foreign_types(content) if name not in named]:
         raise TenfoldError(
-            f"{subject} holds types outside tenfold's fixed list: {listing(refused, 20)}. Loading them runs "
-            f"their code. If you trust the file, add `--trust {','.join(refused)}` (trusted=[...] in Python)."
+            f"{subject} holds types outside tenfold's fixed list: {listing(refused, 20)}. Loading them can "
+            "run their code, or crash. If you trust the file, add "
+            f"`--trust {','.join(refused)}` (trusted=[...] in Python)."
         )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", InconsistentVersionWarning)  # the probes decide whether it matters

@@ -1,11 +1,14 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and never over one of another kind."""
 
+import glob
 import json
 import os
+import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -21,23 +24,68 @@ class NewerFormat(TenfoldError):
     """A file that only a later tenfold can read."""
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is complete. A pipe or a device is written directly."""
+def _is_text(start: bytes) -> bool:
+    return not re.search(rb"[\x00-\x08]", start)
+
+
+def _is_table(suffix: str, start: bytes) -> bool:
+    """Under any other name, only what has the header of our own predictions."""
+    ours = re.match(rb"[^\n]*[,\t]\"?p_", start)
+    return _is_text(start) and bool(suffix in (".csv", ".tsv") or ours)
+
+
+# Whether an existing file, by its suffix and its first bytes, is of each kind that tenfold writes.
+KINDS: dict[str, Callable[[str, bytes], bool]] = {
+    "a text table": _is_table,
+    "a Parquet file": lambda suffix, start: start.startswith(b"PAR1"),
+    "a web page": lambda suffix, start: _is_text(start) and start.lstrip(b"\xef\xbb\xbf \r\n")[:1] == b"<",
+    "a tenfold model": lambda suffix, start: start.startswith(b"PK") and start[30:43] == b"manifest.json",
+    "an ONNX model": lambda suffix, start: start[0] == 8 and (suffix == ".onnx" or b"tenfold" in start),
+    "a query": lambda suffix, start: _is_text(start) and (suffix == ".sql" or start.startswith(b"WITH")),
+}
+
+
+def check_kind(path: Path, kind: str) -> None:
+    """Refuses to replace a file of another kind, such as a database."""
     try:
-        with path.open("wb") if path.exists() and not path.is_file() else _beside(path) as file:
-            yield file
+        if not path.is_file() or not path.stat().st_size:
+            return
+        with path.open("rb") as file:
+            start = file.read(2**16)
+    except OSError as error:
+        raise cannot_write(path, error) from None
+    if not KINDS[kind](path.suffix.lower(), start):
+        raise TenfoldError(
+            f"{path} exists and is not {kind}, so it was left as it is. Choose another name, or delete it."
+        )
+
+
+@contextmanager
+def replacing(path: Path, follow: bool = True, private: bool = False) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is complete.
+
+    With `follow`, a link's target is replaced, and a pipe or a device is written directly.
+    A `private` file can be read by its owner alone.
+    """
+    try:
+        if follow and path.exists() and not path.is_file():
+            with path.open("wb") as file:
+                yield file
+        else:
+            with _beside(Path(os.path.realpath(path)) if follow else path, private) as file:
+                yield file
     except OSError as error:
         raise cannot_write(path, error) from None
 
 
 @contextmanager
-def _beside(path: Path) -> Iterator[BinaryIO]:
-    path = Path(os.path.realpath(path))  # a link stays, and its target is replaced
+def _beside(path: Path, private: bool) -> Iterator[BinaryIO]:
     temporary = path.parent / f".{path.name[:100]}.{os.getpid()}{TEMPORARY_SUFFIX}"
     try:
-        with temporary.open("wb") as file:
-            _copy_access(path, temporary)  # first, so that private content is never open to others
+        temporary.unlink(missing_ok=True)
+        with open(temporary, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
+            if not private:
+                _copy_access(path, temporary)  # first, so that the content is never open to more people
             yield file
         temporary.replace(path)
     finally:
@@ -45,8 +93,21 @@ def _beside(path: Path) -> Iterator[BinaryIO]:
             temporary.unlink()
 
 
+def remove_leftovers(path: Path) -> None:
+    """The temporary files of processes that were killed outright while they wrote `path`."""
+    import psutil
+
+    path = Path(os.path.realpath(path))
+    with suppress(OSError):
+        for each in path.parent.glob(f".{glob.escape(path.name[:100])}.*{TEMPORARY_SUFFIX}"):
+            if (writer := each.suffixes[-2][1:]).isdecimal() and not psutil.pid_exists(int(writer)):
+                each.unlink()
+
+
 def _copy_access(old: Path, new: Path) -> None:
     """As far as there is an old file, and the file system and our rights allow."""
+    if old.is_symlink():
+        return
     with suppress(OSError):
         shutil.copymode(old, new)
         if sys.platform != "win32":
@@ -55,14 +116,19 @@ def _copy_access(old: Path, new: Path) -> None:
 
 
 def move(source: Path, path: Path) -> None:
-    """As `replacing`, for a file that is complete."""
-    if path.is_symlink() or (path.exists() and not path.is_file()):
-        with source.open("rb") as content, replacing(path) as file:
-            shutil.copyfileobj(content, file)
-        source.unlink()
-    else:
+    """As `replacing` without `follow`, for a file that is complete. A private one stays so."""
+    if source.stat().st_mode & 0o077:
         _copy_access(path, source)
-        source.replace(path)
+    source.replace(path)
+
+
+@contextmanager
+def writing(path: Path, kind: str) -> Iterator[BinaryIO]:
+    """`replacing`, for a file that the user names."""
+    check_kind(path, kind)
+    remove_leftovers(path)
+    with replacing(path) as file:
+        yield file
 
 
 def cannot_write(path: Path, error: OSError) -> TenfoldError:
@@ -72,17 +138,13 @@ def cannot_write(path: Path, error: OSError) -> TenfoldError:
     )
 
 
-def write_bytes(path: Path, content: bytes) -> None:
-    with replacing(path) as file:
+def write_bytes(path: Path, content: bytes, kind: str) -> None:
+    with writing(path, kind) as file:
         file.write(content)
 
 
 def json_text(document: Any) -> str:
     return json.dumps(document, indent=1, allow_nan=False, ensure_ascii=False) + "\n"
-
-
-def write_json(path: Path, document: Any) -> None:
-    write_bytes(path, json_text(document).encode())
 
 
 def library_versions() -> dict[str, str]:

@@ -3,6 +3,7 @@
 docs/model-file.md describes the format. Nothing in a file is used before it has been checked.
 """
 
+import io
 import json
 import math
 import re
@@ -28,7 +29,7 @@ from tenfold.data.target import Target
 from tenfold.errors import TenfoldError, TenfoldWarning
 from tenfold.runtime.embedding import SentenceEncoder
 from tenfold.runtime.frame_adapter import FrameAdapter
-from tenfold.runtime.memory import COVERAGE_STEPS, SCORE_BINS, Histogram, Memory
+from tenfold.runtime.memory import SCORE_BINS, Histogram, Memory
 from tenfold.runtime.model import FittedModel, Program
 from tenfold.runtime.operations import Operation, output_width, require
 from tenfold.runtime.schema import InputSchema
@@ -36,7 +37,7 @@ from tenfold.runtime.unknowns import Unknowns
 from tenfold.scoring.decisions import Costs, DecisionRule
 from tenfold.scoring.metrics import METRICS
 from tenfold.store import estimators
-from tenfold.store.files import LIBRARIES, check_format, library_versions, replacing
+from tenfold.store.files import LIBRARIES, check_format, library_versions
 from tenfold.store.run_folder import RunFolder
 
 MODEL_FORMAT = 3
@@ -109,8 +110,8 @@ class _Manifest:
     holds_rare_values: bool = True
 
 
-def save_model(model: FittedModel, path: Path, origin: str = "") -> list[str]:
-    """Returns the types that a loader has to trust."""
+def model_bytes(model: FittedModel, origin: str = "") -> tuple[bytes, list[str]]:
+    """The file, and the types that a loader has to trust."""
     program, schema = model.program, model.schema
     arrays = [
         each.astype(_DTYPES[each.dtype.kind]) for op in program.operations for each in op.arrays.values()
@@ -122,7 +123,7 @@ def save_model(model: FittedModel, path: Path, origin: str = "") -> list[str]:
         try:  # skops writes some things, such as lambdas, that it cannot read
             entries[ESTIMATORS] = estimators.to_bytes(list(program.estimators))
             trust = estimators.foreign_types(entries[ESTIMATORS])
-            estimators.from_bytes(entries[ESTIMATORS], trust, path.name)
+            estimators.from_bytes(entries[ESTIMATORS], trust, model.name)
         except Exception as error:
             raise Unsavable(
                 f"{model.name} cannot be saved ({type(error).__name__}: {str(error)[:200]}). Build it from "
@@ -158,13 +159,10 @@ def save_model(model: FittedModel, path: Path, origin: str = "") -> list[str]:
         raise Unsavable(
             f"{model.name} is larger than the limit of 2 GiB. Deliver a smaller model with --deliver."
         )
-    with (
-        replacing(path) as file,
-        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-    ):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, content in entries.items():
             archive.writestr(name, content)
-    return trust
+    return file.getvalue(), trust
 
 
 def load_model(path: Path, trusted: Iterable[str | type] = (), origin: str | None = None) -> FittedModel:
@@ -353,10 +351,13 @@ def _check_memory(memory: Memory, schema: InputSchema, classes: int) -> None:
             )
         else:
             require(all(isinstance(cell, str) for cell in cells), fault)
-    require(len(memory.set_thresholds) in (0, COVERAGE_STEPS + 1) and len(memory.scores) > 0, fault)
+    require(len(memory.class_thresholds) in (0, classes) and all(memory.class_thresholds), fault)
+    require(len(memory.scores) > 0, fault)
     require(all(len(counts) == SCORE_BINS and sum(counts) > 0 for counts in memory.scores), fault)
     require(all(len(counts) == classes + 1 and counts[-1] > 0 for counts in memory.decisions), fault)
-    numbers = np.concatenate([memory.set_thresholds, *memory.scores, *memory.decisions, [memory.beta]])
+    numbers = np.concatenate(
+        [memory.set_thresholds, *memory.class_thresholds, *memory.scores, *memory.decisions, [memory.beta]]
+    )
     require(((numbers >= 0) & (numbers < 2**53)).all(), fault)
     require({memory.metric, *memory.promised} <= METRICS.keys(), fault)
     for each in memory.promised.values():

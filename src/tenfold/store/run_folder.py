@@ -3,10 +3,12 @@
 import hashlib
 import io
 import json
+import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +20,10 @@ from tenfold.store.files import (
     NewerFormat,
     cannot_write,
     check_format,
+    json_text,
     library_versions,
     move,
-    write_bytes,
-    write_json,
+    replacing,
 )
 
 RUN_FORMAT = 1
@@ -39,7 +41,11 @@ SCORES = "scores"
 LOCK = ".lock"
 NEXT = ".next"  # holds a run that is to replace the folder's own, until it is whole
 WHOLE = ".whole"  # and then, while its files are moved up
+EARLIER = "earlier"  # a numbered folder for each result that a later command replaced
+IGNORED = ".gitignore"
 NOTES_KEY = "tenfold"
+# These hold rows, or quote cells.
+PRIVATE = (MANIFEST, SUMMARY, DATA, ROWS, SPLITS, RESULTS, TEST, SCORES, EARLIER, NEXT, WHOLE, LOCK)
 
 
 @dataclass(frozen=True)
@@ -66,16 +72,20 @@ class RunFolder:
             raise cannot_write(self.path, error) from None
         with lock:
             try:
+                for name in (SCORES, EARLIER, NEXT, WHOLE):
+                    if (self.path / name).is_symlink():
+                        (self.path / name).unlink()
+                    elif (self.path / name).is_dir():
+                        (self.path / name).chmod(0o700)  # an earlier release left it open
                 self._move_up()  # a run may have been killed while it did so
                 for leftover in self.path.glob(f"**/.*{TEMPORARY_SUFFIX}"):
                     leftover.unlink()
+                self._ignore(*PRIVATE)
                 folder = self._next(fingerprint) if self._check_claim(fingerprint, overwrite) else self
             except OSError as error:
                 raise cannot_write(self.path, error) from None
             manifest = {"kind": KIND, "format": RUN_FORMAT, "fingerprint": fingerprint}
-            write_json(
-                folder.path / MANIFEST, manifest | {"options": options, "versions": library_versions()}
-            )
+            folder.write_json(MANIFEST, manifest | {"options": options, "versions": library_versions()})
             yield folder
             if folder is not self:
                 self._give_way(folder)
@@ -103,16 +113,56 @@ class RunFolder:
             self.path / name for name in (RESULTS, TEST, SUMMARY, REPORT, MODEL, DATA, ROWS, SPLITS, MANIFEST)
         ]
 
+    def write(self, name: str, content: bytes, private: bool = True) -> None:
+        """Never through a link, which in a folder from elsewhere could point at any file."""
+        path = self.path / name
+        try:
+            path.parent.mkdir(0o700, exist_ok=True)
+            if private and name in (MODEL, REPORT):
+                RunFolder(self.path.parent if self.path.name == NEXT else self.path)._ignore(name)
+        except OSError as error:
+            raise cannot_write(path, error) from None
+        with replacing(path, follow=False, private=private) as file:
+            file.write(content)
+
+    def write_json(self, name: str, document: Any) -> None:
+        self.write(name, json_text(document).encode())
+
+    def keep_earlier(
+        self, origin: str, asked: Callable[[dict[str, Any]], object], summary: Any
+    ) -> Path | None:
+        """Copies the folder's result aside, unless it has this origin and was `asked` for alike."""
+        files = [self.path / name for name in (MODEL, SUMMARY, REPORT) if (self.path / name).is_file()]
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            if self.origin() == origin and asked(json.loads((self.path / SUMMARY).read_bytes())) == asked(
+                summary
+            ):
+                return None
+        if not files:
+            return None
+        folders = (self.path / EARLIER / str(number) for number in count(1))
+        kept = next(folder for folder in folders if not os.path.lexists(folder))
+        try:
+            kept.parent.mkdir(0o700, exist_ok=True)
+            kept.mkdir()
+            for file in files:
+                shutil.copy2(file, kept, follow_symlinks=False)
+        except OSError as error:
+            raise cannot_write(kept, error) from None
+        return kept
+
+    def _ignore(self, *names: str) -> None:
+        """Adds to the folder's .gitignore, and keeps the user's own lines."""
+        path = self.path / IGNORED
+        lines = path.read_bytes().splitlines() if path.is_file() and not path.is_symlink() else []
+        if new := [line for name in names if (line := f"/{name}".encode()) not in lines]:
+            self.write(IGNORED, b"\n".join([*lines, *new, b""]), private=False)
+
     def write_table(self, name: str, table: pl.DataFrame, notes: Any = None) -> None:
         """The notes travel in the same file, so that the two can never disagree."""
         buffer = io.BytesIO()
         table.write_parquet(buffer, metadata={NOTES_KEY: json.dumps(notes)}, statistics=False)
-        path = self.path / name
-        try:
-            path.parent.mkdir(exist_ok=True)
-        except OSError as error:
-            raise cannot_write(path, error) from None
-        write_bytes(path, buffer.getvalue())
+        self.write(name, buffer.getvalue())
 
     def read_table(self, name: str, rows: int | None = None) -> tuple[pl.DataFrame, Any]:
         try:
@@ -188,4 +238,6 @@ def origin_of(spec: dict[str, Any]) -> str:
 
 
 def _is_scaffolding(entry: Path) -> bool:
-    return entry.name == LOCK or (entry.name.startswith(".") and entry.name.endswith(TEMPORARY_SUFFIX))
+    return entry.name in (LOCK, IGNORED) or (
+        entry.name.startswith(".") and entry.name.endswith(TEMPORARY_SUFFIX)
+    )

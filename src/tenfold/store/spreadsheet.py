@@ -12,12 +12,17 @@ from typing import BinaryIO
 import polars as pl
 
 from tenfold.errors import TenfoldError
-from tenfold.store.files import replacing
+from tenfold.store.files import check_kind, writing
 from tenfold.store.run_folder import MANIFEST
 
-# A sign alone, or a signed number, is no formula.
+# A sign alone, or a signed number, is no formula. A sign and letters, such as the class +ve, can run nothing.
 FORMULA = r"^\s*(?:[=@]|[+-].*[\p{L}\d(])"
 NUMBER = r"^\s*[+-]?[\d.,]+(?:[eE][+-]?\d+)?\s*%?\s*$"
+SIGNED_WORDS = r"^\s*[+-][\p{L} ]+$"
+OTHER_FORMATS = (
+    *(".xlsx", ".xls", ".gz", ".json", ".jsonl", ".arff", ".tenfold", ".onnx", ".sql", ".html"),
+    *(".db", ".duckdb", ".sqlite", ".sqlite3", ".sav", ".dta"),
+)
 
 
 def check_destination(out: Path | None, inputs: Iterable[Path]) -> None:
@@ -25,11 +30,16 @@ def check_destination(out: Path | None, inputs: Iterable[Path]) -> None:
         return
     if out.is_dir():
         raise TenfoldError(f"--out {out} is a folder. Give a file name, such as {out / 'predictions.csv'}.")
-    if out.suffix.lower() in (".xlsx", ".xls", ".gz", ".json", ".jsonl", ".arff", ".tenfold"):
+    if out.suffix.lower() in OTHER_FORMATS:
         raise TenfoldError(
             f"tenfold does not write {out.suffix} tables. End --out in .csv, .tsv or .parquet."
         )
     check_apart(out, inputs)
+    check_kind(out, _kind(out))
+
+
+def _kind(out: Path) -> str:
+    return "a Parquet file" if out.suffix.lower() == ".parquet" else "a text table"
 
 
 def check_apart(out: Path | None, inputs: Iterable[Path]) -> None:
@@ -87,7 +97,7 @@ def _opened(out: Path | None) -> Iterator[BinaryIO]:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
     else:
-        with replacing(out) as file:
+        with writing(out, _kind(out)) as file:
             yield file
 
 
@@ -103,6 +113,8 @@ def _as_text(table: pl.DataFrame) -> tuple[pl.DataFrame, int]:
 
 
 def _marked(cells: pl.Series) -> tuple[pl.Series, int]:
-    formulas = (cells.str.contains(FORMULA) & ~cells.str.contains(NUMBER)).fill_null(False)
+    formulas = (cells.str.contains(FORMULA) & ~cells.str.contains(f"{NUMBER}|{SIGNED_WORDS}")).fill_null(
+        False
+    )
     count = int(formulas.sum())
     return (("'" + cells).zip_with(formulas, cells) if count else cells), count
