@@ -21,7 +21,7 @@ posix = pytest.mark.skipif(sys.platform != "linux", reason="needs links, pipes a
 def test_a_link_stays_and_its_target_keeps_its_mode():
     Path("private").touch(0o600)
     Path("link").symlink_to("private")
-    write_bytes(Path("link"), b"new")
+    write_bytes(Path("link"), b"new", "a text table")
     assert Path("link").is_symlink()
     assert (Path("private").read_bytes(), stat.S_IMODE(Path("private").stat().st_mode)) == (b"new", 0o600)
 
@@ -30,7 +30,7 @@ def test_a_link_stays_and_its_target_keeps_its_mode():
 def test_a_named_pipe_is_written_to():
     os.mkfifo("pipe")
     reader = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
-    write_bytes(Path("pipe"), b"new")
+    write_bytes(Path("pipe"), b"new", "a text table")
     assert (os.read(reader, 10), Path("pipe").is_fifo()) == (b"new", True)
     os.close(reader)
 
