@@ -21,6 +21,7 @@ from tenfold.data.target import Target
 from tenfold.learners.candidate import read_models
 from tenfold.learners.catalog import LEARNERS
 from tenfold.learners.kernel_ridge import KernelRidge
+from tenfold.learners.svm import KernelSVM
 
 ROWS = 300
 SECRET = "qzx"  # is in every planted string, and each of its n-grams is in fewer than five rows of a column
@@ -126,7 +127,7 @@ def sent_on(models, target="two", **options):
     return ["run/model.tenfold", "run/report.html", "model.onnx"]
 
 
-@pytest.mark.parametrize("learner", [*ROW_FREE, "logistic(C=inf)", "baseline"])
+@pytest.mark.parametrize("learner", [*ROW_FREE, "logistic(C=inf)", "svm(mixed=true)", "baseline"])
 def test_no_learner_sends_on_a_planted_value(learner):
     for path in sent_on(learner):
         assert leaks(path) == [], path
@@ -229,6 +230,9 @@ def test_no_centre_of_the_kernel_is_a_row(copies):
     rows = np.column_stack([rng.normal(size=(80, 4)), rng.integers(2, size=(80, 6))]).repeat(copies, axis=0)
     fitted = KernelRidge().fit(rows, rows[:, 0] > 0)
     assert cdist(fitted.centres_ / fitted.scales_, rows).min() > 0.1
+    for components in (None, 30):
+        machine = KernelSVM(components=components, mixed=True).fit(rows, rows[:, 0] > 0)
+        assert cdist(machine.vectors_, rows).min() > 0.1
     other = KernelRidge(passes=0).fit(rows, rows[:, 1] > 0)
     same = KernelRidge(passes=0).fit(rows, rows[:, 0] > 0)
     assert not np.allclose(other.centres_, same.centres_)  # the seed alone does not give the weights

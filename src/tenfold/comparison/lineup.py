@@ -22,26 +22,31 @@ from tenfold.learners.catalog import BASELINE, BLEND, FitSize
 from tenfold.options import Options
 from tenfold.runtime.schema import FeatureBlock
 
+# No learner of these lists keeps training rows.
 _NORMAL = (
-    "naive_bayes, logistic(C=0.03), logistic, tree, kernel_ridge, extra_trees, boosting,"
-    "arithmetic_boosting, network, blend"
+    "naive_bayes, logistic(C=0.03), logistic, tree, svm(C=10,mixed=true), kernel_ridge, extra_trees,"
+    "boosting, arithmetic_boosting, network, blend"
 )
-LONG_ROWS = 1000  # from which a forest earns its time in the blend
+# A sharper kernel earns its time in the blend of a short table, and a forest in that of a long one.
+LONG_ROWS = 1000
+FOR_SHORT = "svm(C=10,sharpness=3,mixed=true)"
 FOR_LONG = "forest(max_depth=30)"  # deeper only peels off rare levels
 _WIDER = (
     "logistic(C=30), lda, forest(trees=200,max_depth=40), extra_trees(trees=200),"
+    "svm(C=0.5..50,sharpness=0.2..8,mixed=true,tries=3),"
     "kernel_ridge(ridge=0.005..0.5,bandwidth=0.5..4,passes=0..3,tries=4),"
     "boosting(rounds=400,rate=0.04,leaves=4..48,min_leaf=2..30,column_share=0.2..0.8,tries=3),"
     "arithmetic_boosting(rounds=600,rate=0.08,patience=30,leaves=6..40,l2=0.3..5,tries=2),"
     "network(networks=3,epochs=15..90,rate=0.05..0.25,units=64..160,dropout=0.05..0.25,tries=2)"
 )
 LINEUPS = {
-    "quick": "naive_bayes, logistic, tree, kernel_ridge, boosting(rounds=50,rate=0.2), blend",
+    "quick": "naive_bayes, logistic, tree, svm(C=3,mixed=true), boosting(rounds=50,rate=0.2), blend",
     "normal": _NORMAL,
     "thorough": f"{_NORMAL}, {_WIDER}",
 }
 TOP_DOWN = {"quick": ", logistic(top_down=true)"} | dict.fromkeys(
-    ("normal", "thorough"), ", logistic(top_down=true), kernel_ridge(top_down=true), boosting(top_down=true)"
+    ("normal", "thorough"),
+    ", logistic(top_down=true), svm(mixed=true,top_down=true), boosting(top_down=true)",
 )
 # The most that one fit may be expected to take, on a typical core.
 SECONDS_ALLOWED = {"quick": 20, "normal": 60, "thorough": 600}
@@ -117,8 +122,8 @@ def make_lineup(
 ) -> Lineup:
     models = options.models
     default = LINEUPS[options.effort] + (TOP_DOWN[options.effort] if target.paths else "")
-    if options.effort != "quick" and training_rows >= LONG_ROWS:
-        default += f", {FOR_LONG}"
+    if options.effort != "quick":
+        default += f", {FOR_LONG if training_rows >= LONG_ROWS else FOR_SHORT}"
     copies = splits if options.final == "average" else 1  # of each member in the delivered model
     steps, findings = _deployable_steps(options, len(block.columns), copies)
     steps = replace(steps, monotone=_directions(options.monotone, target, block))

@@ -259,7 +259,9 @@ _PLAIN_LOGISTIC = replace(
 
 
 def learner_of(name: str, settings: Settings) -> Learner:
-    """`logistic(C=inf)` is the model of the textbooks, which has an encoding and a solver of its own."""
+    """`logistic(C=inf)`, the model of the textbooks, and `svm(mixed=true)` have encodings of their own."""
+    if settings.get("mixed"):
+        return _MIXED_SVM
     return _PLAIN_LOGISTIC if settings.get("C") == INFINITE else LEARNERS[name]
 
 
@@ -431,13 +433,15 @@ def _knn(settings: Settings, context: FitContext) -> Any:
     return Neighbours(**settings)
 
 
-def _svm_is_exact(shape: FitSize) -> bool:
-    """Whether the exact kernel is affordable. Its cost grows with the square of the rows."""
+def _svm_is_exact(settings: Settings, shape: FitSize) -> bool:
+    """Its cost grows with the square of the rows, and if it is mixed, with that of the classes."""
+    if settings["mixed"] and shape.classes > 40:
+        return False
     return shape.rows**2 / shape.classes <= 2e7 and shape.rows <= 30_000
 
 
 def _svm_seconds(settings: Settings, shape: FitSize) -> float:
-    if _svm_is_exact(shape):
+    if _svm_is_exact(settings, shape):
         loops = 3 if shape.sparse and shape.rows > PRECOMPUTED_ROWS else 1  # libsvm's own are slower
         return 0.005 + loops * shape.rows**2 / math.sqrt(shape.classes) * (20 + min(shape.width, 60)) * 1e-9
     # Beyond 100,000 rows memory is the limit, so the estimate is inflated to keep the learner out.
@@ -455,6 +459,7 @@ def _svm_seconds(settings: Settings, shape: FitSize) -> float:
         "gamma": Parameter(None, "the kernel's scale; auto is sharpness over the summed variance"),
         "sharpness": Parameter(1.0, "larger makes an automatic gamma more local"),
         "degree": count(3, "of the polynomial kernel", most=10),
+        "mixed": Parameter(False, "keep no training row, but mixes of five"),
     },
     seconds=_svm_seconds,
     sql_size=None,
@@ -465,8 +470,12 @@ def _svm_seconds(settings: Settings, shape: FitSize) -> float:
 def _svm(settings: Settings, context: FitContext) -> Any:
     from tenfold.learners.svm import KernelSVM
 
-    components = None if _svm_is_exact(context.shape) else 300
+    components = None if _svm_is_exact(settings, context.shape) else 300
     return KernelSVM(**settings, components=components, random_state=context.seed)
+
+
+# Mixes of sparse rows could be taken apart, so it has the dense encoding of `kernel_ridge`.
+_MIXED_SVM = replace(LEARNERS["svm"], style=SCALED_TARGETS, embeds_rows=False)
 
 
 def _centres(settings: Settings, shape: FitSize) -> int:

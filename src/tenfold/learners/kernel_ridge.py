@@ -3,21 +3,18 @@
 It is the diagonal form of the recursive feature machine (Radhakrishnan and others, 2024).
 """
 
-import hashlib
-
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
 
 from tenfold.arrays import Array
-from tenfold.data.privacy import FEWEST_ROWS
 from tenfold.learners.base import Classifier
+from tenfold.learners.centres import mixed_centres
 from tenfold.learners.operations import LEAST_SQUARED_DISTANCE
 
 WEIGHING_ROWS = 700  # on which the column weights are learned; a rule of thumb, as the cost is cubic
 MARGIN = 5.0  # from class indicators to about the scale of log-probabilities
 BATCH_ROWS = 4000
 JITTER = 1e-3  # on the diagonal, since centres may lie very close to each other
-ROWS_A_CENTRE = 8  # among which the neighbours are sought
 KERNEL_CELLS = 500_000  # at once, to stay in the processor's cache
 
 
@@ -48,9 +45,7 @@ class KernelRidge(Classifier):
         targets, weights = (targets - shares).astype(np.float32), weights.astype(np.float32)
         scales = self._column_weights(*(each[:WEIGHING_ROWS] for each in (rows, targets, weights)))
         rows *= scales
-        # Seeded by the labels too, so that only someone who has the table can draw the same weights.
-        secret = int.from_bytes(hashlib.sha256(codes.astype("<i8").tobytes()).digest())
-        centres = _mixes(rows, self.centres, np.random.default_rng([self.random_state, secret]))
+        centres = mixed_centres(rows, codes[order], self.centres, self.random_state)
         coefficients = self._solve_on_centres(rows, centres, targets, weights)
         margin = MARGIN if len(self.classes_) == 2 else MARGIN / 2 + np.log(len(self.classes_))
         self.scales_, self.centres_ = scales.astype(float), centres.astype(float)
@@ -102,20 +97,6 @@ class KernelRidge(Classifier):
             normal += features @ features.T
             right += features @ (targets[batch] * roots[batch])
         return np.asarray(solve_triangular(root.T, cho_solve(cho_factor(normal), right)))
-
-
-def _mixes(rows: Array, count: int, rng: np.random.Generator) -> Array:
-    """Each cell has weights of its own, or the mixed indicators of levels would give the rows away."""
-    rows = rows[: ROWS_A_CENTRE * count]
-    rows = rows[np.sort(np.unique(rows, axis=0, return_index=True)[1])]  # a mix of copies would be the row
-    size = min(FEWEST_ROWS, len(rows))
-    nearest = np.argpartition(_distances(rows[:count], rows), size - 1, axis=1)[:, :size]
-    mixes, totals = np.zeros((2, len(nearest), rows.shape[1]), rows.dtype)
-    for neighbours in np.sort(nearest, axis=1).T:
-        weights = rng.uniform(0.1, 1, mixes.shape).astype(rows.dtype)
-        mixes += weights * rows[neighbours]
-        totals += weights
-    return np.asarray(mixes / totals)
 
 
 def _distances(rows: Array, centres: Array) -> Array:

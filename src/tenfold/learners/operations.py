@@ -249,10 +249,13 @@ def _svm(svm: Any, matrix: EncodedMatrix) -> Node:
 
     if classes == 2 or svm.components:
         return kernel().affine(2 * svm.coefficients_.T, 2 * svm.intercepts_)
-    spans = zip([0, *svm.ends_[:-1]], svm.ends_, strict=True)
-    parts = concat([kernel(start, stop).affine(svm.coefficients_[:, start:stop].T) for start, stop in spans])
     first, second = np.triu_indices(classes, 1)
-    pairwise = parts[first * (classes - 1) + second - 1] + parts[second * (classes - 1) + first]
+    if getattr(svm, "mixed", False):
+        pairwise = kernel().affine(svm.coefficients_.T)
+    else:
+        spans = zip([0, *svm.ends_[:-1]], svm.ends_, strict=True)
+        parts = concat([kernel(*span).affine(svm.coefficients_[:, slice(*span)].T) for span in spans])
+        pairwise = parts[first * (classes - 1) + second - 1] + parts[second * (classes - 1) + first]
     pairs, signs = np.zeros((2, classes, classes), dtype=int)
     pairs[first, second] = pairs[second, first] = np.arange(len(first))
     signs[first, second], signs[second, first] = -3, 3

@@ -12,16 +12,25 @@ from sklearn.svm import SVC, LinearSVC
 from tenfold.arrays import Array, Matrix
 from tenfold.learners.base import Classifier
 from tenfold.learners.catalog import PRECOMPUTED_ROWS
+from tenfold.learners.centres import mixed_centres
 from tenfold.learners.sharing import shared
 
 KERNEL_CELLS = 4_000_000  # in one batch of predictions; a rule of thumb that bounds the memory
 
 # liblinear takes 24 bytes for each row and component, and more rows add little to so few coefficients.
 APPROXIMATE_ROWS, ROWS_A_CLASS = 30_000, 300
+MOST_CENTRES = 1500
+REDUCED_RIDGE = 0.05  # with much less, the mixes are fitted to the rows' noise
 
 
 class KernelSVM(Classifier):
-    """Exact, or with `components` a linear machine on a Nystroem approximation of the kernel."""
+    """Exact, or with `components` a linear machine on a Nystroem approximation of the kernel.
+
+    A `mixed` one keeps no training row. The exact machine's margins are then regressed on a kernel whose
+    centres are mixes of rows, which is the reduced set method.
+    """
+
+    mixed = False  # for a machine that was saved without it
 
     def __init__(
         self,
@@ -31,6 +40,7 @@ class KernelSVM(Classifier):
         sharpness: float = 1.0,
         degree: int = 3,
         components: int | None = None,
+        mixed: bool = False,
         random_state: int | None = None,
     ) -> None:
         self.C = C
@@ -39,6 +49,7 @@ class KernelSVM(Classifier):
         self.sharpness = sharpness
         self.degree = degree
         self.components = components
+        self.mixed = mixed
         self.random_state = random_state
 
     def fit(self, X: Matrix, y: Array, sample_weight: Array | None = None) -> "KernelSVM":
@@ -79,18 +90,35 @@ class KernelSVM(Classifier):
         self.coefficients_ = dual.toarray() if sparse.issparse(dual) else np.array(dual)
         self.intercepts_ = np.array(machine.intercept_)
         self.ends_ = np.cumsum(machine.n_support_)
+        if self.mixed:
+            self._reduce(X, y)
+
+    def _reduce(self, X: Array, y: Array) -> None:
+        centres = mixed_centres(X, y, MOST_CENTRES, self.random_state, near=self.vectors_).astype(float)
+        rows = X[np.random.default_rng(self.random_state).permutation(len(X))[: 3 * MOST_CENTRES]].astype(
+            float
+        )
+        batches = np.array_split(rows, len(rows) * len(self.vectors_) // KERNEL_CELLS + 1)
+        margins = np.vstack([self._by_support(self._kernel(each, self.vectors_)) for each in batches])
+        kernel, own = self._kernel(rows, centres), self._kernel(centres, centres)
+        normal = kernel.T @ kernel + REDUCED_RIDGE * own
+        normal[np.diag_indices(len(normal))] *= 1 + 1e-9  # centres may lie very close to each other
+        self.vectors_, self.coefficients_ = centres, np.linalg.solve(normal, kernel.T @ margins).T
 
     def _fit_approximate(self, X: Matrix, y: Array, weights: Array | None) -> None:
         if len(y) > APPROXIMATE_ROWS:
             rows, shares = _stratified_rows(y, self.random_state)
             X, y, weights = X[rows], y[rows], (1 if weights is None else weights[rows]) / shares
+        count = min(self.components or 1, X.shape[0])
+        centres = mixed_centres(X, y, count, self.random_state) if self.mixed else None
         mapping = Nystroem(
             self._kernel_name(),
-            n_components=min(self.components or 1, X.shape[0]),
+            n_components=count if centres is None else len(centres),
             random_state=self.random_state,
             **self._kernel_settings(),
         )
-        machine = LinearSVC(C=self.C, dual=False, tol=0.1).fit(mapping.fit_transform(X), y, weights)
+        mapping.fit(X if centres is None else centres)
+        machine = LinearSVC(C=self.C, dual=False, tol=0.1).fit(mapping.transform(X), y, weights)
         self.vectors_ = mapping.components_
         self.coefficients_ = machine.coef_ @ mapping.normalization_
         self.intercepts_ = np.array(machine.intercept_)
@@ -103,13 +131,19 @@ class KernelSVM(Classifier):
         # A class scores by its worst pairwise margins (Price's coupling), which votes would coarsen.
         return -logsumexp(-3 * self._pairwise_margins(kernel), axis=2)
 
-    def _pairwise_margins(self, kernel: Array) -> Array:
-        """[row, i, j] is the margin of class i over class j."""
+    def _by_support(self, kernel: Array) -> Array:
+        """Each pair of classes' margin, less its intercept, from the kernel of the support vectors."""
         spans = map(slice, [0, *self.ends_[:-1]], self.ends_)
         parts = np.stack([kernel[:, span] @ self.coefficients_[:, span].T for span in spans], axis=1)
         first, second = np.triu_indices(len(self.classes_), 1)
+        return np.asarray(parts[:, first, second - 1] + parts[:, second, first])
+
+    def _pairwise_margins(self, kernel: Array) -> Array:
+        """[row, i, j] is the margin of class i over class j."""
+        first, second = np.triu_indices(len(self.classes_), 1)
         margins = np.zeros((len(kernel), len(self.classes_), len(self.classes_)))
-        margins[:, first, second] = parts[:, first, second - 1] + parts[:, second, first] + self.intercepts_
+        by_pair = kernel @ self.coefficients_.T if self.mixed else self._by_support(kernel)
+        margins[:, first, second] = by_pair + self.intercepts_
         return margins - margins.transpose(0, 2, 1)
 
 

@@ -1,0 +1,36 @@
+"""Centres for a kernel that are no training rows: random mixes of five rows that lie close together."""
+
+import hashlib
+
+import numpy as np
+
+from tenfold.arrays import Array
+from tenfold.data.privacy import FEWEST_ROWS
+
+ROWS_A_CENTRE = 8  # among which the neighbours are sought
+LEAST_WEIGHT = 0.1  # of a row in a mix, where the most is 1
+
+
+def mixed_centres(
+    rows: Array, labels: Array, count: int, seed: int | None, near: Array | None = None
+) -> Array:
+    """At most `count`, each near another of the rows, or of the points that are given.
+
+    Each cell has weights of its own, or the mixed indicators of levels would give the rows away.
+    """
+    # Seeded by the labels too, so that only someone who has the table can draw the same weights.
+    secret = int.from_bytes(hashlib.sha256(np.unique(labels, return_inverse=True)[1].astype("<i8")).digest())
+    rng = np.random.default_rng([seed or 0, secret])
+    rows = rows[rng.permutation(len(rows))[: ROWS_A_CENTRE * count]]
+    rows = rows[np.sort(np.unique(rows, axis=0, return_index=True)[1])]  # a mix of copies would be the row
+    near = rows[:count] if near is None else near[rng.permutation(len(near))[:count]]
+    distances = near @ (-2 * rows.T)
+    distances += (rows**2).sum(axis=1)
+    size = min(FEWEST_ROWS, len(rows))
+    nearest = np.sort(np.argpartition(distances, size - 1, axis=1)[:, :size], axis=1)
+    sums, totals = np.zeros((2, *near.shape), rows.dtype)
+    for neighbours in nearest.T:
+        weights = rng.uniform(LEAST_WEIGHT, 1, near.shape).astype(rows.dtype)
+        sums += weights * rows[neighbours]
+        totals += weights
+    return np.asarray(sums / totals)
