@@ -65,6 +65,7 @@ def _unknowns(model: FittedModel) -> dict[str, Any] | None:
     return {
         "gaps": [columns[at].name for at in unknowns.gaps],
         "levels": [columns[at].name for at in unknowns.levels],
+        "dates": [columns[at].name for at in unknowns.gaps if columns[at].kind == "date"],
         "stand_ins": {
             column.name: [
                 column.levels[int(row[at])] if column.levels else row[at] for row in unknowns.stand_ins
