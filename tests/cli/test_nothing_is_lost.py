@@ -7,7 +7,7 @@ import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import polars as pl
@@ -88,16 +88,22 @@ def test_a_run_with_other_models_keeps_the_earlier_result_and_says_where():
     assert json.loads(Path("run/summary.json").read_text())["verdict"]["delivered"] == "logistic"
 
 
+@contextmanager
 def predicting_from_a_pipe():
     """It waits for its rows with its temporary file open."""
     os.mkfifo("rows.csv")
-    process = subprocess.Popen(
-        [sys.executable, "-m", "tenfold", "predict", "run", "rows.csv", "--out", "p.csv"]
-    )
-    while not list(Path().glob(".*.partial")):
-        assert process.poll() is None
-        time.sleep(0.02)
-    return process
+    # A signal that the tests' own process ignores, as under nohup, would be ignored there too.
+    script = "import signal, tenfold.cli; signal.signal(signal.SIGHUP, signal.SIG_DFL); tenfold.cli.main()"
+    with subprocess.Popen(
+        [sys.executable, "-c", script, "predict", "run", "rows.csv", "--out", "p.csv"]
+    ) as process:
+        try:
+            while not list(Path().glob(".*.partial")):
+                assert process.poll() is None
+                time.sleep(0.02)
+            yield process
+        finally:
+            process.kill()
 
 
 @posix
