@@ -100,9 +100,10 @@ FORMS = {
 
 def results(name):
     inspected = run("inspect", name, "--target", "y", "--json").json
+    order = ["--dates", "mdy"] if name == "month_first.csv" else []  # the model saw neither order
     return {
         "compare": numbers_of(run("compare", name, "--target", "y", "--folds", 3, "--json", *QUICK).json),
-        "predict": run("predict", "run/model.tenfold", name).table.rows(),
+        "predict": run("predict", "run/model.tenfold", name, *order).table.rows(),
         "evaluate": list(
             run("evaluate", name, "--truth", "y", "--score", "amount", "--json").json["models"].values()
         ),

@@ -107,7 +107,7 @@ def test_encoding_is_never_guessed(read):
         ('a,b\n"x\ny",2\n4,5,6\n', {}, "line 4: the row has 3 cells"),
         ('a,b\n1,2\n"3,4\n5,6\n', {}, "line 3: a quoted cell"),
         ("a\n1,5\n2,5\n", {}, "line 2: the row has 2 cells"),
-        ("a,a\n1,2\n", {}, 'more than one column called "a"'),
+        ("1,1\n1,2\n", {}, 'more than one column called "1"'),
         (CLEAN, {"encoding": "klingon"}, "no encoding"),
         (CLEAN, {"separator": "::"}, "one character"),
         (CLEAN, {"decimal": "x"}, "not a decimal mark"),

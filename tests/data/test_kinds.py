@@ -259,9 +259,9 @@ def test_a_column_of_vast_numbers_is_read():
     assert (values(decided)[0], decided.misfits, values(parse(decided, [5e301]))) == (1e300, {}, [5e301])
 
 
-@pytest.mark.parametrize(("copies", "month"), [(1, 4), (10, 3)])
-def test_a_model_with_no_order_takes_it_from_many_cells_and_says_so(copies, month):
+@pytest.mark.parametrize("copies", [0, 1, 50])
+def test_a_model_with_no_order_reads_the_day_first_and_says_so(copies):
     later = parse(
         decide(["2026-01-01", "2026-01-02", "2026-01-03"]), ["03/04/2026", *["01/13/2026"] * copies]
     )
-    assert (values(later)[0].month, "--dates" in later.notes[0]) == (month, True)
+    assert (values(later)[0].month, "--dates" in later.notes[0]) == (4, True)

@@ -30,12 +30,11 @@ def test_punctuation_in_names_and_values_stops_nothing(name):
     assert tenfold.load_model("run").predict_table(table, copy=[name]).shape == (120, 4)
 
 
-def test_similar_names_do_not_collide_and_true_duplicates_are_refused():
+def test_similar_names_do_not_collide_and_true_duplicates_are_numbered():
     table = blobs().rename({"x0": "a b", "x1": "a_b"})
     assert list(compare(table).summary.task.features) == ["a b", "a_b", "x2"]
     Path("t.csv").write_text(table.write_csv().replace("a_b", "a b"))
-    with pytest.raises(tenfold.TenfoldError, match='"a b"'):
-        compare("t.csv")
+    assert list(compare("t.csv").summary.task.features) == ["a b", "a b (2)", "x2"]
 
 
 def test_boolean_columns_are_used():

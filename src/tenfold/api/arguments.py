@@ -23,7 +23,7 @@ def labelled_table(data: Any, target: Any, options: ReadOptions) -> tuple[Table,
         if target is not None:
             raise TenfoldError("With (X, y), y is the target. Leave out target=.")
         data, target = data
-    table = read_table(data, options)
+    table = read_table(data, replace(options, expected=(target,)) if isinstance(target, str) else options)
     if target is None or isinstance(target, str | int):
         return table, data, name(target)
     check_row_order(data, target, "y")
@@ -94,7 +94,7 @@ def test_table(
     """
     if test is None:
         return None
-    table, source, column = labelled_table(test, None, options)
+    table, source, column = labelled_table(test, None, replace(options, expected=(target,) if target else ()))
     table = labelled_as(table, column, target)
     if weight and table.match(weight) is None:
         note = (

@@ -55,7 +55,8 @@ def check(options: CheckOptions) -> "Check":
     request = options.build(
         Request, model=model, against=against, requirements=requirements, training_keys=keys
     )
-    reading, source = options.build(ReadOptions), options.data
+    reading = options.build(ReadOptions, expected=tuple(column.name for column in model.read_columns))
+    source = options.data
     if isinstance(source, tuple):
         table, source, labels = labelled_table(source, None, reading)
         return Check(check_tables([labelled_as(table, labels, model.target.columns[-1])], source, request))

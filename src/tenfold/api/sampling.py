@@ -12,7 +12,7 @@ from tenfold.data.stream import Stream
 from tenfold.data.table import ReadOptions, Table
 from tenfold.data.task import Roles
 from tenfold.errors import TenfoldError
-from tenfold.options import CompareOptions, InspectOptions, name
+from tenfold.options import CompareOptions, InspectOptions, name, names
 from tenfold.runtime.schema import take_rows
 
 WEIGHT_COLUMN = "(sampling weight)"
@@ -43,6 +43,8 @@ class HeldTable:
 def table_or_sample(
     options: CompareOptions | InspectOptions, reading: ReadOptions, seed: int = 0
 ) -> HeldTable:
+    labels = (*names(getattr(options, "labels", None)), *names(getattr(options, "hierarchy", None)))
+    reading = replace(reading, expected=labels)
     stream = Stream.at(options.data, reading)
     size = stream and sample_size(stream, options.sample)
     given = [getattr(options, role, None) for role in ("target", "weight", "group", "time")]

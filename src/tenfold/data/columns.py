@@ -29,6 +29,16 @@ class Column:
     unit: str = ""  # that follows the numbers, as in "12 kg"
     complete: bool = False  # whether it has levels, and had no gap in training
     has_rare: bool = False  # whether training had rare levels, which a model leaves out of `levels`
+    # Whether the value labels of SPSS or Stata were read, or their codes. None for any other source.
+    labelled: bool | None = None
+    codes: tuple[tuple[str, str], ...] = ()  # each such code with its level, for a file that lacks the labels
+
+    def __post_init__(self) -> None:
+        if self.codes:  # a level that is left out as rare takes its code with it
+            levels = set(self.levels)
+            object.__setattr__(
+                self, "codes", tuple((code, level) for code, level in self.codes if level in levels)
+            )
 
     @property
     def limit(self) -> float:

@@ -22,6 +22,7 @@ _SPELT_SEPARATORS = {"\\t": "\t", "space": " ", "pipe": "|"} | {
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\n])"?[,;\t]*\n', re.IGNORECASE)
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _ODD_QUOTES = re.compile(r'(?m)^[^"\n]*+(?:"[^"\n]*+"[^"\n]*+)*+"[^"\n]*+$')
+_COMMENT_LINE = re.compile(rf"(?m)^ *{layout.COMMENT_MARK}.*\n?")
 _BATCH_CELLS = 500_000
 
 Record = tuple[int, list[str]]  # the line on which a row starts, and its cells
@@ -29,23 +30,38 @@ Record = tuple[int, list[str]]  # the line on which a row starts, and its cells
 
 def read_delimited(name: str, text: str, options: ReadOptions, lines_before: int = 0) -> Table:
     """`lines_before` is for a later part of a file, so that errors give the file's own line numbers."""
+    return read_with_heading(name, text, options, lines_before)[0]
+
+
+def read_with_heading(name: str, text: str, options: ReadOptions, lines_before: int = 0) -> tuple[Table, str]:
+    """Also gives the text above the first row of data."""
+    whole = text
     if stated := _SEPARATOR_LINE.match(text):
         text = "\n" + text[stated.end() :]  # a blank line in its place keeps the line numbers
-    text = text.rstrip("\n")
+    text = text.rstrip("\n").replace("\n\ufeff", "\n")  # joined files each bring a byte order mark
     with _long_cells_allowed():
-        separator = _given_separator(options.separator) or (stated[1] if stated else _detect_separator(text))
+        separator = _given_separator(options.separator) or (
+            stated[1] if stated else _detect_separator(text, options)
+        )
         check_columns(name, text.partition("\n")[0].count(separator) + 1)
+        text, comments = _without_comments(text, separator, options)
         stray = _stray_quote(text, separator)
         records = _records(name, text, separator, lines_before)
+        records = (record for record in records if record[0] - lines_before not in comments)
         first = list(islice(records, layout.SAMPLE_ROWS + (options.skip or 0)))
         if not any(cell.strip() for _, cells in first for cell in cells):
             raise TenfoldError(f"{name} is empty. Give a file with a header row and rows of data.")
         top, start = _top([cells for _, cells in first], separator, options)
         check_columns(name, len(top[-1]))
-        body = _fast_body(text, separator, len(top[-1]), start) if len(top) == 1 and not stray else None
+        plain = len(top) == 1 and not stray and not comments
+        body = _fast_body(text, separator, len(top[-1]), start) if plain else None
         if body is None:
             body = _checked_body(name, top[-1], chain(first[start:], records), options)
-    table = layout.table_under(name, top, body, options)
+    header_line = first[len(top) - 1][0] - lines_before
+    above = [["#"] for line in comments if line < header_line]
+    table = layout.table_under(name, [*above, *top], body, options)
+    if len(comments) > len(above):
+        table = layout.with_row_note(table, layout.COMMENTS_NOTE)
     notes, doubts = table.notes, table.doubts
     if separator != "," and not options.separator:
         named = "space" if separator == " " else _SEPARATOR_NAMES.get(separator, separator)
@@ -56,7 +72,49 @@ def read_delimited(name: str, text: str, options: ReadOptions, lines_before: int
             'like a row. If it is plain text, write it twice inside quotes (""), or remove it.'
         )
         notes, doubts = (*notes, doubt), (*doubts, doubt)
-    return replace(table, notes=notes, doubts=doubts, separator=separator)
+    heading_lines = first[min(start, len(first)) - 1][0] - lines_before if start else 0
+    heading_lines += sum(cell.count("\n") for _, cells in first[:start][-1:] for cell in cells)
+    heading = "".join(islice(_lines(whole), heading_lines))
+    return replace(table, notes=notes, doubts=doubts, separator=separator), heading
+
+
+def _without_comments(text: str, separator: str, options: ReadOptions) -> tuple[str, set[int]]:
+    """The text with its comment lines emptied, which keeps the line numbers, and their numbers."""
+    if not any(mark in text for mark in ("#", "//", "%")) or not _COMMENT_LINE.search(text):
+        return text, set()
+    # Quoted cells are passed over, since a line inside one is no comment.
+    mark = re.escape(separator)
+    pattern = re.compile(
+        rf'(?m)^ *(?={layout.COMMENT_MARK})(.)|(?:^|{mark}) *"(?:[^"]|"")*+"(?= *(?:{mark}|$))'
+    )
+    marked, position = {}, 0
+    while found := pattern.search(text, position):
+        position = found.end()
+        line = _COMMENT_LINE.match(text, found.start()) if found[1] else None
+        if line and (layout.is_remark(line[0]) or line[0].count('"') % 2 == 0):
+            marked[line.start()] = line[0].removesuffix("\n")
+            position = line.end()
+    others = (line for line in _LINE.finditer(text) if line.start() not in marked and line[0].strip())
+    rows = {line.start(): _cells_of_line(line[0], separator) for line in islice(others, layout.SAMPLE_ROWS)}
+    starts = layout.comments_among(
+        {at: _cells_of_line(line, separator) for at, line in marked.items()}, rows, options
+    )
+    parts, numbers, position, number = [], set(), 0, 1
+    for start in starts:
+        parts.append(text[position:start])
+        number += parts[-1].count("\n")
+        numbers.add(number)
+        position = start + len(marked[start])
+    return "".join([*parts, text[position:]]), numbers
+
+
+def _cells_of_line(line: str, separator: str) -> list[str]:
+    """Quotes that do not enclose whole cells are plain text."""
+    line = _single_spaced(line) if separator == " " else line
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return line.removesuffix("\n").split(separator)
 
 
 def _top(rows: list[list[str]], separator: str, options: ReadOptions) -> tuple[list[list[str]], int]:
@@ -67,17 +125,6 @@ def _top(rows: list[list[str]], separator: str, options: ReadOptions) -> tuple[l
         return [layout.numbered_header(len(next(filter(None, rows[start:]), [""])))], start
     unnamed = [""] * _lacks_index_name(rows[position], rows[start:], separator)
     return [*rows[:position], unnamed + rows[position]], start
-
-
-def heading_of(name: str, text: str, separator: str, options: ReadOptions) -> str:
-    """The text up to the end of the header row."""
-    if not options.header:
-        return ""
-    rows = _SEPARATOR_LINE.sub("\n", text[:20], 1) + text[20:]
-    with _long_cells_allowed():
-        first = list(islice(_records(name, rows, separator), layout.SAMPLE_ROWS))
-    after = first[layout.header_position([cells for _, cells in first], options) + 1 :]
-    return "".join(islice(_lines(text), after[0][0] - 1)) if after else text
 
 
 @contextmanager
@@ -102,9 +149,19 @@ def _lines(text: str) -> Iterator[str]:
     return (line[0] for line in _LINE.finditer(text))
 
 
-def _detect_separator(text: str) -> str:
-    """The separator that splits the most rows into equally many cells."""
+def _detect_separator(text: str, options: ReadOptions) -> str:
+    """The separator that gives the expected header, or else splits the most rows into equally many cells."""
     sample = text[:2_000_000]
+    for separator in (*_SEPARATOR_NAMES, " ") if layout.knows_header(options) else ():
+        for line in islice(_lines(sample), layout.SAMPLE_ROWS):
+            if layout.is_expected_header(cells := _cells_of_line(line, separator), options):
+                if len(cells) > 1:
+                    return separator
+                break
+    if layout.is_expected_header(_cells_of_line(sample.partition("\n")[0], ","), options):
+        return ","  # of a single column
+    if (uncommented := _COMMENT_LINE.sub("", sample)).strip().count("\n"):
+        sample = uncommented
 
     def even_rows(separator: str) -> float:
         widths: list[int] = []
@@ -174,14 +231,11 @@ def _records(name: str, text: str, separator: str, lines_before: int = 0) -> Ite
         mark = re.escape(separator)
         text = re.sub(rf'(?m)((?:^|{mark}) *"(?:[^"]|"")*+") +(?={mark}|$)', r"\1", text)
     # Tab-separated files are commonly written with no quoting, so a quote there may be plain text.
-    quoted = separator != "\t" or (_quotes_are_sound(text, separator) and not _stray_quote(text, separator))
-    rows = csv.reader(
-        _lines(text),
-        delimiter=separator,
-        skipinitialspace=True,
-        strict=True,
-        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-    )
+    if separator == "\t" and (not _quotes_are_sound(text, separator) or _stray_quote(text, separator)):
+        # Each line is judged alone, so that one stray quote changes no other row.
+        yield from enumerate((_cells_of_line(line, separator) for line in _lines(text)), lines_before + 1)
+        return
+    rows = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True, strict=True)
     line = lines_before + 1
     try:
         for cells in rows:

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from tenfold.arrays import Array
+from tenfold.data.spellings import EXACT_INTEGERS, with_plain_point
 from tenfold.data.table import ReadOptions, Table, check_columns, check_expanded, named_frame
 from tenfold.errors import TenfoldError
 
@@ -196,12 +197,18 @@ def _of_array(values: Array, name: str) -> pl.Series:
 def _of_objects(values: list[Any]) -> pl.Series:
     if not set(map(type, values)) <= {str, int, bool, type(None)}:
         values = [_python_value(value) for value in values]
-    dtype = _UNIFORM_TYPES.get(frozenset(map(type, values)) - {type(None)})
-    if dtype is not None:
+    types = frozenset(map(type, values)) - {type(None)}
+    rounds = types == {int, float} and any(
+        type(each) is int and abs(each) > EXACT_INTEGERS for each in values
+    )
+    if types in _UNIFORM_TYPES and not rounds:
         with suppress(OverflowError, TypeError, UnicodeError):  # integers past 64 bits; half a surrogate pair
-            return pl.Series(values, dtype=dtype)
+            return pl.Series(values, dtype=_UNIFORM_TYPES[types])
     texts = (as_text(value) for value in values)
-    return pl.Series([text and text.encode(errors="replace").decode() for text in texts], dtype=pl.String)
+    cells = pl.Series([text and text.encode(errors="replace").decode() for text in texts], dtype=pl.String)
+    if float not in types:
+        return cells
+    return with_plain_point(cells).zip_with(pl.Series([type(each) is float for each in values]), cells)
 
 
 def _python_value(value: Any) -> Any:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 
+import numpy as np
 import polars as pl
 
 from tenfold.data.columns import KINDS, KINDS_WITH_LEVELS, LARGEST, LARGEST_OF_ANY, Column
@@ -19,6 +20,7 @@ from tenfold.data.parser import (
     read_values,
 )
 from tenfold.data.spellings import (
+    EXACT_INTEGERS,
     LEADING_ZERO,
     MARKED_NUMBER,
     ONE_UNIT_OF_TIME,
@@ -27,7 +29,7 @@ from tenfold.data.spellings import (
     is_category,
     number_readings,
 )
-from tenfold.data.table import Table, cells_of
+from tenfold.data.table import Table, cells_of, code_text
 from tenfold.errors import TenfoldError, counted, listing, suggestion
 
 # The thresholds in this file are rules of thumb.
@@ -36,6 +38,7 @@ _FEW_VALUES = 10  # a column with no more distinct values than this looks catego
 _FEW_WORDS = 5  # such as "refused", among numbers
 _SAMPLE_VALUES = 300  # the distinct values by which booleans and missing-value tokens are judged
 _LONGEST_NAME = 5  # in characters of a script without spaces
+_ROUNDING = 1e-12  # of a number's size: what double precision gathers in some thousands of steps
 _IDENTIFIER_ROWS = 20  # with fewer rows, any column may be all distinct
 _IDENTIFIER_DISTINCT_SHARE = 0.95
 IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|key|index|row|no|nr)\W*$)|[a-z](Id|ID)$")
@@ -48,8 +51,55 @@ def decide_columns(
     orders: Mapping[str, Sequence[str]] = MappingProxyType({}),
 ) -> ParsedTable:
     """Decide the kind of each named column from all of its cells, and parse it."""
+    table = _with_codes_as_numbers(table, [name for name in names if kinds.get(name) == "continuous"])
     typed, units = _decided(table, names, kinds, orders, {})
-    return _decided(table, names, kinds, orders, units)[0] if units else typed
+    typed = _decided(table, names, kinds, orders, units)[0] if units else typed
+    return replace(typed, columns=tuple(_with_codes(table, typed, column) for column in typed.columns))
+
+
+def _with_codes_as_numbers(table: Table, names: list[str]) -> Table:
+    """A labelled scale that is to be continuous is read by its codes, unless its labels are numbers."""
+    for name in names:
+        coded = table.value_labels.get(name)
+        if (
+            coded
+            and name in table.declared_categories
+            and number_readings(coded.labels)["point"].count() == 0
+        ):
+            codes = coded.as_codes(cells_of(table.frame, name))
+            table = replace(
+                table,
+                frame=pl.DataFrame(table.frame.to_dict() | {name: codes}),
+                value_labels={**table.value_labels, name: replace(coded, applied=False)},
+            )
+    return table
+
+
+def _with_codes(table: Table, typed: ParsedTable, column: Column) -> Column:
+    """Records whether value labels were read, so that a later file is read alike."""
+    if (coded := table.value_labels.get(column.name)) is None:
+        return column
+    if not coded.applied or column.name not in table.declared_categories:
+        return replace(column, labelled=coded.applied)
+    codes = code_text(coded.as_codes(cells_of(table.frame, column.name)))
+    pairs = pl.DataFrame({"code": codes, "level": cells_of(typed.frame, column.name)}).drop_nulls().unique()
+    return replace(column, labelled=True, codes=tuple(pairs.sort("code").rows()))
+
+
+def _is_rounding_noise(cells: pl.Series) -> bool:
+    """Whether the numbers differ, and only as results of floating-point arithmetic do."""
+    values = cells.cast(pl.Float64).drop_nulls().to_numpy()
+    if not len(values) or not 0 < (spread := np.ptp(values)) < 1:
+        return False
+    size = np.abs(values).max()
+    if spread <= _ROUNDING * size:
+        return True
+    if size < _ROUNDING:  # what is left of a subtraction has few binary digits, unlike a tiny measurement
+        return not (values * 2.0**64 % 1).any()
+    if spread > 4 * float(np.finfo(np.float32).eps) * size or size >= 1000:
+        return False
+    singles = ((each, np.float32(each)) for each in np.unique(values).tolist())
+    return all(each in (float(single), float(str(single))) for each, single in singles)
 
 
 def _decided(
@@ -73,7 +123,8 @@ def _decided(
     numeric = [name for name in names if chosen.get(name) == "continuous" or name not in settled]
     numeric_set = set(numeric)
     for name, plain in parser.plain(numeric).items():
-        if plain.varied or name in forced:
+        exact = plain.largest < EXACT_INTEGERS or parser.unread[name].dtype.is_float()
+        if (plain.varied and exact) or name in forced:
             columns[name] = Column(
                 name, "continuous", spelling="number", missing=missing, largest=plain.largest
             )
@@ -121,10 +172,23 @@ def _decided(
                     f"({listing(parser.misfits[name].examples)}). Use `--kind {name}=categorical`."
                 )
             columns[name] = column
+    noisy = [
+        name
+        for name in numeric
+        if name not in forced
+        and columns[name].spelling == "number"
+        and _is_rounding_noise(parser.values[name])
+    ]
+    for name in noisy:
+        numbers = parser.values[name].cast(pl.Float64)
+        parser.values[name] = numbers * 0 + numbers.median()  # which keeps the gaps
+        columns[name] = replace(columns[name], kind="continuous", levels=(), complete=False)
     typed = parser.typed(
         [replace(columns[name], unit=units[name]) if name in units else columns[name] for name in names]
     )
     notes = [f'Read "{name}" as numbers, in "{unit}".' for name, unit in units.items()]
+    if noisy:
+        notes.append(f"The numbers of {listing(noisy)} differ only by rounding, so they count as one value.")
     if coded:
         example = next(iter(coded.values()))[0]
         notes.append(f'Read {listing(coded, 4)} as codes and not as numbers, for cells such as "{example}".')
@@ -200,6 +264,7 @@ class CellCounts:
     numbers: int = 0
     number_spellings: int = 0
     distinct_numbers: int = 0
+    long_integers: int = 0  # distinct ones, that a float may round
     dates: int = 0
     date_spellings: int = 0
     distinct_dates: int = 0
@@ -246,6 +311,7 @@ def _count_cells(distinct: pl.DataFrame, columns: int) -> list[CellCounts]:
         numbers=count.filter(number.is_not_null()).sum(),
         number_spellings=number.count(),
         distinct_numbers=number.filter(number.abs() <= LARGEST_OF_ANY).n_unique(),
+        long_integers=((number.abs() >= EXACT_INTEGERS) & cell.str.contains(r"^-?[0-9]+$")).sum(),
         times=count.filter(pl.col("seconds").is_not_null()).sum(),
         time_spellings=pl.col("seconds").count(),
         clocks=count.filter("clock").sum(),
@@ -304,11 +370,11 @@ def _infer_column(table: Table, name: str, counts: CellCounts, kind: str | None)
         if not as_written and _mostly_fits(
             counts, counts.numbers, counts.number_spellings, counts.distinct_numbers
         ):
-            natural = "categorical" if declared or counts.distinct_numbers == 2 else "continuous"
+            # Long integers that a float cannot tell apart are codes.
+            merged = counts.distinct_numbers < _LEAST_FITTING_SHARE * counts.long_integers
+            natural = "categorical" if declared or merged or counts.distinct_numbers == 2 else "continuous"
             return Column(name, kind or natural, spelling="number", missing=missing)
-        if not counts.codes and _mostly_fits(
-            counts, counts.dates, counts.date_spellings, counts.distinct_dates
-        ):
+        if not counts.codes and _holds_dates(counts):
             natural = "categorical" if declared or counts.distinct_dates == 2 else "date"
             return Column(name, kind or natural, spelling="date", missing=missing)
     kind = kind or ("text" if not declared and _is_prose(counts) else "categorical")
@@ -325,6 +391,14 @@ def _mostly_fits(counts: CellCounts, fitting: int, spellings: int, values: int) 
         return False
     # Among a few numbers, a word that recurs is one more category, as in 0, 1, 2, "3+".
     return values > _FEW_VALUES or misfits == counts.distinct - spellings
+
+
+def _holds_dates(counts: CellCounts) -> bool:
+    """Many dates are of no use as categories, so words such as "Pending" among them count as gaps."""
+    if _mostly_fits(counts, counts.dates, counts.date_spellings, counts.distinct_dates):
+        return True
+    few_others = counts.distinct - counts.date_spellings <= _FEW_WORDS or counts.dates * 3 > counts.cells * 2
+    return few_others and counts.distinct_dates > _FEW_VALUES and counts.dates > counts.numbers
 
 
 def _is_prose(counts: CellCounts) -> bool:

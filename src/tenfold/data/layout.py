@@ -2,14 +2,15 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice, zip_longest
 
 import polars as pl
 
 from tenfold.data.spellings import MISSING_TOKENS, number_readings
-from tenfold.data.table import ReadOptions, Table, named_frame
+from tenfold.data.table import ReadOptions, Table, has_names, named_frame
 from tenfold.errors import TenfoldError, counted, listing
 
 SAMPLE_ROWS = 100  # the header and the separator are judged by this many rows; a rule of thumb
@@ -24,6 +25,10 @@ _ORANGE_TYPES = {"c", "continuous", "d", "discrete", "s", "string", "text", "t",
 _ORANGE_ROLES = {"class", "c", "meta", "m", "ignore", "i", "weight", "w"}
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _INDEX_NAMES = ("", "Unnamed: 0")  # as pandas writes its index, and reads it back
+_UNNAMED = re.compile(r"column \d+")
+COMMENT_MARK = "(?:#|//|%)"
+COMMENTS_NOTE = "Left out the comment lines among the rows."
+REMARK = re.compile(rf"^ *{COMMENT_MARK}(?:{COMMENT_MARK}|[-=* ])")  # as "#12" and "#N/A" are not
 
 Row = Sequence[str | None]
 
@@ -34,6 +39,9 @@ def header_position(rows: Sequence[Row], options: ReadOptions) -> int:
     used = [position for position, places in enumerate(filled) if places]
     if not used or not options.header:
         return next((position for position, row in enumerate(rows) if row), 0)
+    for position in used:
+        if is_expected_header(rows[position], options):
+            return position
     if (named := _row_of_names(rows, filled, used)) is not None:
         return named
     width = sorted(len(filled[position]) for position in used)[len(used) * 3 // 4]
@@ -48,6 +56,70 @@ def header_position(rows: Sequence[Row], options: ReadOptions) -> int:
             # A row of numbers is data, so what looked like a title was a header with gaps.
             return used[0] if numbers * 2 >= len(places) else position
     return used[0]
+
+
+def knows_header(options: ReadOptions) -> bool:
+    """A target's name alone is too weak a sign, as a cell may equal it."""
+    return options.header and len(options.expected) > (0 if options.every_row else 1)
+
+
+def is_expected_header(row: Row, options: ReadOptions) -> bool:
+    if not knows_header(options) or len(row) + 1 < len(options.expected):
+        return False
+    names = [name for name in options.expected if not _UNNAMED.fullmatch(name)]
+    return bool(names) and has_names(row, names)
+
+
+def is_remark(text: str | None) -> bool:
+    return bool(REMARK.match(text or ""))
+
+
+def comments_among(
+    marked: Mapping[int, list[str]], others: Mapping[int, list[str]], options: ReadOptions
+) -> list[int]:
+    """Which of the lines that start with a comment mark are neither a row nor the header.
+
+    Lines are given by their position in the file. `others` are the first ones with no mark.
+    """
+    widths = Counter(map(len, (others or marked).values()))
+    width = max(widths, key=lambda each: (widths[each], each), default=0)
+    starts = [at for at, row in others.items() if len(row) == width]
+    rows = [others[at] for at in starts[options.header :]]
+    numeric = [place for place, _ in _numeric_columns(rows)]
+    seen = {(place, cell.strip()) for row in rows for place, cell in enumerate(row) if cell.strip()}
+
+    def is_comment(row: list[str]) -> bool:
+        remark, numbers = is_remark(row[0]) or row[0].strip() == "#", any(map(is_number, row[1:]))
+        if len(row) != width:
+            return remark or not numbers
+        words = [_is_value(row[place]) and not _STARTS_AS_NUMBER.match(row[place]) for place in numeric]
+        if not is_remark(row[0]):
+            return bool(words) and all(words) and (len(words) > 1 or " " in row[0].strip())
+        known = any((place, cell.strip()) in seen for place, cell in enumerate(row) if place)
+        return 0 in numeric or any(words) or not (numbers or known)
+
+    comments = [at for at, row in marked.items() if is_comment(row)]
+    header = next((at for at in comments[:SAMPLE_ROWS] if is_expected_header(marked[at], options)), None)
+    first = min([*starts[:1], *marked.keys() - set(comments)], default=math.inf)
+    below = others[starts[0]] if starts else []
+    if is_expected_header(below, options):
+        return sorted({*comments, *(at for at in marked if at < starts[0])})
+    if header is None and options.header:
+        # A header may start with a mark too, as NumPy writes it. Then the next line is a row of data.
+        names = [at for at in comments if at < first and len(marked[at]) == width]
+        if names and (first in marked or _is_data(below, rows, numeric)):
+            header = names[-1]
+    return [at for at in comments if at != header]
+
+
+def _is_data(row: list[str], rows: list[list[str]], numeric: list[int]) -> bool:
+    if numeric:
+        return not any(_is_value(row[place]) and not is_number(row[place]) for place in numeric)
+    return not rows or any(map(is_number, row)) or _looks_like_data(row, pl.DataFrame(rows, orient="row"))
+
+
+def with_row_note(table: Table, note: str) -> Table:
+    return replace(table, notes=(*table.notes, note), row_notes=(*table.row_notes, note))
 
 
 def _row_of_names(rows: Sequence[Row], filled: list[list[int]], used: list[int]) -> int | None:
@@ -140,26 +212,82 @@ def table_under(name: str, top: Sequence[Row], body: pl.DataFrame, options: Read
     titles, body = [column_name(title) for title in header], _trimmed(body)
     if options.header and options.skip is None and _is_orange(name, body):
         return _orange_table(name, top, body, options)
+    body, row_notes = _without_repeated_header(name, titles, body, options) if options.header else (body, [])
     doubts = _header_doubts(name, titles, body, options) if options.header else []
-    body, row_notes = (body, []) if options.every_row else _data_rows(body)
+    if not options.every_row:
+        body, skipped = _data_rows(body)
+        row_notes += skipped
     notes += row_notes + doubts
     titles += [""] * (body.width - len(titles))
     used = [
         (place, title, cells)
         for place, (title, cells) in enumerate(zip(titles, body.get_columns(), strict=True), start=1)
-        if title or cells.null_count() < body.height
+        if title or cells.null_count() < body.height or f"column {place}" in options.expected
     ]
-    if len(used) > 1 and used[0][1] in _INDEX_NAMES and _is_row_index(used[0][2]):
+    needed = {"column 1", "Unnamed: 0"}.intersection(options.expected)
+    if len(used) > 1 and used[0][1] in _INDEX_NAMES and not needed and _is_row_index(used[0][2]):
         notes.append("Left out the first column, which has no name and numbers the rows.")
         used = used[1:]
     names = [title or f"column {place}" for place, title, _ in used]
     if unnamed := [f"column {place}" for place, title, _ in used if not title]:
         notes.append(f"Columns with no name are called by their place: {listing(unnamed)}.")
+    if len(set(names)) < len(names) and not _looks_like_data(titles, body):
+        renamed = _told_apart(names)
+        later = [
+            (new, cells) for new, old, (_, _, cells) in zip(renamed, names, used, strict=True) if new != old
+        ]
+        note = f"Columns that repeat an earlier name are numbered: {listing(new for new, _ in later)}."
+        names, notes = renamed, [*notes, note]
+        if any(cells.count() and new not in options.expected for new, cells in later):
+            doubts.append(note)  # the wrong one of the two may be taken
     frame = named_frame(
         name, names, [cells for _, _, cells in used], " If the first line is data, add `--no-header`."
     )
     target = None if options.header or not names else names[-1]
     return Table(name, frame, options, tuple(notes), target, row_notes=tuple(row_notes), doubts=tuple(doubts))
+
+
+def _told_apart(names: list[str]) -> list[str]:
+    taken, uses, renamed = set(names), Counter[str](), []
+    for name in names:
+        uses[name] += 1
+        while uses[name] > 1 and f"{name} ({uses[name]})" in taken:
+            uses[name] += 1
+        renamed.append(name if uses[name] == 1 else f"{name} ({uses[name]})")
+    return renamed
+
+
+def _without_repeated_header(
+    name: str, titles: list[str], body: pl.DataFrame, options: ReadOptions
+) -> tuple[pl.DataFrame, list[str]]:
+    """Where files were joined, each brought its header, and the lines under it that `--skip` counts."""
+    folded = [title.lower() for title in titles]
+    named = [place for place, title in enumerate(folded[: body.width]) if title]
+    if len(named) < 2 or all(map(is_number, filter(None, titles))):
+        return body, []
+    rows = pl.int_range(body.height, eager=True)
+    for place in sorted(named, key=lambda place: is_number(titles[place]))[:SAMPLE_COLUMNS]:
+        cells = body.to_series(place).gather(rows).str.to_lowercase().str.replace_all("\n", " ", literal=True)
+        if (rows := rows.filter(cells.is_in(folded))).is_empty():
+            return body, []
+    found = {at: [column_name(cell).lower() for cell in body.row(at)] for at in rows}
+    found = {
+        at: row for at, row in found.items() if sorted(filter(None, row)) == sorted(filter(None, folded))
+    }
+    left_out = [at + below for at in found for below in range(1 + (options.skip or 0))]
+    rest = body.filter(~pl.int_range(pl.len()).is_in(left_out))
+    numeric = _numeric_columns(rest[:SAMPLE_ROWS, :SAMPLE_COLUMNS].rows())
+    over_numbers = any(place in named and not is_number(titles[place]) for place, _ in numeric)
+    # With no header, or with values that are named as the columns are, such rows are data.
+    alike = len(found) > max(body.height / 3, 2) or (rest.height and _looks_like_data(titles, rest))
+    if not found or (alike and not over_numbers):
+        return body, []
+    if any(row[place] != folded[place] for row in found.values() for place in named):
+        raise TenfoldError(
+            f"{name} has its header again among the rows, with the columns in another order. Give the "
+            "parts one order before joining them."
+        )
+    return rest, ["Left out the rows that repeat the header."]
 
 
 def _header_doubts(name: str, titles: list[str], body: pl.DataFrame, options: ReadOptions) -> list[str]:
@@ -233,7 +361,14 @@ def _data_rows(body: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
 def _ends_in_totals(body: pl.DataFrame) -> bool:
     """Whether the last row is a word such as "Total" beside numbers, one of them the sum of its column."""
     cells = [(place, cell) for place, cell in enumerate(body.row(-1)) if cell] if body.height > 2 else []
-    if not cells or not _TOTAL.fullmatch(cells[0][1]) or any(cell[0].isalpha() for _, cell in cells[1:]):
+    if (
+        not cells
+        or not _TOTAL.fullmatch(cells[0][1])
+        or any(
+            cell[0].isalpha() and cell != cells[0][1]
+            for _, cell in cells  # a merged cell repeats the word
+        )
+    ):
         return False
     for place, _ in cells[1:]:
         for numbers in number_readings(body.to_series(place)).select("point", "comma"):

@@ -1,9 +1,11 @@
 """A Parquet file, or a folder of them, as one table that is read a part at a time."""
 
+import glob
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -11,12 +13,18 @@ from urllib.parse import unquote
 import polars as pl
 
 from tenfold.data.parquet import PANDAS_INDEX, parquet_table, reading_parquet, with_pandas_categories
-from tenfold.data.table import ReadOptions, Table
+from tenfold.data.table import ReadOptions, Table, check_unchanged, stamp_of
 from tenfold.errors import TenfoldError, listing
 
 SUFFIXES = (".parquet", ".pq", ".parq")
 BATCH_CELLS = 2_000_000
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+# Folders in which a log says which files count: what marks each, and what can read it.
+TABLE_FORMATS = {
+    "a Delta Lake": ("_delta_log", "`polars.read_delta`"),
+    "an Iceberg": ("metadata/*.metadata.json*", "`polars.scan_iceberg`"),
+    "a Hudi": (".hoodie", "Spark or the `hudi` package"),
+}
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,7 @@ class Piece:
     keys: tuple[tuple[str, str | int | None], ...]  # the columns that its folders name, as in year=2024
     start: int
     rows: int
+    stamp: tuple[int, int] | None  # of the file when its rows were counted
 
 
 @dataclass(frozen=True)
@@ -45,13 +54,17 @@ class Part:
     def read(self, options: ReadOptions, only: Sequence[str] | None = None) -> Table:
         frames = []
         for piece in self.pieces:
-            with reading_parquet(piece.path.name):
+            with _reading(piece.path, piece.stamp):
                 wanted, keys = self.columns if only is None else only, dict(piece.keys)
                 scan = _scan(piece.path).slice(piece.start, piece.rows)
                 if only is not None:  # by position, since polars takes some names for patterns
                     own = scan.collect_schema().names()
                     scan = scan.select(pl.nth([own.index(name) for name in only if name not in keys] or [0]))
                 frame = scan.collect()
+            if frame.height != piece.rows:
+                raise TenfoldError(
+                    f"{piece.path.name} has fewer rows than it had when opened. Copy it again."
+                )
             frames.append(
                 pl.DataFrame(
                     {
@@ -85,7 +98,7 @@ class ParquetTable:
             return None
         keys, files, columns = _hive_keys(root, paths), [], None
         for path in paths:
-            with reading_parquet(path.name):
+            with _reading(path, stamp := stamp_of(path)):
                 scan = _scan(path)
                 own, rows = scan.collect_schema().names(), scan.select(pl.len()).collect().item()
             added = tuple((name, value) for name, value in keys[path].items() if name not in own)
@@ -97,7 +110,7 @@ class ParquetTable:
                     f"{paths[0].relative_to(root)} and {path.relative_to(root)} has {listing(odd)}. "
                     "Keep one table in the folder."
                 )
-            files.append(Piece(path, added, 0, rows))
+            files.append(Piece(path, added, 0, rows, stamp))
         return cls(root, tuple(files), columns or ())
 
     @property
@@ -110,7 +123,7 @@ class ParquetTable:
         held = step
         for file in self.files:
             for start in range(0, file.rows, step):
-                piece = Piece(file.path, file.keys, start, min(step, file.rows - start))
+                piece = replace(file, start=start, rows=min(step, file.rows - start))
                 if held + piece.rows > step or not across_files:
                     groups.append([])
                     held = 0
@@ -127,7 +140,7 @@ class ParquetTable:
 
     def with_categories(self, table: Table) -> Table:
         """Those that pandas noted in the first file."""
-        with reading_parquet(self.files[0].path.name):
+        with _reading(self.files[0].path, self.files[0].stamp):
             return with_pandas_categories(table, self.files[0].path)
 
 
@@ -140,6 +153,16 @@ def stacked(name: str, frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
             f"The parts of {name} differ in their columns' types ({str(error).splitlines()[0]}). "
             "Save them with one schema."
         ) from error
+
+
+@contextmanager
+def _reading(path: Path, stamp: tuple[int, int] | None) -> Iterator[None]:
+    """A file is opened anew for each part. If it has changed, that is the cause of any other error."""
+    try:
+        with reading_parquet(path.name):
+            yield
+    finally:
+        check_unchanged(path.name, path, stamp)
 
 
 def _scan(path: Path) -> pl.LazyFrame:
@@ -168,8 +191,11 @@ def _files_in(root: Path) -> list[Path]:
     def refuse(error: OSError) -> None:
         raise TenfoldError(f"{error.filename} cannot be read: {error.strerror}. Check its permissions.")
 
+    for parent in root.resolve().parents:
+        _refuse_table_format(parent)
     paths = []
     for folder, folders, names in os.walk(root, onerror=refuse, followlinks=True):
+        _refuse_table_format(Path(folder))
         folders[:] = [name for name in folders if name[0] not in "._" or "=" in name]
         found = (Path(folder, name) for name in names if name[0] not in "._")
         paths += [
@@ -183,6 +209,15 @@ def _files_in(root: Path) -> list[Path]:
             "of Parquet files."
         )
     return sorted(paths, key=lambda path: [re.sub(r"\d+", _padded, name) for name in path.parts])
+
+
+def _refuse_table_format(folder: Path) -> None:
+    for kind, (sign, reader) in TABLE_FORMATS.items():
+        if glob.glob(sign, root_dir=folder):  # noqa: PTH207 (never raises)
+            raise TenfoldError(
+                f"{folder.name} is {kind} table, whose files also hold rows that were deleted or replaced. "
+                f"Read it with {reader}, and give tenfold the frame or save it as plain Parquet."
+            )
 
 
 def _padded(number: re.Match[str]) -> str:

@@ -25,17 +25,19 @@ from tenfold.data.spellings import (
     number_spelling,
     serial_date,
     time_readings,
+    with_plain_point,
 )
-from tenfold.data.table import Table
+from tenfold.data.table import Table, ValueLabels, without_marks
 from tenfold.errors import TenfoldError, counted, listing
 
 VALUE_FIELDS = {"continuous": "number", "date": "date"}
 _MISFIT_EXAMPLES = 3
 _BATCH_CELLS = 1_000_000  # parsed at once, which bounds the memory; a rule of thumb
 _SAMPLE_CELLS = 20_000  # by which a file's decimal mark is judged; a rule of thumb
-_MANY_DATES = 10  # a rule of thumb
-_SMALLER = "smaller"  # in place of a decimal mark: whichever makes "1,234" and "1.234" small
+_SMALLER = "smaller"  # before a decimal mark: but for per cents, whichever makes "1,234" and "1.234" small
+_SERIAL_READING = "as a spreadsheet's days since 1900. If that is wrong, give the variable a date format."
 _WHOLE_NUMBER = re.compile(r"-?[0-9]{1,18}(\.0+)?")
+_THREE_DECIMALS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}0?")
 
 
 def parse_columns(table: Table, columns: Sequence[Column]) -> ParsedTable:
@@ -44,7 +46,11 @@ def parse_columns(table: Table, columns: Sequence[Column]) -> ParsedTable:
     tokens = {column.name: (*column.missing, *table.options.missing) for column in columns}
     marks = {column.decimal for column in columns if column.spelling == "number"}
     units = {column.name: column.unit for column in columns}
-    parser = Parser(table, _sources(table, list(saved)), tokens, units, mixed_marks=len(marks) > 1)
+    sources = _sources(table, list(saved))
+    converted = {source: _as_trained(table, source, saved[name]) for name, source in sources.items()}
+    if changed := {source: each for source, each in converted.items() if each is not None}:
+        table = replace(table, frame=pl.DataFrame(table.frame.to_dict() | changed))
+    parser = Parser(table, sources, tokens, units, mixed_marks=len(marks) > 1)
     numeric = [column.name for column in columns if column.kind == "continuous"]
     comma = {name for name in numeric if saved[name].decimal == ","}
     for name, plain in parser.plain(numeric, comma).items():
@@ -52,6 +58,37 @@ def parse_columns(table: Table, columns: Sequence[Column]) -> ParsedTable:
     for cells in parser.remaining():
         parser.take(cells, parser.as_saved(cells, [saved[name] for name in cells.names]))
     return parser.typed(columns)
+
+
+def _as_trained(table: Table, source: str, column: Column) -> pl.Series | None:
+    """A column in the form that training read, or None if it has that form."""
+    cells = table.frame.get_column(source).alias("cell")
+    if coded := table.value_labels.get(source):
+        if not _was_labelled(column, coded):
+            return coded.as_codes(cells)
+        cells = coded.as_labels(cells)
+        if column.labelled is None and cells.dtype == pl.String:
+            # A label that two codes share has its code added, unless the model knows it without.
+            bare = cells.str.replace(r" \([^()]*\)$", "")
+            return bare.zip_with(bare.is_in(column.levels) & ~cells.is_in(column.levels), cells)
+        return cells
+    if table.separator and column.kind != "text" and cells.dtype == pl.String:
+        bare = without_marks(cells)
+        return None if bare is cells else cells.zip_with(cells.is_in(column.levels), bare)
+    if column.kind == "continuous" and cells.dtype == pl.Float32:
+        return cells.cast(pl.Float64)  # by way of text it would get other digits
+    return None
+
+
+def _was_labelled(column: Column, coded: ValueLabels) -> bool:
+    """Where training did not record it, the model and the file's list of labels tell, never the rows."""
+    if column.labelled is not None:
+        return column.labelled
+    if column.kind == "text" or column.spelling in ("date", "time"):
+        return True
+    if column.kind == "continuous":
+        return coded.labels.dtype == pl.String and not coded.labels.cast(pl.Float64, strict=False).has_nulls()
+    return coded.fit(column.levels)
 
 
 def _sources(table: Table, names: list[str]) -> dict[str, str]:
@@ -171,7 +208,8 @@ class Parser:
             if column.spelling == "date" and options.dates:
                 column = replace(column, day_first=options.dates == "dmy")
             elif column.spelling == "date" and dates.ambiguous:
-                column = self._with_saved_order(column, dates)
+                if not column.order_known or (dates.second if column.day_first else dates.first):
+                    self._note_order(column, dates)
             elif column.name in self.point_columns:
                 column = replace(column, decimal=".")
             elif options.decimal:
@@ -180,14 +218,6 @@ class Parser:
                 column = self._with_saved_mark(column, numbers)
             settled.append(column)
         return settled
-
-    def _with_saved_order(self, column: Column, dates: Evidence) -> Column:
-        """A model that saw only dates such as 2026-03-04 has no order, and many cells that agree give one."""
-        if not column.order_known and not dates.first and dates.second >= _MANY_DATES:
-            column = replace(column, day_first=False)
-        if not column.order_known or (dates.second if column.day_first else dates.first):
-            self._note_order(column, dates)
-        return column
 
     def _with_saved_mark(self, column: Column, numbers: Evidence) -> Column:
         if (cell := numbers.ambiguous) is None:
@@ -198,7 +228,7 @@ class Parser:
         agreed = own > other or self.file_decimal == mark or (mark in cell and mark == column.decimal)
         if not agreed or other > own or (not own and self.file_decimal not in (None, mark)):
             self._note_mark(column, mark, cell)
-        return replace(column, decimal=_SMALLER) if small else column
+        return replace(column, decimal=_SMALLER + column.decimal) if small else column
 
     def _decimal(self, column: Column, numbers: Evidence) -> str:
         if column.name in self.point_columns:
@@ -243,6 +273,16 @@ class Parser:
             self.values[name] = spread[fields[place]][place]
         for place, token, count in values.filter("missing").select("column", "cell", "count").iter_rows():
             self.missing_tokens[cells.names[place]][token] = count
+        if not self.table.serial_days:
+            serial = values.filter(pl.col("date").is_not_null(), kind="date").filter(
+                pl.col("day_first").is_null() & pl.col("month_first").is_null()
+            )
+            for place, cell in (
+                serial.unique("column", keep="first", maintain_order=True)
+                .select("column", "cell")
+                .iter_rows()
+            ):
+                self._guess(_SERIAL_READING, columns[place], cell)
         misfits = values.filter("misfit").group_by("column")
         for place, count, examples in misfits.agg(
             pl.sum("count"), pl.col("cell").head(_MISFIT_EXAMPLES)
@@ -386,8 +426,7 @@ def _text(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_nested() or cells.dtype == pl.Binary:
         return pl.Series([as_text(value) for value in cells.to_list()], dtype=pl.String)
     if cells.dtype.is_float():
-        # Without the padding, "1.234" could be taken for a number with a thousands separator.
-        return cells.cast(pl.String).str.replace(r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$", "${1}0")
+        return with_plain_point(cells)
     # An accented letter has two encodings, and systems differ in which they write.
     return cells.cast(pl.String).str.normalize("NFC")
 
@@ -449,8 +488,8 @@ def read_values(distinct: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFra
         {
             "kind": [column.kind for column in columns],
             "spelling": [column.spelling for column in columns],
-            "decimal_comma": [column.decimal == "," for column in columns],
-            "smaller": [column.decimal == _SMALLER for column in columns],
+            "decimal_comma": [column.decimal.endswith(",") for column in columns],
+            "smaller": [column.decimal.startswith(_SMALLER) for column in columns],
             "limit": [column.limit for column in columns],
             "takes_day_first": [column.day_first for column in columns],
             # Beside 0.3, "12%" is 0.12. Beside 30 it is 12.
@@ -461,8 +500,11 @@ def read_values(distinct: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFra
     number, date = pl.col("number"), pl.col("date")
     kept = [(place, token, True) for place, column in enumerate(columns) for token in column.kept]
     frame = _joined(distinct.hstack(rules[distinct["column"]]), kept, "cell", {"kept": pl.Boolean})
-    comma_is_smaller = (pl.col("comma").abs() < pl.col("point").abs()).fill_null(False) & ~pl.col("percent")
-    written = _either(pl.col("decimal_comma") | (pl.col("smaller") & comma_is_smaller), "comma", "point")
+    comma_is_smaller = (pl.col("comma").abs() < pl.col("point").abs()).fill_null(False)
+    by_comma = (
+        pl.when(pl.col("smaller") & ~pl.col("percent")).then(comma_is_smaller).otherwise("decimal_comma")
+    )
+    written = _either(by_comma, "comma", "point")
     written = pl.coalesce(pl.when(spelling == "time").then("seconds"), written)
     frame = frame.with_columns(
         missing=pl.col("token") & pl.col("kept").is_null(),
@@ -524,13 +566,23 @@ def _aliases(column: Column) -> dict[str, str]:
     truths = TRUTH | {"1": True, "0": False}
     if column.spelling == "boolean":
         pair = ("no", "yes") if {"no", "yes"} & set(column.levels) else ("false", "true")
-        return {word: pair[truth] for word, truth in truths.items()}
-    if column.spelling == "number":
-        return {word: str(int(truth)) for word, truth in TRUTH.items()} if column.levels == ("0", "1") else {}
-    keys = {
-        level: str(int(level.partition(".")[0])) if level[-1].isdigit() else level.lower()
-        for level in column.levels
-        if _WHOLE_NUMBER.fullmatch(level) or level.lower() in ("true", "false")
-    }
-    uses = Counter(keys.values())
-    return {key: level for level, key in keys.items() if uses[key] == 1}
+        aliases = {word: pair[truth] for word, truth in truths.items()}
+    elif column.spelling == "number":
+        aliases = (
+            {word: str(int(truth)) for word, truth in TRUTH.items()} if column.levels == ("0", "1") else {}
+        )
+    else:
+        keys = {
+            level: str(int(level.partition(".")[0])) if level[-1].isdigit() else level.lower()
+            for level in column.levels
+            if _WHOLE_NUMBER.fullmatch(level) or level.lower() in ("true", "false")
+        }
+        # A stored number may or may not have been given a fourth decimal.
+        keys |= {
+            level: level[:-1] if len(level.partition(".")[2]) > 3 else f"{level}0"
+            for level in column.levels
+            if level not in keys and _THREE_DECIMALS.fullmatch(level)
+        }
+        uses = Counter(keys.values())
+        aliases = {key: level for level, key in keys.items() if uses[key] == 1}
+    return aliases | {code.lower(): level for code, level in column.codes}

@@ -7,6 +7,7 @@ from datetime import datetime
 import polars as pl
 
 LEADING_ZERO = r"^0[0-9]+$"
+EXACT_INTEGERS = 2**53  # a float holds every integer up to this
 
 _FULL_WIDTH = {chr(ord(narrow) + 0xFEE0): narrow for narrow in "0123456789.,+-%"}
 _CURRENCY = r"(?:(?:US|[ACR]|AU|CA|NZ|HK)?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł|Kč)"
@@ -28,19 +29,21 @@ _TIME = (
     r"(?:t|,?\s+(?:at\s+)?)(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2}(?:[.,][0-9]+)?))?"
     r"\s*(?<half>[ap]m)?\s*(?:z|utc|gmt)?(?:(?<sign>[-+])(?<zone_hours>[0-9]{2}):?(?<zone_minutes>[0-9]{2})?)?$"
 )
-_YEAR_LAST = rf"^(?<day>[0-9]{{1,2}})(?:[-/]|\. ?)(?<month>[0-9]{{1,2}})(?:[-/]|\. ?){_YEAR}$"
+_YEAR_LAST = rf"^(?<day>[0-9]{{1,2}})(?:[-/]|\. ?)(?<month>[0-9]{{1,2}})(?:[-/]|\. ?){_YEAR}\.?$"
 _UNAMBIGUOUS_FORMS = (
-    r"^(?<year>[0-9]{4})[-/.年](?<month>[0-9]{1,2})[-/.月](?<day>[0-9]{1,2})日?$",
+    r"^(?<year>[0-9]{4}) ?[-/.年년] ?(?<month>[0-9]{1,2}) ?[-/.月월] ?(?<day>[0-9]{1,2}) ?[.日일]?$",
     r"^(?<year>[0-9]{4})(?<month>[0-9]{2})(?<day>[0-9]{2})$",
     r"^(?<year>(?:19|20)[0-9]{2})-(?<month>[0-9]{2})(?<day>)$",
-    rf"^{_DAY}[-/. ]*{_MONTH}[-/., ]*{_YEAR}$",
+    rf"^{_DAY}[-/. ]*{_MONTH}[-/., ]*{_YEAR}\.?$",
+    rf"^(?<year>[0-9]{{4}})[-/., ]+{_MONTH}[-/. ]+{_DAY}\.?$",
     rf"^{_MONTH}[-/. ]+{_DAY}[-/, ]+{_YEAR}$",
     rf"^{_MONTH}[-/., ]+(?<year>[0-9]{{4}})(?<day>)$",
 )
 _COULD_BE_DATE = (
-    r"^(?:[A-Za-z]{3,9}[-/., ]+){0,2}[0-9]{1,4}(?:[-/.年].+[-/.月]|[-/.].[-/.]|-|[0-9]{4}$|.*[A-Za-z ,]|$)"
+    r"^(?:[A-Za-z]{3,9}[-/., ]+){0,2}[0-9]{1,4}"
+    r"(?:[-/.年년].+[-/.月월]|[-/.].[-/.]|-|[0-9]{4}$|.*[A-Za-z ,]|$)"
 )
-_VERSION_NUMBER = r"^(?:[0-9]\.[0-9]+|[0-9]+\.[0-9])\.[0-9]{2}$"
+_VERSION_NUMBER = r"^(?:[0-9]\.[0-9]+|[0-9]+\.[0-9])\.[0-9]{2}\.?$"
 _LAST_TWO_DIGIT_YEAR = 68  # as in POSIX: 68 is 2068, and 69 is 1969
 CENTURY_READING = "with two-digit years from 1969 to 2068. If that is wrong, write the years in full."
 _SECONDS = r"(?<second>[0-9]+(?:[.,][0-9]+)?)"
@@ -57,7 +60,26 @@ ONE_UNIT_OF_TIME = r"^[0-9.]+ ?(?:d|hr?s?|m|min|s|sec)$"
 MARKED_NUMBER = r"^(?<mark>[<>=~≤≥≈]{1,2} ?)?[-+]?[0-9.,]*[0-9](?<unit> ?[^\s0-9.,][^\s0-9]{0,9})?$"
 UNSPACED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"  # scripts without spaces, besides Chinese and Japanese
 
-_SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#na")
+_SPREADSHEET_ERRORS: tuple[str, ...] = (
+    "#n/a",
+    "#div/0!",
+    "#value!",
+    "#ref!",
+    "#name?",
+    "#num!",
+    "#null!",
+    "#na",
+)
+_SPREADSHEET_ERRORS += (
+    "#spill!",
+    "#calc!",
+    "#field!",
+    "#blocked!",
+    "#connect!",
+    "#busy!",
+    "#unknown!",
+    "#error!",
+)
 _PLACEHOLDERS = frozenset({"n/a", "n.a.", "<na>", "null", "(null)", "\\n", "?", *_SPREADSHEET_ERRORS})
 _DASHES = ("-", "--", "\N{EN DASH}", "\N{EM DASH}")
 # In lower case. Each is missing among numbers and dates; among categories, `is_category` decides.
@@ -73,7 +95,7 @@ def number_readings(cells: pl.Series) -> pl.DataFrame:
 
     A cell that can be read only one way is null in the other. "12%" has the value 12.
     """
-    if cells.str.contains(r"[\uff10-\uff19]").any():
+    if cells.str.contains(f"[{''.join(_FULL_WIDTH)}]").any():
         cells = cells.str.replace_many(_FULL_WIDTH)
     plain = cells.cast(pl.Float64, strict=False).fill_nan(None)
     readings = pl.DataFrame(
@@ -109,6 +131,11 @@ def _number_value(decimal: str, thousands: str) -> pl.Expr:
     well_formed = cell.str.contains(rf"^[-+]?(?:{whole})(?:[{decimal}][0-9]*)?(?:[eE][-+]?[0-9]+)?$")
     digits = cell.str.replace_many([thousands, "'", decimal], ["", "", "."])
     return pl.when(well_formed).then(digits.cast(pl.Float64, strict=False))
+
+
+def with_plain_point(numbers: pl.Series) -> pl.Series:
+    """Stored numbers as text. Without a fourth decimal, the point in "1.234" could mark thousands."""
+    return numbers.cast(pl.String).str.replace(r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$", "${1}0")
 
 
 def number_spelling(number: pl.Expr, cell: pl.Expr) -> pl.Expr:

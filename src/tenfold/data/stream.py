@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
@@ -15,8 +16,8 @@ import polars as pl
 
 from tenfold.data import parquet_parts
 from tenfold.data.parquet_parts import ParquetTable
-from tenfold.data.reading import DELIMITED, LARGE_BYTES, read_batches
-from tenfold.data.table import ReadOptions, Table
+from tenfold.data.reading import LARGE_BYTES, is_delimited, read_batches
+from tenfold.data.table import ReadOptions, Table, check_unchanged, stamp_of
 from tenfold.errors import TenfoldError
 
 # Rules of thumb.
@@ -31,6 +32,7 @@ class Stream:
     options: ReadOptions
     rows: int  # for a delimited file, an estimate
     cells: int
+    stamp: tuple[int, int] | None = None  # of a delimited file, which every pass must find the same
 
     @classmethod
     def at(cls, source: Any, options: ReadOptions) -> "Stream | None":
@@ -46,8 +48,8 @@ class Stream:
         with suppress(OSError, EOFError, zlib.error):  # the reader says what is wrong
             if path.stat().st_size > LARGE_BYTES:
                 rows, cells = _estimated_shape(path)
-                if Path(path.name.lower().removesuffix(".gz")).suffix in DELIMITED:
-                    return cls(path, options, rows, cells)
+                if is_delimited(path, options):
+                    return cls(path, options, rows, cells, stamp_of(path))
                 check_memory(path.name, cells, "Save it as Parquet or CSV, of which a sample can be drawn.")
         return None
 
@@ -70,6 +72,7 @@ class Stream:
         else:
             first = 0
             for table in read_batches(self.source, self.options):
+                check_unchanged(table.name, self.source, self.stamp)
                 yield first, table
                 first += table.frame.height
 
@@ -108,7 +111,32 @@ def memory_limit() -> float:
 
         limits += [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
         limits += [resource.getrlimit(each)[0] for each in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-    for quota in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            limits.append(int(Path("/sys/fs/cgroup", quota).read_text()))
+    with suppress(OSError):
+        limits += _cgroup_limits(Path("/proc/self"))
     return min(limit for limit in limits if limit > 0)
+
+
+def _cgroup_limits(process: Path) -> list[int]:
+    """Those of the process's memory cgroup and of each one above it, as any of them can end it."""
+    groups: dict[str, Path] = {}
+    for line in os.fsdecode((process / "cgroup").read_bytes()).splitlines():
+        _, controllers, path = line.split(":", 2)
+        groups |= dict.fromkeys(controllers.split(","), Path(path))  # version 2 names no controller
+    limits = []
+    for line in os.fsdecode((process / "mountinfo").read_bytes()).splitlines():
+        mount, _, system = (part.split(" ") for part in line.partition(" - "))
+        if system[0] == "cgroup2":
+            group, name = groups.get(""), "memory.max"
+        elif system[0] == "cgroup" and "memory" in system[-1].split(","):
+            group, name = groups.get("memory"), "memory.limit_in_bytes"
+        else:
+            continue
+        root, point = (
+            re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), each) for each in mount[3:5]
+        )
+        # A container may have only its own part of the hierarchy mounted.
+        inner = group.relative_to(root) if group and group.is_relative_to(root) else Path()
+        for folder in (inner, *inner.parents):
+            with suppress(OSError, ValueError):  # no such file, or "max"
+                limits.append(int(Path(point, folder, name).read_text()))
+    return limits

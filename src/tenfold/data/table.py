@@ -1,13 +1,17 @@
 """A table as it was read, before any column has a kind, and the limits on its size."""
 
+import os
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 import polars as pl
 
+from tenfold.data.spellings import TRUTH
 from tenfold.errors import TenfoldError, listing, suggestion
 
 # Rules of thumb, so that a wrong or hostile file is refused before it fills the memory.
@@ -16,6 +20,8 @@ MOST_CELL_CHARACTERS = 1_000_000
 MOST_UNPACKED_BYTES = 2_000_000_000
 # For forms in which a small input can stand for a huge table: sparse data and worksheets.
 MOST_EXPANDED_CELLS = 100_000_000
+# CSV output has an apostrophe before a cell that a spreadsheet would run as a formula.
+_TEXT_MARK = r"^'(\s*[-+=@])"
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,45 @@ class ReadOptions:
     skip: int | None = None
     dates: str | None = None
     every_row: bool = False  # keep empty rows and totals, since each row is to get a prediction
+    expected: tuple[str, ...] = ()  # columns that are needed, by which the sheet and the header are found
+
+
+@dataclass(frozen=True, eq=False)
+class ValueLabels:
+    """The codes that SPSS, Stata or SAS store in a column, and the labels or dates that they stand for."""
+
+    codes: pl.Series
+    labels: pl.Series
+    applied: bool  # whether the table holds the labels
+
+    def as_codes(self, cells: pl.Series) -> pl.Series:
+        if not self.applied:
+            return cells
+        once = self.labels.is_first_distinct() & self.labels.is_not_null()
+        return cells.replace_strict(self.labels.filter(once), self.codes.filter(once), default=None)
+
+    def as_labels(self, cells: pl.Series) -> pl.Series:
+        """A code with no label stands for itself."""
+        if self.applied:
+            return cells
+        otherwise = code_text(cells) if self.labels.dtype == pl.String else None
+        return cells.replace_strict(
+            self.codes, self.labels, default=otherwise, return_dtype=self.labels.dtype
+        )
+
+    def fit(self, levels: Collection[str]) -> bool:
+        """Whether the labels name more of these levels than the codes do. The rows have no say."""
+        known = {_folded(level).removesuffix(".0") for level in levels}
+        known |= {str(TRUTH[word]) for word in known if word in TRUTH}
+        labels, codes = (
+            known & {str(TRUTH.get(word, word)) for word in map(_folded, code_text(each))}
+            for each in (self.labels, self.codes)
+        )
+        return len(labels) > len(codes)
+
+
+def code_text(codes: pl.Series) -> pl.Series:
+    return codes.cast(pl.String).str.strip_suffix(".0") if codes.dtype.is_numeric() else codes.cast(pl.String)
 
 
 @dataclass(frozen=True)
@@ -55,11 +100,14 @@ class Table:
     # The notes about rows that were left out. They are repeated when predicting, which gives those no answer.
     row_notes: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()  # the notes which warn that the header or the rows may have been misread
+    value_labels: Mapping[str, ValueLabels] = field(default_factory=dict)
+    serial_days: bool = True  # whether the source counts days as a spreadsheet does
 
     @property
     def doubts_text(self) -> str:
         """To end an error that they may explain."""
-        return "".join(f" {doubt}" for doubt in self.doubts)
+        sheets = [note for note in self.notes if note.startswith("Read sheet")]
+        return "".join(f" {doubt}" for doubt in (*sheets, *self.doubts))
 
     def match(self, name: str) -> str | None:
         """The column of that name, else the only one that differs from it by letter case."""
@@ -94,7 +142,19 @@ class Table:
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(str(name).split())).casefold()
+    return unicodedata.normalize("NFC", " ".join(without_mark(str(name)).split())).casefold()
+
+
+def without_mark(text: str) -> str:
+    return re.sub(_TEXT_MARK, r"\1", text)
+
+
+def without_marks(cells: pl.Series) -> pl.Series:
+    return cells.str.replace(_TEXT_MARK, "${1}") if cells.str.starts_with("'").any() else cells
+
+
+def has_names(row: Iterable[str | None], names: Iterable[str]) -> bool:
+    return {_folded(name) for name in names} <= {_folded(cell) for cell in row if cell}
 
 
 def cells_of(frame: pl.DataFrame, name: str) -> pl.Series:
@@ -119,6 +179,23 @@ def named_frame(
             "Give each column one value for each row."
         )
     return pl.DataFrame(dict(zip(names, columns, strict=True)))
+
+
+def stamp_of(file: Path | int) -> tuple[int, int] | None:
+    """The size and the time of the last write, by path or descriptor. None if the file is gone."""
+    try:
+        status = os.stat(file)  # noqa: PTH116 (takes a descriptor)
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+def check_unchanged(name: str, file: Path | int, stamp: tuple[int, int] | None) -> None:
+    if stamp_of(file) != stamp:
+        raise TenfoldError(
+            f"{name} was changed or removed while it was being read. Run the command again when nothing "
+            "writes to it."
+        )
 
 
 def check_columns(name: str, columns: int) -> None:

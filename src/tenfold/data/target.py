@@ -10,7 +10,7 @@ import polars as pl
 
 from tenfold.arrays import Array
 from tenfold.data.kinds import decide_columns
-from tenfold.data.table import Table, cells_of
+from tenfold.data.table import Table, cells_of, without_mark, without_marks
 from tenfold.errors import TenfoldError, counted, listing, suggestion
 
 Label = str | int | float | bool
@@ -99,7 +99,7 @@ def _loose_spelling(text: str) -> str | float:
     try:
         return float(text)
     except ValueError:
-        return text.strip().casefold()
+        return without_mark(text).strip().casefold()
 
 
 def one_of(table: Table, name: str, trusted: bool = False) -> Labels:
@@ -159,16 +159,21 @@ def with_positive(labels: Labels, positive: object) -> Labels:
     return replace(labels, target=replace(target, positive=code))
 
 
-def label_cells(table: Table, name: str) -> pl.Series:
-    """A label column in the user's own values, null where there is no label."""
+def label_cells(table: Table, name: str, classes: Sequence[str] = ()) -> pl.Series:
+    """A label column in the user's own values, null where there is no label.
+
+    A model's `classes` decide between the codes of SPSS or Stata and their value labels.
+    """
     cells = cells_of(table.frame, name)
+    if classes and (coded := table.value_labels.get(name)):
+        cells = coded.as_labels(cells) if coded.fit(classes) else coded.as_codes(cells)
     if cells.dtype.is_float():
         return cells.set(~cells.is_finite().fill_null(False), None)
     if cells.dtype.is_integer() or cells.dtype == pl.Boolean:
         return cells
     if cells.dtype.is_nested() or cells.dtype == pl.Object:
         raise TenfoldError(f'The column "{name}" holds lists or objects. Give one plain label in each cell.')
-    cells = cells.cast(pl.String)
+    cells = without_marks(cells.cast(pl.String)) if table.separator else cells.cast(pl.String)
     blank = cells.str.strip_chars().is_in(["", *table.options.missing]).fill_null(True)
     return cells.set(blank, None)
 

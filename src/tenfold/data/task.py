@@ -8,7 +8,7 @@ import polars as pl
 
 from tenfold.arrays import Array
 from tenfold.data.columns import Column
-from tenfold.data.kinds import decide_columns, unusable_columns
+from tenfold.data.kinds import IDENTIFIER_NAME, decide_columns, unusable_columns
 from tenfold.data.parser import Misfit, ParsedTable
 from tenfold.data.table import Table, cells_of
 from tenfold.data.target import Labels, Target, any_of, hierarchy, one_of, with_positive
@@ -134,9 +134,14 @@ def make_task(table: Table, roles: Roles) -> Task:
     labelled = replace(table, frame=table.frame[rows]) if unlabelled else table
     typed = decide_columns(labelled, names, kinds, orders)
     excluded = roles.set_aside | unusable_columns(typed.frame, typed.columns, {*kinds, *orders})
+    if excluded.keys() >= wanted and len(numbers := _unnamed_identifiers(typed.columns, excluded)) > 1:
+        # A table has little use for two row numbers and nothing else, so these are quantities.
+        excluded = {name: reason for name, reason in excluded.items() if name not in numbers}
+        note = f"Kept {listing(numbers)}, though they look like row numbers, as there is no other feature."
+        typed = replace(typed, notes=(*typed.notes, note))
     columns = tuple(column for column in typed.columns if column.name not in excluded)
     if not columns:
-        raise TenfoldError(_no_features(table, excluded))
+        raise TenfoldError(_no_features(table, excluded) + table.doubts_text)
     weights = read_weights(table, roles.weight, rows) if roles.weight else None
     if weights is not None and not labels.target.any_of:
         totals = class_totals(labels.truth, len(labels.target.classes), weights)
@@ -160,6 +165,12 @@ def make_task(table: Table, roles: Roles) -> Task:
         folds=read_codes(table, roles.fold_column, rows, "--fold-column") if roles.fold_column else None,
         reading=ReadingNotes.of(table, typed, unlabelled),
     )
+
+
+def _unnamed_identifiers(columns: Sequence[Column], excluded: Mapping[str, str]) -> list[str]:
+    """The numeric columns that were taken for identifiers by their values alone."""
+    numeric = (column.name for column in columns if column.kind == "continuous")
+    return [name for name in numeric if excluded[name] == "identifier" and not IDENTIFIER_NAME.search(name)]
 
 
 def read_labels(table: Table, roles: Roles) -> Labels:

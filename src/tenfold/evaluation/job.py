@@ -11,7 +11,7 @@ import polars as pl
 from tenfold.arrays import Array, json_numbers
 from tenfold.data.kinds import decide_columns
 from tenfold.data.table import Table, cells_of
-from tenfold.data.target import MOST_CLASSES
+from tenfold.data.target import MOST_CLASSES, label_cells
 from tenfold.data.task import class_totals
 from tenfold.errors import TenfoldError, counted, listing
 from tenfold.evaluation.labels import read_label_predictions
@@ -20,7 +20,6 @@ from tenfold.evaluation.predictions import (
     Request,
     Source,
     class_in_name,
-    labels_of,
     read_predictions,
 )
 from tenfold.findings.finding import Finding, option_text
@@ -181,7 +180,7 @@ def _other_decisions(
     ours = [each for each in models.values() if each.probabilities is not None]
     if None in names or taken & set(columns) or not ours or request.cost or request.threshold is not None:
         return
-    cells = [labels_of(table, name).gather(read.rows).cast(pl.String) for name in columns]
+    cells = [label_cells(table, name).gather(read.rows).cast(pl.String) for name in columns]
     known = (
         {"0": 0, "1": 1}
         if target.any_of

@@ -61,13 +61,13 @@ class Predictions:
 
 
 def read_predictions(table: Table, request: Request) -> Predictions:
-    labels = labels_of(table, request.truth)
+    labels = label_cells(table, request.truth)
     labelled = np.flatnonzero(labels.is_not_null().to_numpy())
     if not len(labelled):
         raise TenfoldError(f'The --truth column "{request.truth}" is empty. Name the column of true classes.')
     part = replace(table, frame=table.frame[labelled]) if len(labelled) < len(labels) else table
     cells: dict[Source, pl.Series | Array] = {
-        source: labels_of(part, source.columns[0])
+        source: label_cells(part, source.columns[0])
         if source.option == "--predicted"
         else numbers_of(part, source)
         for source in request.sources
@@ -136,15 +136,6 @@ def _outcomes(values: pl.Series | Array, known: list[int], truth: Array, target:
     probabilities[:] = 1 - values
     probabilities[:, target.positive] = scores
     return replace(bare, probabilities=probabilities)
-
-
-def labels_of(table: Table, name: str) -> pl.Series:
-    """Null where there is no label."""
-    cells = label_cells(table, name)
-    if cells.dtype != pl.String or table.separator is None:
-        return cells
-    # `tenfold predict` guards a label that a spreadsheet would run as a formula.
-    return cells.str.replace(r"^'(\s*[-+=@])", "${1}")
 
 
 def numbers_of(table: Table, source: Source) -> Array:
