@@ -146,3 +146,8 @@ def test_the_sheet_with_the_target_is_read():
     assert tenfold.check(compare("t.xlsx", folds=2).model, "t.xlsx").drift.height == 2
     with pytest.raises(TenfoldError, match='Read sheet "About", not "Data"'):
         compare("t.xlsx", "absent")
+
+
+def test_in_a_single_column_only_numbers_show_a_repeated_header():
+    assert read("size\n1\n2\nsize\n3\n").frame["size"].to_list() == ["1", "2", "3"]
+    assert read("word\nan\nodd\nword\nhere\n").frame.height == 4

@@ -38,7 +38,9 @@ def read_with_heading(name: str, text: str, options: ReadOptions, lines_before: 
     whole = text
     if stated := _SEPARATOR_LINE.match(text):
         text = "\n" + text[stated.end() :]  # a blank line in its place keeps the line numbers
-    text = text.rstrip("\n").replace("\n\ufeff", "\n")  # joined files each bring a byte order mark
+    text = text.rstrip("\n")
+    if "\ufeff" in text:  # joined files each bring a byte order mark
+        text = text.replace("\n\ufeff", "\n")
     with _long_cells_allowed():
         separator = _given_separator(options.separator) or (
             stated[1] if stated else _detect_separator(text, options)
@@ -80,7 +82,8 @@ def read_with_heading(name: str, text: str, options: ReadOptions, lines_before: 
 
 def _without_comments(text: str, separator: str, options: ReadOptions) -> tuple[str, set[int]]:
     """The text with its comment lines emptied, which keeps the line numbers, and their numbers."""
-    if not any(mark in text for mark in ("#", "//", "%")) or not _COMMENT_LINE.search(text):
+    # A search that starts with a line break is many times faster than one that starts with "^".
+    if not (_COMMENT_LINE.match(text) or re.search(rf"\n *{layout.COMMENT_MARK}", text)):
         return text, set()
     # Quoted cells are passed over, since a line inside one is no comment.
     mark = re.escape(separator)

@@ -263,7 +263,7 @@ def _without_repeated_header(
     """Where files were joined, each brought its header, and the lines under it that `--skip` counts."""
     folded = [title.lower() for title in titles]
     named = [place for place, title in enumerate(folded[: body.width]) if title]
-    if len(named) < 2 or all(map(is_number, filter(None, titles))):
+    if all(map(is_number, filter(None, titles))):
         return body, []
     rows = pl.int_range(body.height, eager=True)
     for place in sorted(named, key=lambda place: is_number(titles[place]))[:SAMPLE_COLUMNS]:
@@ -280,7 +280,7 @@ def _without_repeated_header(
     over_numbers = any(place in named and not is_number(titles[place]) for place, _ in numeric)
     # With no header, or with values that are named as the columns are, such rows are data.
     alike = len(found) > max(body.height / 3, 2) or (rest.height and _looks_like_data(titles, rest))
-    if not found or (alike and not over_numbers):
+    if not found or ((alike or len(named) < 2) and not over_numbers):
         return body, []
     if any(row[place] != folded[place] for row in found.values() for place in named):
         raise TenfoldError(

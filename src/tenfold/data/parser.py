@@ -27,7 +27,7 @@ from tenfold.data.spellings import (
     time_readings,
     with_plain_point,
 )
-from tenfold.data.table import Table, ValueLabels, without_marks
+from tenfold.data.table import Table, ValueLabels, cells_of, without_marks
 from tenfold.errors import TenfoldError, counted, listing
 
 VALUE_FIELDS = {"continuous": "number", "date": "date"}
@@ -62,8 +62,8 @@ def parse_columns(table: Table, columns: Sequence[Column]) -> ParsedTable:
 
 def _as_trained(table: Table, source: str, column: Column) -> pl.Series | None:
     """A column in the form that training read, or None if it has that form."""
-    cells = table.frame.get_column(source).alias("cell")
     if coded := table.value_labels.get(source):
+        cells = cells_of(table.frame, source)
         if not _was_labelled(column, coded):
             return coded.as_codes(cells)
         cells = coded.as_labels(cells)
@@ -72,10 +72,10 @@ def _as_trained(table: Table, source: str, column: Column) -> pl.Series | None:
             bare = cells.str.replace(r" \([^()]*\)$", "")
             return bare.zip_with(bare.is_in(column.levels) & ~cells.is_in(column.levels), cells)
         return cells
-    if table.separator and column.kind != "text" and cells.dtype == pl.String:
-        bare = without_marks(cells)
-        return None if bare is cells else cells.zip_with(cells.is_in(column.levels), bare)
-    if column.kind == "continuous" and cells.dtype == pl.Float32:
+    if source in table.marked_columns and column.kind != "text":
+        cells = cells_of(table.frame, source)
+        return cells.zip_with(cells.is_in(column.levels), without_marks(cells))
+    if column.kind == "continuous" and (cells := table.frame.get_column(source)).dtype == pl.Float32:
         return cells.cast(pl.Float64)  # by way of text it would get other digits
     return None
 

@@ -109,6 +109,16 @@ class Table:
         sheets = [note for note in self.notes if note.startswith("Read sheet")]
         return "".join(f" {doubt}" for doubt in (*sheets, *self.doubts))
 
+    @cached_property
+    def marked_columns(self) -> set[str]:
+        """Those of a delimited file in which a cell may have been marked as text for a spreadsheet."""
+        if self.separator is None:
+            return set()
+        texts = [cells for cells in self.frame.get_columns() if cells.dtype == pl.String]
+        if not texts or not pl.concat(texts, rechunk=False).alias("cells").str.starts_with("'").any():
+            return set()
+        return {cells.name for cells in texts}
+
     def match(self, name: str) -> str | None:
         """The column of that name, else the only one that differs from it by letter case."""
         alike = self._alike(name)
@@ -150,7 +160,7 @@ def without_mark(text: str) -> str:
 
 
 def without_marks(cells: pl.Series) -> pl.Series:
-    return cells.str.replace(_TEXT_MARK, "${1}") if cells.str.starts_with("'").any() else cells
+    return cells.str.replace(_TEXT_MARK, "${1}")
 
 
 def has_names(row: Iterable[str | None], names: Iterable[str]) -> bool:
