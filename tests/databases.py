@@ -1,4 +1,4 @@
-"""Loading a table into DuckDB, SQLite or a PostgreSQL of our own, and running an exported query on it.
+"""Loading a table into a database of our own, and running an exported query on it.
 
 with connected("postgres") as database:
     database.load("loans", frame)
@@ -11,7 +11,8 @@ import shutil
 import sqlite3
 import subprocess
 import tempfile
-from contextlib import closing, contextmanager
+import time
+from contextlib import ExitStack, closing, contextmanager
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -19,46 +20,63 @@ from pathlib import Path
 import duckdb
 import polars as pl
 import psycopg
+import pymysql
 
-DIALECTS = ("duckdb", "sqlite", "postgres")
+DIALECTS = ("duckdb", "sqlite", "postgres", "mysql", "clickhouse")
 
 
 class NoDatabase(Exception):
     """The engine cannot be started on this machine."""
 
 
-def quoted(name):
-    return '"' + name.replace('"', '""') + '"'
+def quoted(name, dialect="duckdb"):
+    mark = "`" if dialect == "mysql" else '"'
+    name = name.replace("\\", "\\\\") if dialect == "clickhouse" else name
+    return mark + name.replace(mark, mark * 2) + mark
 
 
 def columns_read(query):
     """Of a table that is too wide for an engine, these are the columns to load."""
-    names = re.findall(r'\bt\."((?:[^"]|"")*)"', query)
-    return [name.replace('""', '"') for name in dict.fromkeys(names)]
+    names = re.findall(r'\bt\.(["`])((?:(?!\1).|\1\1)*)\1', query, re.DOTALL)
+    return [name.replace(mark * 2, mark) for mark, name in dict.fromkeys(names)]
 
 
-def column_type(dtype):
+def column_type(dtype, dialect, text):
     if dtype.is_decimal():
         return f"NUMERIC(18, {dtype.scale})"
     if dtype == pl.Datetime:
-        return "TIMESTAMPTZ" if dtype.time_zone else "TIMESTAMP"
+        own = {"mysql": "DATETIME(6)", "clickhouse": f"DateTime64(6, '{dtype.time_zone or 'UTC'}')"}
+        return own.get(dialect, "TIMESTAMPTZ" if dtype.time_zone else "TIMESTAMP")
+    if dtype == pl.Date:
+        return "Date32" if dialect == "clickhouse" else "DATE"
     if dtype.is_numeric():
         return "BIGINT" if dtype.is_integer() else "DOUBLE PRECISION"
-    return "BOOLEAN" if dtype == pl.Boolean else "DATE" if dtype == pl.Date else "TEXT"
+    return "BOOLEAN" if dtype == pl.Boolean else text
 
 
 class Database:
     def __init__(self, dialect, connection):
         self.dialect, self.connection = dialect, connection
 
-    def load(self, name, frame):
+    def execute(self, statement, *parameters):
+        if self.dialect == "clickhouse":
+            return self.connection.query(statement, "Parquet")
+        if self.dialect != "mysql":
+            return self.connection.execute(statement, *parameters)
+        cursor = self.connection.cursor()
+        cursor.execute(statement, *parameters)
+        return cursor
+
+    def load(self, name, frame, text="TEXT"):
         """Makes or replaces the table, with each column in the engine's type for it."""
-        execute, table = self.connection.execute, quoted(name)
+        execute, dialect, table = self.execute, self.dialect, quoted(name, self.dialect)
+        form, ending = ("Nullable({})", " ENGINE = Memory") if dialect == "clickhouse" else ("{}", "")
         columns = ", ".join(
-            f"{quoted(column)} {column_type(dtype)}" for column, dtype in frame.schema.items()
+            f"{quoted(column, dialect)} {form.format(column_type(dtype, dialect, text))}"
+            for column, dtype in frame.schema.items()
         )
         execute(f"DROP TABLE IF EXISTS {table}")
-        execute(f"CREATE TABLE {table} ({columns})")
+        execute(f"CREATE TABLE {table} ({columns}){ending}")
         if self.dialect == "sqlite":
             rows = (
                 [str(c) if isinstance(c, date | Decimal) else c for c in row] for row in frame.iter_rows()
@@ -68,33 +86,78 @@ class Database:
             with self.connection.cursor().copy(f"COPY {table} FROM STDIN") as copy:
                 for row in frame.iter_rows():
                     copy.write_row(row)
+        elif self.dialect == "mysql":  # which has no NaN and no infinity
+            rows = [
+                [None if type(c) is float and c * 0 != 0 else c for c in row] for row in frame.iter_rows()
+            ]
+            values = ", ".join([f"({', '.join(['%s'] * frame.width)})"] * len(rows))
+            execute(
+                f"INSERT INTO {table.replace('%', '%%')} VALUES {values}", [c for row in rows for c in row]
+            )
         else:
             with tempfile.TemporaryDirectory() as folder:
                 frame.write_parquet(path := f"{folder}/rows.parquet")
-                execute(f"INSERT INTO {table} SELECT * FROM read_parquet(?)", [path])
+                reader = "read_parquet" if dialect == "duckdb" else "file"
+                execute(f"INSERT INTO {table} SELECT * FROM {reader}('{path}')")
 
     def run(self, query):
         """The rows come in any order. To sort them, export with a key among the copied columns."""
-        cursor = self.connection.execute(query)
-        names = [column[0] for column in cursor.description]
-        return pl.DataFrame(cursor.fetchall(), schema=names, orient="row", infer_schema_length=None)
+        result = self.execute(query)
+        if self.dialect == "clickhouse":
+            return pl.read_parquet(result.bytes())
+        names = [column[0] for column in result.description]
+        return pl.DataFrame(list(result.fetchall()), schema=names, orient="row", infer_schema_length=None)
 
 
 @contextmanager
 def connected(dialect):
-    """An empty database that lasts for the block."""
-    if dialect != "postgres":
-        with closing((duckdb if dialect == "duckdb" else sqlite3).connect(":memory:")) as connection:
-            yield Database(dialect, connection)
-        return
-    with (
-        postgres_server() as folder,
-        psycopg.connect(
-            host=folder, port=5432, user="tenfold", dbname="postgres", autocommit=True
-        ) as connection,
-    ):
-        connection.execute("SET jit = off")  # as the docs advise
-        yield Database(dialect, connection)
+    """An empty database that lasts for the block, with the engine's default settings."""
+    with ExitStack() as stack:
+        if dialect == "postgres":
+            folder = stack.enter_context(postgres_server())
+            connection = psycopg.connect(
+                host=folder, port=5432, user="tenfold", dbname="postgres", autocommit=True
+            )
+        elif dialect == "mysql":
+            connection = stack.enter_context(mariadb_connection())
+        elif dialect == "clickhouse":
+            connection = clickhouse_session()
+        else:
+            connection = (duckdb if dialect == "duckdb" else sqlite3).connect(":memory:")
+        yield Database(dialect, stack.enter_context(closing(connection)))
+
+
+def clickhouse_session():
+    try:
+        from chdb.session import Session
+    except ImportError:
+        raise NoDatabase("ClickHouse is not installed: there is no chdb") from None
+    session = Session()
+    session.query("SET max_query_size = 100000000")  # as the export of a long query advises
+    return session
+
+
+@contextmanager
+def mariadb_connection():
+    """To a server that listens on a Unix socket, and on no port."""
+    program = shutil.which("mariadbd") or shutil.which("mariadbd", path="/usr/sbin")
+    if program is None:
+        raise NoDatabase("MariaDB is not installed: there is no mariadbd")
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        Path(folder, "data/tenfold").mkdir(parents=True)
+        settings = [f"--datadir={folder}/data", f"--socket={folder}/socket", f"--log-error={folder}/log"]
+        settings += ["--skip-networking", "--skip-grant-tables", "--character-set-server=utf8mb4"]
+        settings += ["--skip-innodb", "--default-storage-engine=MyISAM"]  # which starts at once
+        settings += ["--user=root"] if os.geteuid() == 0 else []
+        with subprocess.Popen([program, "--no-defaults", *settings], stderr=subprocess.DEVNULL) as server:
+            try:
+                while not Path(folder, "socket").exists():
+                    assert server.poll() is None, Path(folder, "log").read_text()
+                    time.sleep(0.05)
+                time.sleep(0.1)  # it makes the socket just before it listens
+                yield pymysql.connect(unix_socket=f"{folder}/socket", database="tenfold", autocommit=True)
+            finally:
+                server.kill()
 
 
 @contextmanager

@@ -1,18 +1,25 @@
 """A typed polars frame as the inputs of an exported ONNX file, going by that file's metadata alone."""
 
 import json
+import re
+import unicodedata
 
 import numpy as np
 import polars as pl
 
 
+def metadata_of(session):
+    return {key: json.loads(text) for key, text in session.get_modelmeta().custom_metadata_map.items()}
+
+
 def onnx_inputs(session, frame):
-    metadata = {key: json.loads(text) for key, text in session.get_modelmeta().custom_metadata_map.items()}
-    inputs = {}
+    metadata, inputs = metadata_of(session), {}
     for each in metadata["inputs"]:
         cells = frame[each["column"]]
         if each["kind"] == "text":
-            inputs[each["name"]] = _terms(cells, metadata["tokenizer"])
+            rows = [terms_of(text, metadata["tokenizer"] | each) for text in cells.fill_null("")]
+            longest = max(1, *map(len, rows))
+            inputs[each["name"]] = np.array([row + [""] * (longest - len(row)) for row in rows], dtype=object)
         elif each["kind"] == "vectors":
             inputs[each["name"]] = frame[each["name"]].to_numpy()
         elif "levels" in each:
@@ -23,9 +30,10 @@ def onnx_inputs(session, frame):
     return inputs
 
 
-def _terms(cells, tokenizer):
-    texts = cells.fill_null("").str.normalize("NFC").str.to_lowercase()
-    texts = texts.str.replace_all(tokenizer["long_number"], tokenizer["replacement"])
-    rows = texts.str.extract_all(tokenizer["term"]).to_list()
-    longest = max(1, *map(len, rows))
-    return np.array([terms + [""] * (longest - len(terms)) for terms in rows], dtype=object)
+def terms_of(text, patterns):
+    text = unicodedata.normalize("NFC", text)
+    if re.match(patterns["gap"], text):
+        return []
+    return re.findall(
+        patterns["term"], re.sub(patterns["long_number"], patterns["replacement"], text.lower())
+    )

@@ -1,6 +1,7 @@
 """The exported file gives what `predict` does, with ONNX Runtime alone."""
 
 import json
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -8,12 +9,18 @@ import onnx
 import onnxruntime
 import polars as pl
 import pytest
-from onnx_inputs import onnx_inputs
+from export.tables import RARE_KINDS, with_rare_levels, with_unknown_cells
+from onnx_inputs import onnx_inputs, terms_of
 from sklearn.naive_bayes import GaussianNB
 from support import blobs, compare, many_levels, mixed, run, run_apart, run_in_node
 
 import tenfold
+from tenfold.data.columns import Column
+from tenfold.data.parser import parse_columns
+from tenfold.data.table import ReadOptions, Table
+from tenfold.export.tokenizer import column_patterns, tokenizer
 from tenfold.learners.catalog import LEARNERS
+from tenfold.runtime import schema
 
 pytestmark = pytest.mark.filterwarnings("ignore::tenfold.TenfoldWarning")
 STORED = Path(__file__).parents[1] / "stored"
@@ -36,7 +43,7 @@ def new_rows():
         size=pl.Series([np.inf, 1e39, -999, 1e30, np.nan, None]),
         flag=pl.Series(["Yes", "N", "TRUE", "0", "NA", "maybe"]),
         colour=pl.Series(["pink", "n/a", "?", "RED", "-999", None]),
-        words=pl.Series(["", "W1 w1 w1, zzz", None, "call 0123456789", "w2 " * 40, "?!"]),
+        words=pl.Series(["", "W1 w1 w1, zzz", " N/a", "call 0123456789", "w2 " * 40, "?!"]),
     )
     return pl.concat([rows, unusual])
 
@@ -70,7 +77,7 @@ def test_the_file_holds_the_blend_and_the_decision_rule(options):
 @pytest.mark.parametrize("learner", ["logistic", "svm", "arithmetic_boosting", "network"])
 def test_many_levels_their_pairs_and_their_ngrams_are_exported(learner):
     rows = many_levels(60, shops=400, seed=1)
-    unusual = rows[:5].with_columns(name=pl.Series(["", None, "NA", "x", "ellaella 名"]), shop=None)
+    unusual = rows[:5].with_columns(name=pl.Series(["", None, "NA", " bcdor\t", "ellaella 名"]), shop=None)
     check(compare(many_levels(), models=learner, folds=2).model, pl.concat([rows, unusual]))
 
 
@@ -87,9 +94,72 @@ def test_each_feature_is_an_input_under_its_own_name():
     ]
 
 
-def test_a_model_of_format_1_is_exported():
-    rows = pl.read_csv(STORED / "format_1/rows.csv", try_parse_dates=True)
-    check(tenfold.load_model(STORED / "format_1/run"), rows)
+@pytest.mark.parametrize("folder", ["format_1", "format_2", "format_2_more"])
+def test_a_model_of_an_earlier_release_is_exported(folder):
+    rows = pl.read_csv(STORED / folder / "rows.csv", try_parse_dates=True)
+    check(tenfold.load_model(STORED / folder / "run"), rows)
+
+
+def test_unknown_cells_and_rare_levels():
+    options = {"models": "boosting(rounds=6,min_leaf=3)", "kind": RARE_KINDS, "cost": "a=amount", "folds": 2}
+    model = compare(with_rare_levels(), deliver=options["models"], **options).model
+    assert model._fitted.unknowns
+    for rows in (with_unknown_cells(), with_rare_levels()[:1], with_rare_levels().clear(1)):
+        check(model, rows)
+
+
+def test_categories_are_trimmed_and_numbers_among_them_are_read():
+    rows = np.arange(120)
+    table = pl.DataFrame(
+        {
+            "plan": pl.Series(["basic", "Basic", "café au lait", "007"]).gather(rows % 4),
+            "dose": pl.Series([0.0, 0.5, 20.0]).gather(rows % 3),
+            "y": rows % 4 + rows % 3 + rows % 5 > 4,
+        }
+    )
+    model = compare(table, kind={"plan": "categorical", "dose": "categorical"}, missing="-9", folds=2).model
+    plans = ["basic  ", unicodedata.normalize("NFD", " café au lait"), "7", "nUll", "-9.000", "\t", "a\nb"]
+    plans += [f"{space}Basic{space}" for space in "\t\n\x85\xa0\u3000\u200b\x1f"]
+    doses = ["0.50", " 2e1", "-0", "+20.000", ".5", "3", "many"] * 2
+    session = check(model, pl.DataFrame({"plan": plans, "dose": doses}))
+    assert session.run(None, dict.fromkeys(["plan", "dose"], np.empty((0, 1), object)))[1].shape == (0, 2)
+
+
+@pytest.mark.parametrize("language", ["python", "javascript"])
+@pytest.mark.parametrize("spelling", ["text", "unspaced"])
+def test_the_tokenizer_gives_the_same_terms_in_other_languages(language, spelling):
+    column = Column("note", "text", spelling=spelling, missing=("no (data)",), kept=("None",))
+    texts = [
+        "Don't call 0123456789, or ٠١٢٣٤٥!",
+        "東京タワーへ 𠮷野家 go",
+        "ภาษาไทยง่าย ok",
+        "नमस्ते दुनिया",
+        "x² ½ a_b‿c",
+    ]
+    texts += [
+        "ΟΔΟΣ İz Cafe\u0301",
+        "👍🏽 a\u200db\x1fc\ufeffd\x85e",
+        " N/a\n",
+        "None",
+        "NONE",
+        "no (data)",
+        "na na",
+        "",
+    ]
+    cells = parse_columns(Table("", pl.DataFrame({"note": texts}), ReadOptions()), [column]).frame["note"]
+    expected = [terms or [] for terms in schema._terms(cells, column).to_list()]
+    patterns = tokenizer() | column_patterns(column)
+    if language == "python":
+        assert [terms_of(text, patterns) for text in texts] == expected
+        return
+    Path("given.json").write_text(json.dumps([texts, patterns]))
+    script = """
+const [texts, patterns] = require("./given.json");
+const pattern = (name) => new RegExp(patterns[name], "gu");
+const terms = (text) => text.toLowerCase().replace(pattern("long_number"), "00000").match(pattern("term"));
+console.log(JSON.stringify(texts.map((text) => (pattern("gap").test(text) ? [] : terms(text.normalize()) ?? []))));
+"""
+    assert json.loads(run_in_node(script)) == expected
 
 
 def test_what_cannot_be_exported_is_refused_with_a_remedy():
@@ -104,17 +174,17 @@ def test_what_cannot_be_exported_is_refused_with_a_remedy():
     assert not Path("m.onnx").exists()
 
 
+@pytest.fixture(scope="module")
+def blend():
+    table = mixed().select("size", "colour", "two").drop_nulls()
+    return compare(table, "two", models="logistic,boosting(rounds=20),blend", deliver="blend", folds=3).model
+
+
 @pytest.fixture
-def exported():
-    model = compare(
-        mixed().select("size", "colour", "two"),
-        "two",
-        models="logistic,boosting,blend",
-        deliver="blend",
-        out="run",
-    ).model
-    assert run("export", "run", "--to", "onnx", "--out", "m.onnx").code == 0
-    return model.predict_table({"size": [0.5, None], "colour": [None, "blue"]})
+def exported(blend):
+    blend.save("m.tenfold")
+    assert run("export", "m.tenfold", "--to", "onnx", "--out", "m.onnx").code == 0
+    return blend.predict_table({"size": [0.5, None], "colour": [None, "blue"]})
 
 
 def same(printed, table):
@@ -140,7 +210,7 @@ const ort = require("onnxruntime-node");
 ort.InferenceSession.create("m.onnx").then(async (session) => {
   const out = await session.run({
     size: new ort.Tensor("float64", [0.5, NaN], [2, 1]),
-    colour: new ort.Tensor("string", ["", "blue"], [2, 1]),
+    colour: new ort.Tensor("string", ["", " blue\\t"], [2, 1]),
   });
   console.log(JSON.stringify([out.prediction.data, Array.from(out.probabilities.data)]));
 });

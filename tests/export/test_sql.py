@@ -1,10 +1,12 @@
-"""An exported query gives what `predict` gives, on each of three real engines."""
+"""An exported query gives what `predict` gives, on each of five real engines."""
 
-import sys
+import re
+import unicodedata
 from contextlib import ExitStack
 from dataclasses import replace
-from datetime import date, time
+from datetime import date, datetime, time
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +14,11 @@ import polars as pl
 import pytest
 import sqlglot
 from databases import DIALECTS, NoDatabase, connected
+from export.tables import RARE_KINDS, with_rare_levels, with_unknown_cells
 from support import blobs, compare, many_levels, mixed, run
 
 import tenfold
-from tenfold.export import sql
+from tenfold.export import dialects
 from tenfold.learners.catalog import LEARNERS
 from tenfold.runtime.model import Program
 from tenfold.runtime.operations import Node, Tree, flatten, sum_of_trees
@@ -33,15 +36,24 @@ SMALL |= {"adaboost": "(rounds=4)", "boosting": "(rounds=6,min_leaf=3)"}
 EXPORTED = [name + SMALL.get(name, "") for name, learner in LEARNERS.items() if learner.sql_size]
 BLEND = "logistic,naive_bayes,forest(trees=3),boosting(rounds=4),blend"
 EXTREMES = [np.nan, np.inf, -np.inf, 1e39, -1e300, 3e38, -3e38, 1e-200, 5e-324, -5e-324, 0.0]
+ODD = ["it's", 'say "a"', "back\\", "\\'; --", "100%s", "two\nlines", "a.b`c]", "né ?", "$1 :x", "/* c"]
+WAREHOUSES = ["snowflake", "bigquery", "databricks", "redshift", "tsql"]
+# Learners differ in their formulas, and engines in how they read cells. To save time, only blends meet all.
+on_three_engines = pytest.mark.parametrize("database", DIALECTS[:3], indirect=True)
 
 
-@pytest.fixture(scope="module", params=DIALECTS)
-def database(request):
+@pytest.fixture(scope="module")
+def started():
     with ExitStack() as stack:
-        try:
-            yield stack.enter_context(connected(request.param))
-        except NoDatabase as reason:
-            pytest.skip(str(reason))
+        yield cache(lambda dialect: stack.enter_context(connected(dialect)))
+
+
+@pytest.fixture(params=DIALECTS)
+def database(request, started):
+    try:
+        return started(request.param)
+    except NoDatabase as reason:
+        pytest.skip(str(reason))
 
 
 @pytest.fixture(scope="module")
@@ -65,8 +77,8 @@ def query_of(model, dialect="duckdb", table="rows", copy="id"):
     return Path("model.sql").read_bytes().decode()
 
 
-def check(database, model, rows, table="rows", stored=None):
-    database.load(table, (rows if stored is None else stored).with_row_index("id"))
+def check(database, model, rows, table="rows", stored=None, **types):
+    database.load(table, (rows if stored is None else stored).with_row_index("id"), **types)
     quoted = '"' + table.replace('"', '""') + '"'
     found = database.run(query_of(model, database.dialect, quoted)).sort("id")
     expected = model.predict_table(rows.with_row_index("id"), copy="id")
@@ -93,6 +105,7 @@ def awkward_rows(model):
     return pl.concat(rows, how="vertical_relaxed")
 
 
+@on_three_engines
 @pytest.mark.parametrize("task", ["binary", "multiclass"])
 @pytest.mark.parametrize("name", EXPORTED)
 def test_every_learner_that_says_it_exports(database, fitted, name, task):
@@ -100,10 +113,18 @@ def test_every_learner_that_says_it_exports(database, fitted, name, task):
     check(database, model, awkward_rows(model))
 
 
+@pytest.mark.parametrize("task", ["multiclass", "any_of"])
+def test_a_blend_on_every_engine(database, fitted, task):
+    model = fitted(BLEND, task)
+    check(database, model, awkward_rows(model))
+
+
+@on_three_engines
 @pytest.mark.parametrize(
     ("name", "task", "options"),
     [
-        *((BLEND, task, {}) for task in TASKS),
+        (BLEND, "binary", {}),
+        (BLEND, "hierarchy", {}),
         (BLEND, "multiclass", {"final": "average"}),
         (BLEND, "binary", {"select": "chi2:4", "discretize": "width:5"}),
         ("naive_bayes", "multiclass", {"discretize": "mdl", "calibrate": False}),
@@ -121,11 +142,10 @@ def test_blends_tasks_and_rules(database, fitted, name, task, options):
 
 
 def test_names_and_values_stay_text(database, fitted):
-    odd = ["it's", 'say "a"', "back\\", "\\'; --", "100%s", "two\nlines", "a.b`c]", "né ?", "$1 :x", "/* c"]
-    codes = np.arange(200) % len(odd)
-    table = pl.DataFrame({name: pl.Series(odd).gather((codes + at) % 10) for at, name in enumerate(odd)})
-    table = table.with_columns(v1=codes * 0.5, y=pl.Series(odd).gather(codes % 4))
-    model = fitted("logistic", table=table, kind=dict.fromkeys(odd, "categorical"))
+    codes = np.arange(200) % len(ODD)
+    table = pl.DataFrame({name: pl.Series(ODD).gather((codes + at) % 10) for at, name in enumerate(ODD)})
+    table = table.with_columns(v1=codes * 0.5, y=pl.Series(ODD).gather(codes % 4))
+    model = fitted("logistic", table=table, kind=dict.fromkeys(ODD, "categorical"))
     assert len(model.features) == 11
     for name in ("step1", 'a "b".c\'%'):
         check(database, model, table, name)
@@ -157,31 +177,40 @@ def test_a_column_may_be_stored_in_any_type_that_fits(database, fitted):
         check(database, model, table, stored=table.with_columns(form))
 
 
-@pytest.mark.parametrize("shape", ["chain", "full"])
-def test_deep_trees(database, fitted, shape):
-    nodes = np.arange(3001 if shape == "chain" else 2**11 - 1)
+def deep_model(fitted, shape, copies=2):
+    nodes = np.arange(3001 if shape == "chain" else 2**12 - 1)
     if shape == "chain":
         left, thresholds = np.where(nodes % 2 | (nodes == 3000), -1, nodes + 1), nodes / 500 - 2
     else:
-        left, thresholds = np.where(nodes < 1023, 2 * nodes + 1, -1), np.sin(nodes)
+        left, thresholds = np.where(nodes < 2047, 2 * nodes + 1, -1), np.sin(nodes)
     tree = Tree(left, left + 1, nodes % 3, thresholds, np.cos(nodes), nodes % 5 < 2)
-    scores = sum_of_trees([tree, tree], Node("columns", width=3).__getitem__)
+    scores = sum_of_trees([tree] * copies, Node("columns", width=3).__getitem__)
     operations, _ = flatten([(scores * [-1, 1]).sigmoid()])
     model = fitted("logistic", table=blobs())._fitted
-    check(database, tenfold.Model(replace(model, program=Program(operations, {}))), blobs())
+    return tenfold.Model(replace(model, program=Program(operations, {})))
 
 
+@on_three_engines
+@pytest.mark.parametrize("shape", ["chain", "full"])
+def test_deep_trees(database, fitted, shape):
+    check(database, deep_model(fitted, shape), blobs())
+
+
+@on_three_engines
 def test_a_query_is_narrowed_to_the_engines_limit(database, fitted, monkeypatch):
-    model = fitted(BLEND, "multiclass")
-    steps = sqlglot.parse_one(query_of(model, database.dialect), database.dialect).ctes
-    assert max(len(step.this.expressions) for step in steps) > 30
-    monkeypatch.setitem(sql.MOST_COLUMNS, database.dialect, 30)
+    model, dialect = fitted(BLEND, "multiclass"), dialects.DIALECTS[database.dialect]
+
+    def widest():
+        steps = query_of(model, dialect.name).split("\nFROM ")
+        return max(step.count(",\n  ") + 1 for step in steps)
+
+    most = widest() - 5
+    monkeypatch.setitem(dialects.DIALECTS, dialect.name, replace(dialect, most_columns=most))
     check(database, model, awkward_rows(model))
-    steps = sqlglot.parse_one(query_of(model, database.dialect), database.dialect).ctes
-    assert max(len(step.this.expressions) for step in steps) <= 30
-    monkeypatch.setitem(sql.MOST_COLUMNS, database.dialect, 6)
+    assert widest() <= most
+    monkeypatch.setitem(dialects.DIALECTS, dialect.name, replace(dialect, most_columns=6))
     with pytest.raises(tenfold.TenfoldError, match=r"columns at once.*--deploy sql"):
-        query_of(model, database.dialect)
+        widest()
 
 
 def test_only_the_columns_that_are_used_are_read_and_a_missing_one_is_an_error(database, fitted):
@@ -191,15 +220,41 @@ def test_only_the_columns_that_are_used_are_read_and_a_missing_one_is_an_error(d
         check(database, model, blobs(), stored=blobs().select("x1"))
 
 
-@pytest.mark.parametrize("dialect", ["bigquery", "snowflake", "spark", "mysql", "tsql"])
-def test_other_dialects_parse(fitted, dialect):
-    (query,) = sqlglot.parse(query_of(fitted(BLEND, "hierarchy"), dialect, "a.b.c"), dialect)
+@pytest.mark.parametrize("dialect", WAREHOUSES)
+def test_a_warehouses_query_parses_and_is_said_to_be_untried(fitted, dialect):
+    with pytest.warns(tenfold.TenfoldWarning, match="never been run on"):
+        text = query_of(fitted(BLEND, "hierarchy"), dialect, "a.b.c")
+    (query,) = sqlglot.parse(text, dialect)
     assert query.named_selects == ["id", "two", "four", "prediction", *(f"p_{name}" for name in "abcd")]
+
+
+@pytest.mark.parametrize("dialect", WAREHOUSES)
+def test_a_warehouses_strings_stay_text(dialect):
+    for text in (*ODD, "${x}"):
+        literal = sqlglot.parse_one(dialects.DIALECTS[dialect].literal(text), dialect)
+        assert literal.this.replace("\\u0024", "$") == text
+        assert isinstance(literal, sqlglot.exp.National) == (dialect == "tsql")
+
+
+def test_sql_server_gets_ten_levels_of_case_at_most(fitted):
+    def depth(dialect):
+        words = re.findall(r"\b(CASE|END)\b", query_of(deep_model(fitted, "full"), dialect))
+        return np.cumsum([1 if word == "CASE" else -1 for word in words]).max()
+
+    assert depth("tsql") <= 10 < depth("duckdb")
+
+
+def test_a_query_that_is_too_long_for_an_engine(fitted):
+    model = deep_model(fitted, "chain", copies=12)
+    with pytest.raises(tenfold.TenfoldError, match=r"BigQuery takes 1,024,000 at most.*--deliver"):
+        query_of(model, "bigquery")
+    with pytest.warns(tenfold.TenfoldWarning, match="SET max_query_size"):
+        query_of(model, "clickhouse")
 
 
 def test_names_that_an_engine_confuses(fitted):
     model = fitted("logistic", table=blobs(classes=("a", "A")).rename({"x1": "X0"}))
-    with pytest.raises(tenfold.TenfoldError, match='sqlite cannot tell the columns "X0", "x0" apart'):
+    with pytest.raises(tenfold.TenfoldError, match='SQLite cannot tell the columns "X0", "x0" apart'):
         query_of(model, "sqlite")
     assert '"p_A"' in query_of(model, "postgres")
     with pytest.warns(tenfold.TenfoldWarning, match="Read them by position"):
@@ -250,6 +305,7 @@ def test_the_command(fitted):
         ("--to sql", "`--table loans`"),
         ("--to sql --table a..b", "`--table sales.loans`"),
         ("--to sql --table t --dialect postgress", "`--dialect postgres`"),
+        ("--to sql --table t --dialect oracle", "snowflake"),
         ("--out m.onnx --table t", "Add `--to sql`"),
         ("--out m.onnx --dialect sqlite", "Add `--to sql`"),
         ("--out m.onnx --copy y", "Add `--to sql`"),
@@ -262,24 +318,128 @@ def test_bad_options_get_a_remedy(fitted, words, remedy):
     assert remedy in ran.said
 
 
-def test_without_sqlglot(fitted, monkeypatch):
-    monkeypatch.setitem(sys.modules, "sqlglot", None)
-    monkeypatch.delitem(sys.modules, sql.__name__)
-    with pytest.raises(tenfold.TenfoldError, match="pip install sqlglot"):
-        query_of(fitted("logistic", table=blobs()))
-
-
+@on_three_engines
 @pytest.mark.parametrize("name", ["tree", "naive_bayes", "logistic(C=inf)"])
-def test_columns_with_another_origin_or_unit(database, name):
+def test_columns_with_another_origin_or_unit(database, fitted, name):
     rows = blobs().with_columns(pl.col("x0") * 1e-9 + 5, pl.col("x1") * 1e-12, pl.col("x2") * 1e40)
-    check(database, compare(rows, models=name, deliver=name, folds=2).model, rows)
+    check(database, fitted(name, table=rows, seed=1), rows)
 
 
-def test_times_are_read_in_seconds(database):
+def test_times_are_read_in_seconds(database, fitted):
     rows = blobs().select("y", at=pl.Series([str(time(n % 2 * 9 + n % 13, n % 60)) for n in range(120)]))
-    model = compare(rows, folds=2).model
-    if database.dialect == "sqlite":
+    model = fitted("logistic", table=rows)
+    if database.dialect not in ("duckdb", "postgres"):
         with pytest.raises(tenfold.TenfoldError, match="holds times"):
-            query_of(model, "sqlite")
+            query_of(model, database.dialect)
     else:
-        check(database, model, rows)
+        check(
+            database, model, pl.DataFrame({"at": [*rows["at"], "NA", None, "90", "1h 30m", "1 day 02:00:00"]})
+        )
+
+
+@pytest.mark.parametrize("name", ["boosting(rounds=6,min_leaf=3)", "logistic"])
+def test_unknown_cells_and_rare_levels_give_one_row_each_in_order(database, fitted, name):
+    model = fitted(name, table=with_rare_levels(), kind=RARE_KINDS, cost="a=amount")
+    assert (model._fitted.unknowns is None) == (name == "logistic")
+    rows = with_unknown_cells()
+    check(database, model, rows)
+    found = database.run(query_of(model, database.dialect, copy=()))
+    np.testing.assert_allclose(found.select("p_a", "p_b"), model.predict_proba(rows), rtol=0, atol=1e-9)
+
+
+def test_a_category_is_matched_exactly_whatever_its_collation(database, fitted):
+    levels = ["basic", "Basic", "BASIC", "cafe", "café", "NA", "007", "名", "😀", "😁"]
+    codes = np.arange(200) % len(levels)
+    table = pl.DataFrame({"plan": pl.Series(levels).gather(codes), "y": np.arange(200) // 10 < codes * 2})
+    cells = [
+        *levels,
+        "bASIC",
+        "CAFÉ",
+        unicodedata.normalize("NFD", "café"),
+        "na",
+        "nUll",
+        "7",
+        "7.0",
+        " ",
+        None,
+    ]
+    cells += [f"{space}Basic{space}{space}" for space in " \t\n\r\x85\xa0\u2003\u3000\u200b"]
+    types = {
+        "duckdb": ["TEXT COLLATE NOCASE.NOACCENT"],
+        "sqlite": ["TEXT COLLATE NOCASE", "TEXT COLLATE RTRIM"],
+        "postgres": ["TEXT COLLATE caseless", "CHAR(20)"],
+        "mysql": ["TEXT COLLATE utf8mb4_general_ci", "CHAR(20) CHARACTER SET utf16"],
+        "clickhouse": ["String"],
+    }
+    if database.dialect == "postgres":
+        settings = "provider = icu, locale = 'und-u-ks-level1', deterministic = false"
+        database.execute(f"CREATE COLLATION caseless ({settings})")
+    model = fitted("logistic", table=table, kind="plan=categorical")
+    for text in types[database.dialect]:
+        check(database, model, pl.DataFrame({"plan": cells}), text=text)
+
+
+# For each column: how training wrote its numbers, cells that most engines read, and cells that none does.
+WRITTEN = {
+    "rate": (lambda n: f"{n / 10}%", ["12.4%", "-3 %", "3,5%", "0.5"], ["1,234%"]),
+    "share": (lambda n: f"0.{n:03}", ["12.4%", "0,25", "1e-1"], ["half"]),
+    "price": (lambda n: f"${n * 20:,}", ["$1,200", "-€ 5", "1,234.5", "1.234", "3,5", "12£"], ["(1,200)"]),
+    "weight": (lambda n: f"{n} kg", ["12 kg", "12.5kg", "1,234"], ["12 KG", "12 kg 3"]),
+    "length": (lambda n: f"{n * 20},5", ["3,5", "1.234", "1.234,5", "1,234", "12.5"], ["1 234,5"]),
+}
+
+
+def test_numbers_in_text_are_read_as_by_predict_or_are_an_error(database, fitted):
+    rng = np.random.default_rng(0)
+    numbers = rng.integers(1, 200, (len(WRITTEN), 150))
+    table = pl.DataFrame(
+        {name: map(WRITTEN[name][0], row.tolist()) for name, row in zip(WRITTEN, numbers, strict=True)}
+    )
+    model = fitted("logistic", table=table.with_columns(y=numbers.sum(axis=0) + rng.normal(0, 90, 150) > 500))
+    assert set(model.features.values()) == {"continuous"}
+    usual = pl.DataFrame({name: ["7", " 8 ", "", "n/A", "#DIV/0!", None] for name in WRITTEN})
+
+    def with_cell(name, cell):
+        return usual[:1].with_columns(pl.lit(cell).alias(name))
+
+    read = [with_cell(name, cell) for name, (_, cells, _) in WRITTEN.items() for cell in cells]
+    unread = [with_cell(name, cell) for name, (_, _, cells) in WRITTEN.items() for cell in cells]
+    if database.dialect == "sqlite":  # which has no regular expressions
+        read, unread = [], [*unread, with_cell("rate", "12.4%"), with_cell("length", "1.234")]
+    check(database, model, pl.concat([usual, *read]))
+    check(database, model, pl.DataFrame({name: [1.234] for name in WRITTEN}))
+    for rows in unread:
+        with pytest.raises(Exception, match=r"Store \w+ as a number"):
+            check(database, model, rows)
+
+
+def test_dates_of_any_age_are_read_as_by_predict_or_are_an_error(database, fitted):
+    days = pl.Series(np.datetime64("1905-01-01") + np.arange(150) * 300)
+    table = pl.DataFrame({"born": days, "y": np.arange(150) + np.arange(150) % 7 * 20 > 130})
+    model = fitted("logistic", table=table)
+    texts = [
+        "1931-05-06",
+        "1969-12-31 23:59:59.5",
+        "1950-01-02T03:04",
+        "1850-01-01",
+        "9999-12-31",
+        "NA",
+        None,
+    ]
+    check(database, model, table)
+    check(database, model, pl.DataFrame({"born": [datetime(1931, 5, 6, 7, 8, 9, 500_000), None]}))
+    check(database, model, pl.DataFrame({"born": texts}))
+    for cell in ("01/02/1950", "6 May 1931", 19310506):
+        with pytest.raises(Exception, match="Store born as a date"):
+            check(database, model, pl.DataFrame({"born": [cell]}))
+
+
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+def test_postgres_does_not_compile_the_query(database, fitted):
+    model = fitted(BLEND, "multiclass")
+    database.load("few", mixed().with_row_index("id"))
+    database.execute("CREATE VIEW many AS SELECT DISTINCT few.* FROM few, generate_series(1, 10000000)")
+    query = query_of(model, "postgres", "many")
+    for statement, compiled in (("SELECT * FROM many", True), (query, False)):
+        [(plans,)] = database.execute(f"EXPLAIN (FORMAT JSON) {statement}")
+        assert (plans[0]["Plan"]["Total Cost"] > 100_000) == compiled  # the default of jit_above_cost

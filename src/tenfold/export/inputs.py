@@ -1,18 +1,29 @@
 """What every export needs to know of a model: how its columns may be spelt, and whether it can leave."""
 
 import math
-from collections.abc import Collection
+import re
+import unicodedata
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from itertools import product
 
 import polars as pl
 
 from tenfold.data.columns import Column
 from tenfold.data.parser import parse_columns
-from tenfold.data.spellings import MISSING_TOKENS, TRUTH
+from tenfold.data.spellings import LEADING_ZERO, MISSING_TOKENS, TRUTH
 from tenfold.data.table import ReadOptions, Table
 from tenfold.errors import TenfoldError, listing
 from tenfold.runtime.model import FittedModel, Program
 from tenfold.runtime.operations import ancestors
 from tenfold.runtime.schema import InputSchema
+
+SECONDS_A_DAY = 86_400.0
+# Unicode's white space, which the parser trims. Python's also has four separators.
+SPACES = "".join(each for each in map(chr, range(0x3001)) if each.isspace() and not "\x1c" <= each <= "\x1f")
+PLAIN_NUMBER = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})?$"
+INFINITIES = ("inf", "-inf", "infinity", "-infinity")
 
 
 def cost_columns(model: FittedModel) -> list[tuple[Column, float]]:
@@ -43,19 +54,58 @@ def check_exportable(program: Program, impossible: Collection[str], to: str) -> 
         )
 
 
-def category_codes(column: Column) -> dict[str, float]:
-    """Each usual spelling of a level or of a gap, with the code that `predict` gives it. A gap is NaN."""
-    words = [*TRUTH, *MISSING_TOKENS, "NaN", "NaT", "0", "1"]
-    spellings = [*column.levels, *column.missing, ""]
-    spellings += [form for word in words for form in (word, word.upper(), word.title())]
-    spellings += [f"{text}.0" for text in spellings if text.removeprefix("-").isdecimal()]
-    cells = pl.DataFrame({column.name: list(dict.fromkeys(spellings))})
-    parsed = parse_columns(Table("", cells, ReadOptions(decimal=".")), [column]).frame
-    codes = InputSchema((column,), {}).arrays(parsed).values[:, 0].tolist()
-    return {text: code for text, code in zip(cells.to_series(), codes, strict=True) if code != -1}
+def category_codes(column: Column) -> Mapping[str, float]:
+    """The usual spellings of levels and gaps, with the codes of `predict`: NaN for a gap, -1 if new."""
+    return _category_codes(replace(column, name="any"))
+
+
+@lru_cache(maxsize=256)
+def _category_codes(column: Column) -> Mapping[str, float]:
+    spellings = [*column.levels, *(token.strip() for token in column.missing), *column.kept, "", "0", "1"]
+    wholes = [text for text in spellings if re.fullmatch(r"-?[0-9]{1,18}(\.0+)?", text)]
+    spellings += [f"{int(text.partition('.')[0])}{end}" for text in wholes for end in ("", ".0", ".00")]
+    spellings += [unicodedata.normalize("NFD", text) for text in spellings]
+    spellings += [form for word in INFINITIES for form in (word, word.title())]
+    for word in (*TRUTH, *MISSING_TOKENS):
+        spellings += map("".join, product(*zip(word, word.upper(), strict=True)))
+    if column.spelling == "date":
+        moments = [level if " " in level else f"{level} 00:00:00" for level in column.levels]
+        spellings += [*moments, *(each.replace(" ", "T") for each in moments)]
+    texts = list(dict.fromkeys(spellings))
+    return dict(zip(texts, _parsed(texts, column), strict=True))
+
+
+def level_values(column: Column) -> dict[float, int]:
+    """The position of each level that a number stands for, or a count of days."""
+    if column.spelling == "boolean":
+        codes = category_codes(column)
+        return {float(digit): int(codes[digit]) for digit in "01" if codes[digit] >= 0}
+    if column.spelling == "date":
+        values = _parsed(list(column.levels), Column("any", "date"))
+    elif column.spelling == "number":
+        values = [float(level) if re.match(PLAIN_NUMBER, level) else math.nan for level in column.levels]
+    else:
+        return {}
+    # Past 2 ** 53, a double would merge neighbouring integers.
+    return {value: at for at, value in enumerate(values) if abs(value) < 2**53}
 
 
 def missing_numbers(column: Column) -> list[float]:
-    """Those that `--missing` named, such as -999."""
-    numbers = pl.Series([token.strip() for token in column.missing], dtype=pl.String)
-    return numbers.cast(pl.Float64, strict=False).drop_nulls().drop_nans().to_list()
+    """Those that `--missing` named, such as -999. With a leading zero, a token is only text."""
+    tokens = pl.Series([token.strip() for token in column.missing], dtype=pl.String)
+    numbers = tokens.filter(~tokens.str.contains(LEADING_ZERO)).cast(pl.Float64, strict=False)
+    return numbers.drop_nulls().drop_nans().to_list()
+
+
+def missing_days(column: Column) -> list[float]:
+    """The dates that `--missing` named, such as 1900-01-01."""
+    days = _parsed(list(column.missing), replace(column, missing=()))
+    return [each for each in days if not math.isnan(each)]
+
+
+def _parsed(texts: list[str], column: Column) -> list[float]:
+    if not texts:
+        return []
+    cells = pl.DataFrame({column.name: texts})
+    parsed = parse_columns(Table("", cells, ReadOptions(decimal=".")), [column]).frame
+    return list(InputSchema((column,), {}).arrays(parsed).values[:, 0].tolist())
