@@ -12,9 +12,13 @@ import sqlite3
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from datetime import date
 from decimal import Decimal
+from functools import cache
+from importlib.util import find_spec
+from multiprocessing import get_context
 from pathlib import Path
 
 import duckdb
@@ -59,8 +63,6 @@ class Database:
         self.dialect, self.connection = dialect, connection
 
     def execute(self, statement, *parameters):
-        if self.dialect == "clickhouse":
-            return self.connection.query(statement, "Parquet")
         if self.dialect != "mysql":
             return self.connection.execute(statement, *parameters)
         cursor = self.connection.cursor()
@@ -104,7 +106,7 @@ class Database:
         """The rows come in any order. To sort them, export with a key among the copied columns."""
         result = self.execute(query)
         if self.dialect == "clickhouse":
-            return pl.read_parquet(result.bytes())
+            return pl.read_parquet(result)
         names = [column[0] for column in result.description]
         return pl.DataFrame(list(result.fetchall()), schema=names, orient="row", infer_schema_length=None)
 
@@ -121,20 +123,37 @@ def connected(dialect):
         elif dialect == "mysql":
             connection = stack.enter_context(mariadb_connection())
         elif dialect == "clickhouse":
-            connection = clickhouse_session()
+            connection = ClickHouse()
         else:
             connection = (duckdb if dialect == "duckdb" else sqlite3).connect(":memory:")
         yield Database(dialect, stack.enter_context(closing(connection)))
 
 
-def clickhouse_session():
-    try:
-        from chdb.session import Session
-    except ImportError:
-        raise NoDatabase("ClickHouse is not installed: there is no chdb") from None
-    session = Session()
-    session.query("SET max_query_size = 100000000")  # as the export of a long query advises
-    return session
+class ClickHouse:
+    """In a process of its own, since chdb takes over signals, for child processes too."""
+
+    def __init__(self):
+        if find_spec("chdb") is None:
+            raise NoDatabase("ClickHouse is not installed: there is no chdb")
+        self._pool = ProcessPoolExecutor(1, get_context("spawn"))
+        self.execute("SET max_query_size = 100000000")  # as the export of a long query advises
+
+    def execute(self, statement):
+        return self._pool.submit(_as_parquet, statement).result()
+
+    def close(self):
+        self._pool.shutdown()
+
+
+@cache
+def _chdb_session():
+    from chdb.session import Session
+
+    return Session()
+
+
+def _as_parquet(statement):
+    return _chdb_session().query(statement, "Parquet").bytes()
 
 
 @contextmanager

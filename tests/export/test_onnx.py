@@ -114,6 +114,7 @@ def test_categories_are_trimmed_and_numbers_among_them_are_read():
         {
             "plan": pl.Series(["basic", "Basic", "café au lait", "007"]).gather(rows % 4),
             "dose": pl.Series([0.0, 0.5, 20.0]).gather(rows % 3),
+            "wave": pl.Series(["2020-01-01", "2021-01-01"]).gather(rows % 5 // 3),
             "y": rows % 4 + rows % 3 + rows % 5 > 4,
         }
     )
@@ -121,8 +122,12 @@ def test_categories_are_trimmed_and_numbers_among_them_are_read():
     plans = ["basic  ", unicodedata.normalize("NFD", " café au lait"), "7", "nUll", "-9.000", "\t", "a\nb"]
     plans += [f"{space}Basic{space}" for space in "\t\n\x85\xa0\u3000\u200b\x1f"]
     doses = ["0.50", " 2e1", "-0", "+20.000", ".5", "3", "many"] * 2
-    session = check(model, pl.DataFrame({"plan": plans, "dose": doses}))
-    assert session.run(None, dict.fromkeys(["plan", "dose"], np.empty((0, 1), object)))[1].shape == (0, 2)
+    waves = ["2020-01-01T00:00:00.000Z", "2021-01-01 00:00:00.000000"] * 7
+    session = check(model, pl.DataFrame({"plan": plans, "dose": doses, "wave": waves}))
+    assert session.run(None, dict.fromkeys(["plan", "dose", "wave"], np.empty((0, 1), object)))[1].shape == (
+        0,
+        2,
+    )
 
 
 @pytest.mark.parametrize("language", ["python", "javascript"])
@@ -157,7 +162,8 @@ def test_the_tokenizer_gives_the_same_terms_in_other_languages(language, spellin
 const [texts, patterns] = require("./given.json");
 const pattern = (name) => new RegExp(patterns[name], "gu");
 const terms = (text) => text.toLowerCase().replace(pattern("long_number"), "00000").match(pattern("term"));
-console.log(JSON.stringify(texts.map((text) => (pattern("gap").test(text) ? [] : terms(text.normalize()) ?? []))));
+const found = texts.map((text) => (pattern("gap").test(text) ? [] : terms(text.normalize()) ?? []));
+console.log(JSON.stringify(found));
 """
     assert json.loads(run_in_node(script)) == expected
 

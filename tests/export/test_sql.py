@@ -173,6 +173,8 @@ def test_a_column_may_be_stored_in_any_type_that_fits(database, fitted):
         [pl.col("bit", "truth", "code", "count", "either").cast(str)],
         [pl.col("bit", "code", "count").cast(pl.Decimal(18, 2)), pl.col("truth").cast(int) * Decimal("1.00")],
     ]
+    if database.dialect != "sqlite":
+        forms.append([pl.format("${}", "code").alias("code")])
     for form in forms:
         check(database, model, table, stored=table.with_columns(form))
 

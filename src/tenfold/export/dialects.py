@@ -47,7 +47,7 @@ class Dialect:
     tested: bool = False
 
     def quoted(self, name: str) -> str:
-        start, end = self.quotes
+        start, end = self.quotes[0], self.quotes[1]
         if self.name == "bigquery" and any(each in name for each in "`\\\n\r"):
             raise TenfoldError(f'BigQuery allows no name such as "{name}". Rename it, and compare again.')
         if self.name == "clickhouse":

@@ -70,7 +70,8 @@ def _category_codes(column: Column) -> Mapping[str, float]:
         spellings += map("".join, product(*zip(word, word.upper(), strict=True)))
     if column.spelling == "date":
         moments = [level if " " in level else f"{level} 00:00:00" for level in column.levels]
-        spellings += [*moments, *(each.replace(" ", "T") for each in moments)]
+        moments += [each.replace(" ", "T") for each in moments]
+        spellings += map("".join, product(moments, ("", ".000", ".000000"), ("", "Z", "+00:00")))
     texts = list(dict.fromkeys(spellings))
     return dict(zip(texts, _parsed(texts, column), strict=True))
 

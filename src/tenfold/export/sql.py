@@ -125,8 +125,8 @@ def _check_query(query: str, dialect: Dialect) -> None:
     size = len(query.encode())
     if dialect.most_bytes and size > dialect.most_bytes:
         raise TenfoldError(
-            f"The query has {size:,} bytes, and {dialect.title} takes {dialect.most_bytes:,} at most. Deliver "
-            "a smaller model, as with `--deliver logistic`, or keep fewer columns by `--select`."
+            f"The query has {size:,} bytes, and {dialect.title} takes {dialect.most_bytes:,} at most. "
+            "Deliver a smaller model, as with `--deliver logistic`, or keep fewer columns by `--select`."
         )
     if dialect.name == "clickhouse" and size > CLICKHOUSE_BYTES:
         message = f"ClickHouse takes no query this long by default. Run `SET max_query_size = {2 * size}`"

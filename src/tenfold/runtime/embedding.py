@@ -164,8 +164,8 @@ def _settings_file(name: str, file: str, revision: str) -> Any:
         if any(getattr(each, "status_code", None) == HTTPStatus.NOT_FOUND for each in answers):
             return {}
         raise TenfoldError(
-            f'Cannot read {file} of the sentence encoder "{name}" ({type(error).__name__}), which says how to '
-            "use it. Try again with a connection, or give --embed a folder that holds all its files."
+            f'Cannot read {file} of the sentence encoder "{name}" ({type(error).__name__}). '
+            "Try again with a connection, or give --embed a folder that holds all its files."
         ) from error
 
 
