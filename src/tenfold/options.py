@@ -754,7 +754,10 @@ class ExportOptions(Declared):
     out: Path | None = option("The file to write (for sql, by default the screen).", None, "FILE")
     table: Name = option("For sql: the table to read, such as loans or sales.loans.", None, "NAME")
     dialect: Name = option(
-        "For sql: duckdb (default), postgres, sqlite or another of sqlglot's.", None, "NAME"
+        "For sql: duckdb (default), postgres, sqlite, mysql, clickhouse, snowflake, bigquery, databricks, "
+        "redshift or tsql.",
+        None,
+        "NAME",
     )
     copy: NameList = option("For sql: columns to copy to the output.", None, "COLS")
 

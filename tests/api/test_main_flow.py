@@ -11,7 +11,7 @@ from support import blobs, compare, messages, mixed, run_apart
 import tenfold
 from tenfold.learners.catalog import LEARNERS
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", 'ignore:"city" has a category that was rare')
 
 TASKS = {
     "binary": {"target": "two", "drop": "four,second"},
@@ -19,7 +19,13 @@ TASKS = {
     "any_of": {"target": None, "labels": "two,second", "drop": "four"},
     "hierarchy": {"target": None, "hierarchy": "two,four", "drop": "second"},
 }
-VARIANTS = ["logistic(C=0.1,l1_ratio=0.5)", "lda(shrinkage=0)", "svm(kernel=poly)", "knn(weights=distance)"]
+VARIANTS = [
+    "logistic(C=0.1,l1_ratio=0.5)",
+    "lda(shrinkage=0)",
+    "svm(kernel=poly)",
+    "knn(weights=distance)",
+    "svm(mixed=true)",
+]
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -1,11 +1,13 @@
 """Thresholds for a precision or a share, the top rows, costs by row, and sets of classes."""
 
+from pathlib import Path
+
 import duckdb
 import numpy as np
 import onnxruntime
 import polars as pl
 import pytest
-from support import blobs, compare, held_out, messages, run, score_of
+from support import blobs, compare, held_out, messages, run, score_of, with_counts
 
 import tenfold
 
@@ -124,18 +126,29 @@ def test_predict_takes_costs_by_row_and_bad_ones_are_refused():
         compare(loans(), cost="bad=x1")
 
 
-def test_sets_hold_the_truth_as_often_as_asked():
-    classes = ("a", "b", "c", "d")
-    result = compare(blobs(1500, classes, separation=1.2), out="run")
-    new = blobs(8000, classes, separation=1.2, seed=1)
-    of_truth = np.sort([row[f"p_{row['truth']}"] for row in held_out(result).iter_rows(named=True)])
+def test_sets_hold_the_truth_of_each_class_as_often_as_asked_and_are_never_empty():
+    counts = {"a": 2400, "b": 1200, "c": 240}
+    result = compare(with_counts(counts, separation=1.2), out="run")
+    new = with_counts(dict.fromkeys(counts, 4000), separation=1.2, seed=1)
     for coverage in (0.5, 0.9, 0.99):
-        table = tenfold.load_model("run").predict_table(new, coverage=coverage)
-        members = table.select("^in_.*$").to_numpy()
-        assert members[np.arange(8000), np.arange(8000) % 4].mean() == pytest.approx(coverage, abs=0.025)
-        assert (
-            members == (table.select("^p_.*$").to_numpy() >= of_truth[int(1501 * (1 - coverage)) - 1])
-        ).all()
+        table = tenfold.load_model("run").predict_table(new, copy="y", coverage=coverage)
+        members, probabilities = (table.select(f"^{start}_.*$").to_numpy() for start in ("in", "p"))
+        assert members.any(axis=1).all()
+        least = []
+        for name, rows in counts.items():
+            covered = table.filter(y=name)[f"in_{name}"].mean()
+            assert covered > coverage - 2.5 * np.sqrt(coverage * (1 - coverage) * (1 / rows + 1 / 4000))
+            of_truth = held_out(result).filter(truth=name)[f"p_{name}"].sort()
+            least.append(of_truth[int((rows + 1) * (1 - coverage)) - 1])
+        conformal = probabilities >= least
+        assert (members == conformal)[conformal.any(axis=1)].all()
+
+
+def test_a_model_of_format_2_says_that_its_sets_may_miss_a_class():
+    folder = Path(__file__).parents[1] / "stored/format_2"
+    ran = run("predict", folder / "models/lda.tenfold", folder / "rows.csv", "--coverage", 0.5)
+    assert "a rare class may get far less" in ran.said
+    assert ran.table.filter(in_bad="0", in_good="0").is_empty()
 
 
 def test_too_few_rows_for_a_coverage_give_every_class_and_the_command_states_its_limits():
@@ -143,5 +156,5 @@ def test_too_few_rows_for_a_coverage_give_every_class_and_the_command_states_its
     compare("t.csv", out="run")
     ran = run("predict", "run", "t.csv", "--coverage", 0.99)
     assert set(ran.table["in_a"]) == set(ran.table["in_b"]) == {"1"}
-    assert "over all rows" in ran.said
+    assert "In each class" in ran.said
     assert run("predict", "run", "t.csv", "--coverage", 90).code == 2

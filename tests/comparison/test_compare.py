@@ -39,7 +39,6 @@ def test_the_default_line_up_runs_and_writes_nothing():
         "naive_bayes",
         "logistic",
         "svm",
-        "knn",
         "tree",
         "kernel_ridge",
         "extra_trees",
@@ -183,7 +182,7 @@ def test_a_learner_too_slow_for_the_table_is_skipped_by_its_shape():
     rows = 900_000
     block = FeatureBlock((Column("x", "continuous"),) * 30, np.broadcast_to(0.0, (rows, 30)))
     lineup = make_lineup(Options(), Target("multiclass", ("y",), tuple("abcde")), block, rows)
-    assert "too slow" in lineup.skipped["svm(C=10)"]
+    assert "too slow" in lineup.skipped["svm(C=10,mixed=true)"]
     assert "logistic" in lineup.names
 
 

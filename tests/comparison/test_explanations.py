@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -8,9 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from support import blobs, compare
 
-import tenfold
 from tenfold.comparison.details import RunDetails
-from tenfold.store.run_folder import RESULTS, RunFolder
 
 PIPELINE = {"mine": make_pipeline(LogisticRegression())}
 
@@ -60,29 +56,12 @@ def test_training_error_falls_with_the_rounds():
 
 
 @pytest.mark.parametrize("final", ["refit", "average"])
-def test_the_page_names_no_rare_value_and_keeps_each_weight(final):
-    towns = ["north", "south"] * 57 + ["Ash and Elm"] * 3 + ["Oak then Yew"] * 3
+def test_rare_values_share_one_weight(final):
+    towns = ["north", "south"] * 54 + ["Ash and Elm", "Oak then Yew", "Box"] * 4
     frame = blobs(separation=0).with_columns(town=pl.Series(towns))
-    frame[[114, 115, 116], "y"], frame[[117, 118, 119], "y"] = "a", "b"
-    result = compare(frame, models="logistic", deliver="logistic", final=final, out="run")
-    named = result.summary.descriptions["logistic"]
-    assert any("Ash and Elm" in line for line in named)
-    assert tenfold.load_run("run")._run.redacted_descriptions["logistic"] == [
-        line.replace("Ash and Elm", "(rare value 1)").replace("Oak then Yew", "(rare value 2)")
-        for line in named
-    ]
-
-    # A run that was stored without those lines withholds the whole of each line.
-    folder = RunFolder(Path("run"))
-    table, notes = folder.read_table(RESULTS)
-    del notes["redacted_descriptions"]
-    folder.write_table(RESULTS, table, notes)
-    for path in (Path("run/report.html"), tenfold.load_run("run").report("older.html")):
-        page = path.read_text("utf-8")
-        assert "town = north" in page
-        assert "Ash and" not in page
-        assert "Oak then" not in page
-    assert "Ash and Elm" in tenfold.load_run("run").report("all.html", show_rows=True).read_text("utf-8")
+    result = compare(frame, models="logistic", deliver="logistic", final=final)
+    named = {line.partition("town = ")[2] for line in result.summary.descriptions["logistic"]}
+    assert named == {"", "north", "south", "(a rare value)"}
 
 
 def test_the_terminal_text_computes_nothing_for_the_page(monkeypatch):

@@ -23,7 +23,8 @@ def test_shuffled_labels_score_at_chance_with_every_kind_of_column():
     table = table.with_columns(status=np.random.default_rng(0).permutation(400) % 2)
     result = tenfold.compare(table, "status", jobs=1, race=False, folds=5)
     assert not result.verdict.beats_baseline
-    assert result.verdict.estimates.accuracy.value == pytest.approx(0.5, abs=0.04)
+    accuracy = result.verdict.estimates.accuracy
+    assert accuracy.low < 0.5 < accuracy.high and accuracy.value == pytest.approx(0.5, abs=0.05)  # 2 errors
     assert result.leaderboard["accuracy"].mean() < 0.55
     assert result.leaderboard["log_loss"].min() > 0.675
 

@@ -92,21 +92,21 @@ def test_a_full_disk_at_any_write_keeps_the_earlier_result_and_resumes(monkeypat
     first = ["compare", "t.csv", "--target", "y", "--folds", 2, "--json", *QUICK]
     second = [*first, "--models", "tree", "--deliver", "tree"]
     results = [numbers_of(run(*words, "--out", "whole").json) for words in (first, second)]
-    real_open = Path.open
 
     for room in range(100):
         run(*first, "--out", f"run{room}")
         writes = iter(range(room))
 
-        def open_until_full(path, mode="r", *more, writes=writes, **named):
-            if path.name.endswith(files.TEMPORARY_SUFFIX) and next(writes, None) is None:
-                with real_open(path, mode) as file:
+        def open_until_full(path, *more, writes=writes, **named):
+            file = open(path, *more, **named)  # noqa: PTH123, SIM115
+            if next(writes, None) is None:
+                with file:
                     file.write(b"half")
                 raise OSError(errno.ENOSPC, "No space left on device")
-            return real_open(path, mode, *more, **named)
+            return file
 
         with monkeypatch.context() as patch:
-            patch.setattr(Path, "open", open_until_full)
+            patch.setattr(files, "open", open_until_full, raising=False)
             ran = run(*second, "--out", f"run{room}")
         if ran.code == 0:
             break

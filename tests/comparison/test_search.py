@@ -53,7 +53,7 @@ def test_a_narrow_lead_over_the_blend_is_ignored_and_the_estimate_follows(monkey
         return [compare(table, models="logistic,naive_bayes,lda,blend", folds=5) for table in tables]
 
     leaning = results()
-    monkeypatch.setattr(leaderboard, "LEAN", 0)
+    monkeypatch.setattr(leaderboard, "_margin", lambda models, gaps: 0.0)
     overturned = [
         (result, plain.verdict.best)
         for result, plain in zip(leaning, results(), strict=True)
@@ -66,9 +66,9 @@ def test_a_narrow_lead_over_the_blend_is_ignored_and_the_estimate_follows(monkey
         assert row_of(result, rival)["tied"]
         assert f"{rival} did a little better here" in " ".join(str(result).split())
 
-    monkeypatch.setattr(leaderboard, "LEAN", 1000)
+    monkeypatch.setattr(leaderboard, "_margin", lambda models, gaps: 1000)
     options = {"models": "logistic,naive_bayes,tree,blend", "folds": 5}
     always = compare(blobs(separation=2), **options).verdict.estimates["log_loss"].value
-    monkeypatch.setattr(leaderboard, "LEAN", -1000)
+    monkeypatch.setattr(leaderboard, "_margin", lambda models, gaps: -1000)
     named = compare(blobs(separation=2), **options, deliver="blend").verdict.estimates["log_loss"].value
     assert always == pytest.approx(named, abs=1e-9)

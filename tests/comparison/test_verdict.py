@@ -1,13 +1,17 @@
 """The verdict on awkward tables and splits, and what its sentences may claim."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 import pytest
+import statsmodels.api as sm
 from scipy.special import expit
 from sklearn.metrics import roc_curve
 from support import blobs, compare, messages, row_of, score_of, with_counts
 
 import tenfold
+from tenfold.comparison.leaderboard import favouring_the_blend
 from tenfold.learners.catalog import LEARNERS
 
 
@@ -167,3 +171,39 @@ def test_the_headline_is_the_measure_that_the_question_is_about(counts, options,
 def test_models_that_a_person_can_read_count_as_simpler():
     names = ["oner", "logistic", "ripper", "tree", "naive_bayes", "knn", "forest"]
     assert sorted(names, key=lambda name: LEARNERS[name].simplicity) == names
+
+
+def test_the_baseline_wins_only_where_it_is_best():
+    models = [SimpleNamespace(name=name) for name in ("baseline", "logistic", "blend")]
+    # One draw a column: logistic leads, the blend is close behind it, and the baseline leads.
+    merits = -np.array([[0.503, 0.503, 0.500], [0.501, 0.501, 0.503], [0.510, 0.502, 0.501]])
+    assert favouring_the_blend(merits, models, 0.005).argmax(axis=0).tolist() == [1, 2, 0]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_on_noise_the_verdict_agrees_with_the_leaderboard(seed):
+    result = compare(blobs(100, separation=0.2, seed=seed), models="logistic,naive_bayes,blend", folds=5)
+    lowest, best = (
+        result.leaderboard.sort(pl.col("log_loss").round(9), maintain_order=True)["model"][0],
+        result.verdict.best,
+    )
+    assert (best == "baseline") == (lowest == "baseline")
+    assert best == lowest or "has the best log loss" not in " ".join(str(result).split())
+    if best == "baseline":
+        assert result.verdict.estimates.auc.value == 0.5
+
+
+def test_the_slope_under_the_bootstrap_is_harrell_s():
+    table = blobs(200, columns=14, separation=1.6)
+    result = compare(table, models="logistic(C=inf)", deliver="logistic(C=inf)", validation="bootstrap")
+    X, y = sm.add_constant(table.drop("y").to_numpy()), (table["y"] == "b").to_numpy() * 1.0
+
+    def slope(fitted_to, scored_on):
+        odds = X[scored_on] @ sm.Logit(y[fitted_to], X[fitted_to]).fit(disp=0).params
+        return sm.Logit(y[scored_on], sm.add_constant(odds)).fit(disp=0).params[1]
+
+    every, rng = np.arange(200), np.random.default_rng(0)
+    optimism = [slope(rows, rows) - slope(rows, every) for rows in rng.choice(every, (200, 200))]
+    found = result.verdict.estimates.calibration_slope
+    assert found.value == pytest.approx(slope(every, every) - np.mean(optimism), abs=0.04)
+    assert found.low < found.value < found.high

@@ -65,8 +65,11 @@ def test_repeats_of_a_row_add_no_certainty():
     [
         (["b", None, "a", "b"], [("a", 1), ("b", 2), (None, 1)]),
         ([2.0, float("nan"), 10.0, 2.0], [("2", 2), ("10", 1), (None, 1)]),
-        (list(map(str, range(40))), [("0 to 9", 10), ("10 to 19", 10), ("20 to 29", 10), ("30 to 39", 10)]),
-        ([0] * 180 + list(range(1, 21)), [("0", 180), ("1 to 20", 20)]),
+        (
+            list(map(str, range(40))),
+            [("under 10", 10), ("10 to under 20", 10), ("20 to under 30", 10), ("30 or more", 10)],
+        ),
+        ([0] * 180 + list(range(1, 21)), [("under 1", 180), ("1 or more", 20)]),
         ([None, None], [(None, 2)]),
     ],
 )
@@ -76,7 +79,7 @@ def test_how_columns_are_cut(cells, expected):
 
 def test_dates_are_cut_and_many_categories_are_pooled():
     days = [date(2024, 1, 1) + timedelta(day) for day in range(100)]
-    assert subgroups(gaussian(100), days)[0].value == "2024-01-01 to 2024-01-25"
+    assert subgroups(gaussian(100), days)[0].value == "before 2024-01-26"
     found = subgroups(gaussian(100), ["zebra"] * 10 + [f"n{at}" for at in range(90)])
     assert [(row.value, row.rows) for row in found[-2:]] == [("zebra", 10), ("(31 more)", 31)]
     assert len(found) == 61

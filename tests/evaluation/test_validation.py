@@ -76,10 +76,10 @@ def test_the_verdicts_ks_is_not_flattered_by_few_rows(separation):
     assert np.mean([each.value for each in found]) == pytest.approx(true, abs=0.06)
 
 
-def test_the_slope_may_be_zero_where_nothing_beats_guessing(monkeypatch):
+def test_the_slope_has_no_interval_where_nothing_beats_guessing(monkeypatch):
     assert compare(blobs()).verdict.estimates["calibration_slope"].low > 0
     monkeypatch.setattr("tenfold.comparison.verdict.beats_out_of_bag", lambda *draws: False)
-    assert compare(blobs()).verdict.estimates["calibration_slope"].low == 0
+    assert compare(blobs()).verdict.estimates["calibration_slope"].low is None
 
 
 def test_the_decision_curve_matches_dcurves():
@@ -123,7 +123,7 @@ def test_gaps_between_subgroups_match_statsmodels():
         True,
         None,
     )
-    assert "Too few to judge: x (1 row)" in str(result)
+    assert "Too few to judge: 1 rare value" in str(result)
     for metric, among in (("positive_rate", [0, 1]), ("recall", [1]), ("false_positive_rate", [0])):
         flagged = [table.filter(pl.col("y").is_in(among), sex=sex)["p"] >= 0.5 for sex in "fm"]
         counts = [number for each in flagged for number in (each.sum(), len(each))]

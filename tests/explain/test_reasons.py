@@ -178,3 +178,13 @@ def test_any_of_reasons_name_their_label():
     table = model.predict_table(mixed(20, seed=1), reasons=1)
     likeliest = np.where(table["p_two"] >= table["p_second"], "two", "second")
     assert table["reasons_for"].to_list() == likeliest.tolist()
+
+
+@pytest.mark.parametrize("columns", [2, 8])
+def test_every_decision_under_costs_has_a_reason(columns):
+    table = blobs(400, columns=columns, separation=1.5).with_columns(pl.col("^x[1-9]$") * 0.1 + pl.col("x0"))
+    model = compare(table, models="logistic(C=0.01)", cost="b=8").model
+    found = model.predict_table(table, reasons=1).with_row_index("row").filter(prediction="b")
+    pushed = model.explain(table, of="b").filter(pl.col("contribution") > 0)["row"]
+    assert not found["row"].is_in(pushed.implode()).all()  # some are below the background in every column
+    assert found["reason_1"].null_count() == 0 and (found["contribution_1"] > 0).all()

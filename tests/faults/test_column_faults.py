@@ -132,7 +132,7 @@ def test_integer_headers_match_across_formats():
 def test_a_first_gap_in_an_integer_column_is_imputed_and_not_zero():
     table = blobs(121).select((pl.col("x0") * 10 + 1000).cast(int), "y")
     model = compare(table).model
-    scores = model.predict_proba(pl.DataFrame({"x0": [None, int(table["x0"].median()), 0]}))
+    scores = model.predict_proba(pl.DataFrame({"x0": [None, table["x0"].sort()[58:63].mean(), 0.0]}))
     assert scores[0] == pytest.approx(scores[1])
     assert abs(scores[0, 0] - scores[2, 0]) > 0.2
 

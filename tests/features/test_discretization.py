@@ -113,9 +113,9 @@ def test_close_or_large_cuts_keep_their_digits():
 
 
 def test_width_and_frequency():
-    block, truth = block_of([0, 1, 2, 3, 4, 5, 6, 100]), np.arange(8) % 2
+    block, truth = block_of([0] * 20 + [1, 2, 3, 4, 5, 6] * 10 + [100] * 19 + [1e9]), np.arange(100) % 2
     assert Discretization("width", 4).fit(block, truth, None).cuts_[0].tolist() == [25, 50, 75]
-    assert Discretization("frequency", 4).fit(block, truth, None).cuts_[0].tolist() == [1.5, 3.5, 5.5]
+    assert Discretization("frequency", 4).fit(block, truth, None).cuts_[0].tolist() == [1.5, 3.5, 53]
 
 
 @pytest.mark.parametrize("method", METHODS)

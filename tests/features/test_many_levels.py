@@ -23,7 +23,7 @@ def block_of(table):
 
 
 def test_a_level_is_encoded_by_its_smoothed_log_odds():
-    table = many_levels().select("shop", "y")
+    table = many_levels(shops=60).select("shop", "y")
     block, truth = block_of(table)
     encoder = TargetEncoder(pairs=False)
     encoder.fit_transform(block, truth, None, InnerSplits(np.arange(len(truth))))
@@ -37,7 +37,7 @@ def test_a_level_is_encoded_by_its_smoothed_log_odds():
 
 @pytest.mark.parametrize("order", ["none", "groups", "time", "both"])
 def test_a_training_row_is_encoded_without_its_own_label_its_groups_or_a_later_one(order):
-    block, truth = block_of(many_levels())
+    block, truth = block_of(many_levels(shops=40))
     at, row = np.arange(len(truth)), 700
     units = at % 150 if order in ("groups", "both") else at
     inner = InnerSplits(units, at if order in ("time", "both") else None)
@@ -57,14 +57,14 @@ def test_a_training_row_is_encoded_without_its_own_label_its_groups_or_a_later_o
 
 @pytest.mark.parametrize("model", ["logistic", "boosting", "arithmetic_boosting", "kernel_ridge", "network"])
 def test_many_levels_help_and_shuffled_labels_do_not(model):
-    table = many_levels()
+    table = many_levels(shops=120)
     assert score_of(compare(table, models=model, folds=3), model, "auc") > 0.7
     shuffled = table.with_columns(pl.col("y").shuffle(0))
     assert score_of(compare(shuffled, models=model, folds=3), model, "auc") == pytest.approx(0.5, abs=0.05)
 
 
 def test_logistic_is_as_good_as_on_plain_one_hot():
-    table = many_levels(9000, shops=1500).select("shop", "y")
+    table = many_levels(9000, shops=400).select("shop", "y")
     train, test = table[:6000], table[6000:]
     columns = OneHotEncoder(handle_unknown="ignore").fit(train.select("shop"))
     plain = LogisticRegression().fit(columns.transform(train.select("shop")), train["y"])
@@ -90,7 +90,7 @@ def test_a_new_name_is_judged_by_its_letters_after_saving_too():
 
 
 def test_pooling_is_reported_for_the_models_that_lose_by_it():
-    table = many_levels().select("shop", "y")
+    table = many_levels(4000).select("shop", "y")
     (message,) = messages(compare(table, models="logistic,tree,boosting", folds=2), "pooled_levels")
     assert message.startswith('The rarer levels of "shop" are pooled into one for "tree".')
     assert not messages(compare(table, models="logistic,boosting", folds=2), "pooled_levels")

@@ -57,7 +57,10 @@ def test_the_kernel_ridge_is_scikit_learns_on_the_same_kernel():
     values, labels = rings()
     weights = np.random.default_rng(1).uniform(0.5, 1.5, 300)
     ours = KernelRidge().fit(values[:300], labels[:300], weights)
-    kernel = np.exp(-cdist(values * ours.scales_, values[:300] * ours.scales_))
+    # That of the rows' projections on the centres.
+    to_centres = np.exp(-cdist(values * ours.scales_, ours.centres_))
+    among = np.exp(-cdist(ours.centres_, ours.centres_))
+    kernel = to_centres @ np.linalg.solve(among, to_centres[:300].T)
     share = np.average(labels[:300], weights=weights)
     theirs = Reference(ours.ridge, kernel="precomputed").fit(
         kernel[:300], labels[:300] - share, weights / weights.mean()

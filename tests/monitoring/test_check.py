@@ -288,3 +288,15 @@ def test_a_shift_in_a_centred_column_is_not_called_another_unit():
     for shift in (2, -2):
         rows = blobs(500, seed=1).drop("y").with_columns(pl.col("x1") + shift)
         assert "unit" not in drifted(tenfold.check(model, rows).summary)["x1"]
+
+
+@pytest.mark.parametrize(("share", "drifted"), [(0.0, False), (0.8, True)])
+@pytest.mark.parametrize("shops", [40, 400])
+def test_many_new_levels_of_few_rows_each_are_drift_and_a_long_tail_is_not(shops, share, drifted):
+    def table(seed, share):
+        rng = np.random.default_rng(seed)
+        codes = rng.integers(shops, size=3000) + 1000 * (rng.random(3000) < share) * rng.integers(1, 9, 3000)
+        return blobs(3000, seed=seed).with_columns(shop=pl.Series([f"s{code}" for code in codes]))
+
+    checked = tenfold.check(compare(table(0, 0), folds=2).model, table(1, share).head(400))
+    assert checked.drift.filter(column="shop")["drifted"].item() is drifted

@@ -137,7 +137,7 @@ def test_no_learner_sends_on_a_planted_value(learner):
 def test_no_query_holds_a_planted_value(learner):
     sent_on(learner, deploy="sql", cost="yes=amount")
     assert run("export", "run", "--to", "sql", "--table", "t", "--out", "model.sql").code == 0
-    assert '"own"' in contents("model.sql")[0]
+    assert '"amount"' in contents("model.sql")[0]
     assert leaks("model.sql") == []
 
 

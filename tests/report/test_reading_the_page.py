@@ -53,7 +53,7 @@ def test_random_codes_get_no_bar_and_gaps_get_one(opened):
     assert (next(iter(bars)), bars["code"]) == ("x0", 0)
     *ranges, last = ticks(page, "column:x0")
     assert (last, [trace(page, "column:x0", at)["y"][-1] for at in (0, 1)]) == ("(missing)", [0, 0.5])
-    assert all(re.fullmatch(r"-?\d to -?\d", each) for each in ranges)
+    assert all(re.fullmatch(r"under -?[\d.]+|-?[\d.]+ (to -?[\d.]+|or more)", each) for each in ranges)
 
 
 @pytest.mark.parametrize("method", ["chi2", "mutual_info", "correlation"])

@@ -154,8 +154,8 @@ def test_selection_and_discretization(learner, steps):
 
 def test_the_stand_ins_for_large_tables_and_for_lightgbm(case, monkeypatch):
     monkeypatch.setattr(boosting, "lightgbm_loads", lambda: False)
-    monkeypatch.setattr(catalog, "_svm_is_exact", lambda shape: False)
-    members = [case.member(name) for name in ("boosting(rounds=10)", "svm")]
+    monkeypatch.setattr(catalog, "_svm_is_exact", lambda settings, shape: False)
+    members = [case.member(name) for name in ("boosting(rounds=10)", "svm", "svm(mixed=true)")]
     assert type(members[0].pipelines[0].heads[0].estimator).__name__ == "HistogramBoosting"
     assert members[1].pipelines[0].heads[0].estimator.components
     for member in members:

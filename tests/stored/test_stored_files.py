@@ -6,6 +6,7 @@ import os
 import pickle
 import shutil
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ from tenfold.store.files import library_versions
 STORED = Path(__file__).parent
 FORMAT_1 = STORED / "format_1"
 MODELS = [path for path in sorted(STORED.glob("format_*/models/*.tenfold")) if path.stem != "tied_neighbours"]
+TREE = "sklearn.tree._tree.Tree"
 TRAINING_LIBRARIES = {"sklearn", "scipy", "lightgbm", "skops"}
 
 
@@ -48,9 +50,10 @@ def rewrite(path, manifest=None, estimators=None):
 
 @pytest.mark.parametrize("path", MODELS, ids=label)
 def test_a_stored_model_gives_its_old_scores_also_when_saved_again_or_pickled(path):
-    model, folder = tenfold.load_model(path), path.parents[1]
+    load = partial(tenfold.load_model, trusted=[TREE] if path.stem == "own_tree" else [])
+    model, folder = load(path), path.parents[1]
     model.save("again.tenfold")
-    for copy in (model, tenfold.load_model("again.tenfold"), pickle.loads(pickle.dumps(model))):
+    for copy in (model, load("again.tenfold"), pickle.loads(pickle.dumps(model))):
         assert scores(copy, folder) == expected(folder, path.stem)
         assert copy.describe() == model.describe()
 
@@ -175,8 +178,8 @@ def test_a_truncated_or_foreign_model_is_refused_by_name(saved):
 
 
 def test_a_newer_format_is_refused_by_name(saved):
-    rewrite(saved, {"format": 3})
-    assert "m.tenfold is in format 3" in refusal("predict", saved, "t.csv")
+    rewrite(saved, {"format": 4})
+    assert "m.tenfold is in format 4" in refusal("predict", saved, "t.csv")
     manifest = Path("run/manifest.json")
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 2}))
     for words in (["report", "run"], ["compare", "t.csv", "--target", "y", "--out", "run", "--overwrite"]):
@@ -194,6 +197,24 @@ def test_a_run_with_a_truncated_file_is_refused_by_name(saved, name):
 def test_a_damaged_stored_fit_is_run_again(saved):
     os.truncate(next(Path("run/scores").iterdir()), 30)
     assert compare("t.csv", out="run").summary.fits == {"run": 1, "reused": 9}
+
+
+def test_a_compiled_tree_loads_only_if_it_is_trusted():
+    folder = STORED / "format_2_more"
+    assert f"`--trust {TREE}`" in refusal("predict", folder / "models/own_tree.tenfold", folder / "rows.csv")
+    ran = run("predict", folder / "models/own_tree.tenfold", folder / "rows.csv", "--trust", TREE)
+    assert ran.table.height == 120
+
+
+def test_a_run_folder_of_the_latest_release_opens_with_its_test_set_and_takes_more_models():
+    folder = STORED / "format_2_more"
+    shutil.copytree(folder / "run", "run")
+    result = tenfold.load_run("run")
+    assert holds(result.summary, json.loads(Path("run/summary.json").read_text("utf-8")))
+    assert result.test_set.confusion().drop("truth").to_numpy().sum() == 40
+    assert scores(result.model, folder) == expected(folder, "run")
+    compare(folder / "rows.csv", "two", folds=2, out="run")
+    assert scores(tenfold.load_model("run/earlier/1/model.tenfold"), folder) == expected(folder, "run")
 
 
 def test_a_model_cannot_bring_in_a_type_outside_the_list(own):

@@ -377,7 +377,8 @@ class Model:
         table : str, optional
             For SQL, which needs it: the table to read, such as "loans" or "sales.loans".
         dialect : str, optional
-            For SQL: "duckdb" (the default), "postgres", "sqlite" or another of sqlglot's dialects.
+            For SQL: "duckdb" (the default), "postgres", "sqlite", "mysql", "clickhouse", "snowflake",
+            "bigquery", "databricks", "redshift" or "tsql".
         copy : str or list of str, optional
             For SQL: columns of the table to put first.
 

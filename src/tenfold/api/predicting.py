@@ -27,7 +27,8 @@ def scored_batches(
     """Each table with its probabilities. The warnings come at the end."""
     reader, drift = InputReader(model.schema), Drift(model.profile)
     source = [data] if isinstance(data, Mapping) and _is_row(data) else data
-    for table in read_batches(source, replace(read_options(**reading), every_row=True)):
+    expected = tuple(column.name for column in model.read_columns)
+    for table in read_batches(source, replace(read_options(**reading), every_row=True, expected=expected)):
         block = model.read(table, source, reader)
         drift.add(block)
         yield table, model.probabilities(block), reader

@@ -61,7 +61,8 @@ def category_codes(column: Column) -> Mapping[str, float]:
 
 @lru_cache(maxsize=256)
 def _category_codes(column: Column) -> Mapping[str, float]:
-    spellings = [*column.levels, *(token.strip() for token in column.missing), *column.kept, "", "0", "1"]
+    tokens = (token.strip() for token in column.missing)
+    spellings = [*column.levels, *dict(column.codes), *tokens, *column.kept, "", "0", "1"]
     wholes = [text for text in spellings if re.fullmatch(r"-?[0-9]{1,18}(\.0+)?", text)]
     spellings += [f"{int(text.partition('.')[0])}{end}" for text in wholes for end in ("", ".0", ".00")]
     spellings += [unicodedata.normalize("NFD", text) for text in spellings]

@@ -214,7 +214,7 @@ def read_truth(table: Table, target: Target) -> tuple[Array, Array, list[str]]:
         texts = pl.Series([" > ".join(step or "-" for step in path) for path in paths], dtype=pl.String)
         known = {" > ".join(step or "-" for step in path): code for code, path in enumerate(target.paths)}
     else:
-        cells = label_cells(table, names[0])
+        cells = label_cells(table, names[0], target.names)
         if cells.dtype == pl.String:  # a label that has not come yet may be marked as other gaps are
             marks = [each for each in cells.drop_nulls().unique() if each.strip().lower() in MISSING_TOKENS]
             cells = cells.set(

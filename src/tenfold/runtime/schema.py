@@ -236,7 +236,7 @@ class InputSchema:
             }
             if column.spelling == "number":
                 codes |= {number: codes[level] for level in column.levels for number in _as_number(level)}
-            elif column.spelling == "boolean":
+            elif column.spelling == "boolean" and not column.codes:
                 codes |= {TRUTH[level]: codes[level] for level in column.levels if level in TRUTH}
             tokens = [token.strip() for token in column.missing]
             lookups.append((column, codes, {*tokens, *(n for token in tokens for n in _as_number(token))}))
