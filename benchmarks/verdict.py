@@ -126,7 +126,7 @@ SETTINGS = {
     for rows in sizes
 } | {
     "rare class, signal, 300": Gaussians(300, (0.95, 0.05), 1.4, objectives=("log loss", "F1")),
-    "a textbook model, 60": Gaussians(60, EVEN, 1.4, objectives=("bootstrap",)),
+    "a textbook model, 100": Gaussians(100, EVEN, 1.4, objectives=("bootstrap",)),
     "nearly separable, 150": Gaussians(150, TWO, 3.3),
     "real tables, 150": Samples(150),
     "real tables, 500": Samples(500),

@@ -4,29 +4,38 @@ import math
 from collections.abc import Sequence
 from dataclasses import astuple, replace
 
-import numpy as np
-
 from tenfold.comparison.leaderboard import ScoredModel
-from tenfold.comparison.race import Trial
-from tenfold.inference.intervals import UNDEFINED, Estimate, fixed_estimates
-from tenfold.scoring.arithmetic import Z
-from tenfold.scoring.calibration import slope
+from tenfold.comparison.optimism import corrected_slope
+from tenfold.inference.intervals import Estimate, fixed_estimates, stretch
+from tenfold.scoring.metrics import Scorer
 
 SLOPE, INTERCEPT, RATIO = "calibration_slope", "calibration_intercept", "observed_expected"
 LEAST_SURE = 0.8  # the slope's margin of error over the slope: beyond it, no upper end can be given
+# Both set by benchmarks/verdict.py.
+STRETCH = 1.4  # for the refit, whose scores are not those that were calibrated
+SEPARATED = 0.99  # in AUC
 
 
 def calibration_estimates(
-    model: ScoredModel, trials: Sequence[Trial], names: Sequence[str], beats_baseline: bool, seed: int
+    model: ScoredModel, originals: Sequence[Scorer], names: Sequence[str], beats_baseline: bool, seed: int
 ) -> dict[str, Estimate]:
+    """`originals` are a bootstrap's models on the original rows."""
     held = model.held
     estimates = fixed_estimates(model.outcomes, names, held.rows, held.weights, held.groups, seed)
     if any(model.spec.calibrators) or model.spec.blend or not model.spec.candidates:
         estimates = {name: _around_the_ideal(name, each) for name, each in estimates.items()}
-    if SLOPE in estimates and held.plan.scheme == "bootstrap":
-        estimates[SLOPE] = _less_optimism(model, trials)
-    if SLOPE in estimates and not beats_baseline:  # a lucky winner's looks good, and may be 0 or anything
-        estimates[SLOPE] = Estimate(estimates[SLOPE].value, None, None)
+    for name, each in estimates.items():
+        estimates[name] = stretch(each, STRETCH, STRETCH, (0 if name == RATIO else -math.inf, math.inf))
+    if SLOPE not in estimates:
+        return estimates
+    bootstrapped = held.plan.scheme == "bootstrap"
+    slope = corrected_slope(originals) if bootstrapped else estimates[SLOPE]
+    # Where the classes hardly overlap, any steep slope fits. A lucky winner's looks good, and may be 0.
+    if Scorer(model.outcomes, held.weights).value("auc") >= SEPARATED or not (beats_baseline or bootstrapped):
+        slope = Estimate(slope.value, None, None)
+    elif not beats_baseline and slope.low is not None:
+        slope = replace(slope, low=0.0)
+    estimates[SLOPE] = slope
     return estimates
 
 
@@ -45,32 +54,3 @@ def _around_the_ideal(name: str, estimate: Estimate) -> Estimate:
     else:
         least, most = low / value, high / value
     return Estimate(value, min(low, least), max(high, most))
-
-
-def _less_optimism(model: ScoredModel, trials: Sequence[Trial]) -> Estimate:
-    """Harrell's correction: the mean slope of each resample's model on the original rows.
-
-    That takes the apparent slope to be the same in a resample as in the table, as it is for a linear model.
-    Out-of-bag rows alone would give that of a model with a third fewer rows.
-    """
-    held, spec = model.held, model.spec
-    if not (spec.candidates and all(each.learner.linear for each in spec.candidates)):
-        return UNDEFINED
-    task, fits, found = held.task, {trial.candidate.name: trial.fits for trial in trials}, []
-    for split in held.plan.splits[: held.done]:
-        copies = np.bincount(split.training_rows(len(task.truth)))
-        sampled = split.sampled_rows(len(task.truth))
-        # The scored sample of the drawn rows stands for each of them once.
-        weights = np.append(np.ones(len(split.test)), copies.sum() / len(sampled) / copies[sampled])
-        rows = np.append(split.test, sampled)
-        weights = weights if task.weights is None else weights * task.weights[rows] / task.weights.mean()
-        raw = [fits[each.name][split].scores[: len(rows)] for each in spec.candidates]
-        outcomes = replace(
-            model.outcomes, truth=task.truth[rows], probabilities=spec.probabilities(raw, held.link)
-        )
-        found.append(slope(outcomes, weights).value)
-    slopes = np.array(found)
-    if len(slopes) < 2 or not (slopes > 0).all():
-        return UNDEFINED
-    value, reach = float(slopes.mean()), math.exp(Z * np.log(slopes).std(ddof=1))
-    return Estimate(value, value / reach, value * reach)

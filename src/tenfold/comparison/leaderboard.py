@@ -17,7 +17,7 @@ from tenfold.inference.paired import Difference, corrected_t
 from tenfold.inference.selection import signed_score
 from tenfold.learners.catalog import BASELINE, BLEND
 from tenfold.runtime.scores import LogPool
-from tenfold.scoring.metrics import Metric, Scorer
+from tenfold.scoring.metrics import METRICS, Metric, Scorer
 from tenfold.scoring.outcomes import Outcomes, required
 from tenfold.training.model_spec import ModelSpec
 
@@ -278,13 +278,20 @@ class Gaps:
             variance *= 1 + held.plan.folds * self.overlap
         gap = Difference(float(one - other), float(np.sqrt(variance)), units - 1)
         in_time = corrected and has_few_folds(held) and held.plan.scheme == "time" and held.done > 1
-        return self._holding_in_the_last_period(gap, first, second) if in_time else gap
+        return self._in_time_order(gap, first, second) if in_time else gap
 
-    def _holding_in_the_last_period(self, gap: Difference, first: str, second: str) -> Difference:
-        """No surer than there. The first period's models had few rows and no calibrator, unlike the final."""
-        last = self._last_period.over_rows(first, second, corrected=False)
-        certainty = 0.0 if last is None else np.sign(gap.mean) * last.statistic
-        return replace(gap, error=max(gap.error, abs(gap.mean) / max(float(certainty), 1)))
+    def _in_time_order(self, gap: Difference, first: str, second: str) -> Difference:
+        """A gap is no surer than in the last period, nor than the better model's gain on guessing there.
+
+        The first periods' models had few rows and no calibrator. With no such gain, the final calibrators
+        bring every model back to guessing.
+        """
+        direction = 1 if METRICS[self.metric].better == "higher" else -1
+        better, worse = (first, second) if gap.mean * direction > 0 else (second, first)
+        rivals = {worse, BASELINE} & self.outcomes.keys()
+        gains = [self._last_period.over_rows(better, rival, corrected=False) for rival in rivals]
+        certainty = min(0.0 if gain is None else gain.statistic * direction for gain in gains)
+        return replace(gap, error=max(gap.error, abs(gap.mean) / max(certainty, 1)))
 
     @cached_property
     def _last_period(self) -> "Gaps":

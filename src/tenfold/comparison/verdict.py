@@ -15,6 +15,7 @@ from tenfold.comparison.leaderboard import (
     favouring_the_blend,
     has_few_folds,
 )
+from tenfold.comparison.optimism import less_pessimism, on_the_original_rows
 from tenfold.comparison.setup import Setup
 from tenfold.data.task import class_totals
 from tenfold.inference.bootstrap import OUT_OF_BAG_SPREAD
@@ -23,6 +24,7 @@ from tenfold.inference.intervals import (
     Estimate,
     bayes_error_upper_bound,
     effective_rows,
+    stretch,
     widened_interval,
 )
 from tenfold.inference.selection import (
@@ -44,6 +46,12 @@ from tenfold.training.objective import Objective
 # A simpler model is advised if it can lose at most this share of the best one's loss, or of guessing's.
 LITTLE_OF_BEST, LITTLE_OF_GUESSING = 0.05, 0.01
 MOST_LABELS_GUESSED = 30  # a guess of the commonest labels gains nothing from rarer ones, short of all
+# Set by benchmarks/verdict.py. A refit moves errors between the classes more than it changes their sum.
+REFIT_STRETCH = dict.fromkeys(("accuracy", "error"), 1.02) | dict.fromkeys(
+    ("recall", "specificity", "precision", "balanced_accuracy", "mcc", "ks"), 1.3
+)
+OTHER_STRETCH = 1.08
+TUNED_ON_NOISE = 1.25  # the worse side's: such a threshold flags another share of the refit's scores
 
 
 @dataclass(frozen=True)
@@ -148,8 +156,10 @@ def give_verdict(setup: Setup, standings: Standings) -> Verdict:
     estimates = _estimates(delivered.outcomes, draws, held, rows)
     if objective.tunes:
         estimates = _covering_the_saved_rule(estimates, delivered, metric, rows, seed)
+        estimates = _allowing_for_the_refit(estimates, delivered, 1, 1 if beats_baseline else TUNED_ON_NOISE)
     else:
-        estimates = _allowing_for_the_refit(estimates, delivered)
+        more_rows = math.sqrt(len(held.task.truth) / held.training_rows)
+        estimates = _allowing_for_the_refit(estimates, delivered, more_rows, 1)
         if not (beats_baseline or objective.target.any_of) and held.sample.size <= MOST_UNITS_FOR_BIAS:
             picks = bootstrap_winners(
                 [model.outcomes for model in rivals], metric, held.sample, seed, as_ranked(rivals, metric)
@@ -158,7 +168,9 @@ def give_verdict(setup: Setup, standings: Standings) -> Verdict:
             estimates = _less_luck(estimates, luck, len(objective.target.classes), rows)
     guesses = _guesses(standings.models[BASELINE], objective, reported)
     unranked = [name for name in setup.reported if name not in reported]  # which no winner is picked for
-    estimates |= calibration_estimates(delivered, standings.race.trials, unranked, beats_baseline, seed)
+    originals = on_the_original_rows(delivered, standings.race.trials, objective)
+    estimates = less_pessimism(estimates, originals, delivered)
+    estimates |= calibration_estimates(delivered, originals, unranked, beats_baseline, seed)
     at_most, little = _what_is_lost(standings, simplest, metric, guesses[metric.name])
     spec = delivered.spec
     weights = [] if spec.blend is None else spec.blend.weights.tolist()
@@ -201,19 +213,16 @@ def _covering_the_saved_rule(
     return widened
 
 
-def _allowing_for_the_refit(estimates: dict[str, Estimate], delivered: ScoredModel) -> dict[str, Estimate]:
-    """Stretch each interval's better side, since the final model learns from more rows than a split's."""
-    held, stretched = delivered.held, dict(estimates)
-    stretch = math.sqrt(len(held.task.truth) / held.training_rows)
+def _allowing_for_the_refit(
+    estimates: dict[str, Estimate], delivered: ScoredModel, better: float, worse: float
+) -> dict[str, Estimate]:
+    """The final model is not one of those that were scored, so each side is stretched."""
+    stretched = {}
     for name, estimate in estimates.items():
-        value, low, high = astuple(estimate)
-        if value is not None:
-            least, most = METRICS[name].range_on(delivered.outcomes)
-            stretched[name] = (
-                replace(estimate, high=min(value + stretch * (high - value), most))
-                if METRICS[name].better == "higher"
-                else replace(estimate, low=max(value - stretch * (value - low), least))
-            )
+        metric = METRICS[name]
+        own = REFIT_STRETCH.get(metric.base, OTHER_STRETCH)
+        below, above = (worse, better) if metric.better == "higher" else (better, worse)
+        stretched[name] = stretch(estimate, own * below, own * above, metric.range_on(delivered.outcomes))
     return stretched
 
 

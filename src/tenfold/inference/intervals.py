@@ -128,6 +128,16 @@ def _wald(value: float, fitted: Coefficient, sample: Bootstrap) -> Estimate:
     )
 
 
+def stretch(estimate: Estimate, below: float, above: float, bounds: tuple[float, float]) -> Estimate:
+    """With each side of the interval so many times as long."""
+    value, low, high = astuple(estimate)
+    if low is None:
+        return estimate
+    return Estimate(
+        value, max(value - below * (value - low), bounds[0]), min(value + above * (high - value), bounds[1])
+    )
+
+
 def difference(first: Estimate, second: Estimate) -> Estimate:
     """Of two independent estimates, with its interval recovered from theirs (Zou and Donner's MOVER)."""
     if None in (*astuple(first), *astuple(second)):

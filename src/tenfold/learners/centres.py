@@ -19,7 +19,8 @@ def mixed_centres(
     Each cell has weights of its own, or the mixed indicators of levels would give the rows away.
     """
     # Seeded by the labels too, so that only someone who has the table can draw the same weights.
-    secret = int.from_bytes(hashlib.sha256(np.unique(labels, return_inverse=True)[1].astype("<i8")).digest())
+    codes = np.unique(labels, return_inverse=True)[1].astype("<i8")
+    secret = int.from_bytes(hashlib.sha256(codes.tobytes()).digest())
     rng = np.random.default_rng([seed or 0, secret])
     rows = rows[rng.permutation(len(rows))[: ROWS_A_CENTRE * count]]
     rows = rows[np.sort(np.unique(rows, axis=0, return_index=True)[1])]  # a mix of copies would be the row
