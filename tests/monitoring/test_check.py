@@ -300,3 +300,14 @@ def test_many_new_levels_of_few_rows_each_are_drift_and_a_long_tail_is_not(shops
 
     checked = tenfold.check(compare(table(0, 0), folds=2).model, table(1, share).head(400))
     assert checked.drift.filter(column="shop")["drifted"].item() is drifted
+
+
+def test_rows_that_differ_only_in_rare_values_are_not_taken_for_training_rows():
+    def table(start):
+        shops = [f"s{start + at // 2}" for at in range(100)] + ["common"] * 100
+        return pl.DataFrame({"shop": shops, "size": np.arange(200) % 100, "y": ["a", "b"] * 100})
+
+    result = compare(table(0), folds=2, test=table(500)[:100], kind={"size": "continuous"})
+    assert not messages(result, "test_overlap")
+    assert not messages(tenfold.check(result, table(500)[:100]), "test_overlap")
+    assert messages(tenfold.check(result, table(0)[:100]), "test_overlap")

@@ -46,7 +46,7 @@ ROW_FREE = [SMALL.get(name, name) for name, learner in LEARNERS.items() if not l
 
 def planted(seed=0):
     """The planted rows are of one class, so that a learner gains by singling them out."""
-    rng, table = np.random.default_rng(seed), mixed(ROWS, seed)
+    rng, table = np.random.default_rng([seed, 1]), mixed(ROWS, seed)
     first, second, third, *_ = np.flatnonzero(table["two"] == "yes").tolist()
 
     def with_cells(cells, **changed):

@@ -12,14 +12,14 @@ from tenfold.api.arguments import labelled_as, labelled_table
 from tenfold.api.comparing import Result
 from tenfold.api.model import Model, load_model
 from tenfold.api.results import WithFindings, texts
-from tenfold.arrays import Array, to_json
-from tenfold.comparison.delivery import training_block
+from tenfold.arrays import to_json
 from tenfold.comparison.run import read_run
 from tenfold.data.reading import read_batches
 from tenfold.data.table import ReadOptions
 from tenfold.errors import TenfoldError
 from tenfold.inference.requirements import FACTS, read_requirements
 from tenfold.monitoring.check import Checked, Request, check_tables
+from tenfold.monitoring.test_set import TrainingRows
 from tenfold.options import CheckOptions, names
 from tenfold.report.blocks import Report
 from tenfold.report.check import check_report
@@ -51,9 +51,9 @@ def check(options: CheckOptions) -> "Check":
     requirements = read_requirements(names(options.require), FACTS)
     model = _fitted(options.model, options)
     against = None if options.against is None else _fitted(options.against, options)
-    keys = _training_keys(options.model, model)
+    training = _training_rows(options.model)
     request = options.build(
-        Request, model=model, against=against, requirements=requirements, training_keys=keys
+        Request, model=model, against=against, requirements=requirements, training=training
     )
     reading = options.build(ReadOptions, expected=tuple(column.name for column in model.read_columns))
     source = options.data
@@ -117,14 +117,14 @@ def _fitted(given: Any, options: CheckOptions) -> FittedModel:
     return given._fitted
 
 
-def _training_keys(given: Any, model: FittedModel) -> Array | None:
+def _training_rows(given: Any) -> TrainingRows | None:
     """From the run: one that was given, or the one in whose folder the model file lies."""
     if isinstance(given, Result):
-        return training_block(given._run, model).row_keys()
+        return TrainingRows.of(given._run.held.task)
     if isinstance(given, str | os.PathLike):
         path = Path(given).expanduser()
         folder = RunFolder(path if path.is_dir() else path.parent)
         with suppress(TenfoldError):
             if path.is_dir() or read_manifest(path)["origin"] == folder.origin():
-                return training_block(read_run(folder), model).row_keys()
+                return TrainingRows.of(read_run(folder).held.task)
     return None

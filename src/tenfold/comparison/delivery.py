@@ -264,18 +264,12 @@ def with_training_scores(model: FittedModel, training: FeatureBlock, amounts: Ar
     return replace(model, memory=memory)
 
 
-def training_block(run: Run, model: FittedModel) -> FeatureBlock:
-    return replace(model.schema, embedding=None).encode(run.held.task.frame)
-
-
 def upgraded(model: FittedModel, run: Run) -> FittedModel:
     """A model of format 1 gets from its run what its file lacks."""
     if model.memory is not None:
         return model
-    training, points = (
-        training_block(run, model),
-        _operating_points(run.held, run.objective, run.outcomes[model.name]),
-    )
+    training = model.schema.encode(run.held.task.frame)
+    points = _operating_points(run.held, run.objective, run.outcomes[model.name])
     return remembering(replace(model, profile=profile_of(training), operating_points=points), run, training)
 
 

@@ -435,7 +435,7 @@ def _knn(settings: Settings, context: FitContext) -> Any:
 
 def _svm_is_exact(settings: Settings, shape: FitSize) -> bool:
     """Its cost grows with the square of the rows, and if it is mixed, with that of the classes."""
-    if settings["mixed"] and shape.classes > 40:
+    if settings.get("mixed") and shape.classes > 40:
         return False
     return shape.rows**2 / shape.classes <= 2e7 and shape.rows <= 30_000
 

@@ -29,6 +29,7 @@ from tenfold.inference.subgroups import Subgroup, periods_of, subgroups_of
 from tenfold.monitoring.drift import ASKED, FEWEST_ROWS, Drift, Reservoir, Shift, decision_shift, score_shift
 from tenfold.monitoring.test_set import (
     Predicted,
+    TrainingRows,
     new_class_findings,
     new_outcomes,
     read_truth,
@@ -37,7 +38,7 @@ from tenfold.monitoring.test_set import (
 from tenfold.runtime.decisions import read_amounts
 from tenfold.runtime.memory import decision_counts, leading_scores, score_counts
 from tenfold.runtime.model import FORMAT_1_REMEDY, FittedModel
-from tenfold.runtime.schema import InputReader, with_matrices
+from tenfold.runtime.schema import InputReader
 from tenfold.scoring.arithmetic import Z
 from tenfold.scoring.decisions import Costs
 from tenfold.scoring.metrics import METRICS, Scorer, find_metric
@@ -140,7 +141,7 @@ class Request:
     by: Sequence[str] = ()
     time: str | None = None
     requirements: Sequence[Requirement] = ()
-    training_keys: Array | None = None  # the training rows' hashes, where a run folder has them
+    training: TrainingRows | None = None  # where a run folder has them
     seed: int = 0
 
 
@@ -268,8 +269,8 @@ def _read(tables: Iterable[Table], source: Any, request: Request, objective: Obj
             decided = other.decide(theirs, table)
             rows["other probabilities"] = theirs[:, order]
             rows["other decisions"] = decided[:, order] if target.any_of else np.argsort(order)[decided]
-        if request.training_keys is not None:
-            tally.in_training += int(np.isin(with_matrices(block).row_keys(), request.training_keys).sum())
+        if known := request.training:
+            tally.in_training += int(np.isin(known.keys_of(table), known.keys).sum())
         tally.drift.add(block)
         tally.sample.add(rows)
         tally.score_total += float(leading_scores(probabilities, target.positive).sum())
@@ -514,10 +515,10 @@ def _findings(tally: _Tally, request: Request) -> Iterator[Finding]:
         )
         yield Finding("not_applied", weight, f"{message} Add that column.")
     yield from new_class_findings(tally.new_classes, model.target, "row")
-    if request.training_keys is not None and tally.in_training:
+    if (known := request.training) and tally.in_training:
         # Beyond what rows that merely have the same values would give.
-        by_chance = max(repeated_share(request.training_keys), 1 / len(request.training_keys))
-        noise = 2 * Z * math.sqrt(by_chance * (1 - by_chance) * (1 / rows + 2 / len(request.training_keys)))
+        by_chance = max(repeated_share(known.keys), 1 / len(known.keys))
+        noise = 2 * Z * math.sqrt(by_chance * (1 - by_chance) * (1 / rows + 2 / len(known.keys)))
         if tally.in_training / rows > by_chance + noise:
             message = (
                 f"{tally.in_training:,} of the {rows:,} rows were in training, so the observed scores are "

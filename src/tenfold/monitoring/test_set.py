@@ -46,6 +46,22 @@ class TestSet:
 
 
 @dataclass(frozen=True, eq=False)
+class TrainingRows:
+    """Their hashes, by which to know them again. The rare values that a model lacks tell many rows apart."""
+
+    schema: InputSchema
+    keys: Array
+
+    @classmethod
+    def of(cls, task: Task) -> "TrainingRows":
+        schema = InputSchema.of(task.frame, task.columns, ngrams=False)
+        return cls(schema, schema.encode(task.frame).row_keys())
+
+    def keys_of(self, table: Table) -> Array:
+        return with_matrices(InputReader(self.schema).read(table)).row_keys()
+
+
+@dataclass(frozen=True, eq=False)
 class Predicted:
     """A fitted model's predictions for labelled rows that it had no part in."""
 
@@ -109,10 +125,10 @@ def read_test_set(
         message = f"{table.name} lacks {listing(absent)}, so the test rows have no such subgroups."
         findings.append(Finding("not_applied", absent[0], message))
     columns = {name: cells_of(table.frame, found).gather(rows) for name in by if (found := table.match(name))}
-    labelled = with_matrices(block).take(rows)
     drift = Drift(profile_of(training))
     drift.add(block)
-    findings += _overlap(training, labelled)
+    known = TrainingRows.of(task)
+    findings += _overlap(known.keys, known.keys_of(table)[rows])
     if warning := drift.warning(reader.new_levels, "The test rows"):
         findings.append(Finding("drift", *warning))
     shifts = drift.shifts(ASKED, reader.new_levels)
@@ -234,9 +250,8 @@ def repeated_share(keys: Array) -> float:
     return float(1 - (np.unique(keys, return_counts=True)[1] == 1).sum() / len(keys))
 
 
-def _overlap(training: FeatureBlock, test: FeatureBlock) -> list[Finding]:
+def _overlap(known: Array, new: Array) -> list[Finding]:
     """Where the columns have few values, rows repeat by chance, and about as often within training."""
-    known, new = training.row_keys(), test.row_keys()
     shared = int(np.isin(new, known).sum())
     by_chance = repeated_share(known)
     if not shared:

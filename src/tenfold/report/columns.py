@@ -116,7 +116,7 @@ def _ranges(edges: list[Any]) -> list[str]:
     if isinstance(cuts[0], str):
         days = [cut[:10] for cut in cuts]
         starts = days if len(set(days)) == len(days) else [cut.replace("T", " ") for cut in cuts]
-        return [f"before {starts[0]}", *starts[:-1], f"from {starts[-1]}"]
+        return ["earlier", *starts[:-1], f"from {starts[-1]}"]
     if len(cuts) > 1 and all(cut % 1 == 0.5 for cut in cuts):
         spans = [(f"{low + 0.5:.0f}", f"{high - 0.5:.0f}") for low, high in pairwise(edges)]
         names = [low if low == high else f"{low} to {high}" for low, high in spans]

@@ -88,7 +88,7 @@ def comparison_report(run: Run, load: Callable[[], FittedModel | None], show_row
         Section("why", "Why it decides as it does", reason_blocks(summary, details)),
         Section("overfitting", "Learned, or only memorised?", [OnPage(lambda: overfitting_blocks(summary))]),
         Section("data", "The data", _data(task, details, noun)),
-        Section("method", "How this was done", [OnPage(lambda: _method(summary))]),
+        Section("method", "How this was done", [OnPage(lambda: _method(summary, not run.holds_rare_values))]),
         Section("files", "Files", [InTerminal(_files(summary))]),
     ]
     return Report(
@@ -247,7 +247,7 @@ def _columns_by_kind(task: TaskSummary) -> Grid:
     return Grid([], [Row([f"{kind}:", names]) for kind, names in lines], (0, 1), cut=None)
 
 
-def _method(summary: Summary) -> list[Block]:
+def _method(summary: Summary, private: bool) -> list[Block]:
     verdict, metric = summary.verdict, summary.metric
     mix = joined(
         [
@@ -269,6 +269,11 @@ def _method(summary: Summary) -> list[Block]:
         facts["Best possible"] = (
             f"The least error that any model could reach with these columns is at most "
             f"{shown(error_metric(summary), bound)}{whose}. This is only an upper bound: it may be far lower."
+        )
+    if private:
+        facts["Rare values"] = (
+            "Levels of under five rows were pooled, and such words left out. For trees, rules and naive "
+            "Bayes, numbers were winsorized at about their seventh cell from each end."
         )
     facts["Seed"] = str(summary.seed)
     facts["Versions"] = ", ".join(f"{name} {version}" for name, version in summary.versions.items())
