@@ -1,6 +1,6 @@
 """How fast does a saved model predict, and do its exports give the same answers?
 
-python benchmarks/deploy.py DATA_FOLDER WORK_FOLDER speed [--earlier 5bafbc5]
+python benchmarks/deploy.py DATA_FOLDER WORK_FOLDER speed [--earlier 0fe8d13]
 python benchmarks/deploy.py DATA_FOLDER WORK_FOLDER exports [--tables sonar,adult]
 """
 
@@ -28,7 +28,7 @@ from onnx_inputs import onnx_inputs
 
 CHECKED_ROWS = 1000  # of each table, and never more than 30% of it
 
-# Programs for a new Python, in the folder of one version. The earlier version takes a row only in a list.
+# Programs for a new Python, in the folder of one version.
 ROW = """
 import json, sys, warnings
 warnings.simplefilter("ignore")
@@ -37,7 +37,7 @@ rows = json.load(open("../rows.json"))
 OURS = f"""{ROW}
 import tenfold
 model = tenfold.load_model(sys.argv[1] + "/model.tenfold")
-predict = model.predict_proba if hasattr(model, "export") else lambda row: model.predict_proba([row])
+predict = model.predict_proba
 """
 PIPELINE = f"""{ROW}
 import pandas
@@ -161,7 +161,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that holds suite.csv")
     parser.add_argument("work", type=Path)
     parser.add_argument("part", choices=["speed", "exports"])
-    parser.add_argument("--earlier", default="5bafbc5", help="a commit of this project")
+    parser.add_argument("--earlier", default="0fe8d13", help="a commit of this project")
     parser.add_argument("--tables", default="")
     given = parser.parse_args()
     data, work = given.data.resolve(), given.work.resolve()

@@ -311,3 +311,13 @@ def test_rows_that_differ_only_in_rare_values_are_not_taken_for_training_rows():
     assert not messages(result, "test_overlap")
     assert not messages(tenfold.check(result, table(500)[:100]), "test_overlap")
     assert messages(tenfold.check(result, table(0)[:100]), "test_overlap")
+
+
+@pytest.mark.parametrize("spelling", ["{}.", " {}", "{}\u3002"])
+def test_a_test_set_and_a_check_take_a_label_spelt_otherwise_for_its_class(spelling):
+    new = blobs(seed=1, separation=1)
+    respelt = new.with_columns(pl.format(spelling, pl.col("y").str.to_uppercase()).alias("y"))
+    result = compare(blobs(separation=1), folds=2, test=respelt)
+    right = pytest.approx(result.model.score(new, new["y"]))
+    assert result.verdict.test.estimates.accuracy.value == right
+    assert tenfold.check(result, respelt).summary.observed.accuracy.value == right

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import zipfile
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -202,6 +203,17 @@ def test_a_model_refuses_another_encoder_and_finds_its_own_beside_it(no_download
         tenfold.load_model("../run/model.tenfold").predict_proba(texts(10)), expected
     )
     assert not no_downloads
+
+
+def test_the_path_of_a_folder_stays_in_the_run_folder(monkeypatch):
+    write_encoder()
+    shutil.move("encoder", "private_folder/encoder")
+    compare(texts(0), embed="private_folder/encoder", kind="note=text", out="run").model.export("m.onnx")
+    manifest = zipfile.ZipFile("run/model.tenfold").read("manifest.json")
+    for content in (manifest, Path("m.onnx").read_bytes(), Path("run/report.html").read_bytes()):
+        assert b"encoder" in content and b"private_folder" not in content
+    monkeypatch.chdir("run")
+    assert len(tenfold.load_model("model.tenfold").predict(texts(10))) == 120
 
 
 def test_what_cannot_be_embedded_is_refused(no_downloads):

@@ -1,5 +1,6 @@
 """What is to be predicted, and reading it from the label columns: one class a row, any-of, or a hierarchy."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -48,9 +49,7 @@ class Target:
         text = label_text(label)
         if text in self.names:
             return self.names.index(text)
-        alike = [
-            code for code, name in enumerate(self.names) if _loose_spelling(name) == _loose_spelling(text)
-        ]
+        alike = [code for code, name in enumerate(self.names) if _key(name) == _key(text)]
         return alike[0] if len(alike) == 1 else None
 
     def code(self, label: object, option: str) -> int:
@@ -95,11 +94,16 @@ def label_text(label: object) -> str:
     return label if isinstance(label, str) else str(label)
 
 
-def _loose_spelling(text: str) -> str | float:
+def _key(text: str) -> str | float:
     try:
         return float(text)
     except ValueError:
-        return without_mark(text).strip().casefold()
+        return loose_spelling(without_mark(text))
+
+
+def loose_spelling(name: str) -> str:
+    """Without case, width, extra spaces and a full stop."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".\u3002")
 
 
 def one_of(table: Table, name: str, trusted: bool = False) -> Labels:

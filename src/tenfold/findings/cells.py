@@ -1,12 +1,12 @@
 """Warnings about single values: wild numbers, and levels that are spelt almost alike."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from tenfold.data.target import loose_spelling
 from tenfold.data.task import Task
 from tenfold.errors import counted, listing
 from tenfold.features.conditioning import wild_cells
@@ -24,11 +24,6 @@ LEVELS_FOR_A_SET = 100  # among more, one pair of spellings changes little
 def cell_findings(task: Task, block: FeatureBlock) -> Iterator[Finding]:
     yield from _wild(block)
     yield from _similar_levels(task)
-
-
-def loose_spelling(name: str) -> str:
-    """Without case, width, extra spaces and a full stop."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".\u3002")
 
 
 def alike_sets(names: Iterable[str]) -> list[list[str]]:

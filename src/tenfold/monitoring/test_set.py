@@ -17,7 +17,6 @@ from tenfold.data.table import Table, cells_of
 from tenfold.data.target import Target, label_answers, label_cells, label_text, read_paths
 from tenfold.data.task import Task, read_weights
 from tenfold.errors import TenfoldError, counted, listing
-from tenfold.findings.cells import loose_spelling
 from tenfold.findings.finding import Finding
 from tenfold.inference.bootstrap import Bootstrap
 from tenfold.inference.intervals import Estimate, fixed_estimates
@@ -110,7 +109,11 @@ def read_test_set(
         raise TenfoldError(
             f"{table.name} has no labelled row. --test needs the true classes, to score against."
         )
-    _refuse_other_spellings(table, task.target, new, len(rows))
+    if len(new) == len(rows):
+        raise TenfoldError(
+            f"No label in {table.name} is a class: it has {listing(sorted(set(new)), 4)}, and training has "
+            f"{listing(task.target.names, 4)}. Spell them alike in both."
+        )
     reader = InputReader(schema)
     block = reader.read(table)
     findings = [Finding("test_cells", None, f"In the test rows: {message}") for message in reader.messages()]
@@ -147,25 +150,6 @@ def read_test_set(
             message = f"The test rows share {counted(len(shared), 'group')} with training, which flatters."
             findings.append(Finding("test_overlap", name, f"{message} Keep each group in one file."))
     return TestSet(table, source, rows, truth, weights, groups, findings, steady, columns)
-
-
-def _refuse_other_spellings(table: Table, target: Target, new: list[str], rows: int) -> None:
-    classes = {loose_spelling(name): name for name in target.names}
-    pairs = [
-        f'"{label}" beside "{classes[key]}"'
-        for label in sorted(set(new))
-        if (key := loose_spelling(label)) in classes
-    ]
-    if pairs:
-        raise TenfoldError(
-            f"{table.name} spells labels otherwise than training does: {', '.join(pairs[:4])}. "
-            "Spell them alike in both."
-        )
-    if len(new) == rows:
-        raise TenfoldError(
-            f"No label in {table.name} is a class: it has {listing(sorted(set(new)), 4)}, and training has "
-            f"{listing(target.names, 4)}. Spell them alike in both."
-        )
 
 
 def new_class_findings(new: Counter[str], target: Target, noun: str) -> list[Finding]:
