@@ -106,7 +106,9 @@ def holds(found, saved):
     return found == saved
 
 
-@pytest.mark.parametrize("folder", [FORMAT_1, STORED / "format_2"], ids=lambda folder: folder.name)
+@pytest.mark.parametrize(
+    "folder", [FORMAT_1, STORED / "format_2", STORED / "format_3"], ids=lambda folder: folder.name
+)
 def test_a_stored_run_folder_opens_whole(folder):
     shutil.copytree(folder / "run", "run")
     result = tenfold.load_run("run")

@@ -64,7 +64,7 @@ def main(folder):
         expected[name] = model.predict_proba("rows.csv")[:, 0]
     pl.DataFrame(expected).write_parquet("expected.parquet")
     shutil.copy("run/model.tenfold", "models/run.tenfold")
-    for name in ("report.html", ".lock"):
+    for name in ("report.html", ".lock", ".gitignore"):
         Path("run", name).unlink(missing_ok=True)
 
 

@@ -12,7 +12,7 @@ from tenfold.scoring.metrics import Scorer
 SLOPE, INTERCEPT, RATIO = "calibration_slope", "calibration_intercept", "observed_expected"
 LEAST_SURE = 0.8  # the slope's margin of error over the slope: beyond it, no upper end can be given
 # Both set by benchmarks/verdict.py.
-STRETCH = 1.4  # for the refit, whose scores are not those that were calibrated
+STRETCH = 1.5  # for the refit, whose scores are not those that were calibrated
 SEPARATED = 0.99  # in AUC
 
 
