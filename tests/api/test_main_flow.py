@@ -40,7 +40,8 @@ def test_every_learner_from_comparing_to_exporting(task):
     assert len(model.predict(table.row(0, named=True))) == 1
     assert str(result) and result.describe() and model.describe()
     assert tenfold.load_run("run").report("again.html").exists()
-    model.export("model.onnx")
+    with pytest.warns(tenfold.TenfoldWarning, match="contains training rows"):  # of knn and svm
+        model.export("model.onnx")
     assert onnxruntime.InferenceSession("model.onnx").get_outputs()
 
 

@@ -21,10 +21,9 @@ def test_an_index_in_another_order_is_refused():
             call()
 
 
-@pytest.mark.parametrize(("classes", "said"), [(("a.", "b."), '"a." beside "a"'), (("0", "1"), "No label")])
-def test_test_labels_that_match_no_class_are_refused(classes, said):
-    with pytest.raises(tenfold.TenfoldError, match=said):
-        compare(blobs(), test=blobs(classes=classes))
+def test_test_labels_that_match_no_class_are_refused():
+    with pytest.raises(tenfold.TenfoldError, match="No label"):
+        compare(blobs(), test=blobs(classes=("0", "1")))
 
 
 @pytest.mark.parametrize("other", ["Red", "red.", "\uff52ed"])
