@@ -51,7 +51,7 @@ def mixed(rows=240, seed=0):
             "colour": np.array(["red", "green", "blue", 'it\'s "grey"'])[blurred],
             "city": [f"c{code}" for code in blurred * 9 + rng.integers(18, size=rows)],
             "day": np.datetime64("2023-11-01", "ms")
-            + (four * 900 + rng.integers(4000, size=rows)) * 3_600_000,
+            + (four * 900 + rng.integers(4000, size=rows)).astype("timedelta64[h]"),
             "words": [
                 " ".join(topics[code * 6 + rng.integers(22, size=rng.integers(2, 9))]) for code in blurred
             ],

@@ -15,7 +15,7 @@ TABLE = blobs(separation=1)
 VALUES = {
     "weight": np.arange(120) % 7 / 2,
     "group": np.array([f"g{row // 5}" for row in range(120)]),
-    "time": np.datetime64("2024-01-01") + np.arange(120)[::-1],
+    "time": np.datetime64("2024-01-01") + np.arange(120)[::-1].astype("timedelta64[D]"),
 }
 FORMS = {"array": np.asarray, "list": np.ndarray.tolist, "pandas": pd.Series, "polars": pl.Series}
 

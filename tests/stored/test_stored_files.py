@@ -5,8 +5,8 @@ import json
 import os
 import pickle
 import shutil
+import warnings
 import zipfile
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,8 @@ from tenfold.store.files import library_versions
 
 STORED = Path(__file__).parent
 FORMAT_1 = STORED / "format_1"
-MODELS = [path for path in sorted(STORED.glob("format_*/models/*.tenfold")) if path.stem != "tied_neighbours"]
+APART = ("tied_neighbours", "own_tree")  # each has a test of its own
+MODELS = [path for path in sorted(STORED.glob("format_*/models/*.tenfold")) if path.stem not in APART]
 TREE = "sklearn.tree._tree.Tree"
 TRAINING_LIBRARIES = {"sklearn", "scipy", "lightgbm", "skops"}
 
@@ -32,7 +33,9 @@ def label(path):
 
 
 def scores(model, folder):
-    return model.predict_proba(folder / "rows.csv")[:, 0]
+    with warnings.catch_warnings():  # some rows had no label, and so have new categories
+        warnings.filterwarnings("ignore", ".* has a category that", tenfold.TenfoldWarning)
+        return model.predict_proba(folder / "rows.csv")[:, 0]
 
 
 def expected(folder, name):
@@ -50,10 +53,9 @@ def rewrite(path, manifest=None, estimators=None):
 
 @pytest.mark.parametrize("path", MODELS, ids=label)
 def test_a_stored_model_gives_its_old_scores_also_when_saved_again_or_pickled(path):
-    load = partial(tenfold.load_model, trusted=[TREE] if path.stem == "own_tree" else [])
-    model, folder = load(path), path.parents[1]
+    model, folder = tenfold.load_model(path), path.parents[1]
     model.save("again.tenfold")
-    for copy in (model, load("again.tenfold"), pickle.loads(pickle.dumps(model))):
+    for copy in (model, tenfold.load_model("again.tenfold"), pickle.loads(pickle.dumps(model))):
         assert scores(copy, folder) == expected(folder, path.stem)
         assert copy.describe() == model.describe()
 
@@ -205,7 +207,11 @@ def test_a_compiled_tree_loads_only_if_it_is_trusted():
     folder = STORED / "format_2_more"
     assert f"`--trust {TREE}`" in refusal("predict", folder / "models/own_tree.tenfold", folder / "rows.csv")
     ran = run("predict", folder / "models/own_tree.tenfold", folder / "rows.csv", "--trust", TREE)
-    assert ran.table.height == 120
+    saved = model_file.read_manifest(folder / "models/own_tree.tenfold")["versions"]["scikit-learn"]
+    if ran.code and saved != library_versions()["scikit-learn"]:  # which may lay its trees out otherwise
+        assert f"scikit-learn=={saved}" in ran.said
+    else:
+        assert ran.table["p_no"].cast(float).to_numpy() == expected(folder, "own_tree")
 
 
 def test_a_run_folder_of_the_latest_release_opens_with_its_test_set_and_takes_more_models():

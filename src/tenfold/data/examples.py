@@ -75,7 +75,7 @@ def _credit(rows: int = 1000) -> Table:
     ]
     frame = pl.DataFrame(
         {
-            "applied": np.datetime64("2023-01-01") + random.integers(0, 730, rows),
+            "applied": np.datetime64("2023-01-01") + random.integers(0, 730, rows).astype("timedelta64[D]"),
             "age": age,
             "income": income,
             "amount": amount,
