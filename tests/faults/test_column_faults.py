@@ -11,7 +11,8 @@ from support import blobs, compare, held_out, messages, numbers_of, score_of
 
 import tenfold
 from tenfold.data.columns import Column
-from tenfold.features.encoder import SCALED, SCALED_TARGETS, Encoder
+from tenfold.features.encoder import Encoder
+from tenfold.features.styles import SCALED, SCALED_TARGETS
 from tenfold.runtime.schema import FeatureBlock
 
 EVERY_STYLE = "naive_bayes,logistic,tree,knn,boosting(rounds=5)"

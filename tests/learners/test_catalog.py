@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 
 import tenfold
 from tenfold.errors import TenfoldError
-from tenfold.features.encoder import SCALED_DENSE
+from tenfold.features.styles import SCALED_DENSE
 from tenfold.learners.candidate import parse_models
 from tenfold.learners.catalog import LEARNERS, Parameter, entry
 from tenfold.learners.forest import Forest

@@ -53,7 +53,7 @@ class Case:
         fits = [Fitter(self.problem)(Job(candidate, split, keep=True)) for split in splits]
         assert [fit.failure for fit in fits] == [None] * len(fits)
         shares = np.arange(1, len(fits) + 1) / sum(range(len(fits) + 1))
-        return Member(name, [fit.fitted for fit in fits], shares, candidate.learner.linear, calibrator)
+        return Member.of(candidate, [fit.fitted for fit in fits], shares, calibrator)
 
     def awkward_rows(self, program):
         """Training rows, new rows, gaps, new levels, and numbers on and beside each threshold."""

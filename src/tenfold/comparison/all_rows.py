@@ -22,7 +22,8 @@ from tenfold.errors import TenfoldError
 from tenfold.inference.selection import signed_score
 from tenfold.learners.boosting import Boosting
 from tenfold.learners.candidate import Candidate
-from tenfold.learners.catalog import LEARNERS, FitContext, FitSize
+from tenfold.learners.catalog import LEARNERS
+from tenfold.learners.learner import FitContext, FitSize
 from tenfold.monitoring.running_scores import predicted_from, scored_rows
 from tenfold.monitoring.test_set import Predicted, read_truth
 from tenfold.runtime.decisions import read_amounts
@@ -174,7 +175,7 @@ def _calibrated(
         setup.task, truth=truth, weights=weights / weights.mean(), groups=groups, times=None, amounts=amounts
     )
     held = HeldOut(task, SplitPlan("holdout", (Split(np.arange(len(rows))),), np.zeros_like(rows)), 1)
-    member = Member(NAME, [pipeline], (1.0,), False, None)
+    member = Member.of(candidate, [pipeline])
     raw = member.scores(with_matrices(InputReader(setup.schema).read(table)).take(rows), held.link)
     [probabilities], learned = cross_fit([raw], held, [setup.calibrates(candidate)], blend=False)
     decisions, rule = cross_fit_rule(probabilities, held, objective)

@@ -175,9 +175,8 @@ def members_of(spec: ModelSpec, fits: dict[Job, Fit]) -> list[Member]:
                 "Leave it out of --models, or choose another model with --deliver."
             )
         shares = spec.split_shares[at] if spec.split_shares else (1.0,)
-        linear = candidate.learner.linear and not candidate.top_down
         pipelines = [fit.fitted for fit in own if fit.fitted]
-        members.append(Member(candidate.name, pipelines, shares, linear, calibrator, candidate.kind == OWN))
+        members.append(Member.of(candidate, pipelines, shares, calibrator))
     return members
 
 

@@ -14,11 +14,13 @@ from tenfold.data.table import Table
 from tenfold.data.target import Target
 from tenfold.data.task import Task
 from tenfold.errors import TenfoldError, listing, suggestion
-from tenfold.features.encoder import PRINCIPAL_AXES, SCALED, EncodingStyle, Preprocessing
+from tenfold.features.encoder import PRINCIPAL_AXES, Preprocessing
 from tenfold.features.selection import read_selection
+from tenfold.features.styles import SCALED, EncodingStyle
 from tenfold.findings.finding import Finding
 from tenfold.learners.candidate import OWN, Candidate, read_models
-from tenfold.learners.catalog import BASELINE, BLEND, FitSize
+from tenfold.learners.catalog import BASELINE, BLEND
+from tenfold.learners.learner import FitSize
 from tenfold.options import Options
 from tenfold.runtime.schema import FeatureBlock
 

@@ -16,12 +16,11 @@ from tenfold.features.discretization import Discretization, read_discretization
 from tenfold.features.operations import ARITHMETIC, CLIP, on_grid, term_norm
 from tenfold.features.outputs import EncodedColumn, date_outputs, date_parts
 from tenfold.features.selection import Selection, read_selection
+from tenfold.features.styles import SPARSE_COLUMNS, SPARSE_DENSITY, EncodingStyle
 from tenfold.features.target_encoding import InnerSplits, TargetEncoder
 from tenfold.runtime.schema import FeatureBlock
 
 # All of these are rules of thumb.
-SPARSE_COLUMNS = 300  # a matrix is kept sparse if it has more columns than this,
-SPARSE_DENSITY = 0.1  # and less than this share of its cells are non-zero
 FIT_ROWS = 200_000  # medians, scales and common levels are learned from a sample of this size
 DENSITY_ROWS = 50_000  # and the share of non-zero cells from one of this size
 BATCH_CELLS = 300_000
@@ -32,47 +31,6 @@ ARITHMETIC_COLUMNS = 90
 ARITHMETIC_CELLS = 5_000_000  # a long table gets fewer such columns
 PRINCIPAL_AXES = 32  # of sentence vectors, for all but the learners that take every term
 VECTOR_NORM = 4.0  # the typical length of a sentence vector, so that it weighs a little more than its terms
-
-
-@dataclass(frozen=True)
-class EncodingStyle:
-    """The form of matrix that a learner takes."""
-
-    filled: bool  # missing values imputed and flagged, and categories one-hot; otherwise NaN and codes
-    scaled: bool  # standardized numbers and tf-idf; otherwise the user's units and term counts
-    sparse: bool = True  # whether the learner takes a sparse matrix
-    targets: bool = False  # also the target encoding of many levels, and of terms
-    crossed: bool = False  # also pairs of columns: of categories by target encoding, of numbers by arithmetic
-    as_given: bool = False  # numbers keep their origin, unit and precision, whatever those are
-
-    @property
-    def whole(self) -> bool:
-        """Whether it gives a column to every level of many, to n-grams, and to all of a sentence vector."""
-        return self.scaled and self.sparse
-
-    @property
-    def most_terms(self) -> int:
-        return 20_000 if self.sparse else 30 if self.targets else 300
-
-    @property
-    def most_levels(self) -> int:
-        return 250 if self.sparse else 30 if self.targets and self.filled else 60
-
-    def keeps_all(self, levels: int) -> bool:
-        """Whether a column of so many levels is sparse one-hot, with only the rare ones pooled."""
-        return self.whole and levels > self.most_levels
-
-
-SCALED = EncodingStyle(filled=True, scaled=True)
-SCALED_DENSE = EncodingStyle(filled=True, scaled=True, sparse=False)
-FILLED = EncodingStyle(filled=True, scaled=False)
-FILLED_DENSE = replace(FILLED, sparse=False, as_given=True)
-NATIVE = EncodingStyle(filled=False, scaled=False)
-NATIVE_DENSE = EncodingStyle(filled=False, scaled=False, sparse=False)
-SCALED_TARGETS = replace(SCALED_DENSE, targets=True)
-FILLED_TARGETS = replace(FILLED, sparse=False, targets=True)
-NATIVE_TARGETS = replace(NATIVE_DENSE, targets=True)
-CROSSED = replace(NATIVE_TARGETS, crossed=True)
 
 
 @dataclass(frozen=True)

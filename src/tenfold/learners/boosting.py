@@ -10,7 +10,7 @@ import numpy as np
 from tenfold.arrays import Array, Matrix
 from tenfold.errors import TenfoldError
 from tenfold.learners.base import Classifier
-from tenfold.learners.catalog import Settings
+from tenfold.learners.learner import Settings
 
 # Rules of thumb for stopping early.
 FEWEST_HELD_BACK = 30  # rows

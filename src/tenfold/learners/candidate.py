@@ -13,19 +13,10 @@ import numpy as np
 
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError, suggestion
-from tenfold.features.encoder import SCALED_DENSE, Preprocessing
-from tenfold.learners.catalog import (
-    BASELINE,
-    BLEND,
-    LEARNERS,
-    FitContext,
-    Learner,
-    Parameter,
-    Settings,
-    Value,
-    count,
-    learner_of,
-)
+from tenfold.features.encoder import Preprocessing
+from tenfold.features.styles import SCALED_DENSE
+from tenfold.learners.catalog import BASELINE, BLEND, LEARNERS, learner_of
+from tenfold.learners.learner import FitContext, Learner, Parameter, Settings, Value, count
 
 OWN = "own"  # the kind of a candidate that is the user's own estimator
 MOST_CANDIDATES = 500  # a rule of thumb, so that a mistyped grid fails at once

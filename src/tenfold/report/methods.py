@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from tenfold.comparison.summary import Summary
 from tenfold.errors import counted
-from tenfold.learners.catalog import BASELINE, BLEND, INFINITE, LEARNERS
+from tenfold.learners.catalog import BASELINE, BLEND, LEARNERS
+from tenfold.learners.learner import INFINITE
 from tenfold.options import directions
 from tenfold.report.blocks import Block, Text, capital
 from tenfold.report.leaderboard import validation_phrase

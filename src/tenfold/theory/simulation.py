@@ -17,7 +17,8 @@ from tenfold.errors import TenfoldError
 from tenfold.findings.finding import Finding
 from tenfold.inference.intervals import UNDEFINED, Estimate
 from tenfold.learners.candidate import Candidate, read_models
-from tenfold.learners.catalog import BASELINE, BLEND, FitSize
+from tenfold.learners.catalog import BASELINE, BLEND
+from tenfold.learners.learner import FitSize
 from tenfold.runtime.schema import FeatureBlock
 from tenfold.runtime.scores import Link
 from tenfold.theory.distributions import (

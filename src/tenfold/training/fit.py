@@ -18,7 +18,7 @@ from tenfold.data.task import Task
 from tenfold.features.encoder import Encoder
 from tenfold.features.target_encoding import InnerSplits
 from tenfold.learners.candidate import Candidate
-from tenfold.learners.catalog import FitContext, FitSize
+from tenfold.learners.learner import FitContext, FitSize
 from tenfold.learners.sharing import among_labels
 from tenfold.runtime.schema import FeatureBlock, take_rows
 from tenfold.runtime.scores import Link, log_softmax, margins_of

@@ -5,7 +5,7 @@ Like the encoders' and estimators' own statements, this imports no training libr
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from tenfold.runtime.model import Program
 from tenfold.runtime.operations import Node, concat, flatten, total
 from tenfold.runtime.schema import FeatureBlock, InputSchema
 from tenfold.runtime.scores import EXTREME, FLOOR, Link, LogPool
+
+if TYPE_CHECKING:
+    from tenfold.learners.candidate import Candidate
 
 CERTAIN = 1000.0  # stands for an infinite score: its exponential is exactly 0
 
@@ -30,6 +33,17 @@ class Member:
     linear: bool
     calibrator: LogPool | None
     own: bool = False  # the user's estimator, which is called as it is
+
+    @classmethod
+    def of(
+        cls,
+        candidate: "Candidate",
+        pipelines: Sequence[Any],
+        shares: Sequence[float] = (1.0,),
+        calibrator: LogPool | None = None,
+    ) -> "Member":
+        linear = candidate.learner.linear and not candidate.top_down
+        return cls(candidate.name, pipelines, shares, linear, calibrator, candidate.estimator is not None)
 
     def scores(self, block: FeatureBlock, link: Link) -> Array:
         """By the estimators themselves, before calibration: what the operations are checked against."""
