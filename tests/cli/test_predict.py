@@ -12,9 +12,9 @@ from tenfold.data.table import ReadOptions
 
 @pytest.fixture
 def table(monkeypatch):
-    monkeypatch.setattr(reading, "LARGE_BYTES", 100)
-    monkeypatch.setattr(reading, "BATCH_CHARACTERS", 700)
-    monkeypatch.setattr("tenfold.data.parquet_parts.BATCH_CELLS", 100)
+    monkeypatch.setattr("tenfold.data.files.LARGE_BYTES", 100)
+    monkeypatch.setattr("tenfold.data.files.BATCH_CHARACTERS", 700)
+    monkeypatch.setattr("tenfold.data.source.BATCH_CELLS", 100)
     table = blobs().with_columns(c=np.resize(list("pqr"), 120), note=np.resize(['a "b"\nc;d', "e"], 120))
     compare(table, drop="note", out="run")
     return table

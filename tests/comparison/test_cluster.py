@@ -14,7 +14,6 @@ from support import blobs, compare, local_cluster, messages, numbers_of, parquet
 
 import tenfold
 from tenfold.comparison import cluster_fit
-from tenfold.data import parquet_parts
 from tenfold.validation import cluster
 
 OPTIONS = {"models": "logistic,tree,svm,boosting,blend", "folds": 4}
@@ -113,7 +112,7 @@ def chequered(rows, seed=0):
 
 @pytest.fixture
 def small_parts(monkeypatch):
-    monkeypatch.setattr(parquet_parts, "BATCH_CELLS", 12_000)
+    monkeypatch.setattr("tenfold.data.source.BATCH_CELLS", 12_000)
 
 
 @pytest.mark.usefixtures("small_parts")

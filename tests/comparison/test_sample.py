@@ -10,12 +10,12 @@ from support import blobs, compare, held_out, messages, numbers_of, parquet_fold
 
 import tenfold
 from tenfold.comparison import sample, unsampled
-from tenfold.data import parquet_parts, reading, stream
+from tenfold.data import memory, parquet
 
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(parquet_parts, "BATCH_CELLS", 5000)
+    monkeypatch.setattr("tenfold.data.source.BATCH_CELLS", 5000)
 
 
 def sampled_rows(result):
@@ -27,9 +27,8 @@ def outside(table, result):
 
 
 def test_the_sample_depends_on_the_seed_and_not_on_the_form_of_the_table(monkeypatch):
-    monkeypatch.setattr(reading, "LARGE_BYTES", 100)
-    monkeypatch.setattr(stream, "LARGE_BYTES", 100)
-    monkeypatch.setattr(reading, "BATCH_CHARACTERS", 30_000)
+    monkeypatch.setattr("tenfold.data.files.LARGE_BYTES", 100)
+    monkeypatch.setattr("tenfold.data.files.BATCH_CHARACTERS", 30_000)
     table = blobs(4000, separation=1)
     table.write_csv("t.csv")
     table.write_parquet("t.parquet")
@@ -154,10 +153,10 @@ def test_the_learning_curve_says_whether_a_larger_sample_would_help():
 
 
 def test_what_would_not_fit_is_refused_before_it_is_read(monkeypatch):
-    monkeypatch.setattr(stream, "memory_limit", lambda: 2000 * stream.BYTES_A_CELL)
+    monkeypatch.setattr(memory, "memory_limit", lambda: 2000 * memory.BYTES_A_CELL)
     folder = parquet_folder(blobs(3000))
     assert compare(folder, sample=300).verdict.unsampled["rows"] == 2700
-    monkeypatch.setattr(parquet_parts.Part, "read", None)
+    monkeypatch.setattr(parquet.Part, "read", None)
     for more in ((), ("--sample", 2000)):
         ran = run("compare", folder, "--target", "y", *more)
         assert (ran.code, "GiB of memory" in ran.said, "--sample" in ran.said) == (2, True, True)

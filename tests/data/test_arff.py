@@ -5,10 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tenfold.data.arff import read_arff
 from tenfold.data.kinds import decide_columns
 from tenfold.data.reading import read_table
-from tenfold.data.table import ReadOptions
 from tenfold.errors import TenfoldError
 
 HEADER = (
@@ -17,7 +15,8 @@ HEADER = (
 
 
 def read(text):
-    return read_arff(Path("absent/t.arff"), text, ReadOptions())
+    Path("t.arff").write_text(text, encoding="utf-8")
+    return read_table("t.arff")
 
 
 def test_only_a_bare_question_mark_is_missing():
@@ -80,7 +79,7 @@ def test_any_data_gives_a_table_or_our_error(data):
     try:
         assert set(read(HEADER + data).frame["a b"]) <= {"z", "x y", "?", None}
     except TenfoldError as error:
-        assert str(error).startswith("t.arff, line")
+        assert str(error).startswith(("t.arff, line", "t.arff has no rows"))
 
 
 def test_spaces_separate_values_as_in_weka():

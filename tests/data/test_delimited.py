@@ -149,13 +149,13 @@ cells = st.text('ab,;|"\n é', max_size=6).map(lambda cell: f"x{cell}x")
 def test_what_the_csv_module_writes_is_read_back(rows, separator):
     text = io.StringIO()
     csv.writer(text, delimiter=separator, lineterminator="\n").writerows([("a", "b", "c"), *rows])
-    assert read_delimited("t", text.getvalue(), ReadOptions(separator=separator)).frame.rows() == rows
+    assert read_delimited("t", text.getvalue(), ReadOptions(separator=separator))[0].frame.rows() == rows
 
 
 @given(st.text('a1,;\t"\n ', max_size=40))
 def test_any_text_gives_a_table_or_our_error(text):
     try:
-        frame = read_delimited("t", text, ReadOptions()).frame
+        frame = read_delimited("t", text, ReadOptions())[0].frame
     except TenfoldError as error:
         assert str(error).startswith("t")
     else:
@@ -163,7 +163,7 @@ def test_any_text_gives_a_table_or_our_error(text):
 
 
 def test_notes_about_left_out_rows_are_told_apart_from_the_others():
-    table = read_delimited("t.csv", "Sales\n\n;a;b\n0;x;1\n;;\n1;y;2\n2;z;3\n", ReadOptions())
+    table = read_delimited("t.csv", "Sales\n\n;a;b\n0;x;1\n;;\n1;y;2\n2;z;3\n", ReadOptions())[0]
     assert len(table.notes) == 4
     assert table.row_notes == ("Skipped 1 empty row.",)
 

@@ -7,9 +7,8 @@ import polars as pl
 import pytest
 from support import blobs
 
-from tenfold.data import parquet_parts, reading, stream
-from tenfold.data.reading import read_batches, read_table
-from tenfold.data.stream import Stream
+from tenfold.data import memory
+from tenfold.data.reading import open_source, read_batches, read_table
 from tenfold.data.table import ReadOptions
 from tenfold.errors import TenfoldError
 
@@ -18,10 +17,9 @@ TABLE = blobs(2000)
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(reading, "LARGE_BYTES", 100)
-    monkeypatch.setattr(stream, "LARGE_BYTES", 100)
-    monkeypatch.setattr(reading, "BATCH_CHARACTERS", 20_000)
-    monkeypatch.setattr(parquet_parts, "BATCH_CELLS", 1000)
+    monkeypatch.setattr("tenfold.data.files.LARGE_BYTES", 100)
+    monkeypatch.setattr("tenfold.data.files.BATCH_CHARACTERS", 20_000)
+    monkeypatch.setattr("tenfold.data.source.BATCH_CELLS", 1000)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +40,7 @@ def test_a_file_has_one_format_however_it_is_read(name, content, in_batches):
     batches = [each.frame for each in read_batches(name, ReadOptions())]
     assert whole.shape == TABLE.shape
     assert pl.concat(batches).equals(whole)
-    assert (len(batches) > 1) == (Stream.at(name, ReadOptions()) is not None) == in_batches
+    assert (len(batches) > 1) == (open_source(name, ReadOptions()).size() is not None) == in_batches
 
 
 def write(path, rows):
@@ -70,7 +68,7 @@ def test_a_file_that_changes_while_it_is_read_is_an_error(name, change):
 
 def test_a_csv_file_that_is_renamed_over_is_read_whole_but_not_twice():
     TABLE.write_csv("t.csv")
-    passes, batches = Stream.at("t.csv", ReadOptions()), read_batches("t.csv", ReadOptions())
+    passes, batches = open_source("t.csv", ReadOptions()), read_batches("t.csv", ReadOptions())
     first = next(batches)
     TABLE.head(900).write_csv("other.csv")
     Path("other.csv").replace("t.csv")
@@ -113,4 +111,4 @@ def test_the_limit_of_any_enclosing_cgroup_counts(tmp_path, group, root, system,
     Path("mountinfo").write_text(
         f"20 1 8:1 / / rw - ext4 /dev/a rw\n30 20 0:2 {root} {tmp_path}/c\\040groups rw shared:1 - {system}\n"
     )
-    assert stream._cgroup_limits(tmp_path) == [7000, 5000]
+    assert memory._cgroup_limits(tmp_path) == [7000, 5000]

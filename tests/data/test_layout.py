@@ -107,8 +107,8 @@ def test_at_prediction_every_row_is_kept_and_a_blank_line_is_none():
 
 @pytest.mark.parametrize(("top", "options"), [("", {"header": False}), (HEADER + "cm,n,\n", {"skip": 1})])
 def test_batches_lose_no_row_to_a_header(top, options, monkeypatch):
-    monkeypatch.setattr("tenfold.data.reading.LARGE_BYTES", 10)
-    monkeypatch.setattr("tenfold.data.reading.BATCH_CHARACTERS", 70)
+    monkeypatch.setattr("tenfold.data.files.LARGE_BYTES", 10)
+    monkeypatch.setattr("tenfold.data.files.BATCH_CHARACTERS", 70)
     whole = read(top + BODY, **options).frame
     batches = list(read_batches("t.csv", ReadOptions(**options)))
     assert len(batches) > 1

@@ -85,8 +85,8 @@ def test_a_header_in_another_order_is_refused():
 
 @pytest.mark.parametrize("size", range(60, 130, 7))
 def test_batches_leave_out_the_same_lines(size, monkeypatch):
-    monkeypatch.setattr("tenfold.data.reading.LARGE_BYTES", 10)
-    monkeypatch.setattr("tenfold.data.reading.BATCH_CHARACTERS", size)
+    monkeypatch.setattr("tenfold.data.files.LARGE_BYTES", 10)
+    monkeypatch.setattr("tenfold.data.files.BATCH_CHARACTERS", size)
     clean = read(HEADER + BODY * 4).frame
     read(("# by hand, in May, at home\n" + HEADER + BODY) * 4)
     batches = [each.frame for each in read_batches("t.csv", ReadOptions(every_row=True))]

@@ -5,7 +5,6 @@ import pytest
 from support import blobs, compare, parquet_folder, run
 
 import tenfold
-from tenfold.data import parquet_parts
 from tenfold.data.reading import read_batches, read_table
 from tenfold.data.table import ReadOptions
 
@@ -19,7 +18,7 @@ def test_a_folder_is_its_files_in_order_whatever_the_batches(monkeypatch):
     table[:100].select(reversed(table.columns)).write_parquet("table/part-0.parquet")
     assert read_table("table").frame.select(table.columns).equals(table)
     for cells, batches in ((130, 48), (1300, 4)):
-        monkeypatch.setattr(parquet_parts, "BATCH_CELLS", cells)
+        monkeypatch.setattr("tenfold.data.source.BATCH_CELLS", cells)
         frames = [each.frame for each in read_batches("table", ReadOptions())]
         assert (len(frames), pl.concat(frames).select(table.columns).equals(table)) == (batches, True)
 

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from tenfold.data.frames import table_of_columns, to_series
-from tenfold.data.reading import read_table
+from tenfold.data.memory import check_memory
+from tenfold.data.reading import open_source, read_table
 from tenfold.data.table import ReadOptions, Table
 from tenfold.errors import TenfoldError, counted, listing
 from tenfold.options import Reading, name
@@ -18,21 +19,33 @@ def read_options(**reading: Any) -> ReadOptions:
 
 
 def labelled_table(data: Any, target: Any, options: ReadOptions) -> tuple[Table, Any, str | None]:
-    """The table, its source, and the target's name. Labels given apart become its last columns."""
-    if isinstance(data, tuple) and len(data) == 2:
-        if target is not None:
-            raise TenfoldError("With (X, y), y is the target. Leave out target=.")
-        data, target = data
+    """The table, the caller's own form of it, and the target's name."""
+    data, target = without_labels(data, target)
     table = read_table(data, replace(options, expected=(target,)) if isinstance(target, str) else options)
+    table, column = with_labels(table, data, target)
+    return table, data, column
+
+
+def without_labels(data: Any, target: Any) -> tuple[Any, Any]:
+    """X and y of a pair. Anything else stays as it is."""
+    if not (isinstance(data, tuple) and len(data) == 2):
+        return data, target
+    if target is not None:
+        raise TenfoldError("With (X, y), y is the target. Leave out target=.")
+    return data
+
+
+def with_labels(table: Table, data: Any, target: Any) -> tuple[Table, str | None]:
+    """Labels given apart become the last columns. Also gives the target's name."""
     if target is None or isinstance(target, str | int):
-        return table, data, name(target)
+        return table, name(target)
     check_row_order(data, target, "y")
     if len(getattr(target, "shape", ())) == 2 and target.shape[1] > 1:
-        return _with_label_columns(table, target), data, None
+        return _with_label_columns(table, target), None
     column = str(getattr(target, "name", None) or "target")
     while column in table.frame.columns:
         column += "_"
-    return _joined(table, to_series(target, column).to_frame()), data, column
+    return _joined(table, to_series(target, column).to_frame()), column
 
 
 def check_row_order(data: Any, values: Any, subject: str) -> None:
@@ -94,7 +107,11 @@ def test_table(
     """
     if test is None:
         return None
-    table, source, column = labelled_table(test, None, replace(options, expected=(target,) if target else ()))
+    data, labels = without_labels(test, None)
+    source = open_source(data, replace(options, expected=(target,) if target else ()))
+    if size := source.size():
+        check_memory("The --test table", size.cells // 2, "Score it afterwards, with `tenfold check`.")
+    table, column = with_labels(source.whole(), data, labels)
     table = labelled_as(table, column, target)
     if weight and table.match(weight) is None:
         note = (
@@ -102,7 +119,7 @@ def test_table(
         )
         table = _joined(table, pl.DataFrame({weight: pl.ones(table.frame.height, eager=True)}))
         table = replace(table, row_notes=(*table.row_notes, note))
-    return table, source
+    return table, data
 
 
 def labelled_as(table: Table, column: str | None, target: str | None) -> Table:

@@ -13,7 +13,8 @@ from typing import Any
 
 from tenfold.api.arguments import read_options
 from tenfold.api.predicting import check_wanted, prediction_table
-from tenfold.data.parquet_parts import ParquetTable, Part
+from tenfold.data.parquet import ParquetFiles, Part
+from tenfold.data.reading import open_source
 from tenfold.data.table import ReadOptions
 from tenfold.errors import TenfoldError, TenfoldWarning, counted
 from tenfold.options import PredictedColumns, PredictOptions
@@ -41,13 +42,14 @@ def predict_on_cluster(
         raise TenfoldError(
             "--top ranks all rows together, so it does not go with --scheduler. Leave out one."
         )
-    if (files := ParquetTable.at(options.data)) is None:
-        raise TenfoldError(f"--scheduler predicts Parquet files, and {options.data} is none. Leave it out.")
+    files = open_source(options.data, read_options(**reading))
+    if not isinstance(files, ParquetFiles):
+        raise TenfoldError(f"--scheduler predicts Parquet files, and {files.name} is none. Leave it out.")
     out, parts = _destination(options.out, files.root), files.parts(across_files=False)
     if not parts:
         raise TenfoldError(f"{files.root.name} has no rows of data. Give the rows to predict.")
     partial, names = out.with_name(f".{out.name}.{uuid.uuid4().hex[:8]}.partial"), _names(files.root, parts)
-    request, said = _Request(model, wanted, read_options(**reading)), {}
+    request, said = _Request(model, wanted, files.options), {}
     try:
         for folder in {(partial / name).parent for name in names}:
             folder.mkdir(parents=True, exist_ok=True)

@@ -22,7 +22,6 @@ from tenfold.comparison.job import run_comparison
 from tenfold.comparison.run import Run, read_run
 from tenfold.comparison.setup import requirements_of, set_up
 from tenfold.comparison.significance import family_summary, family_table, pair_summary
-from tenfold.data.stream import Stream, check_memory
 from tenfold.data.table import ReadOptions
 from tenfold.data.task import Task
 from tenfold.errors import TenfoldError, suggestion
@@ -91,12 +90,13 @@ def compare_with(
             "splits= names rows that a sample may lack. Give a splitter, or leave out sample=."
         )
     table, columns = given.table, given.columns
-    if stream := Stream.at(options.test, reading):
-        check_memory("The --test table", stream.cells // 2, "Score it afterwards, with `tenfold check`.")
     test = test_table(options.test, given.roles.target, reading, columns.get("weight"))
     setup = set_up(table, given.source, given.roles, options, test, given.sample)
-    del table, given
     arguments = options.arguments() | columns
+    for option, read in (("data", table), ("test", test and test[0])):
+        if read and "://" in str(arguments.get(option)):
+            arguments[option] = read.name  # an address may hold a password
+    del table, given, read
     if (encoder := setup.schema.embedding) and encoder.folder:
         arguments["embed"] = encoder.folder  # the model file lacks it, and looks here
     return Result(*run_comparison(setup, _Progress(warn), arguments, _report_bytes))

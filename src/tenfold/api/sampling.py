@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tenfold.api.arguments import labelled_table, with_role_columns
+from tenfold.api.arguments import with_labels, with_role_columns, without_labels
 from tenfold.comparison.sample import Sample, draw_sample, sample_size
-from tenfold.data.stream import Stream
+from tenfold.data.reading import open_source
+from tenfold.data.source import Sliced
 from tenfold.data.table import ReadOptions, Table
 from tenfold.data.task import Roles
 from tenfold.errors import TenfoldError
@@ -44,29 +45,28 @@ def table_or_sample(
     options: CompareOptions | InspectOptions, reading: ReadOptions, seed: int = 0
 ) -> HeldTable:
     labels = (*names(getattr(options, "labels", None)), *names(getattr(options, "hierarchy", None)))
-    reading = replace(reading, expected=labels)
-    stream = Stream.at(options.data, reading)
-    size = stream and sample_size(stream, options.sample)
-    given = [getattr(options, role, None) for role in ("target", "weight", "group", "time")]
-    by_name = all(each is None or isinstance(each, str | int) for each in given)
-    if stream and size and by_name:
-        roles = options.build(Roles, target=name(options.target))
-        if drawn := draw_sample(stream, roles, size, seed):
-            return HeldTable(drawn[0], None, roles, {}, drawn[1])
-    elif stream and size and sample_size(stream, None):
-        raise TenfoldError(
-            "This table is too large to match with arrays. Name its own columns in their place."
-        )
-    table, source, target = labelled_table(options.data, options.target, reading)
+    data, target = without_labels(options.data, options.target)
+    source = open_source(data, replace(reading, expected=(target,) if isinstance(target, str) else labels))
+    given = [target, *(getattr(options, role, None) for role in ("weight", "group", "time"))]
+    size = source.size()
+    if size and (rows := sample_size(size, options.sample)):
+        if all(each is None or isinstance(each, str | int) for each in given):
+            roles = options.build(Roles, target=name(target))
+            if drawn := draw_sample(source, roles, rows, seed):
+                return HeldTable(drawn[0], None, roles, {}, drawn[1])
+        elif sample_size(size, None):
+            raise TenfoldError(
+                "This table is too large to match with arrays. Name its own columns in their place."
+            )
+    table, target = with_labels(source.whole(), data, target)
     table, columns = with_role_columns(table, options)
-    roles = options.build(Roles, target=target, **columns)
-    stream = Stream.over(table)
-    size = sample_size(stream, options.sample or stream.rows)
-    if size and size < stream.rows and (drawn := draw_sample(stream, roles, size, seed)):
+    roles, held = options.build(Roles, target=target, **columns), Sliced(table)
+    rows = sample_size(held.size(), options.sample or table.frame.height)
+    if rows and rows < table.frame.height and (drawn := draw_sample(held, roles, rows, seed)):
         own = (
-            take_rows(source, drawn[1].positions)
-            if hasattr(source, "iloc") or isinstance(source, pl.DataFrame | np.ndarray)
+            take_rows(data, drawn[1].positions)
+            if hasattr(data, "iloc") or isinstance(data, pl.DataFrame | np.ndarray)
             else None
         )
         return HeldTable(drawn[0], own, roles, columns, drawn[1])
-    return HeldTable(table, source, roles, columns)
+    return HeldTable(table, data, roles, columns)

@@ -15,8 +15,8 @@ from tenfold.comparison.sample import LATEST_SHARE, Sample, usual_rows
 from tenfold.comparison.setup import Setup
 from tenfold.comparison.unsampled import described, taken_outside
 from tenfold.comparison.verdict import AllRows, Unsampled, Verdict
-from tenfold.data.parquet_parts import stacked
-from tenfold.data.stream import copied
+from tenfold.data.parquet import ParquetFiles
+from tenfold.data.source import copied, stacked
 from tenfold.data.table import Table
 from tenfold.errors import TenfoldError
 from tenfold.inference.selection import signed_score
@@ -68,7 +68,8 @@ class Challenge:
 
 def challenge(setup: Setup, sample: Sample, winner: FittedModel, deadline: float) -> Challenge:
     """Raises a TenfoldError that says, as a clause, why it could not be done."""
-    objective, design, files = setup.objective, sample.design, sample.stream.source
+    objective, design, files = setup.objective, sample.design, sample.source
+    assert isinstance(files, ParquetFiles)
     if objective.target.any_of:
         raise TenfoldError("it needs one class a row")
     if setup.options.deploy == "sql":
@@ -77,7 +78,7 @@ def challenge(setup: Setup, sample: Sample, winner: FittedModel, deadline: float
     prepared = prepare(candidate, setup.problem.rows)
     assert prepared.encoder is not None
     recipe = Recipe(
-        design, _kept_out(sample), sample.stream.options, setup.schema, prepared.encoder, objective.target
+        design, _kept_out(sample), sample.source.options, setup.schema, prepared.encoder, objective.target
     )
     calibrating, choosing, scoring = _three_parts(sample, recipe)
 
@@ -132,13 +133,13 @@ def _kept_out(sample: Sample) -> float:
         outside = round(LATEST_SHARE * sample.table_rows)
     # Late rows cannot be learned from, so unless their groups go with them, all can be kept.
     most = 1 if design.clock is not None and design.roles.group is None else 3 * PART_SHARE
-    return min(3 * usual_rows(sample.stream) / max(outside, 1), most)
+    return min(3 * usual_rows(sample.size) / max(outside, 1), most)
 
 
 def _three_parts(sample: Sample, recipe: Recipe) -> list[KeptRows]:
     """In time order, each is later than the last."""
     design, found, turns = sample.design, [], []
-    for first, table in sample.stream.batches():
+    for first, table in sample.source.batches():
         placed = design.place(first, table)
         turn = recipe.turns(placed)
         kept, facts = taken_outside(design, first, table, placed, placed.scorable & (turn < 1))

@@ -16,7 +16,7 @@ from dask.sizeof import sizeof
 
 from tenfold.arrays import Array
 from tenfold.comparison.sample import Design, Placement, uniform
-from tenfold.data.parquet_parts import Part
+from tenfold.data.parquet import Part
 from tenfold.data.table import ReadOptions
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError

@@ -21,7 +21,7 @@ from tenfold.comparison.setup import Setup
 from tenfold.comparison.summary import Explanations, RunFiles, make_summary
 from tenfold.comparison.unsampled import score_unsampled
 from tenfold.comparison.verdict import Verdict, give_verdict
-from tenfold.data.parquet_parts import ParquetTable
+from tenfold.data.parquet import ParquetFiles
 from tenfold.errors import TenfoldError
 from tenfold.findings.finding import Finding
 from tenfold.monitoring.drift import profile_of
@@ -120,7 +120,7 @@ def _beyond_the_sample(
     findings = []
     if (
         setup.options.scheduler is not None
-        and isinstance(sample.stream.source, ParquetTable)
+        and isinstance(sample.source, ParquetFiles)
         and setup.deliver == "best"
     ):
         from tenfold.comparison.all_rows import challenge

@@ -14,9 +14,9 @@ import polars as pl
 from tenfold.arrays import Array
 from tenfold.data.columns import Column
 from tenfold.data.kinds import decide_columns
-from tenfold.data.parquet_parts import ParquetTable, stacked
+from tenfold.data.memory import check_memory
 from tenfold.data.parser import parse_columns
-from tenfold.data.stream import Stream, check_memory, copied
+from tenfold.data.source import Size, Source, copied, stacked
 from tenfold.data.table import Table, cells_of
 from tenfold.data.target import MOST_CLASSES, YES, label_cells
 from tenfold.data.task import Roles, Task, read_labels, refuse_rows
@@ -24,7 +24,6 @@ from tenfold.errors import TenfoldError
 from tenfold.runtime.schema import InputSchema
 
 MOST_CELLS = 100_000_000  # a larger table is sampled without being asked
-USUAL_ROWS, USUAL_CELLS, FEWEST_ROWS = 200_000, 10_000_000, 1000  # of such a sample
 RARE_SHARE = 0.1  # of an even share of the sample, which a class gets if that is at most half of its rows
 LATEST_SHARE = 0.1  # in time order, these rows stay outside, since a model is only scored on later rows
 TIMED_ROWS = 20_000  # from which the start of those is found
@@ -117,7 +116,8 @@ class Design:
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    stream: Stream
+    source: Source
+    size: Size  # as the source stated it
     design: Design
     positions: Array  # of its rows in the source
     weights: Array | None  # that undo the lifts
@@ -141,36 +141,34 @@ class Sample:
         return np.random.default_rng(0).random(len(weights)) < weights / weights.max()
 
 
-def sample_size(stream: Stream, asked: int | None) -> int | None:
+def sample_size(table: Size, asked: int | None) -> int | None:
     """None where the table is to be held whole. What cannot be held is refused."""
-    size, width = asked, stream.cells / max(stream.rows, 1)
-    if asked is None and stream.cells > MOST_CELLS:
-        size = usual_rows(stream)
-    subject = "This table" if size is None or size >= stream.rows else f"A sample of {size:,} rows"
-    held = min(size or stream.rows, stream.rows)
-    remedy = f"Use fewer rows, as with `--sample {min(usual_rows(stream), held // 4)}`."
-    check_memory(subject, round(held * width), remedy)
-    return size if stream.rows else None
+    size = usual_rows(table) if asked is None and table.cells > MOST_CELLS else asked
+    subject = "This table" if size is None or size >= table.rows else f"A sample of {size:,} rows"
+    held = min(size or table.rows, table.rows)
+    remedy = f"Use fewer rows, as with `--sample {min(usual_rows(table), held // 4)}`."
+    check_memory(subject, round(held * table.cells / max(table.rows, 1)), remedy)
+    return size if table.rows else None
 
 
-def usual_rows(stream: Stream) -> int:
-    return min(USUAL_ROWS, max(USUAL_CELLS * stream.rows // max(stream.cells, 1), FEWEST_ROWS))
+def usual_rows(table: Size) -> int:
+    """Ten million cells, but from 1,000 to 200,000 rows."""
+    return min(200_000, max(10_000_000 * table.rows // max(table.cells, 1), 1000))
 
 
-def draw_sample(stream: Stream, roles: Roles, size: int, seed: int) -> tuple[Table, Sample] | None:
+def draw_sample(source: Source, roles: Roles, size: int, seed: int) -> tuple[Table, Sample] | None:
     """None if the table has no more rows than that."""
-    design = Design(roles.resolved(next(stream.batches())[1]), seed)
-    design, counts, rows = _surveyed(stream, design, size)
+    stated = source.size()
+    assert stated is not None
+    design, counts, rows = _surveyed(source, Design(roles.resolved(source.head()), seed), size, stated)
     if rows <= size:
         return None
-    table, positions, cut, labelled = _lowest(stream, design, size)
+    table, positions, cut, labelled = _lowest(source, design, size)
     if not len(positions) and labelled:
         raise TenfoldError(
             f'A sample of {size:,} rows cannot hold whole groups of "{design.roles.group}". '
             "Give a larger --sample, or a --group whose groups are smaller."
         )
-    if isinstance(stream.source, ParquetTable):
-        table = stream.source.with_categories(table)
     design, weights = replace(design, cut=cut), None
     if design.lifts:
         # The keys of single rows are not needed here, so it does not matter that they have moved.
@@ -178,15 +176,15 @@ def draw_sample(stream: Stream, roles: Roles, size: int, seed: int) -> tuple[Tab
             kept = Counter(design.classes(table)[0])
             design = replace(design, shares={name: kept[name] / count for name, count in counts.items()})
         weights = 1 / design.place(0, table).chances
-    return table, Sample(stream, design, positions, weights, rows, rows - labelled)
+    return source.annotated(table), Sample(source, stated, design, positions, weights, rows, rows - labelled)
 
 
-def _surveyed(stream: Stream, design: Design, size: int) -> tuple[Design, Counter[str], int]:
+def _surveyed(source: Source, design: Design, size: int, stated: Size) -> tuple[Design, Counter[str], int]:
     """The design but for its cut, each class's rows, and all rows."""
     roles, rng = design.roles, np.random.default_rng(design.seed)
     needed = [*dict.fromkeys(filter(None, (*roles.label_columns, roles.group, roles.time)))] or None
     counts, lowest, rows, timed = Counter[str](), dict[str, float](), 0, []
-    for first, table in stream.batches(needed):
+    for first, table in source.batches(needed):
         keys, rows = design.keys(first, table), rows + table.frame.height
         for cells in design.classes(table):
             found = pl.DataFrame({"class": cells, "key": keys}).drop_nulls().group_by("class")
@@ -199,7 +197,7 @@ def _surveyed(stream: Stream, design: Design, size: int) -> tuple[Design, Counte
                 "Merge the rare ones, or choose another --target."
             )
         if roles.time:
-            chosen = rng.random(len(keys)) < TIMED_ROWS / stream.rows
+            chosen = rng.random(len(keys)) < TIMED_ROWS / stated.rows
             timed.append(copied(cells_of(table.frame, roles.time).filter(chosen).to_frame(roles.time)))
     if roles.time:
         design = _with_clock(design, replace(table, frame=stacked(table.name, timed)), roles.time)
@@ -210,7 +208,7 @@ def _surveyed(stream: Stream, design: Design, size: int) -> tuple[Design, Counte
     design = replace(design, lifts=lifts, certain=tuple(sorted(lowest[name] for name in scarce)))
     if lifts and roles.group:
         found_lifts = []
-        for first, table in stream.batches(needed):
+        for first, table in source.batches(needed):
             keys = design.keys(first, table)
             lifted = pl.DataFrame({"key": keys, "lift": design.class_lifts(design.classes(table), len(keys))})
             found_lifts.append(lifted.filter(pl.col("lift") > 1).unique())
@@ -234,7 +232,7 @@ def _with_clock(design: Design, times: Table, name: str) -> Design:
     return replace(design, clock=clock, late_from=float(start))
 
 
-def _lowest(stream: Stream, design: Design, size: int) -> tuple[Table, Array, float, int]:
+def _lowest(source: Source, design: Design, size: int) -> tuple[Table, Array, float, int]:
     """The sample in the source's order, its positions, the cut, and how many rows have a label."""
     frames, positions, priorities = list[pl.DataFrame](), np.empty(0, np.int64), np.empty(0)
     head, labelled = None, 0
@@ -250,7 +248,7 @@ def _lowest(stream: Stream, design: Design, size: int) -> tuple[Table, Array, fl
             priorities[kept],
         )
 
-    for first, table in stream.batches():
+    for first, table in source.batches():
         placed, head = design.place(first, table), head or replace(table, frame=table.frame.clear())
         rows, labelled = np.flatnonzero(placed.sampled), labelled + int(placed.labelled.sum())
         frames.append(copied(table.frame[rows]))

@@ -30,7 +30,7 @@ def score_unsampled(
     scores = RunningScores(
         objective, setup.reported, size if setup.options.time_limit is None else HURRIED_ROWS
     )
-    for first, table in sample.stream.batches(shuffled=setup.options.time_limit is not None):
+    for first, table in sample.source.batches(shuffled=setup.options.time_limit is not None):
         if scores.kept.seen and time.monotonic() > deadline:
             break
         observer.working("Scoring the other rows", done, sample.table_rows)

@@ -6,14 +6,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import polars as pl
 
+from tenfold.data.files import File
+from tenfold.data.source import Source
 from tenfold.data.spellings import CENTURY_READING
 from tenfold.data.table import ReadOptions, Table, check_expanded, named_frame
 from tenfold.errors import TenfoldError, counted, listing
 
+_START = re.compile(r"(?:\s|%.*)*+@relation\s", re.IGNORECASE)
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)
 _BEFORE_COMMENT = re.compile(rf"""(?:(?<![^\s,{{])(?:{_QUOTED})|[^%])*+""")
@@ -43,12 +47,18 @@ class _Attribute:
     omitted: str | None = None  # the value that a sparse row leaves out
 
 
-def read_arff(path: Path, text: str, options: ReadOptions) -> Table:
-    name = path.name
+def source_for(data: Any, options: ReadOptions) -> Source | None:
+    if isinstance(data, File) and (data.suffix == ".arff" or _START.match(data.text_start)):
+        return data.held(_read)
+    return None
+
+
+def _read(file: File) -> Table:
+    name = file.name
     relation, in_data, weighted = "", False, False
     attributes: list[_Attribute] = []
     columns: list[list[str | None]] = []
-    lines = list(_content_lines(text))
+    lines = list(_content_lines(file.text()))
     row = 0
     for position, (number, line) in enumerate(lines):
         try:
@@ -78,10 +88,10 @@ def read_arff(path: Path, text: str, options: ReadOptions) -> Table:
     return Table(
         name,
         frame,
-        options,
+        file.options,
         tuple(notes),
         default_target=names[-1],
-        default_labels=_mulan_labels(path, names) or _meka_labels(relation, names),
+        default_labels=_mulan_labels(file.path, names) or _meka_labels(relation, names),
         declared_categories=frozenset(each.name for each in attributes if each.levels is not None),
         point_columns=frozenset(each.name for each in attributes if each.numeric),
         marks_missing=True,

@@ -3,14 +3,17 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import chain, islice, takewhile
+from typing import Any
 
 import polars as pl
 
 from tenfold.data import layout
+from tenfold.data.files import File
+from tenfold.data.source import Held, Size, Source
 from tenfold.data.table import MOST_CELL_CHARACTERS, ReadOptions, Table, check_columns
 from tenfold.errors import TenfoldError, counted
 
@@ -28,13 +31,41 @@ _BATCH_CELLS = 500_000
 Record = tuple[int, list[str]]  # the line on which a row starts, and its cells
 
 
-def read_delimited(name: str, text: str, options: ReadOptions, lines_before: int = 0) -> Table:
-    """`lines_before` is for a later part of a file, so that errors give the file's own line numbers."""
-    return read_with_heading(name, text, options, lines_before)[0]
+def source_for(data: Any, options: ReadOptions) -> Source | None:
+    if not isinstance(data, File):
+        return None
+    return LargeDelimited(data) if data.is_large else Held(read_delimited(data.name, data.text(), options)[0])
 
 
-def read_with_heading(name: str, text: str, options: ReadOptions, lines_before: int = 0) -> tuple[Table, str]:
-    """Also gives the text above the first row of data."""
+class LargeDelimited(Source):
+    def __init__(self, file: File) -> None:
+        super().__init__(file.name, file.options)
+        self.file = file
+
+    def size(self) -> Size:
+        return self.file.size()
+
+    def tables(self, only: Sequence[str] | None = None) -> Iterator[Table]:
+        """Each part is read as a file of its own, under the first part's title and header."""
+        texts = self.file.texts()
+        text = next(texts, "")
+        first, heading = read_delimited(self.name, text, self.options)
+        yield first
+        names, lines = tuple(first.frame.columns), text.count("\n") - heading.count("\n")
+        options = replace(
+            self.options, separator=first.separator, skip=self.options.skip or 0, expected=names
+        )
+        for text in texts:
+            yield read_delimited(self.name, heading + text, options, lines)[0]
+            lines += text.count("\n")
+
+    def whole(self) -> Table:
+        """In one piece, since a row index, an empty column or a row of totals shows only over all rows."""
+        return Held(read_delimited(self.name, self.file.text(), self.options)[0]).whole()
+
+
+def read_delimited(name: str, text: str, options: ReadOptions, lines_before: int = 0) -> tuple[Table, str]:
+    """Also gives the text above the first row of data. `lines_before` numbers the lines of a later part."""
     whole = text
     if stated := _SEPARATOR_LINE.match(text):
         text = "\n" + text[stated.end() :]  # a blank line in its place keeps the line numbers

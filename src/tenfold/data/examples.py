@@ -1,10 +1,13 @@
 """The tables that need no download."""
 
 from dataclasses import replace
+from os import PathLike
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from tenfold.data.source import Held, Source
 from tenfold.data.table import ReadOptions, Table
 from tenfold.errors import TenfoldError, suggestion
 
@@ -30,11 +33,13 @@ _TIMES = (
 _CONTACTS = ("applied online", "came to the branch", "phoned twice", "sent by a broker", "wrote a letter")
 
 
-def read_example(name: str, options: ReadOptions) -> Table:
+def source_for(data: Any, options: ReadOptions) -> Source | None:
+    if not isinstance(data, str | PathLike) or not (name := str(data)).lower().startswith("example:"):
+        return None
     examples = {"example:iris": _iris, "example:credit": _credit}
     if name.lower() not in examples:
         raise TenfoldError(f'There is no "{name}". {suggestion(name, examples)}')
-    return replace(examples[name.lower()](), options=options)
+    return Held(replace(examples[name.lower()](), options=options))
 
 
 def _iris() -> Table:
@@ -46,8 +51,8 @@ def _iris() -> Table:
     return Table("example:iris", frame.with_columns(species), default_target="species")
 
 
-def _credit(rows: int = 1000) -> Table:
-    random = np.random.default_rng(0)
+def _credit() -> Table:
+    rows, random = 1000, np.random.default_rng(0)
     age = np.clip(19 + random.gamma(3, 7, rows), 19, 78).astype(int)
     income = np.round(random.lognormal(10.5, 0.45, rows), -2)
     amount = np.round(random.lognormal(8.9, 0.7, rows), -1)

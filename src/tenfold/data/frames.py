@@ -1,4 +1,4 @@
-"""Tables of typed values: frames, arrays, records and JSON Lines. pandas and SciPy are not imported."""
+"""Tables of typed values: frames, arrays and records. pandas and SciPy are not imported."""
 
 import json
 import re
@@ -12,13 +12,11 @@ import numpy as np
 import polars as pl
 
 from tenfold.arrays import Array
+from tenfold.data.source import IN_MEMORY
 from tenfold.data.spellings import EXACT_INTEGERS, with_plain_point
 from tenfold.data.table import ReadOptions, Table, check_columns, check_expanded, named_frame
 from tenfold.errors import TenfoldError
 
-IN_MEMORY = "the table"
-
-_JSON_REMEDY = 'Write one object a line, as in {"age": 31, "status": "good"}.'
 # pandas counts periods from 1970. By frequency: NumPy's unit, a period's length, and where period 0 starts.
 _PERIODS = {unit: (unit, 1, 0) for unit in ("Y", "M", "D", "h", "s", "ms", "us", "ns")} | {
     "A": ("Y", 1, 0),
@@ -55,17 +53,6 @@ def read_in_memory(source: Any, options: ReadOptions) -> Table:
         return table_of_columns(IN_MEMORY, [(name, source[name]) for name in source.dtype.names], options)
     numbered = [(f"x{place}", cells) for place, cells in enumerate(_matrix_columns(source))]
     return table_of_columns(IN_MEMORY, numbered, options)
-
-
-def read_json_lines(name: str, text: str, options: ReadOptions) -> Table:
-    if text.lstrip().startswith("["):
-        records = [_record(name, 1, value) for value in _parse_json(name, 1, text)]
-    else:
-        lines = enumerate(text.split("\n"), start=1)
-        records = [
-            _record(name, number, _parse_json(name, number, line)) for number, line in lines if line.strip()
-        ]
-    return Table(name, frame_of_records(name, records), options)
 
 
 def table_of_columns(name: str, columns: Sequence[tuple[Any, Any]], options: ReadOptions) -> Table:
@@ -225,20 +212,6 @@ def _python_value(value: Any) -> Any:
     if isinstance(value, datetime):
         moment = value.astimezone(UTC) if value.tzinfo else value
         return datetime.combine(moment.date(), moment.time())
-    return value
-
-
-def _parse_json(name: str, line: int, text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        line += getattr(error, "lineno", 1) - 1
-        raise TenfoldError(f"{name}, line {line:,}: not valid JSON. {_JSON_REMEDY}") from error
-
-
-def _record(name: str, line: int, value: Any) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        raise TenfoldError(f"{name}, line {line:,}: not a JSON object. {_JSON_REMEDY}")
     return value
 
 

@@ -9,7 +9,9 @@ from typing import Any
 
 import polars as pl
 
+from tenfold.data.files import File
 from tenfold.data.frames import table_of_columns
+from tenfold.data.source import Source
 from tenfold.data.spellings import MOMENT
 from tenfold.data.table import ReadOptions, Table, ValueLabels, cells_of, check_expanded
 from tenfold.errors import TenfoldError, listing
@@ -55,14 +57,16 @@ _PERIODS_A_YEAR = {"week": 52, "month": 12, "quarter": 4, "half-year": 2, "year"
 _MICROSECONDS = {"millisecond": 10**3, "second": 10**6, "date in seconds": 10**6, "day": 86_400 * 10**6}
 
 
-def stats_format(suffix: str, content: bytes) -> str | None:
-    return next(
-        (kind for kind, (_, starts) in _FORMATS.items() if content.startswith(starts)), _SUFFIXES.get(suffix)
-    )
+def source_for(data: Any, options: ReadOptions) -> Source | None:
+    if not isinstance(data, File):
+        return None
+    by_start = (kind for kind, (_, starts) in _FORMATS.items() if data.start.startswith(starts))
+    kind = next(by_start, _SUFFIXES.get(data.suffix))
+    return data.held(lambda file: _read(file, kind)) if kind else None
 
 
-def read_stats_file(name: str, content: bytes, kind: str, options: ReadOptions) -> Table:
-    maker = _FORMATS[kind][0]
+def _read(file: File, kind: str) -> Table:
+    name, content, options, maker = file.name, file.content(), file.options, _FORMATS[kind][0]
     try:
         import pyreadstat
     except ImportError:

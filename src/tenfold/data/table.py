@@ -1,20 +1,18 @@
 """A table as it was read, before any column has a kind, and the limits on its size."""
 
-import os
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 
 import polars as pl
 
 from tenfold.data.spellings import TRUTH
 from tenfold.errors import TenfoldError, listing, suggestion
 
-# Rules of thumb, so that a wrong or hostile file is refused before it fills the memory.
+# So that a wrong or hostile file is refused before it fills the memory.
 MOST_COLUMNS = 100_000
 MOST_CELL_CHARACTERS = 1_000_000
 MOST_UNPACKED_BYTES = 2_000_000_000
@@ -189,23 +187,6 @@ def named_frame(
             "Give each column one value for each row."
         )
     return pl.DataFrame(dict(zip(names, columns, strict=True)))
-
-
-def stamp_of(file: Path | int) -> tuple[int, int] | None:
-    """The size and the time of the last write, by path or descriptor. None if the file is gone."""
-    try:
-        status = os.stat(file)  # noqa: PTH116 (takes a descriptor)
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns
-
-
-def check_unchanged(name: str, file: Path | int, stamp: tuple[int, int] | None) -> None:
-    if stamp_of(file) != stamp:
-        raise TenfoldError(
-            f"{name} was changed or removed while it was being read. Run the command again when nothing "
-            "writes to it."
-        )
 
 
 def check_columns(name: str, columns: int) -> None:

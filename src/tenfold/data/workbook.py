@@ -1,5 +1,7 @@
 """Excel workbooks."""
 
+from __future__ import annotations
+
 import io
 import posixpath
 import re
@@ -7,16 +9,22 @@ import zipfile
 import zlib
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 
-import fastexcel
 import polars as pl
 
 from tenfold.data import layout
+from tenfold.data.files import File
+from tenfold.data.source import Source
 from tenfold.data.spellings import with_plain_point
 from tenfold.data.table import ReadOptions, Table, check_expanded, check_unpacked, has_names
 from tenfold.errors import TenfoldError, counted, listing, suggestion
 
+if TYPE_CHECKING:
+    from fastexcel import ExcelReader
+
+_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # a zip (xlsx) and an OLE file (xls)
 _EXTENT = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
 # A formula whose result is an empty text has the type "str".
 _UNCOMPUTED = re.compile(
@@ -30,15 +38,25 @@ _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,9}):([A-Z]{1,3})(\d{1,9
 Span = tuple[range, range]  # the rows and the columns of a merged cell
 
 
-def read_workbook(name: str, content: bytes, options: ReadOptions) -> Table:
+def source_for(data: Any, options: ReadOptions) -> Source | None:
+    if isinstance(data, File) and (data.suffix == ".xlsx" or data.start.startswith(_STARTS)):
+        return data.held(_read)
+    return None
+
+
+def _read(file: File) -> Table:
+    import fastexcel
+
+    name, content, options = file.name, file.content(), file.options
     try:
         _check_size(name, content)
         try:
-            return _read(name, content, options)
+            return _table(name, fastexcel.read_excel(content), content, options)
         except fastexcel.CalamineError as error:
             if "cell error value" not in str(error):
                 raise
-            return _read(name, _with_known_errors(content), options)
+            content = _with_known_errors(content)
+            return _table(name, fastexcel.read_excel(content), content, options)
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise TenfoldError(
             f"{name} cannot be read as a workbook ({str(error).splitlines()[0]}). "
@@ -46,8 +64,7 @@ def read_workbook(name: str, content: bytes, options: ReadOptions) -> Table:
         ) from error
 
 
-def _read(name: str, content: bytes, options: ReadOptions) -> Table:
-    book = fastexcel.read_excel(content)
+def _table(name: str, book: ExcelReader, content: bytes, options: ReadOptions) -> Table:
     sheet = _named_sheet(name, book, options.sheet) if options.sheet else _first_table(book, options)
     source = _sheet_xml(content, book.sheet_names.index(sheet))
     (grid, is_number), uncomputed = _cells(book, sheet), _uncomputed(name, source)
@@ -142,7 +159,7 @@ def _uncomputed(name: str, source: bytes) -> str:
     )
 
 
-def _named_sheet(name: str, book: fastexcel.ExcelReader, typed: str) -> str:
+def _named_sheet(name: str, book: ExcelReader, typed: str) -> str:
     typed = str(typed)
     for sheet in book.sheet_names:
         if sheet.casefold() == typed.casefold():
@@ -152,7 +169,7 @@ def _named_sheet(name: str, book: fastexcel.ExcelReader, typed: str) -> str:
     raise TenfoldError(f'{name} has no sheet "{typed}". {suggestion(typed, book.sheet_names, "--sheet")}')
 
 
-def _first_table(book: fastexcel.ExcelReader, options: ReadOptions) -> str:
+def _first_table(book: ExcelReader, options: ReadOptions) -> str:
     """The first visible sheet with the expected columns, else the first that is more than a cover note."""
     if len(book.sheet_names) == 1:
         return book.sheet_names[0]
@@ -172,7 +189,7 @@ def _first_table(book: fastexcel.ExcelReader, options: ReadOptions) -> str:
     return (tables or book.sheet_names)[0]
 
 
-def _cells(book: fastexcel.ExcelReader, sheet: str) -> tuple[pl.DataFrame, list[pl.Series]]:
+def _cells(book: ExcelReader, sheet: str) -> tuple[pl.DataFrame, list[pl.Series]]:
     """The cells as text, and for each column which of them are stored as numbers."""
     texts = book.load_sheet(sheet, header_row=None, dtypes="string").to_polars()
     numbers = book.load_sheet(sheet, header_row=None, dtypes="float").to_polars()
@@ -203,7 +220,7 @@ def _with_plain_points(
     return pl.DataFrame(columns), numeric
 
 
-def _merged_spans(book: fastexcel.ExcelReader, sheet: str, source: bytes, grid: pl.DataFrame) -> list[Span]:
+def _merged_spans(book: ExcelReader, sheet: str, source: bytes, grid: pl.DataFrame) -> list[Span]:
     """Those that hold a value, within the grid, which starts at the first row and column with one."""
     if not (found := _MERGED.findall(source)):
         return []
