@@ -29,11 +29,12 @@ from tenfold.options import (
     TestOptions,
 )
 from tenfold.report.text import blocks_text, printable
-from tenfold.validation.launching import fork_server
 
 
 def compare(options: CompareOptions, output: JsonOutput) -> None:
     """Compare classifiers on a labelled table, give the verdict and save a model."""
+    from tenfold.validation.launching import started_early
+
     told: list[str] = []
     options = options.starting_now()  # loading the libraries counts towards a time limit
 
@@ -41,7 +42,7 @@ def compare(options: CompareOptions, output: JsonOutput) -> None:
         warn(messages)
         told.extend(messages)
 
-    with fork_server() if options.scheduler is None and options.jobs != 1 else nullcontext():
+    with started_early() if options.scheduler is None and options.jobs != 1 else nullcontext():
         from tenfold.api.comparing import compare_with
 
         try:

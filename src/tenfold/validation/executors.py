@@ -1,33 +1,27 @@
 """Running fits: in this process, or in worker processes."""
 
-import gc
 import math
 import os
 import pickle
-import signal
 import tempfile
-import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Protocol
 
-import psutil
+import cloudpickle
+import joblib
 
 from tenfold.training.fit import Fit, Fitter, Job, Problem, single_threaded
-from tenfold.validation.launching import (
-    interrupts_blocked,
-    launch_settings,
-    release_memory,
-    start_trackers,
-    stop_fork_server,
-)
+from tenfold.validation.launching import Answer, Request, Supervisor, release_memory, start_supervisor
 
-START_UP_SECONDS = 5  # a rule of thumb: added to a fit's limit while its worker imports the libraries
+START_UP_SECONDS = 5  # added to the limit of a worker's first fit, which waits for the libraries to load
 OUT_OF_TIME = Fit(failure="stopped by the time limit", out_of_time=True)
+DIED = Fit(failure="its worker process died, from a crash or for lack of memory")
 
 
 @dataclass(frozen=True)
@@ -51,11 +45,10 @@ class Executor(Protocol):
 def make_executor(
     problem: Problem, jobs: int | None, stoppable: bool, meanwhile: Callable[[], object]
 ) -> Executor:
-    from joblib import cpu_count  # which respects affinity and a container's quota
-
     if jobs == 1 and not stoppable:
         return InProcess(problem)
-    return WorkerPool(problem, min(jobs or cpu_count(), cpu_count()), meanwhile)
+    cores = joblib.cpu_count()  # which respects affinity and a container's quota
+    return WorkerPool(problem, min(jobs or cores, cores), meanwhile)
 
 
 class InProcess:
@@ -75,122 +68,6 @@ class InProcess:
         pass
 
 
-class SharedProblem:
-    """A large problem reaches the workers as one memory-mapped file, and a small one as a copy each."""
-
-    def __init__(self, problem: Problem) -> None:
-        self._problem = problem
-        self._file: Path | None = None
-        self._writing = threading.Lock()
-
-    def handle(self) -> Problem | Path:
-        with self._writing:
-            return self._written() or self._problem
-
-    def _written(self) -> Path | None:
-        import joblib
-
-        if self._problem.large and self._file is None:
-            with suppress(OSError):  # with no room for the file, each worker gets a copy
-                descriptor, name = tempfile.mkstemp(prefix="tenfold-")
-                os.close(descriptor)
-                self._file = Path(name)
-                joblib.dump(self._problem, name)
-                return self._file
-            self.close()
-        return self._file
-
-    def close(self) -> None:
-        if self._file is not None:
-            self._file.unlink(missing_ok=True)
-            self._file = None
-
-
-def _opened(handle: Problem | Path) -> Problem:
-    import joblib
-
-    problem: Problem = joblib.load(handle, mmap_mode="r") if isinstance(handle, Path) else handle
-    return problem
-
-
-_fitter: Fitter  # set only inside a worker
-
-
-class Worker:
-    """Starts at its first job, and again after a crash."""
-
-    def __init__(self, shared: SharedProblem) -> None:
-        self._shared = shared
-        self._process: Any = None
-
-    @property
-    def started(self) -> bool:
-        return self._process is not None
-
-    def submit(self, job: Job) -> "Future[bytes]":
-        from joblib.externals.loky import ProcessPoolExecutor
-
-        if self._process is None:
-            self._process = ProcessPoolExecutor(
-                max_workers=1,
-                initializer=_start,
-                initargs=(self._shared.handle(), os.getpid()),
-                **launch_settings(),
-            )
-        with interrupts_blocked():
-            return cast("Future[bytes]", self._process.submit(_run, job))
-
-    def result(self, future: "Future[bytes]") -> Fit:
-        from joblib.externals.loky.process_executor import TerminatedWorkerError
-
-        try:
-            # Here and not in each pool's thread, since threads that import scikit-learn at once can deadlock.
-            return cast(Fit, pickle.loads(future.result()))
-        except TerminatedWorkerError:
-            failure = "its worker process died, from a crash or for lack of memory"
-        except Exception as error:
-            failure = f"it could not be passed to or from a worker ({error}); try jobs=1"
-        self.stop()
-        return Fit(failure=failure)
-
-    def stop(self) -> None:
-        if self._process is not None:
-            self._process.shutdown(kill_workers=True)
-            self._process = None
-
-
-def _start(handle: Problem | Path, parent: int) -> None:
-    global _fitter
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C and stops us
-    os.dup2(2, 1)  # standard output belongs to the results
-    threading.Thread(target=_exit_with_parent, args=(parent, handle), daemon=True).start()
-    gc.disable()
-    _fitter = Fitter(_opened(handle))
-    import sklearn.linear_model  # noqa: F401
-
-    gc.freeze()  # or each collection would walk all of the libraries' objects
-    gc.enable()
-
-
-def _exit_with_parent(parent: int, handle: Problem | Path) -> None:
-    with suppress(psutil.NoSuchProcess):
-        process = psutil.Process(parent)  # getppid() gives the fork server, and on Windows never changes
-        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(0.2)
-    if isinstance(handle, Path):
-        handle.unlink(missing_ok=True)
-    os._exit(1)
-
-
-def _run(job: Job) -> bytes:
-    from joblib.externals.loky.backend.reduction import dumps
-
-    fit = bytes(dumps(_fitter(job)))
-    if _fitter.problem.large:
-        release_memory()
-    return fit
-
-
 class WorkerPool:
     """Each worker holds one job at a time, so a crash or a hang fails only that job.
 
@@ -198,57 +75,120 @@ class WorkerPool:
     """
 
     def __init__(self, problem: Problem, workers: int, meanwhile: Callable[[], object]) -> None:
-        self.workers, self._large = workers, problem.large
-        self._shared = SharedProblem(problem)
-        self._workers = [Worker(self._shared) for _ in range(workers)]
+        self.workers, self._problem = workers, problem
         # Beside a large problem's fits, the memory counts for more than the second that is saved.
         self._meanwhile = None if problem.large else meanwhile
+        self._supervisor: Supervisor | None = start_supervisor()
+        self._function: bytes | None = None
+        self._started: set[int] = set()
+        self._file: Path | None = None
+        self._asking = ThreadPoolExecutor(1)
 
     def run(self, jobs: Sequence[Job], limit: Limit = UNLIMITED) -> Iterator[tuple[Job, Fit]]:
-        waiting = iter(jobs)
-        running: dict[Future[bytes], tuple[Worker, Job, float]] = {}
+        waiting = deque(jobs)
+        running: dict[int, tuple[Job, float]] = {}  # by worker, with the time at which it is stopped
         lost: dict[str, Fit] = {}  # a candidate that took a worker down is not given another
-
-        def feed(worker: Worker) -> None:
-            while time.monotonic() < limit.deadline and (job := next(waiting, None)):
-                if job.candidate.name not in lost:
-                    stop = time.monotonic() + limit.each + (0 if worker.started else START_UP_SECONDS)
-                    running[worker.submit(job)] = worker, job, min(stop, limit.deadline)
-                    return
-                passed_over.append(job)
-
-        passed_over: list[Job] = []
-        if jobs:
-            release_memory()
-            start_trackers()
-        # A worker is sent the problem as it starts, and that holds up the sender.
-        with ThreadPoolExecutor(self.workers) as starters:
-            starting = starters.map(feed, self._workers[: len(jobs)])
-            if jobs and self._meanwhile is not None and limit == UNLIMITED:
+        finished: list[tuple[Job, Fit]] = []
+        overdue: list[int] = []
+        while waiting or running or overdue:
+            tasks = {}
+            while waiting and (idle := set(range(self.workers)) - running.keys()):
+                job, worker, now = waiting.popleft(), min(idle), time.monotonic()
+                if job.candidate.name in lost or now >= limit.deadline:
+                    finished.append((job, lost.get(job.candidate.name, OUT_OF_TIME)))
+                    continue
+                try:
+                    self._function = self._function or cloudpickle.dumps(_Fitting(self._shared()))
+                    tasks[worker] = cloudpickle.dumps(job)
+                except Exception as error:  # a user's estimator or frame can refuse in any way
+                    finished.append((job, _not_passed(error)))
+                    continue
+                allowed = limit.each + (0 if worker in self._started else START_UP_SECONDS)
+                running[worker] = job, min(now + allowed, limit.deadline)
+                self._started.add(worker)
+            if not running and not overdue:
+                break
+            patience = min((stop - time.monotonic() for _, stop in running.values()), default=0)
+            # Between requests, the supervisor notices if this process has been killed.
+            request = Request(overdue, tasks, min(max(patience, 0), 0.2))
+            self._supervisor = self._supervisor or Supervisor()
+            reply = self._asking.submit(self._supervisor.ask, request, self._function, self._file)
+            if self._meanwhile is not None and limit == UNLIMITED:
                 self._meanwhile()
                 self._meanwhile = None
-            list(starting)
-        while running:
-            patience = min(stop for _, _, stop in running.values()) - time.monotonic()
-            wait(running, min(max(patience, 0), 60), FIRST_COMPLETED)
-            for future, (worker, job, stop) in list(running.items()):
-                if future.done() or time.monotonic() >= stop:
-                    del running[future]
-                    fit = worker.result(future) if future.done() else self._stopped(worker)
-                    if not worker.started:
-                        lost[job.candidate.name] = fit
-                    feed(worker)
-                    yield job, fit
-        yield from ((job, lost.get(job.candidate.name, OUT_OF_TIME)) for job in (*passed_over, *waiting))
+            yield from finished  # which the caller stores while the workers go on
+            finished, overdue = [], []
+            if (answers := reply.result()) is None:
+                answers = dict.fromkeys(running)
+                self.close()
+            self._started -= {worker for worker, answer in answers.items() if answer is None}
+            for worker, (job, stop) in list(running.items()):
+                if worker in answers:
+                    fit = _fit_of(answers[worker])
+                elif time.monotonic() >= stop:
+                    fit = OUT_OF_TIME
+                    overdue.append(worker)
+                    self._started.remove(worker)
+                else:
+                    continue
+                del running[worker]
+                finished.append((job, fit))
+                if worker not in self._started:
+                    lost[job.candidate.name] = fit
+        yield from finished
 
     def close(self) -> None:
-        for worker in self._workers:
-            worker.stop()
-        self._shared.close()
-        if self._large:
-            stop_fork_server()
+        if self._supervisor is not None:
+            self._supervisor.close()
+        self._supervisor, self._function, self._started = None, None, set()
+        self._remove_file()
 
-    @staticmethod
-    def _stopped(worker: Worker) -> Fit:
-        worker.stop()
-        return OUT_OF_TIME
+    def _shared(self) -> Problem | Path:
+        """A large problem reaches the workers as one memory-mapped file, and a small one as a copy each."""
+        release_memory()
+        if self._problem.large and self._file is None:
+            try:
+                descriptor, name = tempfile.mkstemp(prefix="tenfold-")
+                os.close(descriptor)
+                self._file = Path(name)
+                joblib.dump(self._problem, name)
+            except OSError:  # there is no room for it
+                self._remove_file()
+        return self._file or self._problem
+
+    def _remove_file(self) -> None:
+        if self._file is not None:
+            self._file.unlink(missing_ok=True)
+            self._file = None
+
+
+@dataclass
+class _Fitting:
+    """What a worker calls on each job."""
+
+    shared: Problem | Path
+
+    @cached_property
+    def fitter(self) -> Fitter:
+        return Fitter(joblib.load(self.shared, "r") if isinstance(self.shared, Path) else self.shared)
+
+    def __call__(self, job: Job) -> Fit:
+        fit = self.fitter(job)
+        if self.fitter.problem.large:
+            release_memory()
+        return fit
+
+
+def _fit_of(answer: Answer) -> Fit:
+    """Called in the main thread: unpickling imports libraries, and two threads that do so can deadlock."""
+    if not isinstance(answer, bytes):
+        return DIED if answer is None else _not_passed(answer)
+    try:
+        fit: Fit = pickle.loads(answer)
+    except Exception as error:
+        return _not_passed(error)
+    return fit
+
+
+def _not_passed(error: object) -> Fit:
+    return Fit(failure=f"it could not be passed to or from a worker ({error}); try jobs=1")

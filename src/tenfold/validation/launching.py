@@ -1,80 +1,183 @@
-"""Starting worker processes. This loads no numeric library, so the command can call it first."""
+"""The process that starts and stops local workers, and passes pickled tasks to them.
+
+It is a program of its own, so workers never import the caller's script, which then needs no `__main__` guard.
+On Linux it imports the libraries once and forks each worker. That is safe because it never fits anything.
+"""
 
 import ctypes
+import gc
 import multiprocessing
 import os
+import pickle
 import signal
+import subprocess
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from multiprocessing import resource_tracker
-from typing import Any
+from importlib import import_module
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+from typing import IO, Any, NamedTuple
 
-ONE_THREAD = dict.fromkeys(
-    (
-        "OMP_NUM_THREADS",
-        "OPENBLAS_NUM_THREADS",
-        "MKL_NUM_THREADS",
-        "VECLIB_MAXIMUM_THREADS",
-        "POLARS_MAX_THREADS",
-        "LOKY_MAX_CPU_COUNT",
-    ),
-    "1",
+import psutil
+
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "POLARS_MAX_THREADS",
+    "LOKY_MAX_CPU_COUNT",
+)
+PRELOADED = (
+    "tenfold.validation.executors",
+    "sklearn.linear_model",
+    "sklearn.neighbors",
+    "sklearn.tree",
+    "lightgbm",
 )
 
-# Keeps a file in the user's folder from standing in for a library.
-SAFE_PATH = {"PYTHONSAFEPATH": "1"}
+Answer = bytes | str | None  # the pickled result, the text of an error, or None if the worker died
 
-_serving = False
+
+class Request(NamedTuple):
+    """Workers are known by number. One starts with its first task, and again once it has died or stopped."""
+
+    stop: list[int]
+    tasks: dict[int, bytes]
+    patience: float  # the seconds to wait for an answer
+
+
+class Supervisor:
+    """The caller's end."""
+
+    def __init__(self) -> None:
+        # Our own import path and no more, so that a file in the user's folder cannot stand in for a library.
+        path = {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "PYTHONSAFEPATH": "1"}
+        self._told = False
+        with _interrupts_blocked():
+            self._process: Any = subprocess.Popen(
+                [sys.executable, "-c", f"from {__name__} import supervise; supervise()"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=os.environ | dict.fromkeys(THREAD_VARIABLES, "1") | path,
+            )
+
+    def ask(
+        self, request: Request, function: bytes | None, temporary: Path | None
+    ) -> dict[int, Answer] | None:
+        """The answers that have arrived, by worker. None if the supervisor has died.
+
+        It is told once of the `function` to call on each task, and of a file to delete if we are killed.
+        """
+        try:
+            if not self._told:
+                _send((function, temporary), self._process.stdin)
+                self._told = True
+            _send(request, self._process.stdin)
+            return dict(pickle.load(self._process.stdout))
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            return None
+
+    def close(self) -> None:
+        if self._process.returncode is None:
+            _kill_tree(self._process.pid)
+            with suppress(OSError), self._process:  # which closes the pipes, and waits
+                pass
+
+
+_early: list[Supervisor] = []
 
 
 @contextmanager
-def fork_server() -> Iterator[None]:
-    """Spawn one process that loads the libraries for all workers, which are then copies of it.
-
-    It never fits anything, so it has no threads for a copy to inherit. Its workers import the main script
-    again, so it serves the command alone.
-    """
-    global _serving
-    if sys.platform == "linux":
-        from multiprocessing import forkserver
-
-        forkserver.set_forkserver_preload(["tenfold.validation.preloaded"])
-        with _environment(ONE_THREAD | SAFE_PATH), interrupts_blocked(), suppress(OSError):
-            forkserver.ensure_running()  # it needs a temporary folder, and workers can do without it
-            _serving = True
+def started_early() -> Iterator[None]:
+    """Lets the next supervisor import its libraries while this process imports its own."""
+    _early.append(Supervisor())
     try:
         yield
     finally:
-        _serving = False
+        if _early:
+            _early.pop().close()
 
 
-def stop_fork_server() -> None:
-    """Free its memory once its workers are gone. It starts again if another is needed."""
-    if _serving:
-        from multiprocessing import forkserver
-
-        with suppress(AttributeError, OSError):  # Python has no public way
-            vars(forkserver)["_forkserver"]._stop()
+def start_supervisor() -> Supervisor:
+    return _early.pop() if _early else Supervisor()
 
 
-def launch_settings() -> dict[str, Any]:
-    """For loky, which otherwise spawns without importing the caller's script, so that needs no guard."""
-    return (
-        {"context": multiprocessing.get_context("forkserver")}
-        if _serving
-        else {"env": ONE_THREAD | SAFE_PATH}
-    )
+def supervise() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the caller handles Ctrl-C, and stops us
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # for whatever an estimator prints
+    if sys.platform == "linux":
+        _preload()
+    workers, temporary = _Workers(), None
+    try:
+        with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):  # the caller has gone
+            function, temporary = pickle.load(sys.stdin.buffer)
+            while True:
+                _send(workers.answer(pickle.load(sys.stdin.buffer), function), replies)
+    finally:
+        workers.stop(list(workers.running))
+        if temporary:
+            temporary.unlink(missing_ok=True)
+    os._exit(0)  # an orderly exit would try again to write to the broken pipe
 
 
-def start_trackers() -> None:
-    """Start the processes that clean up after workers. They take their environment from ours."""
-    if os.name == "posix" and not _serving:
-        from joblib.externals.loky.backend import resource_tracker as loky_tracker
+class _Workers:
+    def __init__(self) -> None:
+        self._context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        self.running: dict[int, tuple[Any, Connection]] = {}
 
-        with _environment(SAFE_PATH):
-            resource_tracker.ensure_running()
-            loky_tracker.ensure_running()
+    def answer(self, request: Request, function: bytes) -> dict[int, Answer]:
+        self.stop(request.stop)
+        for number, task in request.tasks.items():
+            if number not in self.running:
+                ours, theirs = self._context.Pipe()
+                with theirs:
+                    process = self._context.Process(target=_work, args=(theirs, function))
+                    process.start()
+                self.running[number] = process, ours
+            with suppress(OSError):  # a dead worker is found out below
+                self.running[number][1].send_bytes(task)
+        ready = wait([connection for _, connection in self.running.values()], request.patience)
+        answers: dict[int, Answer] = {}
+        for number, (process, connection) in self.running.items():
+            if connection in ready or not process.is_alive():  # its own children may hold the pipe open
+                answers[number] = None
+                with suppress(EOFError, OSError):
+                    answers[number] = connection.recv() if connection.poll() else None
+        self.stop([number for number, answer in answers.items() if answer is None])
+        return answers
+
+    def stop(self, numbers: list[int]) -> None:
+        for process, connection in map(self.running.pop, numbers):
+            if process.is_alive():
+                _kill_tree(process.pid)
+            process.join()
+            connection.close()
+
+
+def _work(connection: Connection, pickled_function: bytes) -> None:
+    import cloudpickle
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_supervisor, daemon=True).start()
+    function = None
+    while task := connection.recv_bytes():
+        try:
+            if function is None:  # only now, since the supervisor waits until a task has been read
+                _preload()
+                function = pickle.loads(pickled_function)
+            connection.send(cloudpickle.dumps(function(pickle.loads(task))))
+        except Exception as error:
+            connection.send(str(error))
+
+
+def _exit_with_supervisor() -> None:
+    supervisor: Any = multiprocessing.parent_process()
+    supervisor.join()
+    os._exit(1)
 
 
 def release_memory() -> None:
@@ -84,27 +187,36 @@ def release_memory() -> None:
             ctypes.CDLL(None).malloc_trim(0)
 
 
+def _preload() -> None:
+    gc.disable()
+    for module in PRELOADED:
+        with suppress(ImportError, OSError):  # only the fits that need it fail
+            import_module(module)
+    gc.freeze()  # or each collection would walk all of the libraries' objects
+    gc.enable()
+
+
+def _send(message: object, pipe: IO[bytes]) -> None:
+    pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
+    pipe.flush()
+
+
+def _kill_tree(pid: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        root = psutil.Process(pid)
+        for process in (root, *root.children(recursive=True)):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
 @contextmanager
-def interrupts_blocked() -> Iterator[None]:
-    """A process spawned in here inherits the mask, so Ctrl-C cannot catch it starting up."""
-    if not hasattr(signal, "pthread_sigmask"):
+def _interrupts_blocked() -> Iterator[None]:
+    """A process started in here inherits the mask, so Ctrl-C cannot catch it starting up."""
+    if sys.platform == "win32":
         yield
         return
-    resource_tracker.ensure_running()  # starting that would lift the mask
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-@contextmanager
-def _environment(variables: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in variables if name in os.environ}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name in variables.keys() - before.keys():
-            os.environ.pop(name, None)
-        os.environ.update(before)
