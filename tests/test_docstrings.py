@@ -36,7 +36,9 @@ def test_every_parameter_is_documented(name):
         for line in re.findall(r"(?m)^([\w*, ]+)(?: :.*)?$", text)
         for each in line.split(",")
     }
-    wanted = set() if name in RETURNED else set(inspect.signature(PUBLIC[name]).parameters) - {"self"}
+    wanted = (
+        set() if name in RETURNED else set(inspect.signature(PUBLIC[name]).parameters) - {"self", "reading"}
+    )
     assert wanted <= listed
     assert "." in name or "Examples\n--------" in text
 

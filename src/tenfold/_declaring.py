@@ -1,25 +1,20 @@
-"""How a declared option becomes a dataclass field, a keyword of a function and a part of its docstring.
+"""How a declared option becomes a checked field of a dataclass, and an entry in a docstring.
 
 The declarations are in `options.py`, and `cli/app.py` turns them into flags.
 """
 
 import inspect
 import os
+import re
 import textwrap
 from collections.abc import Callable, Container, Mapping
 from dataclasses import MISSING, dataclass, field, fields, replace
-from functools import wraps
-from typing import Annotated, Any, Generic, ParamSpec, TypeVar, dataclass_transform, get_args, get_origin
+from typing import Annotated, Any, Self, TypeVar, dataclass_transform, get_args, get_origin
 
 from tenfold.errors import TenfoldError, suggestion
 
-P = ParamSpec("P")
-Given = TypeVar("Given")
-Held = TypeVar("Held")
-Returned = TypeVar("Returned")
+Built = TypeVar("Built")
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-_TYPE_WORDS = {"Iterable": "list", "Sequence": "list", "Mapping": "dict", "PathLike": "path"}
 
 
 @dataclass(frozen=True)
@@ -34,7 +29,7 @@ class Option:
     accepts: str = ""  # the type in words, where the annotation does not say it
     cli: Any = None  # the type on the command line, where the annotation does not give it; False for no flag
     argument: bool = False  # on the command line it has a position, not a flag
-    # These three come from the field.
+    # These three come from the field: its name, the type that it holds, and its parser.
     name: str = ""
     type: Any = None
     parse: Callable[[Any], Any] | None = None
@@ -67,16 +62,6 @@ def argument(help: str, metavar: str, *, default: Any = MISSING, **more: Any) ->
     return Option(help, None, metavar, default, argument=True, **more)
 
 
-class Parsed(Generic[Given, Held]):
-    """Tells type checkers that a field is given as one type and read as another."""
-
-    def __get__(self, instance: object, owner: type) -> Held:
-        raise NotImplementedError
-
-    def __set__(self, instance: object, value: Given) -> None:
-        raise NotImplementedError
-
-
 @dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(argument,))
 class Declared:
     """A subclass is a frozen dataclass of options, checked and parsed as it is built.
@@ -84,24 +69,33 @@ class Declared:
     `Annotated[type, function]` names a field's parser. The fields of the last base come first.
     """
 
-    def __init_subclass__(cls, kw_only: bool = True) -> None:
+    def __init_subclass__(cls) -> None:
         for name, hint in inspect.get_annotations(cls).items():
             if isinstance(declared := vars(cls).get(name), Option):
                 hint, parse = get_args(hint) if get_origin(hint) is Annotated else (hint, None)
-                given = get_args(hint)[0] if get_origin(hint) is Parsed else hint
-                declared = replace(declared, name=name, type=given, parse=parse)
+                declared = replace(declared, name=name, type=hint, parse=parse)
                 setattr(cls, name, field(default=declared.default, metadata={"option": declared}))
-        dataclass(frozen=True, eq=False, kw_only=kw_only)(cls)
+        dataclass(frozen=True, eq=False, kw_only=True)(cls)
 
     def __post_init__(self) -> None:
         state = vars(self)
         state["_given"] = dict(state)
         state.update({each.name: each.checked(state[each.name]) for each in options_of(self)})
 
+    @classmethod
+    def of(cls, function: str, arguments: dict[str, Any]) -> Self:
+        """From the `locals()` of a public function, whose `**reading` holds any misspelt keyword."""
+        known, reading = [each.name for each in options_of(cls)], arguments.get("reading", {})
+        for name in reading:
+            if name not in known:
+                remedy = suggestion(name, known)
+                raise TypeError(f"{function}() got an unexpected keyword argument {name!r}. {remedy}")
+        return cls(**{name: arguments[name] for name in known if name in arguments} | reading)
+
     def values(self) -> dict[str, Any]:
         return {each.name: vars(self)[each.name] for each in options_of(self)}
 
-    def build(self, kind: Callable[..., Held], **others: Any) -> Held:
+    def build(self, kind: Callable[..., Built], **others: Any) -> Built:
         """Call `kind` with `others`, and with the options whose names it takes."""
         wanted = inspect.signature(kind).parameters
         return kind(**{name: value for name, value in self.values().items() if name in wanted} | others)
@@ -120,50 +114,38 @@ def options_of(group: Any) -> list[Option]:
     return [each.metadata["option"] for each in fields(group)]
 
 
-def takes(group: Callable[P, Held]) -> Callable[[Callable[[Held], Returned]], Callable[P, Returned]]:
-    """Turn a function of one options object into a function of the options themselves."""
-
-    def decorate(function: Callable[[Held], Returned]) -> Callable[P, Returned]:
-        types = {each.name: each.type for each in options_of(group)}
-        returns = function.__annotations__["return"]
-        parameters = inspect.signature(group).parameters.values()
-        signature = inspect.Signature(
-            [each.replace(annotation=types[each.name]) for each in parameters], return_annotation=returns
-        )
-
-        @wraps(function)
-        def public(*args: P.args, **kwargs: P.kwargs) -> Returned:
-            try:
-                signature.bind(*args, **kwargs)
-            except TypeError as error:
-                raise TypeError(f"{function.__name__}() {error}") from None
-            return function(group(*args, **kwargs))
-
-        vars(public)["__signature__"] = signature
-        public.__annotations__ = types | {"return": returns}
-        return documents(group)(public)
-
-    return decorate
-
-
-def documents(group: Any, without: Container[str] = ()) -> Callable[[Function], Function]:
-    """Replace "{options}" in a docstring by an entry for each option, in the NumPy style."""
+def documents(*groups: Any, without: Container[str] = ()) -> Callable[[Function], Function]:
+    """Add an entry for each option to the Parameters of a docstring in the NumPy style."""
+    options = [each for group in groups for each in options_of(group) if each.name not in without]
+    entries = "\n".join(map(_entry, reading_last(options)))
 
     def decorate(function: Function) -> Function:
-        entries = "\n".join(_entry(each) for each in options_of(group) if each.name not in without)
-        function.__doc__ = inspect.cleandoc(function.__doc__ or "").replace("{options}", entries)
+        text = inspect.cleandoc(function.__doc__ or "")
+        heading = "" if "Parameters\n---" in text else "\n\nParameters\n----------"
+        end = r"(?=\n\n(Returns|Attributes|Examples)\n---)"
+        function.__doc__ = re.sub(end, lambda _: f"{heading}\n{entries}", text, count=1)
         return function
 
     return decorate
 
 
+def reading_last(options: list[Option]) -> list[Option]:
+    """Every command shares the options of reading, so help puts a command's own first."""
+    return sorted(options, key=lambda each: each.panel == "Reading")
+
+
 def _entry(option: Option) -> str:
-    types = [each for each in get_args(option.type) or [option.type] if each is not type(None)]
-    kind = option.accepts or " or ".join(
-        dict.fromkeys(_TYPE_WORDS.get(each.__name__, each.__name__) for each in types)
-    )
     if option.choices:
         kind = "{" + ", ".join(map(repr, option.choices)) + "}"
+    elif option.accepts:
+        kind = option.accepts
+    elif get_origin(option.type) is tuple:
+        kind = "str or list"
+    elif get_origin(option.type) is dict:
+        kind = "dict, str or list"
+    else:
+        types = get_args(option.type) or [option.type]
+        kind = " or ".join(each.__name__ for each in types if each is not type(None))
     if option.default is not MISSING:
         kind += ", optional" if option.default is None else f", default {option.default!r}"
     text = textwrap.fill(option.worded(option.doc or option.help), 84, break_on_hyphens=False)

@@ -1,6 +1,7 @@
 """Every option, declared once for the command and for Python.
 
-An entry gives the flag and its help, the keyword and its docstring, and the field that the job reads.
+An entry gives the flag, its help, default and check, the keyword's docstring, and the field that the job
+reads. The public functions spell out their keywords for editors, and a test holds them to these entries.
 This module loads no numeric library, so that help appears at once.
 """
 
@@ -9,13 +10,13 @@ import csv
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, replace
+from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypedDict
 
-from tenfold._declaring import Declared, Parsed, argument, option
+from tenfold._declaring import Declared, argument, option
 from tenfold.errors import TenfoldError
 
 if TYPE_CHECKING:
@@ -124,12 +125,11 @@ def _whole(least: int) -> Callable[[Any, str], None]:
 
 Name = Annotated[str | None, name]
 NameOrValues = Annotated[Any, _name_or_values]
-NameList = Annotated[Parsed[Names, tuple[str, ...]], names]
-Kinds = Annotated[Parsed[Assignments, dict[str, str]], kinds]
-Directions = Annotated[Parsed[Assignments, dict[str, str]], directions]
+NameList = Annotated[tuple[str, ...], names]
+Kinds = Annotated[dict[str, str], kinds]
+Directions = Annotated[dict[str, str], directions]
 COMMA_SEPARATED = (names, kinds, directions)  # the parsers of options that may also be repeated
-Orders = Annotated[Parsed[Assignments, dict[str, tuple[str, ...]]], orders]
-Folder = Annotated[Parsed[str | os.PathLike[str] | None, Path | None], _path]
+Orders = Annotated[dict[str, tuple[str, ...]], orders]
 Numbers = Annotated[Any, _numbers]
 
 # Options that several commands share.
@@ -186,13 +186,11 @@ SAMPLE = option(
 )
 TRUST = option("Allow a type of your own in the model.", None, "TYPE")
 SEED = option("Seed of everything random.", "Running", "N", default=0)
-
-
 SHOW_ROWS = option("Let the page show single cells, rare values and rows.", "Running", default=False)
 
 
 class Reading(Declared):
-    """Each is also a field of `data.table.ReadOptions`."""
+    """What every command that reads a table takes. Each is also in `ReadingKeywords` and `ReadOptions`."""
 
     encoding: str | None = option("Text encoding (default UTF-8).", "Reading", "NAME")
     separator: str | None = option("What separates cells (default: detected).", "Reading", "CHAR")
@@ -218,6 +216,19 @@ class Reading(Declared):
     )
 
 
+class ReadingKeywords(TypedDict, total=False):
+    """The `**reading` of the public functions."""
+
+    encoding: str | None
+    separator: str | None
+    decimal: str | None
+    sheet: str | None
+    missing: Names
+    header: bool
+    skip: int | None
+    dates: str | None
+
+
 class ColumnOptions(Reading):
     drop: NameList = option("Columns to leave out.", "Reading", "COLS")
     kind: Kinds = option(
@@ -236,7 +247,7 @@ class ColumnOptions(Reading):
     )
 
 
-class LabelledData(Declared, kw_only=False):
+class LabelledData(Declared):
     data: Any = argument(
         TABLE_FORMS,
         "DATA",
@@ -250,7 +261,6 @@ class LabelledData(Declared, kw_only=False):
         accepts="str or array",
         doc="The column to predict, or the labels themselves. In an ARFF file it is by default the last.",
     )
-    _: KW_ONLY
     labels: NameList = option("0/1 columns, of which a row may have any number.", "Task", "COLS")
     hierarchy: NameList = option(
         "The levels of a tree of classes, top first.",
@@ -258,9 +268,6 @@ class LabelledData(Declared, kw_only=False):
         "COLS",
         doc="The columns that hold the levels of a tree of classes, top first.",
     )
-
-
-# compare
 
 
 class _CompareTask(LabelledData):
@@ -412,11 +419,11 @@ class Options(Declared):
     threshold: float | str | None = THRESHOLD
     by: NameList = BY
     require: NameList = REQUIRE
-    out: Folder = option(
+    out: Annotated[Path | None, _path] = option(
         f"The run folder (default: under {DEFAULT_PARENT}).",
         "Running",
         "DIR",
-        cli=Path,
+        accepts="str or path",
         doc="The run folder, for the model, the report and the fits. By default nothing is written.",
     )
     overwrite: bool = option(
@@ -478,23 +485,14 @@ class CompareOptions(Options, ColumnOptions, _CompareTask):
     pass
 
 
-# inspect
-
-
-class _InspectTask(LabelledData):
+class InspectOptions(ColumnOptions, LabelledData):
     weight: NameOrValues = WEIGHT
     group: NameOrValues = option("The column that marks related rows.", "Task", "COL", accepts="str or array")
-
-
-class InspectOptions(ColumnOptions, _InspectTask):
     discretize: Name = option("Show cut points: width, frequency, mdl or chimerge.", "Features", "METHOD")
     sample: int | None = SAMPLE
 
 
-# evaluate
-
-
-class _EvaluateTask(Declared, kw_only=False):
+class EvaluateOptions(Reading):
     data: Any = argument(
         "A table of true classes and predictions, in any format.", "FILE", accepts="path or frame"
     )
@@ -505,15 +503,19 @@ class _EvaluateTask(Declared, kw_only=False):
         accepts="str or array",
         doc="The column of true classes, or the classes themselves.",
     )
-    _: KW_ONLY
     labels: Names = option(
-        "In its place: 0/1 columns, of which a row may have any number.", "Task", "COLS", cli=list[str]
+        "In its place: 0/1 columns, of which a row may have any number.",
+        "Task",
+        "COLS",
+        cli=list[str],
+        accepts="str or list",
     )
     score: Names = option(
         "A model's probability or score for the positive class.",
         "Models",
         "COL",
         cli=list[str],
+        accepts="str or list",
         doc="For each model, the column of its probability or score for the positive class.",
     )
     predicted: Names = option(
@@ -521,6 +523,7 @@ class _EvaluateTask(Declared, kw_only=False):
         "Models",
         "COL",
         cli=list[str],
+        accepts="str or list",
         doc="For each model, the column of its predicted classes.",
     )
     probabilities: Names = option(
@@ -528,6 +531,7 @@ class _EvaluateTask(Declared, kw_only=False):
         "Models",
         "COLS",
         cli=list[str],
+        accepts="str or list",
         doc="A model's column for each class, named after it. For several models, a list of such lists.",
     )
     positive: object = POSITIVE
@@ -548,11 +552,8 @@ class _EvaluateTask(Declared, kw_only=False):
         accepts="str or array",
         doc="Rows that share a value in this column, or array, are not independent.",
     )
-    by: Names = replace(BY, cli=list[str])  # split later, since a column's name may hold a comma
+    by: Names = replace(BY, cli=list[str], accepts="str or list")  # unsplit: a name may hold a comma
     require: NameList = REQUIRE
-
-
-class EvaluateOptions(Reading, _EvaluateTask):
     seed: int = replace(
         SEED,
         check=_must(
@@ -562,10 +563,7 @@ class EvaluateOptions(Reading, _EvaluateTask):
     )
 
 
-# check
-
-
-class _CheckTask(Declared, kw_only=False):
+class CheckOptions(Reading):
     model: Any = argument(
         "A model.tenfold file, or a run folder.",
         "MODEL",
@@ -575,7 +573,6 @@ class _CheckTask(Declared, kw_only=False):
     data: Any = argument(
         f"New rows, with or without the target: {TABLE_FORMS}", "DATA", accepts="path, frame or (X, y)"
     )
-    _: KW_ONLY
     against: Any = option(
         "Another model, to compare with on the same rows.",
         "Question",
@@ -596,14 +593,7 @@ class _CheckTask(Declared, kw_only=False):
     seed: int = replace(SEED, panel=None, check=_whole(0))
 
 
-class CheckOptions(Reading, _CheckTask):
-    pass
-
-
-# rank
-
-
-class _RankTask(Declared, kw_only=False):
+class RankOptions(Reading):
     data: Any = argument(
         "A table (the data set's name, then a column a model), or run folders.",
         "TABLE | RUN RUN...",
@@ -612,7 +602,6 @@ class _RankTask(Declared, kw_only=False):
         doc="A table whose first column names the data set and whose others are models' scores, or a list "
         "of results or run folders.",
     )
-    _: KW_ONLY
     lower: bool = option("In the table, lower is better.", default=False)
     metric: Name = option("What to rank runs by (default: their own).", None, "NAME")
     alpha: float = option(
@@ -628,14 +617,7 @@ class _RankTask(Declared, kw_only=False):
     control: Name = option("Test each model against this one only (default: all pairs).", None, "MODEL")
 
 
-class RankOptions(Reading, _RankTask):
-    pass
-
-
-# test
-
-
-class TestOptions(Declared, kw_only=False):
+class TestOptions(Declared):
     __test__ = False  # pytest would collect it
 
     method: str = option(

@@ -1,6 +1,5 @@
 """`tenfold.Classifier` is a scikit-learn estimator."""
 
-import inspect
 import pickle
 from pathlib import Path
 
@@ -42,11 +41,7 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
-def test_its_parameters_are_those_of_compare():
-    keywords = {name: each.default for name, each in inspect.signature(tenfold.compare).parameters.items()}
-    parameters = tenfold.Classifier().get_params()
-    assert parameters.items() <= keywords.items()
-    assert set(keywords) - set(parameters) == {"data", "target", "labels", "hierarchy", "out", "overwrite"}
+def test_its_parameters_are_keywords_that_write_nothing():
     assert repr(clone(tenfold.Classifier(folds=3)).set_params(seed=1)) == "Classifier(folds=3, seed=1)"
     with pytest.raises(TypeError, match="unexpected keyword argument 'out'"):
         tenfold.Classifier(out="run")
@@ -122,9 +117,10 @@ def test_groups_can_be_routed():
     assert "group" in str(found["estimator"][0].result_)
 
 
-@pytest.mark.filterwarnings("error")
-def test_partial_dependence_gives_no_drift_warning():
-    assert partial_dependence(cheap().fit(FRAME, Y), FRAME, "a", grid_resolution=3)["average"].shape == (3, 3)
+def test_partial_dependence_takes_it():
+    with pytest.warns(tenfold.TenfoldWarning, match="unlike the training rows"):
+        found = partial_dependence(cheap().fit(FRAME, Y), FRAME, "a", grid_resolution=3)
+    assert found["average"].shape == (3, 3)
 
 
 def test_a_failed_fit_leaves_it_unfitted():

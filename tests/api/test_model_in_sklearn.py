@@ -1,12 +1,18 @@
 """scikit-learn's tools take a `Model`, and give the numbers of a direct calculation."""
 
+import json
+import warnings
+from functools import cache
+from pathlib import Path
+from zipfile import ZipFile
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from matplotlib.figure import Figure
 from sklearn import metrics
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 from sklearn.calibration import CalibratedClassifierCV, CalibrationDisplay, calibration_curve
 from sklearn.frozen import FrozenEstimator
 from sklearn.inspection import PartialDependenceDisplay, partial_dependence, permutation_importance
@@ -17,47 +23,54 @@ from support import blobs, compare, run_apart
 
 import tenfold
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore::tenfold.TenfoldWarning")
 
 BINS = {"n_bins": 5, "strategy": "uniform"}  # scikit-learn 1.10 warns that the defaults will change
 
-# The model's classes, and how y spells them.
-BINARY = [
-    ((0, 1), (0, 1)),
-    (("a", "b"), ("a", "b")),
-    (("0", "1"), (0, 1)),
-    (("0", "1"), (0.0, 1.0)),
-    ((0, 1), ("0", "1")),
-    (("false", "true"), (False, True)),
-    (("2", "10"), ("2", "10")),
-    (("2", "10"), (2, 10)),
-]
-MULTICLASS = [(("1", "2", "10"), ("1", "2", "10")), (("1", "2", "10"), (1, 2, 10))]
+# Each is in the order of its codes, which for text is not the sorted one.
+AS_TEXT = [("2", "10"), ("1", "2", "10")]
+CLASSES = [(0, 1), ("a", "b"), ("0", "1"), (0.0, 1.0), (False, True), (2, 10), (1, 2, 10), *AS_TEXT]
+
+
+@cache
+def model_of(classes, kind):  # the kind keeps 0, 0.0 and False apart
+    return compare(blobs(classes=classes, separation=1.2), folds=2, deliver="logistic").model
 
 
 class Case:
-    def __init__(self, classes, spelled=None, form="pandas"):
+    def __init__(self, classes, form="pandas"):
         table = blobs(classes=classes, separation=1.2)
-        self.model = compare(table, folds=2, deliver="logistic").model
-        assert tuple(self.model.classes_) == classes
-        self.codes, self.labels = np.arange(120) % len(classes), spelled or classes
-        y = [self.labels[code] for code in self.codes]
+        y = table["y"].to_list()
+        self.model, self.labels = model_of(classes, type(y[0])), sorted(classes)
+        self.codes = np.array([self.labels.index(label) for label in y])
         shuffled = table.select("x2", pl.lit(1.0).alias("extra"), "x0", "x1")
         self.X, self.y = {
             "pandas": (pd.DataFrame(shuffled.to_dict(as_series=False)), pd.Series(y)),
             "polars": (shuffled, pl.Series(y)),
             "array": (table.drop("y").to_numpy(), np.array(y)),
         }[form]
-        self.probabilities = self.model.predict_proba(table)
+        # By the columns' names, so that no order is assumed.
+        self.probabilities = self.model.predict_table(table)[[f"p_{each}" for each in self.labels]].to_numpy()
         self.decisions = self.probabilities.argmax(axis=1)
         self.log_loss = -np.log(self.probabilities[np.arange(120), self.codes]).mean()
 
 
-@pytest.fixture(
-    scope="module",
-    params=[(*case, form) for case in BINARY + MULTICLASS for form in ("pandas", "polars", "array")],
-    ids=str,
-)
+class Wrapper(ClassifierMixin, BaseEstimator):
+    def __init__(self, model):
+        self.model = model
+
+    def fit(self, X, y):
+        self.classes_ = self.model.classes_
+        return self
+
+    def predict(self, X):
+        return self.model.predict(X)
+
+    def predict_proba(self, X):
+        return self.model.predict_proba(X)
+
+
+@pytest.fixture(params=[(each, form) for each in CLASSES for form in ("pandas", "polars", "array")], ids=str)
 def case(request):
     return Case(*request.param)
 
@@ -77,7 +90,10 @@ def test_scorers(case):
     }
     if not binary or case.labels[1] == 1:  # of two classes, this scorer wants one that is 1
         expected["average_precision"] = metrics.average_precision_score(case.codes, scores)
-    for model in (case.model, FrozenEstimator(case.model), make_pipeline(case.model)):
+    assert case.model.classes_.tolist() == np.unique(case.y).tolist()
+    assert expected["neg_log_loss"] > -0.9
+    wrapper = Wrapper(case.model).fit(case.X, case.y)
+    for model in (case.model, wrapper, FrozenEstimator(case.model), make_pipeline(case.model)):
         assert {name: metrics.get_scorer(name)(model, case.X, case.y) for name in expected} == pytest.approx(
             expected
         )
@@ -105,9 +121,9 @@ def test_displays(case):
 
 
 @pytest.mark.parametrize("form", ["pandas", "array"])
-@pytest.mark.parametrize("labels", [*BINARY[-2:], *MULTICLASS], ids=str)
+@pytest.mark.parametrize("labels", [(2, 10), (1, 2, 10), *AS_TEXT], ids=str)
 def test_permutation_importance(labels, form):
-    case = Case(*labels, form)
+    case = Case(labels, form)
 
     def log_loss(model, X, _):
         return np.log(model.predict_proba(X)[np.arange(120), case.codes]).mean()
@@ -125,45 +141,81 @@ def test_permutation_importance(labels, form):
 
 
 @pytest.mark.parametrize("form", ["pandas", "array"])
-@pytest.mark.parametrize("classes", [("2", "10"), ("1", "2", "10")])
-def test_partial_dependence_gives_no_drift_warning(classes, form):
+@pytest.mark.parametrize("classes", AS_TEXT)
+def test_partial_dependence(classes, form):
     case, feature = Case(classes, form=form), "x0" if form == "pandas" else 0
     found = partial_dependence(case.model, case.X, [feature], grid_resolution=3)
-    with pytest.warns(tenfold.TenfoldWarning, match="unlike the training rows"):
-        tables = [blobs().with_columns(x0=value) for value in found["grid_values"][0]]
-        direct = np.array([case.model.predict_proba(table).mean(axis=0) for table in tables]).T
+    tables = [blobs().with_columns(x0=value) for value in found["grid_values"][0]]
+    direct = np.array([case.model.predict_proba(table).mean(axis=0) for table in tables]).T
     assert found["average"] == pytest.approx(direct[-1:] if len(classes) == 2 else direct)
     shown = PartialDependenceDisplay.from_estimator(
-        case.model, case.X, [feature], target="10", grid_resolution=3, ax=[axes()]
+        case.model, case.X, [feature], target="2", grid_resolution=3, ax=[axes()]
     )
     assert shown.lines_[0].get_ydata() == pytest.approx(direct[-1])
 
 
 def test_a_model_of_a_csv_file_beside_pandas():
+    warnings.simplefilter("error")  # these classes sort alike as text and as numbers
     blobs(classes=(0, 1)).write_csv("t.csv")
     model, frame = compare("t.csv").model, pd.read_csv("t.csv")
-    assert metrics.get_scorer("f1")(model, frame, frame["y"]) == pytest.approx(
-        metrics.f1_score(frame["y"], model.predict(frame).astype(int))
-    )
     assert model.classes_.tolist() == ["0", "1"]
-    ones = frame[frame["y"] == 1].head(5)
-    assert model.score(ones, ones["y"]) == (model.predict(ones) == "1").mean()
+    assert metrics.get_scorer("roc_auc")(model, frame, frame["y"]) > 0.9
+    with pytest.raises((TypeError, ValueError)):  # and never a wrong number
+        metrics.get_scorer("accuracy")(model, frame, frame["y"])
+    assert metrics.get_scorer("accuracy")(model, frame, frame["y"].astype(str)) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("classes", "spelled"),
+    [(("0", "1"), (0, 1)), (("0", "1"), (0.0, 1.0)), ((0, 1), ("0", "1")), (("2", "10"), (2, 10))],
+)
+def test_its_own_score_takes_any_spelling(classes, spelled):
+    case = Case(classes)
+    y, right = np.array(spelled * 60), case.decisions == case.codes
+    assert case.model.score(case.X, y) == right.mean()
+    assert case.model.score(case.X[1::2], y[1::2]) == right[1::2].mean()
+
+
+def test_text_that_sorts_otherwise_than_its_numbers_is_warned_of():
+    case = Case(("2", "10"))
+    with pytest.warns(tenfold.TenfoldWarning, match=r'sort as "10", "2"\. .* `y\.astype\(str\)`'):
+        metrics.get_scorer("roc_auc")(case.model, case.X, case.y.astype(int))
 
 
 def test_labels_that_are_not_the_models_are_refused():
     case = Case(("bad", "good"))
-    for score in (metrics.get_scorer("roc_auc"), tenfold.Model.score, metrics.RocCurveDisplay.from_estimator):
-        with pytest.raises(tenfold.TenfoldError, match='classes are "bad", "good", but y holds "0", "1"'):
-            score(case.model, case.X, case.codes)
+    with pytest.raises(tenfold.TenfoldError, match='classes are "bad", "good", but y holds "0", "1"'):
+        case.model.score(case.X, case.codes)
 
 
 @pytest.mark.parametrize("tool", [CalibratedClassifierCV, TunedThresholdClassifierCV])
-def test_a_tool_that_fits_around_a_frozen_model_needs_its_very_classes(tool):
-    case = Case(("a", "b"))
-    assert tool(FrozenEstimator(case.model)).fit(case.X, case.y).score(case.X, case.y) > 0.6
-    for case in (Case(("0", "1"), (0, 1)), Case(("2", "10"))):
-        with pytest.raises(tenfold.TenfoldError, match="scikit-learn takes them to be"):
-            tool(FrozenEstimator(case.model)).fit(case.X, case.y)
+@pytest.mark.parametrize("classes", [("a", "b"), ("2", "10"), (2, 10)], ids=str)
+def test_a_tool_that_fits_around_a_frozen_model(tool, classes):
+    case = Case(classes)
+    fitted = tool(FrozenEstimator(case.model)).fit(case.X, case.y)
+    assert fitted.score(case.X, case.y) > 0.6
+    assert metrics.get_scorer("roc_auc")(fitted, case.X, case.y) == pytest.approx(
+        metrics.roc_auc_score(case.codes, case.probabilities[:, 1])
+    )
+
+
+@pytest.mark.parametrize("number", [1, 2, 3])
+def test_a_stored_model_whose_classes_are_not_sorted(number):
+    stored = Path(__file__).parents[1] / f"stored/format_{number}"
+    rows, original = pl.read_csv(stored / "rows.csv"), tenfold.load_model(stored / "models/lda.tenfold")
+    with ZipFile(stored / "models/lda.tenfold") as old, ZipFile("renamed.tenfold", "w") as new:
+        manifest = json.loads(old.read("manifest.json"))
+        manifest["target"]["classes"] = ["2", "10"]
+        for name in old.namelist():
+            new.writestr(name, json.dumps(manifest) if name == "manifest.json" else old.read(name))
+    model, y = (
+        tenfold.load_model("renamed.tenfold"),
+        np.where(original.predict_proba(rows)[:, 0] > 0.5, "2", "10"),
+    )
+    assert model.classes_.tolist() == ["10", "2"]
+    assert (model.predict_proba(rows) == original.predict_proba(rows)[:, ::-1]).all()
+    for each in (model, Wrapper(model).fit(rows, y)):
+        assert metrics.get_scorer("roc_auc")(each, rows, y) == 1
 
 
 def test_it_is_fitted_and_cannot_be_fitted_again():

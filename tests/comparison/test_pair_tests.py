@@ -162,10 +162,12 @@ SCHEMES = {
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_every_method_answers_under_every_scheme_in_80_columns(result, scheme, method):
     stored = under(result, scheme, SCHEMES[scheme])
-    pair = pair_summary(stored, A, B, TestOptions(method))
+    pair = pair_summary(stored, A, B, TestOptions(method=method))
     assert 0 < pair.p_value <= 1
     assert pair.difference.low < pair.difference.value < pair.difference.high
-    text = blocks_text([*pair_blocks(pair), *family_blocks(family_summary(stored, A, TestOptions(method)))])
+    text = blocks_text(
+        [*pair_blocks(pair), *family_blocks(family_summary(stored, A, TestOptions(method=method)))]
+    )
     assert max(map(len, text.splitlines())) <= 80
 
 

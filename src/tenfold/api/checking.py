@@ -3,11 +3,11 @@
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import polars as pl
 
-from tenfold._declaring import takes
+from tenfold._declaring import documents
 from tenfold.api.arguments import labelled_as, labelled_table
 from tenfold.api.comparing import Result
 from tenfold.api.model import Model, load_model
@@ -20,7 +20,7 @@ from tenfold.errors import TenfoldError
 from tenfold.inference.requirements import FACTS, read_requirements
 from tenfold.monitoring.check import Checked, Request, check_tables
 from tenfold.monitoring.test_set import TrainingRows
-from tenfold.options import CheckOptions, names
+from tenfold.options import CheckOptions, Names, ReadingKeywords
 from tenfold.report.blocks import Report
 from tenfold.report.check import check_report
 from tenfold.runtime.model import FittedModel
@@ -28,13 +28,20 @@ from tenfold.store.model_file import read_manifest
 from tenfold.store.run_folder import RunFolder
 
 
-@takes(CheckOptions)
-def check(options: CheckOptions) -> "Check":
+@documents(CheckOptions)
+def check(
+    model: Any,
+    data: Any,
+    *,
+    against: Any = None,
+    by: Names = None,
+    time: str | None = None,
+    require: Names = None,
+    trust: Names = None,
+    seed: int = 0,
+    **reading: Unpack[ReadingKeywords],
+) -> "Check":
     """Is a model still right for these rows? Nothing is fitted or written.
-
-    Parameters
-    ----------
-    {options}
 
     Returns
     -------
@@ -48,19 +55,20 @@ def check(options: CheckOptions) -> "Check":
     >>> tenfold.check(model, "example:iris", require="no_drift").summary.requirements[0]["met"]
     True
     """
-    requirements = read_requirements(names(options.require), FACTS)
+    options = CheckOptions.of("check", locals())
+    requirements = read_requirements(options.require, FACTS)
     model = _fitted(options.model, options)
     against = None if options.against is None else _fitted(options.against, options)
     training = _training_rows(options.model)
     request = options.build(
         Request, model=model, against=against, requirements=requirements, training=training
     )
-    reading = options.build(ReadOptions, expected=tuple(column.name for column in model.read_columns))
+    how = options.build(ReadOptions, expected=tuple(column.name for column in model.read_columns))
     source = options.data
     if isinstance(source, tuple):
-        table, source, labels = labelled_table(source, None, reading)
+        table, source, labels = labelled_table(source, None, how)
         return Check(check_tables([labelled_as(table, labels, model.target.columns[-1])], source, request))
-    return Check(check_tables(read_batches(source, reading), source, request))
+    return Check(check_tables(read_batches(source, how), source, request))
 
 
 class Check(WithFindings):
@@ -107,7 +115,7 @@ class Check(WithFindings):
 
 def _fitted(given: Any, options: CheckOptions) -> FittedModel:
     if isinstance(given, str | os.PathLike):
-        given = load_model(given, trusted=names(options.trust))
+        given = load_model(given, trusted=options.trust)
     if isinstance(given, Result):
         given = given.model
     if not isinstance(given, Model):

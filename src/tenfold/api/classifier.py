@@ -1,6 +1,6 @@
 """`tenfold.Classifier`: a whole comparison as one scikit-learn estimator."""
 
-from inspect import Parameter, Signature
+from inspect import signature
 from typing import Any, Self
 
 import numpy as np
@@ -11,30 +11,21 @@ from sklearn.utils import Tags, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from tenfold._declaring import documents, options_of
+from tenfold._declaring import documents
 from tenfold.api.arguments import check_row_order
 from tenfold.api.comparing import compare
-from tenfold.api.predicting import decisions_for
 from tenfold.arrays import Array
 from tenfold.data.frames import to_series
 from tenfold.errors import TenfoldError
-from tenfold.options import CompareOptions
-
-# `fit` is given the table and the labels, and writes nothing.
-_LEFT_OUT = ("data", "target", "labels", "hierarchy", "out", "overwrite")
-_DEFAULTS = {each.name: each.default for each in options_of(CompareOptions) if each.name not in _LEFT_OUT}
+from tenfold.options import Assignments, CompareOptions, Names
 
 
-@documents(CompareOptions, without=_LEFT_OUT)
+@documents(CompareOptions, without=("data", "target", "labels", "hierarchy", "out", "overwrite"))
 class Classifier(ClassifierMixin, BaseEstimator):
     """A scikit-learn classifier whose `fit` runs `compare`, and which predicts with the delivered model.
 
     It takes the keywords of `compare`, but for those that name the table, the target and the run folder.
     Nothing is written.
-
-    Parameters
-    ----------
-    {options}
 
     Attributes
     ----------
@@ -57,16 +48,59 @@ class Classifier(ClassifierMixin, BaseEstimator):
     'lda'
     """
 
-    def __init__(self, **options: Any) -> None:
-        if unknown := [name for name in options if name not in _DEFAULTS]:
-            raise TypeError(f"Classifier() got an unexpected keyword argument {unknown[0]!r}")
-        self.__dict__.update(_DEFAULTS | options)
-
-    # scikit-learn reads an estimator's parameters from this signature.
-    vars(__init__)["__signature__"] = Signature(
-        [Parameter("self", Parameter.POSITIONAL_OR_KEYWORD)]
-        + [Parameter(name, Parameter.KEYWORD_ONLY, default=value) for name, value in _DEFAULTS.items()]
-    )
+    def __init__(
+        self,
+        *,
+        positive: object = None,
+        weight: Any = None,
+        drop: Names = None,
+        kind: Assignments = None,
+        order: Assignments = None,
+        models: Any = None,
+        effort: str = "normal",
+        race: bool = True,
+        calibrate: bool = True,
+        deliver: str = "best",
+        final: str = "refit",
+        deploy: str | None = None,
+        monotone: Assignments = None,
+        embed: str | None = None,
+        select: str | None = None,
+        discretize: str | None = None,
+        balance: str | None = None,
+        validation: str = "kfold",
+        folds: int | None = None,
+        repeats: int | None = None,
+        group: Any = None,
+        time: Any = None,
+        fold_column: str | None = None,
+        test_share: float | None = None,
+        test: Any = None,
+        splits: Any = None,
+        metric: str | None = None,
+        beta: float = 2.0,
+        cost: Any = None,
+        threshold: float | str | None = None,
+        by: Names = None,
+        require: Names = None,
+        sample: int | None = None,
+        jobs: int | None = None,
+        scheduler: Any = None,
+        time_limit: float | None = None,
+        seed: int = 0,
+        show_rows: bool = False,
+        verbose: bool = False,
+        curves: bool = False,
+        encoding: str | None = None,
+        separator: str | None = None,
+        decimal: str | None = None,
+        sheet: str | None = None,
+        missing: Names = None,
+        header: bool = True,
+        skip: int | None = None,
+        dates: str | None = None,
+    ) -> None:
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Run a comparison, and keep it in `result_`.
@@ -97,7 +131,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.__dict__.pop("result_", None)  # so that a failed fit leaves no earlier model under new columns
         for subject, values in (("y", y), ("sample_weight", sample_weight), ("groups", groups)):
             check_row_order(X, values, subject)
-        options = {name: getattr(self, name) for name in _DEFAULTS}
+        options = {name: getattr(self, name) for name in signature(Classifier).parameters}
         for role, keyword, values in (
             ("weight", "sample_weight", sample_weight),
             ("group", "groups", groups),
@@ -173,10 +207,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         array([0, 0])
         """
         check_is_fitted(self, "result_")
-        decisions = decisions_for(self.result_.model._fitted, self._table(X), {})
-        if decisions.ndim == 2:
-            return decisions.astype(int)
-        return self.classes_[np.argsort(self._columns)[decisions]]
+        model = self.result_.model
+        labels = np.asarray(model.predict(self._table(X)))
+        if labels.ndim == 2:
+            return labels
+        return self.classes_[np.argsort(self._columns)[np.searchsorted(model.classes_, labels)]]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "result_")

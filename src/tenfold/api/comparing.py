@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import polars as pl
 
-from tenfold._declaring import documents, takes
+from tenfold._declaring import documents
 from tenfold.api.arguments import test_table
 from tenfold.api.model import Model
 from tenfold.api.results import Record, Scored, Summarized, page_path, write_page
@@ -29,7 +29,7 @@ from tenfold.explain.effects import effect_table
 from tenfold.explain.importance import MOST_COLUMNS
 from tenfold.findings.finding import Finding
 from tenfold.monitoring.test_set import Predicted
-from tenfold.options import CompareOptions, TestOptions
+from tenfold.options import Assignments, CompareOptions, Names, ReadingKeywords, TestOptions
 from tenfold.report.comparison import comparison_report, notebook_blocks
 from tenfold.report.progress import ProgressBar
 from tenfold.report.reasons import description_text
@@ -46,15 +46,60 @@ if TYPE_CHECKING:
     from tenfold.report.blocks import Chart, Report
 
 
-@takes(CompareOptions)
-def compare(options: CompareOptions) -> "Result":
+@documents(CompareOptions)
+def compare(
+    data: Any,
+    target: Any = None,
+    *,
+    labels: Names = None,
+    hierarchy: Names = None,
+    positive: object = None,
+    weight: Any = None,
+    drop: Names = None,
+    kind: Assignments = None,
+    order: Assignments = None,
+    models: Any = None,
+    effort: str = "normal",
+    race: bool = True,
+    calibrate: bool = True,
+    deliver: str = "best",
+    final: str = "refit",
+    deploy: str | None = None,
+    monotone: Assignments = None,
+    embed: str | None = None,
+    select: str | None = None,
+    discretize: str | None = None,
+    balance: str | None = None,
+    validation: str = "kfold",
+    folds: int | None = None,
+    repeats: int | None = None,
+    group: Any = None,
+    time: Any = None,
+    fold_column: str | None = None,
+    test_share: float | None = None,
+    test: Any = None,
+    splits: Any = None,
+    metric: str | None = None,
+    beta: float = 2.0,
+    cost: Any = None,
+    threshold: float | str | None = None,
+    by: Names = None,
+    require: Names = None,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    sample: int | None = None,
+    jobs: int | None = None,
+    scheduler: Any = None,
+    time_limit: float | None = None,
+    seed: int = 0,
+    show_rows: bool = False,
+    verbose: bool = False,
+    curves: bool = False,
+    **reading: Unpack[ReadingKeywords],
+) -> "Result":
     """Compare classifiers on a labelled table, and return the verdict with a fitted model.
 
     Nothing is written unless `out` names a folder.
-
-    Parameters
-    ----------
-    {options}
 
     Returns
     -------
@@ -73,7 +118,7 @@ def compare(options: CompareOptions) -> "Result":
     >>> result.verdict.beats_baseline
     True
     """
-    return compare_with(options)
+    return compare_with(CompareOptions.of("compare", locals()))
 
 
 def compare_with(
@@ -260,9 +305,9 @@ class Result(Scored):
         self,
         a: str,
         b: str,
-        method: str = TestOptions.method,
+        method: str = "corrected_t",
         *,
-        alternative: str = TestOptions.alternative,
+        alternative: str = "two-sided",
         metric: str | None = None,
         rope: float | None = None,
         freedom: str | None = None,
@@ -273,7 +318,6 @@ class Result(Scored):
         ----------
         a, b : str
             Models of the leaderboard that finished.
-        {options}
 
         Returns
         -------
@@ -287,16 +331,15 @@ class Result(Scored):
         >>> result.test("lda", "baseline").p_value < 0.05
         True
         """
-        asked = TestOptions(method, alternative, metric, rope, freedom)
-        return Significance(self, str(a), str(b), asked).summary
+        return Significance(self, str(a), str(b), TestOptions.of("test", locals())).summary
 
     @documents(TestOptions)
     def tests(
         self,
         a: str | None = None,
         *,
-        method: str = TestOptions.method,
-        alternative: str = TestOptions.alternative,
+        method: str = "corrected_t",
+        alternative: str = "two-sided",
         metric: str | None = None,
         rope: float | None = None,
         freedom: str | None = None,
@@ -307,7 +350,6 @@ class Result(Scored):
         ----------
         a : str, optional
             By default, the best model.
-        {options}
 
         Returns
         -------
@@ -321,8 +363,7 @@ class Result(Scored):
         >>> "baseline" in result.tests("lda")["b"]
         True
         """
-        asked = TestOptions(method, alternative, metric, rope, freedom)
-        return family_table(family_summary(self._run, a, asked))
+        return family_table(family_summary(self._run, a, TestOptions.of("tests", locals())))
 
     def describe(self) -> str:
         """The rules, tree or weights of the best model of each learner that can be read.

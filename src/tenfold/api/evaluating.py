@@ -1,11 +1,11 @@
 """`tenfold.evaluate` and its `Evaluation`."""
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 import polars as pl
 
-from tenfold._declaring import takes
+from tenfold._declaring import documents
 from tenfold.api.arguments import labelled_table, with_role_columns
 from tenfold.api.results import Scored, texts
 from tenfold.arrays import to_json
@@ -14,20 +14,34 @@ from tenfold.errors import TenfoldError, listing
 from tenfold.evaluation.job import Evaluated, evaluate_table
 from tenfold.evaluation.predictions import Request, Source
 from tenfold.inference.requirements import BEATS_BASELINE, read_requirements
-from tenfold.options import EvaluateOptions, names
+from tenfold.options import EvaluateOptions, Names, ReadingKeywords, names
 from tenfold.report.blocks import Report
 from tenfold.report.evaluation import evaluation_report
 
 ESTIMATE_SCHEMA: dict[str, Any] = dict.fromkeys(("value", "low", "high"), pl.Float64)
 
 
-@takes(EvaluateOptions)
-def evaluate(options: EvaluateOptions) -> "Evaluation":
+@documents(EvaluateOptions)
+def evaluate(
+    data: Any,
+    truth: Any = None,
+    *,
+    labels: Names = None,
+    score: Names = None,
+    predicted: Names = None,
+    probabilities: Names = None,
+    positive: object = None,
+    cost: Any = None,
+    threshold: float | str | None = None,
+    beta: float = 2.0,
+    weight: Any = None,
+    group: Any = None,
+    by: Names = None,
+    require: Names = None,
+    seed: int = 0,
+    **reading: Unpack[ReadingKeywords],
+) -> "Evaluation":
     """Score and compare predictions that were made by anything else. Nothing is fitted or written.
-
-    Parameters
-    ----------
-    {options}
 
     Returns
     -------
@@ -42,7 +56,8 @@ def evaluate(options: EvaluateOptions) -> "Evaluation":
     >>> evaluation.summary.models.p.auc.value
     0.75
     """
-    requirements = read_requirements(names(options.require), [BEATS_BASELINE])
+    options = EvaluateOptions.of("evaluate", locals())
+    requirements = read_requirements(options.require, [BEATS_BASELINE])
     table, _, truth = labelled_table(options.data, options.truth, options.build(ReadOptions))
     labels = _columns(table, options.labels, "--labels")
     if labels and truth is not None:

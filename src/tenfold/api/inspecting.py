@@ -1,10 +1,10 @@
 """`tenfold.inspect` and its `Inspection`."""
 
-from typing import Any
+from typing import Any, Unpack
 
 import polars as pl
 
-from tenfold._declaring import takes
+from tenfold._declaring import documents
 from tenfold.api.results import WithFindings
 from tenfold.api.sampling import table_or_sample
 from tenfold.arrays import to_json
@@ -12,7 +12,7 @@ from tenfold.data.profile import STATISTICS
 from tenfold.data.table import ReadOptions
 from tenfold.features.discretization import read_discretization
 from tenfold.inspection.summary import InspectionSummary, inspection_summary
-from tenfold.options import InspectOptions
+from tenfold.options import Assignments, InspectOptions, Names, ReadingKeywords
 from tenfold.report.blocks import Report
 from tenfold.report.inspection import inspection_report
 
@@ -27,15 +27,25 @@ COLUMN_SCHEMA: dict[str, Any] = {
 }
 
 
-@takes(InspectOptions)
-def inspect(options: InspectOptions) -> "Inspection":
+@documents(InspectOptions)
+def inspect(
+    data: Any,
+    target: Any = None,
+    *,
+    labels: Names = None,
+    hierarchy: Names = None,
+    weight: Any = None,
+    group: Any = None,
+    drop: Names = None,
+    kind: Assignments = None,
+    order: Assignments = None,
+    discretize: str | None = None,
+    sample: int | None = None,
+    **reading: Unpack[ReadingKeywords],
+) -> "Inspection":
     """Show how a table is read, what its columns hold, and which say most about the class.
 
     It needs no target. No learner is fitted and nothing is written.
-
-    Parameters
-    ----------
-    {options}
 
     Returns
     -------
@@ -48,6 +58,7 @@ def inspect(options: InspectOptions) -> "Inspection":
     >>> tenfold.inspect("example:iris").columns["kind"][0]
     'continuous'
     """
+    options = InspectOptions.of("inspect", locals())
     discretization = None if options.discretize is None else read_discretization(options.discretize)
     given = table_or_sample(options, options.build(ReadOptions))
     return Inspection(inspection_summary(*given.described(), discretization))

@@ -1,22 +1,21 @@
 """`tenfold.Model` and `tenfold.load_model`. Predicting imports no library that trains."""
 
 import os
-import sys
 import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self, Unpack
 
 import numpy as np
 import polars as pl
 
 from tenfold._declaring import documents
 from tenfold.api.predicting import decisions_for, explanation_batches, prediction_batches, scored_batches
-from tenfold.api.sklearn_calls import classes_for, spelled_as
 from tenfold.arrays import Array
-from tenfold.errors import TenfoldError, TenfoldWarning
-from tenfold.options import ExportOptions, Names, PredictedColumns
+from tenfold.data.target import Target
+from tenfold.errors import TenfoldError, TenfoldWarning, listing
+from tenfold.options import ExportOptions, Names, PredictedColumns, Reading, ReadingKeywords
 from tenfold.runtime.model import FittedModel
 from tenfold.store import model_file
 from tenfold.store.files import write_bytes
@@ -37,7 +36,7 @@ class Model:
     name : str
         Its name on the leaderboard.
     classes_ : numpy.ndarray
-        The classes, in the order of the columns of `predict_proba`.
+        The classes, sorted as scikit-learn sorts them. The columns of `predict_proba` follow them.
     features : dict
         The columns that it needs, with their kinds.
 
@@ -62,24 +61,29 @@ class Model:
 
     @property
     def classes_(self) -> Array:
-        """The classes, in the order of the columns of `predict_proba`."""
-        classes, order = classes_for(sys._getframe(1), self._fitted.target)
-        return classes[order]
+        """The classes, sorted as scikit-learn sorts them. The columns of `predict_proba` follow them."""
+        return _labels(self._fitted.target.classes)[self._order]
+
+    @property
+    def _order(self) -> list[int]:
+        """The codes of the sorted classes. The labels of an any-of task stay as the columns of `y` were."""
+        target = self._fitted.target
+        codes = range(len(target.classes))
+        return list(codes) if target.any_of else sorted(codes, key=target.classes.__getitem__)
 
     @property
     def features(self) -> dict[str, str]:
         """The columns that the model needs, with their kinds."""
         return {column.name: column.kind for column in self._fitted.schema.columns}
 
-    def predict_proba(self, data: Any, **reading: Any) -> Array:
+    @documents(Reading)
+    def predict_proba(self, data: Any, **reading: Unpack[ReadingKeywords]) -> Array:
         """The probability of each class, or of each label of an any-of task.
 
         Parameters
         ----------
         data : path, frame, array or dict
             A table in any form that `compare` takes, or one row as a dict of single values.
-        **reading
-            The reading options of `compare`, such as `encoding`, `decimal`, `dates` and `header`.
 
         Returns
         -------
@@ -94,19 +98,18 @@ class Model:
         (150, 3)
         """
         if isinstance(data, Mapping) and not reading and (row := self._fitted.read_row(data)):
-            return self._fitted.probabilities(row)
-        _, order = classes_for(sys._getframe(1), self._fitted.target)
-        return np.concatenate([each for _, each, _ in scored_batches(self._fitted, data, reading)])[:, order]
+            return self._fitted.probabilities(row).take(self._order, axis=1)
+        batches = [each for _, each, _ in scored_batches(self._fitted, data, dict(reading))]
+        return np.concatenate(batches).take(self._order, axis=1)
 
-    def predict(self, data: Any, **reading: Any) -> Any:
+    @documents(Reading)
+    def predict(self, data: Any, **reading: Unpack[ReadingKeywords]) -> Any:
         """Each row's class, by the model's decision rule.
 
         Parameters
         ----------
         data : path, frame, array or dict
             A table in any form that `compare` takes, or one row as a dict of single values.
-        **reading
-            The reading options of `compare`, such as `encoding`, `decimal`, `dates` and `header`.
 
         Returns
         -------
@@ -120,8 +123,8 @@ class Model:
         >>> model.predict("example:iris")[-1]
         'virginica'
         """
-        decisions = decisions_for(self._fitted, data, reading)
-        classes, _ = classes_for(sys._getframe(1), self._fitted.target)
+        decisions = decisions_for(self._fitted, data, dict(reading))
+        classes = _labels(self._fitted.target.classes)
         labels = decisions.astype(int) if decisions.ndim == 2 else classes[decisions]
         if not hasattr(data, "iloc"):
             return labels
@@ -131,7 +134,7 @@ class Model:
             return pandas.DataFrame(labels, index=data.index, columns=classes)
         return pandas.Series(labels, index=data.index, name="prediction")
 
-    @documents(PredictedColumns)
+    @documents(PredictedColumns, Reading)
     def predict_table(
         self,
         data: Any,
@@ -140,7 +143,7 @@ class Model:
         reasons: int | None = None,
         coverage: float | None = None,
         top: int | None = None,
-        **reading: Any,
+        **reading: Unpack[ReadingKeywords],
     ) -> pl.DataFrame:
         """The table that `tenfold predict` writes.
 
@@ -148,9 +151,6 @@ class Model:
         ----------
         data : path, frame, array or dict
             A table in any form that `compare` takes, or one row as a dict of single values.
-        {options}
-        **reading
-            The reading options of `compare`, such as `encoding`, `decimal`, `dates` and `header`.
 
         Returns
         -------
@@ -165,10 +165,11 @@ class Model:
         >>> model.predict_table("example:iris", copy="species").columns[:3]
         ['species', 'prediction', 'p_setosa']
         """
-        wanted = PredictedColumns(copy=copy, reasons=reasons, coverage=coverage, top=top)
-        return pl.concat(prediction_batches(self._fitted, data, wanted, reading))
+        wanted = PredictedColumns.of("predict_table", locals() | {"reading": {}})
+        return pl.concat(prediction_batches(self._fitted, data, wanted, dict(reading)))
 
-    def explain(self, data: Any, of: object = None, **reading: Any) -> pl.DataFrame:
+    @documents(Reading)
+    def explain(self, data: Any, of: object = None, **reading: Unpack[ReadingKeywords]) -> pl.DataFrame:
         """What each column adds to each row's log-odds: its Shapley value.
 
         Parameters
@@ -177,8 +178,6 @@ class Model:
             A table in any form that `compare` takes, or one row as a dict of single values.
         of : class label, optional
             By default the positive class of two, or else each row's predicted class or likeliest label.
-        **reading
-            As for `predict`.
 
         Returns
         -------
@@ -193,7 +192,7 @@ class Model:
         >>> model.explain("example:iris").filter(row=0).sort("contribution")["column"][-1]
         'petal_length'
         """
-        return pl.concat(explanation_batches(self._fitted, data, of, reading))
+        return pl.concat(explanation_batches(self._fitted, data, of, dict(reading)))
 
     def coefficients(self) -> pl.DataFrame:
         """The coefficients of a linear model, with its intercept, in the table's own units.
@@ -251,7 +250,7 @@ class Model:
         target, decisions = self._fitted.target, decisions_for(self._fitted, X, {})
         if target.any_of and set(target.names) <= set(getattr(y, "columns", ())):
             y = y[list(target.names)]
-        predicted = decisions if target.any_of else spelled_as(y, target)[decisions]
+        predicted = decisions if target.any_of else _spelled_as(y, target)[decisions]
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
     def fit(self, X: Any = None, y: Any = None, **params: Any) -> NoReturn:
@@ -289,6 +288,14 @@ class Model:
     def __sklearn_tags__(self) -> "Tags":
         from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
 
+        # scikit-learn pairs the columns with its sorted y, which a model never sees and so cannot check.
+        if _numbers_out_of_order(self.classes_) and not self._fitted.target.any_of:
+            warnings.warn(
+                f"The model's classes are text, and sort as {listing(self.classes_)}. Give scikit-learn "
+                "its y as text too, as in `y.astype(str)`: with numbers, its scores are wrong.",
+                TenfoldWarning,
+                stacklevel=1,
+            )
         return Tags(
             estimator_type="classifier",
             target_tags=TargetTags(required=True),
@@ -389,8 +396,35 @@ class Model:
         >>> model.export("iris.onnx", to="onnx")
         >>> model.export("iris.sql", to="sql", table="flowers", dialect="postgres")
         """
-        out = Path(path).expanduser()
-        export_model(self, ExportOptions(to=to, out=out, table=table, dialect=dialect, copy=copy))
+        export_model(self, ExportOptions.of("export", locals() | {"out": Path(path).expanduser()}))
+
+
+def _labels(labels: Any) -> Array:
+    return np.array(labels, dtype=object if isinstance(labels[0], str) else None)
+
+
+def _numbers_out_of_order(classes: Array) -> bool:
+    try:
+        return bool((np.diff(classes.astype(float)) < 0).any())
+    except ValueError:
+        return False
+
+
+def _spelled_as(y: Any, target: Target) -> Array:
+    """The classes as `y` spells them, such as 1 for "1"."""
+    seen = list(dict.fromkeys(np.ravel(y).tolist()))
+    if any(label in target.classes for label in seen):
+        return _labels(target.classes)
+    spelled = {code: label for label in seen if (code := target.match(label)) is not None}
+    absent = str if all(isinstance(label, str) for label in seen) else float
+    with suppress(ValueError):
+        labels = [spelled[at] if at in spelled else absent(name) for at, name in enumerate(target.names)]
+        if spelled and len(set(labels)) == len(labels):
+            return _labels(labels)
+    raise TenfoldError(
+        f"The model's classes are {listing(target.names)}, but y holds {listing(seen)}. "
+        "Give y in the model's own labels."
+    )
 
 
 def export_model(model: Model, options: ExportOptions) -> bytes:
@@ -443,9 +477,10 @@ def load_model(file: str | os.PathLike[str], *, trusted: Iterable[str | type] = 
     with suppress(TenfoldError):  # the run then says what is wrong, and refits the model if it can
         fitted = model_file.load_model(path / MODEL, trusted, RunFolder(path).origin())
         return Model(fitted if fitted.memory else _upgraded(fitted, RunFolder(path)))
-    from tenfold.api.comparing import load_run
+    from tenfold.comparison.delivery import model_of_run  # these load the libraries that train
+    from tenfold.comparison.run import read_run
 
-    return load_run(path, trusted=trusted).model
+    return Model(model_of_run(RunFolder(path), read_run(RunFolder(path)), trusted))
 
 
 def _upgraded(fitted: FittedModel, folder: RunFolder) -> FittedModel:

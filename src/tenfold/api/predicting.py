@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from tenfold.api.arguments import read_options
-from tenfold.api.sklearn_calls import inspecting
 from tenfold.arrays import Array
 from tenfold.data.parser import parse_columns
 from tenfold.data.reading import read_batches
@@ -32,7 +31,7 @@ def scored_batches(
         block = model.read(table, source, reader)
         drift.add(block)
         yield table, model.probabilities(block), reader
-    drifted = None if inspecting() else drift.warning(reader.new_levels)
+    drifted = drift.warning(reader.new_levels)
     for message in (*reader.messages(), *(drifted[1:] if drifted else ())):
         warnings.warn(message, TenfoldWarning, stacklevel=4)
 

@@ -1,11 +1,11 @@
 """`tenfold.rank` and its `Ranking`."""
 
 import os
-from typing import Any
+from typing import Any, Unpack
 
 import polars as pl
 
-from tenfold._declaring import takes
+from tenfold._declaring import documents
 from tenfold.api.comparing import Result, load_run
 from tenfold.api.results import Summarized
 from tenfold.arrays import to_json
@@ -13,18 +13,22 @@ from tenfold.comparison.ranking import RankingSummary, ScoreGrid, grid_of_runs, 
 from tenfold.data.reading import read_table
 from tenfold.data.table import ReadOptions
 from tenfold.errors import TenfoldError
-from tenfold.options import RankOptions
+from tenfold.options import RankOptions, ReadingKeywords
 from tenfold.report.blocks import Report
 from tenfold.report.ranking import ranking_report
 
 
-@takes(RankOptions)
-def rank(options: RankOptions) -> "Ranking":
+@documents(RankOptions)
+def rank(
+    data: Any,
+    *,
+    lower: bool = False,
+    metric: str | None = None,
+    alpha: float = 0.05,
+    control: str | None = None,
+    **reading: Unpack[ReadingKeywords],
+) -> "Ranking":
     """Rank models over many data sets, and test whether they differ.
-
-    Parameters
-    ----------
-    {options}
 
     Returns
     -------
@@ -38,8 +42,8 @@ def rank(options: RankOptions) -> "Ranking":
     >>> tenfold.rank(scores).ranks["model"].to_list()
     ['a', 'b']
     """
-    reading = options.build(ReadOptions)
-    grid = _grid(options.data, bool(options.lower), options.metric, reading)
+    options = RankOptions.of("rank", locals())
+    grid = _grid(options.data, bool(options.lower), options.metric, options.build(ReadOptions))
     return Ranking(ranking_summary(grid, float(options.alpha), options.control))
 
 

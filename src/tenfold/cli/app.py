@@ -19,7 +19,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperArgument, TyperCommand, TyperGroup
 
-from tenfold._declaring import Option, options_of
+from tenfold._declaring import Option, options_of, reading_last
 from tenfold._version import __version__
 from tenfold.cli.commands import COMMANDS
 from tenfold.cli.output import discard_output, fail, until_reader_leaves, warn
@@ -135,7 +135,7 @@ def _for_typer(command: Callable[..., None]) -> Callable[..., None]:
             command(*(group(**own) for group, own in zip(groups, values, strict=True)))
 
     run.__name__, run.__doc__ = command.__name__, command.__doc__
-    declared = [each for group in groups for each in flags[group]]
+    declared = reading_last([each for group in groups for each in flags[group]])
     parameters = [_parameter(each) for each in sorted(declared, key=lambda each: not each.argument)]
     vars(run)["__signature__"] = inspect.Signature(parameters)
     return run
