@@ -8,15 +8,18 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
+from support import run_apart
 
 import tenfold
 from tenfold.errors import TenfoldError
 from tenfold.features.styles import SCALED_DENSE
 from tenfold.learners.candidate import parse_models
-from tenfold.learners.catalog import LEARNERS, Parameter, entry
+from tenfold.learners.catalog import LEARNERS
 from tenfold.learners.forest import Forest
+from tenfold.learners.learner import Learner, Parameter
 from tenfold.learners.neighbours import Neighbours
 from tenfold.learners.svm import KernelSVM
+from tenfold.runtime.scores import margins_of
 
 
 def test_a_list_expands_and_rows_are_named_as_typed():
@@ -69,7 +72,8 @@ def test_svm_margins_equal_scikit_learns(classes, kernel, columns):
 def test_the_approximate_svm_agrees_with_the_exact_one(classes):
     X, y = make_classification(1500, 5, n_informative=3, n_classes=classes, class_sep=2, random_state=0)
     exact, rough = (KernelSVM(components=n, random_state=0).fit(X[:1000], y[:1000]) for n in (None, 150))
-    assert (exact.predict(X[1000:]) == rough.predict(X[1000:])).mean() > 0.96
+    first, second = (margins_of(each, X[1000:], each.classes_).argmax(axis=1) for each in (exact, rough))
+    assert (first == second).mean() > 0.96
 
 
 def test_neighbours_vote_as_scikit_learns_do():
@@ -89,24 +93,24 @@ def test_forests_agree_with_scikit_learns(extra, theirs, form):
     assert np.abs(ours.predict_proba(form(X[200:])) - expected).mean() < 0.025
 
 
-def test_the_table_lists_the_simplest_learners_first():
-    simplicities = [learner.simplicity for learner in LEARNERS.values()]
-    assert simplicities == sorted(simplicities)
+def test_listing_the_learners_imports_no_training_library():
+    ran = run_apart("models", python=("-X", "importtime", "-m", "tenfold"))
+    loaded = {line.split("|")[-1].strip() for line in ran.err.splitlines()}
+    assert "numpy" in loaded and "arithmetic_boosting" in ran.out
+    assert not loaded & {"sklearn", "lightgbm"}
 
 
-def test_one_entry_adds_a_stock_learner():
-    parameters = {"var_smoothing": Parameter(1e-9, "added to every variance")}
-
-    @entry("gaussian", "Gaussian naive Bayes", 21, SCALED_DENSE, parameters)
-    def _gaussian(settings, context):
-        return GaussianNB(**settings)
-
+def test_one_entry_adds_a_stock_learner(monkeypatch):
+    learner = Learner(
+        "gaussian",
+        "Gaussian naive Bayes",
+        simplicity=21,
+        style=SCALED_DENSE,
+        parameters={"var_smoothing": Parameter(1e-9, "added to every variance")},
+        build=lambda settings, context: GaussianNB(**settings),
+    )
+    monkeypatch.setitem(LEARNERS, "gaussian", learner)
     X, y = load_iris(return_X_y=True)
-    try:
-        result = tenfold.compare(X, y, models="gaussian(var_smoothing=[1e-9,100])", jobs=1)
-        assert (result.model.predict(X) == y).mean() > 0.9
-        assert {"gaussian(var_smoothing=1e-9)", "gaussian(var_smoothing=100)"} <= set(
-            result.leaderboard["model"]
-        )
-    finally:
-        del LEARNERS["gaussian"]
+    result = tenfold.compare(X, y, models="gaussian(var_smoothing=[1e-9,100])", folds=3, jobs=1)
+    assert (result.model.predict(X) == y).mean() > 0.9
+    assert {"gaussian(var_smoothing=1e-9)", "gaussian(var_smoothing=100)"} <= set(result.leaderboard["model"])

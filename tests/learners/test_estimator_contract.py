@@ -6,18 +6,23 @@ import pytest
 import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from tenfold.learners.hierarchical import HierarchicalClassifier
-from tenfold.learners.naive_bayes import MixedNaiveBayes
-from tenfold.learners.oner import OneR
+from tenfold.learners import HierarchicalClassifier, MixedNaiveBayes, OneR, Ripper, Winnow
 from tenfold.learners.pruned_tree import PrunedTree
-from tenfold.learners.ripper import Ripper
-from tenfold.learners.winnow import Winnow
+
+
+class Tree(BaseEstimator, PrunedTree):
+    """The tree is no public estimator, and is given only arrays."""
+
+    def predict(self, X):
+        return self.classes_[self.predict_proba(np.asarray(X)).argmax(axis=1)]
+
 
 MIXED = [MixedNaiveBayes(), Winnow(epochs=3, random_state=0), OneR(), Ripper(random_state=0)]
-ALL = [*MIXED, PrunedTree(random_state=0), HierarchicalClassifier()]
+PUBLIC = [*MIXED, HierarchicalClassifier()]
+ALL = [*MIXED, Tree(), HierarchicalClassifier()]
 KINDS = ["continuous", "categorical", "text", "continuous", "text"]
 
 
@@ -33,7 +38,7 @@ def inherent_failures(estimator):
 
 
 @parametrize_with_checks(
-    [*ALL, Winnow(balanced=False, epochs=3, random_state=0)], expected_failed_checks=inherent_failures
+    [*PUBLIC, Winnow(balanced=False, epochs=3, random_state=0)], expected_failed_checks=inherent_failures
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
@@ -96,7 +101,7 @@ def test_one_class_is_always_predicted(estimator):
     assert set(model.fit(X, ["only"] * len(X)).predict(X)) == {"only"}
 
 
-@pytest.mark.parametrize("estimator", [Winnow(epochs=1), Ripper(), PrunedTree()], ids=named)
+@pytest.mark.parametrize("estimator", [Winnow(epochs=1), Ripper(), Tree()], ids=named)
 def test_no_seed_leaves_the_global_random_state_alone(estimator):
     model, X, y = problem(estimator)
     before = np.random.get_state()  # noqa: NPY002
@@ -104,7 +109,7 @@ def test_no_seed_leaves_the_global_random_state_alone(estimator):
     np.testing.assert_equal(np.random.get_state(), before)  # noqa: NPY002
 
 
-@pytest.mark.parametrize("estimator", ALL, ids=named)
+@pytest.mark.parametrize("estimator", PUBLIC, ids=named)
 def test_survives_skops_trusting_only_our_types(estimator):
     model, X, y = problem(estimator)
     if "kinds" in model.get_params():
@@ -128,10 +133,6 @@ def test_survives_skops_trusting_only_our_types(estimator):
         (MixedNaiveBayes(kinds="text"), "kinds must be None or a list .* not 'text'"),
         (MixedNaiveBayes(kinds=["words"]), "kinds must each be one of .* not 'words'"),
         (MixedNaiveBayes(kinds=["text"] * 2), "kinds must have one entry for each of 1 columns, not 2"),
-        (PrunedTree(confidence=0.9), "confidence must be a number above 0 and at most 0.5, not 0.9"),
-        (PrunedTree(min_leaf=1.5), "min_leaf must be a whole number of at least 1, not 1.5"),
-        (PrunedTree(max_depth=0), "max_depth must be a whole number of at least 1, not 0"),
-        (PrunedTree(prune="no"), "prune must be True or False, not 'no'"),
         (Winnow(alpha=1), "alpha must be a number above 1, not 1"),
         (Winnow(epochs=True), "epochs must be a whole number of at least 1, not True"),
         (Winnow(bins=1), "bins must be a whole number of at least 2, not 1"),

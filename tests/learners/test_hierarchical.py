@@ -13,8 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from tenfold.errors import TenfoldError, TenfoldWarning
-from tenfold.learners.hierarchical import HierarchicalClassifier
-from tenfold.learners.naive_bayes import MixedNaiveBayes
+from tenfold.learners import HierarchicalClassifier, MixedNaiveBayes
 
 PATHS = {"animal": [], "cat": ["animal", "mammal"], "dog": ["animal", "mammal"], "oak": ["plant", "tree"]}
 X, CODES = make_blobs(200, 3, centers=4, cluster_std=4, random_state=0)

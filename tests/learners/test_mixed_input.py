@@ -9,10 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
-from tenfold.learners.naive_bayes import MixedNaiveBayes
-from tenfold.learners.oner import OneR
-from tenfold.learners.ripper import Ripper
-from tenfold.learners.winnow import Winnow
+from tenfold.learners import MixedNaiveBayes, OneR, Ripper, Winnow
 
 RAW = {
     "age": [20, None, 35, 50, 41, 33],

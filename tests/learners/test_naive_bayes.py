@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 from sklearn.naive_bayes import CategoricalNB, GaussianNB, MultinomialNB
 
-from tenfold.learners.naive_bayes import MixedNaiveBayes
+from tenfold.learners import MixedNaiveBayes
 
 RANDOM = np.random.default_rng(0)
 Y = RANDOM.integers(3, size=200)

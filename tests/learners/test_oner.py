@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from tenfold.features.outputs import EncodedColumn
-from tenfold.learners.oner import OneR, holte_cuts
+from tenfold.learners import OneR
+from tenfold.learners.oner import holte_cuts
 
 
 def cuts_by_walking(values, labels, min_bucket):

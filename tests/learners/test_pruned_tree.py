@@ -68,8 +68,8 @@ def test_describe_uses_the_names_given():
 def test_the_leaves_account_for_every_training_row_and_error():
     model = PrunedTree(random_state=0).fit(X, Y, sample_weight=1 + Y)
     records = np.array(re.findall(r"(\d+) rows?, (\d+) wrong", "\n".join(model.describe())), dtype=int)
-    assert records.sum(axis=0).tolist() == [len(Y), (model.predict(X) != Y).sum()]
+    assert records.sum(axis=0).tolist() == [len(Y), (model.predict_proba(X).argmax(axis=1) != Y).sum()]
 
 
 def test_a_tree_of_one_leaf():
-    assert PrunedTree().fit([[0]] * 3, list("aab")).describe() == ["always a (3 rows, 1 wrong)"]
+    assert PrunedTree().fit(np.zeros((3, 1)), list("aab")).describe() == ["always a (3 rows, 1 wrong)"]

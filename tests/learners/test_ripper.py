@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.datasets import make_classification
 
+from tenfold.learners import Ripper
 from tenfold.learners.mixed_input import MixedRows
 from tenfold.learners.ripper import (
     ConditionTable,
-    Ripper,
     cells_by_kind,
     exception_bits,
     rule_bits,

@@ -18,6 +18,7 @@ from tenfold.learners.candidate import parse_models
 from tenfold.learners.kernel_ridge import MARGIN, KernelRidge
 from tenfold.learners.network import Network
 from tenfold.runtime.schema import InputSchema
+from tenfold.runtime.scores import margins_of
 from tenfold.training.fit import Fitter, Job, make_problem
 from tenfold.validation.splits import kfold
 
@@ -25,6 +26,10 @@ from tenfold.validation.splits import kfold
 def rings(rows=400, noise_columns=0):
     values = np.random.default_rng(0).normal(size=(rows, 2 + noise_columns))
     return values, (np.hypot(values[:, 0], values[:, 1]) > 1.18).astype(int)
+
+
+def accuracy(model, values, labels):
+    return (margins_of(model, values, model.classes_).argmax(axis=1) == labels).mean()
 
 
 def test_the_networks_gradient_is_that_of_its_scores():
@@ -47,10 +52,10 @@ def test_the_networks_gradient_is_that_of_its_scores():
     np.testing.assert_allclose(gradient, by_differences, atol=2e-3)
 
 
-@pytest.mark.parametrize("model", [Network(), KernelRidge(), KernelRidge(centres=100)], ids=str)
+@pytest.mark.parametrize("model", [Network(), KernelRidge(), KernelRidge(centres=100)])
 def test_a_curved_boundary_is_learned(model):
     values, labels = rings(1000)
-    assert model.fit(values[:600], labels[:600]).score(values[600:], labels[600:]) > 0.94
+    assert accuracy(model.fit(values[:600], labels[:600]), values[600:], labels[600:]) > 0.94
 
 
 def test_the_kernel_ridge_is_scikit_learns_on_the_same_kernel():
@@ -73,13 +78,13 @@ def test_the_kernel_learns_which_columns_matter():
     values, labels = rings(1000, noise_columns=10)
     plain, weighted = (KernelRidge(passes=n).fit(values[:600], labels[:600]) for n in (0, 2))
     assert weighted.scales_[:2].min() > 2 * weighted.scales_[2:].max()
-    assert weighted.score(values[600:], labels[600:]) > plain.score(values[600:], labels[600:]) + 0.03
+    assert accuracy(weighted, values[600:], labels[600:]) > accuracy(plain, values[600:], labels[600:]) + 0.03
 
 
 def test_copies_of_a_few_rows_do_not_break_the_kernel():
     values, labels = (np.repeat(each, 100, axis=0) for each in rings(12))
     for centres in (200, 1200):
-        assert KernelRidge(ridge=0.001, centres=centres).fit(values, labels).score(values, labels) == 1
+        assert accuracy(KernelRidge(ridge=0.001, centres=centres).fit(values, labels), values, labels) == 1
 
 
 def test_boosting_stops_by_the_rows_held_back_inside_its_own():

@@ -6,8 +6,7 @@ from scipy.special import softmax
 from sklearn.datasets import make_blobs
 from sklearn.model_selection import cross_val_score
 
-from tenfold.learners import winnow
-from tenfold.learners.winnow import Winnow
+from tenfold.learners import Winnow, winnow
 
 both_forms = pytest.mark.parametrize("balanced", [True, False])
 

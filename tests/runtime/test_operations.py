@@ -12,7 +12,7 @@ from tenfold.data.reading import read_table
 from tenfold.data.task import Roles, make_task
 from tenfold.features import encoder
 from tenfold.features.encoder import Preprocessing
-from tenfold.learners import boosting, catalog, operations
+from tenfold.learners import boosting, svm
 from tenfold.learners.candidate import parse_models
 from tenfold.learners.catalog import LEARNERS
 from tenfold.learners.neighbours import Neighbours
@@ -154,7 +154,7 @@ def test_selection_and_discretization(learner, steps):
 
 def test_the_stand_ins_for_large_tables_and_for_lightgbm(case, monkeypatch):
     monkeypatch.setattr(boosting, "lightgbm_loads", lambda: False)
-    monkeypatch.setattr(catalog, "_svm_is_exact", lambda settings, shape: False)
+    monkeypatch.setattr(svm, "_is_exact", lambda settings, shape: False)
     members = [case.member(name) for name in ("boosting(rounds=10)", "svm", "svm(mixed=true)")]
     assert type(members[0].pipelines[0].heads[0].estimator).__name__ == "HistogramBoosting"
     assert members[1].pipelines[0].heads[0].estimator.components
@@ -202,9 +202,9 @@ def test_of_tied_neighbours_the_earliest_stored_vote(columns):
 
 
 def test_a_run_refuses_to_deliver_operations_that_differ_from_the_estimator(monkeypatch):
-    right = operations.LOG_PROBABILITIES["LogisticRegression"]
+    right = LEARNERS["logistic"]
     monkeypatch.setitem(
-        operations.LOG_PROBABILITIES, "LogisticRegression", lambda *given: right(*given) * 1.001
+        LEARNERS, "logistic", replace(right, operations=lambda *given: right.operations(*given) * 1.001)
     )
     with pytest.raises(tenfold.TenfoldError, match="saved form of logistic differs"):
         compare(blobs())

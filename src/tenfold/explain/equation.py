@@ -16,13 +16,11 @@ from tenfold.data.columns import KINDS_WITH_LEVELS
 from tenfold.data.target import Target
 from tenfold.features.operations import CLIP, term_norm
 from tenfold.features.outputs import EncodedColumn
-from tenfold.learners.operations import LOG_PROBABILITIES, of_kind, single_precision
+from tenfold.learners.learner import Learner
 from tenfold.runtime.schema import FeatureBlock, InputSchema
 from tenfold.runtime.scores import SMALLEST_PROBABILITY, LogPool, log_softmax
 from tenfold.training.fit import FittedEstimator, FittedPipeline
 from tenfold.training.operations import Member
-
-Test = tuple[int, str, float]  # an encoded column, "<=", ">" or "=", and a value
 
 
 class _Part(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -166,13 +164,13 @@ def equation_json(
 ) -> bytes:
     """Empty unless every member is linear, or is one tree or list of rules."""
     heads = [(member, head) for member in members for each in member.pipelines for head in each.heads]
-    if not members or any(member.own for member in members) or not all(_can_state(*pair) for pair in heads):
+    if not members or not all(_can_state(*pair) for pair in heads):
         return b""
     stated = [
         MemberEquation(
             member.name,
             [
-                _fit(each, share, schema, target, sample)
+                _fit(member.learner, each, share, schema, target, sample)
                 for each, share in zip(member.pipelines, member.shares, strict=True)
             ],
             named_pool(member.calibrator, target),
@@ -188,19 +186,24 @@ def equation_json(
 
 
 def _can_state(member: Member, head: FittedEstimator) -> bool:
-    by_rules = type(head.estimator).__name__ in _RULES and len(member.pipelines) == 1
+    if member.learner.operations is None:
+        return False
+    by_rules = member.learner.rules is not None and len(member.pipelines) == 1
     return head.estimator is None or hasattr(head.estimator, "coef_") or by_rules
 
 
 def _fit(
-    pipeline: FittedPipeline, share: float, schema: InputSchema, target: Target, sample: FeatureBlock | None
+    learner: Learner,
+    pipeline: FittedPipeline,
+    share: float,
+    schema: InputSchema,
+    target: Target,
+    sample: FeatureBlock | None,
 ) -> Fit:
     assert pipeline.encoder is not None
     outputs = pipeline.encoder.outputs(schema.blank())
-    scores, rules, log_odds = [], [], False
+    scores, rules = [], []
     for head, names, positive in heads_of(pipeline, target):
-        kind = type(head.estimator).__name__
-        log_odds |= kind in LOG_PROBABILITIES or kind == "PlainLogistic"
         for each in linear_scores(head, outputs, positive):
             errors, separated = (
                 None if part is None else part.tolist() for part in (each.errors, each.separated)
@@ -208,7 +211,7 @@ def _fit(
             scores.append(
                 Score(names[each.of], float(each.weights[0]), each.weights[1:].tolist(), errors, separated)
             )
-        for tests, probabilities in _RULES[kind](head.estimator) if kind in _RULES else ():
+        for tests, probabilities in learner.rules(head.estimator) if learner.rules and head.estimator else ():
             logs = np.log(probabilities.clip(SMALLEST_PROBABILITY)) + (
                 0 if head.shift is None else head.shift
             )
@@ -217,9 +220,10 @@ def _fit(
                 by_class = {positive: by_class[positive] - by_class[1 - positive]}
             when = [Condition(int(at), test, _in_own_units(outputs[at], value)) for at, test, value in tests]
             rules.append(Rule(when, {names[code]: by_class[code] for code in sorted(by_class)}))
-    floored = scores and any(type(head.estimator).__name__ in LOG_PROBABILITIES for head in pipeline.heads)
+    floor = SMALLEST_PROBABILITY if scores and learner.probabilistic else None
+    log_odds = learner.probabilistic or learner.textbook
     terms = _terms(pipeline.encoder, outputs, schema, sample)
-    return Fit(float(share), terms, scores, rules, SMALLEST_PROBABILITY if floored else None, log_odds)
+    return Fit(float(share), terms, scores, rules, floor, log_odds)
 
 
 def _in_own_units(output: EncodedColumn, value: float) -> float:
@@ -290,41 +294,3 @@ def _terms(
             log = output.log and Logarithm(*output.log)
             terms.append(Term(name, column.name, output.part, output.fill, log=log, clip=clip))
     return terms
-
-
-def _of_tree(tree: Any) -> Iterator[tuple[list[Test], Array]]:
-    cuts = single_precision(tree.cuts_)
-    waiting: list[tuple[int, list[Test]]] = [(0, [])]
-    while waiting:
-        node, tests = waiting.pop()
-        left, right = tree.children_[node]
-        if left < 0:
-            yield tests, tree.probabilities_[node]
-        else:
-            sides = (right, ">"), (left, "<=")
-            waiting += [(child, [*tests, (tree.columns_[node], test, cuts[node])]) for child, test in sides]
-
-
-def _of_oner(oner: Any) -> Iterator[tuple[list[Test], Array]]:
-    column = of_kind(oner, oner.kind_)[oner.column_]
-    if oner.kind_ == "categorical":
-        tests = [(column, "=", code) for code in oner.schema_.seen[oner.column_]]
-    else:
-        cuts = oner.cuts_ if oner.kind_ == "continuous" else [0.0]
-        tests = [*((column, "<=", cut) for cut in cuts), (column, ">", cuts[-1] if len(cuts) else -1e308)]
-    yield from zip(([test] for test in tests), oner.probabilities_, strict=False)
-    yield [], oner.probabilities_[-1]
-
-
-def _of_ripper(ripper: Any) -> Iterator[tuple[list[Test], Array]]:
-    def test(condition: Any) -> Test:
-        value = condition.value
-        if condition.test == "=":
-            value = ripper.schema_.seen[condition.column][int(value)]
-        return of_kind(ripper, condition.kind)[condition.column], condition.test, value
-
-    for rule, probabilities in zip([*ripper.rules_, ()], ripper.probabilities_, strict=True):
-        yield list(map(test, rule)), probabilities
-
-
-_RULES = {"PrunedTree": _of_tree, "OneR": _of_oner, "Ripper": _of_ripper}

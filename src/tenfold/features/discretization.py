@@ -12,6 +12,7 @@ from tenfold.arrays import Array
 from tenfold.data.privacy import winsorized
 from tenfold.errors import TenfoldError, suggestion
 from tenfold.features.association import ClassCodes, batches, bits
+from tenfold.features.intervals import cuts_after, equal_shares, frequency_cuts, interval_codes
 from tenfold.features.outputs import cut_texts
 from tenfold.runtime.schema import FeatureBlock
 from tenfold.scoring.arithmetic import ratio
@@ -81,11 +82,6 @@ def is_count(text: str, least: int, most: int) -> bool:
     return text.isdecimal() and len(text) < 10 and least <= int(text) <= most
 
 
-def interval_codes(values: Array, cuts: Array, missing: float = np.nan) -> Array:
-    """Each value's interval, or `missing` for NaN. A value on a cut belongs below it."""
-    return np.where(np.isnan(values), missing, np.searchsorted(cuts, values))
-
-
 def interval_names(cuts: Array) -> tuple[str, ...]:
     if not len(cuts):
         return ("any value",)
@@ -99,29 +95,6 @@ def _width_cuts(values: Array, bins: int) -> Array:
         return np.empty(0)
     shares = np.arange(1, bins) / bins
     return np.unique(known.min() * (1 - shares) + known.max() * shares)
-
-
-def frequency_cuts(values: Array, weights: Array, bins: int) -> Array:
-    """Cuts for at most `bins` bins. With no more values than bins, each value gets its own."""
-    known = ~np.isnan(values)
-    distinct, groups = np.unique(values[known], return_inverse=True)
-    return cuts_after(distinct, _equal_shares(np.bincount(groups, weights[known]), bins))
-
-
-def _equal_shares(weights: Array, bins: int) -> Array:
-    """The positions after which to cut, for at most `bins` runs of about equal weight."""
-    if len(weights) <= bins:
-        return np.arange(len(weights) - 1)
-    reached = np.cumsum(weights)
-    positions = np.searchsorted(reached, reached[-1] * np.arange(1, bins) / bins)
-    return np.unique(positions.clip(max=len(weights) - 2))
-
-
-def cuts_after(distinct: Array, positions: Array) -> Array:
-    """Cuts halfway between some of the sorted distinct values and the next ones."""
-    below, above = distinct[positions], distinct[positions + 1]
-    halfway = below / 2 + above / 2
-    return np.where(halfway < above, halfway, below)  # neighbouring floats have nothing between them
 
 
 def mdl_cuts(values: Array, classes: ClassCodes, most_bins: int | None = None) -> Array:
@@ -185,7 +158,7 @@ def _first_intervals(values: Array, classes: ClassCodes) -> tuple[Array, Array]:
     # Neighbours with the same class shares would be merged first anyway.
     positions = np.flatnonzero(_chi_squared(table[:-1], table[1:]) > 0)
     table = np.add.reduceat(table, np.append(0, positions + 1))
-    kept = _equal_shares(table[:, 0].sum(axis=-1), MOST_AT_START)
+    kept = equal_shares(table[:, 0].sum(axis=-1), MOST_AT_START)
     return cuts_after(distinct, positions[kept]), np.add.reduceat(table, np.append(0, kept + 1))
 
 

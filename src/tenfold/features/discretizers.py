@@ -11,8 +11,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tenfold.arrays import Array
 from tenfold.features.association import ClassCodes
-from tenfold.features.discretization import BINS, SIGNIFICANCE, chimerge_cuts, interval_codes, mdl_cuts
+from tenfold.features.discretization import BINS, SIGNIFICANCE, chimerge_cuts, mdl_cuts
 from tenfold.features.fit_arguments import row_weights
+from tenfold.features.intervals import interval_codes
 
 
 class _Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):

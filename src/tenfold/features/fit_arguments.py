@@ -1,12 +1,10 @@
-"""Checks of the parameters, labels and weights that our scikit-learn estimators are given."""
+"""Checks of the parameters and weights that our scikit-learn estimators are given."""
 
 import math
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, column_or_1d
 
 from tenfold.arrays import Array
 
@@ -16,11 +14,9 @@ def check_whole(name: str, value: object, least: int) -> None:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
-def check_number(name: str, value: object, above: float, at_most: float = math.inf) -> None:
-    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
-    if not (math.isfinite(number) and above < number <= at_most):
-        ceiling = f" and at most {at_most:g}" if math.isfinite(at_most) else ""
-        raise ValueError(f"{name} must be a number above {above:g}{ceiling}, not {value!r}.")
+def check_number(name: str, value: object, above: float) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not above < float(value) < math.inf:
+        raise ValueError(f"{name} must be a number above {above:g}, not {value!r}.")
 
 
 def check_switch(name: str, value: object) -> None:
@@ -37,17 +33,6 @@ def private_random_state(seed: Any) -> np.random.RandomState:
             f"random_state must be None, a RandomState or a whole number from 0 to 2**32 - 1, not {seed!r}."
         )
     return np.random.RandomState(None if seed is None else int(seed))
-
-
-def encode_labels(y: Any, rows: int) -> tuple[Array, Array]:
-    """The sorted classes, and each row's position among them."""
-    if y is None:
-        raise ValueError("A classifier requires y to be passed, but the target y is None.")
-    y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-    if len(y) != rows:
-        raise ValueError(f"X and y have inconsistent numbers of samples: {rows} and {len(y)}.")
-    check_classification_targets(y)
-    return np.unique(y, return_inverse=True)
 
 
 def row_weights(sample_weight: Any, rows: int) -> Array:

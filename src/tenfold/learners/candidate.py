@@ -3,10 +3,8 @@
 import itertools
 import math
 import re
-import uuid
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,12 +12,11 @@ import numpy as np
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError, suggestion
 from tenfold.features.encoder import Preprocessing
-from tenfold.features.styles import SCALED_DENSE
-from tenfold.learners.catalog import BASELINE, BLEND, LEARNERS, learner_of
-from tenfold.learners.learner import FitContext, Learner, Parameter, Settings, Value, count
+from tenfold.learners.catalog import BASELINE, BLEND, LEARNERS
+from tenfold.learners.learner import Learner, Parameter, Settings, Value, count
+from tenfold.learners.own import OWN, checked_copy, estimator_identity, own_learner
 
-OWN = "own"  # the kind of a candidate that is the user's own estimator
-MOST_CANDIDATES = 500  # a rule of thumb, so that a mistyped grid fails at once
+MOST_CANDIDATES = 500  # so that a mistyped grid fails at once
 EXAMPLE = "Write it like `logistic,knn(k=1),svm(C=[1,10])`."
 TOP_DOWN = Parameter(False, "with --hierarchy: one classifier for each parent")
 TRIES = count(10, "with ranges: how many settings to draw", most=MOST_CANDIDATES)
@@ -40,17 +37,13 @@ class Candidate:
 
     @property
     def learner(self) -> Learner:
-        if self.kind != OWN:
-            return learner_of(self.kind, self.settings)
-        style = None if hasattr(self.estimator, "steps") else SCALED_DENSE
-        build = partial(_seeded_copy, self.estimator)
-        return Learner(
-            OWN, "your own estimator", 95, style, build, lambda settings, shape: 0.0, embeds_rows=True
-        )
+        if self.kind == OWN:
+            return own_learner(self.estimator)
+        return LEARNERS[self.kind].variant(self.settings) or LEARNERS[self.kind]
 
     def identity(self) -> dict[str, Any]:
         """Everything that the candidate's scores depend on, as a cache key. The name is left out."""
-        own = _estimator_identity(self.estimator) if self.kind == OWN else None
+        own = estimator_identity(self.estimator) if self.kind == OWN else None
         return self.to_json() | {"name": None, "estimator": own}
 
     def to_json(self) -> dict[str, Any]:
@@ -127,7 +120,8 @@ def _expand(kind: str, arguments: str, room: int, seed: int) -> list[Candidate]:
         if name in given:
             raise TenfoldError(f"{kind} is given {name} twice. To try several values, write {name}=[a,b].")
         given[name] = values
-        ranges += [name] * is_range
+        if is_range:
+            ranges.append(name)
     if "tries" in given and (not ranges or len(given["tries"]) > 1):
         raise TenfoldError(
             f"tries of {kind} is one number, and needs a range, as in `svm(C=1..100,tries=5)`."
@@ -212,49 +206,6 @@ def _own_candidates(entry: Any, target: Target) -> list[Candidate]:
     for name in named:
         if name in (BASELINE, BLEND, "best", "simplest"):
             raise TenfoldError(f'The name "{name}" has a meaning of its own. Give your model another.')
-    return [_own_candidate(str(name), estimator, target) for name, estimator in named.items()]
-
-
-def _own_candidate(name: str, estimator: Any, target: Target) -> Candidate:
-    from sklearn.base import clone, is_regressor
-
-    usable = all(hasattr(estimator, method) for method in ("fit", "predict", "get_params"))
-    if (
-        not usable
-        or isinstance(estimator, type)
-        or (hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator))
-    ):
-        raise TenfoldError(
-            f'The model "{name}" is not a scikit-learn classifier. Pass an instance of one, '
-            f'such as `{{"{name}": LogisticRegression()}}`, or a pipeline that ends in one.'
-        )
-    # The estimator is given class codes, so weights by class are keyed by code too.
-    class_weights = {
-        parameter: {target.code(label, parameter): weight for label, weight in value.items()}
-        for parameter, value in estimator.get_params().items()
-        if parameter.endswith("class_weight") and isinstance(value, dict) and not target.any_of
-    }
-    return Candidate(name, OWN, estimator=clone(estimator).set_params(**class_weights))
-
-
-def _seeded_copy(estimator: Any, settings: Settings, context: FitContext) -> Any:
-    from sklearn.base import clone
-
-    copy = clone(estimator)
-    parameters = copy.get_params()
-    unseeded = [name for name, value in parameters.items() if name.endswith("random_state") and value is None]
-    return copy.set_params(**dict.fromkeys(unseeded, context.seed))
-
-
-def _estimator_identity(estimator: Any) -> str:
-    """A hash of the estimator. If it runs the user's code, which may have changed, a unique key."""
-    import joblib
-
-    def from_library(part: Any) -> bool:
-        if isinstance(part, list | tuple):
-            return all(map(from_library, part))
-        module = getattr(part, "__module__", None) or type(part).__module__
-        return module.split(".")[0] in ("builtins", "numpy", "sklearn", "tenfold")
-
-    known = from_library([estimator, *estimator.get_params().values()])
-    return str(joblib.hash(estimator)) if known else uuid.uuid4().hex
+    return [
+        Candidate(str(name), OWN, estimator=checked_copy(name, each, target)) for name, each in named.items()
+    ]

@@ -3,37 +3,35 @@
 It is the diagonal form of the recursive feature machine (Radhakrishnan and others, 2024).
 """
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
 
 from tenfold.arrays import Array
-from tenfold.learners.base import Classifier
-from tenfold.learners.centres import mixed_centres
-from tenfold.learners.operations import LEAST_SQUARED_DISTANCE
+from tenfold.features.operations import EncodedMatrix
+from tenfold.features.styles import SCALED_TARGETS
+from tenfold.learners.kernels import mixed_centres, stored_points
+from tenfold.learners.learner import FitContext, FitSize, Learner, Parameter, Settings, count
+from tenfold.runtime.operations import Node
 
-WEIGHING_ROWS = 700  # on which the column weights are learned; a rule of thumb, as the cost is cubic
+LEAST_SQUARED_DISTANCE = 1e-5  # added under the root, whose slope at 0 would magnify rounding
+WEIGHING_ROWS = 700  # on which the column weights are learned, at a cubic cost
 MARGIN = 5.0  # from class indicators to about the scale of log-probabilities
 BATCH_ROWS = 4000
 JITTER = 1e-3  # on the diagonal, since centres may lie very close to each other
 KERNEL_CELLS = 500_000  # at once, to stay in the processor's cache
 
 
-class KernelRidge(Classifier):
+@dataclass(eq=False)
+class KernelRidge:
     """It keeps no training row: each of its centres is a random mix of five rows that lie close together."""
 
-    def __init__(
-        self,
-        ridge: float = 0.05,
-        bandwidth: float = 1.5,
-        passes: int = 1,
-        centres: int = 3000,
-        random_state: int = 0,
-    ) -> None:
-        self.ridge = ridge
-        self.bandwidth = bandwidth
-        self.passes = passes
-        self.centres = centres
-        self.random_state = random_state
+    ridge: float = 0.05
+    bandwidth: float = 1.5
+    passes: int = 1
+    centres: int = 3000
+    random_state: int = 0
 
     def fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> "KernelRidge":
         self.classes_, codes = np.unique(y, return_inverse=True)
@@ -81,11 +79,15 @@ class KernelRidge(Classifier):
         return scales
 
     def _solve(self, kernel: Array, targets: Array, weights: Array) -> Array:
+        from scipy.linalg import cho_factor, cho_solve
+
         kernel[np.diag_indices(len(kernel))] += self.ridge / weights
         return np.asarray(cho_solve(cho_factor(kernel.T, overwrite_a=True, check_finite=False), targets))
 
     def _solve_on_centres(self, rows: Array, centres: Array, targets: Array, weights: Array) -> Array:
         """Ridge regression on the Nyström features, which single precision can solve."""
+        from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
+
         roots = np.sqrt(weights)[:, None]
         own = _kernel(centres.astype(float), centres.astype(float)) + JITTER * np.eye(len(centres))
         root = cholesky(own, lower=True, overwrite_a=True, check_finite=False).astype(np.float32)
@@ -109,3 +111,49 @@ def _distances(rows: Array, centres: Array) -> Array:
 def _kernel(rows: Array, centres: Array) -> Array:
     distances = _distances(rows, centres)
     return np.exp(np.negative(distances, out=distances), out=distances)
+
+
+def _operations(ridge: Any, matrix: EncodedMatrix) -> Node:
+    squared = Node(
+        "squared_distances", matrix.whole() * ridge.scales_, **stored_points(ridge.centres_), scale=1
+    )
+    kernel = (Node("sqrt", squared + LEAST_SQUARED_DISTANCE) * -1).exp()
+    return kernel.affine(ridge.coefficients_, ridge.intercepts_)
+
+
+def _centres(settings: Settings, shape: FitSize) -> int:
+    """The work grows with the rows times the square of the centres."""
+    return min(settings["centres"] or (1500 if shape.rows <= 3000 else 1000), shape.rows)
+
+
+def _seconds(settings: Settings, shape: FitSize) -> float:
+    centres = _centres(settings, shape)
+    return 0.03 + shape.rows * centres * (6 * centres + 4 * shape.columns + 1000) * 6e-12
+
+
+def _build(settings: Settings, context: FitContext) -> Any:
+    return KernelRidge(
+        **{**settings, "centres": _centres(settings, context.shape)}, random_state=context.seed
+    )
+
+
+LEARNERS = [
+    Learner(
+        "kernel_ridge",
+        "ridge regression on a Laplace kernel, with learned column weights",
+        simplicity=62,
+        style=SCALED_TARGETS,
+        parameters={
+            "ridge": Parameter(0.05, "larger is smoother", low=0.001),
+            "bandwidth": Parameter(1.5, "the kernel's reach, in median distances", low=0.01, high=100),
+            "passes": Parameter(1, "times that the columns are reweighted", high=10, whole=True, zero=True),
+            "centres": count(None, "the most points that the kernel is centred on", most=20_000),
+        },
+        build=_build,
+        operations=_operations,
+        seconds=_seconds,
+        sql_size=None,
+        costly=True,
+        memorizes=True,
+    ),
+]

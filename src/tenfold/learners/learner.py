@@ -1,14 +1,26 @@
-"""What a learner declares: its parameters, its costs, and how to build its estimator."""
+"""What a learner declares: its parameters, its costs, its estimator, and that estimator as operations.
 
+The cost estimates are rough seconds on a typical core. They only order the fits and decide which are too slow
+to try. They depend on the table's shape alone, so every machine decides alike. A size in SQL counts a query's
+tests and products.
+"""
+
+import inspect
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from tenfold.arrays import Array
+from tenfold.features.operations import EncodedMatrix
 from tenfold.features.styles import SPARSE_COLUMNS, SPARSE_DENSITY, EncodingStyle
+from tenfold.runtime.operations import Node
+from tenfold.runtime.scores import SMALLEST_PROBABILITY
 
 Value = int | float | str | bool | None
 Settings = Mapping[str, Any]
+Test = tuple[int, str, float]  # an encoded column, "<=", ">" or "=", and a value
+Rule = tuple[list[Test], Array]  # with the probabilities of the rows that it is the first to cover
 
 INFINITE = "inf"  # as text, since settings are stored as JSON
 
@@ -38,7 +50,8 @@ class Parameter:
             return "true or false"
         start = f"from {self.low:g}" if self.low or self.zero else "above 0"
         end = "" if math.isinf(self.high) else f" up to {self.high:g}"
-        return f"a {'whole ' if self.whole else ''}number {start}{end}{f', or {INFINITE}' * self.infinite}"
+        infinite = f", or {INFINITE}" if self.infinite else ""
+        return f"a {'whole ' if self.whole else ''}number {start}{end}{infinite}"
 
     def read(self, text: str) -> Value:
         """The typed value, or None if it is not allowed."""
@@ -98,9 +111,6 @@ class FitContext:
     split_share: float = 1.0  # of these rows, that the splits' models were fitted to
 
 
-Builder = Callable[[Settings, FitContext], Any]
-
-
 def _linear_seconds(settings: Settings, shape: FitSize) -> float:
     """The cost of fitting a linear model, which is the default estimate."""
     return 0.005 + shape.rows * (20 + shape.width) * shape.outputs * 5e-8
@@ -119,21 +129,47 @@ class Learner:
     about: str
     simplicity: int  # lower is easier for a person to read and audit
     style: EncodingStyle | None  # None: the caller's frame as it is
-    build: Builder
+    build: Callable[[Settings, FitContext], Any]  # an estimator with `fit` and scikit-learn's way of scoring
+    operations: Callable[[Any, EncodedMatrix], Node] | None = None  # None: it is saved through skops
+    probabilistic: bool = False  # it has `predict_proba`, whose logarithm the operations give
+    rules: Callable[[Any], Iterator[Rule]] | None = None  # in the order in which they are tried
+    variant: Callable[[Settings], "Learner | None"] = lambda settings: None  # that some settings call for
     seconds: Callable[[Settings, FitSize], float] = _linear_seconds  # the estimated cost of one fit
     sql_size: Callable[[Settings, FitSize], float] | None = _linear_size  # None: it has no form in SQL
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     costly: bool = False  # raced however small the table is
     embeds_rows: bool = False  # the fitted model holds training rows, or may
     memorizes: bool = False  # it fits its training rows by design, so that is no sign of overfitting
-    linear: bool = False
-    readable: bool = False  # its rules, tree or weights can be printed
+    linear: bool = False  # its score is a sum over columns, so the mean of several is one too
+    readable: bool = False  # its estimator has `coef_`, or `describe(outputs, class_names)`
     steps: tuple[str, int] | None = None  # the parameter that counts its training steps, and a large value
     inner_splits: bool = False  # it splits or clusters its training rows, so its fit takes groups
     stops_early: bool = False  # its fit takes a mask of the training rows to hold back for that
-    monotone: bool = False  # it can keep a column's direction; unless it is linear, its fit takes the signs
+    monotone: bool = False  # it can keep a column's direction
+    fit_with_signs: Callable[..., None] | None = None  # for that, where its own fit takes no `signs`
     textbook: bool = False  # it is never calibrated, and its first class is the reference
 
     @property
     def defaults(self) -> dict[str, Value]:
         return {name: parameter.default for name, parameter in self.parameters.items()}
+
+    def margins(self, estimator: Any, matrix: EncodedMatrix) -> Node:
+        """As operations, what `runtime.scores.margins_of` gives for the estimator itself."""
+        assert self.operations is not None
+        scores = self.operations(estimator, matrix)
+        if self.probabilistic:
+            return scores.at_least(math.log(SMALLEST_PROBABILITY))
+        return scores * [0, 1] if scores.width == 1 else scores
+
+
+def logs(probabilities: Node) -> Node:
+    return probabilities.at_least(1e-300).log()
+
+
+def fit_keyword(estimator: Any, name: str) -> str | None:
+    """The keyword by which `fit` takes the argument `name`, or None. In a pipeline, the last step's."""
+    if hasattr(estimator, "steps"):
+        step, last = estimator.steps[-1]
+        inner = fit_keyword(last, name)
+        return inner and f"{step}__{inner}"
+    return name if name in inspect.signature(estimator.fit).parameters else None

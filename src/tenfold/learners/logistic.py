@@ -1,13 +1,16 @@
-"""Logistic regression with no penalty, with its standard errors; and any logistic under sign constraints."""
+"""Logistic regression: scikit-learn's, or with `C=inf` our own, which has standard errors."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.special import softmax
 
 from tenfold.arrays import Array, Matrix
-from tenfold.learners.base import Classifier
+from tenfold.features.operations import EncodedMatrix
+from tenfold.features.styles import FILLED_DENSE, SCALED
+from tenfold.learners.learner import INFINITE, FitContext, FitSize, Learner, Parameter, Settings
+from tenfold.learners.linear import PENALTY, linear_scores, log_probabilities
+from tenfold.runtime.operations import Node
 
 MOST_STEPS = 60  # of Newton's method, which under separation gains one in log-odds at each
 TOLERANCE = 1e-11  # in mean log loss
@@ -16,7 +19,7 @@ FAR = 1e4  # in ranges of a column, from zero
 STILL_MOVING = 0.01  # in log-odds over a column's range, at the last step
 
 
-class PlainLogistic(Classifier):
+class PlainLogistic:
     """By maximum likelihood, against the first class.
 
     Of columns that determine each other, the first gets no coefficient. That makes a category's first level
@@ -82,6 +85,8 @@ def _independent(centred: Array) -> Array:
 
 
 def _probabilities(terms: Array, point: Array) -> Array:
+    from scipy.special import softmax
+
     return np.asarray(softmax(np.pad(terms @ point.T, ((0, 0), (1, 0))), axis=1))
 
 
@@ -115,6 +120,8 @@ def _newton(terms: Array, hits: Array, weights: Array) -> tuple[Array, Array, Ar
 
 def _sandwich(inverse: Array, residuals: Array, terms: Array, units: Array) -> Array:
     """Cluster-robust, with the small-sample factor of Stata's regression and of statsmodels."""
+    from scipy import sparse
+
     rows, clusters = len(units), units.max() + 1
     members = sparse.csr_matrix((np.ones(rows), (units, np.arange(rows))))
     totals = np.hstack([members @ (terms * each[:, None]) for each in residuals.T]) @ inverse
@@ -128,6 +135,8 @@ def fit_with_signs(estimator: Any, X: Matrix, y: Array, signs: Array, **argument
 
     A column is held at zero by blanking it, and freed again if the loss would fall on its allowed side.
     """
+    from scipy import sparse
+
     held: frozenset[int] = frozenset()
     tried = set()
     while True:
@@ -143,3 +152,57 @@ def fit_with_signs(estimator: Any, X: Matrix, y: Array, signs: Array, **argument
         held -= {int(pull.argmax())}
         if pull.max() <= 0 or held in tried:
             return
+
+
+def _build(settings: Settings, context: FitContext) -> Any:
+    from sklearn.linear_model import LogisticRegression
+
+    solver = "saga" if settings["l1_ratio"] else "lbfgs"
+    model = LogisticRegression(
+        l1_ratio=settings["l1_ratio"], solver=solver, max_iter=200, random_state=context.seed
+    )
+    if hasattr(model, "alpha"):  # scikit-learn 1.10 deprecates C for its inverse
+        return model.set_params(alpha=1 / settings["C"])
+    return model.set_params(C=settings["C"])
+
+
+def _plain_operations(estimator: Any, matrix: EncodedMatrix) -> Node:
+    if not estimator.origins_.any():
+        return linear_scores(estimator, matrix)
+    return (matrix.whole() - estimator.origins_).affine(estimator.coef_.T, estimator.at_origins_)
+
+
+def _newton_seconds(settings: Settings, shape: FitSize) -> float:
+    terms = shape.columns * (shape.classes - 1)
+    return 0.005 + (shape.rows + 10 * terms) * (100 + terms**2) * 1e-9
+
+
+_PENALIZED = Learner(
+    "logistic",
+    "logistic regression",
+    simplicity=30,
+    style=SCALED,
+    parameters={
+        "C": replace(PENALTY, infinite=True),
+        "l1_ratio": Parameter(0.0, "0 is ridge, 1 is lasso", high=1, zero=True),
+    },
+    build=_build,
+    operations=log_probabilities,
+    probabilistic=True,
+    variant=lambda settings: _PLAIN if settings.get("C") == INFINITE else None,
+    fit_with_signs=fit_with_signs,
+    monotone=True,
+    linear=True,
+    readable=True,
+)
+_PLAIN: Learner = replace(
+    _PENALIZED,
+    style=FILLED_DENSE,
+    build=lambda settings, context: PlainLogistic(),
+    operations=_plain_operations,
+    probabilistic=False,
+    seconds=_newton_seconds,
+    inner_splits=True,
+    textbook=True,
+)
+LEARNERS = [_PENALIZED]

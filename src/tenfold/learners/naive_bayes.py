@@ -1,94 +1,30 @@
 """Naive Bayes over continuous, categorical and text columns at once."""
 
-from collections.abc import Sequence
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax
 
 from tenfold.arrays import Array, Matrix
+from tenfold.data.privacy import fewest_rows
 from tenfold.features.fit_arguments import check_number
-from tenfold.learners.base import (
-    class_table,
-)
-from tenfold.learners.mixed_input import MISSING, MixedClassifier
-from tenfold.learners.operations import FARTHEST
+from tenfold.features.operations import EncodedMatrix
+from tenfold.features.styles import NATIVE
+from tenfold.learners.learner import FitContext, FitSize, Learner, Parameter, Settings
+from tenfold.learners.mixed_input import MISSING, MixedClassifier, MixedRows, by_level, of_kind
+from tenfold.learners.rules import class_table
+from tenfold.runtime.operations import Node, total
+
+FARTHEST = 1e100  # standard deviations; a cap that keeps their squares finite
 
 
+@dataclass(eq=False)
 class MixedNaiveBayes(MixedClassifier):
-    """Gaussian for continuous columns, smoothed counts for categories, multinomial for text.
+    alpha: float = 1.0
+    min_rows: int = 1
 
-    A missing cell, or a category not seen in training, is left out of the product.
-
-    Parameters
-    ----------
-    kinds : list of {"continuous", "categorical", "text"}, default=None
-        The kind of each column. By default a frame's numeric columns are continuous and its others
-        categorical, and an array is all continuous. A text column holds strings, or one term's counts.
-    alpha : float, default=1.0
-        The count added to every category and term, in every class.
-    min_rows : int, default=1
-        A class with fewer known cells in a column is given the distribution of all rows there.
-
-    Attributes
-    ----------
-    classes_ : ndarray of shape (n_classes,)
-        The sorted class labels.
-    log_prior_ : ndarray of shape (n_classes,)
-        The logarithm of each class's share of the training weight.
-    means_, deviations_ : ndarray of shape (n_classes, n_varying)
-        The Gaussians of the continuous columns that vary.
-    level_log_shares_ : list of ndarray of shape (n_levels + 1, n_classes)
-        For each categorical column, the log likelihood of each level, and last zeros for a missing cell.
-    term_log_shares_ : ndarray of shape (n_terms, n_classes)
-        The log likelihood of each term.
-    n_features_in_ : int
-        The number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names, if `fit` was given a frame whose column names are strings.
-
-    Examples
-    --------
-    >>> from tenfold.learners import MixedNaiveBayes
-    >>> import polars as pl
-    >>> X = pl.DataFrame({"age": [20, 25, None, 60], "note": ["win cash", "cash now", "lunch", "at lunch"]})
-    >>> model = MixedNaiveBayes(kinds=["continuous", "text"]).fit(X, ["spam", "spam", "ham", "ham"])
-    >>> model.predict(pl.DataFrame({"age": [None], "note": ["free cash"]})).tolist()
-    ['spam']
-    """
-
-    min_rows = 1  # for an estimator that was saved without it
-
-    def __init__(self, kinds: Sequence[str] | None = None, alpha: float = 1.0, min_rows: int = 1) -> None:
-        self.kinds = kinds
-        self.alpha = alpha
-        self.min_rows = min_rows
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn each column's distribution in each class.
-
-        Parameters
-        ----------
-        X : frame, array or sparse matrix of shape (n_samples, n_features)
-            The training rows. Cells may be missing.
-        y : array-like of shape (n_samples,)
-            The class labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            A weight of 2 counts as two copies of the row.
-
-        Returns
-        -------
-        MixedNaiveBayes
-            This estimator, fitted.
-
-        Examples
-        --------
-        >>> from tenfold.learners import MixedNaiveBayes
-        >>> MixedNaiveBayes().fit([[1], [2], [8], [9]], ["a", "a", "b", "b"]).classes_.tolist()
-        ['a', 'b']
-        """
+    def _fit(self, data: MixedRows, labels: Array, weights: Array) -> None:
         check_number("alpha", self.alpha, above=0)
-        data, labels, weights = self._read_training(X, y, sample_weight)
         classes = len(self.classes_)
         membership = np.zeros((classes, len(labels)))
         membership[labels, np.arange(len(labels))] = weights
@@ -107,7 +43,6 @@ class MixedNaiveBayes(MixedClassifier):
                 np.vstack([self._log_shares(counts, labels[known]), np.zeros(classes)])
             )
         self.term_log_shares_ = self._log_shares(data.terms.T @ membership.T, labels)
-        return self
 
     def predict_log_proba(self, X: Matrix) -> Array:
         """The logarithm of the posterior probability of each class.
@@ -121,14 +56,9 @@ class MixedNaiveBayes(MixedClassifier):
         -------
         ndarray of shape (n_samples, n_classes)
             The log probabilities, in the order of `classes_`.
-
-        Examples
-        --------
-        >>> from tenfold.learners import MixedNaiveBayes
-        >>> model = MixedNaiveBayes().fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
-        >>> model.predict_log_proba([[5.1]]).round(2).tolist()
-        [[-2.86, -0.06]]
         """
+        from scipy.special import log_softmax
+
         data = self._read(X)
         joint = self.log_prior_ + data.terms @ self.term_log_shares_
         for codes, log_shares in zip(data.codes.T, self.level_log_shares_, strict=True):
@@ -152,13 +82,6 @@ class MixedNaiveBayes(MixedClassifier):
         -------
         ndarray of shape (n_samples, n_classes)
             The probabilities, in the order of `classes_`.
-
-        Examples
-        --------
-        >>> from tenfold.learners import MixedNaiveBayes
-        >>> model = MixedNaiveBayes().fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
-        >>> model.predict_proba([[5.1]]).round(2).tolist()
-        [[0.06, 0.94]]
         """
         return np.exp(self.predict_log_proba(X))
 
@@ -203,3 +126,43 @@ def _resolution(values: Array) -> Array:
     real = steps > 0
     ascending = np.sort(np.where(real, steps, np.inf), axis=0)
     return ascending[(real.sum(axis=0) - 1) // 2, np.arange(values.shape[1])]
+
+
+def _operations(bayes: Any, matrix: EncodedMatrix) -> Node:
+    classes = len(bayes.classes_)
+    parts = matrix.text_products(bayes.term_log_shares_)
+    if len(columns := of_kind(bayes, "categorical")):
+        parts.append(by_level(matrix.take(columns), bayes.schema_.seen, bayes.level_log_shares_))
+    if len(columns := of_kind(bayes, "continuous")[bayes.gaussian_columns_]):
+        values, deviations = matrix.take(np.tile(columns, classes)), bayes.deviations_.ravel()
+        distances = ((values - bayes.means_.ravel()) / deviations).clip(-FARTHEST, FARTHEST)
+        densities = Node("square", distances) * -0.5 - np.log(deviations)
+        parts.append(Node("where", values.missing(), 0, densities).sum(classes))
+    prior = bayes.log_prior_.clip(min=-1e250)  # a class of no weight
+    return (total(parts) + prior if parts else matrix.take([0]).for_each_row(prior)).log_softmax()
+
+
+def _seconds(settings: Settings, shape: FitSize) -> float:
+    """It holds all but the terms densely, so a category's zeros cost as much as its other cells."""
+    zeros = max(shape.columns - shape.terms - shape.width, 0)
+    return shape.cells * 5e-8 + zeros * (5e-5 + shape.rows * 5e-8)
+
+
+def _build(settings: Settings, context: FitContext) -> Any:
+    return MixedNaiveBayes(context.kinds, min_rows=fewest_rows(context.shape.rows), **settings)
+
+
+LEARNERS = [
+    Learner(
+        "naive_bayes",
+        "naive Bayes over numbers, categories and text",
+        simplicity=45,
+        style=NATIVE,
+        parameters={"alpha": Parameter(1.0, "added to every count")},
+        build=_build,
+        operations=_operations,
+        probabilistic=True,
+        seconds=_seconds,
+        sql_size=lambda settings, shape: 3 * shape.columns * shape.classes,
+    ),
+]

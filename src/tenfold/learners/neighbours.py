@@ -1,21 +1,25 @@
 """scikit-learn's neighbour search, with weighted votes, and with ties that go to the earlier stored row."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
-from scipy import sparse
-from sklearn.neighbors import NearestNeighbors
 
 from tenfold.arrays import Array, Matrix
-from tenfold.features.operations import GRID, on_grid
-from tenfold.learners.base import Classifier
+from tenfold.features.operations import GRID, EncodedMatrix, on_grid, rounded
+from tenfold.features.styles import SCALED
+from tenfold.learners.kernels import stored_points
+from tenfold.learners.learner import Learner, Parameter, count, logs
 from tenfold.learners.sharing import shared
+from tenfold.runtime.operations import Node
 
 
-class Neighbours(Classifier):
+@dataclass(eq=False)
+class Neighbours:
     """The `k` nearest training rows vote, by their sample weights and optionally by their distance."""
 
-    def __init__(self, k: int = 15, weights: str = "uniform") -> None:
-        self.k = k
-        self.weights = weights
+    k: int = 15
+    weights: str = "uniform"
 
     def fit(self, X: Matrix, y: Array, sample_weight: Array | None = None) -> "Neighbours":
         weights = np.ones(len(y)) if sample_weight is None else sample_weight
@@ -44,8 +48,10 @@ def _stored_rows(X: Matrix, weights: Array | None) -> tuple[Array, Matrix]:
 
 @shared
 def _search(stored: Matrix, X: Matrix, k: int) -> tuple[Array, Array]:
+    from sklearn.neighbors import NearestNeighbors
+
     rows = stored.shape[0]
-    few_columns = stored.shape[1] <= 8 and not sparse.issparse(stored)
+    few_columns = stored.shape[1] <= 8 and isinstance(stored, np.ndarray)
     # The search breaks ties as its heap happens to lie. One more column adds less than half a step of the
     # grid to each squared distance, and more for later rows, so the earliest of tied rows is nearest.
     stored = _with_column(stored, np.sqrt(np.arange(rows) / rows / 2) / GRID)
@@ -56,12 +62,48 @@ def _search(stored: Matrix, X: Matrix, k: int) -> tuple[Array, Array]:
 
 def _on_grid(X: Matrix) -> Matrix:
     """On a binary grid distances are exact, so rounding cannot choose among equally near rows."""
-    return (X * GRID).rint() / GRID if sparse.issparse(X) else on_grid(X)
+    return on_grid(X) if isinstance(X, np.ndarray) else (X * GRID).rint() / GRID
 
 
 def _with_column(X: Matrix, column: Array) -> Matrix:
-    return (
-        sparse.hstack([X, column[:, None]], format="csr")
-        if sparse.issparse(X)
-        else np.column_stack([X, column])
-    )
+    from scipy import sparse
+
+    if sparse.issparse(X):
+        return sparse.hstack([X, column[:, None]], format="csr")
+    return np.column_stack([X, column])
+
+
+def _operations(knn: Any, matrix: EncodedMatrix) -> Node:
+    on_grid = matrix.map(rounded).whole()
+    squared = Node("squared_distances", on_grid, **stored_points(knn.rows_), scale=1)
+    nearest = Node("nearest", squared, count=min(knn.k, len(knn.codes_)))
+    votes = Node("lookup", nearest, table=knn.votes_)
+    if knn.weights == "distance":
+        votes = votes / (Node("sqrt", Node("pick", squared, nearest)) + 1 / GRID)
+    totals = Node("embed", Node("lookup", nearest, table=knn.codes_), votes, table=np.eye(len(knn.classes_)))
+    return logs(totals / totals.sum())
+
+
+LEARNERS = [
+    Learner(
+        "knn",
+        "nearest neighbours",
+        simplicity=50,
+        style=SCALED,
+        parameters={
+            "k": count(15, "number of neighbours", most=10_000),
+            "weights": Parameter(
+                "uniform", "whether nearer ones count more", choices=("uniform", "distance")
+            ),
+        },
+        build=lambda settings, context: Neighbours(**settings),
+        operations=_operations,
+        probabilistic=True,
+        seconds=lambda settings, shape: (
+            0.005 + shape.rows**2 * (200 if shape.sparse else 30 + shape.width) * 2.5e-11
+        ),
+        sql_size=None,
+        embeds_rows=True,
+        memorizes=True,
+    ),
+]

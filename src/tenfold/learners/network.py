@@ -4,15 +4,20 @@ Matrices have a column for each row of the batch, since NumPy is fastest along a
 """
 
 import math
+from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from tenfold.arrays import Array
-from tenfold.learners.base import Classifier
-from tenfold.learners.operations import SOFT_CLIP
+from tenfold.features.operations import EncodedMatrix
+from tenfold.features.styles import SCALED_TARGETS
+from tenfold.learners.learner import FitContext, FitSize, Learner, Parameter, Settings, count
+from tenfold.runtime.operations import Node, concat, total
 
 # After RealMLP's tuned defaults, made smaller for tables of thousands of rows.
+SOFT_CLIP = 3.0  # standard deviations, which the network's inputs approach and never reach
 MOST_EMBEDDED = 64  # with more numeric columns, none gets a periodic embedding
 COSINES, EMBEDDING = 8, 3  # for each numeric column: learned cosines, and the values made of them
 FREQUENCY = 0.15 * 2 * np.pi  # the spread of the first frequencies
@@ -23,30 +28,19 @@ SLOW, FAST = 0.1, 2.0  # times the learning rate: for biases and embeddings, and
 SCORED_ROWS = 2000  # at once
 
 
-class Network(Classifier):
+@dataclass(eq=False)
+class Network:
     """Takes standardized columns. The scores are the mean of those of `networks` differently seeded fits."""
 
-    def __init__(
-        self,
-        units: int = 96,
-        layers: int = 2,
-        updates: int = 400,
-        batch: int = 128,
-        rate: float = 0.12,
-        dropout: float = 0.15,
-        decay: float = 0.02,
-        networks: int = 1,
-        random_state: int = 0,
-    ) -> None:
-        self.units = units
-        self.layers = layers
-        self.updates = updates
-        self.batch = batch
-        self.rate = rate
-        self.dropout = dropout
-        self.decay = decay
-        self.networks = networks
-        self.random_state = random_state
+    units: int = 96
+    layers: int = 2
+    updates: int = 400
+    batch: int = 128
+    rate: float = 0.12
+    dropout: float = 0.15
+    decay: float = 0.02
+    networks: int = 1
+    random_state: int = 0
 
     def fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> "Network":
         self.classes_, codes = np.unique(y, return_inverse=True)
@@ -185,3 +179,65 @@ class _Parameters:
             each.ravel().astype(float) for each in (self.frequencies, self.phases, *self.biases)
         )
         return frequencies, phases, list(zip(weights, biases, strict=True))
+
+
+def _operations(network: Any, matrix: EncodedMatrix) -> Node:
+    values = matrix.whole()
+    values = values / Node("sqrt", 1 + Node("square", values / SOFT_CLIP))
+    scores = []
+    for frequencies, phases, layers in network.networks_:
+        inputs = [values]
+        if len(frequencies):
+            numbers = values[network.embedded_.repeat(len(frequencies) // len(network.embedded_))]
+            inputs.append(Node("cos", numbers * frequencies + phases))
+        sums = concat(inputs).affine(*layers[0])
+        for weights, bias in layers[1:]:
+            sums = Node("silu", sums).affine(weights, bias)
+        scores.append(sums)
+    return total(scores) / len(scores)
+
+
+def _schedule(settings: Settings, shape: FitSize) -> dict[str, Any]:
+    """An epoch counts as 2 to 50 batches, whatever the table's length."""
+    chosen, batch = dict(settings), 128 if shape.rows < 5000 else 256
+    updates = round(chosen.pop("epochs") * min(max(shape.rows / batch, 2), 50))
+    return chosen | {"batch": batch, "updates": updates}
+
+
+def _seconds(settings: Settings, shape: FitSize) -> float:
+    chosen = _schedule(settings, shape)
+    weights = settings["units"] * (
+        shape.columns + 3 * min(shape.columns, 64) + settings["units"] * settings["layers"]
+    )
+    return float(settings["networks"] * chosen["updates"] * (2e-4 + weights * (chosen["batch"] + 50) * 8e-11))
+
+
+def _build(settings: Settings, context: FitContext) -> Any:
+    return Network(**_schedule(settings, context.shape), random_state=context.seed)
+
+
+LEARNERS = [
+    Learner(
+        "network",
+        "a neural network with periodic embeddings, in the manner of RealMLP",
+        simplicity=91,
+        style=SCALED_TARGETS,
+        parameters={
+            "units": count(96, "units in a hidden layer", most=4096),
+            "layers": count(2, "hidden layers", most=10),
+            "epochs": count(
+                30, "passes over the rows; more on a tiny table, and fewer on a long one", most=5000
+            ),
+            "rate": Parameter(0.12, "learning rate", high=1),
+            "dropout": Parameter(0.15, "share of the units left out at a step", high=0.9, zero=True),
+            "decay": Parameter(0.02, "weight decay", high=1, zero=True),
+            "networks": count(1, "how many to average, each from another seed", most=100),
+        },
+        build=_build,
+        operations=_operations,
+        seconds=_seconds,
+        sql_size=None,
+        costly=True,
+        steps=("epochs", 60),
+    ),
+]

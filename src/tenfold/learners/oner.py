@@ -1,104 +1,45 @@
 """Holte's OneR: the one column whose values best predict the class."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from sklearn.utils import Tags
 
 from tenfold.arrays import Array, Matrix
-from tenfold.features.discretization import cuts_after, interval_codes
 from tenfold.features.fit_arguments import check_whole
-from tenfold.features.outputs import EncodedColumn
-from tenfold.learners.base import (
+from tenfold.features.intervals import cuts_after, interval_codes
+from tenfold.features.operations import EncodedMatrix
+from tenfold.features.styles import NATIVE_DENSE
+from tenfold.learners.learner import Learner, Rule, count
+from tenfold.learners.mixed_input import (
+    MISSING,
+    MixedColumns,
+    MixedRows,
+    ReadableClassifier,
+    by_level,
+    of_kind,
+)
+from tenfold.learners.rules import (
     PRIOR_ROWS,
     TOLERANCE,
     bin_conditions,
-    class_labels,
     class_table,
     conclusion,
     shrink,
     smoothed_shares,
 )
-from tenfold.learners.mixed_input import MISSING, MOST_RULE_TERMS, MixedClassifier, MixedRows
+from tenfold.runtime.operations import Node, bins
 
 NO_CUTS = np.empty(0)
 
 
-class OneR(MixedClassifier):
-    """One rule for each value, or interval, of the column that makes the fewest training errors.
+@dataclass(eq=False)
+class OneR(ReadableClassifier):
+    min_bucket: int = 6
 
-    Missing is a value of its own, and a category not seen in training counts as missing. A term is either
-    present or absent.
-
-    Parameters
-    ----------
-    kinds : list of {"continuous", "categorical", "text"}, default=None
-        The kind of each column. By default a frame's numeric columns are continuous and its others
-        categorical, and an array is all continuous. A text column holds strings, or one term's counts.
-    min_bucket : int, default=6
-        The fewest rows of its own class in an interval, other than the last.
-
-    Attributes
-    ----------
-    classes_ : ndarray of shape (n_classes,)
-        The sorted class labels.
-    kind_ : str
-        The kind of the chosen column.
-    column_ : int
-        Its position among the columns, or terms, of that kind.
-    cuts_ : ndarray
-        The edges between its intervals, if it is continuous.
-    probabilities_ : ndarray of shape (n_values + 1, n_classes)
-        The smoothed class shares of each value or interval, and last of a missing cell.
-    n_features_in_ : int
-        The number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names, if `fit` was given a frame whose column names are strings.
-
-    Examples
-    --------
-    >>> from tenfold.learners import OneR
-    >>> from sklearn.datasets import load_iris
-    >>> X, y = load_iris(return_X_y=True)
-    >>> OneR().fit(X, y).describe()[0]
-    'if x3 <= 0.8 then 0 (50 rows, 0 wrong)'
-    """
-
-    def __init__(self, kinds: Sequence[str] | None = None, min_bucket: int = 6) -> None:
-        self.kinds = kinds
-        self.min_bucket = min_bucket
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.poor_score = True  # it looks at one column only
-        return tags
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Choose the column and learn its rules.
-
-        Parameters
-        ----------
-        X : frame, array or sparse matrix of shape (n_samples, n_features)
-            The training rows. Cells may be missing.
-        y : array-like of shape (n_samples,)
-            The class labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            A weight of 2 counts as two copies of the row.
-
-        Returns
-        -------
-        OneR
-            This estimator, fitted.
-
-        Examples
-        --------
-        >>> from tenfold.learners import OneR
-        >>> OneR(min_bucket=1).fit([[1], [2], [8], [9]], ["a", "a", "b", "b"]).classes_.tolist()
-        ['a', 'b']
-        """
+    def _fit(self, data: MixedRows, labels: Array, weights: Array) -> None:
         check_whole("min_bucket", self.min_bucket, least=1)
-        data, labels, weights = self._read_training(X, y, sample_weight, MOST_RULE_TERMS)
         classes = len(self.classes_)
         prior = smoothed_shares(np.bincount(labels, weights, classes))
         most_right = -1.0
@@ -114,7 +55,6 @@ class OneR(MixedClassifier):
                 self.branch_rows_ = class_table(branches, labels, shape)
         if most_right < 0:
             raise ValueError("OneR has no column to choose from: the text holds no terms.")
-        return self
 
     def predict_proba(self, X: Matrix) -> Array:
         """The smoothed class shares of the rule that each row meets.
@@ -128,43 +68,11 @@ class OneR(MixedClassifier):
         -------
         ndarray of shape (n_samples, n_classes)
             The probabilities, in the order of `classes_`.
-
-        Examples
-        --------
-        >>> from tenfold.learners import OneR
-        >>> model = OneR(min_bucket=1).fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
-        >>> model.predict_proba([[6]]).round(2).tolist()
-        [[0.17, 0.83]]
         """
         branches = _branches(self._read(X), self.kind_, self.column_, self.cuts_)
         return self.probabilities_[branches]
 
-    def describe(
-        self, outputs: Sequence[EncodedColumn] | None = None, class_names: Sequence[str] | None = None
-    ) -> list[str]:
-        """One line for each value, with the training rows that it covers and gets wrong.
-
-        Parameters
-        ----------
-        outputs : sequence of EncodedColumn, default=None
-            What each input column means, if X was encoded. By default, the column names or x0, x1, ...
-        class_names : sequence of str, default=None
-            A name for each of `classes_`. By default, the labels themselves.
-
-        Returns
-        -------
-        list of str
-            The lines.
-
-        Examples
-        --------
-        >>> from tenfold.learners import OneR
-        >>> model = OneR(min_bucket=1).fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
-        >>> model.describe()
-        ['if x0 <= 5 then a (2 rows, 0 wrong)', 'if x0 > 5 then b (2 rows, 0 wrong)']
-        """
-        named = self._named_columns(outputs)
-        names = class_labels(self.classes_, class_names)
+    def _describe(self, named: MixedColumns, names: list[str]) -> list[str]:
         if self.kind_ == "continuous":
             output = named.continuous[self.column_]
             conditions = bin_conditions(output, self.cuts_)
@@ -232,3 +140,42 @@ def holte_cuts(values: Array, labels: Array, weights: Array, min_bucket: int) ->
     winners = np.diff(before[chain], axis=0).argmax(axis=1)
     boundaries = np.array(chain)[1:-1][np.diff(winners) != 0]
     return cuts_after(distinct, boundaries - 1)
+
+
+def _operations(oner: Any, matrix: EncodedMatrix) -> Node:
+    values = matrix.take(of_kind(oner, oner.kind_)[[oner.column_]])
+    if oner.kind_ == "categorical":
+        seen = oner.schema_.seen[oner.column_]
+    else:
+        values = bins(values, [oner.cuts_]) if oner.kind_ == "continuous" else values > 0
+        seen = np.arange(len(oner.probabilities_) - 1)
+    return by_level(values, [seen], [np.log(oner.probabilities_)])
+
+
+def _rules(oner: Any) -> Iterator[Rule]:
+    column = of_kind(oner, oner.kind_)[oner.column_]
+    if oner.kind_ == "categorical":
+        tests = [(column, "=", code) for code in oner.schema_.seen[oner.column_]]
+    else:
+        cuts = oner.cuts_ if oner.kind_ == "continuous" else [0.0]
+        tests = [*((column, "<=", cut) for cut in cuts), (column, ">", cuts[-1] if len(cuts) else -1e308)]
+    yield from zip(([test] for test in tests), oner.probabilities_, strict=False)
+    yield [], oner.probabilities_[-1]
+
+
+LEARNERS = [
+    Learner(
+        "oner",
+        "OneR: one rule on the single best column",
+        simplicity=10,
+        style=NATIVE_DENSE,
+        parameters={"min_bucket": count(6, "the fewest rows of its class in an interval")},
+        build=lambda settings, context: OneR(context.kinds, **settings),
+        operations=_operations,
+        probabilistic=True,
+        rules=_rules,
+        seconds=lambda settings, shape: shape.cells * 4e-7,
+        sql_size=lambda settings, shape: 1,
+        readable=True,
+    ),
+]

@@ -1,93 +1,52 @@
 """A decision tree with C4.5's pruning, smoothed leaves and a readable form."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
-from scipy.special import betaincinv
-from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tenfold.arrays import Array, Matrix
 from tenfold.features.fit_arguments import (
-    check_number,
-    check_switch,
-    check_whole,
-    encode_labels,
-    private_random_state,
     row_weights,
 )
+from tenfold.features.operations import EncodedMatrix
 from tenfold.features.outputs import EncodedColumn
-from tenfold.learners.base import (
-    Classifier,
-    class_labels,
-    column_outputs,
-    conclusion,
-    shrink,
-    smoothed_shares,
-)
+from tenfold.features.styles import FILLED
+from tenfold.learners.learner import Learner, Parameter, Rule, Test, count, logs
+from tenfold.learners.rules import class_labels, column_outputs, conclusion, shrink, smoothed_shares
+from tenfold.learners.trees import MAX_DEPTH, single_precision, sum_of_leaves, tree_splits
+from tenfold.runtime.operations import Node, Tree
 
 LEAF = -1
 LEAST_SAVING = 0.1  # estimated errors that a subtree must save to stay, as in C4.5
-# Rules of thumb for smoothing the probabilities.
 HALF_TRUST_ROWS = 5.0  # a split chosen on this many rows moves the probabilities half of the way
 PARENT_ROWS = 1.0  # the weight of a parent's probabilities in its child's, in rows
 
 
-class PrunedTree(Classifier):
-    """A binary tree grown on entropy, then cut back wherever a leaf's pessimistic error is no worse.
+@dataclass(eq=False)
+class PrunedTree:
+    """A binary tree grown on entropy, then cut back wherever a leaf's pessimistic error is no worse."""
 
-    Parameters
-    ----------
-    confidence : float, default=0.25
-        C4.5's confidence factor, above 0 and at most 0.5. Smaller values prune more.
-    min_leaf : int, default=2
-        The fewest rows in a leaf, counted by their weights.
-    max_depth : int or None, default=None
-        The most tests on the way to a leaf.
-    prune : bool, default=True
-        False keeps the tree as it was grown.
-    random_state : int, RandomState or None, default=None
-        Breaks ties between equally good splits.
-    """
+    confidence: float = 0.25  # C4.5's confidence factor
+    min_leaf: int = 2  # rows, counted by their weights
+    max_depth: int | None = None
+    prune: bool = True
+    random_state: int = 0
 
-    def __init__(
-        self,
-        confidence: float = 0.25,
-        min_leaf: int = 2,
-        max_depth: int | None = None,
-        prune: bool = True,
-        random_state: Any = None,
-    ) -> None:
-        self.confidence = confidence
-        self.min_leaf = min_leaf
-        self.max_depth = max_depth
-        self.prune = prune
-        self.random_state = random_state
+    def fit(self, X: Matrix, y: Array, sample_weight: Array | None = None) -> Self:
+        from sklearn.tree import DecisionTreeClassifier
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        check_number("confidence", self.confidence, above=0, at_most=0.5)
-        check_whole("min_leaf", self.min_leaf, least=1)
-        if self.max_depth is not None:
-            check_whole("max_depth", self.max_depth, least=1)
-        check_switch("prune", self.prune)
-        X = self._matrix(X, reset=True)
-        self.classes_, labels = encode_labels(y, X.shape[0])
-        weights = row_weights(sample_weight, X.shape[0])
-
+        X, self.n_features_in_ = _in_single_precision(X), X.shape[1]
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        weights = row_weights(sample_weight, len(y))
         grown = DecisionTreeClassifier(
             criterion="entropy",
             max_depth=self.max_depth,
             # The margin keeps rounding from refusing a leaf of exactly min_leaf rows.
             min_weight_fraction_leaf=min(0.5, (self.min_leaf - 1e-6) / weights.sum()),
-            random_state=private_random_state(self.random_state),
+            random_state=self.random_state,
         ).fit(X, labels, sample_weight=weights)
         tree = grown.tree_
         children = np.column_stack([tree.children_left, tree.children_right])
@@ -103,14 +62,12 @@ class PrunedTree(Classifier):
         return self
 
     def predict_proba(self, X: Matrix) -> Array:
-        check_is_fitted(self)
-        return self.probabilities_[self._leaves(self._matrix(X, reset=False))]
+        return self.probabilities_[self._leaves(_in_single_precision(X))]
 
     def describe(
         self, outputs: Sequence[EncodedColumn] | None = None, class_names: Sequence[str] | None = None
     ) -> list[str]:
         """One indented line for each branch; a leaf shows the training rows that it covers and gets wrong."""
-        check_is_fitted(self)
         named, names = column_outputs(self, outputs), class_labels(self.classes_, class_names)
         lines = []
         waiting = [(0, 0, "")]
@@ -128,13 +85,6 @@ class PrunedTree(Classifier):
             waiting.append((left, depth + 1, f"{indent}if {output.at_most(cut)}"))
         return lines
 
-    def _matrix(self, X: Any, reset: bool) -> Matrix:
-        # scikit-learn grows its trees in single precision, so the cuts are only right for such values.
-        X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float32)
-        if sparse.issparse(X):
-            X = sparse.csr_array((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
-        return X
-
     def _leaves(self, X: Matrix) -> Array:
         nodes = np.zeros(X.shape[0], dtype=np.intp)
         moving = np.arange(X.shape[0])
@@ -145,8 +95,17 @@ class PrunedTree(Classifier):
         return nodes
 
 
+def _in_single_precision(X: Matrix) -> Matrix:
+    """scikit-learn grows its trees on such values, so the cuts are only right for them."""
+    from scipy import sparse
+
+    return sparse.csr_array(X, dtype=np.float32) if sparse.issparse(X) else np.asarray(X, np.float32)
+
+
 def pessimistic_errors(counts: Array, confidence: float) -> Array:
     """Each node's errors as a leaf, at the upper limit of the binomial interval for its error rate."""
+    from scipy.special import betaincinv
+
     rows, right = counts.sum(axis=1), counts.max(axis=1)
     return rows * betaincinv(rows - right + 1, right, 1 - confidence)
 
@@ -185,3 +144,44 @@ def _shrunk_shares(children: Array, counts: Array) -> Array:
         damped[pair] = damped[node] + (raw[pair] - raw[node]) * rows[node] / (rows[node] + HALF_TRUST_ROWS)
         shares[pair] = shrink(damped[pair] * rows[pair], shares[node], PARENT_ROWS)
     return shares
+
+
+def _operations(tree: Any, matrix: EncodedMatrix) -> Node:
+    left, right = tree.children_.T
+    return logs(sum_of_leaves([Tree(left, right, tree.columns_, tree.cuts_, tree.probabilities_)], matrix))
+
+
+def _rules(tree: Any) -> Iterator[Rule]:
+    cuts = single_precision(tree.cuts_)
+    waiting: list[tuple[int, list[Test]]] = [(0, [])]
+    while waiting:
+        node, tests = waiting.pop()
+        left, right = tree.children_[node]
+        if left < 0:
+            yield tests, tree.probabilities_[node]
+        else:
+            sides = (right, ">"), (left, "<=")
+            waiting += [(child, [*tests, (tree.columns_[node], test, cuts[node])]) for child, test in sides]
+
+
+LEARNERS = [
+    Learner(
+        "tree",
+        "a decision tree, pruned",
+        simplicity=40,
+        style=FILLED,
+        parameters={
+            "confidence": Parameter(0.25, "smaller prunes more", high=0.5),
+            "prune": Parameter(True, "whether to prune"),
+            "min_leaf": count(2, "the fewest rows in a leaf"),
+            "max_depth": MAX_DEPTH,
+        },
+        build=lambda settings, context: PrunedTree(**settings, random_state=context.seed),
+        operations=_operations,
+        probabilistic=True,
+        rules=_rules,
+        seconds=lambda settings, shape: shape.cells * math.log2(shape.rows + 1) * 5e-8,
+        sql_size=lambda settings, shape: tree_splits(settings, shape, 0.1),
+        readable=True,
+    ),
+]

@@ -3,32 +3,27 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from tenfold.arrays import Array, Matrix
-from tenfold.features.discretization import frequency_cuts, interval_codes
 from tenfold.features.fit_arguments import (
     check_whole,
     private_random_state,
     row_weights,
 )
-from tenfold.features.outputs import EncodedColumn
-from tenfold.learners.base import (
-    PRIOR_ROWS,
-    TOLERANCE,
-    class_labels,
-    class_table,
-    conclusion,
-    shrink,
-    smoothed_shares,
-)
-from tenfold.learners.mixed_input import MISSING, MOST_RULE_TERMS, MixedClassifier, MixedColumns, MixedRows
+from tenfold.features.intervals import frequency_cuts, interval_codes
+from tenfold.features.operations import EncodedMatrix
+from tenfold.features.styles import NATIVE_DENSE
+from tenfold.learners.learner import Learner, Parameter, Rule, Test, count
+from tenfold.learners.mixed_input import MISSING, MixedColumns, MixedRows, ReadableClassifier, of_kind
+from tenfold.learners.rules import PRIOR_ROWS, TOLERANCE, class_table, conclusion, shrink, smoothed_shares
+from tenfold.runtime.operations import Node
 
-MOST_BINS = 256  # a number is tested only between bins of equal frequency; a rule of thumb
+MOST_BINS = 256  # a number is tested only between bins of equal frequency
 # These three are RIPPER's own.
 PRUNING_SHARE = 1 / 3  # of the rows, held out from growing a rule
 PATIENCE_BITS = 64  # stop adding rules this far above the shortest description so far
@@ -37,57 +32,11 @@ REDUNDANCY = 0.5  # the share of its bits that a rule is charged, since many con
 Conjunction = tuple[int, ...]  # numbers in the condition table
 
 
-class Ripper(MixedClassifier):
-    """Rules that are grown, pruned, stopped by description length and then optimized.
-
-    The first rule that covers a row gives its probabilities: the smoothed class shares of the training rows
-    that the rule took. A missing cell meets no condition, and a term is either present or absent.
-
-    Parameters
-    ----------
-    kinds : list of {"continuous", "categorical", "text"}, default=None
-        The kind of each column. By default a frame's numeric columns are continuous and its others
-        categorical, and an array is all continuous. A text column holds strings, or one term's counts.
-    optimizations : int, default=2
-        The passes in which every rule may be replaced or revised.
-    min_rows : int, default=2
-        The fewest rows of its own class, counted by their weights, that a growing rule must keep.
-    random_state : int, RandomState or None, default=None
-        Seeds the splits into rows for growing and rows for pruning.
-
-    Attributes
-    ----------
-    classes_ : ndarray of shape (n_classes,)
-        The sorted class labels.
-    rules_ : list of tuple of Condition
-        The rules, in the order in which they are tried. `describe` puts them in words.
-    probabilities_ : ndarray of shape (n_rules + 1, n_classes)
-        The class shares of each rule, and last of the rows that no rule covers.
-    n_features_in_ : int
-        The number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names, if `fit` was given a frame whose column names are strings.
-
-    Examples
-    --------
-    >>> from tenfold.learners import Ripper
-    >>> from sklearn.datasets import load_iris
-    >>> X, y = load_iris(return_X_y=True)
-    >>> Ripper(random_state=0).fit(X, y).describe()[0]
-    'if x2 <= 2.45 then 0 (50 rows, 0 wrong)'
-    """
-
-    def __init__(
-        self,
-        kinds: Sequence[str] | None = None,
-        optimizations: int = 2,
-        min_rows: int = 2,
-        random_state: Any = None,
-    ) -> None:
-        self.kinds = kinds
-        self.optimizations = optimizations
-        self.min_rows = min_rows
-        self.random_state = random_state
+@dataclass(eq=False)
+class Ripper(ReadableClassifier):
+    optimizations: int = 2
+    min_rows: int = 2
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn rules for each class but the commonest, rarest first.
@@ -107,23 +56,20 @@ class Ripper(MixedClassifier):
         -------
         Ripper
             This estimator, fitted.
-
-        Examples
-        --------
-        >>> from tenfold.learners import Ripper
-        >>> Ripper().fit([[1], [2], [8], [9]], ["a", "a", "b", "b"]).classes_.tolist()
-        ['a', 'b']
         """
+        data, labels, weights = self._read_training(X, y, sample_weight)
+        if groups is not None:
+            groups = np.asarray(groups)[row_weights(sample_weight, len(groups)) > 0]
+        self._fit(data, labels, weights, groups)
+        return self
+
+    def _fit(self, data: MixedRows, labels: Array, weights: Array, groups: Array | None = None) -> None:
         check_whole("optimizations", self.optimizations, least=0)
         check_whole("min_rows", self.min_rows, least=1)
         random = private_random_state(self.random_state)
-        data, labels, weights = self._read_training(X, y, sample_weight, MOST_RULE_TERMS)
         table = ConditionTable(data, self.schema_.level_counts, weights)
         totals = np.bincount(labels, weights, len(self.classes_))
-        if groups is not None:
-            groups = np.asarray(groups)[row_weights(sample_weight, len(groups)) > 0]
-            groups = np.unique(groups, return_inverse=True)[1]
-        units = np.arange(len(labels)) if groups is None else groups
+        units = np.arange(len(labels)) if groups is None else np.unique(groups, return_inverse=True)[1]
 
         self.rules_: list[tuple[Condition, ...]] = []
         open_rows = np.ones(len(labels), dtype=bool)
@@ -140,7 +86,6 @@ class Ripper(MixedClassifier):
         counts = class_table(deciding, labels, shape, weights)
         self.probabilities_ = shrink(counts, smoothed_shares(totals), PRIOR_ROWS)
         self.rule_rows_ = class_table(deciding, labels, shape)
-        return self
 
     def predict_proba(self, X: Matrix) -> Array:
         """The smoothed class shares of the first rule that covers each row.
@@ -154,43 +99,11 @@ class Ripper(MixedClassifier):
         -------
         ndarray of shape (n_samples, n_classes)
             The probabilities, in the order of `classes_`.
-
-        Examples
-        --------
-        >>> from tenfold.learners import Ripper
-        >>> model = Ripper(min_rows=1, random_state=0).fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
-        >>> model.predict_proba([[6]]).round(2).tolist()
-        [[0.17, 0.83]]
         """
         deciding = self._deciding_rules(self._read(X))
         return self.probabilities_[deciding]
 
-    def describe(
-        self, outputs: Sequence[EncodedColumn] | None = None, class_names: Sequence[str] | None = None
-    ) -> list[str]:
-        """The rules in order, each with the training rows that it is the first to cover, and gets wrong.
-
-        Parameters
-        ----------
-        outputs : sequence of EncodedColumn, default=None
-            What each input column means, if X was encoded. By default, the column names or x0, x1, ...
-        class_names : sequence of str, default=None
-            A name for each of `classes_`. By default, the labels themselves.
-
-        Returns
-        -------
-        list of str
-            The lines.
-
-        Examples
-        --------
-        >>> from tenfold.learners import Ripper
-        >>> model = Ripper(min_rows=1, random_state=0).fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
-        >>> model.describe()
-        ['if x0 <= 5 then a (2 rows, 0 wrong)', 'otherwise b (2 rows, 0 wrong)']
-        """
-        named = self._named_columns(outputs)
-        names = class_labels(self.classes_, class_names)
+    def _describe(self, named: MixedColumns, names: list[str]) -> list[str]:
         openings = [
             f"if {' and '.join(_condition_text(each, named) for each in rule)} then" for rule in self.rules_
         ]
@@ -519,3 +432,57 @@ def _runs(width: int, ordered: bool) -> Array:
         return np.array([np.arange(width), np.arange(width)])
     cuts = np.arange(width - 1)
     return np.hstack([[np.zeros_like(cuts), cuts], [cuts + 1, np.full_like(cuts, width - 1)]])
+
+
+def _rules(ripper: Any) -> Iterator[Rule]:
+    def test(condition: Any) -> Test:
+        value = condition.value
+        if condition.test == "=":
+            value = ripper.schema_.seen[condition.column][int(value)]
+        return of_kind(ripper, condition.kind)[condition.column], condition.test, value
+
+    for rule, probabilities in zip([*ripper.rules_, ()], ripper.probabilities_, strict=True):
+        yield list(map(test, rule)), probabilities
+
+
+def _operations(ripper: Any, matrix: EncodedMatrix) -> Node:
+    scores, rules = np.log(ripper.probabilities_), ripper.rules_
+    if not rules:
+        return matrix.take([0]).for_each_row(scores[0])
+    columns, tests, limits = map(
+        np.array, zip(*(test for rule, _ in _rules(ripper) for test in rule), strict=True)
+    )
+    values = matrix.take(columns)
+    known = Node("where", values.missing(), 0, tests == "<=")
+    held = Node(
+        "where",
+        values > limits,
+        tests == ">",
+        Node("where", tests == "=", Node("equal", values, limits), known),
+    )
+    lengths = [len(rule) for rule in rules]
+    covered = Node("equal", held.affine(np.eye(len(rules)).repeat(lengths, axis=0)), lengths)
+    # Numbered from the end, the first rule that covers a row is the highest, and 0 is the default.
+    return Node("embed", Node("max", covered * np.arange(len(rules), 0, -1), groups=1), table=scores[::-1])
+
+
+LEARNERS = [
+    Learner(
+        "ripper",
+        "RIPPER: a short list of rules",
+        simplicity=38,
+        style=NATIVE_DENSE,
+        parameters={
+            "optimizations": Parameter(2, "passes that revise the rules", high=100, whole=True, zero=True),
+            "min_rows": count(2, "the fewest rows that a rule must get right"),
+        },
+        build=lambda settings, context: Ripper(context.kinds, **settings, random_state=context.seed),
+        operations=_operations,
+        probabilistic=True,
+        rules=_rules,
+        seconds=lambda settings, shape: 0.05 + shape.cells * math.sqrt(shape.classes) * 1.5e-6,
+        sql_size=lambda settings, shape: shape.rows / 10,
+        readable=True,
+        inner_splits=True,
+    ),
+]

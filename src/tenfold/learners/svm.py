@@ -1,21 +1,22 @@
 """scikit-learn's support vector machines, with one comparable score for each class."""
 
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.special import logsumexp
-from sklearn.kernel_approximation import Nystroem
-from sklearn.metrics.pairwise import pairwise_kernels
-from sklearn.svm import SVC, LinearSVC
 
 from tenfold.arrays import Array, Matrix
-from tenfold.learners.base import Classifier
-from tenfold.learners.catalog import PRECOMPUTED_ROWS
-from tenfold.learners.centres import mixed_centres
+from tenfold.features.operations import EncodedMatrix
+from tenfold.features.styles import SCALED, SCALED_TARGETS
+from tenfold.learners.kernels import mixed_centres, stored_points
+from tenfold.learners.learner import FitContext, FitSize, Learner, Parameter, Settings, count
+from tenfold.learners.linear import PENALTY
 from tenfold.learners.sharing import shared
+from tenfold.runtime.operations import Node, concat
 
-KERNEL_CELLS = 4_000_000  # in one batch of predictions; a rule of thumb that bounds the memory
+KERNEL_CELLS = 4_000_000  # in one batch of predictions, to bound the memory
+PRECOMPUTED_ROWS = 6000  # the most whose whole kernel matrix is computed, which then takes 288 MB
 
 # liblinear takes 24 bytes for each row and component, and more rows add little to so few coefficients.
 APPROXIMATE_ROWS, ROWS_A_CLASS = 30_000, 300
@@ -23,34 +24,22 @@ MOST_CENTRES = 1500
 REDUCED_RIDGE = 0.05  # with much less, the mixes are fitted to the rows' noise
 
 
-class KernelSVM(Classifier):
+@dataclass(eq=False)
+class KernelSVM:
     """Exact, or with `components` a linear machine on a Nystroem approximation of the kernel.
 
     A `mixed` one keeps no training row. The exact machine's margins are then regressed on a kernel whose
     centres are mixes of rows, which is the reduced set method.
     """
 
-    mixed = False  # for a machine that was saved without it
-
-    def __init__(
-        self,
-        C: float = 1.0,
-        kernel: str = "rbf",
-        gamma: float | None = None,
-        sharpness: float = 1.0,
-        degree: int = 3,
-        components: int | None = None,
-        mixed: bool = False,
-        random_state: int | None = None,
-    ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.gamma = gamma
-        self.sharpness = sharpness
-        self.degree = degree
-        self.components = components
-        self.mixed = mixed
-        self.random_state = random_state
+    C: float = 1.0
+    kernel: str = "rbf"
+    gamma: float | None = None
+    sharpness: float = 1.0
+    degree: int = 3
+    components: int | None = None
+    mixed: bool = False
+    random_state: int | None = None
 
     def fit(self, X: Matrix, y: Array, sample_weight: Array | None = None) -> "KernelSVM":
         self.classes_ = np.unique(y)
@@ -78,6 +67,9 @@ class KernelSVM(Classifier):
         return _kernel(X, Y, self._kernel_name(), self.gamma_, self.degree)
 
     def _fit_exact(self, X: Matrix, y: Array, weights: Array | None) -> None:
+        from scipy import sparse
+        from sklearn.svm import SVC
+
         if weights is not None and not weights.all():  # libsvm drops these rows and then misnumbers the rest
             X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
         # A matrix product gives the kernel much faster than libsvm's own loops, where it fits in memory.
@@ -106,6 +98,9 @@ class KernelSVM(Classifier):
         self.vectors_, self.coefficients_ = centres, np.linalg.solve(normal, kernel.T @ margins).T
 
     def _fit_approximate(self, X: Matrix, y: Array, weights: Array | None) -> None:
+        from sklearn.kernel_approximation import Nystroem
+        from sklearn.svm import LinearSVC
+
         if len(y) > APPROXIMATE_ROWS:
             rows, shares = _stratified_rows(y, self.random_state)
             X, y, weights = X[rows], y[rows], (1 if weights is None else weights[rows]) / shares
@@ -124,6 +119,8 @@ class KernelSVM(Classifier):
         self.intercepts_ = np.array(machine.intercept_)
 
     def _scores(self, kernel: Array) -> Array:
+        from scipy.special import logsumexp
+
         if len(self.classes_) == 2:
             return 2 * (kernel @ self.coefficients_[0] + self.intercepts_[0])
         if self.components:
@@ -157,11 +154,87 @@ def _stratified_rows(y: Array, seed: int | None) -> tuple[Array, Array]:
 
 @shared
 def _kernel(X: Matrix, Y: Matrix, name: str, gamma: float, degree: int) -> Array:
+    from sklearn.metrics.pairwise import pairwise_kernels
+
     return pairwise_kernels(X, Y, name, filter_params=True, gamma=gamma, degree=degree, coef0=1)
 
 
 @shared
 def _total_variance(X: Matrix) -> float:
-    if not sparse.issparse(X):
+    if isinstance(X, np.ndarray):
         return float(X.var(axis=0).sum())
     return float(X.multiply(X).sum() / X.shape[0] - np.square(np.asarray(X.mean(axis=0))).sum())
+
+
+def _operations(svm: Any, matrix: EncodedMatrix) -> Node:
+    rows, classes = matrix.whole(), len(svm.classes_)
+
+    def kernel(start: int = 0, stop: int | None = None) -> Node:
+        points = stored_points(svm.vectors_, start, stop)
+        if svm.kernel == "rbf":
+            return Node("squared_distances", rows, **points, scale=-svm.gamma_).exp()
+        if svm.kernel == "linear":
+            return Node("dot_products", rows, **points, scale=1)
+        return Node("power", Node("dot_products", rows, **points, scale=svm.gamma_) + 1, svm.degree)
+
+    if classes == 2 or svm.components:
+        return kernel().affine(2 * svm.coefficients_.T, 2 * svm.intercepts_)
+    first, second = np.triu_indices(classes, 1)
+    if svm.mixed:
+        pairwise = kernel().affine(svm.coefficients_.T)
+    else:
+        spans = zip([0, *svm.ends_[:-1]], svm.ends_, strict=True)
+        parts = concat([kernel(*span).affine(svm.coefficients_[:, slice(*span)].T) for span in spans])
+        pairwise = parts[first * (classes - 1) + second - 1] + parts[second * (classes - 1) + first]
+    pairs, signs = np.zeros((2, classes, classes), dtype=int)
+    pairs[first, second] = pairs[second, first] = np.arange(len(first))
+    signs[first, second], signs[second, first] = -3, 3
+    # A class has a margin of 0 over itself, so its own log-softmax is minus the log of the sum.
+    return ((pairwise + svm.intercepts_)[pairs.ravel()] * signs.ravel()).log_softmax(classes)[:: classes + 1]
+
+
+def _is_exact(settings: Settings, shape: FitSize) -> bool:
+    """Its cost grows with the square of the rows, and if it is mixed, with that of the classes."""
+    if settings.get("mixed") and shape.classes > 40:
+        return False
+    return shape.rows**2 / shape.classes <= 2e7 and shape.rows <= 30_000
+
+
+def _seconds(settings: Settings, shape: FitSize) -> float:
+    if _is_exact(settings, shape):
+        loops = 3 if shape.sparse and shape.rows > PRECOMPUTED_ROWS else 1  # libsvm's own are slower
+        return 0.005 + loops * shape.rows**2 / math.sqrt(shape.classes) * (20 + min(shape.width, 60)) * 1e-9
+    # Beyond 100,000 rows memory is the limit, so the estimate is inflated to keep the learner out.
+    return shape.rows * shape.outputs * 6e-5 * max(shape.rows / 100_000, 1)
+
+
+def _build(settings: Settings, context: FitContext) -> Any:
+    components = None if _is_exact(settings, context.shape) else 300
+    return KernelSVM(**settings, components=components, random_state=context.seed)
+
+
+_SVM = Learner(
+    "svm",
+    "support vector machine with a kernel, approximated on large tables",
+    simplicity=60,
+    style=SCALED,
+    parameters={
+        "C": PENALTY,
+        "kernel": Parameter("rbf", "the kernel", choices=("rbf", "linear", "poly", "polynomial")),
+        "gamma": Parameter(None, "the kernel's scale; auto is sharpness over the summed variance"),
+        "sharpness": Parameter(1.0, "larger makes an automatic gamma more local"),
+        "degree": count(3, "of the polynomial kernel", most=10),
+        "mixed": Parameter(False, "keep no training row, but mixes of five"),
+    },
+    build=_build,
+    operations=_operations,
+    variant=lambda settings: _MIXED if settings.get("mixed") else None,
+    seconds=_seconds,
+    sql_size=None,
+    costly=True,
+    embeds_rows=True,
+    memorizes=True,
+)
+# Mixes of sparse rows could be taken apart, so it has the dense encoding of `kernel_ridge`.
+_MIXED: Learner = replace(_SVM, style=SCALED_TARGETS, embeds_rows=False)
+LEARNERS = [_SVM]

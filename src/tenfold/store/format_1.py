@@ -15,14 +15,48 @@ from typing import Any
 import numpy as np
 
 from tenfold.data.target import Target
+from tenfold.features.operations import EncodedMatrix
+from tenfold.learners.boosting import histogram_operations
+from tenfold.learners.catalog import LEARNERS
+from tenfold.learners.hierarchical import top_down
+from tenfold.learners.learner import Learner
+from tenfold.learners.own import own_learner
 from tenfold.runtime.model import Program
-from tenfold.runtime.operations import require
+from tenfold.runtime.operations import Node, require
 from tenfold.runtime.schema import InputSchema
 from tenfold.runtime.scores import Link, LogPool
 from tenfold.store.estimators import SCHEMA, STABLE_MODULE, opened
 from tenfold.training.operations import Member, state_model
 
 MOST_BYTES = 2**32  # of arrays, counted each time that the archive names one
+
+# The learner that states each saved class. Where the class has changed since, its attributes are adapted.
+_LEARNERS = {
+    "AdaBoost": replace(
+        LEARNERS["adaboost"],
+        operations=lambda old, matrix: _stated("adaboost", old, matrix, ensemble=old),
+    ),
+    "Boosting": LEARNERS["boosting"],
+    "Forest": LEARNERS["forest"],
+    "HistogramBoosting": replace(
+        LEARNERS["boosting"],
+        operations=lambda old, matrix: histogram_operations(old, EncodedMatrix(matrix.take(old.kept_))),
+    ),
+    "KernelSVM": replace(
+        LEARNERS["svm"], operations=lambda old, matrix: _stated("svm", old, matrix, mixed=False)
+    ),
+    "LinearDiscriminantAnalysis": LEARNERS["lda"],
+    "LinearSVC": LEARNERS["linear_svm"],
+    "LogisticRegression": LEARNERS["logistic"],
+    "MLPClassifier": LEARNERS["mlp"],
+    "MixedNaiveBayes": LEARNERS["naive_bayes"],
+    "Neighbours": LEARNERS["knn"],
+    "OneR": LEARNERS["oner"],
+    "PrunedTree": LEARNERS["tree"],
+    "Ripper": LEARNERS["ripper"],
+    "SGDClassifier": LEARNERS["perceptron"],
+    "Winnow": LEARNERS["winnow"],
+}
 
 
 def program(
@@ -63,27 +97,31 @@ def _members(manifest: Mapping[str, Any], archive: "_Archive") -> list[Member]:
     return [
         Member(
             saved["name"],
+            _learner(pipelines[0]),
             pipelines,
             saved["shares"],
-            saved["linear"],
             saved["calibrator"] and LogPool.from_json(saved["calibrator"]),
-            _is_own(pipelines[0]),
         )
         for saved, pipelines in zip(manifest["members"], archive.read(archive.root), strict=True)
     ]
 
 
-def _is_own(pipeline: Any) -> bool:
+def _learner(pipeline: Any) -> Learner:
     """The file does not say. Only `lda` shared the dense, scaled encoding that a user's estimator got."""
-    if pipeline.encoder is None:
-        return True
-    style = pipeline.encoder.style
-    estimators = [head.estimator for head in pipeline.heads if head.estimator is not None]
-    local = [
-        each.estimator if type(each).__name__ == "HierarchicalClassifier" else each for each in estimators
-    ]
-    is_lda = all(type(each).__name__ == "LinearDiscriminantAnalysis" for each in local)
-    return style.scaled and not style.sparse and not is_lda
+    estimator = next((head.estimator for head in pipeline.heads if head.estimator is not None), None)
+    hierarchical = type(estimator).__name__ == "HierarchicalClassifier"
+    name = type(getattr(estimator, "estimator", None) if hierarchical else estimator).__name__
+    style = pipeline.encoder and pipeline.encoder.style
+    own_style = style is None or (style.scaled and not style.sparse and name != "LinearDiscriminantAnalysis")
+    if own_style or name not in _LEARNERS:
+        return own_learner(None)
+    return top_down(_LEARNERS[name]) if hierarchical else _LEARNERS[name]
+
+
+def _stated(learner: str, old: Any, matrix: EncodedMatrix, **added: Any) -> Node:
+    operations = LEARNERS[learner].operations
+    assert operations is not None
+    return operations(SimpleNamespace(**vars(old) | added), matrix)
 
 
 class _Archive:

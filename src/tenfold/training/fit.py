@@ -18,7 +18,8 @@ from tenfold.data.task import Task
 from tenfold.features.encoder import Encoder
 from tenfold.features.target_encoding import InnerSplits
 from tenfold.learners.candidate import Candidate
-from tenfold.learners.learner import FitContext, FitSize
+from tenfold.learners.hierarchical import TopDown
+from tenfold.learners.learner import FitContext, FitSize, fit_keyword
 from tenfold.learners.sharing import among_labels
 from tenfold.runtime.schema import FeatureBlock, take_rows
 from tenfold.runtime.scores import Link, log_softmax, margins_of
@@ -281,10 +282,7 @@ def train(
 def _train_head(
     candidate: Candidate, prepared: EncodedRows, truth: Array, seed: int, paths: Array | None
 ) -> FittedEstimator:
-    from tenfold.learners.base import fit_keyword  # which loads scikit-learn
-    from tenfold.learners.logistic import fit_with_signs
-
-    rng = np.random.default_rng(seed)
+    learner, rng = candidate.learner, np.random.default_rng(seed)
     draw = whole = Resample(np.arange(len(truth)), prepared.weights)
     if candidate.balance is not None:
         draw = balanced(candidate.balance, truth, prepared.weights, rng)
@@ -292,31 +290,31 @@ def _train_head(
     filled = matrix.nnz / len(truth) if sparse.issparse(matrix) else matrix.shape[1]
     shape = FitSize(len(draw.rows), filled, matrix.shape[1], len(np.unique(truth)))
     context = FitContext(shape, seed, prepared.kinds, prepared.split_share)
-    estimator = candidate.learner.build(candidate.settings, context)
+    estimator = learner.build(candidate.settings, context)
     weight_name = fit_keyword(estimator, "sample_weight")
     if draw.weights is not None and weight_name is None:
         drawn = rng.choice(draw.rows, len(draw.rows), p=draw.weights / draw.weights.sum())
         draw = Resample(np.sort(drawn), None)
     elif draw.weights is not None and not draw.weights.all():  # or a class could be present with no weight
         draw = Resample(draw.rows[draw.weights > 0], draw.weights[draw.weights > 0])
-    present, codes = _coded(
-        truth[draw.rows], in_order=candidate.estimator is not None or candidate.learner.textbook
-    )
+    present, codes = _coded(truth[draw.rows], in_order=candidate.estimator is not None or learner.textbook)
     if len(present) == 1:
         return FittedEstimator(None, present)
     arguments = {} if draw.weights is None else {str(weight_name): draw.weights}
     if candidate.top_down and paths is not None:
-        estimator = _top_down(estimator, paths[present])
-    elif candidate.learner.inner_splits:
+        lineages = [[f"node {node}" for node in path if node >= 0] for path in paths[present]]
+        estimator = TopDown(estimator, dict(enumerate(lineages)))
+    elif learner.inner_splits:
         arguments["groups"] = prepared.inner.units[draw.rows]
-    elif candidate.learner.stops_early:
+    elif learner.stops_early:
         arguments["held_back"] = (prepared.inner.folds == prepared.inner.folds.max())[draw.rows]
     # The user's estimator gets a copy, since it may write to it and other candidates share it.
     shared = draw is whole and candidate.estimator is None
     fit = estimator.fit
     if prepared.signs is not None:
         arguments["signs"] = prepared.signs * (1 if present[1] else -1)
-        fit = partial(fit_with_signs, estimator) if candidate.learner.linear else fit
+        if learner.fit_with_signs:
+            fit = partial(learner.fit_with_signs, estimator)
     fit(matrix if shared else take_rows(matrix, draw.rows), codes, **arguments)
     shift = None if candidate.balance is None else prior_shift(truth, prepared.weights, draw, present)
     return FittedEstimator(estimator, present, shift)
@@ -330,13 +328,6 @@ def _coded(truth: Array, in_order: bool) -> tuple[Array, Array]:
     classes, first, codes = np.unique(truth, return_index=True, return_inverse=True)
     order = np.argsort(first)
     return (classes, truth) if in_order else (classes[order], np.argsort(order)[codes])
-
-
-def _top_down(estimator: Any, paths: Array) -> Any:
-    from tenfold.learners.hierarchical import HierarchicalClassifier
-
-    lineages = {code: [f"node {node}" for node in path if node >= 0] for code, path in enumerate(paths)}
-    return HierarchicalClassifier(estimator, lineages)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,4 @@
-"""A whole model as operations: its members' pipelines, their calibrators and their blend.
-
-Like the encoders' and estimators' own statements, this imports no training library.
-"""
+"""A whole model as operations: its members' pipelines, their calibrators and their blend."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +8,8 @@ import numpy as np
 
 from tenfold.arrays import Array
 from tenfold.features.operations import encoded_matrix
-from tenfold.learners.operations import has_operations, margins
+from tenfold.learners.hierarchical import top_down
+from tenfold.learners.learner import Learner
 from tenfold.runtime.model import Program
 from tenfold.runtime.operations import Node, concat, flatten, total
 from tenfold.runtime.schema import FeatureBlock, InputSchema
@@ -28,11 +26,10 @@ class Member:
     """A candidate after its final fit."""
 
     name: str
+    learner: Learner
     pipelines: Sequence[Any]  # one, or each split's
     shares: Sequence[float]
-    linear: bool
     calibrator: LogPool | None
-    own: bool = False  # the user's estimator, which is called as it is
 
     @classmethod
     def of(
@@ -42,8 +39,12 @@ class Member:
         shares: Sequence[float] = (1.0,),
         calibrator: LogPool | None = None,
     ) -> "Member":
-        linear = candidate.learner.linear and not candidate.top_down
-        return cls(candidate.name, pipelines, shares, linear, calibrator, candidate.estimator is not None)
+        learner = top_down(candidate.learner) if candidate.top_down else candidate.learner
+        return cls(candidate.name, learner, pipelines, shares, calibrator)
+
+    @property
+    def linear(self) -> bool:
+        return self.learner.linear
 
     def scores(self, block: FeatureBlock, link: Link) -> Array:
         """By the estimators themselves, before calibration: what the operations are checked against."""
@@ -83,7 +84,9 @@ def state_model(
     estimators: list[Any] = []
     raw = [
         _averaged(
-            [_scores(each, member.own, link, schema, estimators) for each in member.pipelines], member, link
+            [_scores(each, member.learner, link, schema, estimators) for each in member.pipelines],
+            member,
+            link,
         )
         for member in members
     ]
@@ -103,7 +106,9 @@ def state_model(
     )
 
 
-def _scores(pipeline: Any, own: bool, link: Link, schema: InputSchema, estimators: list[Any]) -> _Scores:
+def _scores(
+    pipeline: Any, learner: Learner, link: Link, schema: InputSchema, estimators: list[Any]
+) -> _Scores:
     """An estimator that has no operations is added to `estimators`."""
     matrix = pipeline.encoder and encoded_matrix(pipeline.encoder, schema)
     nodes, infinite = [], []
@@ -111,12 +116,12 @@ def _scores(pipeline: Any, own: bool, link: Link, schema: InputSchema, estimator
         classes, present = 2 if link.odds else link.classes, head.present
         if head.estimator is None:
             node = Node("columns", width=len(schema.columns)).for_each_row(0)
-        elif own or not has_operations(head.estimator):
+        elif learner.operations is None:
             inputs = [matrix.whole()] if matrix else []
             node = Node("estimator", *inputs, index=len(estimators), classes=present)
             estimators.append(head.estimator)
         else:
-            node = margins(head.estimator, matrix)
+            node = learner.margins(head.estimator, matrix)
         node = node + (0 if head.shift is None else head.shift)
         absent = ~np.isin(np.arange(classes), present)
         if link.odds:

@@ -1,10 +1,10 @@
-"""Centres for a kernel that are no training rows: random mixes of five rows that lie close together."""
+"""What the learners on distances share: centres that are no training rows, and points as operations."""
 
 import hashlib
 
 import numpy as np
 
-from tenfold.arrays import Array
+from tenfold.arrays import Array, Matrix
 from tenfold.data.privacy import FEWEST_ROWS
 
 ROWS_A_CENTRE = 8  # among which the neighbours are sought
@@ -14,7 +14,7 @@ LEAST_WEIGHT = 0.1  # of a row in a mix, where the most is 1
 def mixed_centres(
     rows: Array, labels: Array, count: int, seed: int | None, near: Array | None = None
 ) -> Array:
-    """At most `count`, each near another of the rows, or of the points that are given.
+    """At most `count` random mixes of five neighbouring rows, each near one of the rows or of `near`.
 
     Each cell has weights of its own, or the mixed indicators of levels would give the rows away.
     """
@@ -35,3 +35,17 @@ def mixed_centres(
         sums += weights * rows[neighbours]
         totals += weights
     return np.asarray(sums / totals)
+
+
+def stored_points(rows: Matrix, start: int = 0, stop: int | None = None) -> dict[str, Array]:
+    """Stored rows, dense or CSR, as the arrays of an operation."""
+    if isinstance(rows, np.ndarray):
+        kept = (rows := rows[start:stop]) != 0
+        return {
+            "starts": np.append(0, kept.sum(1).cumsum()),
+            "columns": kept.nonzero()[1],
+            "values": rows[kept],
+        }
+    starts = rows.indptr[start : None if stop is None else stop + 1]
+    span = slice(starts[0], starts[-1])
+    return {"starts": starts - starts[0], "columns": rows.indices[span], "values": rows.data[span]}
