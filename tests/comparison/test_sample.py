@@ -6,7 +6,7 @@ import pytest
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from support import blobs, compare, held_out, messages, numbers_of, parquet_folder, run, with_counts
+from support import QUICK, blobs, compare, held_out, messages, numbers_of, parquet_folder, run, with_counts
 
 import tenfold
 from tenfold.comparison import sample, unsampled
@@ -127,19 +127,8 @@ def test_labels_hierarchies_gaps_and_a_pipeline_can_be_sampled():
 
 def test_a_large_table_is_sampled_unasked_and_the_output_says_so(monkeypatch):
     monkeypatch.setattr(sample, "MOST_CELLS", 10_000)
-    monkeypatch.setattr(sample, "USUAL_ROWS", 500)
-    ran = run(
-        "compare",
-        parquet_folder(blobs(3000)),
-        "--target",
-        "y",
-        "--models",
-        "logistic",
-        "--jobs",
-        1,
-        "--out",
-        "run",
-    )
+    monkeypatch.setattr(sample, "usual_rows", lambda size: 500)
+    ran = run("compare", parquet_folder(blobs(3000)), "--target", "y", *QUICK, "--folds", 3, "--out", "run")
     assert "500 of its 3,000 rows" in ran.said
     assert "the other 2,500 rows" in ran.text
     assert "the other 2,500 rows" in " ".join(str(tenfold.load_run("run")).split())

@@ -236,6 +236,17 @@ def test_times_and_durations_are_seconds(cells, hours):
     assert [values(parse(decided, [cell]))[0] for cell in cells] == values(decided)
 
 
+@pytest.mark.parametrize("form", ["{0:03}abc", "{0:02} kg", "{0}.{0}.{0}rc"])
+@pytest.mark.parametrize("beside_a_unit", [False, True])
+def test_an_ending_is_no_unit_unless_numbers_are_left(form, beside_a_unit):
+    codes = [form.format(n) for n in range(40)]
+    table = read_table({"code": codes, "mass": [f"{n}.5 kg" for n in range(40)]})
+    typed = decide_columns(table, ["code", "mass"] if beside_a_unit else ["code"])
+    assert (typed.columns[0].unit, typed.frame["code"].to_list()) == ("", codes)
+    assert not any('"code" as numbers' in note for note in typed.notes)
+    assert ('Read "mass" as numbers, in "kg".' in typed.notes) == beside_a_unit
+
+
 def test_numbers_with_one_unit_are_numbers_and_with_marks_are_told():
     decided = decide([f"{n}.5 kg" for n in range(20)])
     assert values(parse(decided, ["3.5kg", "4", "5 lb"])) == [3.5, 4, None]

@@ -24,9 +24,9 @@ from tenfold.errors import TenfoldError
 from tenfold.runtime.schema import InputSchema
 
 MOST_CELLS = 100_000_000  # a larger table is sampled without being asked
-RARE_SHARE = 0.1  # of an even share of the sample, which a class gets if that is at most half of its rows
+RARE_SHARE = 0.1  # each class gets this much of an even share of the sample, but at most half of its rows
 LATEST_SHARE = 0.1  # in time order, these rows stay outside, since a model is only scored on later rows
-TIMED_ROWS = 20_000  # from which the start of those is found
+TIMED_ROWS = 20_000  # whose times are kept, to find where the latest rows start
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,11 +171,10 @@ def draw_sample(source: Source, roles: Roles, size: int, seed: int) -> tuple[Tab
         )
     design, weights = replace(design, cut=cut), None
     if design.lifts:
-        # The keys of single rows are not needed here, so it does not matter that they have moved.
         if not (design.roles.group or design.roles.labels or design.clock):
             kept = Counter(design.classes(table)[0])
             design = replace(design, shares={name: kept[name] / count for name, count in counts.items()})
-        weights = 1 / design.place(0, table).chances
+        weights = 1 / design.place(0, table).chances  # which do not depend on the rows' positions
     return source.annotated(table), Sample(source, stated, design, positions, weights, rows, rows - labelled)
 
 
@@ -218,10 +217,7 @@ def _surveyed(source: Source, design: Design, size: int, stated: Size) -> tuple[
 
 def _with_clock(design: Design, times: Table, name: str) -> Design:
     """With fewer than three times, none can be spared. What is no time is refused with the task."""
-    kinds, orders = (
-        {name: given[name]} if name in given else {} for given in (design.roles.kind, design.roles.order)
-    )
-    [clock] = decide_columns(times, [name], kinds, orders).columns  # type: ignore[arg-type]
+    [clock] = decide_columns(times, [name], *design.roles.declared([name])).columns
     if clock.kind not in ("date", "continuous", "ordinal"):
         return design
     values = replace(design, clock=clock).times(times)

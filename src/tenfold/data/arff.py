@@ -82,7 +82,7 @@ def _read(file: File) -> Table:
         raise TenfoldError(f"{name} has no @data line. Check that it is a whole ARFF file.")
     names = [attribute.name for attribute in attributes]
     frame = named_frame(name, names, [pl.Series(cells, dtype=pl.String) for cells in columns])
-    notes = ["Ignored the row weights in braces. Put them in a column for `--weight`."] * weighted
+    notes = ["Ignored the row weights in braces. Put them in a column for `--weight`."] if weighted else []
     if short := [each.name for each in attributes if "%y" in (each.date_format or "")]:
         notes.append(f"Read {listing(short)} {CENTURY_READING}")
     return Table(

@@ -26,7 +26,6 @@ _SEPARATOR_LINE = re.compile(r'"?sep=([^"\n])"?[,;\t]*\n', re.IGNORECASE)
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _ODD_QUOTES = re.compile(r'(?m)^[^"\n]*+(?:"[^"\n]*+"[^"\n]*+)*+"[^"\n]*+$')
 _COMMENT_LINE = re.compile(rf"(?m)^ *{layout.COMMENT_MARK}.*\n?")
-_BATCH_CELLS = 500_000
 
 Record = tuple[int, list[str]]  # the line on which a row starts, and its cells
 
@@ -157,7 +156,7 @@ def _top(rows: list[list[str]], separator: str, options: ReadOptions) -> tuple[l
     start = position + options.header + (options.skip or 0)
     if not options.header:
         return [layout.numbered_header(len(next(filter(None, rows[start:]), [""])))], start
-    unnamed = [""] * _lacks_index_name(rows[position], rows[start:], separator)
+    unnamed = [""] if _lacks_index_name(rows[position], rows[start:], separator) else []
     return [*rows[:position], unnamed + rows[position]], start
 
 
@@ -348,9 +347,8 @@ def _checked_body(
             remedy = (
                 "Put quotes around cells that hold the separator" if len(cells) > width else "Complete it"
             )
-            skip = " For lines under the header that are no data, add `--skip N`." * (
-                line <= 3 and not options.skip
-            )
+            near_header = line <= 3 and not options.skip
+            skip = " For lines under the header that are no data, add `--skip N`." if near_header else ""
             raise TenfoldError(
                 f"{name}, line {line:,}: the row has {counted(len(cells), 'cell')}, but the header has "
                 f"{width:,}. {remedy}, remove the row, or name another separator with `--separator`.{skip}"
@@ -363,6 +361,6 @@ def _checked_body(
         if not (options.every_row and _is_blank(cells, width))
     )
     batches = [pl.DataFrame(schema=schema)]
-    while batch := list(islice(rows, max(100, _BATCH_CELLS // width))):
+    while batch := list(islice(rows, max(100, 500_000 // width))):
         batches.append(pl.DataFrame(batch, schema=schema, orient="row"))
     return pl.concat(batches, rechunk=True)

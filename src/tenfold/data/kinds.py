@@ -32,15 +32,12 @@ from tenfold.data.spellings import (
 from tenfold.data.table import Table, cells_of, code_text
 from tenfold.errors import TenfoldError, counted, listing, suggestion
 
-# The thresholds in this file are rules of thumb.
 _LEAST_FITTING_SHARE = 0.9  # of a column's cells must be numbers, or dates, for it to have that kind
 _FEW_VALUES = 10  # a column with no more distinct values than this looks categorical
 _FEW_WORDS = 5  # such as "refused", among numbers
 _SAMPLE_VALUES = 300  # the distinct values by which booleans and missing-value tokens are judged
 _LONGEST_NAME = 5  # in characters of a script without spaces
 _ROUNDING = 1e-12  # of a number's size: what double precision gathers in some thousands of steps
-_IDENTIFIER_ROWS = 20  # with fewer rows, any column may be all distinct
-_IDENTIFIER_DISTINCT_SHARE = 0.95
 IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|key|index|row|no|nr)\W*$)|[a-z](Id|ID)$")
 
 
@@ -53,7 +50,13 @@ def decide_columns(
     """Decide the kind of each named column from all of its cells, and parse it."""
     table = _with_codes_as_numbers(table, [name for name in names if kinds.get(name) == "continuous"])
     typed, units = _decided(table, names, kinds, orders, {})
-    typed = _decided(table, names, kinds, orders, units)[0] if units else typed
+    while units:  # an ending is a unit only if numbers are left without it, and not codes as in "007abc"
+        without = _decided(table, names, kinds, orders, units)[0]
+        proven = {each.name: each.unit for each in without.columns if each.unit and each.spelling == "number"}
+        if proven == units:
+            typed = without
+            break
+        units = proven
     return replace(typed, columns=tuple(_with_codes(table, typed, column) for column in typed.columns))
 
 
@@ -130,7 +133,7 @@ def _decided(
             )
             parser.take_plain(name, plain)
 
-    for cells in parser.remaining():
+    for cells in batches_of_cells(parser.unread):
         all_counts = _count_cells(cells.distinct, len(cells.names))
         inferred = [
             _infer_column(table, name, counts, chosen.get(name))
@@ -153,7 +156,7 @@ def _decided(
                 column = replace(column, complete=not parser.values[name].has_nulls())
             if not units and name in numeric_set and (unit := _unit(column, counts, name in forced)):
                 found_units[name] = unit
-            elif name not in settled and _is_nearly_numeric(column, counts):
+            if name not in settled and _is_nearly_numeric(column, counts):
                 # Codes and tickets have leading zeros, or many cells of other forms.
                 odd = counts.cells - counts.numbers - counts.marked
                 spoilt = (
@@ -164,6 +167,7 @@ def _decided(
             elif (
                 column.kind in VALUE_FIELDS
                 and name in forced
+                and name not in found_units
                 and name in parser.misfits
                 and parser.values[name].count() == 0
             ):
@@ -466,7 +470,7 @@ def unusable_columns(frame: pl.DataFrame, columns: Sequence[Column], kept: Colle
 
 
 def _is_identifier(cells: pl.Series, column: Column) -> bool:
-    if len(cells) < _IDENTIFIER_ROWS or cells.n_unique() < _IDENTIFIER_DISTINCT_SHARE * len(cells):
+    if len(cells) < 20 or cells.n_unique() < 0.95 * len(cells):  # in few rows, any column may be all distinct
         return False
     if column.kind == "continuous":
         return _is_row_number(cells, column.name)

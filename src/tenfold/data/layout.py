@@ -13,7 +13,7 @@ from tenfold.data.spellings import MISSING_TOKENS, number_readings
 from tenfold.data.table import ReadOptions, Table, has_names, named_frame
 from tenfold.errors import TenfoldError, counted, listing
 
-SAMPLE_ROWS = 100  # the header and the separator are judged by this many rows; a rule of thumb
+SAMPLE_ROWS = 100  # the header and the separator are judged by this many rows
 SAMPLE_COLUMNS = 200
 MOST_HEADER_LINES = 4  # under the names
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
@@ -24,7 +24,6 @@ _DIGITS = re.compile(r"\d+")
 _ORANGE_TYPES = {"c", "continuous", "d", "discrete", "s", "string", "text", "t", "time"}
 _ORANGE_ROLES = {"class", "c", "meta", "m", "ignore", "i", "weight", "w"}
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
-_INDEX_NAMES = ("", "Unnamed: 0")  # as pandas writes its index, and reads it back
 _UNNAMED = re.compile(r"column \d+")
 COMMENT_MARK = "(?:#|//|%)"
 COMMENTS_NOTE = "Left out the comment lines among the rows."
@@ -224,8 +223,9 @@ def table_under(name: str, top: Sequence[Row], body: pl.DataFrame, options: Read
         for place, (title, cells) in enumerate(zip(titles, body.get_columns(), strict=True), start=1)
         if title or cells.null_count() < body.height or f"column {place}" in options.expected
     ]
+    # pandas writes its index with no name, and reads it back as "Unnamed: 0".
     needed = {"column 1", "Unnamed: 0"}.intersection(options.expected)
-    if len(used) > 1 and used[0][1] in _INDEX_NAMES and not needed and _is_row_index(used[0][2]):
+    if len(used) > 1 and used[0][1] in ("", "Unnamed: 0") and not needed and _is_row_index(used[0][2]):
         notes.append("Left out the first column, which has no name and numbers the rows.")
         used = used[1:]
     names = [title or f"column {place}" for place, title, _ in used]

@@ -31,10 +31,9 @@ from tenfold.data.table import Table, ValueLabels, cells_of, without_marks
 from tenfold.errors import TenfoldError, counted, listing
 
 VALUE_FIELDS = {"continuous": "number", "date": "date"}
-_MISFIT_EXAMPLES = 3
-_BATCH_CELLS = 1_000_000  # parsed at once, which bounds the memory; a rule of thumb
-_SAMPLE_CELLS = 20_000  # by which a file's decimal mark is judged; a rule of thumb
-_SMALLER = "smaller"  # before a decimal mark: but for per cents, whichever makes "1,234" and "1.234" small
+_CELLS_PARSED_AT_ONCE = 1_000_000  # which bounds the memory
+# Put before the decimal mark of a column of small numbers: "1,234" and "1.234" are then both read as 1.234.
+_SMALLER = "smaller"
 _SERIAL_READING = "as a spreadsheet's days since 1900. If that is wrong, give the variable a date format."
 _WHOLE_NUMBER = re.compile(r"-?[0-9]{1,18}(\.0+)?")
 _THREE_DECIMALS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}0?")
@@ -55,7 +54,7 @@ def parse_columns(table: Table, columns: Sequence[Column]) -> ParsedTable:
     comma = {name for name in numeric if saved[name].decimal == ","}
     for name, plain in parser.plain(numeric, comma).items():
         parser.take_plain(name, plain)
-    for cells in parser.remaining():
+    for cells in batches_of_cells(parser.unread):
         parser.take(cells, parser.as_saved(cells, [saved[name] for name in cells.names]))
     return parser.typed(columns)
 
@@ -102,11 +101,11 @@ def _sources(table: Table, names: list[str]) -> dict[str, str]:
     }
     if absent := [name for name in names if name not in sources]:
         numbered = all(re.fullmatch(r"x\d+", name) for name in names) and table.options.header
+        hint = " If the first line is data, add `--no-header`." if numbered else ""
         raise TenfoldError(
             f"{table.name} lacks {counted(len(absent), 'column')} that the model needs: "
             f"{listing(absent, 50)}. Add or rename them; a column may be empty where its values are unknown."
-            + " If the first line is data, add `--no-header`."
-            * numbered
+            + hint
         )
     return sources
 
@@ -181,9 +180,6 @@ class Parser:
         self.values[name] = plain.values
         self.missing_tokens[name] |= plain.missing_tokens
 
-    def remaining(self) -> Iterator[DistinctCells]:
-        return batches_of_cells(self.unread)
-
     def in_this_dialect(self, cells: DistinctCells, columns: Sequence[Column]) -> list[Column]:
         """New columns, with the decimal mark and the order of day and month that this table uses."""
         settled = []
@@ -224,7 +220,7 @@ class Parser:
             return column
         small = column.largest < 1000
         mark = ("," if "," in cell else ".") if small and "%" not in cell else column.decimal
-        own, other = (numbers.first, numbers.second)[:: 1 if mark == "." else -1]
+        own, other = (numbers.first, numbers.second) if mark == "." else (numbers.second, numbers.first)
         agreed = own > other or self.file_decimal == mark or (mark in cell and mark == column.decimal)
         if not agreed or other > own or (not own and self.file_decimal not in (None, mark)):
             self._note_mark(column, mark, cell)
@@ -284,9 +280,7 @@ class Parser:
             ):
                 self._guess(_SERIAL_READING, columns[place], cell)
         misfits = values.filter("misfit").group_by("column")
-        for place, count, examples in misfits.agg(
-            pl.sum("count"), pl.col("cell").head(_MISFIT_EXAMPLES)
-        ).iter_rows():
+        for place, count, examples in misfits.agg(pl.sum("count"), pl.col("cell").head(3)).iter_rows():
             self.misfits[cells.names[place]] = Misfit(count, tuple(examples))
         return values
 
@@ -368,19 +362,14 @@ def _plain_numbers(columns: Mapping[str, pl.Series]) -> dict[str, PlainNumbers]:
         tokens: dict[str, int] = {}
         if len(present) + cells.null_count() < len(cells):
             unread = cells.gather(np.flatnonzero(gaps)).drop_nulls().cast(pl.String)
-            tokens = {token: int((unread == token).sum()) for token in _tokens_among(unread)}
-            if not tokens:
+            distinct = sorted(unread.unique().head(len(MISSING_TOKENS)))
+            if not all(cell.lower() in MISSING_TOKENS for cell in distinct):
                 continue
+            tokens = {token: int((unread == token).sum()) for token in distinct}
             values = values.fill_nan(None)
         varied = bool(((present > low) & (present < high)).any())
         plain[name] = PlainNumbers(values, float(max(-low, high)), varied, tokens)
     return plain
-
-
-def _tokens_among(unread: pl.Series) -> list[str]:
-    """The distinct cells, if each one means missing."""
-    distinct = unread.unique().head(len(MISSING_TOKENS)).to_list()
-    return sorted(distinct) if all(cell.lower() in MISSING_TOKENS for cell in distinct) else []
 
 
 @dataclass(frozen=True)
@@ -405,7 +394,7 @@ class DistinctCells:
 def batches_of_cells(columns: Mapping[str, pl.Series]) -> Iterator[DistinctCells]:
     names = list(columns)
     rows = len(columns[names[0]]) if names else 0
-    size = max(1, _BATCH_CELLS // max(rows, 1))
+    size = max(1, _CELLS_PARSED_AT_ONCE // max(rows, 1))
     for start in range(0, len(names), size):
         batch = names[start : start + size]
         cell = pl.concat(
@@ -468,7 +457,7 @@ def _evidence(cells: DistinctCells) -> list[tuple[Evidence, Evidence, str | None
 
 def _file_decimal(table: Table) -> str | None:
     """The decimal mark of a table's text, where its first rows show one and not the other."""
-    first = table.frame.head(max(1, _SAMPLE_CELLS // max(1, table.frame.width))).get_columns()
+    first = table.frame.head(max(1, 20_000 // max(1, table.frame.width))).get_columns()
     texts = [cells for cells in first if cells.dtype == pl.String and cells.name not in table.point_columns]
     if not texts:
         return None

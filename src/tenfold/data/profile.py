@@ -12,7 +12,7 @@ from tenfold.data.columns import KINDS_WITH_LEVELS, Column
 from tenfold.data.privacy import fewest_rows, quantiles
 from tenfold.data.table import cells_of
 
-BARS = 12  # a rule of thumb
+BARS = 12
 STATISTICS = ("mean", "sd", "min", "median", "max")
 
 

@@ -60,27 +60,11 @@ ONE_UNIT_OF_TIME = r"^[0-9.]+ ?(?:d|hr?s?|m|min|s|sec)$"
 MARKED_NUMBER = r"^(?<mark>[<>=~≤≥≈]{1,2} ?)?[-+]?[0-9.,]*[0-9](?<unit> ?[^\s0-9.,][^\s0-9]{0,9})?$"
 UNSPACED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"  # scripts without spaces, besides Chinese and Japanese
 
-_SPREADSHEET_ERRORS: tuple[str, ...] = (
-    "#n/a",
-    "#div/0!",
-    "#value!",
-    "#ref!",
-    "#name?",
-    "#num!",
-    "#null!",
-    "#na",
+_SPREADSHEET_ERRORS = (
+    "#n/a #na #div/0! #value! #ref! #name? #num! #null! #spill! #calc! #field! #blocked! #connect! #busy! "
+    "#unknown! #error!"
 )
-_SPREADSHEET_ERRORS += (
-    "#spill!",
-    "#calc!",
-    "#field!",
-    "#blocked!",
-    "#connect!",
-    "#busy!",
-    "#unknown!",
-    "#error!",
-)
-_PLACEHOLDERS = frozenset({"n/a", "n.a.", "<na>", "null", "(null)", "\\n", "?", *_SPREADSHEET_ERRORS})
+_PLACEHOLDERS = frozenset({"n/a", "n.a.", "<na>", "null", "(null)", "\\n", "?", *_SPREADSHEET_ERRORS.split()})
 _DASHES = ("-", "--", "\N{EN DASH}", "\N{EM DASH}")
 # In lower case. Each is missing among numbers and dates; among categories, `is_category` decides.
 MISSING_TOKENS = sorted({*_PLACEHOLDERS, *_DASHES, "na", "nan", "nat", "none", "nil", "missing", "."})

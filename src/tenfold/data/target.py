@@ -17,7 +17,7 @@ from tenfold.errors import TenfoldError, counted, listing, suggestion
 Label = str | int | float | bool
 Path = tuple[str | None, ...]  # a class's value at each level of a hierarchy
 
-# Rules of thumb: beyond these, the columns are unlikely to be labels.
+# Beyond these, the columns are unlikely to be labels.
 MOST_CLASSES = 1000
 MOST_LEVELS = 32
 

@@ -1,6 +1,6 @@
 """A classification task: the labelled rows of a table, typed, with each column's role settled."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,7 +9,7 @@ import polars as pl
 from tenfold.arrays import Array
 from tenfold.data.columns import Column
 from tenfold.data.kinds import IDENTIFIER_NAME, decide_columns, unusable_columns
-from tenfold.data.parser import Misfit, ParsedTable
+from tenfold.data.parser import Misfit
 from tenfold.data.table import Table, cells_of
 from tenfold.data.target import Labels, Target, any_of, hierarchy, one_of, with_positive
 from tenfold.errors import TenfoldError, counted, listing
@@ -64,6 +64,11 @@ class Roles:
                 )
         return roles
 
+    def declared(self, names: Container[str]) -> tuple[dict[str, str], dict[str, Sequence[str]]]:
+        """The kinds and the orders that were given for these columns."""
+        kinds = {name: kind for name, kind in self.kind.items() if name in names}
+        return kinds, {name: levels for name, levels in self.order.items() if name in names}
+
     @property
     def label_columns(self) -> tuple[str, ...]:
         return (self.target,) if self.target else self.labels or self.hierarchy
@@ -85,11 +90,6 @@ class ReadingNotes:
     missing_tokens: dict[str, dict[str, int]] = field(default_factory=dict)
     nearly_numeric: dict[str, list[str]] = field(default_factory=dict)
     doubts: tuple[str, ...] = ()  # about where the data starts, or which lines are rows
-
-    @classmethod
-    def of(cls, table: Table, typed: ParsedTable, unlabelled: int = 0) -> "ReadingNotes":
-        notes = tuple(note for note in (*table.notes, *typed.notes) if note not in table.doubts)
-        return cls(notes, unlabelled, typed.misfits, typed.missing_tokens, typed.nearly_numeric, table.doubts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,12 +123,30 @@ class Task:
 
 def make_task(table: Table, roles: Roles) -> Task:
     roles = roles.resolved(table)
-    labels = with_positive(read_labels(table, roles), roles.positive)
+    task = typed_task(table, roles, with_positive(read_labels(table, roles), roles.positive))
+    rows, target = task.rows, task.target
+    if not task.columns:
+        raise TenfoldError(_no_features(table, task.excluded) + table.doubts_text)
+    weightless = [name for name, share in zip(target.names, task.class_shares, strict=True) if not share]
+    if weightless and not target.any_of:
+        raise TenfoldError(
+            f'The --weight column "{roles.weight}" is zero in every row of {listing(weightless)}, so '
+            "there is nothing to learn that class from. Give some of its rows a weight, or remove them."
+        )
+    return replace(
+        task,
+        groups=read_codes(table, roles.group, rows, "--group") if roles.group else None,
+        times=_read_times(table, roles.time, rows, roles) if roles.time else None,
+        folds=read_codes(table, roles.fold_column, rows, "--fold-column") if roles.fold_column else None,
+    )
+
+
+def typed_task(table: Table, roles: Roles, labels: Labels) -> Task:
+    """The features and weights of the labelled rows, whether or not they can be learned from."""
     rows = labels.rows
     names = [name for name in table.frame.columns if name not in (*roles.label_columns, *roles.set_aside)]
     wanted = set(names)
-    kinds = {name: kind for name, kind in roles.kind.items() if name in wanted}
-    orders = {name: levels for name, levels in roles.order.items() if name in wanted}
+    kinds, orders = roles.declared(wanted)
     unlabelled = table.frame.height - len(rows)
     # Kinds are decided on the labelled rows alone, so that the others change nothing.
     labelled = replace(table, frame=table.frame[rows]) if unlabelled else table
@@ -139,31 +157,20 @@ def make_task(table: Table, roles: Roles) -> Task:
         excluded = {name: reason for name, reason in excluded.items() if name not in numbers}
         note = f"Kept {listing(numbers)}, though they look like row numbers, as there is no other feature."
         typed = replace(typed, notes=(*typed.notes, note))
-    columns = tuple(column for column in typed.columns if column.name not in excluded)
-    if not columns:
-        raise TenfoldError(_no_features(table, excluded) + table.doubts_text)
-    weights = read_weights(table, roles.weight, rows) if roles.weight else None
-    if weights is not None and not labels.target.any_of:
-        totals = class_totals(labels.truth, len(labels.target.classes), weights)
-        if weightless := [name for name, total in zip(labels.target.names, totals, strict=True) if not total]:
-            raise TenfoldError(
-                f'The --weight column "{roles.weight}" is zero in every row of {listing(weightless)}, so '
-                "there is nothing to learn that class from. Give some of its rows a weight, or remove them."
-            )
+    notes = tuple(note for note in (*table.notes, *typed.notes) if note not in table.doubts)
     return Task(
         name=table.name,
         target=labels.target,
         truth=labels.truth,
         rows=rows,
         frame=pl.DataFrame([typed.frame[c.name] if c.name in wanted else c for c in labelled.frame]),
-        columns=columns,
+        columns=tuple(column for column in typed.columns if column.name not in excluded),
         excluded=excluded,
         unusable=tuple(replace(column, levels=()) for column in typed.columns if column.name in excluded),
-        weights=weights,
-        groups=read_codes(table, roles.group, rows, "--group") if roles.group else None,
-        times=_read_times(table, roles.time, rows, roles) if roles.time else None,
-        folds=read_codes(table, roles.fold_column, rows, "--fold-column") if roles.fold_column else None,
-        reading=ReadingNotes.of(table, typed, unlabelled),
+        weights=read_weights(table, roles.weight, rows) if roles.weight else None,
+        reading=ReadingNotes(
+            notes, unlabelled, typed.misfits, typed.missing_tokens, typed.nearly_numeric, table.doubts
+        ),
     )
 
 
@@ -197,10 +204,7 @@ def read_weights(table: Table, name: str, rows: Array) -> Array:
 
 def _read_times(table: Table, name: str, rows: Array, roles: Roles) -> Array:
     """Each row's place in time: the rank of a date, a number or an ordinal level."""
-    only = [
-        {key: value for key, value in given.items() if key == name} for given in (roles.kind, roles.order)
-    ]
-    typed = decide_columns(table, [name], *only)  # type: ignore[arg-type]
+    typed = decide_columns(table, [name], *roles.declared([name]))
     column = typed.columns[0]
     if column.kind == "binary" and column.spelling in ("number", "date"):
         typed = decide_columns(table, [name], {name: "date" if column.spelling == "date" else "continuous"})

@@ -143,7 +143,7 @@ def _sheet_xml(content: bytes, sheet: int) -> bytes:
     ):
         sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).findall("{*}sheets/{*}sheet")
         links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-        link = [value for key, value in sheets[sheet].items() if key.endswith("}id")][0:1]
+        link = [value for key, value in sheets[sheet].items() if key.endswith("}id")]
         targets = [each.attrib["Target"] for each in links if each.get("Id") in link]
         return archive.read(posixpath.join("/xl", targets[0]).lstrip("/"))
     return b""

@@ -1,29 +1,27 @@
 """The findings that need no fitting, the gravest first, and the simple checks of columns and classes."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 import numpy as np
 
 from tenfold.arrays import Array
+from tenfold.data.columns import Column
 from tenfold.data.table import cells_of
 from tenfold.data.task import Task
 from tenfold.errors import counted, listing
-from tenfold.findings.cells import alike_sets, cell_findings
+from tenfold.findings.cells import alike_sets, similar_level_findings, wild_cell_findings
 from tenfold.findings.dependence import (
     duplicate_row_findings,
     group_findings,
     neighbour_findings,
     time_findings,
 )
-from tenfold.findings.finding import Finding, option_text
+from tenfold.findings.finding import Finding, likewise, option_text
 from tenfold.findings.leaks import leak_findings
 from tenfold.findings.sample import TableSample
 from tenfold.runtime.schema import FeatureBlock, misfit_message
 
-# The limits are rules of thumb.
 MOST_SEPARATE_FINDINGS = 5  # more of one kind are reported as one
-FEWEST_COLUMNS_FOR_HIGH_DIMENSION = 10
-IMBALANCED_SHARE = 0.8  # of the commonest class
 DUPLICATE_CORRELATION = 0.995  # of ranks
 FEWEST_VARYING_ROWS = 20  # columns that are nearly constant coincide by chance
 ROWS_TO_CORRELATE = 2000
@@ -41,27 +39,30 @@ def table_findings(
         yield from _reading_findings(task)
         return
     sample = TableSample.of(task, block)
-    if not task.target.classes:
-        yield from _reading_findings(task)
-        yield from cell_findings(task, block)
-        yield from _duplicate_columns(sample)
-        return
     yield from leak_findings(sample)
     yield from _reading_findings(task)
-    yield from cell_findings(task, block)
-    if not own_splits and task.times is None:
-        if task.groups is None and task.folds is None:
-            yield from [*group_findings(sample), *time_findings(sample)] or neighbour_findings(task, sample)
-        yield from duplicate_row_findings(task, sample)
-    yield from _class_findings(task, folds)
-    yield from _high_dimension(task)
+    yield from wild_cell_findings(block)
+    yield from similar_level_findings(task)
+    if task.target.classes:
+        if not own_splits and task.times is None:
+            if task.groups is None and task.folds is None:
+                yield from [*group_findings(sample), *time_findings(sample)] or neighbour_findings(
+                    task, sample
+                )
+            yield from duplicate_row_findings(task, sample)
+        yield from _rare(task, folds)
+        if not task.target.any_of:
+            yield from _confined_to_a_group(task)
+            yield from _imbalance(task)
+            yield from _spellings(task)
+        yield from _high_dimension(task)
     yield from _duplicate_columns(sample)
 
 
 def _high_dimension(task: Task) -> Iterator[Finding]:
     """With under two rows a column, most labellings are linearly separable (Cover's theorem)."""
     rows, columns = len(task.truth), len(task.columns)
-    if columns >= FEWEST_COLUMNS_FOR_HIGH_DIMENSION and rows < 2 * columns:
+    if columns >= 10 and rows < 2 * columns:
         yield Finding(
             "high_dimension",
             None,
@@ -106,11 +107,16 @@ def _identifiers(task: Task) -> Iterator[Finding]:
         )
 
 
+def _each_or_first(task: Task, names: Container[str]) -> list[tuple[Column, str]]:
+    """Each of these features. Of many, only the first, with a sentence that names the others."""
+    columns = [column for column in task.columns if column.name in names]
+    if len(columns) > MOST_SEPARATE_FINDINGS:
+        return [(columns[0], likewise([column.name for column in columns[1:]]))]
+    return [(column, "") for column in columns]
+
+
 def _misfits(task: Task) -> Iterator[Finding]:
-    columns = [column for column in task.columns if column.name in task.reading.misfits]
-    many = len(columns) > MOST_SEPARATE_FINDINGS
-    others = f" So it is with {listing((column.name for column in columns[1:]), 3)}." if many else ""
-    for column in columns[:1] if many else columns:
+    for column, others in _each_or_first(task, task.reading.misfits):
         misfit = task.reading.misfits[column.name]
         message = misfit_message(column.name, column.kind, misfit.count, misfit.examples)
         option = option_text("--kind", f"{column.name}=KIND")
@@ -120,10 +126,7 @@ def _misfits(task: Task) -> Iterator[Finding]:
 
 def _nearly_numeric(task: Task) -> Iterator[Finding]:
     found = task.reading.nearly_numeric
-    columns = [column for column in task.columns if column.name in found]
-    many = len(columns) > MOST_SEPARATE_FINDINGS
-    others = f" So it is with {listing((column.name for column in columns[1:]), 3)}." if many else ""
-    for column in columns[:1] if many else columns:
+    for column, others in _each_or_first(task, found):
         option = option_text("--kind", f"{column.name}=continuous")
         yield Finding(
             "mostly_numbers",
@@ -195,14 +198,6 @@ def _recoded(sample: TableSample, positions: Array) -> dict[int, tuple[int, str]
     return duplicates
 
 
-def _class_findings(task: Task, folds: int) -> Iterator[Finding]:
-    yield from _rare(task, folds)
-    yield from _confined_to_a_group(task)
-    if not task.target.any_of:
-        yield from _imbalance(task)
-        yield from _spellings(task)
-
-
 def _rare(task: Task, folds: int) -> Iterator[Finding]:
     counts, names = task.class_counts, task.target.names
     rare = [code for code in np.argsort(counts, kind="stable") if counts[code] < folds]
@@ -220,7 +215,7 @@ def _rare(task: Task, folds: int) -> Iterator[Finding]:
 
 
 def _confined_to_a_group(task: Task) -> Iterator[Finding]:
-    if task.groups is None or task.target.any_of:
+    if task.groups is None:
         return
     names = [
         name
@@ -238,7 +233,7 @@ def _confined_to_a_group(task: Task) -> Iterator[Finding]:
 
 def _imbalance(task: Task) -> Iterator[Finding]:
     shares = task.class_shares
-    if shares.max() > IMBALANCED_SHARE:
+    if shares.max() > 0.8:
         name = task.target.names[int(shares.argmax())]
         yield Finding(
             "imbalance",

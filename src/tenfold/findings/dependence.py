@@ -20,33 +20,16 @@ SOURCE_NAME = re.compile(
 )
 TIME_NAME = re.compile(r"(^|[\W_])(time|timestamp|date|day|week|month|year|period)$", re.IGNORECASE)
 
-# The limits are rules of thumb. A similarity is 0 for unrelated rows, and 1 for equal ones.
+# A similarity is 0 for unrelated rows, and 1 for equal ones.
 SIMILAR = 0.5
 NEARLY_EQUAL = 0.9
 CONSTANT = 0.98
 STANDARD_ERRORS = 4  # a similarity of classes below this many could be chance
-FEWEST_EXPECTED = 10  # pairs that would differ by chance, for a column to be compared
-MOST_PAIRS = 2000
-MOST_COLUMNS = 100
-
-# Groups
+FEWEST_DIFFERING_PAIRS = 10  # that chance would bring, for a column to be compared
+MOST_PAIRS, MOST_COLUMNS = 2000, 100  # that are compared, which keeps the checks quick
 FEWEST_GROUPS = 20
 FEWEST_NAMED_GROUPS = 5  # where the column is named like an identifier or a source
-LARGEST_GROUP_SHARE = 0.25
-FEWEST_PAIRS = 20
-MOST_GROUP_COLUMNS = 30
-
-# Time
-FEWEST_ROWS = 50
-FEWEST_TIMES = 10
-MOST_TIME_COLUMNS = 10
-
-# Duplicate rows
-FEWEST_COPIES = 5
-LEAST_COPIED_SHARE = 0.02
-TIMES_CHANCE = 2  # copies must be this many times as common as chance would make them
-MOST_CONFLICTS = 0.1  # the share of copies whose labels differ
-ROWS_AT_ONCE = 8192
+SHORTEST_SEQUENCE = 50  # rows
 
 
 def group_findings(sample: TableSample) -> Iterator[Finding]:
@@ -73,13 +56,13 @@ def _is_named(name: str) -> bool:
 def _group_columns(sample: TableSample) -> list[int]:
     """Columns of names or whole numbers with many values that repeat, the likeliest first."""
     whole = sample.of_kind("continuous") & ~(sample.values > np.floor(sample.values)).any(axis=1)
-    repeats = (len(sample) - sample.distinct >= FEWEST_PAIRS) & (sample.mode_share <= LARGEST_GROUP_SHARE)
+    repeats = (len(sample) - sample.distinct >= 20) & (sample.mode_share <= 0.25)
     positions = np.flatnonzero((whole | sample.of_kind("categorical")) & repeats).tolist()
     named = {at: _is_named(sample.name(at)) for at in positions}
     kept = [
         at for at in positions if sample.distinct[at] >= (FEWEST_NAMED_GROUPS if named[at] else FEWEST_GROUPS)
     ]
-    return sorted(kept, key=lambda at: (not named[at], whole[at], -sample.distinct[at]))[:MOST_GROUP_COLUMNS]
+    return sorted(kept, key=lambda at: (not named[at], whole[at], -sample.distinct[at]))[:30]
 
 
 def _group_evidence(sample: TableSample, position: int) -> str | None:
@@ -117,8 +100,8 @@ def time_findings(sample: TableSample) -> Iterator[Finding]:
     """At most one, since there is one --time."""
     dates = sample.of_kind("date")
     named = sample.of_kind("continuous") & [bool(TIME_NAME.search(c.name)) for c in sample.block.columns]
-    candidates = np.flatnonzero((dates | named) & (sample.distinct >= FEWEST_TIMES))
-    for position in candidates[:MOST_TIME_COLUMNS].tolist() if len(sample) >= FEWEST_ROWS else []:
+    candidates = np.flatnonzero((dates | named) & (sample.distinct >= 10))
+    for position in candidates[:10].tolist() if len(sample) >= SHORTEST_SEQUENCE else []:
         steps = np.diff(sample.block.values[:, position])
         in_order = max((steps >= 0).mean(), (steps <= 0).mean()) >= 0.99
         if not in_order and not dates[position]:
@@ -143,7 +126,7 @@ def time_findings(sample: TableSample) -> Iterator[Finding]:
 def neighbour_findings(task: Task, sample: TableSample) -> Iterator[Finding]:
     """A sequence with no column to show it: most measurements hardly move from one row to the next."""
     positions = np.flatnonzero(sample.of_kind("continuous") & (sample.mode_share < 0.5))[:MOST_COLUMNS]
-    if len(positions) < 3 or len(sample) < FEWEST_ROWS:
+    if len(positions) < 3 or len(sample) < SHORTEST_SEQUENCE:
         return
     rows = sample.rows[sample.rows > 0][:MOST_PAIRS]
     # Compare with random rows of the same class, so that a file sorted by class does not count.
@@ -180,7 +163,7 @@ def column_similarity(sample: TableSample, first: Array, second: Array, skip: in
     """For each other column that varies enough: how near the pairs' values are, and how often equal."""
     step = -(-len(first) // MOST_PAIRS)
     first, second = first[::step], second[::step]
-    usable = ((1 - sample.match_chance) * len(first) >= FEWEST_EXPECTED) & ~sample.of_kind("text")
+    usable = ((1 - sample.match_chance) * len(first) >= FEWEST_DIFFERING_PAIRS) & ~sample.of_kind("text")
     usable[skip] = False
     positions = np.flatnonzero(usable)[:MOST_COLUMNS]
     steps = sample.ranks[np.ix_(positions, first)] - sample.ranks[np.ix_(positions, second)]
@@ -197,9 +180,9 @@ def duplicate_row_findings(task: Task, sample: TableSample) -> Iterator[Finding]
     units = task.groups if task.folds is None else task.folds
     apart = rows if units is None else _count_distinct(keys + units.astype(np.uint64))
     copies = apart - _count_distinct(keys)
-    if copies < max(FEWEST_COPIES, rows * LEAST_COPIED_SHARE):
+    if copies < max(5, rows * 0.02):
         return
-    if _share_labels(task, keys) and copies >= TIMES_CHANCE * _repeated_by_chance(task, sample) * rows:
+    if _share_labels(task, keys) and copies >= 2 * _repeated_by_chance(task, sample) * rows:
         yield Finding(
             "duplicate_rows",
             None,
@@ -214,7 +197,7 @@ def _share_labels(task: Task, keys: Array) -> bool:
     order = np.argsort(keys)
     same = np.flatnonzero(np.diff(keys[order]) == 0)
     conflicts = (task.truth[order[same]] != task.truth[order[same + 1]]).reshape(len(same), -1).any(axis=1)
-    return bool(conflicts.mean() <= MOST_CONFLICTS)
+    return bool(conflicts.mean() <= 0.1)
 
 
 def _repeated_by_chance(task: Task, sample: TableSample) -> float:
@@ -232,7 +215,7 @@ def _repeated_by_chance(task: Task, sample: TableSample) -> float:
 
 def _row_keys(block: FeatureBlock) -> Array:
     """A hash of each row, computed in pieces that fit the processor's cache."""
-    bare, starts = replace(block, frame=None), range(ROWS_AT_ONCE, len(block), ROWS_AT_ONCE)
+    bare, starts = replace(block, frame=None), range(8192, len(block), 8192)
     return np.concatenate([bare.take(rows).row_keys() for rows in np.split(np.arange(len(block)), starts)])
 
 

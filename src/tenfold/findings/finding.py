@@ -3,8 +3,10 @@
 import re
 import shlex
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+
+from tenfold.errors import listing
 
 HIDDEN = "(not shown)"
 # Cells that stand outside quotes: a code offered as a remedy, a range, and whatever a library's error says.
@@ -38,6 +40,11 @@ def without_cells(message: str, names: Collection[str]) -> str:
     for pattern, replacement in UNQUOTED.items():
         message = re.sub(pattern, replacement, message)
     return message
+
+
+def likewise(names: Sequence[str]) -> str:
+    """A sentence that adds more columns to a finding."""
+    return f" So it is with {listing(names, 3)}." if names else ""
 
 
 def option_text(option: str, value: str) -> str:

@@ -10,16 +10,13 @@ from tenfold.errors import listing
 from tenfold.findings.finding import Finding, option_text
 from tenfold.findings.sample import TableSample, TargetColumn
 
-# The limits are rules of thumb.
 FALSE_ALARM_RATE = 1e-4  # the chance, over all columns and labels, of a match that means nothing
-FEWEST_ROWS = 10  # outside the commonest class
+FEWEST_MINORITY_ROWS = 10  # outside the commonest class
 COPY_ERROR = 0.025  # the share of rows in which a copy of the label may differ
 COPY_ERROR_OF_GUESSING = 0.25  # the same, as a share of the errors of always guessing the commonest class
-RARE_LABEL_SHARE = 0.1
 SORTED_MIXING = 0.02  # changes of class between sorted neighbours, as a share of those in a random order
 GAP_ERROR_OF_GUESSING = 0.15  # errors in telling a class by the gaps, as a share of those of guessing
 GAP_STRAYS = 0.02  # rows of other classes among the gaps, as a share of those that chance would bring
-MOST_SEPARATE_FINDINGS = 3  # more leaks are reported as one
 
 
 def leak_findings(sample: TableSample) -> Iterator[Finding]:
@@ -27,12 +24,12 @@ def leak_findings(sample: TableSample) -> Iterator[Finding]:
     # The surprisal, or minus log chance, that a match needs after Bonferroni's correction.
     needed = np.log(len(sample.values) * max(len(sample.targets), 1) / FALSE_ALARM_RATE)
     for target in sample.targets:
-        if len(sample) - np.bincount(target.codes).max() >= FEWEST_ROWS:
+        if len(sample) - np.bincount(target.codes).max() >= FEWEST_MINORITY_ROWS:
             for check in (_by_gaps, _by_copying, _by_sorting):
                 for position, evidence in check(sample, target, needed):
                     found.setdefault(position, evidence)
     names = [sample.name(position) for position in found]
-    if len(names) > MOST_SEPARATE_FINDINGS:
+    if len(names) > 3:
         yield Finding(
             "leak",
             names[0],
@@ -79,7 +76,7 @@ def _by_copying(sample: TableSample, target: TargetColumn, needed: float) -> Ite
     totals, rows = np.bincount(target.codes), len(sample)
     classes = np.count_nonzero(totals)
     allowed = min(COPY_ERROR * rows, COPY_ERROR_OF_GUESSING * (rows - totals.max()))
-    if sample.any_of and totals.min() < RARE_LABEL_SHARE * rows:
+    if sample.any_of and totals.min() < 0.1 * rows:
         allowed = 0  # a rare tag often has one keyword or symptom that nearly always goes with it
     values = sample.distinct - sample.has_gaps
     near = np.abs(sample.mode_share * rows - totals.max()) <= 2 * allowed

@@ -8,10 +8,7 @@ from tenfold.arrays import Array
 from tenfold.data.task import Task
 from tenfold.runtime.schema import FeatureBlock
 
-# Rules of thumb, which keep the checks quick on a large table.
-MOST_ROWS = 20_000
-MOST_CELLS = 1_500_000
-FEWEST_ROWS = 500
+SAMPLED_CELLS = 1_500_000  # which keeps the checks quick on a large table
 ROWS_OF_A_RARE_CLASS = 100  # a class is topped up to about this many
 
 
@@ -43,7 +40,7 @@ class TableSample:
 
     @classmethod
     def of(cls, task: Task, block: FeatureBlock) -> "TableSample":
-        rows = _draw(task, max(FEWEST_ROWS, min(MOST_ROWS, MOST_CELLS // len(block.columns))))
+        rows = _draw(task, max(500, min(20_000, SAMPLED_CELLS // len(block.columns))))
         values, size = np.ascontiguousarray(block.values[rows].T), len(rows)
         for position in block.positions("text"):
             values[position, values[position] == 0] = np.nan  # a text of no terms

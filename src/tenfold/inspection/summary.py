@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.data.kinds import decide_columns, unusable_columns
 from tenfold.data.profile import ColumnProfile, column_profiles
 from tenfold.data.table import Table
-from tenfold.data.target import Target
-from tenfold.data.task import ReadingNotes, Roles, Task, make_task, read_labels, read_weights
+from tenfold.data.target import Labels, Target
+from tenfold.data.task import Roles, Task, make_task, read_labels, typed_task
 from tenfold.errors import TenfoldError
 from tenfold.features.association import ClassCodes, feature_scores, views_of
 from tenfold.features.discretization import SUPERVISED, Discretization
@@ -19,8 +18,6 @@ from tenfold.findings.finding import Finding
 from tenfold.runtime.schema import FeatureBlock, InputSchema
 
 INSPECTION_FORMAT = 1
-
-NO_TARGET = Target("none", (), ())
 
 Measures = dict[str, Any]  # some fields of an InspectedColumn
 
@@ -124,28 +121,8 @@ def _task(table: Table, roles: Roles) -> Task:
 
 
 def _without_target(table: Table, roles: Roles) -> Task:
-    roles = roles.resolved(table)
-    aside = roles.set_aside
-    typed = decide_columns(
-        table,
-        [name for name in table.frame.columns if name not in aside],
-        {name: kind for name, kind in roles.kind.items() if name not in aside},
-        {name: levels for name, levels in roles.order.items() if name not in aside},
-    )
-    unusable = unusable_columns(typed.frame, typed.columns, {*roles.kind, *roles.order})
     rows = np.arange(table.frame.height)
-    return Task(
-        name=table.name,
-        target=NO_TARGET,
-        truth=np.zeros_like(rows),
-        rows=rows,
-        frame=typed.frame,
-        columns=tuple(column for column in typed.columns if column.name not in unusable),
-        excluded=aside | unusable,
-        unusable=tuple(column for column in typed.columns if column.name in unusable),
-        weights=read_weights(table, roles.weight, rows) if roles.weight else None,
-        reading=ReadingNotes.of(table, typed),
-    )
+    return typed_task(table, roles.resolved(table), Labels(Target("none", (), ()), rows, np.zeros_like(rows)))
 
 
 def _measures(task: Task, block: FeatureBlock, discretization: Discretization | None) -> dict[str, Measures]:
