@@ -139,10 +139,10 @@ def _entry(option: Option) -> str:
         kind = "{" + ", ".join(map(repr, option.choices)) + "}"
     elif option.accepts:
         kind = option.accepts
-    elif get_origin(option.type) is tuple:
-        kind = "str or list"
     elif get_origin(option.type) is dict:
         kind = "dict, str or list"
+    elif get_origin(option.type) is tuple or option.cli == list[str]:
+        kind = "str or list"
     else:
         types = get_args(option.type) or [option.type]
         kind = " or ".join(each.__name__ for each in types if each is not type(None))

@@ -138,19 +138,9 @@ TABLE_FORMS = (
     "CSV or TSV (also gzipped), Parquet (also a folder), xlsx, ARFF, JSON Lines, SPSS, Stata, SAS, "
     "example:iris or example:credit."
 )
-POSITIVE = option(
-    "The class to find, of two (default: the rarer).",
-    "Task",
-    "CLASS",
-    accepts="class label",
-)
-WEIGHT = option(
-    "Sampling weights, for fitting and scoring.",
-    "Task",
-    "COL",
-    accepts="str or array",
-    doc="Sampling weights, for fitting and scoring: a column, or one a row.",
-)
+POSITIVE = option("The class to find, of two (default: the rarer).", "Task", "CLASS", accepts="class label")
+WEIGHT = option("Sampling weights, for fitting and scoring.", "Task", "COL", accepts="str or array")
+GROUP = option("Rows that share a value are not independent.", "Task", "COL", accepts="str or array")
 COST = option(
     "TRUE=V for each mistake on a class, TRUE:PREDICTED=V for one, or a CSV file. "
     "V is a number, a column, or such as 0.6*Amount.",
@@ -185,7 +175,7 @@ SAMPLE = option(
     check=_whole(10),
 )
 TRUST = option("Allow a type of your own in the model.", None, "TYPE")
-SEED = option("Seed of everything random.", "Running", "N", default=0)
+SEED = option("Seed of everything random.", "Running", "N", default=0, check=_whole(0))
 SHOW_ROWS = option("Let the page show single cells, rare values and rows.", "Running", default=False)
 
 
@@ -262,12 +252,7 @@ class LabelledData(Declared):
         doc="The column to predict, or the labels themselves. In an ARFF file it is by default the last.",
     )
     labels: NameList = option("0/1 columns, of which a row may have any number.", "Task", "COLS")
-    hierarchy: NameList = option(
-        "The levels of a tree of classes, top first.",
-        "Task",
-        "COLS",
-        doc="The columns that hold the levels of a tree of classes, top first.",
-    )
+    hierarchy: NameList = option("The columns of a tree of classes, top level first.", "Task", "COLS")
 
 
 class _CompareTask(LabelledData):
@@ -320,7 +305,6 @@ class Options(Declared):
         "HOW",
         default="refit",
         choices=("refit", "average"),
-        doc="Refit the delivered model on all rows, or average the splits' models.",
     )
     deploy: str | None = option(
         "Keep to what can be exported as {choices}.",
@@ -382,18 +366,13 @@ class Options(Declared):
         "Repeat with new folds (default 1; bootstrap: 50).", "Validation", "N", check=_whole(1)
     )
     group: NameOrValues = option(
-        "Rows that share this column's value stay together.",
+        "Rows that share a value stay on one side of every split.",
         "Validation",
         "COL",
         accepts="str or array",
-        doc="Rows that share a value in this column, or array, stay on one side of every split.",
     )
     time: NameOrValues = option(
-        "Always train on rows earlier in this column.",
-        "Validation",
-        "COL",
-        accepts="str or array",
-        doc="Always train on rows earlier in this column, or array.",
+        "Always train on rows of an earlier time.", "Validation", "COL", accepts="str or array"
     )
     fold_column: Name = option("Take the folds from this column.", "Validation", "COL")
     test_share: float | None = option(
@@ -439,19 +418,15 @@ class Options(Declared):
         "Fit on this Dask cluster.", "Running", "ADDRESS", accepts="str or dask.distributed.Client"
     )
     time_limit: float | None = option(
-        "End within this time, with what has finished.",
+        "End within so many seconds, with the fits that have finished.",
         "Running",
         "SECONDS",
         check=_must(lambda seconds: seconds > 0, "must be a number of seconds above 0, not {}."),
-        doc="Seconds within which to end, with the fits that have finished.",
     )
-    seed: int = replace(SEED, check=_whole(0))
+    seed: int = SEED
     show_rows: bool = SHOW_ROWS
     verbose: bool = option(
-        "Print every section, and not only what is needed to act.",
-        "Running",
-        default=False,
-        doc="Printing the result then gives every section, and not only what is needed to act.",
+        "Print every section, and not only what is needed to act.", "Running", default=False
     )
     curves: bool = option("Add learning curves to the report.", "Running", default=False)
 
@@ -487,7 +462,7 @@ class CompareOptions(Options, ColumnOptions, _CompareTask):
 
 class InspectOptions(ColumnOptions, LabelledData):
     weight: NameOrValues = WEIGHT
-    group: NameOrValues = option("The column that marks related rows.", "Task", "COL", accepts="str or array")
+    group: NameOrValues = GROUP
     discretize: Name = option("Show cut points: width, frequency, mdl or chimerge.", "Features", "METHOD")
     sample: int | None = SAMPLE
 
@@ -504,55 +479,26 @@ class EvaluateOptions(Reading):
         doc="The column of true classes, or the classes themselves.",
     )
     labels: Names = option(
-        "In its place: 0/1 columns, of which a row may have any number.",
-        "Task",
-        "COLS",
-        cli=list[str],
-        accepts="str or list",
+        "In its place: 0/1 columns, of which a row may have any number.", "Task", "COLS", cli=list[str]
     )
     score: Names = option(
-        "A model's probability or score for the positive class.",
-        "Models",
-        "COL",
-        cli=list[str],
-        accepts="str or list",
-        doc="For each model, the column of its probability or score for the positive class.",
+        "Each model's probability or score for the positive class.", "Models", "COL", cli=list[str]
     )
-    predicted: Names = option(
-        "A model's predicted classes.",
-        "Models",
-        "COL",
-        cli=list[str],
-        accepts="str or list",
-        doc="For each model, the column of its predicted classes.",
-    )
+    predicted: Names = option("Each model's predicted classes.", "Models", "COL", cli=list[str])
     probabilities: Names = option(
         "A model's column for each class, named after it.",
         "Models",
         "COLS",
         cli=list[str],
-        accepts="str or list",
         doc="A model's column for each class, named after it. For several models, a list of such lists.",
     )
     positive: object = POSITIVE
     cost: Any = COST
     threshold: float | str | None = THRESHOLD
     beta: float = BETA
-    weight: NameOrValues = option(
-        "Sampling weights.",
-        "Task",
-        "COL",
-        accepts="str or array",
-        doc="Sampling weights: a column, or one a row.",
-    )
-    group: NameOrValues = option(
-        "Rows that share a value are not independent.",
-        "Task",
-        "COL",
-        accepts="str or array",
-        doc="Rows that share a value in this column, or array, are not independent.",
-    )
-    by: Names = replace(BY, cli=list[str], accepts="str or list")  # unsplit: a name may hold a comma
+    weight: NameOrValues = replace(WEIGHT, help="Sampling weights.")
+    group: NameOrValues = GROUP
+    by: Names = replace(BY, cli=list[str])  # split later, since a column's name may hold a comma
     require: NameList = REQUIRE
     seed: int = replace(
         SEED,
@@ -590,7 +536,7 @@ class CheckOptions(Reading):
         ),
     )
     trust: NameList = TRUST
-    seed: int = replace(SEED, panel=None, check=_whole(0))
+    seed: int = replace(SEED, panel=None)
 
 
 class RankOptions(Reading):
@@ -660,7 +606,7 @@ class TestOptions(Declared):
             raise TenfoldError(f"--freedom is for corrected_t and bayes, not {self.method}. Leave it out.")
 
 
-# The rest belong to the command alone.
+# Groups that several commands, or a command and a method, take. A command's own are in its file.
 
 
 class JsonOutput(Declared):
@@ -688,16 +634,6 @@ class StoredModel(Declared):
     trust: NameList = TRUST
 
 
-class ModelPair(StoredRun):
-    a: str | None = argument("A model of the run (default: the best).", "A", default=None)
-    b: str | None = argument("Another (default: each, with Holm's adjustment).", "B", default=None)
-
-
-class ReportOptions(StoredRun):
-    show_rows: bool = replace(SHOW_ROWS, panel=None)
-    out: Path | None = option("Where to write it (default: RUN/report.html).", None, "FILE")
-
-
 class PredictedColumns(Declared):
     copy: NameList = option(
         "Columns to copy to the output.", None, "COLS", doc="Columns of `data` to put first."
@@ -719,15 +655,6 @@ class PredictedColumns(Declared):
     )
     top: int | None = option(
         "Only the N rows likeliest to be positive, likeliest first.", None, "N", check=_whole(1)
-    )
-
-
-class PredictOptions(TableOutput):
-    data: str = argument(TABLE_FORMS, "DATA")
-    cost: Any = COST
-    threshold: float | str | None = THRESHOLD
-    scheduler: str | None = option(
-        "Predict Parquet files on this Dask cluster, into the folder that --out names.", None, "ADDRESS"
     )
 
 

@@ -17,7 +17,7 @@ from tenfold.data.parquet import ParquetFiles, Part
 from tenfold.data.reading import open_source
 from tenfold.data.table import ReadOptions
 from tenfold.errors import TenfoldError, TenfoldWarning, counted
-from tenfold.options import PredictedColumns, PredictOptions
+from tenfold.options import PredictedColumns
 from tenfold.runtime.model import FittedModel
 from tenfold.runtime.schema import InputReader
 from tenfold.store.files import cannot_write
@@ -34,7 +34,12 @@ class _Request:
 
 
 def predict_on_cluster(
-    model: FittedModel, options: PredictOptions, wanted: PredictedColumns, reading: dict[str, Any]
+    model: FittedModel,
+    data: str,
+    wanted: PredictedColumns,
+    reading: dict[str, Any],
+    scheduler: str,
+    out: Path | None,
 ) -> int:
     """Gives the number of rows. The folder appears only when it is whole."""
     check_wanted(model, wanted)
@@ -42,10 +47,10 @@ def predict_on_cluster(
         raise TenfoldError(
             "--top ranks all rows together, so it does not go with --scheduler. Leave out one."
         )
-    files = open_source(options.data, read_options(**reading))
+    files = open_source(data, read_options(**reading))
     if not isinstance(files, ParquetFiles):
         raise TenfoldError(f"--scheduler predicts Parquet files, and {files.name} is none. Leave it out.")
-    out, parts = _destination(options.out, files.root), files.parts(across_files=False)
+    out, parts = _destination(out, files.root), files.parts(across_files=False)
     if not parts:
         raise TenfoldError(f"{files.root.name} has no rows of data. Give the rows to predict.")
     partial, names = out.with_name(f".{out.name}.{uuid.uuid4().hex[:8]}.partial"), _names(files.root, parts)
@@ -53,7 +58,7 @@ def predict_on_cluster(
     try:
         for folder in {(partial / name).parent for name in names}:
             folder.mkdir(parents=True, exist_ok=True)
-        with connected(options.scheduler) as client, on_every_worker(client, request) as submit:
+        with connected(scheduler) as client, on_every_worker(client, request) as submit:
             futures = {
                 submit(_predict, part, partial / name): at
                 for at, (part, name) in enumerate(zip(parts, names, strict=True))

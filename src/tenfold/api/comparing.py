@@ -13,7 +13,7 @@ import polars as pl
 from tenfold._declaring import documents
 from tenfold.api.arguments import test_table
 from tenfold.api.model import Model
-from tenfold.api.results import Record, Scored, Summarized, page_path, write_page
+from tenfold.api.results import Record, Scored, page_path, write_page
 from tenfold.api.sampling import table_or_sample
 from tenfold.arrays import Array, to_json
 from tenfold.comparison.delivery import model_of_run, upgraded
@@ -33,8 +33,6 @@ from tenfold.options import Assignments, CompareOptions, Names, ReadingKeywords,
 from tenfold.report.comparison import comparison_report, notebook_blocks
 from tenfold.report.progress import ProgressBar
 from tenfold.report.reasons import description_text
-from tenfold.report.significance import family_blocks, pair_blocks
-from tenfold.report.text import blocks_text
 from tenfold.report.validation import test_estimate_blocks
 from tenfold.runtime.model import FittedModel, prediction_columns, side_by_side, truth_columns
 from tenfold.store.model_file import load_model
@@ -331,7 +329,7 @@ class Result(Scored):
         >>> result.test("lda", "baseline").p_value < 0.05
         True
         """
-        return Significance(self, str(a), str(b), TestOptions.of("test", locals())).summary
+        return Record.of(to_json(pair_summary(self._run, str(a), str(b), TestOptions.of("test", locals()))))
 
     @documents(TestOptions)
     def tests(
@@ -478,33 +476,16 @@ def _with_index(table: pl.DataFrame, task: Task, rows: Array) -> pl.DataFrame:
 
 class _OnTestRows(Scored):
     def __init__(self, run: Run, test: Predicted) -> None:
-        super().__init__(run.summary.to_json()["verdict"]["test"] | {"findings": []})
+        super().__init__(
+            run.summary.to_json()["verdict"]["test"] | {"findings": []}, test_estimate_blocks(run.summary)
+        )
         self._outcomes, self._weights, self._units = (
             {run.summary.verdict.delivered: test.outcomes},
             test.weights,
             test.groups,
         )
         self._class_names = (*run.objective.target.names, "(a new class)")[: test.outcomes.classes]
-        self._default_model, self._blocks = run.summary.verdict.delivered, test_estimate_blocks(run.summary)
-
-    def _text(self) -> str:
-        return blocks_text(self._blocks)
-
-
-class Significance(Summarized):
-    """A test of two models of a run, or with no `b`, of one against each of the others."""
-
-    def __init__(self, result: Result, a: str | None, b: str | None, asked: TestOptions) -> None:
-        if a is None or b is None:
-            family = family_summary(result._run, a, asked)
-            summary, self._blocks = to_json(family), family_blocks(family)
-        else:
-            pair = pair_summary(result._run, a, b, asked)
-            summary, self._blocks = to_json(pair), pair_blocks(pair)
-        super().__init__(summary)
-
-    def _text(self) -> str:
-        return blocks_text(self._blocks)
+        self._default_model = run.summary.verdict.delivered
 
 
 def _figure(chart: "Chart") -> "Figure":

@@ -12,7 +12,7 @@ import polars as pl
 from tenfold.arrays import Array
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError, suggestion
-from tenfold.report.text import paragraphs, report_text, warning_lines
+from tenfold.report.text import blocks_text, paragraphs, report_text, warning_lines
 from tenfold.runtime.model import side_by_side
 from tenfold.scoring import conditions, curves
 from tenfold.scoring.metrics import METRICS, Scorer, applicable
@@ -20,7 +20,7 @@ from tenfold.scoring.outcomes import Outcomes
 from tenfold.store.files import check_kind, write_bytes
 
 if TYPE_CHECKING:
-    from tenfold.report.blocks import Report
+    from tenfold.report.blocks import Block, Report
 
 CURVES: dict[str, Callable[..., curves.Curve]] = {
     "roc": curves.roc,
@@ -65,8 +65,9 @@ class Record(dict[str, Any]):
 class Summarized:
     """The base of every result. The commands print and write a result through these methods alone."""
 
-    def __init__(self, summary: dict[str, Any]) -> None:
-        self._summary = summary
+    def __init__(self, summary: dict[str, Any], blocks: Sequence["Block"] | None = None) -> None:
+        """`blocks` are what is printed, for a result that has no page."""
+        self._summary, self._blocks = summary, blocks
 
     def __repr__(self) -> str:
         return paragraphs(warning_lines(self._warnings()), [self._text()])
@@ -83,7 +84,7 @@ class Summarized:
         return [each for each in self._summary.get("requirements", ()) if not each["met"]]
 
     def _text(self) -> str:
-        return report_text(self._page())
+        return report_text(self._page()) if self._blocks is None else blocks_text(self._blocks)
 
     def _page(self, show_rows: bool = False) -> "Report":
         raise NotImplementedError
@@ -218,7 +219,10 @@ class Scored(WithFindings):
         return pl.concat(self._points(kind, outcomes, code) for code in codes)
 
     def _points(self, kind: str, outcomes: Outcomes, of: int) -> pl.DataFrame:
-        points = CURVES[kind](outcomes, self._weights, of, *[self._units] * (kind == "net_benefit"))
+        if kind == "net_benefit":
+            points = curves.net_benefit(outcomes, self._weights, of, self._units)
+        else:
+            points = CURVES[kind](outcomes, self._weights, of)
         if kind == "precision_recall":
             points["break_even"] = curves.at_break_even(outcomes, self._weights, of)
         frame = pl.DataFrame(points).fill_nan(None)

@@ -13,6 +13,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import MISSING
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -81,7 +82,7 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings(), _exiting_on_signals():
         warnings.simplefilter("always", TenfoldWarning)
-        warnings.showwarning = _show_warning
+        warnings.showwarning = lambda message, *_, **__: warn([str(message)])
         try:
             app(prog_name="tenfold")
         except TenfoldError as error:
@@ -118,10 +119,6 @@ def _keep_interrupts(lost: "sys.UnraisableHookArgs") -> None:
         again.start()
     else:
         sys.__unraisablehook__(lost)
-
-
-def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
-    warn([str(message)])
 
 
 def _for_typer(command: Callable[..., None]) -> Callable[..., None]:
@@ -161,21 +158,16 @@ def _parameter(option: Option) -> inspect.Parameter:
 
 
 def _type(option: Option) -> Any:
-    if option.cli or _is_list(option):
+    if option.cli or option.parse in COMMA_SEPARATED:
         return option.cli or list[str]
     return next((kind for kind in (bool, int, float, Path) if option.type in (kind, kind | None)), str)
 
 
-def _is_list(option: Option) -> bool:
-    """Such an option may be comma-separated, repeated, or both."""
-    return option.parse in COMMA_SEPARATED
-
-
 def _value(option: Option, typed: Any) -> Any:
-    if _is_list(option) and typed:
+    if option.parse in COMMA_SEPARATED and typed:  # comma-separated, repeated, or both
         return [item for text in typed for item in names(text)]
     return not typed if option.default is True else typed
 
 
-for _command in COMMANDS:
-    app.command(cls=_Command)(_for_typer(_command))
+for _name in COMMANDS:
+    app.command(cls=_Command)(_for_typer(getattr(import_module(f"tenfold.cli.commands.{_name}"), _name)))
