@@ -5,7 +5,7 @@ from sklearn.datasets import make_moons
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.svm import SVC
 
-from tenfold.inference.paired import corrected_t, holm, mcnemar, paired_proportion_difference
+from tenfold.inference.paired import corrected_t, holm, mcnemar
 
 
 def test_the_values_of_scikit_learns_example():
@@ -46,10 +46,9 @@ def disagreeing(only_first, only_second, both=20):
 
 
 def test_mcnemar_gives_the_values_of_mlxtend():
-    exact, approximate = (mcnemar(*disagreeing(121, 59), exact) for exact in (True, False))
-    assert (exact.only_first, exact.only_second) == (121, 59)
-    assert exact.p_value == pytest.approx(4.4344493e-06)
-    assert (approximate.statistic, approximate.p_value) == pytest.approx((20.672222, 5.4500948e-06))
+    found = mcnemar(*disagreeing(121, 59))
+    assert (found.only_first, found.only_second) == (121, 59)
+    assert (found.statistic, found.p_value) == pytest.approx((20.672222, 4.4344493e-06))
 
 
 @pytest.mark.parametrize("alternative", ["two-sided", "less", "greater"])
@@ -61,7 +60,7 @@ def test_exact_mcnemar_is_the_binomial_test(first, second, alternative):
 
 def test_models_that_never_disagree_give_no_evidence_but_keep_an_interval():
     assert mcnemar(*disagreeing(0, 0)).p_value == 1
-    gap = paired_proportion_difference(0, 0, 20)
+    gap = mcnemar(*disagreeing(0, 0)).difference
     assert gap.low < gap.value == 0 < gap.high
 
 
@@ -69,3 +68,4 @@ def test_holm_steps_down_and_keeps_the_order_given():
     assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
     assert holm([0.7, 0.6]) == [1, 1]
     assert holm([]) == []
+    assert holm([0.02, None, 0.01]) == [0.02, None, 0.02]

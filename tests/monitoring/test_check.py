@@ -156,12 +156,12 @@ def test_against_gives_the_paired_test():
 
 def test_batches_change_nothing_and_memory_is_bounded(monkeypatch):
     new = loans().with_columns(pl.col("income") * 0.7)
-    monkeypatch.setattr("tenfold.monitoring.check.MOST_ROWS", 300)
+    monkeypatch.setattr("tenfold.evaluation.reservoir.MOST_ROWS", 300)
     whole = tenfold.check(trained().model, new, time="day")
     monkeypatch.setattr("tenfold.api.checking.read_batches", lambda *_: map(read_table, new.iter_slices(70)))
     parts = tenfold.check(trained().model, new, time="day")
     assert str(parts) == str(whole)
-    assert len(parts._checked.predicted.rows) == 300
+    assert len(parts._checked.predictions) == 300
     assert messages(parts, "sampled")
 
 

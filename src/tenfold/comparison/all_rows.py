@@ -4,10 +4,10 @@ Three parts of the table are kept out of its fit: to calibrate it, to choose, an
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from tenfold.arrays import Array
 from tenfold.comparison.cluster_fit import Recipe, fit_on_cluster
 from tenfold.comparison.delivery import assemble
 from tenfold.comparison.held_out import HeldOut, cross_fit, cross_fit_rule
@@ -19,13 +19,13 @@ from tenfold.data.parquet import ParquetFiles
 from tenfold.data.source import copied, stacked
 from tenfold.data.table import Table
 from tenfold.errors import TenfoldError
+from tenfold.evaluation.labels import read_truth
+from tenfold.evaluation.predictions import Predictions, predict
 from tenfold.inference.selection import signed_score
 from tenfold.learners.boosting import Boosting
 from tenfold.learners.candidate import Candidate
 from tenfold.learners.catalog import LEARNERS
 from tenfold.learners.learner import FitContext, FitSize
-from tenfold.monitoring.running_scores import predicted_from, scored_rows
-from tenfold.monitoring.test_set import Predicted, read_truth
 from tenfold.runtime.decisions import read_amounts
 from tenfold.runtime.model import FittedModel
 from tenfold.runtime.schema import InputReader, with_matrices
@@ -41,7 +41,7 @@ NAME = "boosting(all rows)"
 PART_SHARE = 0.1  # of the rows outside the sample, at most
 FEWEST_ROWS = 100  # in a part
 
-KeptRows = tuple[Table, dict[str, Array]]  # with their weights and groups
+KeptRows = tuple[Table, dict[str, Any]]  # with their weights and groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,9 +98,9 @@ def challenge(setup: Setup, sample: Sample, winner: FittedModel, deadline: float
     pipeline = FittedPipeline(prepared.encoder, [FittedEstimator(boosting, np.arange(classes))])
     model, held, outcomes = _calibrated(setup, candidate, pipeline, calibrating)
 
-    def predicted(by: FittedModel, part: KeptRows) -> Predicted:
-        labelled, arrays = scored_rows(by, objective, part[0])
-        return predicted_from(arrays | {name: each[labelled] for name, each in part[1].items()}, objective)
+    def predicted(by: FittedModel, part: KeptRows) -> Predictions:
+        table, facts = part
+        return replace(predict(by, objective, table, read_truth(table, objective.target)), **facts).labelled
 
     def merit(by: FittedModel) -> float:
         found = predicted(by, choosing)
@@ -111,7 +111,7 @@ def challenge(setup: Setup, sample: Sample, winner: FittedModel, deadline: float
     chosen = merit(model) > merit(winner)
     ours, theirs = (predicted(each, scoring) for each in ((model, winner) if chosen else (winner, model)))
     unsampled = replace(
-        described(sample, len(ours.rows), ours.estimates(setup.reported, setup.options.seed)),
+        described(sample, len(ours), ours.estimates(setup.reported, setup.options.seed)),
         all_rows=AllRows(
             NAME, rows, chosen, winner.name, theirs.estimates(objective.headline_metrics, setup.options.seed)
         ),

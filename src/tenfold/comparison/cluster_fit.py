@@ -20,9 +20,9 @@ from tenfold.data.parquet import Part
 from tenfold.data.table import ReadOptions
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError
+from tenfold.evaluation.labels import read_truth
 from tenfold.features.encoder import Encoder
 from tenfold.learners.boosting import Boosting
-from tenfold.monitoring.test_set import read_truth
 from tenfold.runtime.schema import InputReader, InputSchema, with_matrices
 from tenfold.training.fit import EncodedRows
 from tenfold.validation.cluster import as_finished, failure_of, free_lightgbm_network, on_every_worker

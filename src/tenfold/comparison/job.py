@@ -19,13 +19,13 @@ from tenfold.comparison.run import Run, store_inputs, store_results
 from tenfold.comparison.sample import Sample
 from tenfold.comparison.setup import Setup
 from tenfold.comparison.summary import Explanations, RunFiles, make_summary
+from tenfold.comparison.test_set import predict_test_set, score_test_set
 from tenfold.comparison.unsampled import score_unsampled
 from tenfold.comparison.verdict import Verdict, give_verdict
 from tenfold.data.parquet import ParquetFiles
 from tenfold.errors import TenfoldError
 from tenfold.findings.finding import Finding
 from tenfold.monitoring.drift import profile_of
-from tenfold.monitoring.test_set import predict_test_set, score_test_set
 from tenfold.options import WITHOUT_EFFECT
 from tenfold.runtime.model import FittedModel
 from tenfold.store.model_file import Unsavable, model_bytes

@@ -16,7 +16,7 @@ from tenfold.inference.paired import holm
 from tenfold.inference.ranks import Ranks
 from tenfold.scoring.metrics import Scorer, ranking_metric
 
-MOST_MODELS = 200  # a rule of thumb: every pair is tested
+MOST_MODELS = 200  # since every pair is tested
 FEW_DATA_SETS = 10  # Demšar (2006) asks for more, for Friedman's approximation
 LAYOUT = "Give a row for each data set: its name, then a column of scores for each model."
 INDEPENDENCE = "The test needs independent data sets, so give each once."

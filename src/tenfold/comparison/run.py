@@ -14,8 +14,8 @@ from tenfold.data.columns import Column
 from tenfold.data.parser import Misfit
 from tenfold.data.target import Target
 from tenfold.data.task import ReadingNotes, Task
-from tenfold.monitoring.test_set import Predicted, new_outcomes
-from tenfold.scoring.outcomes import Outcomes, required
+from tenfold.evaluation.predictions import Predictions
+from tenfold.scoring.outcomes import Outcomes
 from tenfold.store.run_folder import DATA, RESULTS, ROWS, SPLITS, SUMMARY, TEST, RunFolder
 from tenfold.training.fit import Split
 from tenfold.training.model_spec import ModelSpec
@@ -32,7 +32,7 @@ class Run:
     outcomes: dict[str, Outcomes]  # of the models that finished, best first
     spec: ModelSpec  # of the delivered model
     summary: Summary
-    test: Predicted | None = None  # the delivered model's, on the test rows; the first release stored none
+    test: Predictions | None = None  # the delivered model's, on the test rows; the first release stored none
     holds_rare_values: bool = False  # in its descriptions, as a run of an earlier release may
 
 
@@ -79,10 +79,11 @@ def store_results(folder: RunFolder, run: Run) -> None:
         "holds_rare_values": run.holds_rare_values,
     }
     if run.test is not None:
-        tested = run.test.outcomes
-        arrays = {name: getattr(tested, name) for name in ("truth", "decisions", "row_costs")}
-        arrays |= {"weights": run.test.weights, "groups": run.test.groups}
-        arrays["probabilities"] = required(tested.probabilities, "")[:, : len(run.objective.target.classes)]
+        arrays = {
+            name: getattr(run.test, name)
+            for name in ("truth", "decisions", "weights", "groups", "probabilities")
+        }
+        arrays["row_costs"] = run.test.outcomes.row_costs
         stored = pl.DataFrame({name: each for name, each in arrays.items() if each is not None})
         folder.write_table(TEST, stored, summary["verdict"]["test"]["estimates"])
     folder.write_table(RESULTS, pl.DataFrame(columns), notes)
@@ -122,20 +123,15 @@ def read_run(folder: RunFolder) -> Run:
     )
 
 
-def _read_test(folder: RunFolder, objective: Objective, notes: dict[str, Any]) -> Predicted | None:
+def _read_test(folder: RunFolder, objective: Objective, notes: dict[str, Any]) -> Predictions | None:
     """None also where the file is of another result, as an interrupted run can leave it."""
     scores = notes["summary"]["verdict"]["test"]
     if scores is None or not (folder.path / TEST).exists():
         return None
     table, estimates = folder.read_table(TEST)
     arrays = {cells.name: _array(cells) for cells in table}
-    outcomes = new_outcomes(objective, arrays["truth"], arrays["probabilities"], arrays["decisions"])
-    outcomes = replace(outcomes, row_costs=arrays.get("row_costs"))
-    return (
-        Predicted(outcomes, arrays.get("weights"), arrays.get("groups"))
-        if estimates == scores["estimates"]
-        else None
-    )
+    arrays["scores"] = arrays.pop("probabilities")
+    return Predictions(objective, **arrays) if estimates == scores["estimates"] else None
 
 
 def _read_task(folder: RunFolder, target: Target, facts: dict[str, Any]) -> Task:

@@ -10,6 +10,7 @@ import numpy as np
 
 from tenfold.comparison.lineup import Lineup, deployable, make_lineup
 from tenfold.comparison.sample import Sample
+from tenfold.comparison.test_set import TestSet, read_test_set
 from tenfold.data.frames import pandas_index
 from tenfold.data.privacy import without_rare_values
 from tenfold.data.table import Table
@@ -23,7 +24,6 @@ from tenfold.inference.requirements import (
     required_metrics,
 )
 from tenfold.learners.candidate import Candidate
-from tenfold.monitoring.test_set import TestSet, read_test_set
 from tenfold.options import Options
 from tenfold.runtime.embedding import SentenceEncoder
 from tenfold.runtime.frame_adapter import FrameAdapter

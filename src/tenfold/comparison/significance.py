@@ -9,11 +9,11 @@ import polars as pl
 from msgspec import UNSET, UnsetType
 
 from tenfold.arrays import Array
-from tenfold.comparison.leaderboard import TIE_LEVEL, Gaps, has_few_folds
+from tenfold.comparison.leaderboard import Gaps, has_few_folds
 from tenfold.comparison.run import Run
 from tenfold.errors import TenfoldError, counted, suggestion
 from tenfold.inference.intervals import UNDEFINED, Estimate
-from tenfold.inference.paired import holm, mcnemar, paired_proportion_difference
+from tenfold.inference.paired import LEVEL, holm, mcnemar
 from tenfold.learners.catalog import BASELINE
 from tenfold.options import TestOptions
 from tenfold.scoring.metrics import METRICS, Metric, Scorer, find_metric, ranking_metric
@@ -79,11 +79,10 @@ def family_summary(run: Run, a: str | None, asked: TestOptions) -> FamilyOfTests
         raise TenfoldError(f'Only "{chosen}" finished in this run. Compare again with more --models.')
     tester = _Tester(run, asked, list(run.outcomes))
     pairs = [tester.pair(chosen, other) for other in run.outcomes if other != chosen]
-    p_values = [pair.p_value for pair in pairs if pair.p_value is not None]
-    if not p_values:
+    if all(pair.p_value is None for pair in pairs):
         raise TenfoldError(" ".join(pairs[0].notes))
-    adjusted = iter(holm(p_values))
-    pairs = [replace(pair, p_holm=None if pair.p_value is None else next(adjusted)) for pair in pairs]
+    adjusted = holm([pair.p_value for pair in pairs])
+    pairs = [replace(pair, p_holm=p_holm) for pair, p_holm in zip(pairs, adjusted, strict=True)]
     notes = tester.notes()
     if a is None and len(pairs) > 1:
         notes.append(f"{chosen} was picked for its score on these same rows, which flatters its lead.")
@@ -97,7 +96,7 @@ def _beside_the_verdict(run: Run, pair: PairTest, p_value: float | None) -> list
     verdict = run.summary.verdict
     if verdict.best == BASELINE or {pair.a, pair.b} != {verdict.best, BASELINE} or p_value is None:
         return []
-    if pair.alternative != "two-sided" or verdict.beats_baseline == (p_value < TIE_LEVEL):
+    if pair.alternative != "two-sided" or verdict.beats_baseline == (p_value < LEVEL):
         return []
     judge = METRICS[verdict.judged_by].label if verdict.judged_by else "score"
     basis = f"It resamples the held-out rows for a gain in {judge}"
@@ -254,14 +253,14 @@ class _Tester:
         first, second = self._right(a)[once], self._right(b)[once]
         higher = self.metric.better == "higher"
         # The gap and the alternative are of the metric, which for error counts the wrong rows.
-        test = mcnemar(first == higher, second == higher, alternative=self.asked.alternative)
+        test = mcnemar(first == higher, second == higher, self.asked.alternative)
         return PairTest(
             a,
             b,
             *self.settings,
             statistic=test.statistic,
             p_value=test.p_value,
-            difference=paired_proportion_difference(test.only_first, test.only_second, len(once)),
+            difference=test.difference,
             over="rows",
             count=len(once),
             only_a=test.only_first if higher else test.only_second,

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +13,12 @@ from tenfold.comparison.sample import Design, Placement, Sample
 from tenfold.comparison.setup import Setup
 from tenfold.comparison.verdict import Unsampled
 from tenfold.data.table import Table
+from tenfold.evaluation.labels import read_truth
+from tenfold.evaluation.predictions import predict
+from tenfold.evaluation.reservoir import MOST_ROWS, predictions_kept
+from tenfold.evaluation.running_scores import RunningScores
 from tenfold.findings.finding import Finding
 from tenfold.inference.intervals import Estimate
-from tenfold.monitoring.check import MOST_CELLS, MOST_ROWS
-from tenfold.monitoring.running_scores import RunningScores, scored_rows
 from tenfold.runtime.model import FittedModel
 
 HURRIED_ROWS = 10_000  # that are kept for the intervals under a time limit
@@ -26,10 +29,10 @@ def score_unsampled(
 ) -> tuple[Unsampled, list[Finding]]:
     """One batch is scored whatever the deadline."""
     objective, design, done = setup.objective, sample.design, 0
-    size = min(MOST_ROWS, MOST_CELLS // len(objective.target.classes))
-    scores = RunningScores(
-        objective, setup.reported, size if setup.options.time_limit is None else HURRIED_ROWS
+    size = (
+        predictions_kept(len(objective.target.classes)) if setup.options.time_limit is None else HURRIED_ROWS
     )
+    scores = RunningScores(objective, setup.reported, min(size, MOST_ROWS))
     for first, table in sample.source.batches(shuffled=setup.options.time_limit is not None):
         if scores.kept.seen and time.monotonic() > deadline:
             break
@@ -37,19 +40,17 @@ def score_unsampled(
         placed, done = design.place(first, table), done + table.frame.height
         if placed.scorable.any():
             outside, facts = taken_outside(design, first, table, placed, placed.scorable)
-            rows, arrays = scored_rows(model, objective, outside)
-            if len(rows):
-                scores.add(
-                    arrays | {name: each[rows] for name, each in facts.items()},
-                    placed.keys[placed.scorable][rows],
-                )
+            truth = read_truth(outside, objective.target)
+            if len(truth.rows):
+                predictions = replace(predict(model, objective, outside, truth), **facts)
+                scores.add(predictions.labelled, placed.keys[placed.scorable][truth.rows])
     unsampled = described(sample, scores.kept.seen, scores.estimates(setup.options.seed))
     return unsampled, list(_findings(sample, done))
 
 
 def taken_outside(
     design: Design, first: int, table: Table, placed: Placement, wanted: Array
-) -> tuple[Table, dict[str, Array]]:
+) -> tuple[Table, dict[str, Any]]:
     """Those rows, with their groups, and weights that give back to each class what the sample took."""
     rows = np.flatnonzero(wanted)
     facts = {"weights": design.own_weights(table, rows, first)}

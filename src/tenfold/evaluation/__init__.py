@@ -1,1 +1,1 @@
-"""Judging predictions that were made elsewhere."""
+"""Judging predictions against the truth: those of a fitted model, or those made elsewhere."""

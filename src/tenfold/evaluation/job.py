@@ -12,22 +12,16 @@ from tenfold.arrays import Array, json_numbers
 from tenfold.data.kinds import decide_columns
 from tenfold.data.table import Table, cells_of
 from tenfold.data.target import MOST_CLASSES, label_cells
-from tenfold.data.task import class_totals
+from tenfold.data.task import class_totals, read_codes, read_weights
 from tenfold.errors import TenfoldError, counted, listing
-from tenfold.evaluation.labels import read_label_predictions
-from tenfold.evaluation.predictions import (
-    Predictions,
-    Request,
-    Source,
-    class_in_name,
-    read_predictions,
-)
+from tenfold.evaluation.columns import Read, Request, Source, class_in_name, read_columns
+from tenfold.evaluation.predictions import Predictions
 from tenfold.findings.finding import Finding, option_text
-from tenfold.inference.bootstrap import Bootstrap
-from tenfold.inference.intervals import Estimate, fixed_estimates
-from tenfold.inference.pairs import GapTest, beats_guessing, pair_tests
+from tenfold.inference.bootstrap import FEWEST_DRAWS
+from tenfold.inference.intervals import Estimate
+from tenfold.inference.paired import GapTest, pair_tests
 from tenfold.inference.requirements import BEATS_BASELINE, Judgement, judge, required_metrics
-from tenfold.inference.subgroups import Subgroup, score_subgroups
+from tenfold.inference.subgroups import Subgroup
 from tenfold.scoring import curves
 from tenfold.scoring.metrics import METRICS, Scorer, applicable
 from tenfold.scoring.outcomes import Outcomes, required
@@ -105,72 +99,75 @@ class EvaluationSummary:
 @dataclass(frozen=True, eq=False)
 class Evaluated:
     summary: EvaluationSummary
-    outcomes: dict[str, Outcomes]
-    weights: Array | None
-    groups: Array | None
+    models: dict[str, Predictions]
+    outcomes: dict[str, Outcomes]  # TEMP
+    weights: Array | None  # TEMP
+    groups: Array | None  # TEMP
 
 
 def evaluate_table(table: Table, request: Request) -> Evaluated:
-    read = (read_label_predictions if request.labels else read_predictions)(table, request)
-    objective = Objective.asked(read.target, None, request.cost, request.threshold, request.beta)
-    objective, amounts = objective.measured(table, read.rows)
-    if request.threshold is not None and all(each.probabilities is None for each in read.outcomes.values()):
+    read, seed = read_columns(table, request), request.seed
+    target, rows, truth = read.target, read.rows, read.truth
+    weights = read_weights(table, request.weight, rows) if request.weight else None
+    groups = read_codes(table, request.group, rows, "--group") if request.group else None
+    objective = Objective.asked(target, None, request.cost, request.threshold, request.beta)
+    objective, amounts = objective.measured(table, rows)
+    models, thresholds = {}, {}
+    for name, (scores, decisions) in read.models.items():
+        if scores is not None and scores.ndim == 2:
+            rule = objective.learn_rule(truth, scores, weights)
+            decisions, thresholds[name] = rule.decide(scores, amounts), rule.threshold
+        models[name] = Predictions(objective, truth, scores, decisions, weights, groups, amounts=amounts)
+    if request.threshold is not None and not thresholds:
         raise TenfoldError(
             "--threshold cuts probabilities, and no model has any: a --score counts as one only if it lies "
             "within 0 to 1. Leave out --threshold, or give the decisions with --predicted."
         )
-    models, estimates, details = {}, {}, {}
-    for source in request.sources:
-        outcomes = replace(read.outcomes[source.name], costs=objective.costs, beta=float(request.beta))
-        outcomes = replace(outcomes, row_costs=objective.by_row(read.truth, amounts))
-        outcomes, threshold = _decided(outcomes, objective, read.weights, amounts)
-        models[source.name] = outcomes
-        estimates[source.name] = _estimates(outcomes, objective, read, request)
-        details[source.name] = _details(source, outcomes, threshold, estimates[source.name], read)
-    sample = Bootstrap.of(read.rows if read.groups is None else read.groups, read.weights)
+    first, outcomes = next(iter(models.values())), {name: each.outcomes for name, each in models.items()}
+    estimates = {name: _estimates(each, request) for name, each in models.items()}
+    judgements = []
+    for name, each in models.items():
+        asked = any(requirement.name == BEATS_BASELINE for requirement in request.requirements)
+        facts = {BEATS_BASELINE: each.beats_guessing(seed) if asked else None}
+        judgements += judge(request.requirements, estimates[name], facts, name)
+    task = EvaluatedTask(
+        data=table.name,
+        kind=target.kind,
+        truth=request.truth,
+        rows=len(rows),
+        classes=dict(zip(target.names, class_totals(truth, len(target.names)).tolist(), strict=True)),
+        positive=None if target.positive is None else target.names[target.positive],
+        weight=request.weight,
+        group=request.group,
+        groups=None if groups is None else int(groups.max()) + 1,
+        notes=list(table.notes),
+    )
     summary = EvaluationSummary(
         format=FORMAT,
-        task=_task(table, request, read),
+        task=task,
         models=estimates,
-        tests=pair_tests(models, sample, request.seed),
-        baseline=_baseline(read, next(iter(models.values()))),
+        tests=pair_tests(outcomes, first.sample, seed),
+        baseline=_baseline(first),
         costs=None if objective.costs is None else objective.costs.tolist(),
-        beta=float(request.beta),
-        details=details,
-        by=_subgroups(table, request, read, models),
+        beta=objective.beta,
+        details={
+            each.name: _details(each, models[each.name], thresholds.get(each.name), estimates[each.name])
+            for each in request.sources
+        },
+        by=list(_subgroups(replace(table, frame=table.frame[rows]), request, models)) if request.by else [],
         findings=[
-            *_findings(request, read, estimates, objective.tunes),
-            *_other_decisions(table, request, read, models),
+            *read.findings,
+            *_findings(request, task, models, estimates),
+            *_other_decisions(table, request, read, outcomes),
         ],
-        seed=request.seed,
-        requirements=[
-            judgement
-            for name, outcomes in models.items()
-            for judgement in judge(
-                request.requirements, estimates[name], _facts(request, outcomes, sample), name
-            )
-        ],
+        seed=seed,
+        requirements=judgements,
     )
-    return Evaluated(summary, models, read.weights, read.groups)
-
-
-def _decided(
-    outcomes: Outcomes, objective: Objective, weights: Array | None, amounts: Array | None
-) -> tuple[Outcomes, float | None]:
-    probabilities = outcomes.probabilities
-    if probabilities is None:
-        return outcomes, None
-    rule = objective.learn_rule(outcomes.truth, probabilities, weights) if objective.tunes else objective.rule
-    return replace(outcomes, decisions=rule.decide(probabilities, amounts)), rule.threshold
-
-
-def _facts(request: Request, outcomes: Outcomes, sample: Bootstrap) -> dict[str, bool | None]:
-    asked = any(each.name == BEATS_BASELINE for each in request.requirements)
-    return {BEATS_BASELINE: beats_guessing(outcomes, sample, request.seed) if asked else None}
+    return Evaluated(summary, models, outcomes, weights, groups)
 
 
 def _other_decisions(
-    table: Table, request: Request, read: Predictions, models: Mapping[str, Outcomes]
+    table: Table, request: Request, read: Read, models: Mapping[str, Outcomes]
 ) -> Iterator[Finding]:
     """`predict` writes its decisions beside its probabilities, and a saved threshold makes them differ."""
     target = read.target
@@ -203,132 +200,101 @@ def _other_decisions(
         )
 
 
-def _kind(outcomes: Outcomes) -> str:
-    if outcomes.probabilities is not None:
-        return "probabilities"
-    return "decisions" if outcomes.ranking is None else "ranking"
-
-
-def _estimates(
-    outcomes: Outcomes, objective: Objective, read: Predictions, request: Request
-) -> dict[str, Estimate]:
+def _estimates(predictions: Predictions, request: Request) -> dict[str, Estimate]:
+    outcomes, objective = predictions.outcomes, predictions.objective
     metrics = list(dict.fromkeys([*applicable(outcomes), *required_metrics(request.requirements)]))
-    if (
-        outcomes.positive is None
-        and "auc_macro" in metrics
-        and not outcomes.any_of
-        and outcomes.classes <= MOST_CLASSES_FOR_HAND_TILL
-    ):
+    multiclass = outcomes.positive is None and not outcomes.any_of
+    if multiclass and "auc_macro" in metrics and outcomes.classes <= MOST_CLASSES_FOR_HAND_TILL:
         metrics.insert(metrics.index("auc_macro"), "auc_hand_till")
-    enough_draws = max(20_000_000 // (len(read.rows) * outcomes.classes), 200)
-    goal = (
-        objective.threshold
-        if objective.tunes and outcomes.probabilities is not None and not outcomes.any_of
-        else None
-    )
+    enough_draws = max(20_000_000 // (len(predictions) * outcomes.classes), FEWEST_DRAWS)
+    tuned = objective.tunes and outcomes.probabilities is not None and not outcomes.any_of
+    goal = objective.threshold if tuned else None
     threshold_of = (lambda weights: goal.reached(curves.thresholds(outcomes, weights))) if goal else None
-    return fixed_estimates(
-        outcomes, metrics, read.rows, read.weights, read.groups, request.seed, enough_draws, threshold_of
-    )
+    return predictions.estimates(metrics, request.seed, enough_draws=enough_draws, threshold_of=threshold_of)
 
 
-def _task(table: Table, request: Request, read: Predictions) -> EvaluatedTask:
-    target = read.target
-    return EvaluatedTask(
-        data=table.name,
-        kind=target.kind,
-        truth=request.truth,
-        rows=len(read.rows),
-        classes=dict(zip(target.names, class_totals(read.truth, len(target.names)).tolist(), strict=True)),
-        positive=None if target.positive is None else target.names[target.positive],
-        weight=request.weight,
-        group=request.group,
-        groups=None if read.groups is None else int(read.groups.max()) + 1,
-        notes=list(table.notes),
-    )
-
-
-def _baseline(read: Predictions, outcomes: Outcomes) -> dict[str, ConstantAnswer]:
+def _baseline(predictions: Predictions) -> dict[str, ConstantAnswer]:
+    outcomes, names, weights = predictions.outcomes, predictions.class_names, predictions.weights
     if outcomes.any_of:
         return {}
-    names = read.target.names
-    shares = class_totals(read.truth, len(names), read.weights) / len(read.truth)
+    shares = class_totals(outcomes.truth, len(names), weights) / len(predictions)
     best = {"accuracy": ConstantAnswer(names[shares.argmax()], float(shares.max()))}
     if outcomes.costs is not None:
         by_row = outcomes.row_costs
-        spent = (
-            shares @ outcomes.costs if by_row is None else np.average(by_row, axis=0, weights=read.weights)
-        )
+        spent = shares @ outcomes.costs if by_row is None else np.average(by_row, axis=0, weights=weights)
         best["cost"] = ConstantAnswer(names[np.argmin(spent)], float(spent.min()))
     return best
 
 
-def _subgroups(
-    table: Table, request: Request, read: Predictions, models: dict[str, Outcomes]
-) -> list[ModelSubgroup]:
-    if not request.by:
-        return []
-    typed = decide_columns(replace(table, frame=table.frame[read.rows]), request.by)
+def _subgroups(table: Table, request: Request, models: Mapping[str, Predictions]) -> Iterator[ModelSubgroup]:
+    typed = decide_columns(table, request.by)
     columns = {column.name: cells_of(typed.frame, column.name) for column in typed.columns}
     columns |= {
         each.name: columns[each.name].cast(pl.Enum(each.levels)) for each in typed.columns if each.levels
     }
-    usual: tuple[str, ...] = OF_MORE_CLASSES if read.target.positive is None else OF_TWO_CLASSES
-    usual = OF_LABELS if read.target.any_of else usual
-    found = []
-    for model, outcomes in models.items():
-        metrics = [name for name in usual if not METRICS[name].obstacle(outcomes)]
-        rows = score_subgroups(outcomes, columns, metrics, read.rows, read.weights, read.groups, request.seed)
-        found += [ModelSubgroup(model, **vars(row)) for row in rows]
-    return found
+    for model, each in models.items():
+        usual = {"any_of": OF_LABELS, "binary": OF_TWO_CLASSES}.get(
+            each.objective.target.kind, OF_MORE_CLASSES
+        )
+        metrics = [name for name in usual if not METRICS[name].obstacle(each.outcomes)]
+        yield from (
+            ModelSubgroup(model, **vars(row)) for row in each.subgroups(columns, metrics, request.seed)
+        )
 
 
 def _details(
-    source: Source,
-    outcomes: Outcomes,
-    threshold: float | None,
-    estimates: Mapping[str, Estimate],
-    read: Predictions,
+    source: Source, predictions: Predictions, threshold: float | None, estimates: Mapping[str, Estimate]
 ) -> ModelDetails:
-    weights, names = read.weights, read.target.names
-    scorer = Scorer(outcomes, weights)
+    outcomes = predictions.outcomes
+    scorer = Scorer(outcomes, predictions.weights)
     confusion = None if outcomes.decisions is None or outcomes.any_of else scorer.confusion()
-    if confusion is not None and weights is None:
+    if confusion is not None and predictions.weights is None:
         confusion = confusion.astype(int)
     by_class = {
         name: json_numbers(scorer.by_class(name))
         for name in BY_CLASS
         if not METRICS[name].missing_input(outcomes)
     }
+    kind = "probabilities" if outcomes.ranking is None else "ranking"
     return ModelDetails(
-        kind=_kind(outcomes),
+        kind="decisions" if predictions.scores is None else kind,
         columns=list(source.columns),
         cutoff=threshold,
         undefined={name: scorer.why_undefined(name) for name in estimates if estimates[name].value is None},
         confusion=None if confusion is None else confusion.tolist(),
-        classes={of: {name: by_class[name][code] for name in by_class} for code, of in enumerate(names)},
-        curves=curves.tables(outcomes, weights, names, read.groups),
+        classes={
+            of: {name: by_class[name][code] for name in by_class}
+            for code, of in enumerate(predictions.class_names)
+        },
+        curves=predictions.curves(),
     )
 
 
 def _findings(
-    request: Request, read: Predictions, estimates: Mapping[str, Mapping[str, Estimate]], tunes: bool
+    request: Request,
+    task: EvaluatedTask,
+    models: Mapping[str, Predictions],
+    estimates: Mapping[str, Mapping[str, Estimate]],
 ) -> Iterator[Finding]:
-    yield from _row_findings(request, read)
+    if absent := [name for name, count in task.classes.items() if not count]:
+        yield Finding(
+            "absent_class",
+            request.truth,
+            f"No row is truly of the class {listing(absent)}. Predicting it counts as a mistake, and its "
+            "recall and AUC are undefined.",
+        )
     for source in request.sources:
-        yield from _model_findings(source, request, read, estimates[source.name])
-    if tunes:
+        yield from _model_findings(source, request, models[source.name], estimates[source.name])
+    if next(iter(models.values())).objective.tunes:
         yield Finding(
             "threshold_reused",
             None,
             f"The cut-off for `--threshold {request.threshold}` was found on the same rows that score it, so "
             "the results that depend on it are optimistic. Check it as a fixed --threshold on other rows.",
         )
-    for (a, first), (b, second) in combinations(read.outcomes.items(), 2):
-        if any(
-            one.ranking is not None and other.decisions is not None
-            for one, other in ((first, second), (second, first))
-        ):
+    for a, b in combinations(models, 2):
+        pair = models[a], models[b]
+        if any(each.scores is None for each in pair) and any(each.decisions is None for each in pair):
             yield Finding(
                 "untested",
                 a,
@@ -336,40 +302,10 @@ def _findings(
             )
 
 
-def _row_findings(request: Request, read: Predictions) -> Iterator[Finding]:
-    if read.unlabelled:
-        rows = counted(read.unlabelled, "row")
-        yield Finding("missing_labels", request.truth, f'Left out {rows} with no label in "{request.truth}".')
-    for name, count in read.unpredicted.items():
-        yield Finding(
-            "missing_predictions",
-            name,
-            f'"{name}" has no prediction for {counted(count, "row")}, which no model is scored on. '
-            "If such rows are the hard ones, the results are optimistic.",
-        )
-    counts = class_totals(read.truth, len(read.target.classes))
-    if absent := [name for name, count in zip(read.target.names, counts, strict=True) if not count]:
-        yield Finding(
-            "absent_class",
-            request.truth,
-            f"No row is truly of the class {listing(absent)}. Predicting it counts as a mistake, and its "
-            "recall and AUC are undefined.",
-        )
-
-
 def _model_findings(
-    source: Source, request: Request, read: Predictions, estimates: Mapping[str, Estimate]
+    source: Source, request: Request, predictions: Predictions, estimates: Mapping[str, Estimate]
 ) -> Iterator[Finding]:
-    name, target, outcomes = source.name, read.target, read.outcomes[source.name]
-    if (
-        source.option != "--score"
-        and name in read.known
-        and (unknown := ~np.isin(read.truth, read.known[name])).any()
-    ):
-        classes = listing(target.names[code] for code in np.unique(read.truth[unknown]))
-        lack = "never predicts" if source.option == "--predicted" else "has no probability for"
-        rows = counted(int(unknown.sum()), "row")
-        yield Finding("new_class", name, f'"{name}" {lack} {classes}, which makes a mistake of {rows}.')
+    name, target, outcomes = source.name, predictions.objective.target, predictions.outcomes
     if request.threshold is not None and outcomes.probabilities is None:
         yield Finding(
             "not_applied", name, f'--threshold needs probabilities, so it leaves "{name}" as it is.'

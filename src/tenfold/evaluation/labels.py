@@ -1,85 +1,67 @@
-"""Reads any-of truth and predictions for `evaluate`: a column for each label, matched by name."""
+"""Matches the labels of new rows to a model's classes."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from tenfold.arrays import Array
+from tenfold.data.spellings import MISSING_TOKENS
 from tenfold.data.table import Table
-from tenfold.data.target import Target, label_answers
-from tenfold.data.task import read_codes, read_weights
-from tenfold.errors import TenfoldError, listing
-from tenfold.evaluation.predictions import Predictions, Request, Source, affixes, numbers_of
-from tenfold.scoring.outcomes import Outcomes
+from tenfold.data.target import Target, label_answers, label_cells, label_text, read_paths
+from tenfold.errors import TenfoldError, counted, listing
+from tenfold.findings.finding import Finding
 
 
-def read_label_predictions(table: Table, request: Request) -> Predictions:
-    if request.positive is not None:
+class Truth(NamedTuple):
+    rows: Array  # those with a label
+    codes: Array  # a label that is no class has the code after the last
+    new: list[str]  # those labels, one a row
+
+
+def read_truth(table: Table, target: Target) -> Truth:
+    if absent := [name for name in target.columns if table.match(name) is None]:
+        raise TenfoldError(f"{table.name} lacks {listing(absent)}. Add the true classes, to score against.")
+    names = [table.find(name, "") for name in target.columns]
+    if target.any_of:
+        return Truth(*label_answers(table, names), [])
+    new = len(target.classes)
+    if target.paths:
+        rows, paths = read_paths(table, names)
+        known = {path: code for code, path in enumerate(target.paths)}
+        unknown = [" > ".join(step or "-" for step in path) for path in paths if path not in known]
+        return Truth(rows, np.array([known.get(path, new) for path in paths], dtype=int), unknown)
+    cells = label_cells(table, names[0], target.names)
+    if cells.dtype == pl.String:  # a label that has not come yet may be marked as other gaps are
+        marks = [each for each in cells.drop_nulls().unique() if each.strip().lower() in MISSING_TOKENS]
+        gaps = cells.is_in([each for each in marks if target.match(each) is None])
+        cells = cells.set(gaps.fill_null(False), None)
+    rows, cells = np.flatnonzero(cells.is_not_null().to_numpy()), cells.drop_nulls()
+    codes = class_codes(cells, target)
+    return Truth(rows, codes, list(map(label_text, cells.filter(codes == new))))
+
+
+def class_codes(cells: pl.Series, target: Target) -> Array:
+    """Each label's class, in any spelling that fits just one. Other labels get the code after the last."""
+    distinct = cells.unique()
+    codes = [len(target.classes) if code is None else code for code in map(target.match, distinct)]
+    return cells.replace_strict(distinct, codes, return_dtype=pl.Int64).to_numpy(writable=True)
+
+
+def new_class_findings(
+    new: Counter[str], labelled: int, target: Target, name: str, noun: str
+) -> list[Finding]:
+    """`new` counts the labels that are no class, among the `labelled` rows of the table `name`."""
+    if not new:
+        return []
+    if new.total() == labelled:
         raise TenfoldError(
-            "--positive needs one class a row, and these rows have any of several labels. Leave it out."
+            f"No label in {name} is a class of the model: it has {listing(new, 4)}, and the classes are "
+            f"{listing(target.names, 4)}. Spell them alike."
         )
-    labelled, answers = label_answers(table, request.labels)
-    matched = {source.name: _matched(source, request.labels) for source in request.sources}
-    names = next(iter(matched.values()))[0]
-    cells = {source.name: _cells(table, matched[source.name][1])[labelled] for source in request.sources}
-    gaps = {name: np.isnan(values).any(axis=1) for name, values in cells.items()}
-    complete = ~np.any(list(gaps.values()), axis=0)
-    if not complete.any():
-        raise TenfoldError(
-            f"No row of {table.name} has all of its labels and every prediction. Fill in the cells."
-        )
-    rows, truth, outcomes = labelled[complete], answers[complete], {}
-    for source in request.sources:
-        values, bare = cells[source.name][complete], Outcomes(truth, None, None, len(names))
-        decided = source.option == "--predicted"
-        outcomes[source.name] = (
-            replace(bare, decisions=values == 1) if decided else replace(bare, probabilities=values)
-        )
-    return Predictions(
-        Target("any_of", request.labels, tuple(names)),
-        truth,
-        rows,
-        outcomes,
-        {},
-        table.frame.height - len(labelled),
-        {name: int(gap.sum()) for name, gap in gaps.items() if gap.any()},
-        read_weights(table, request.weight, rows) if request.weight else None,
-        read_codes(table, request.group, rows, "--group") if request.group else None,
+    message = (
+        f"Training never saw {listing(new, 4)} ({counted(new.total(), noun)}). Each counts as a mistake. "
+        f"Its classes are {listing(target.names, 4)}."
     )
-
-
-def _matched(source: Source, labels: Sequence[str]) -> tuple[list[str], Source]:
-    """The labels' names, less any shared start or end, and the source with its columns in their order."""
-
-    def readings(columns: Sequence[str]) -> list[list[str]]:
-        return [
-            [name.removeprefix(start).removesuffix(end) for name in columns]
-            for start, end in affixes(columns)
-        ]
-
-    by_names = {
-        frozenset(each): each
-        for each in readings(source.columns)
-        if len(set(each)) == len(labels) == len(each)
-    }
-    for names in sorted(readings(labels), key=lambda names: -len(names[0])):
-        if theirs := by_names.get(frozenset(names)):
-            return names, replace(source, columns=tuple(source.columns[theirs.index(name)] for name in names))
-    raise TenfoldError(
-        f"Cannot tell which of the columns {listing(source.columns)} belongs to which of the labels "
-        f'{listing(labels)}. Give one for each label, named after it, such as "p_{labels[0]}".'
-    )
-
-
-def _cells(table: Table, source: Source) -> Array:
-    """(rows, labels), with NaN where a row has no prediction."""
-    if source.option == "--predicted":
-        values = np.full((table.frame.height, len(source.columns)), np.nan)
-        rows, answers = label_answers(table, source.columns)
-        values[rows] = answers
-        return values
-    values = numbers_of(table, source)
-    if ((values < 0) | (values > 1)).any():
-        raise TenfoldError(f"{listing(source.columns)} must hold probabilities, from 0 to 1. Rescale them.")
-    return values
+    return [Finding("new_class", target.columns[0], message)]

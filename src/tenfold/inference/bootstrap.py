@@ -10,7 +10,7 @@ from scipy.special import ndtr
 from tenfold.arrays import Array
 from tenfold.scoring.arithmetic import Z
 
-# Rules of thumb. On many rows the interval is narrow, and so is the error from fewer draws.
+# On many rows the interval is narrow, and so is the error from fewer draws.
 MOST_DRAWS = 1000
 FEWEST_DRAWS = 200
 CELLS_IN_ALL = 10_000_000  # draws x predictions

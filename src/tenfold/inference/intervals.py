@@ -15,8 +15,7 @@ from tenfold.scoring.decisions import DecisionRule
 from tenfold.scoring.metrics import METRICS, Metric, Scorer
 from tenfold.scoring.outcomes import Outcomes, required
 
-# With fewer rows' worth of misordered pairs, DeLong's interval is too narrow. The usual rule of thumb for a
-# normal approximation.
+# With fewer rows' worth of misordered pairs, DeLong's interval is too narrow for its normal approximation.
 FEWEST_MISORDERED = 10
 
 
@@ -69,7 +68,7 @@ def fixed_estimates(
                 del values[name]
     if values:
         effective = effective_rows(outcomes, rows, weights, groups)
-        draws = bootstrap_values(outcomes, list(values), sample, seed, enough_draws, threshold_of)
+        draws = _bootstrap_values(outcomes, list(values), sample, seed, enough_draws, threshold_of)
         for (name, value), drawn in zip(values.items(), draws, strict=True):
             # With the value among the draws, a metric that no draw defines still gets an interval.
             estimates[name] = widened_interval(
@@ -83,15 +82,15 @@ def is_iid(sample: Bootstrap) -> bool:
     return sample.size == len(sample.units) and (sample.weights is None or not np.ptp(sample.weights))
 
 
-def bootstrap_values(
+def _bootstrap_values(
     outcomes: Outcomes,
     metrics: Sequence[str],
     sample: Bootstrap,
     seed: int,
-    enough_draws: float = math.inf,
-    threshold_of: ThresholdOf | None = None,
+    enough_draws: float,
+    threshold_of: ThresholdOf | None,
 ) -> Array:
-    """(metrics, draws). One seed gives the same draws for every model."""
+    """(metrics, draws)."""
     batches, done = [], 0
     for drawn, _ in sample.draws(seed):
         scorer = Scorer(outcomes, drawn)
@@ -287,10 +286,8 @@ class Placements:
     @classmethod
     def of(cls, outcomes: Outcomes) -> "Placements | None":
         """None unless each class has two rows, which a variance needs."""
-        if outcomes.probabilities is None:
-            scores = required(outcomes.ranking, "scores")
-        else:
-            scores = outcomes.probabilities[:, outcomes.positive]
+        assert outcomes.positive is not None
+        scores = outcomes.scores(outcomes.positive)
         is_positive = outcomes.truth == outcomes.positive
         positives, negatives = scores[is_positive], scores[~is_positive]
         if min(len(positives), len(negatives)) < 2:

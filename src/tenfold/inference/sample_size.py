@@ -1,7 +1,10 @@
-"""How many rows a model of two classes needs, by Riley and others (2019, 2020)."""
+"""How many rows it takes to judge a model, and to fit one."""
 
 import math
 
+ROWS_TO_JUDGE = 10  # of fewer, no drift, subgroup or change in a score is judged
+
+# The criteria of Riley and others (2019, 2020), for two classes.
 SHRINKAGE = 0.9
 OPTIMISM = 0.05  # in Nagelkerke's R squared
 MARGIN = 0.05  # of the estimated prevalence

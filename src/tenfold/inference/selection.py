@@ -14,7 +14,7 @@ from tenfold.scoring.metrics import METRICS, Metric, Scorer
 from tenfold.scoring.outcomes import Outcomes, required
 
 RACE_CONFIDENCE = 0.99  # as in the same paper's rule for dropping models early (BBCD)
-# A rule of thumb: with more rows or groups, `stratification_bias` is well under a point.
+# With more rows or groups, `stratification_bias` is well under a point.
 MOST_UNITS_FOR_BIAS = 3000
 
 Adjustment = Callable[[Array], Array]  # of merits, by model and draw

@@ -14,15 +14,16 @@ from tenfold.data.frames import as_text
 from tenfold.data.kinds import decide_columns
 from tenfold.data.table import Table
 from tenfold.data.task import class_totals
+from tenfold.inference.bootstrap import draw_count
 from tenfold.inference.intervals import UNDEFINED, Estimate, difference, fixed_estimates, quotient
+from tenfold.inference.sample_size import ROWS_TO_JUDGE
 from tenfold.scoring.metrics import METRICS
 from tenfold.scoring.outcomes import Outcomes
 
-# Rules of thumb, for a table that can be read.
+# These keep the table of subgroups short enough to read.
 MOST_NUMBERS = 12  # a numeric or date column with more values is cut into quartiles
 MOST_CATEGORIES = 60  # beyond these, the smallest are pooled
 MOST_PERIODS = 36
-FEWEST_ROWS = 10  # a smaller subgroup is not judged
 # Those of demographic parity and of equalized odds.
 FAIRNESS = ("positive_rate", "recall", "false_positive_rate")
 
@@ -59,7 +60,7 @@ def score_subgroups(
     seed: int,
 ) -> list[Subgroup]:
     """A String column is typed as a file's would be. An Enum or Categorical one stays categories."""
-    enough_draws = max(10_000_000 // len(rows), 200)  # all subgroups together cost about as much as the whole
+    enough_draws = draw_count(len(rows))  # all subgroups together cost about as much as the whole
     compared = [name for name in FAIRNESS if not METRICS[name].obstacle(outcomes)]
     metrics, found = list(dict.fromkeys([*metrics, *compared])), list[Subgroup]()
     for column, cells in columns.items():
@@ -69,7 +70,7 @@ def score_subgroups(
             own_weights, own_groups = (None if each is None else each[index] for each in (weights, groups))
             truth = part.truth[np.unique(rows[index], return_index=True)[1]]
             estimates = dict.fromkeys(metrics, UNDEFINED)
-            if not (too_small := len(truth) < FEWEST_ROWS):
+            if not (too_small := len(truth) < ROWS_TO_JUDGE):
                 estimates = fixed_estimates(
                     part, metrics, rows[index], own_weights, own_groups, seed, enough_draws
                 )

@@ -12,17 +12,17 @@ from tenfold.arrays import Array
 from tenfold.data.columns import KINDS_WITH_LEVELS, Column
 from tenfold.data.privacy import fewest_rows, level_counts, quantiles
 from tenfold.errors import listing
+from tenfold.evaluation.reservoir import Reservoir
 from tenfold.features.outputs import cut_texts
+from tenfold.inference.sample_size import ROWS_TO_JUDGE
 from tenfold.runtime.memory import SCORE_BINS, Histogram
 from tenfold.runtime.schema import FeatureBlock
 
-MOST_ROWS = 20_000  # enough for each bin's share to half a point
-MOST_CELLS = 2_000_000
+PROFILED_ROWS = 20_000  # enough for each bin's share to half a point
 BINS = 10  # deciles, as is usual for the population stability index
 MOST_LEVELS = 20
 ROWS_A_BIN = 10  # so that no bin describes one person
-FEWEST_ROWS = 10
-# The rest are rules of thumb, which benchmarks/checking.py holds to their false alarms and their power.
+# benchmarks/checking.py measures the false alarms and the power that the rest give.
 NEW_LEVEL_SHARE = 0.02  # of the rows, from which a new level gets a bin of its own
 MEDIAN_MOVED = 0.1  # the share of the training rows between the two medians, from which they are named
 OTHER_UNIT = 8  # times, from which a change in the median suggests another unit
@@ -59,28 +59,8 @@ class Shift:
 def profile_of(block: FeatureBlock) -> tuple[Histogram, ...]:
     if len(block) < 2 * ROWS_A_BIN:
         return ()
-    rows = np.random.default_rng(0).permutation(len(block))[:MOST_ROWS]
+    rows = np.random.default_rng(0).permutation(len(block))[:PROFILED_ROWS]
     return tuple(_histogram(at, column, block.values[:, at], rows) for at, column in enumerate(block.columns))
-
-
-class Reservoir:
-    """A seeded sample of at most `size` rows, in their order, however they are divided into batches."""
-
-    def __init__(self, size: int) -> None:
-        self.size, self.seen = size, 0
-        self.arrays: dict[str, Array] = {}
-        self._keys, self._rng = np.empty(0), np.random.default_rng(0)
-
-    def add(self, arrays: Mapping[str, Array], keys: Array | None = None) -> None:
-        """The rows of lowest key are kept. By default each row's is random."""
-        keys = self._rng.random(len(next(iter(arrays.values())))) if keys is None else keys
-        entering = keys < (self._keys.max() if self.seen >= self.size else 1)
-        self.seen += len(keys)
-        keys = np.append(self._keys, keys[entering])
-        kept = np.sort(np.argpartition(keys, min(self.size, len(keys) - 1))[: self.size])
-        self._keys = keys[kept]
-        for name, rows in arrays.items():
-            self.arrays[name] = np.concatenate([self.arrays.get(name, rows[:0]), rows[entering]])[kept]
 
 
 class Drift:
@@ -91,7 +71,7 @@ class Drift:
         self._counts = [np.zeros(len(histogram.counts), dtype=np.int64) for histogram in profile]
         self._unlisted = np.zeros(len(profile), dtype=np.int64)
         self._columns: tuple[Column, ...] = ()
-        self._sample = Reservoir(min(MOST_ROWS // 4, MOST_CELLS // (len(profile) + 1)))  # for the medians
+        self._sample = Reservoir(min(5000, 2_000_000 // (len(profile) + 1)))  # for the medians
 
     def add(self, block: FeatureBlock) -> None:
         self._columns = block.columns
@@ -115,7 +95,7 @@ class Drift:
         self, new_levels: Mapping[str, Counter[str]], subject: str = "These rows"
     ) -> tuple[str, str] | None:
         """For someone who has not asked: the most changed column, and a message."""
-        shifts = self.shifts(UNASKED, new_levels) if self._sample.seen >= FEWEST_ROWS else {}
+        shifts = self.shifts(UNASKED, new_levels) if self._sample.seen >= ROWS_TO_JUDGE else {}
         names = sorted(
             (name for name in shifts if shifts[name].drifted), key=lambda name: -(shifts[name].distance or 0)
         )
@@ -147,18 +127,16 @@ class Drift:
             claims = {claim: [len(bins) - 2]} | {key: each for key, each in claims.items() if each != [rest]}
         shares = table / table.sum(axis=1, keepdims=True)
         moved = {claim: shares[:, places].sum(axis=1) for claim, places in claims.items()}
-        claim = max(
-            moved,
-            key=lambda claim: (
-                _stability_index(_against_the_rest(table, claims[claim])) * _rose(moved[claim], claim)
-            ),
-        )
+        # A fall in one share is better told as the rise of another. Blanks have no other.
+        risen = {claim for claim, (before, now) in moved.items() if now > before} | {"are blank"}
+        sizes = {claim: _stability_index(_against_the_rest(table, claims[claim])) for claim in risen}
+        claim = max(moved, key=lambda claim: sizes.get(claim, 0))
         before, now = moved[claim]
         message = f"{_percent(now)} {claim}, and {_percent(before) if before else 'none'} were in training"
         if claim != "are blank" and histogram.median is not None:
             message = self._median_message(histogram, shares[0]) or message
         distance, p_value = _stability_index(table), _p_value(table)
-        real = self._sample.seen >= FEWEST_ROWS and p_value < alarm.rate / len(self._histograms)
+        real = self._sample.seen >= ROWS_TO_JUDGE and p_value < alarm.rate / len(self._histograms)
         drifted = bool(real and distance >= alarm.distance)
         only = {"date": " in its gaps (new rows have new dates)", "text": " in its length"}.get(
             column.kind, ""
@@ -182,11 +160,10 @@ class Drift:
             return None
         digits = next((at for at in range(3, 17) if f"{before:.{at}g}" != f"{now:.{at}g}"), 17)
         first, second = (f"{float(f'{each:.{digits}g}'):,.15g}" for each in (before, now))
-        one_sign = (
-            histogram.cuts[1] * histogram.cuts[-2] >= 0
-        )  # around zero, any shift is many times the median
+        # Around zero, any shift is many times the median.
+        one_sign = histogram.cuts[1] * histogram.cuts[-2] >= 0
         times = max(now / before, before / now) if one_sign and before * now > 0 else 1
-        unit = f" ({float(f'{times:.2g}'):,g} times: is it in another unit?)" * (times >= OTHER_UNIT)
+        unit = f" ({float(f'{times:.2g}'):,g} times: is it in another unit?)" if times >= OTHER_UNIT else ""
         subject = (
             "the median number of words" if self._columns[histogram.position].kind == "text" else "the median"
         )
@@ -204,7 +181,7 @@ def _nearest(references: Array, now: Array) -> Array:
 
 
 def score_shift(before: Array, now: Array, mean: float, subject: str) -> Shift:
-    """From `score_counts`: some of training, and those of the new rows, whose `mean` is exact."""
+    """From the `score_counts` of training and of the new rows. `mean` is the new rows' exact mean score."""
     before = _nearest(before, now)
     fine, middles = np.array([before, now], dtype=float), np.arange(0.5, SCORE_BINS) / SCORE_BINS
     table, shares = fine.reshape(2, BINS, -1).sum(axis=2), fine / fine.sum(axis=1, keepdims=True)
@@ -212,7 +189,7 @@ def score_shift(before: Array, now: Array, mean: float, subject: str) -> Shift:
     spread = shares[0] @ np.abs(middles - shares[0] @ middles)
     distance, p_value = _stability_index(table), _p_value(table)
     large = distance >= ASKED.distance and travelled >= max(SCORES_MOVED, SCORES_MOVED_OF_SPREAD * spread)
-    drifted = bool(large and p_value < ASKED.rate and fine[1].sum() >= FEWEST_ROWS)
+    drifted = bool(large and p_value < ASKED.rate and fine[1].sum() >= ROWS_TO_JUDGE)
     # The bins' middles miss both means alike, so their gap is taken from the bins.
     earlier = min(max(mean - (shares[1] - shares[0]) @ middles, 0), 1)
     message = f"{subject} is {mean:.1%} on average, against about {earlier:.1%} in training"
@@ -231,7 +208,7 @@ def decision_shift(before: Array, now: Array, names: tuple[str, ...], positive: 
     distances = [_stability_index(table) for table in tables]
     at = int(np.argmax(distances)) if positive is None else positive
     p_value = min(_p_value(tables[at]) * (len(names) if positive is None else 1), 1)
-    drifted = bool(distances[at] >= DECISIONS_DISTANCE and p_value < ASKED.rate and now[-1] >= FEWEST_ROWS)
+    drifted = bool(distances[at] >= DECISIONS_DISTANCE and p_value < ASKED.rate and now[-1] >= ROWS_TO_JUDGE)
     shares = np.array([ends[0], now / now[-1]])[:, :-1]
     message = (
         f'{shares[1, at]:.1%} of the rows are called "{names[at]}", against {shares[0, at]:.1%} in training'
@@ -254,14 +231,10 @@ def _histogram(position: int, column: Column, every: Array, rows: Array) -> Hist
         low, middle, high = quantiles(values[:, None], [0, 0.5, 1])[:, 0]
         if low < high:
             known, step = known.clip(low, high), 10.0 ** (math.floor(math.log10(high - low)) - 1)
-            cuts, median = _cuts(known, step), float(f"{middle:.{4 + _leading_digits(known)}g}")
+            shared_digits = max(math.floor(math.log10(np.abs(known).max() / np.ptp(known))), 0)  # as of years
+            cuts, median = _cuts(known, step), float(f"{middle:.{4 + shared_digits}g}")
     counts = Histogram(position, cuts, levels, []).count(values).tolist()
     return Histogram(position, cuts, levels, counts, median, unlisted)
-
-
-def _leading_digits(known: Array) -> int:
-    """Those that all values share, as years do."""
-    return max(math.floor(math.log10(np.abs(known).max() / np.ptp(known))), 0)
 
 
 def _cuts(known: Array, step: float) -> list[float]:
@@ -291,7 +264,7 @@ def _bins(histogram: Histogram, column: Column) -> tuple[list[str], dict[str, li
         if names:
             claims["are none of the usual categories"] = [len(names)]
         return [*names, "(others)" if names else "(any value)", "(missing)"], claims
-    cuts, unit = cut_texts(np.array(histogram.cuts), fewest=3), " words long" * (column.kind == "text")
+    cuts, unit = cut_texts(np.array(histogram.cuts), fewest=3), " words long" if column.kind == "text" else ""
     for at, cut in enumerate(cuts):
         claims[f"are at most {cut}{unit}"] = list(range(at + 1))
         claims[f"are over {cut}{unit}"] = list(range(at + 1, len(cuts) + 1))
@@ -303,11 +276,6 @@ def _bins(histogram: Histogram, column: Column) -> tuple[list[str], dict[str, li
 def _against_the_rest(table: Array, places: list[int]) -> Array:
     inside = table[:, places].sum(axis=1)
     return np.column_stack([inside, table.sum(axis=1) - inside])
-
-
-def _rose(shares: Array, claim: str) -> bool:
-    """A fall in one share is better told as the rise of another. Blanks have no other."""
-    return bool(shares[1] > shares[0] or claim == "are blank")
 
 
 def _percent(share: float) -> str:

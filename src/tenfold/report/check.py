@@ -40,7 +40,7 @@ ASSUMPTION = (
 
 def check_report(checked: Checked, show_rows: bool = False) -> Report:
     summary = checked.summary
-    names = {*summary.target, *checked.target.names, *checked.columns}
+    names = {*summary.target, *checked.predictions.objective.target.names, *checked.columns}
     sections = [
         Section(
             "answer",
@@ -81,18 +81,17 @@ def _familiar(summary: CheckSummary) -> str:
 
 def _answer(summary: CheckSummary) -> list[str]:
     moved = [each.column for each in summary.drift if each.drifted]
-    moved += ["the model's scores"] * bool(summary.score_drift and summary.score_drift.drifted)
-    moved += ["its decisions"] * bool(summary.decision_drift and summary.decision_drift.drifted)
+    own = {"the model's scores": summary.score_drift, "its decisions": summary.decision_drift}
+    moved += [name for name, shift in own.items() if shift and shift.drifted]
     rows = counted(summary.rows, "row")
-    drift = (
-        f"The {rows} have drifted from those of training, in {joined(moved)}."
-        if moved
-        else f"No drift was found in the {rows}."
-    )
-    if summary.drifted is None and not moved:
+    if moved:
+        drift = f"The {rows} have drifted from those of training, in {joined(moved)}."
+    elif summary.drifted is None:
         drift = f"Drift could not be judged in the {rows}."
+    else:
+        drift = f"No drift was found in the {rows}."
     if summary.observed is None:
-        step = " First check the source and the units of what drifted." * bool(moved)
+        step = " First check the source and the units of what drifted." if moved else ""
         return [
             drift,
             f"They have no labels, so how well the model really does cannot be measured yet.{step}",
@@ -101,11 +100,8 @@ def _answer(summary: CheckSummary) -> list[str]:
     worse = [name for name, change in summary.changes.items() if change.beyond_chance == "worse"]
     metric = summary.metric if summary.metric in worse and metric not in worse else metric
     found = f"its {label(metric)} is {with_span(metric, summary.observed[metric])}"
-    if (
-        metric not in summary.changes
-        or summary.promised is None
-        or summary.changes[metric].difference.value is None
-    ):
+    change = summary.changes.get(metric)
+    if change is None or change.difference.value is None or summary.promised is None:
         return [f"On {counted(summary.labelled, 'labelled row')}, {found}.", drift]
     if any(finding.code == "test_overlap" for finding in summary.findings):
         return [f"Rows from training are no fair test of the model. On these, {found}.", drift]
@@ -113,30 +109,25 @@ def _answer(summary: CheckSummary) -> list[str]:
         "worse": "The model does worse than was promised, by more than chance",
         "better": "The model does better than was promised",
         None: "The model does as was promised, within chance",
-    }[summary.changes[metric].beyond_chance]
-    others = (
-        f" But its {joined([label(name) for name in worse])} did get worse."
-        if worse and metric not in worse
-        else ""
-    )
-    step = (
-        " Check the columns that drifted, then compare again on recent rows."
-        if moved
-        else " Compare again on recent rows."
-    )
+    }[change.beyond_chance]
+    answer = f"{verdict}: {found}, against {shown(metric, summary.promised[metric].value)}."
+    if worse and metric not in worse:
+        answer += f" But its {joined([label(name) for name in worse])} did get worse."
     slope = summary.observed.get("calibration_slope", UNDEFINED)
     if slope.high is not None and slope.high < OVERCONFIDENT:
-        others += " Its probabilities are too confident for these rows."
-    if moved and metric not in worse:
+        answer += " Its probabilities are too confident for these rows."
+    if metric in worse:
+        step = "Check the columns that drifted, then compare" if moved else "Compare"
+        answer += f" {step} again on recent rows."
+    elif moved:
         drift += " Check the source and the units of what drifted, and keep watching."
-    promise = shown(metric, summary.promised[metric].value)
-    return [f"{verdict}: {found}, against {promise}.{others}{step * (metric in worse)}", drift]
+    return [answer, drift]
 
 
 def _drift(summary: CheckSummary) -> Iterator[Block]:
     moved = [each for each in summary.drift if each.drifted]
     if moved:
-        order = ", those that the model leans on first" * (summary.promised is not None and len(moved) > 1)
+        order = ", those that the model leans on first" if summary.promised is not None and moved[1:] else ""
         yield Text(f"Columns that drifted{order}", "heading")
         for each in moved[:MOST_LISTED]:
             yield Text(f"{each.column} (index {each.distance:.2f}): {each.message}.", "item")
@@ -172,7 +163,7 @@ def _drift_charts(summary: CheckSummary, shifts: dict[str, Shift]) -> Iterator[B
         [
             Chart(
                 f"column:{each.column}",
-                f"Distribution of {each.column}" + ": drifted" * each.drifted,
+                f"Distribution of {each.column}{': drifted' if each.drifted else ''}",
                 aid,
                 [_overlay(each.column, each)],
             )
@@ -214,20 +205,19 @@ def _overlay(title: str, shift: Shift) -> Figure:
 def _performance(summary: CheckSummary) -> Iterator[Block]:
     columns = {"Promised": summary.promised, "Expected": summary.expected, "Observed": summary.observed}
     known = {title: estimates for title, estimates in columns.items() if estimates}
-    last, rows = list(known)[-1], []
+    *earlier, last = known
+    rows, header = [], ["Measure", *earlier, f"{last} (95% interval)", *(["Gap"] if summary.changes else [])]
     for name in (name for name in known[last] if METRICS[name].brief):
-        estimates = [each.get(name) for each in known.values()]
-        cells = ["" if each is None else shown(name, each.value) for each in estimates[:-1]]
-        change = summary.changes.get(name)
-        gap = [
-            (change.beyond_chance or "within chance")
-            if change and change.difference.value is not None
-            else ""
-        ] * bool(summary.changes)
-        rows.append(
-            Row([capital(label(name, summary.target)), *cells, with_span(name, known[last][name]), *gap])
-        )
-    header = ["Measure", *list(known)[:-1], f"{last} (95% interval)", *["Gap"] * bool(summary.changes)]
+        cells = [shown(name, known[title][name].value) if name in known[title] else "" for title in earlier]
+        cells.append(with_span(name, known[last][name]))
+        if summary.changes:
+            change = summary.changes.get(name)
+            cells.append(
+                (change.beyond_chance or "within chance")
+                if change and change.difference.value is not None
+                else ""
+            )
+        rows.append(Row([capital(label(name, summary.target)), *cells]))
     yield Text("Performance, under the saved decision rule", "heading")
     yield Grid(header, rows, (0, len(known) + 1), cut=None)
     yield Text(ASSUMPTION, "note")
@@ -238,16 +228,16 @@ def _performance(summary: CheckSummary) -> Iterator[Block]:
 
 
 def _details(checked: Checked) -> Iterator[Block]:
-    summary, predicted = checked.summary, checked.predicted
-    if predicted is None or summary.observed is None:
+    summary, predictions = checked.summary, checked.predictions
+    if summary.observed is None:
         return
-    names = (*checked.target.names, "(a new class)")[: predicted.outcomes.classes]
+    outcomes, names = predictions.outcomes, predictions.class_names
     seen = {"level": None} | view(
-        {summary.model: predicted.outcomes}, predicted.weights, names, units=predicted.groups
+        {summary.model: outcomes}, predictions.weights, names, units=predictions.groups
     )
     yield from calibration_blocks(summary.observed, summary.positive)
     yield from performance.confusion_blocks([seen])
-    yield from performance.curve_blocks([seen], "label" if checked.target.any_of else "class")
+    yield from performance.curve_blocks([seen], "label" if outcomes.any_of else "class")
 
 
 def _against(summary: CheckSummary, against: Against) -> Iterator[Block]:
@@ -318,25 +308,16 @@ def _part_table(summary: CheckSummary, every: Sequence[Part]) -> list[Block]:
 
 
 def _period_charts(summary: CheckSummary, parts: Sequence[Part]) -> Iterator[Chart]:
-    places, x = (
-        list(range(len(parts))),
-        plots.named_axis(parts[0].column, [part.value or "(missing)" for part in parts]),
-    )
+    places = list(range(len(parts)))
+    x = plots.named_axis(parts[0].column, [part.value or "(missing)" for part in parts])
     accuracy = "accuracy" if "accuracy" in summary.expected else "subset_accuracy"
-    for metric in dict.fromkeys([accuracy, *[summary.metric] * (summary.observed is not None)]):
-        traces = []
+    for metric in [accuracy] if summary.observed is None else dict.fromkeys([accuracy, summary.metric]):
+        traces, aid = [], f"{capital(METRICS[metric].better)} is better."
         if summary.observed is not None:
             estimates = [_observed(part, metric) for part in parts]
-            whiskers = plots.whiskers(estimates, plots.BLUE)
-            traces.append(
-                plots.line(
-                    "Observed",
-                    places,
-                    [each.value for each in estimates],
-                    mode="lines+markers",
-                    error_y=whiskers,
-                )
-            )
+            values, whiskers = [each.value for each in estimates], plots.whiskers(estimates, plots.BLUE)
+            traces.append(plots.line("Observed", places, values, mode="lines+markers", error_y=whiskers))
+            aid += " Each upright line is a 95% interval."
         if metric == accuracy:
             traces.append(
                 plots.line(
@@ -346,9 +327,6 @@ def _period_charts(summary: CheckSummary, parts: Sequence[Part]) -> Iterator[Cha
         if (promise := (summary.promised or {}).get(metric, UNDEFINED).value) is not None:
             style = {"color": plots.GREY, "width": 2, "dash": "dot"}
             traces.append(plots.line("Promised", [-0.5, len(parts) - 0.5], [promise, promise], line=style))
-        aid = f"{capital(METRICS[metric].better)} is better." + " Each upright line is a 95% interval." * (
-            summary.observed is not None
-        )
         yield Chart(
             f"periods:{metric}",
             f"{capital(label(metric))} by period",

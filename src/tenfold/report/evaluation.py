@@ -9,7 +9,7 @@ from tenfold.data.task import class_totals
 from tenfold.errors import counted
 from tenfold.evaluation.job import Evaluated, EvaluationSummary
 from tenfold.explain.performance import class_curves, decisions, slider
-from tenfold.inference.pairs import LEVEL, GapTest
+from tenfold.inference.paired import LEVEL, GapTest
 from tenfold.report import performance, plots, validation
 from tenfold.report.blocks import (
     Block,
@@ -48,13 +48,12 @@ TEST_NAMES = {"delong": "DeLong's test", "mcnemar": "McNemar's exact test", "boo
 def evaluation_report(evaluated: Evaluated, show_rows: bool = False) -> Report:
     summary, task = evaluated.summary, evaluated.summary.task
     by_model = [block for model in summary.models for block in _decisions(evaluated, model)]
-    key = [performance.measures_key()] * any(
-        each.decisions is not None for each in evaluated.outcomes.values()
-    )
+    if any(each.decisions is not None for each in evaluated.models.values()):
+        by_model.append(OnPage(lambda: [performance.measures_key()]))
     sections = [
         Section("scores", "How good the predictions are", list(_scores(summary))),
         Section("gaps", "Are the gaps real?", list(_gaps(summary.tests))),
-        Section("decisions", "What is right and wrong", [*by_model, OnPage(lambda: key)]),
+        Section("decisions", "What is right and wrong", by_model),
         Section("curves", "The trade-offs", [OnPage(partial(_curves, evaluated))]),
     ]
     subtitle = f"{task.data} · {counted(task.rows, 'row')} · {counted(len(summary.models), 'model')}"
@@ -77,7 +76,8 @@ def _scores(summary: EvaluationSummary) -> Iterator[Block]:
     rows = {
         name: Row(
             [
-                capital(label(name)) + f" (beta {summary.beta:g})" * (METRICS[name].base == "f_beta"),
+                capital(label(name))
+                + (f" (beta {summary.beta:g})" if METRICS[name].base == "f_beta" else ""),
                 *(with_span(name, each[name]) if name in each else "" for each in models.values()),
             ]
         )
@@ -105,7 +105,9 @@ def _answer_first(summary: EvaluationSummary) -> str:
         return "No one metric is defined for all of these predictions, so none can be called best."
     sign = -1 if better(metric) == "higher" else 1
     best, *others = sorted(models, key=lambda model: sign * (models[model][metric].value or 0))
-    found = f"{label(metric)} of {with_span(metric, models[best][metric])}{' a row' * (metric == 'cost')}"
+    found = (
+        f"{label(metric)} of {with_span(metric, models[best][metric])}{' a row' if metric == 'cost' else ''}"
+    )
     found = f"{'an' if found[0] in 'aA' else 'a'} {found}"
     if not others:
         return f'"{_short(best)}" has {found}.'
@@ -157,7 +159,7 @@ def _gaps(every: list[GapTest]) -> Iterator[Block]:
         if tests[0].test == "bootstrap" and metric in ("auc", "accuracy"):
             classic = TEST_NAMES["delong" if metric == "auc" else "mcnemar"]
             title += f", since {classic} needs independent, unweighted rows"
-        yield Text(title + ". Holm's p allows for testing several pairs" * several, "heading")
+        yield Text(f"{title}. Holm's p allows for testing several pairs" if several else title, "heading")
         # A table this wide would wrap in the terminal.
         yield InTerminal([Text(_gap_sentence(test, several), "item") for test in tests])
         yield OnPage(partial(_gap_table, tests))
@@ -166,7 +168,7 @@ def _gaps(every: list[GapTest]) -> Iterator[Block]:
 def _gap_sentence(test: GapTest, several: bool) -> str:
     if test.p_value is None or test.p_holm is None:
         return f"{_pair(test)}: {_answer(test)}"
-    adjusted = f", Holm's {p_clause(test.p_holm)}" * several
+    adjusted = f", Holm's {p_clause(test.p_holm)}" if several else ""
     gap = with_span(test.metric, test.difference)
     return f"{_pair(test)}: {gap}, {p_clause(test.p_value)}{adjusted}. {_answer(test)}"
 
@@ -239,7 +241,8 @@ def _matrix(summary: EvaluationSummary, model: str) -> list[Block]:
 
 
 def _slider_or_matrix(evaluated: Evaluated, model: str) -> list[Block]:
-    summary, outcomes, weights = evaluated.summary, evaluated.outcomes[model], evaluated.weights
+    summary, predictions = evaluated.summary, evaluated.models[model]
+    outcomes, weights = predictions.outcomes, predictions.weights
     names = list(summary.task.classes)
     if counts := slider(outcomes, weights, summary.details[model].cutoff):
         return performance.slider_blocks(counts, names)
@@ -250,10 +253,8 @@ def _slider_or_matrix(evaluated: Evaluated, model: str) -> list[Block]:
 def _classes(evaluated: Evaluated, model: str) -> list[Block]:
     task, classes = evaluated.summary.task, evaluated.summary.details[model].classes
     counts = {"Rows": list(task.classes.values())}
-    if evaluated.weights is not None:
-        counts["Weighted"] = class_totals(
-            evaluated.outcomes[model].truth, len(classes), evaluated.weights
-        ).tolist()
+    if (predictions := evaluated.models[model]).weights is not None:
+        counts["Weighted"] = class_totals(predictions.truth, len(classes), predictions.weights).tolist()
     metrics = [name for name in next(iter(classes.values())) if name != "average_precision"]
     return performance.class_table(
         list(classes),
@@ -266,8 +267,9 @@ def _classes(evaluated: Evaluated, model: str) -> list[Block]:
 def _curves(evaluated: Evaluated) -> list[Block]:
     names = list(evaluated.summary.task.classes)
     ranks = {name: each["auc"].value or 0 for name, each in evaluated.summary.models.items() if "auc" in each}
-    best_first = dict(sorted(evaluated.outcomes.items(), key=lambda item: -ranks.get(item[0], 0)))
-    view = class_curves(best_first, evaluated.weights, names, units=evaluated.groups) | {"level": None}
+    order = sorted(evaluated.models, key=lambda name: -ranks.get(name, 0))
+    best, outcomes = evaluated.models[order[0]], {name: evaluated.models[name].outcomes for name in order}
+    view = class_curves(outcomes, best.weights, names, units=best.groups) | {"level": None}
     noun = "label" if evaluated.summary.task.kind == "any_of" else "class"
     return [*performance.curve_blocks([view], noun), *validation.use_blocks(view)]
 

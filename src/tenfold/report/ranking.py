@@ -32,13 +32,12 @@ def ranking_report(summary: RankingSummary) -> Report:
         f"{answer} ({p_clause(summary.p_value)}). {models:,} models were ranked on each of {data_sets:,} "
         f"data sets; a {summary.better} {scores} ranks first."
     )
+    ties = [Text(_ties(summary))] if differ else []
     sections = [
+        Section("ranks", "The verdict", [Text(opening, "lead"), *ties, *_ranks(summary)]),
         Section(
-            "ranks",
-            "The verdict",
-            [Text(opening, "lead"), *[Text(_ties(summary))] * differ, *_ranks(summary)],
+            "pairs", "Pair by pair", [*_claims(summary), OnPage(lambda: _pairs(summary))] if differ else []
         ),
-        Section("pairs", "Pair by pair", [*_claims(summary), OnPage(lambda: _pairs(summary))] * differ),
         Section("method", "How this was done", [_working(summary), *note_blocks(summary.notes)]),
     ]
     title = f"{models:,} models on {data_sets:,} data sets"
@@ -46,14 +45,12 @@ def ranking_report(summary: RankingSummary) -> Report:
 
 
 def _ties(summary: RankingSummary) -> str:
-    first = next(iter(summary.mean_ranks))
-    groups = [group for group in summary.groups if len(group) > 1]
-    sentences = [
-        f"{first} ranks first{', and no other is tied with it' * all(first not in each for each in groups)}."
-    ]
-    sentences += [f"{joined(group, 8)} cannot be told apart." for group in groups[:MOST_NAMED_GROUPS]]
-    rest = len(groups) - MOST_NAMED_GROUPS
-    return " ".join(sentences + [f"Nor can the members of {counted(rest, 'more group')}."] * (rest > 0))
+    first, groups = next(iter(summary.mean_ranks)), summary.groups
+    alone = "" if any(first in group for group in groups) else ", and no other is tied with it"
+    sentences = [f"{joined(group, 8)} cannot be told apart." for group in groups[:MOST_NAMED_GROUPS]]
+    if rest := groups[MOST_NAMED_GROUPS:]:
+        sentences.append(f"Nor can the members of {counted(len(rest), 'more group')}.")
+    return " ".join([f"{first} ranks first{alone}.", *sentences])
 
 
 def _ranks(summary: RankingSummary) -> list[Block]:
@@ -66,7 +63,8 @@ def _ranks(summary: RankingSummary) -> list[Block]:
         f"Mean ranks must be {summary.critical_difference:.2f} apart for Nemenyi's test to separate two "
         f"models at the {summary.alpha:g} level."
     )
-    key += " A bar joins models that it does not separate." * bool(groups)
+    if groups:
+        key += " A bar joins models that it does not separate."
     return [OnPage(lambda: _diagram(summary)), Grid(["Model", "Mean rank"], rows), Text(key, "note")]
 
 
@@ -104,8 +102,7 @@ def _working(summary: RankingSummary) -> Text:
 
 def _diagram(summary: RankingSummary) -> list[Block]:
     """All names are on the left, where long ones have room even on a phone."""
-    means, reach = summary.mean_ranks, summary.critical_difference
-    groups = [group for group in summary.groups if len(group) > 1]
+    means, reach, groups = summary.mean_ranks, summary.critical_difference, summary.groups
     top = -1.4 - GROUP_STEP * len(groups)
     left = 1 - 0.15 * len(means)
     heavy = {"color": plots.GREY, "width": 5}

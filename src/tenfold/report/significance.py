@@ -5,7 +5,7 @@ from msgspec import UNSET
 from tenfold.comparison.significance import FamilyOfTests, PairTest
 from tenfold.errors import counted
 from tenfold.inference.intervals import Estimate
-from tenfold.inference.pairs import LEVEL
+from tenfold.inference.paired import LEVEL
 from tenfold.report.blocks import (
     Block,
     Grid,

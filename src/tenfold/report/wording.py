@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tenfold.inference.intervals import Estimate
-from tenfold.inference.pairs import LEVEL
+from tenfold.inference.paired import LEVEL
 from tenfold.scoring.metrics import REPORTED
 
 UNDEFINED = "undefined"

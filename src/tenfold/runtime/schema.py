@@ -349,10 +349,11 @@ class InputReader:
         self._counts: Counter[tuple[str, str]] = Counter()
         self._examples: dict[tuple[str, str], list[str]] = defaultdict(list)
         self.new_levels: dict[str, Counter[str]] = defaultdict(Counter)  # the commonest, by column
+        self.parsed = pl.DataFrame()  # the last batch's typed cells
 
     def read(self, table: Table) -> FeatureBlock:
         typed = parse_columns(table, self._schema.columns)
-        block = self._schema.arrays(typed.frame)
+        self.parsed, block = typed.frame, self._schema.arrays(typed.frame)
         # Each batch would say the same with another example.
         for note in (*table.doubts, *table.row_notes, *typed.notes):
             self._notes.setdefault(EXAMPLE.sub("", note), note)

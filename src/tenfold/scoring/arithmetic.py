@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from tenfold.arrays import Array
 
 Z = 1.959963984540054  # the normal distribution's 97.5th percentile
-_MOST_GROUPS_FOR_PRODUCT = 32  # a rule of thumb: with more, a bincount for each draw is faster
+_MOST_GROUPS_FOR_PRODUCT = 32  # with more, a bincount for each draw is faster
 
 
 def ratio(top: ArrayLike, bottom: ArrayLike, otherwise: float = np.nan) -> Array:

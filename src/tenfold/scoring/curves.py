@@ -15,7 +15,7 @@ from tenfold.scoring.outcomes import Outcomes, required
 Curve = dict[str, Array]
 Tables = dict[str, dict[str, dict[str, list[float | None]]]]  # by class, curve and column
 
-# Rules of thumb, which keep the JSON small.
+# These keep the JSON small.
 _MOST_POINTS = 200
 _MOST_CLASSES = 12
 _IN_JSON = ("threshold", "error", "f1", "f_beta", "cost")
