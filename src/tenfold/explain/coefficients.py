@@ -97,7 +97,8 @@ def coefficient_table(model: FittedModel) -> pl.DataFrame:
                 if weight or (not at and any(score.coefficients)):
                     weights[score.of, name] += fit.share * weight
                     errors[score.of, name] = score.errors[at] if score.errors and len(fits) == 1 else None
-                    separated += [(score.of, name)] * bool(score.separated and score.separated[at])
+                    if score.separated and score.separated[at]:
+                        separated.append((score.of, name))
     if terms := [name for _, name in separated if name != INTERCEPT]:
         warnings.warn(separation_message(model.name, terms), TenfoldWarning, stacklevel=3)
     values = np.array([np.nan if key in separated else weight for key, weight in weights.items()])

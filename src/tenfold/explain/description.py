@@ -85,9 +85,10 @@ def _describe(member: Member, schema: InputSchema, target: Target, sample: Featu
         lines += _cut(_preparation(outputs[0]), 50)
     if pool := named_pool(member.calibrator, target):
         (own, lifted), biases = pool.weights, [f"{bias:+.4g} for {name}" for name, bias in pool.bias.items()]
+        shown = ", ".join(biases if len(biases) <= 6 else [*biases[:6], "..."])
         lines.append(
             f"Then calibrated: {own:.4g} x the score, + {lifted:.4g} x the score with its extremes drawn "
-            f"in, {', '.join(biases[:6])}{', ...' * (len(biases) > 6)}. `tenfold describe MODEL --json` "
+            f"in, {shown}. `tenfold describe MODEL --json` "
             "has every step."
         )
     return lines
@@ -135,7 +136,7 @@ def _odds_ratio(score: LinearScore, outputs: list[EncodedColumn], at: int) -> st
     with np.errstate(over="ignore"):
         ratio, low, high = np.exp(score.weights[1 + at] + Z * score.errors[1 + at] * np.array([0, -1, 1]))
     digits = 3 + max(-math.floor(math.log10(abs(ratio - 1) or 1)) - 1, 0) if math.isfinite(ratio) else 3
-    interval = f" ({low:.{digits}g} to {high:.{digits}g})" * math.isfinite(high)
+    interval = f" ({low:.{digits}g} to {high:.{digits}g})" if math.isfinite(high) else ""
     return f"{against}: odds ratio {ratio:.{digits}g}{interval}"
 
 
@@ -143,7 +144,7 @@ def _preparation(outputs: list[EncodedColumn]) -> list[str]:
     lines = []
     for each in (each for each in outputs if each.fill is not None and each.kind == "continuous"):
         low, high = each.centre - CLIP * each.scale, each.centre + CLIP * each.scale
-        kept = f"; the term is kept from {low:.4g} to {high:.4g}" * each.clipped
+        kept = f"; the term is kept from {low:.4g} to {high:.4g}" if each.clipped else ""
         lines.append(f"  {each.name}: an empty cell is read as {each.fill:.6g}{kept}")
     return ["Before the weights:", *lines] if lines else []
 
@@ -156,5 +157,6 @@ def _unit(output: EncodedColumn) -> str:
 
 
 def _cut(lines: list[str], most: int) -> list[str]:
-    rest = len(lines) - most
-    return lines[:most] + [f"  and {rest:,} more lines: see `tenfold describe MODEL --json`"] * (rest > 0)
+    if len(lines) <= most:
+        return lines
+    return [*lines[:most], f"  and {len(lines) - most:,} more lines: see `tenfold describe MODEL --json`"]

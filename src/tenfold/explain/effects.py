@@ -13,7 +13,6 @@ from tenfold.data.table import cells_of
 from tenfold.explain.hybrids import Hybrids, cell_texts, typed_rows
 from tenfold.runtime.model import FittedModel
 
-ROWS = 100  # spread evenly over the scores, so that their mean is near that of all rows
 MOST_LEVELS = 12
 BATCH_CELLS = 500_000
 QUANTILES = np.array([0.025, *np.arange(1, 10) / 10, 0.975])
@@ -26,8 +25,8 @@ class Effect:
     probabilities: Array  # (values, classes)
 
 
-def spread_rows(rows: Array, scores: Array, weights: Array | None, count: int = ROWS) -> Array:
-    """Rows at even steps through the order of their scores, by weight."""
+def spread_rows(rows: Array, scores: Array, weights: Array | None, count: int = 100) -> Array:
+    """Rows at even steps through the order of their scores, by weight, so their mean is near that of all."""
     order = np.argsort(scores, kind="stable")
     if weights is None and len(rows) <= count:
         return np.asarray(rows[order])

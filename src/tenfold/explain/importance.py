@@ -11,12 +11,11 @@ from tenfold.training.fit import Fit, Job, Problem, Split
 from tenfold.training.model_spec import ModelSpec
 from tenfold.validation.splits import SplitPlan
 
-# Rules of thumb that keep the cost near that of one more fit.
+# These keep the cost near that of one more fit.
 MOST_COLUMNS = 40  # of a wider table, those with the highest chi-squared are shuffled
 PREDICTIONS = 6000  # rows times columns
-FEWEST_ROWS = 150
+FEWEST_TEST_ROWS = 150
 MOST_TRAINING_ROWS = 8000
-SMALLEST_PROBABILITY = 1e-6  # so that one row cannot decide a column's rank
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class ImportanceJobs:
     def __init__(self, problem: Problem, plan: SplitPlan, spec: ModelSpec) -> None:
         self.problem, self.spec = problem, spec
         self.shuffled = tuple(range(len(problem.rows.block.columns)))
-        test_rows = max(PREDICTIONS // min(len(self.shuffled), MOST_COLUMNS), FEWEST_ROWS)
+        test_rows = max(PREDICTIONS // min(len(self.shuffled), MOST_COLUMNS), FEWEST_TEST_ROWS)
         self.split = explaining_split(plan, test_rows, problem.seed)
         if len(self.shuffled) > MOST_COLUMNS and spec.candidates:
             training = problem.rows.take(self.split.training_rows(len(problem.rows.truth)))
@@ -92,4 +91,4 @@ def _row_losses(probabilities: Array, truth: Array) -> Array:
         of_truth = np.where(truth, probabilities, 1 - probabilities)
     else:
         of_truth = probabilities[:, np.arange(len(truth)), truth, None]
-    return -np.log(np.maximum(of_truth, SMALLEST_PROBABILITY)).mean(axis=2)
+    return -np.log(np.maximum(of_truth, 1e-6)).mean(axis=2)  # so that no one row decides a column's rank

@@ -1,6 +1,6 @@
 """Training and held-out error against the number of rows, and against epochs or rounds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,11 +15,9 @@ from tenfold.validation.splits import SplitPlan
 
 SHARES = (0.125, 0.25, 0.5, 0.75, 1.0)  # of the training rows
 LAST_DOUBLING = (0.5, 1.0)
-# Rules of thumb.
 ENOUGH_TEST_ROWS = 3000
 MOST_SPLITS = 10
-FEWEST_ROWS = 8
-STEP_POINTS = 7
+FEWEST_TRAINING_ROWS = 8  # at a point of the curve
 NEGLIGIBLE_GAIN = 0.01  # in error
 ONE_SIDED_Z = 1.645  # the normal distribution's 95th percentile
 
@@ -76,28 +74,27 @@ class LearningCurveJobs:
     ) -> None:
         split = explaining_split(plan, ENOUGH_TEST_ROWS, problem.seed)
         best_of_kind = {each.kind: each for each in reversed(candidates)}
-        self.problem = problem
+        self.problem, self.name = problem, spec.name
         self.by_share = _by_rows(problem, plan, spec, split, shares)
-        self.by_rows = list(self.by_share.values())
         self.by_steps = {
             (each.name, each.learner.steps[0]): _by_steps(each, *each.learner.steps, rule, split)
             for each in reversed(best_of_kind.values())
             if each.learner.steps
         }
-        points = [*self.by_rows, *(point for points in self.by_steps.values() for point in points)]
+        points = [*self.by_share.values(), *(point for points in self.by_steps.values() for point in points)]
         self.jobs = [job for point in points for jobs in point.jobs.values() for job in jobs]
 
     def result(self, fits: dict[Job, Fit]) -> LearningCurves:
-        def measured(points: list[_Point]) -> list[tuple[int, float, float]]:
+        def measured(points: Iterable[_Point]) -> list[tuple[int, float, float]]:
             return [
                 (point.size, _mean(*sides[0]), _mean(*sides[1]))
                 for point in points
                 if (sides := point.mistakes(self.problem, fits))
             ]
 
-        by_rows = [ErrorAtRows(*point) for point in measured(self.by_rows)]
+        by_rows = [ErrorAtRows(*point) for point in measured(self.by_share.values())]
         return LearningCurves(
-            RowsCurve(self.by_rows[0].spec.name, by_rows, self._more_data(fits)) if by_rows else None,
+            RowsCurve(self.name, by_rows, self._more_data(fits)) if by_rows else None,
             [
                 StepsCurve(model, unit, [ErrorAtStep(*point) for point in measured(points)])
                 for (model, unit), points in self.by_steps.items()
@@ -158,7 +155,7 @@ def _by_rows(
             for split, rows in zip(splits, orders, strict=True)
         ]
         sizes = [len(split.training_rows(total)) for split in smaller]
-        if min(sizes) >= FEWEST_ROWS:
+        if min(sizes) >= FEWEST_TRAINING_ROWS:
             points[share] = _Point(round(np.mean(sizes)), spec, smaller)
     return points
 
@@ -166,7 +163,7 @@ def _by_rows(
 def _by_steps(
     candidate: Candidate, parameter: str, usual: int, rule: DecisionRule, split: Split
 ) -> list[_Point]:
-    steps = np.geomspace(1, candidate.settings[parameter] or usual, STEP_POINTS).round().astype(int)
+    steps = np.geomspace(1, candidate.settings[parameter] or usual, num=7).round().astype(int)
     points = []
     for step in np.unique(steps).tolist():
         stopped = replace(candidate, settings={**candidate.settings, parameter: step})

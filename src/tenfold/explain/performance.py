@@ -13,7 +13,7 @@ from tenfold.scoring.metrics import METRICS, Scorer
 from tenfold.scoring.outcomes import Outcomes
 
 BY_CLASS = ("precision", "recall", "f1", "auc")
-# The limits are rules of thumb, which keep a page small and quick to make.
+# These limits keep a page small and quick to make.
 MOST_CLASSES_WITH_CURVES = 30
 MOST_CLASSES_IN_MATRIX = 100
 MOST_POINTS = 120

@@ -50,7 +50,7 @@ def make_background(block: FeatureBlock, used: int) -> dict[str, list[float | st
                 cells.append((*column.levels, RARE)[int(middle)] if coded else float(np.nanmean(part)))
         if column.kind == "text":
             counts = np.asarray(block.counts[at].sum(axis=0)).ravel()
-            lengths = [min(round(float(cell or 0)), MOST_WORDS) * bool(counts.any()) for cell in cells]
+            lengths = [min(round(float(cell or 0)), MOST_WORDS) if counts.any() else 0 for cell in cells]
             drawn = (
                 rng.choice(len(counts), each, p=counts / counts.sum()) if each else () for each in lengths
             )
@@ -226,7 +226,6 @@ def background_frame(model: FittedModel, like: pl.DataFrame) -> pl.DataFrame:
 def _log_odds(probabilities: Array, classes: Array, any_of: bool) -> Array:
     chosen = np.arange(probabilities.shape[1]) == classes[:, None]
     own = probabilities[chosen]
-    rest = (
-        1 - own if any_of else np.where(chosen, 0, probabilities).sum(axis=1)
-    )  # which keeps a tiny one's digits
+    # The sum of the others keeps the digits that 1 - own would lose.
+    rest = 1 - own if any_of else np.where(chosen, 0, probabilities).sum(axis=1)
     return np.asarray(np.log(own.clip(1e-300)) - np.log(rest.clip(1e-300)))

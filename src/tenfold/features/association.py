@@ -11,10 +11,9 @@ from tenfold.features.outputs import date_parts
 from tenfold.runtime.schema import FeatureBlock
 from tenfold.scoring.arithmetic import ratio
 
-# All of these are rules of thumb.
 MOST_CELLS = 4_000_000  # columns are taken in batches whose arrays stay about this size
 MOST_BINS = 10  # into which a number is cut for a contingency table
-LUCK = 2  # standard deviations
+MARGIN = 2  # standard deviations of the score that chance gives a column of many levels
 SHUFFLES = 8  # of the classes, to estimate the mutual information that chance gives
 FEWEST_WITH_LABEL = 5  # an any-of label with fewer rows on either side is not scored
 
@@ -95,7 +94,7 @@ def feature_scores(views: DerivedColumns, classes: ClassCodes) -> dict[str, Colu
     thin = levels[:, 0] > MOST_BINS + 1  # the formula above is too low where cells hold few rows
     chance_bits[thin] = _shuffled_information(views.levels[:, thin], classes)
     # With hundreds of levels, what chance gives also varies by more than most real columns say.
-    chance_bits += LUCK * thin * np.sqrt(2 * freedom.mean(axis=1) / classes.heads) / (2 * rows * np.log(2))
+    chance_bits += MARGIN * thin * np.sqrt(2 * freedom.mean(axis=1) / classes.heads) / (2 * rows * np.log(2))
     chance_bits += selection_penalty / (classes.heads * rows * np.log(2))
     # Cramér's V for categories, the correlation ratio for numbers: both are Pearson's r in a 2 x 2 case.
     smaller_side = np.minimum(levels, present) - 1
@@ -103,7 +102,7 @@ def feature_scores(views: DerivedColumns, classes: ClassCodes) -> dict[str, Colu
     squared = np.where(ordered, _explained(views.numbers, classes), ratio(chi2, rows * smaller_side, 0.0))
     squared = squared.mean(axis=1).clip(0, 1)
     chance = np.where(ordered, present - 1, ratio(freedom, smaller_side, 0.0)).mean(axis=1)
-    chance += LUCK * thin * np.sqrt(2 * chance / classes.heads)
+    chance += MARGIN * thin * np.sqrt(2 * chance / classes.heads)
     chance_squared = (chance + 2 * selection_penalty / classes.heads) / rows
     varies = levels[:, 0] > 1
     scored = {
@@ -201,19 +200,15 @@ def views_of(block: FeatureBlock, classes: ClassCodes) -> DerivedColumns:
     binned = np.array(block.positions("continuous", "date", "text"), dtype=np.int64)
     coded = np.setdiff1d(np.arange(len(sources)), binned)
     levels[:, coded] = np.nan_to_num(values[:, coded], nan=-1) + 1
+    bins = int(np.clip(np.sqrt(len(block) / 5), 2, MOST_BINS))  # so that a small table's cells stay filled
     for batch in batches(binned, len(block)):
-        levels[:, batch] = _frequency_levels(values[:, batch], _bin_count(len(block)))
+        levels[:, batch] = _frequency_levels(values[:, batch], bins)
     ordered = np.zeros(len(sources), dtype=bool)
     ordered[[*binned, *block.positions("ordinal")]] = True
     for batch in batches(np.flatnonzero(ordered), len(block)):
         values[:, batch] = _standardized(values[:, batch], classes.weights)
     values[:, ~ordered] = 0
     return DerivedColumns(np.array(sources, dtype=np.int64), levels, values, ordered, alternatives[sources])
-
-
-def _bin_count(rows: int) -> int:
-    """Fewer bins on a small table, so that the cells of a contingency table stay filled."""
-    return int(np.clip(np.sqrt(rows / 5), 2, MOST_BINS))
 
 
 def _frequency_levels(values: Array, bins: int) -> Array:

@@ -4,14 +4,13 @@ import numpy as np
 
 from tenfold.arrays import Array
 
-# All of these are rules of thumb.
-SAMPLE_ROWS = 2000
+SAMPLE_ROWS = 2000  # from which the steps between values are measured
 FARTHEST_ORIGIN = 1024  # in interquartile ranges; single precision then keeps 14 bits for one of them
 SMALLEST_STEP = 1e-5  # scikit-learn's trees take values within 1e-7 for equal
 REACH = 1e25  # well inside single precision
 WILD_GAP = 10  # in ranges of the values inside it
 WILD_ROWS = 0.25  # the most that can be wild
-FEWEST_VALUES = 5
+FEWEST_VALUES = 5  # distinct ones, in a column that can have wild cells
 
 
 def power_of_two(sizes: Array) -> Array:
@@ -47,14 +46,14 @@ def wild_cells(values: Array, gap: float = WILD_GAP) -> dict[int, Array]:
     found = {}
     for at in np.flatnonzero((widest > span / 5) & ((steps > 0).sum(axis=0) >= FEWEST_VALUES - 1)).tolist():
         distinct = np.append(ordered[0, at], ordered[1:, at][steps[:, at] > 0])
-        low, high = -_last_tame(-distinct[::-1], gap), _last_tame(distinct, gap)
+        low, high = -_last_ordinary(-distinct[::-1], gap), _last_ordinary(distinct, gap)
         rows = np.flatnonzero((values[:, at] < low) | (values[:, at] > high))
         if 0 < len(rows) <= WILD_ROWS * np.count_nonzero(~np.isnan(values[:, at])):
             found[at] = rows
     return found
 
 
-def _last_tame(rising: Array, gap: float) -> float:
+def _last_ordinary(rising: Array, gap: float) -> float:
     """Only the outer fifth of the distinct values can be wild."""
     outer = len(rising) // 5
     tail = rising[-outer - 1 :]

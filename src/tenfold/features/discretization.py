@@ -19,7 +19,7 @@ from tenfold.scoring.arithmetic import ratio
 
 METHODS = ("width", "frequency", "mdl", "chimerge")
 SUPERVISED = ("mdl", "chimerge")
-BINS = 10  # a rule of thumb
+BINS = 10
 MOST_INTERVALS = 250  # the most levels that the encoder keeps in a column
 SIGNIFICANCE = 0.05  # of ChiMerge's test; the customary level
 MOST_AT_START = 1000  # with more intervals, ChiMerge starts from bins of equal frequency, to bound its time

@@ -21,7 +21,7 @@ from tenfold.scoring.arithmetic import ratio
 
 METHODS = ("chi2", "mutual_info", "correlation")
 
-# Rules of thumb that bound the time to measure the redundancy between columns.
+# These bound the time to measure the redundancy between columns.
 MOST_ROWS = 2000
 MOST_LEVELS = 32  # rarer levels are pooled
 

@@ -17,7 +17,6 @@ from tenfold.features.operations import on_grid
 from tenfold.features.outputs import EncodedColumn
 from tenfold.runtime.schema import FeatureBlock
 
-# All of these are rules of thumb.
 INNER_FOLDS = 8
 FEW_LEVELS = 12  # a column of no more needs only its codes
 MOST_CLASSES = 8  # only the commonest get a column

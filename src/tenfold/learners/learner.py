@@ -140,7 +140,7 @@ class Learner:
     costly: bool = False  # raced however small the table is
     embeds_rows: bool = False  # the fitted model holds training rows, or may
     memorizes: bool = False  # it fits its training rows by design, so that is no sign of overfitting
-    linear: bool = False  # its score is a sum over columns, so the mean of several is one too
+    linear: bool = False  # it keeps one equation: splits average its scores, and unknowns get no stand-ins
     readable: bool = False  # its estimator has `coef_`, or `describe(outputs, class_names)`
     steps: tuple[str, int] | None = None  # the parameter that counts its training steps, and a large value
     inner_splits: bool = False  # it splits or clusters its training rows, so its fit takes groups

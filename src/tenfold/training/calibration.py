@@ -8,7 +8,7 @@ from tenfold.arrays import Array
 from tenfold.runtime.scores import Link, LogPool, bounded, calibration_terms, sigmoid
 
 IDENTITY = np.array([1.0, 0.0])  # the calibrator's weights that leave the scores as they are
-# Ridge penalties on the summed log loss, so their pull fades as rows are added. They are rules of thumb.
+# Ridge penalties on the summed log loss, so their pull fades as rows are added.
 CALIBRATION_SHRINKAGE = 0.3
 BLEND_SHRINKAGE = 20.0
 BIAS_SHRINKAGE = 2.0

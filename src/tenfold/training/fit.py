@@ -180,7 +180,7 @@ class Fitter:
         return Fit(scores, time.perf_counter() - started, tuple(dict.fromkeys(messages)), extras, fitted=kept)
 
     def _prepare(self, job: Job) -> tuple[EncodedRows, Matrix]:
-        rows, key = job.split and job.split.fingerprint, preparation(job.candidate)
+        rows, key = job.split and job.split.fingerprint, (job.candidate.learner.style, job.candidate.steps)
         if rows != self._rows or (key not in self._prepared and self.problem.large):
             self._rows, self._prepared = rows, {}
         if key not in self._prepared:
@@ -250,11 +250,6 @@ def make_problem(task: Task, block: FeatureBlock, seed: int, split_share: float 
         int(seed),
         split_share,
     )
-
-
-def preparation(candidate: Candidate) -> object:
-    """Equal for candidates that can share their prepared rows."""
-    return candidate.learner.style, candidate.steps
 
 
 def prepare(candidate: Candidate, rows: LabelledRows) -> EncodedRows:

@@ -72,8 +72,11 @@ class Objective:
             usual += [f"accuracy_level_{level + 1}" for level in range(len(target.columns))]
         if target.positive is not None:
             usual += ["auc", "precision", "recall", "specificity"]
-            usual += ["positive_rate"] * bool(self.threshold and self.threshold.goal == "share")
-        return list(dict.fromkeys([self.metric_name, *["cost"] * (self.costs is not None), *usual]))
+            if self.threshold and self.threshold.goal == "share":
+                usual.append("positive_rate")
+        if self.costs is not None:
+            usual.insert(0, "cost")
+        return list(dict.fromkeys([self.metric_name, *usual]))
 
     @property
     def validation_metrics(self) -> list[str]:

@@ -93,9 +93,8 @@ def state_model(
     if members:
         scores = _calibrated(raw, [member.calibrator for member in members], link)
         if blend is not None:
-            infinite = scores.infinite.reshape(len(members), -1)
             weights = np.kron(blend.weights[:, None], np.eye(link.width))
-            agreed = infinite[0] * (infinite == infinite[0]).all(axis=0)
+            agreed = _agreed(scores.infinite.reshape(len(members), -1))
             scores = _Scores(scores.bounded(EXTREME).affine(weights, blend.bias), agreed)
         probabilities = _probabilities(scores, link)
     else:
@@ -135,6 +134,11 @@ def _scores(
     return _Scores(concat(nodes), np.concatenate(infinite))
 
 
+def _agreed(infinite: Array) -> Array:
+    """A score stays infinite only where it is so, with one sign, in every row of `infinite`."""
+    return np.where((infinite == infinite[0]).all(axis=0), infinite[0], 0)
+
+
 def _probabilities(scores: _Scores, link: Link) -> Node:
     if not link.odds:
         return scores.bounded().log_softmax().exp()
@@ -152,7 +156,7 @@ def _averaged(splits: list[_Scores], member: Member, link: Link) -> _Scores:
     logs = mean.log()
     node = logs - (1 - mean).log() if link.any_of else logs[1] - logs[0] if link.odds else logs
     signs = np.array([each.infinite for each in splits])
-    infinite = signs[0] * (signs == signs[0]).all(axis=0)
+    infinite = _agreed(signs)
     if link.any_of:
         infinite = np.minimum(infinite, 0)  # the mean was kept below 1
     if not member.linear:
