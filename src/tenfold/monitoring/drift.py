@@ -13,6 +13,7 @@ from tenfold.data.columns import KINDS_WITH_LEVELS, Column
 from tenfold.data.privacy import fewest_rows, level_counts, quantiles
 from tenfold.errors import listing
 from tenfold.evaluation.reservoir import Reservoir
+from tenfold.features.intervals import frequency_cuts
 from tenfold.features.outputs import cut_texts
 from tenfold.inference.sample_size import ROWS_TO_JUDGE
 from tenfold.runtime.memory import SCORE_BINS, Histogram
@@ -239,8 +240,6 @@ def _histogram(position: int, column: Column, every: Array, rows: Array) -> Hist
 
 def _cuts(known: Array, step: float) -> list[float]:
     """Bins of about equal size, and one beyond each end. An end that few rows share is rounded."""
-    from tenfold.features.discretization import frequency_cuts  # which predicting must not load
-
     distinct, counts = np.unique(known, return_counts=True)
     capped = counts.astype(float)
     for _ in range(BINS):  # a value that most rows have would leave no bins for the others
