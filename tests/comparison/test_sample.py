@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from support import QUICK, blobs, compare, held_out, messages, numbers_of, parquet_folder, run, with_counts
 
 import tenfold
-from tenfold.comparison import sample, unsampled
+from tenfold.comparison import sample
 from tenfold.data import memory, parquet
 
 
@@ -54,7 +54,7 @@ def test_scores_are_of_all_other_rows_even_where_few_are_kept(monkeypatch, class
     table = blobs(9000, classes, separation=1).with_columns(w=1 + pl.int_range(9000) // 1000)
     options = {"sample": 400, "weight": "w", "cost": "a=2*w", "out": "run"}
     exact = compare(parquet_folder(table), **options).verdict.unsampled["estimates"]
-    monkeypatch.setattr(unsampled, "MOST_ROWS", 2000)
+    monkeypatch.setattr("tenfold.evaluation.reservoir.MOST_ROWS", 2000)
     result = compare("table", **options)
     rest, found = outside(table, result), result.verdict.unsampled["estimates"]
     probabilities, weights = result.model.predict_proba(rest), {"sample_weight": rest["w"]}

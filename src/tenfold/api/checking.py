@@ -19,7 +19,7 @@ from tenfold.data.table import ReadOptions
 from tenfold.errors import TenfoldError
 from tenfold.inference.requirements import FACTS, read_requirements
 from tenfold.monitoring.check import Checked, Request, check_tables
-from tenfold.monitoring.test_set import TrainingRows
+from tenfold.monitoring.overlap import TrainingRows
 from tenfold.options import CheckOptions, Names, ReadingKeywords
 from tenfold.report.blocks import Report
 from tenfold.report.check import check_report

@@ -25,10 +25,10 @@ from tenfold.comparison.significance import family_summary, family_table, pair_s
 from tenfold.data.table import ReadOptions
 from tenfold.data.task import Task
 from tenfold.errors import TenfoldError, suggestion
+from tenfold.evaluation.predictions import Predictions
 from tenfold.explain.effects import effect_table
 from tenfold.explain.importance import MOST_COLUMNS
 from tenfold.findings.finding import Finding
-from tenfold.monitoring.test_set import Predicted
 from tenfold.options import Assignments, CompareOptions, Names, ReadingKeywords, TestOptions
 from tenfold.report.comparison import comparison_report, notebook_blocks
 from tenfold.report.progress import ProgressBar
@@ -475,7 +475,7 @@ def _with_index(table: pl.DataFrame, task: Task, rows: Array) -> pl.DataFrame:
 
 
 class _OnTestRows(Scored):
-    def __init__(self, run: Run, test: Predicted) -> None:
+    def __init__(self, run: Run, test: Predictions) -> None:
         super().__init__(
             run.summary.to_json()["verdict"]["test"] | {"findings": []}, test_estimate_blocks(run.summary)
         )
@@ -484,7 +484,7 @@ class _OnTestRows(Scored):
             test.weights,
             test.groups,
         )
-        self._class_names = (*run.objective.target.names, "(a new class)")[: test.outcomes.classes]
+        self._class_names = test.class_names
         self._default_model = run.summary.verdict.delivered
 
 

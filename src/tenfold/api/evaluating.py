@@ -11,8 +11,8 @@ from tenfold.api.results import Scored, texts
 from tenfold.arrays import to_json
 from tenfold.data.table import ReadOptions, Table
 from tenfold.errors import TenfoldError, listing
+from tenfold.evaluation.columns import Request, Source
 from tenfold.evaluation.job import Evaluated, evaluate_table
-from tenfold.evaluation.predictions import Request, Source
 from tenfold.inference.requirements import BEATS_BASELINE, read_requirements
 from tenfold.options import EvaluateOptions, Names, ReadingKeywords, names
 from tenfold.report.blocks import Report
@@ -115,11 +115,9 @@ class Evaluation(Scored):
     def __init__(self, evaluated: Evaluated) -> None:
         super().__init__(to_json(evaluated.summary))
         self._evaluated = evaluated
-        self._outcomes = evaluated.outcomes
-        self._weights = evaluated.weights
-        self._units = evaluated.groups
-        self._class_names = tuple(evaluated.summary.task.classes)
-        self._default_model = next(iter(evaluated.outcomes))
+        self._outcomes = {name: each.outcomes for name, each in evaluated.models.items()}
+        self._default_model, first = next(iter(evaluated.models.items()))
+        self._weights, self._units, self._class_names = first.weights, first.groups, first.class_names
 
     def _page(self, show_rows: bool = False) -> Report:
         return evaluation_report(self._evaluated, show_rows)

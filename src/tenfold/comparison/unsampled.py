@@ -15,7 +15,7 @@ from tenfold.comparison.verdict import Unsampled
 from tenfold.data.table import Table
 from tenfold.evaluation.labels import read_truth
 from tenfold.evaluation.predictions import predict
-from tenfold.evaluation.reservoir import MOST_ROWS, predictions_kept
+from tenfold.evaluation.reservoir import predictions_kept
 from tenfold.evaluation.running_scores import RunningScores
 from tenfold.findings.finding import Finding
 from tenfold.inference.intervals import Estimate
@@ -32,7 +32,7 @@ def score_unsampled(
     size = (
         predictions_kept(len(objective.target.classes)) if setup.options.time_limit is None else HURRIED_ROWS
     )
-    scores = RunningScores(objective, setup.reported, min(size, MOST_ROWS))
+    scores = RunningScores(objective, setup.reported, size)
     for first, table in sample.source.batches(shuffled=setup.options.time_limit is not None):
         if scores.kept.seen and time.monotonic() > deadline:
             break

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from tenfold.arrays import Array, json_numbers
+from tenfold.arrays import json_numbers
 from tenfold.data.kinds import decide_columns
 from tenfold.data.table import Table, cells_of
 from tenfold.data.target import MOST_CLASSES, label_cells
@@ -100,9 +100,6 @@ class EvaluationSummary:
 class Evaluated:
     summary: EvaluationSummary
     models: dict[str, Predictions]
-    outcomes: dict[str, Outcomes]  # TEMP
-    weights: Array | None  # TEMP
-    groups: Array | None  # TEMP
 
 
 def evaluate_table(table: Table, request: Request) -> Evaluated:
@@ -163,7 +160,7 @@ def evaluate_table(table: Table, request: Request) -> Evaluated:
         seed=seed,
         requirements=judgements,
     )
-    return Evaluated(summary, models, outcomes, weights, groups)
+    return Evaluated(summary, models)
 
 
 def _other_decisions(

@@ -11,8 +11,6 @@ import polars as pl
 from tenfold.arrays import Array
 from tenfold.data.table import Table, cells_of
 from tenfold.data.task import read_weights
-from tenfold.evaluation.columns import Request as Request  # TEMP
-from tenfold.evaluation.columns import Source as Source  # TEMP
 from tenfold.evaluation.labels import Truth
 from tenfold.inference.bootstrap import Bootstrap
 from tenfold.inference.intervals import Estimate, fixed_estimates

@@ -1,13 +1,9 @@
-# TEMP: import Predictions from evaluation.predictions, and TrainingRows from monitoring.overlap.
+# TEMP: moves to comparison/test_set.py.
 from dataclasses import dataclass, field
 
-from tenfold.evaluation.predictions import Predictions
 from tenfold.inference.intervals import Estimate
 from tenfold.inference.subgroups import Subgroup
-from tenfold.monitoring.overlap import TrainingRows as TrainingRows
 from tenfold.scoring.curves import Tables
-
-Predicted = Predictions
 
 
 @dataclass(frozen=True)
