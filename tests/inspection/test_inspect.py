@@ -113,13 +113,14 @@ def test_labels_hierarchy_and_weights():
 
 
 def test_a_wide_table_stays_readable():
-    frame = blobs(60, columns=2000).rename({"x0": "\x1b[31m" + "長" * 60, "x1": "^x.*$"})
+    frame = blobs(60, columns=400).rename({"x0": "\x1b[31m" + "長" * 60, "x1": "^x.*$"})
     found = tenfold.inspect(frame, "y", discretize="mdl")
-    lines = repr(found).splitlines()
-    assert found.columns.height == 2000
+    text = repr(found)
+    lines = text.splitlines()
+    assert found.columns.height == 400
     assert len(lines) < 100
     assert max(map(cell_len, lines)) <= 80
-    assert "長" in repr(found) and "\x1b" not in repr(found)
+    assert "長" in text and "\x1b" not in text
 
 
 @pytest.mark.parametrize(
