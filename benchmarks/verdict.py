@@ -21,8 +21,8 @@ from measuring import markdown, store, stored
 from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
+from tenfold.comparison.budget import Budget
 from tenfold.comparison.job import compare_candidates
-from tenfold.comparison.race import Observer
 from tenfold.comparison.setup import set_up
 from tenfold.comparison.verdict import give_verdict, is_tied
 from tenfold.data.reading import read_table
@@ -181,7 +181,7 @@ def judged(work: Path, effort: str, setting: str, number: int) -> dict:
     answers = {}
     with threadpool_limits(1):
         for objective, setup, executor, truly in comparisons(work, effort, setting, number):
-            standings = compare_candidates(setup, executor, Observer())
+            standings = compare_candidates(setup, executor, lambda event: None, Budget(setup, 1))
             verdict = give_verdict(setup, standings)
             scorer = truly(standings.models[verdict.delivered].spec)
             estimates = {

@@ -8,7 +8,6 @@ keeping the cuts, run this and read the diff, and the prose around it:
     TENFOLD_REWRITE=1 pytest tests/test_docs.py
 """
 
-import math
 import os
 import re
 import shlex
@@ -19,6 +18,7 @@ from pathlib import Path
 import pytest
 import typer
 from support import run, run_in_node
+from transcripts import same, words
 
 from tenfold.cli.app import app
 from tenfold.learners.catalog import BASELINE, BLEND, LEARNERS
@@ -28,24 +28,6 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 EXAMPLE = re.compile(r"^```(python|js|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ tenfold (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 CUT = "...\n"
-DECIMAL = r"[-+]?\d+\.\d+(?:e[-+]?\d+)?%?"
-
-
-def words(text):
-    """Decimals as floats, and the rest as text. Seconds are the only lone tenths that end a line."""
-    text = re.sub(r"(?m) \d+\.\d *$", "", re.sub("[\u2500-\u257f]", " ", text))
-    return [
-        float(word.rstrip("%")) / (100 if "%" in word else 1) if re.fullmatch(DECIMAL, word) else word
-        for word in re.findall(rf"{DECIMAL}|\w+|\S", text)
-    ]
-
-
-def same(shown, printed):
-    """Fits vary with processors and library versions, so a decimal may be off by 0.01 or by 2%."""
-    return len(shown) == len(printed) and all(
-        math.isclose(a, b, rel_tol=0.02, abs_tol=0.01) if type(a) is type(b) is float else a == b
-        for a, b in zip(shown, printed, strict=True)
-    )
 
 
 def excerpts(shown):
@@ -160,24 +142,24 @@ def test_a_refresh_keeps_the_cuts():
     assert refreshed("...\n| tree | 0.9 | 50.0% |\n...\n", PRINTED) == "...\n  tree  0.357  16.0%  1.1\n...\n"
 
 
-def test_the_reference_names_every_command_and_option():
-    reference = (ROOT / "docs" / "reference.md").read_text("utf-8")
-    for name, command in typer.main.get_command(app).commands.items():
-        assert re.search(rf"tenfold {name}\b", reference), name
-        for flag in (
-            flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")
-        ):
-            assert flag in re.findall(r"--[\w-]+", reference), (name, flag)
-
-
-def test_the_reference_lists_no_option_that_its_command_lacks():
+def test_each_command_has_a_section_of_the_reference_that_names_just_its_options():
+    """The opening names those that many commands share."""
     commands = typer.main.get_command(app).commands
-    sections = (ROOT / "docs" / "reference.md").read_text("utf-8").split("\n## `tenfold ")[1:]
-    assert len(sections) == len(commands)
-    for section in sections:
-        name = re.match(r"\w+", section)[0]
+    opening, *sections = (ROOT / "docs" / "reference.md").read_text("utf-8").split("\n## ")
+    sections = {found[1]: each for each in sections if (found := re.match(r"`tenfold (\w+)", each))}
+    assert sections.keys() == commands.keys()
+    shared = {
+        *re.findall(r"--[\w-]+", opening.split("\n\n")[-1]),
+        "--json",
+        "--html",
+        "--show-rows",
+        "--seed",
+    }
+    for name, section in sections.items():
+        flags = {flag for each in commands[name].params for flag in each.opts if flag.startswith("--")}
+        assert flags - shared - set(re.findall(r"--[\w-]+", section)) == set(), name
         listed = re.findall(r"--[\w-]+", " ".join(re.findall(r"^\| (`--.*?) \| ", section, re.MULTILINE)))
-        assert set(listed) <= {flag for parameter in commands[name].params for flag in parameter.opts}, name
+        assert set(listed) - flags == set(), name
 
 
 def test_every_learner_is_listed_in_order_with_its_parameters():

@@ -1,5 +1,8 @@
 import ast
 import re
+from collections import defaultdict
+from functools import cache
+from graphlib import TopologicalSorter
 from importlib import import_module
 from pathlib import Path
 
@@ -17,23 +20,50 @@ def floors():
     return {package: int(floor) for floor, package in rows}
 
 
-def imported_packages(path):
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("tenfold."):
-            yield node.module.split(".")[1]
+def nodes():
+    for path in sorted(SOURCE.rglob("*.py")):
+        module = ".".join(path.relative_to(SOURCE.parent).with_suffix("").parts)
+        yield from ((module, node) for node in ast.walk(ast.parse(path.read_text("utf-8"))))
+
+
+@cache
+def imports():
+    """Each module with each name that it imports, in a function or for types too."""
+    found = set()
+    for module, node in nodes():
+        if isinstance(node, ast.Import):
+            found |= {(module, each.name) for each in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            found |= {(module, f"{node.module}.{each.name}") for each in node.names}
+    return found
 
 
 def test_packages_import_only_from_the_floors_below():
     floor = floors()
     assert set(floor) == {path.parent.name for path in SOURCE.glob("*/__init__.py")}
     upward = [
-        (str(path.relative_to(SOURCE)), other)
-        for package in floor
-        for path in (SOURCE / package).rglob("*.py")
-        for other in imported_packages(path)
-        if other != package and floor.get(other, -1) >= floor[package]
+        (module, name)
+        for module, name in imports()
+        if name.startswith("tenfold.")
+        and (own := module.split(".")[1]) in floor
+        and (other := name.split(".")[1]) != own
+        and floor.get(other, -1) >= floor[own]
     ]
     assert upward == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    modules, graph = {module for module, _ in imports()}, defaultdict(set)
+    for module, name in imports():
+        graph[module] |= {name, name.rpartition(".")[0]} & modules
+    assert "tenfold.comparison.race" in graph["tenfold.comparison.job"]
+    TopologicalSorter(graph).prepare()
+
+
+def test_no_private_name_of_a_library_is_imported():
+    foreign = {name for _, name in imports() if not name.startswith("tenfold.")}
+    assert "numpy" in foreign
+    assert [name for name in foreign if re.search(r"(^|\.)(_[a-z]|externals)", name)] == []
 
 
 @pytest.mark.parametrize("words", [["--help"], ["compare", "--help"], ["--version"]])
@@ -45,11 +75,25 @@ def test_help_imports_no_numeric_library(words):
     assert not loaded & {"numpy", "scipy", "polars", "sklearn", "lightgbm"}
 
 
+def documented_names():
+    """By module: those in the reference's table of Python names, and the estimators in learners.md."""
+    names, module = defaultdict(set), None
+    table = (DOCS / "reference.md").read_text("utf-8").partition("\n## Python")[2].partition("\n### ")[0]
+    for where, cell in re.findall(r"(?m)^\| (?:`([\w.]+)` )?\| (`.*?) \| ", table):
+        module = where or module
+        names[module] |= set(re.findall(r"`(\w+)`", cell))
+    estimators = (DOCS / "learners.md").read_text("utf-8")
+    for module, cell in re.findall(r"`(tenfold\.\w+)` exports (.*?)\.\s", estimators):
+        names[module] |= set(re.findall(r"`(\w+)", cell))
+    return names, set(re.findall(r"Gives? an? `(\w+)`", table))
+
+
 @pytest.mark.parametrize(
     "module", ["tenfold", "tenfold.scoring", "tenfold.learners", "tenfold.features", "tenfold.theory"]
 )
-def test_public_names_exist_and_are_documented(module):
-    docs = "".join(page.read_text("utf-8") for page in DOCS.rglob("*.md"))
-    for name in getattr(import_module(module), "__all__", ()):
-        assert getattr(import_module(module), name) is not None
-        assert re.search(rf"\b{name}\b", docs), name
+def test_the_public_names_are_those_that_the_docs_list(module):
+    names, returned = documented_names()
+    public = import_module(module)
+    assert set(public.__all__) == names[module] | (returned if module == "tenfold" else set())
+    for name in set(public.__all__) - {"__version__"}:
+        assert getattr(public, name).__name__ == name

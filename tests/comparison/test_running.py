@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -29,9 +30,11 @@ from support import (
 )
 
 import tenfold
-from tenfold.comparison.budget import Budget
+from tenfold.comparison.budget import Budget, Reserve
+from tenfold.comparison.trial import Trial
 from tenfold.learners import svm
 from tenfold.store import files
+from tenfold.training.fit import Fit, Split
 
 COMMAND = ["compare", "t.csv", "--target", "y", "--models", "logistic,tree,forest(trees=20),blend", "--json"]
 
@@ -144,7 +147,7 @@ def test_a_time_limit_that_is_not_reached_changes_nothing():
 
 def test_where_not_all_can_finish_the_best_of_each_learner_goes_on(monkeypatch):
     # As if each fit took 300 s, so that two candidates can finish their other four splits.
-    monkeypatch.setattr("tenfold.comparison.race.median", lambda seconds: 300)
+    monkeypatch.setattr("tenfold.comparison.budget.median", lambda seconds: 300)
     models = ["svm(gamma=1000)", "svm", "svm(C=3)", "boosting"]
     result = compare(blobs(separation=2), models=models, folds=5, repeats=1, race=False, time_limit=3500)
     finished = {name for name in models if row_of(result, name)["status"] == "ok"}
@@ -273,10 +276,22 @@ def test_a_splits_model_is_delivered_where_the_refit_would_overrun(monkeypatch):
 
 
 def test_the_fits_stop_sooner_where_more_has_to_follow_them():
-    budget = Budget(0, 100, ranking=1, judging=2, closing=3, growth=2)
-    assert budget.race_deadline(4, [1, 1], [], workers=2) == 100 - 3 - 2 - 4 - 2
-    assert budget.race_deadline(4, [50], [], workers=2) == 81  # a split's model can stand in
-    assert budget.race_deadline(4, [], [20], workers=2) == 51
+    splits = Split(np.arange(2)), Split(np.arange(2, 4))
+    options = SimpleNamespace(time_limit=None, started=0)
+    setup = SimpleNamespace(
+        options=options, task=SimpleNamespace(truth=range(4)), plan=SimpleNamespace(splits=splits)
+    )
+    budget = Budget(setup, workers=2)
+    assert budget.deadline([]) == np.inf
+    vars(budget).update(limited=True, seconds=100, last_fit=97, growth=2, reserve=Reserve(1, 2))
+
+    def deadline(*seconds, kept):
+        fits = [Fit(seconds=each, fitted=kept or None) for each in seconds]
+        return budget.deadline([Trial(None, dict.fromkeys(splits, fit)) for fit in fits], 3 - len(fits))
+
+    assert deadline(1, 1, kept=True) == 97 - 2 - 4 - 2
+    assert deadline(50, kept=True) == 81  # a split's model can stand in
+    assert deadline(20, kept=False) == 51
 
 
 def test_shuffles_in_batches_give_the_same_importance(monkeypatch):

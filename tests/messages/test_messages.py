@@ -11,16 +11,16 @@ import os
 import random
 import re
 import shlex
+from itertools import groupby
 from pathlib import Path
 
 import polars as pl
 import pytest
 from support import run
+from transcripts import same, words
 
 TRANSCRIPTS = sorted(Path(__file__).parent.glob("*.txt"))
-# Numbers that come from fits or resampling vary with libraries and processors, so these show each as `#`.
-MASKED = {"commands", "fitted_findings"}
-NUMBER = r"(?<![\w.=])[<>]?[-+]?\d+(?:[.,]\d+)*(?:e[-+]?\d+)?"
+FITTED = {"commands", "fitted_findings"}  # whose decimals may differ a little, as in the docs
 BOX = "[\u2500-\u257f]"
 
 
@@ -88,25 +88,32 @@ def without_typer_style(text):
     return "\n".join(re.sub(r"\s{2,}", "  ", line.strip()) for line in text.splitlines() if line.strip())
 
 
-def transcribe(line, masked):
+def transcribe(line):
     ran = run(*shlex.split(line))
     out, err = (re.sub(r"\x1b\[[\d;]*m", "", text) for text in (ran.out, ran.err))
     if "--help" in line:
         out = without_typer_style(out)
     text = "".join(f"! {said}\n" for said in err.splitlines() if said) + out
-    if masked:
-        text = re.sub(r"\bp(\s[!\s]*)<", r"p\1=", re.sub(NUMBER, "#", text))
     lines = [f"$ tenfold {line}", *text.splitlines(), *([f"[exit {ran.code}]"] if ran.code else [])]
     return "\n".join(line.rstrip() for line in lines).rstrip() + "\n"
 
 
-def words(transcript):
-    """Each word with its stream, so that a message may be wrapped anew but not moved."""
-    return [
-        (line.startswith("! "), word)
-        for line in re.sub(BOX, " ", transcript).splitlines()
-        for word in line.removeprefix("! ").split()
-    ]
+def agree(said, expected, fitted):
+    """Stream by stream, so that a message may be wrapped anew but not moved."""
+
+    def runs(transcript):
+        lines = filter(None, re.sub(BOX, " ", transcript).splitlines())
+        for is_error, run_of_lines in groupby(lines, lambda line: line.startswith("! ")):
+            text = "\n".join(line.removeprefix("! ") for line in run_of_lines)
+            yield from (is_error, *(words(text) if fitted else text.split()))
+
+    return same(list(runs(expected)), list(runs(said)))
+
+
+def test_a_transcript_holds_its_numbers_and_its_streams():
+    assert agree("AUC\n0.751 on 30 rows", "AUC 0.750 on 30 rows", fitted=True)
+    for other in ("AUC 0.790 on 30 rows", "AUC 0.750 on 31 rows", "! AUC 0.750 on 30 rows"):
+        assert not agree(other, "AUC 0.750 on 30 rows", fitted=True)
 
 
 @pytest.mark.parametrize("path", TRANSCRIPTS, ids=lambda path: path.stem)
@@ -115,8 +122,10 @@ def test_the_command_says_what_its_transcript_does(path, monkeypatch):
     expected = path.read_text("utf-8")
     lines = re.findall(r"^\$ tenfold (.*)", expected, re.MULTILINE)
     assert lines
-    said = "\n".join(transcribe(line, path.stem in MASKED) for line in lines)
+    said = "\n".join(transcribe(line) for line in lines)
+    if agree(said, expected, path.stem in FITTED):
+        return
     if os.environ.get("TENFOLD_REWRITE"):
         path.write_text(said, "utf-8")
-    elif words(said) != words(expected):
+    else:
         assert said == expected, "If the change is meant, run: TENFOLD_REWRITE=1 pytest tests/messages"

@@ -1,7 +1,7 @@
 """`tenfold.compare`, its `Result`, and opening what it stored."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +19,7 @@ from tenfold.arrays import Array, to_json
 from tenfold.comparison.delivery import model_of_run, upgraded
 from tenfold.comparison.details import effects_of, wrong_rows
 from tenfold.comparison.job import run_comparison
+from tenfold.comparison.progress import Event, Found
 from tenfold.comparison.run import Run, read_run
 from tenfold.comparison.setup import requirements_of, set_up
 from tenfold.comparison.significance import family_summary, family_table, pair_summary
@@ -28,10 +29,9 @@ from tenfold.errors import TenfoldError, suggestion
 from tenfold.evaluation.predictions import Predictions
 from tenfold.explain.effects import effect_table
 from tenfold.explain.importance import MOST_COLUMNS
-from tenfold.findings.finding import Finding
 from tenfold.options import Assignments, CompareOptions, Names, ReadingKeywords, TestOptions
 from tenfold.report.comparison import comparison_report, notebook_blocks
-from tenfold.report.progress import ProgressBar
+from tenfold.report.progress import progress_bar
 from tenfold.report.reasons import description_text
 from tenfold.report.validation import test_estimate_blocks
 from tenfold.runtime.model import FittedModel, prediction_columns, side_by_side, truth_columns
@@ -142,23 +142,20 @@ def compare_with(
     del table, given, read
     if (encoder := setup.schema.embedding) and encoder.folder:
         arguments["embed"] = encoder.folder  # the model file lacks it, and looks here
-    return Result(*run_comparison(setup, _Progress(warn), arguments, _report_bytes))
+    with progress_bar() as draw:
+
+        def emit(event: Event) -> None:
+            if warn and isinstance(event, Found):
+                warn([finding.message for finding in event.findings])
+            draw(event)
+
+        return Result(*run_comparison(setup, emit, arguments, _report_bytes))
 
 
 def _report_bytes(run: Run, model: FittedModel, show_rows: bool) -> bytes:
     from tenfold.report.html import page_bytes
 
     return page_bytes(Result(run, model)._page(show_rows))
-
-
-class _Progress(ProgressBar):
-    def __init__(self, warn: Callable[[list[str]], None] | None) -> None:
-        super().__init__()
-        self._warn = warn
-
-    def found(self, findings: Sequence[Finding]) -> None:
-        if self._warn:
-            self._warn([finding.message for finding in findings])
 
 
 def load_run(folder: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) -> "Result":

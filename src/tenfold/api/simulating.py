@@ -1,15 +1,14 @@
 """What `tenfold simulate` runs. From Python, the same is `tenfold.theory`."""
 
-from functools import partial
-
 import msgspec
 
 from tenfold import theory
 from tenfold.api.results import Summarized
+from tenfold.comparison.progress import Working
 from tenfold.errors import TenfoldError, suggestion
 from tenfold.options import DistributionOptions, SimulateOptions
 from tenfold.report.blocks import Report
-from tenfold.report.progress import ProgressBar
+from tenfold.report.progress import progress_bar
 from tenfold.report.simulation import simulation_report
 from tenfold.theory.simulation import SimulationSummary
 
@@ -26,15 +25,12 @@ def simulate(distribution: DistributionOptions, options: SimulateOptions) -> "Si
         raise TenfoldError(f'There is no simulation "{simulation}". {suggestion(simulation, SIMULATIONS)}')
     if options.shell is not None and simulation != "dimensions":
         raise TenfoldError(f"--shell does not apply to {simulation}. Use `tenfold simulate dimensions`.")
-    bar = ProgressBar()
-    learning["progress"] = partial(bar.working, "Training sets")
-    try:
+    with progress_bar() as draw:
+        learning["progress"] = lambda done, total: draw(Working("Training sets", done, total))
         if simulation == "dimensions":
             return SimulationResult(theory.curse_of_dimensionality(**source, **learning))
         kind = theory.Xor if simulation == "xor" else theory.Gaussians
         return SimulationResult(theory.simulate(kind(**source), **learning))
-    finally:
-        bar.finished()
 
 
 class SimulationResult(Summarized):

@@ -1,6 +1,5 @@
 """The delivered model: its final fits, and the fits that explain it, which run as one batch."""
 
-import time
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
@@ -37,7 +36,7 @@ from tenfold.training.fit import Fit, Job, make_problem
 from tenfold.training.model_spec import ModelSpec
 from tenfold.training.objective import Objective, operating_points
 from tenfold.training.operations import Member, state_model
-from tenfold.validation.executors import Executor, InProcess, Limit
+from tenfold.validation.executors import Executor, InProcess
 from tenfold.validation.splits import SplitPlan
 
 # A rule of thumb: a slower model is not fitted again only so that it can be printed.
@@ -71,10 +70,7 @@ def deliver(
         *(job for job in described.values() if job not in needed),
     ]
     needed.sort(key=lambda job: -setup.lineup.seconds[job.candidate.name])
-    if budget.limited:
-        fits, stand_ins = _in_time(needed, extras, standings, executor, budget)
-    else:
-        fits, stand_ins = dict(executor.run([*needed, *extras])), []
+    fits, stand_ins = budget.final_fits(needed, extras, standings.race.trials, executor)
     executor.close()
 
     members, scored = members_of(spec, {job: fits[job] for job in needed}), standings.models[spec.name]
@@ -107,24 +103,6 @@ def deliver(
     return model, Explanations(
         importance.result(fits), curves.result(fits) if curves else None, descriptions, findings, stand_ins
     )
-
-
-def _in_time(
-    needed: list[Job], extras: list[Job], standings: Standings, executor: Executor, budget: Budget
-) -> tuple[dict[Job, Fit], list[str]]:
-    """Also names the members for which a split's model stands in. One that has none is fitted in any case."""
-    trials = {trial.candidate: trial for trial in standings.race.trials}
-    kept = {
-        job: trials[job.candidate].fits.get(job.split) if job.split else trials[job.candidate].kept
-        for job in needed
-    }
-    spares = {job: fit for job, fit in kept.items() if fit and fit.fitted}
-    fits = dict(executor.run([job for job in needed if job not in spares]))
-    left = budget.last_fit - time.monotonic()
-    refits = [job for job, fit in spares.items() if job.split is None and fit.seconds * budget.growth < left]
-    fits |= executor.run([*refits, *extras], Limit(budget.last_fit))
-    late = {job: fit for job, fit in spares.items() if job not in fits or fits[job].out_of_time}
-    return fits | late, [job.candidate.name for job in late if job.split is None]
 
 
 def _sample(block: FeatureBlock, rows: int) -> FeatureBlock:

@@ -28,16 +28,8 @@ from tenfold.scoring.arithmetic import Z
 from tenfold.scoring.metrics import METRICS, Scorer
 from tenfold.scoring.outcomes import required
 
-# Rules of thumb that keep the page small and quick to make.
-LEADERS = 3  # the models whose curves are drawn
-MOST_MISTAKES = 10
-MOST_EFFECTS = 6
-MOST_REASONS = 5
-MOST_EXPLAINED = 200  # columns
-MOST_SHOWN_COLUMNS = 12
-MOST_PROFILES = 100
-PROFILED_CELLS = 1_000_000
-JACKKNIFE_CELLS = 1_000_000
+MOST_EXPLAINED = 200  # columns, beyond which the reasons of a row take too long
+PAGE_CELLS = 1_000_000  # that the leaderboard's intervals or the histograms may read, to keep the page quick
 OLD_RANGE = r"[-+\d.e: ]+ to [-+\d.e: ]+"
 
 
@@ -83,7 +75,7 @@ class RunDetails:
     def intervals(self, rows: list[LeaderboardRow]) -> dict[str, Estimate]:
         """Each model's own interval for the ranking metric, by a jackknife over blocks of rows or groups."""
         held, name = self.run.held, self.run.summary.metric
-        blocks = min(max(JACKKNIFE_CELLS // len(held.rows), 10), 200, held.sample.size)
+        blocks = min(max(PAGE_CELLS // len(held.rows), 10), 200, held.sample.size)
         if name not in METRICS or blocks < 2:
             return {}
         block_of = (np.random.default_rng(0).permutation(held.sample.size) % blocks)[held.sample.units]
@@ -112,7 +104,7 @@ class RunDetails:
         """One view of the classes, or for a hierarchy one for each level, top first."""
         target, weights, units = self.run.objective.target, self.run.held.weights, self.run.held.sample.units
         rivals = [name for name in self.run.outcomes if name != BASELINE]
-        leaders = list(dict.fromkeys([self.run.spec.name, *rivals]))[:LEADERS]
+        leaders = list(dict.fromkeys([self.run.spec.name, *rivals]))[:3]
         models = {name: self.run.outcomes[name] for name in leaders}
         if not target.paths:
             return [{"level": None} | view(models, weights, target.names, units=units)]
@@ -145,8 +137,8 @@ class RunDetails:
         return [name for name in dict.fromkeys([*ranked, *features]) if name in features]
 
     def mistakes(self) -> list[Mistake]:
-        task, found = self.run.held.task, wrong_rows(self.run).head(MOST_MISTAKES)
-        shown = self._by_importance()[:MOST_SHOWN_COLUMNS] if self.show_rows else []
+        task, found = self.run.held.task, wrong_rows(self.run).head(10)
+        shown = self._by_importance()[:12] if self.show_rows else []
         return [
             Mistake(
                 int(task.rows[row]) + 1,
@@ -162,7 +154,7 @@ class RunDetails:
         """Of the columns that clearly matter."""
         importance = self.run.summary.importance
         clear = [each.name for each in (importance.columns if importance else ()) if each.low > 0]
-        return [] if self.model is None else effects_of(self.run, self.model, clear[:MOST_EFFECTS])
+        return [] if self.model is None else effects_of(self.run, self.model, clear[:6])
 
     def examples(self) -> list[Example]:
         """The reasons of a row with a high score, of one in doubt, and of one with a low score.
@@ -200,7 +192,7 @@ class RunDetails:
                     (frame[name][at] for name in reasons.values.columns), reasons.values.row(at), strict=True
                 )
             ]
-            strongest = np.argsort(-np.abs(reasons.contributions[at]), kind="stable")[:MOST_REASONS]
+            strongest = np.argsort(-np.abs(reasons.contributions[at]), kind="stable")[:5]
             pushes = [
                 (f"{reasons.values.columns[place]} = {cells[place] or '(missing)'}", size)
                 for place in strongest
@@ -214,7 +206,7 @@ class RunDetails:
         task = self.run.held.task
         by_name = {column.name: column for column in task.columns}
         columns = [by_name[name] for name in self._by_importance()]
-        most = min(max(PROFILED_CELLS // len(task.rows), 12), MOST_PROFILES)
+        most = min(max(PAGE_CELLS // len(task.rows), 12), 100)
         gaps = task.frame.null_count().row(0, named=True)
         return column_profiles(task.frame, columns[:most], task.truth, len(task.target.classes)) + [
             ColumnProfile(column.name, column.kind, gaps[column.name]) for column in columns[most:]

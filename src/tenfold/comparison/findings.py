@@ -18,10 +18,6 @@ from tenfold.learners.catalog import BASELINE
 from tenfold.scoring.outcomes import required
 from tenfold.training.objective import Objective
 
-# Rules of thumb: overfitting is reported when held-out error exceeds training error by both of these.
-LEAST_GAP = 0.1
-STANDARD_ERRORS = 2
-
 
 def before_fitting(setup: Setup) -> Iterator[Finding]:
     task, plan, options = setup.task, setup.plan, setup.options
@@ -113,8 +109,8 @@ def _overfitting(models: dict[str, ScoredModel], verdict: Verdict) -> Iterator[F
     if not delivered.held.link.any_of:
         guessing = 1 - delivered.held.task.class_shares.max()  # the baseline's own answer follows the costs
     gap, rows = error - delivered.train_error, len(np.unique(delivered.held.rows))
-    noise = STANDARD_ERRORS * np.sqrt(error * (1 - error) / rows)
-    if not delivered.spec.candidates or gap < max(LEAST_GAP, noise):
+    noise = 2 * np.sqrt(error * (1 - error) / rows)
+    if not delivered.spec.candidates or gap < max(0.1, noise):  # ten points, and two standard errors
         return
     steadier = [
         model

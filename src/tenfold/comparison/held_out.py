@@ -20,7 +20,7 @@ from tenfold.validation.splits import BLOCKS, SplitPlan, periods
 # A calibrator has few parameters, and more rows than this would only cost time.
 CALIBRATION_CELLS = 200_000
 CALIBRATION_ROWS = 5000
-PERIODS = 40  # a rule of thumb: enough to resample, and each still long
+PERIODS = 40  # enough to resample, and each still long
 FEWEST_GROUPS = 10  # a bootstrap of fewer often shows a clear gap by chance
 # In log loss summed over the rows: a likelihood ratio of 150, which is Kass and Raftery's "very strong".
 MATERIAL_HARM = 5.0
@@ -88,6 +88,10 @@ class HeldOut:
     def outcomes(self, objective: Objective, probabilities: Array, decisions: Array) -> Outcomes:
         return objective.outcomes(self.truth, probabilities, decisions, self.splits, self.amounts)
 
+    def log_loss(self, probabilities: Array) -> float:
+        outcomes = Outcomes(self.truth, probabilities, None, self.link.classes)
+        return float(Scorer(outcomes, self.weights).value("log_loss"))
+
     def cross_fitting(self) -> Iterator[tuple[Array, Array]]:
         """Pairs of predictions to learn from, and predictions to apply that to."""
         blocks = self.plan.blocks[self.rows]
@@ -121,11 +125,11 @@ def cross_fit(
 ) -> tuple[list[Array], PostProcessing]:
     """Each candidate's probabilities and then the blend's, and the same steps learned from all rows.
 
-    Where folds are unlike, what the others teach can be the opposite of what holds in each. So a step that
-    does material harm is left out: the candidate stays uncalibrated, or the blend takes equal weights.
+    Where the folds differ, a step that is fitted to the others can be wrong for each. So a step that does
+    material harm is left out: the candidate stays uncalibrated, or the blend takes equal weights.
     """
     link, blocks = held.link, list(held.cross_fitting())
-    lessons = [held.calibration_set(among) for among in (*(each for each, _ in blocks), held.everything)]
+    samples = [held.calibration_set(among) for among in (*(each for each, _ in blocks), held.everything)]
 
     def joined(scores_of: Callable[[int, Array], Array]) -> Array:
         probabilities = np.empty((len(held.rows), link.classes))
@@ -137,11 +141,11 @@ def cross_fit(
         """Its probabilities; and its calibrator for each block, then for all rows."""
         plain = joined(lambda _, rows: terms[0, rows])
         if wanted:
-            steps = [fit_calibrator(terms[:, among], labels) for among, labels in lessons]
+            steps = [fit_calibrator(terms[:, among], labels) for among, labels in samples]
             fitted = joined(lambda at, rows: _member(terms, steps[at], rows, link))
             if not _does_harm(fitted, plain, held):
                 return fitted, [*steps]
-        return plain, [None] * len(lessons)
+        return plain, [None] * len(samples)
 
     terms = [
         calibration_terms(scores, link) if wanted else tempered(scores)[None]
@@ -156,7 +160,7 @@ def cross_fit(
         pairs = zip(terms, calibrators, strict=True)
         return np.stack([_member(each, steps[at], rows, link) for each, steps in pairs])
 
-    pools = [fit_blend(members(at, among), labels) for at, (among, labels) in enumerate(lessons)]
+    pools = [fit_blend(members(at, among), labels) for at, (among, labels) in enumerate(samples)]
     equal = LogPool(np.full(len(raw), 1 / len(raw)), np.zeros(link.width))
     fitted = joined(lambda at, rows: pools[at].apply(members(at, rows)))
     plain = joined(lambda at, rows: equal.apply(members(at, rows)))
@@ -178,11 +182,8 @@ def _allowing_for_unseen(probabilities: Array, unseen: Array, held: HeldOut) -> 
 
 
 def _does_harm(fitted: Array, plain: Array, held: HeldOut) -> bool:
-    after, before = (
-        Scorer(Outcomes(held.truth, each, None, held.link.classes), held.weights).value("log_loss")
-        for each in (fitted, plain)
-    )
-    return bool((after - before) * min(len(held.rows), len(held.task.truth)) > MATERIAL_HARM)
+    rise = held.log_loss(fitted) - held.log_loss(plain)
+    return rise * min(len(held.rows), len(held.task.truth)) > MATERIAL_HARM
 
 
 def cross_fit_rule(probabilities: Array, held: HeldOut, objective: Objective) -> tuple[Array, DecisionRule]:

@@ -14,7 +14,8 @@ from tenfold.comparison.budget import Budget
 from tenfold.comparison.delivery import averaged, deliver, remembering, with_training_scores
 from tenfold.comparison.findings import after_fitting, before_fitting
 from tenfold.comparison.leaderboard import Standings, rank_models
-from tenfold.comparison.race import Observer, Race
+from tenfold.comparison.progress import Found, Listener, Working
+from tenfold.comparison.race import Race
 from tenfold.comparison.run import Run, store_inputs, store_results
 from tenfold.comparison.sample import Sample
 from tenfold.comparison.setup import Setup
@@ -37,19 +38,16 @@ from tenfold.validation.launching import release_memory
 if TYPE_CHECKING:
     from tenfold.comparison.all_rows import Challenge
 
-NO_LIMIT = Budget()
-
 
 def run_comparison(
     setup: Setup,
-    observer: Observer,
+    emit: Listener,
     arguments: dict[str, Any],
     page: Callable[[Run, FittedModel, bool], bytes],
 ) -> tuple[Run, FittedModel]:
     """`arguments` are the caller's own, kept so that the run can be repeated."""
     home, options, objective = setup.folder, setup.options, setup.objective
     with ExitStack() as stack:
-        stack.callback(observer.finished)
         stack.enter_context(threadpool_limits(1))  # sums in another order would give other last digits
         executor = stack.enter_context(closing(_executor(setup)))
         folder = home and stack.enter_context(home.claimed(setup.fingerprint, arguments, options.overwrite))
@@ -57,14 +55,14 @@ def run_comparison(
             setup = replace(setup, options=options.writing_to(folder.path))
             store_inputs(folder, setup.task, setup.plan)
         findings = list(before_fitting(setup))
-        observer.found(findings)
-        budget = Budget.of(setup)
-        standings = compare_candidates(setup, executor, observer, budget)
-        verdict, spec, model, explanations = _judge_and_deliver(setup, standings, executor, observer, budget)
+        emit(Found(findings))
+        budget = Budget(setup, executor.workers)
+        standings = compare_candidates(setup, executor, emit, budget)
+        verdict, spec, model, explanations = _judge_and_deliver(setup, standings, executor, emit, budget)
         findings = [*findings, *after_fitting(standings, verdict, objective), *explanations.findings]
         won = None
         if setup.sample is not None:
-            verdict, won, more = _beyond_the_sample(setup, setup.sample, verdict, model, observer, budget)
+            verdict, won, more = _beyond_the_sample(setup, setup.sample, verdict, model, emit, budget)
             model, findings = won.model if won else model, [*findings, *more]
             if verdict.unsampled and (curve := explanations.curves and explanations.curves.rows):
                 verdict = replace(verdict, unsampled=replace(verdict.unsampled, more_data=curve.more_data))
@@ -77,25 +75,23 @@ def run_comparison(
         run = Run(standings.best.held, objective, standings.outcomes, spec, summary, tested)
         model = _remembering(model, run, setup, won)
         if home and folder:
-            observer.working("Saving")
+            emit(Working("Saving"))
             run = _store(folder, home.path, run, model, options.overwrite)
             folder.write(REPORT, page(run, model, options.show_rows), private=options.show_rows)
     return run, model
 
 
-def compare_candidates(
-    setup: Setup, executor: Executor, observer: Observer, budget: Budget = NO_LIMIT
-) -> Standings:
-    race = Race(setup, executor, observer, budget)
+def compare_candidates(setup: Setup, executor: Executor, emit: Listener, budget: Budget) -> Standings:
+    race = Race(setup, executor, emit, budget)
     race.run()
-    observer.working("Weighing the evidence")
+    emit(Working("Weighing the evidence"))
     standings = rank_models(setup, race)
     release_memory()
     return standings
 
 
 def _judge_and_deliver(
-    setup: Setup, standings: Standings, executor: Executor, observer: Observer, budget: Budget
+    setup: Setup, standings: Standings, executor: Executor, emit: Listener, budget: Budget
 ) -> tuple[Verdict, ModelSpec, FittedModel, Explanations]:
     """The verdict is worked out while the workers make the final fits, unless it has to name their model."""
     thread = ThreadPoolExecutor(1)
@@ -107,14 +103,14 @@ def _judge_and_deliver(
     spec = standings.models[name].spec
     if setup.options.final == "average":
         spec = averaged(spec, standings.outcomes, standings.best.held)
-    observer.working("Fitting the final model")
+    emit(Working("Fitting the final model"))
     model, explanations = deliver(setup, standings, spec, executor, budget)
     final = "split" if explanations.stand_ins else setup.options.final
     return replace(verdict.result(), final=final), spec, model, explanations
 
 
 def _beyond_the_sample(
-    setup: Setup, sample: Sample, verdict: Verdict, model: FittedModel, observer: Observer, budget: Budget
+    setup: Setup, sample: Sample, verdict: Verdict, model: FittedModel, emit: Listener, budget: Budget
 ) -> tuple[Verdict, "Challenge | None", list[Finding]]:
     """The verdict with its scores on the other rows, and boosting on all rows if that is to be delivered."""
     findings = []
@@ -125,9 +121,9 @@ def _beyond_the_sample(
     ):
         from tenfold.comparison.all_rows import challenge
 
-        observer.working("Boosting on all rows")
+        emit(Working("Boosting on all rows"))
         try:
-            found = challenge(setup, sample, model, budget.last_scoring - budget.beyond / 2)
+            found = challenge(setup, sample, model, budget.last_scoring - budget.reserve.outside / 2)
         except TenfoldError as error:
             message = (
                 f"Boosting was not fitted to all rows: {str(error).rstrip('.')}. The sample's model is kept."
@@ -135,7 +131,9 @@ def _beyond_the_sample(
             findings.append(Finding("not_all_rows", None, message))
         else:
             return found.amended(verdict), found if found.chosen else None, findings
-    unsampled, more = score_unsampled(setup, sample, model, observer, budget.last_scoring - budget.beyond / 4)
+    unsampled, more = score_unsampled(
+        setup, sample, model, emit, budget.last_scoring - budget.reserve.outside / 4
+    )
     return replace(verdict, unsampled=unsampled), None, [*findings, *more]
 
 

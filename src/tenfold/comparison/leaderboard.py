@@ -8,8 +8,9 @@ import numpy as np
 
 from tenfold.arrays import Array
 from tenfold.comparison.held_out import HeldOut, PostProcessing, cross_fit, cross_fit_rule
-from tenfold.comparison.race import Race, Trial
+from tenfold.comparison.race import Race
 from tenfold.comparison.setup import Setup
+from tenfold.comparison.trial import Trial
 from tenfold.data.task import class_totals
 from tenfold.errors import TenfoldError
 from tenfold.inference.bootstrap import error_632, error_632_plus, mean_of_means, no_information_error

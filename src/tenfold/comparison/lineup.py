@@ -77,7 +77,11 @@ class Lineup:
 
     @property
     def names(self) -> list[str]:
-        return [BASELINE, *(candidate.name for candidate in self.candidates), *[BLEND] * self.blend]
+        return [
+            BASELINE,
+            *(candidate.name for candidate in self.candidates),
+            *([BLEND] if self.blend else []),
+        ]
 
     def is_costly(self, candidate: Candidate) -> bool:
         return candidate.learner.costly or self.seconds[candidate.name] > COSTLY_SECONDS
@@ -216,7 +220,7 @@ def _deployable_steps(
     asked, most = read_selection(options.select or f"mutual_info:{columns}"), SQL_COLUMNS // copies
     if options.deploy != "sql" or columns <= SQL_COLUMNS or asked.count <= most:
         return options.steps, ()
-    select = f"{asked.method}:{most}{':diverse' * asked.diverse}"
+    select = f"{asked.method}:{most}{':diverse' if asked.diverse else ''}"
     message = (
         f"A query on {columns:,} columns is too wide for some databases, so --deploy sql keeps {most} in "
         f"each split, as `--select {select}` does. The query's first step names the columns that it reads."
@@ -260,7 +264,8 @@ def _pooled_levels(candidates: Iterable[Candidate], block: FeatureBlock) -> list
             for name, style in styles.items()
             if not style.keeps_all(levels) and levels > style.most_levels
         ]
-        columns += [block.columns[at].name] * bool(pooling)
+        if pooling:
+            columns.append(block.columns[at].name)
         models |= dict.fromkeys(pooling)
     message = (
         f"The rarer levels of {listing(columns)} are pooled into one for {listing(models, 3)}. "

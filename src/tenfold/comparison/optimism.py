@@ -11,7 +11,7 @@ from dataclasses import astuple
 import numpy as np
 
 from tenfold.comparison.leaderboard import ScoredModel
-from tenfold.comparison.race import Trial
+from tenfold.comparison.trial import Trial
 from tenfold.inference.intervals import UNDEFINED, Estimate
 from tenfold.scoring.arithmetic import Z
 from tenfold.scoring.metrics import METRICS, Scorer

@@ -13,8 +13,8 @@ import polars as pl
 from tenfold.arrays import Array, to_json
 from tenfold.comparison.held_out import HeldOut
 from tenfold.comparison.leaderboard import ScoredModel, Standings
-from tenfold.comparison.race import Trial
 from tenfold.comparison.setup import Setup, fewer_folds_for_size
+from tenfold.comparison.trial import Trial
 from tenfold.comparison.verdict import Verdict, is_tied
 from tenfold.data.table import cells_of
 from tenfold.data.task import Task

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tenfold.arrays import Array
-from tenfold.comparison.race import Observer
+from tenfold.comparison.progress import Listener, Working
 from tenfold.comparison.sample import Design, Placement, Sample
 from tenfold.comparison.setup import Setup
 from tenfold.comparison.verdict import Unsampled
@@ -25,7 +25,7 @@ HURRIED_ROWS = 10_000  # that are kept for the intervals under a time limit
 
 
 def score_unsampled(
-    setup: Setup, sample: Sample, model: FittedModel, observer: Observer, deadline: float
+    setup: Setup, sample: Sample, model: FittedModel, emit: Listener, deadline: float
 ) -> tuple[Unsampled, list[Finding]]:
     """One batch is scored whatever the deadline."""
     objective, design, done = setup.objective, sample.design, 0
@@ -36,7 +36,7 @@ def score_unsampled(
     for first, table in sample.source.batches(shuffled=setup.options.time_limit is not None):
         if scores.kept.seen and time.monotonic() > deadline:
             break
-        observer.working("Scoring the other rows", done, sample.table_rows)
+        emit(Working("Scoring the other rows", done, sample.table_rows))
         placed, done = design.place(first, table), done + table.frame.height
         if placed.scorable.any():
             outside, facts = taken_outside(design, first, table, placed, placed.scorable)

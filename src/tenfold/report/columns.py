@@ -10,10 +10,8 @@ from tenfold.report import plots
 from tenfold.report.blocks import Block, Chart, Charts, Figure, Grid, Row, Text
 from tenfold.report.wording import UNDEFINED
 
-# The limits are rules of thumb, for what can be read.
 MOST_CLASSES = 30
 MOST_CLASSES_AS_BARS = 3
-MOST_CHARTED = 100
 MOST_LISTED = 2500
 SIDE_BY_SIDE = 4
 
@@ -39,7 +37,7 @@ def share_blocks(classes: Mapping[str, int], rows: int, noun: str = "class") -> 
 def distribution_blocks(
     profiles: Sequence[ColumnProfile], classes: Mapping[str, int] | None, name_rare: bool = False
 ) -> list[Block]:
-    drawn = [profile for profile in profiles if profile.distribution][:MOST_CHARTED]
+    drawn = [profile for profile in profiles if profile.distribution][:100]
     figures = [_distribution(profile, classes, name_rare) for profile in drawn]
     aid = (
         "Where the classes' shapes differ, the column tells them apart."

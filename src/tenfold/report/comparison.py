@@ -50,8 +50,6 @@ from tenfold.runtime.model import FittedModel
 from tenfold.scoring.arithmetic import ratio
 from tenfold.scoring.metrics import Scorer
 
-MOST_BRANCHES = 300
-
 # For the command that repeats a run.
 COMMA_LISTS = {each.name for each in options_of(CompareOptions) if each.parse in COMMA_SEPARATED}
 TABLES = ("data", "target", "test", "splits")
@@ -124,16 +122,17 @@ def _next_on_page(summary: Summary) -> list[Block]:
     )
     return [
         Text("What to do next", "heading"),
-        Text("First settle the warnings above. " * bool(summary.findings) + step),
+        Text(("First settle the warnings above. " if summary.findings else "") + step),
     ]
 
 
 def _decisions(summary: Summary, details: RunDetails) -> Iterator[Block]:
     model, decision, held = details.run.spec.name, summary.decision, details.run.held
     opening = f"This is how {model} did on {len(held.rows):,} rows that it had not seen."
-    opening += " A row counts each time that it was held out." * details.repeats_rows
+    if details.repeats_rows:
+        opening += " A row counts each time that it was held out."
     opening += " These are plain counts, so they can differ a little from the verdict's estimates."
-    yield Text(opening + " Rows count by their weights." * (held.weights is not None))
+    yield Text(opening + (" Rows count by their weights." if held.weights is not None else ""))
     scores = summary.scores_of(model)
     if tiles := [
         Tile(level, shown(metric, scores[metric]), ["Rows that are right down to there."])
@@ -166,7 +165,7 @@ def _hierarchy(details: RunDetails) -> list[Block]:
     branches = sorted({path[:depth] for path in paths for depth in range(1, len(path) + 1)})
     matrix, lines = Scorer(outcomes, details.run.held.weights).confusion(), []
     last = {branch[:-1]: branch for branch in branches}
-    for branch in branches[:MOST_BRANCHES]:
+    for branch in branches[:300]:
         inside = np.array([path[: len(branch)] == branch for path in paths])
         found = float(ratio(matrix[inside][:, inside].sum(), matrix[inside].sum()))
         stems = [
@@ -178,7 +177,8 @@ def _hierarchy(details: RunDetails) -> list[Block]:
             f"{''.join(stems)}{fork}{branch[-1]}: {rows}, "
             f"{shown('recall', None if np.isnan(found) else found)} found"
         )
-    lines += [f"and {len(branches) - len(lines):,} more"] * (len(branches) > len(lines))
+    if len(branches) > len(lines):
+        lines.append(f"and {len(branches) - len(lines):,} more")
     return [Text(f"The hierarchy: {' > '.join(target.columns)}", "heading"), Code(lines)]
 
 
@@ -207,7 +207,8 @@ def _data(task: TaskSummary, details: RunDetails, noun: str) -> list[Block]:
 
     unused = [f"{name} ({why})" for name, why in task.excluded.items() if why in ("constant", "identifier")]
     brief = [_data_sentence(task), *task.notes]
-    brief += [f"Not used: {joined(unused)}."] * bool(unused)
+    if unused:
+        brief.append(f"Not used: {joined(unused)}.")
     return [
         InTerminal([Text(" ".join(brief))], verbose=False),
         InTerminal(
@@ -261,7 +262,7 @@ def _method(summary: Summary, private: bool) -> list[Block]:
         "Validation": f"{capital(validation_phrase(summary))}. Scores come from held-out rows only.",
         "Ranked by": f"{capital(label(metric))}; {better(metric)} is better.",
         "Ties": "A model is tied when its gap to the best is not significant at the 5% level.",
-        "Delivered": f"{verdict.delivered}, {final_fit(summary)}." + f" It mixes {mix}." * bool(mix),
+        "Delivered": f"{verdict.delivered}, {final_fit(summary)}." + (f" It mixes {mix}." if mix else ""),
     }
     if (bound := verdict.bayes_error_at_most) is not None:
         guess = verdict.guesses.get("accuracy")
@@ -346,22 +347,25 @@ def _files(summary: Summary) -> list[Block]:
     if files is None:
         return []
     sharing = "shows rows of the data" if summary.arguments.get("show_rows") else "can be sent on"
+    more = "" if "verbose" in summary.arguments else " `--verbose` prints more here."
     blocks: list[Block] = [
         Text("Files, and what to do next", "heading"),
-        Text(
-            f"Read {files.report}, which {sharing}."
-            + " `--verbose` prints more here." * ("verbose" not in summary.arguments)
-        ),
+        Text(f"Read {files.report}, which {sharing}.{more}"),
     ]
     if files.earlier:
         blocks.append(Text(f"The folder's earlier model, summary and report are kept in {files.earlier}."))
     if files.model is None or not verdict.beats_baseline:
         return blocks
-    own = any(row.learner == OWN for row in summary.leaderboard)  # whose contents are not known
-    private = f" It {'may contain' if own else 'contains'} training rows, so share it as you would the data."
-    private = private if verdict.embeds_training_rows else ""
+    private = ""
+    if verdict.embeds_training_rows:
+        members = {verdict.delivered, *verdict.blend}
+        own = any(row.learner == OWN and row.model in members for row in summary.leaderboard)
+        private = (
+            f" It {'may contain' if own else 'contains'} training rows, so share it as you would the data."
+        )
     source = summary.task.data if summary.task.data.startswith("example:") else "new_rows.csv"
-    private += " `tenfold describe` prints how it decides." * (verdict.delivered in summary.descriptions)
+    if verdict.delivered in summary.descriptions:
+        private += " `tenfold describe` prints how it decides."
     trust = ["--trust", ",".join(files.trust)] if files.trust else []
     return [
         *blocks,

@@ -16,9 +16,7 @@ from tenfold.report.blocks import Block, Chart, Charts, Figure, Grid, InTerminal
 from tenfold.report.wording import better, joined, label, shown
 from tenfold.scoring.metrics import REPORTED
 
-MOST_IN_BRIEF, MOST_IN_TERMINAL = 8, 30
 MOST_PLOTTED = 24
-MOST_SWEEPS = 8
 # The first of these that a run has are shown beside the metric that ranks it.
 USUAL_METRICS = (
     "error_632",
@@ -52,15 +50,14 @@ def leaderboard_blocks(summary: Summary, details: RunDetails) -> list[Block]:
         ]
 
     dropped = sum(row.status == "dropped" for row in summary.leaderboard)
+    early = f" {counted(dropped, 'more model')} fell clearly behind, and stopped early." if dropped else ""
     brief = [
-        *terminal(MOST_IN_BRIEF),
-        Text(
-            key + f" {counted(dropped, 'more model')} fell clearly behind, and stopped early." * bool(dropped)
-        ),
+        *terminal(most=8),
+        Text(key + early),
         *_unranked(summary, most_names=6, without="dropped"),
     ]
     whole = [
-        *terminal(MOST_IN_TERMINAL),
+        *terminal(most=30),
         Text(f"{key} Error is on held-out rows; training, on the rows fitted to."),
         *_unranked(summary, most_names=6),
     ]
@@ -92,9 +89,8 @@ def leaderboard_grid(summary: Summary, narrow: bool = False) -> Grid:
     rows = []
     for row in summary.finished:
         best = row.model == verdict.best
-        badges = (
-            ["best"] if best else ["tied"] * bool(row.tied) + ["delivered"] * (row.model == verdict.delivered)
-        )
+        marks = {"tied": row.tied, "delivered": row.model == verdict.delivered}
+        badges = ["best"] if best else [name for name, holds in marks.items() if holds]
         values = [shown(metric, row.scores[metric]) for metric in (*metrics, error)]
         cells = [row.model, *values, shown(error, row.train_error), f"{row.seconds:,.1f}"]
         rows.append(Row(cells, badges, strong=best, mark="*" if best else "=" if row.tied else ""))
@@ -183,7 +179,7 @@ def overfitting_blocks(summary: Summary) -> list[Block]:
         ),
         Charts([_errors_chart(summary)]),
     ]
-    if sweeps := list(_sweeps(summary))[:MOST_SWEEPS]:
+    if sweeps := list(_sweeps(summary))[:8]:
         blocks.append(Charts(sweeps))
     curves = summary.curves
     if not curves:
@@ -251,11 +247,12 @@ def _sweeps(summary: Summary) -> Iterator[Chart]:
         )
         if len(rows) < 2:
             continue
-        names = [_tick(row.settings[parameter]) + "*" * (row.status != "ok") for row in rows]
+        names = [_tick(row.settings[parameter]) + ("*" if row.status != "ok" else "") for row in rows]
         errors = [(at, row.scores[error], row.train_error) for at, row in enumerate(rows)]
         figure = _error_lines(errors, plots.named_axis(parameter, names))
         aid = "Where the two lines part, the setting lets the model memorise."
-        aid += " * Dropped early, so scored on fewer splits." * any(row.status != "ok" for row in rows)
+        if any(row.status != "ok" for row in rows):
+            aid += " * Dropped early, so scored on fewer splits."
         yield Chart(
             f"sweep:{learner}:{parameter}",
             f"Validation curve of {learner}: error against {parameter}",

@@ -5,12 +5,7 @@ from collections.abc import Mapping
 from tenfold.learners.candidate import TOP_DOWN
 from tenfold.learners.catalog import BASELINE, BLEND, LEARNERS
 from tenfold.learners.learner import Parameter
-from tenfold.report.blocks import (
-    Block,
-    Grid,
-    Row,
-    Text,
-)
+from tenfold.report.blocks import Block, Grid, Row, Text
 
 
 def learner_blocks() -> list[Block]:

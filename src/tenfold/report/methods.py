@@ -66,7 +66,9 @@ def _data(summary: Summary) -> Iterator[tuple[str, str]]:
         "",
     )
     if unsampled := summary.verdict.unsampled:
-        lifted = ", in which rare classes were oversampled and weighted back" * bool(unsampled.rare_classes)
+        lifted = (
+            ", in which rare classes were oversampled and weighted back" if unsampled.rare_classes else ""
+        )
         yield f"These were a random sample of {unsampled.table_rows:,} rows{lifted}", ""
     if "weight" in given:
         yield "Rows were weighted in fitting and in scoring", ""
@@ -92,7 +94,7 @@ def _models(summary: Summary) -> Iterator[tuple[str, str]]:
         30,
     )
     yield (
-        f"We assessed {counted(len(fitted), 'model')}{f' ({learners})' * bool(fitted)} against a baseline "
+        f"We assessed {counted(len(fitted), 'model')}{f' ({learners})' if fitted else ''} against a baseline "
         f"of the class shares, by {validation_phrase(summary)}, with seed {summary.seed}, in tenfold "
         f"{versions['tenfold']} and scikit-learn {versions.get('scikit-learn', '')}",
         "sklearn",
@@ -109,7 +111,7 @@ def _models(summary: Summary) -> Iterator[tuple[str, str]]:
         )
     plain = [row.model for row in fitted if row.settings.get("C") == INFINITE]
     if given.get("calibrate", True) and len(plain) < len(fitted):
-        others = f" other than those of {joined(plain)}" * bool(plain)
+        others = f" other than those of {joined(plain)}" if plain else ""
         yield (
             f"Probabilities{others} were recalibrated on held-out predictions, with cross-fitting, unless "
             "that made them worse",
@@ -136,7 +138,7 @@ def _models(summary: Summary) -> Iterator[tuple[str, str]]:
         if given.get("deliver") == "simplest"
         else chosen
     )
-    mix = f", a log-linear pool of {joined(list(verdict.blend), 20)}" * bool(verdict.blend)
+    mix = f", a log-linear pool of {joined(list(verdict.blend), 20)}" if verdict.blend else ""
     final = {"refit": "refitted to all rows", "average": "averaged over the splits' fits"}.get(verdict.final)
     if final is None or verdict.unsampled:
         final = final_fit(summary)

@@ -29,18 +29,10 @@ from tenfold.report.wording import UNDEFINED, joined, label, shown, span, with_s
 View = Mapping[str, Any]  # chart data, from explain/performance.py
 Lines = Mapping[str, Mapping[str, Any]]  # for each model or class, its curves
 
-# The limits are rules of thumb, for what can be read.
-MOST_CLASSES_WITH_COUNTS = 12
-MOST_CLASSES_PRINTED = 30
-MOST_NAMED_TICKS = 40
-MOST_CLASSES_IN_ORDER = 20
-MOST_CLASS_ROWS = 1000
-SUBGROUP_METRICS_ABREAST = 4
 # A constant answer is perfect at one of these and hopeless at another, which tells nothing.
 WITHOUT_GUESS = ("auc", "recall", "precision", "specificity")
 CELLS = {"tp": "Found", "fn": "Missed", "fp": "False alarms", "tn": "Cleared"}
 
-TOO_SMALL = "too few to judge"
 THRESHOLD = "Threshold on the probability"
 # Title, reading aid, and the two axes.
 CURVES = {
@@ -139,7 +131,7 @@ def class_table(
     of: str = " against the rest",
 ) -> list[Block]:
     listed, f1 = list(enumerate(names)), metrics.get("f1", ())
-    if hardest_first := len(listed) > MOST_CLASSES_IN_ORDER and bool(f1):
+    if hardest_first := len(listed) > 20 and bool(f1):
         listed.sort(key=lambda item: f1[item[0]] or 0)
     rows = [
         Row(
@@ -149,12 +141,12 @@ def class_table(
                 *(shown(metric, values[at]) for metric, values in metrics.items()),
             ]
         )
-        for at, name in listed[:MOST_CLASS_ROWS]
+        for at, name in listed[:1000]
     ]
     header = [capital(noun), *counts, *(capital(label(metric)) for metric in metrics)]
     return [
-        Text(f"Each {noun}{of}" + ", hardest first" * hardest_first, "heading"),
-        Grid(header, rows, most=MOST_CLASSES_PRINTED, fold=True),
+        Text(f"Each {noun}{of}" + (", hardest first" if hardest_first else ""), "heading"),
+        Grid(header, rows, most=30, fold=True),
     ]
 
 
@@ -176,8 +168,7 @@ def subgroup_blocks(
         groups = [group for group in every if not group.too_small]
         metrics = [m for m in every[0].estimates if any(g.estimates[m].value is not None for g in groups)]
         blocks.append(Text(f'By "{column}", with 95% intervals', "heading"))
-        for start in range(0, len(metrics), SUBGROUP_METRICS_ABREAST):
-            some = metrics[start : start + SUBGROUP_METRICS_ABREAST]
+        for some in (metrics[start : start + 4] for start in range(0, len(metrics), 4)):
             rows = [
                 Row(
                     [
@@ -198,7 +189,7 @@ def subgroup_blocks(
         if rare := sum(group.rows < fewest for group in every):
             small.insert(0, counted(rare, "rare value"))
         if small:
-            blocks.append(Text(f"{capital(TOO_SMALL)}: {joined(small, 12)}."))
+            blocks.append(Text(f"Too few to judge: {joined(small, 12)}."))
         blocks += _gap_blocks(column, groups)
     if blocks and caution:
         blocks.append(Text("Among many subgroups, some will stand out by chance alone.", "note"))
@@ -252,7 +243,7 @@ def _gap_blocks(column: str, groups: Sequence[Subgroup]) -> list[Block]:
 
 def _spanned(estimate: Estimate, times: float, form: str) -> str:
     value, low, high = (None if each is None else format(each * times, form) for each in astuple(estimate))
-    return UNDEFINED if value is None else value + f" ({low} to {high})" * (low is not None)
+    return (value or UNDEFINED) if value is None or low is None else f"{value} ({low} to {high})"
 
 
 def _matrix(view: View) -> Figure:
@@ -263,16 +254,15 @@ def _matrix(view: View) -> Figure:
         for line, total in zip(counts, totals, strict=True)
     ]
     trace = plots.shaded(shares, 1)
-    if len(names) <= MOST_CLASSES_WITH_COUNTS:
+    if len(names) <= 12:  # beyond that, a cell is too small for its count
         trace |= {"text": [[amount(count) if count else "" for count in line] for line in counts]}
         trace |= {"texttemplate": "%{text}"}
-    small: dict[str, Any] = (
-        {"tickfont": {"size": 9 if len(names) <= MOST_NAMED_TICKS else 6}} if len(names) > 15 else {}
-    )
+    font, most_height = (9, 560) if len(names) <= 40 else (6, 860)
+    small: dict[str, Any] = {"tickfont": {"size": font}} if len(names) > 15 else {}
     upright: dict[str, Any] = {"tickangle": 0 if max(map(len, names)) * len(names) <= 36 else -90}
     x = plots.named_axis("Predicted class", names, 22, **small, **upright)
     y = plots.named_axis("True class", names, 22, autorange="reversed", **small)
-    height = min(220 + 30 * len(names), 560 if len(names) <= MOST_NAMED_TICKS else 860)
+    height = min(220 + 30 * len(names), most_height)
     return plots.figure([trace], x, y, height, width=height + 220)
 
 

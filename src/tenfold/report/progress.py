@@ -1,42 +1,36 @@
-"""A progress bar on standard error, shown only on a terminal."""
+"""Draws progress events as a bar on standard error, if that is a terminal."""
 
 import sys
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from tenfold.comparison.race import Observer
-
-
-class ProgressBar(Observer):
-    def __init__(self) -> None:
-        self._bar: Any = None
-        self._stage: tuple[str, Any] | None = None
-
-    def working(self, stage: str, done: int = 0, total: int | None = None) -> None:
-        if not sys.stderr.isatty():
-            return
-        if self._bar is None:
-            self._bar = _started_bar()
-        if self._stage is None or self._stage[0] != stage:
-            if self._stage is not None:
-                self._bar.remove_task(self._stage[1])
-            self._stage = stage, self._bar.add_task(stage, total=total, count="")
-        self._bar.update(
-            self._stage[1], completed=done, total=total, count=f"{done}/{total}" if total else ""
-        )
-
-    def finished(self) -> None:
-        if self._bar is not None:
-            self._bar.stop()
-        self._bar = self._stage = None
+from tenfold.comparison.progress import Event, Listener, Working
 
 
-def _started_bar() -> Any:
+@contextmanager
+def progress_bar() -> Iterator[Listener]:
+    if not sys.stderr.isatty():
+        yield lambda event: None
+        return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
-    columns: Any = ("{task.description}", BarColumn(30), "{task.fields[count]}", TimeElapsedColumn())
+    columns = ("{task.description}", BarColumn(30), "{task.fields[count]}", TimeElapsedColumn())
     bar = Progress(
         *columns, console=Console(stderr=True), transient=True, refresh_per_second=4, redirect_stdout=False
     )
-    bar.start()
-    return bar
+
+    def draw(event: Event) -> None:
+        if not isinstance(event, Working):
+            return
+        if bar.tasks and bar.tasks[0].description != event.stage:
+            bar.remove_task(bar.tasks[0].id)
+        task = bar.tasks[0].id if bar.tasks else bar.add_task(event.stage, total=event.total, count="")
+        count = f"{event.done}/{event.total}" if event.total else ""
+        bar.update(task, completed=event.done, total=event.total, count=count)
+        bar.start()
+
+    try:
+        yield draw
+    finally:
+        bar.stop()

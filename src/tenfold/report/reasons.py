@@ -29,12 +29,7 @@ from tenfold.report.columns import number_text
 from tenfold.report.text import blocks_text
 from tenfold.report.wording import joined, label
 
-MOST_COLUMNS = 15
 SHOWN_LINES = 16  # of a description; the page folds the rest away, and the terminal counts them
-MOST_LINES = 400
-MOST_ON_PAGE, MOST_IN_TERMINAL = 6, 3  # descriptions
-LONGEST_CELL = 120
-MOST_EFFECT_CLASSES = 4
 ROW_NUMBERS = "Rows count from 1, at the first row of data after any header."
 OLD_RUN = (
     "This run is from an earlier tenfold, whose rules and weights may name rare values, so they are left "
@@ -46,9 +41,7 @@ def reason_blocks(summary: Summary, details: RunDetails) -> list[Block]:
     delivered = summary.verdict.delivered
     # The terminal describes the models that the user named or gets. The others wait in `tenfold describe`.
     wanted = [name for name in summary.descriptions if "models" in summary.arguments or name == delivered]
-    descriptions = {
-        name: _first(summary.descriptions[name], SHOWN_LINES) for name in wanted[:MOST_IN_TERMINAL]
-    }
+    descriptions = {name: _first(summary.descriptions[name], SHOWN_LINES) for name in wanted[:3]}
     if not summary.verdict.beats_baseline:
         luck = (
             "Nothing was shown to beat guessing, so there are no reasons to give: a column that the model "
@@ -90,7 +83,7 @@ def _importance(summary: Summary) -> list[Block]:
     importance = summary.importance
     if not importance or not importance.columns:
         return []
-    metric, columns = importance.metric, importance.columns[:MOST_COLUMNS]
+    metric, columns = importance.metric, importance.columns[:15]
     x = plots.axis(f"Rise in {label(metric)} when shuffled")
     estimates = {column.name: Estimate(column.value, column.low, column.high) for column in columns}
     figure = plots.estimates_figure(metric, estimates, x, "Column")
@@ -101,8 +94,9 @@ def _importance(summary: Summary) -> list[Block]:
         opening = f"No single column clearly matters to {importance.model}."
     features = len(summary.task.features)
     tried = importance.tried
-    extent = f" {tried:,} of the {features:,} columns were tried." * (tried < features)
-    extent += f" The first {len(columns)} are shown." * (len(columns) < tried)
+    extent = f" {tried:,} of the {features:,} columns were tried." if tried < features else ""
+    if len(columns) < tried:
+        extent += f" The first {len(columns)} are shown."
     aid = "Further right matters more. An interval that crosses the dotted line could be luck."
     return [
         Text(opening),
@@ -137,11 +131,7 @@ def _effects(summary: Summary, details: RunDetails) -> list[Block]:
 
 def _effect_chart(effect: Effect, names: list[str], positive: str | None) -> Chart:
     name, reach = effect.column.name, np.ptp(effect.probabilities, axis=0)
-    codes = (
-        [names.index(positive)]
-        if positive is not None
-        else sorted(np.argsort(-reach, kind="stable")[:MOST_EFFECT_CLASSES])
-    )
+    codes = [names.index(positive)] if positive is not None else sorted(np.argsort(-reach, kind="stable")[:4])
     texts, by_level = cell_texts(effect.values).to_list(), bool(effect.column.levels)
     x = (
         list(range(len(texts)))
@@ -169,7 +159,8 @@ def _effect_chart(effect: Effect, names: list[str], positive: str | None) -> Cha
         for at in sorted((int(chances.argmin()), int(chances.argmax())))
     ]
     aid = f'"{names[most]}" goes from {ends[0]} to {ends[1]}.'
-    aid += f" The {len(codes)} classes that move most are drawn." * (1 < len(codes) < len(names))
+    if 1 < len(codes) < len(names):
+        aid += f" The {len(codes)} classes that move most are drawn."
     y_axis = plots.share_axis("Probability" if positive is None else f'Probability of "{positive}"')
     x_axis = plots.named_axis(name, texts, 19) if by_level else plots.axis(name)
     return Chart(
@@ -178,6 +169,8 @@ def _effect_chart(effect: Effect, names: list[str], positive: str | None) -> Cha
 
 
 def _examples(examples: list[Example], show_rows: bool) -> list[Block]:
+    if not examples:
+        return []
     rows = [
         Row(
             [
@@ -204,7 +197,7 @@ def _examples(examples: list[Example], show_rows: bool) -> list[Block]:
             "`tenfold predict --reasons 3` gives reasons for any rows.",
             "note",
         ),
-    ] * bool(rows)
+    ]
 
 
 def _selection(selection: dict[str, float] | None) -> list[Block]:
@@ -223,14 +216,15 @@ def _descriptions(descriptions: dict[str, list[str]]) -> list[Block]:
 
 
 def _first(lines: list[str], most: int) -> list[str]:
-    rest = len(lines) - most
-    return lines[:most] + [f"... and {counted(rest, 'more line')}: see `tenfold describe`."] * (rest > 0)
+    if len(lines) <= most:
+        return lines
+    return [*lines[:most], f"... and {counted(len(lines) - most, 'more line')}: see `tenfold describe`."]
 
 
 def _folded_descriptions(delivered: str, descriptions: dict[str, list[str]]) -> list[Block]:
     blocks: list[Block] = []
-    for name, lines in list(descriptions.items())[:MOST_ON_PAGE]:
-        lines = _first(lines, MOST_LINES)
+    for name, lines in list(descriptions.items())[:6]:
+        lines = _first(lines, most=400)
         if blocks:
             blocks.append(Folded(f"How {name} decides", [Code(lines)]))
             continue
@@ -270,5 +264,5 @@ def _mistakes(model: str, found: list[Mistake]) -> list[Block]:
     ]
 
 
-def _cell(text: str | None) -> str:
-    return "" if text is None else text[:LONGEST_CELL] + "…" * (len(text) > LONGEST_CELL)
+def _cell(text: str | None, longest: int = 120) -> str:
+    return text[:longest] + "…" if text and len(text) > longest else text or ""

@@ -44,13 +44,15 @@ def sample_sentences(summary: Summary, metric: str) -> list[str]:
             if whole
             else counted(unsampled.rows, "later row" if unsampled.later else "other row")
         )
-        interval = f" (95% interval: {span(metric, estimate)})" * bool(span(metric, estimate))
+        interval = f" (95% interval: {span(metric, estimate)})" if span(metric, estimate) else ""
         said.append(
             f"On {rows}, the delivered model's {label(metric)} is {shown(metric, estimate.value)}{interval}."
         )
     if unsampled.later:
         said.append("The latest tenth of the table was kept for scoring, so no model learned from it.")
-    return [" ".join([*said, *[MORE_DATA[unsampled.more_data]] * (unsampled.all_rows is None)])]
+    if unsampled.all_rows is None:
+        said.append(MORE_DATA[unsampled.more_data])
+    return [" ".join(said)]
 
 
 def _challenge(unsampled: Unsampled, fitted: AllRows, metric: str) -> str:

@@ -62,7 +62,9 @@ def _data(summary: SimulationSummary) -> str:
     if summary.simulation == "xor":
         shape = f"Gaussian clusters at opposite corners of a square, {apart} wide, in the first two columns"
     noise = source.dimensions - source.informative
-    rest = f" {counted(noise, 'more column')} {'holds' if noise == 1 else 'hold'} only noise." * bool(noise)
+    rest = (
+        f" {counted(noise, 'more column')} {'holds' if noise == 1 else 'hold'} only noise." if noise else ""
+    )
     if summary.simulation == "dimensions":
         rest = " Every other column holds only noise."
     return f"Synthetic data: classes {classes} are {shape}.{rest}"
@@ -129,7 +131,7 @@ def _learners(summary: SimulationSummary) -> list[Block]:
     ]
     where = f"At the most {unit.lower()}, " if len(points) > len(summary.curves) else ""
     return [
-        *[Text(f"{where}{joined(distances, 8)} above the Bayes {metric}.", "lead")] * bool(gaps),
+        *([Text(f"{where}{joined(distances, 8)} above the Bayes {metric}.", "lead")] if gaps else []),
         OnPage(lambda: _chart(summary, unit)),
         Text(f"{opening}:"),
         Grid(["Model", unit, capital(metric), "95% interval", "Above Bayes"], rows, fold=True),

@@ -12,7 +12,7 @@ from tenfold.report.blocks import Block, Code, Command, Grid, InTerminal, Report
 
 WIDTH = 80
 INDENT = "  "  # also the gap between a table's columns
-NARROWEST_WORDS = 16  # a rule of thumb: a table is split before a column of words gets less room
+NARROWEST_WORDS = 16  # a table is split before a column of words gets less room
 CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 WORD = re.compile(r"\S*`[^`]{1,60}`\S*|\S+")  # an option and its value stay on one line
 
@@ -68,7 +68,7 @@ def _terminal_blocks(blocks: Iterable[Block], verbose: bool) -> Iterator[Text | 
 def _lines(block: Text | Grid | Code | Command, indent: str) -> list[str]:
     match block:
         case Text():
-            return wrapped(block.text, indent, indent + INDENT * (block.style == "item"))
+            return wrapped(block.text, indent, indent + (INDENT if block.style == "item" else ""))
         case Grid():
             return _grid(block)
         case Command():
@@ -116,7 +116,7 @@ def _grid(grid: Grid) -> list[str]:
         while spare > 0 and (short := [at for at in columns if widths[at] < full[at]]):
             widths[min(short, key=widths.__getitem__)] += 1  # the narrowest first
             spare -= 1
-        lines += [""] * bool(lines) + _table(grid, header, cells, marks, widths)
+        lines += ([""] if lines else []) + _table(grid, header, cells, marks, widths)
     if rest := len(grid.rows) - len(rows):
         lines.append(f"{INDENT}{rest:,} more are in the summary (--json).")
     return lines

@@ -25,11 +25,8 @@ def calibration_blocks(
         if not METRICS[name].brief
     ]
     grid = Grid(["Measure", "Value", "95% interval", "Meaning"], rows, (0, 3), cut=None)
-    return (
-        [Text("Calibration and separation", "heading"), grid, *[Text(note, "note")] * bool(note)]
-        if rows
-        else []
-    )
+    notes = [Text(note, "note")] if note else []
+    return [Text("Calibration and separation", "heading"), grid, *notes] if rows else []
 
 
 def use_blocks(view: performance.View, prefix: str = "") -> Iterator[Block]:

@@ -16,7 +16,6 @@ from tenfold.report.validation import requirement_blocks
 from tenfold.report.wording import joined, label, meaning, p_clause, shown, span, with_span
 from tenfold.scoring.metrics import METRICS
 
-TILES = 4
 FAMILIAR = ("accuracy", "recall", "precision", "auc", "hamming_loss")  # for the tiles, after the headline
 
 
@@ -69,7 +68,7 @@ def verdict_blocks(summary: Summary) -> list[Block]:
             Text("On the test rows, with 95% intervals", "heading"),
             replace(grid("Measure", "On the test rows"), header=()),
         ]
-    elif len(tiles) > TILES:
+    elif len(tiles) > 4:
         page.append(
             Folded("All the estimates", [grid("Measure", "Value", "95% interval", "Guessing", "Meaning")])
         )
@@ -77,7 +76,7 @@ def verdict_blocks(summary: Summary) -> list[Block]:
         InTerminal([Text("Verdict", "heading")]),
         *(Text(sentence, "lead" if at < 2 else "plain") for at, sentence in enumerate(sentences)),
         OnPage(lambda: [] if _has_rule(summary) else list(map(Text, _per_thousand(summary)))),
-        Tiles(tiles[:TILES]),
+        Tiles(tiles[:4]),
         OnPage(lambda: page),
         InTerminal(terminal, verbose=True),
         InTerminal(list(subgroup_ranges(subgroups, headline_metric(summary), of)), verbose=False),
@@ -87,19 +86,18 @@ def verdict_blocks(summary: Summary) -> list[Block]:
 
 def verdict_sentences(summary: Summary) -> list[str]:
     verdict = summary.verdict
-    return [
+    sentences = [
         _winner(summary),
         _expectation(summary),
         *sample_sentences(summary, headline_metric(summary)),
         *_on_the_test_set(summary),
-        *[" ".join([*_costs(summary), *rule_sentences(summary), *_per_thousand(summary)])]
-        * _has_rule(summary),
-        *_narrow_lead(summary),
-        *_beside_the_test(summary),
-        *_ties(summary),
-        *[f"As asked, the model delivered is {verdict.delivered}."]
-        * (verdict.delivered != verdict.best and verdict.final != "all_rows"),
     ]
+    if _has_rule(summary):
+        sentences.append(" ".join([*_costs(summary), *rule_sentences(summary), *_per_thousand(summary)]))
+    sentences += [*_narrow_lead(summary), *_beside_the_test(summary), *_ties(summary)]
+    if verdict.delivered != verdict.best and verdict.final != "all_rows":
+        sentences.append(f"As asked, the model delivered is {verdict.delivered}.")
+    return sentences
 
 
 def _winner(summary: Summary) -> str:
@@ -116,7 +114,7 @@ def _winner(summary: Summary) -> str:
         return f"Nothing beats guessing by more than luck could explain, though {best} {standing}."
     what = " (a weighted mix of the others)" if best == BLEND else ""
     how = "probably" if _baseline_row(summary).tied else "clearly"
-    where = " on the sample" * (verdict.final == "all_rows")
+    where = " on the sample" if verdict.final == "all_rows" else ""
     return f"The best model{where} is {best}{what}, judged by {metric}. It {how} beats guessing."
 
 
@@ -188,7 +186,7 @@ def _telling_guess(summary: Summary, metric: str) -> Guess:
 
 
 def _guess_cell(metric: str, guess: Guess) -> str:
-    return shown(metric, guess.value) + f' (always "{guess.answer}")' * (guess.answer is not None)
+    return shown(metric, guess.value) + (f' (always "{guess.answer}")' if guess.answer is not None else "")
 
 
 def _expectation(summary: Summary) -> str:
@@ -216,7 +214,7 @@ def _expectation(summary: Summary) -> str:
     whose = "its" if verdict.delivered == verdict.best else f"{verdict.delivered}'s"
     return (
         f"On {rows}, expect {whose} {label(metric)} to be about "
-        f"{shown(metric, estimate.value)}{' a row' * (metric == 'cost')} (95% interval: "
+        f"{shown(metric, estimate.value)}{' a row' if metric == 'cost' else ''} (95% interval: "
         f"{span(metric, estimate)}).{against}"
     )
 
@@ -255,7 +253,7 @@ def _costs(summary: Summary) -> list[str]:
             parts += [
                 f'calling a "{true}" row "{predicted}" costs {price}' for predicted, price in prices.items()
             ]
-    rest = " Any other mistake costs 1." * (len(fixed) > 2)
+    rest = " Any other mistake costs 1." if len(fixed) > 2 else ""
     return [f"{capital(joined(parts, 4))}.{rest}"] if parts else []
 
 
@@ -265,13 +263,7 @@ def _per_thousand(summary: Summary) -> list[str]:
     accuracy, recall, specificity, cost = map(values.get, ("accuracy", "recall", "specificity", "cost"))
     if accuracy is None:
         return []
-    total = (
-        ""
-        if cost is None
-        else f", at a cost of {cost * 1000:,.0f}"
-        if abs(cost) >= 0.1
-        else f", at a cost of {cost * 1000:.3g}"
-    )
+    total = "" if cost is None else f", at a cost of {cost * 1000:{',.0f' if abs(cost) >= 0.1 else '.3g'}}"
     if task.positive is None or recall is None or specificity is None:
         return [f"Of 1,000 new rows, about {round(1000 * (1 - accuracy)):,} get a wrong class{total}."]
     share, commonest = task.classes[task.positive] / task.rows, _guess(summary, "accuracy")
@@ -279,9 +271,9 @@ def _per_thousand(summary: Summary) -> list[str]:
         share = commonest.value if commonest.answer == task.positive else 1 - commonest.value
     cases, alarms = round(1000 * share), round(1000 * (1 - share) * (1 - specificity))
     found = round(cases * recall)
-    traded = ", less than guessing's, since it weighs the two mistakes differently" * (
-        accuracy < (commonest.value or 0)
-    )
+    traded = ""
+    if accuracy < (commonest.value or 0) and _has_rule(summary):
+        traded = ", less than guessing's, since it weighs the two mistakes differently"
     return [
         f'Of 1,000 new rows, about {cases:,} are "{task.positive}": it finds {found:,}, misses '
         f"{cases - found:,} and raises {counted(alarms, 'false alarm')}{total}. Its accuracy is "
@@ -351,5 +343,5 @@ def _simplest(summary: Summary) -> str:
     amount = f"{100 * most:.1f} points" if METRICS[metric].percent else shown(metric, most)
     if not verdict.simplest_loses_little:
         return f"{sentence}, but its {label(metric)} could be worse by as much as {amount}."
-    hint = " To save it instead, add `--deliver simplest`." * (verdict.delivered != verdict.simplest)
+    hint = " To save it instead, add `--deliver simplest`." if verdict.delivered != verdict.simplest else ""
     return f"{sentence}, whose {label(metric)} is worse by {amount} at most.{hint}"
