@@ -1,5 +1,7 @@
 """Weights, groups and times given as values do what a column does."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -24,18 +26,23 @@ def with_column(role, name="role"):
     return TABLE.with_columns(pl.Series(name, VALUES[role]))
 
 
+@cache
+def by_column(role):
+    return compare(with_column(role), folds=3, **{role: "role"})
+
+
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("role", VALUES)
 def test_values_give_what_a_column_gives(role, form):
     given = compare(TABLE, folds=3, **{role: FORMS[form](VALUES[role])})
-    named = compare(with_column(role), folds=3, **{role: "role"})
+    named = by_column(role)
     assert numbers_of(given.summary) == numbers_of(named.summary)
     assert (given.model.predict_proba(TABLE) == named.model.predict_proba(TABLE)).all()
 
 
 def test_values_beside_a_file_with_decimal_commas():
     TABLE.write_csv("t.csv", separator=";", decimal_comma=True)
-    given, named = compare("t.csv", weight=VALUES["weight"]), compare(with_column("weight"), weight="role")
+    given, named = compare("t.csv", weight=VALUES["weight"], folds=3), by_column("weight")
     assert numbers_of(given.summary) == numbers_of(named.summary)
 
 

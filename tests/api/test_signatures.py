@@ -55,6 +55,9 @@ def test_a_misspelt_keyword_and_a_bad_value_are_explained():
         tenfold.compare("example:iris", fold=3)
     with pytest.raises(TypeError, match=r"inspect\(\) got an unexpected .* 'seperator'.*`separator`"):
         tenfold.inspect("example:iris", seperator=";")
+    model = tenfold.load_model(Path(__file__).parents[1] / "stored/format_2/models/lda.tenfold")
+    with pytest.raises(TypeError, match=r"explain\(\) got an unexpected .* 'encodng'.*`encoding`"):
+        model.explain("t.csv", encodng="latin-1")
     with pytest.raises(tenfold.TenfoldError, match="Did you mean `--effort quick`"):
         tenfold.compare("example:iris", effort="quik")
 

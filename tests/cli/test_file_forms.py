@@ -1,5 +1,6 @@
 """A file as people save it gives the same result as the clean one, in every command."""
 
+import contextlib
 import csv
 import gzip
 import io
@@ -98,12 +99,12 @@ FORMS = {
 }
 
 
-def results(name):
+def results(name, model):
     inspected = run("inspect", name, "--target", "y", "--json").json
     order = ["--dates", "mdy"] if name == "month_first.csv" else []  # the model saw neither order
     return {
         "compare": numbers_of(run("compare", name, "--target", "y", "--folds", 3, "--json", *QUICK).json),
-        "predict": run("predict", "run/model.tenfold", name, *order).table.rows(),
+        "predict": run("predict", model, name, *order).table.rows(),
         "evaluate": list(
             run("evaluate", name, "--truth", "y", "--score", "amount", "--json").json["models"].values()
         ),
@@ -114,13 +115,22 @@ def results(name):
     }
 
 
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    """The clean file's model, and its results."""
+    with contextlib.chdir(tmp_path_factory.mktemp("clean")):
+        Path("clean.csv").write_text(text())
+        run("compare", "clean.csv", "--target", "y", "--folds", 3, "--out", "run", *QUICK)
+        model = Path("run/model.tenfold").resolve()
+        return model, results("clean.csv", model)
+
+
 @pytest.mark.parametrize("name", FORMS)
-def test_every_command_gives_the_result_of_the_clean_file(name):
-    Path("clean.csv").write_text(text())
-    run("compare", "clean.csv", "--target", "y", "--folds", 3, "--out", "run", *QUICK)
+def test_every_command_gives_the_result_of_the_clean_file(clean, name):
+    model, expected = clean
     content = FORMS[name]()
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    found = results(name.lower())
+    found = results(name.lower(), model)
     if name == "empty_rows.csv":
         del found["predict"][8]  # a row of empty cells gets a prediction too
-    assert found == results("clean.csv")
+    assert found == expected

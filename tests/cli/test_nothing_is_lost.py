@@ -2,12 +2,13 @@
 
 import json
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing, contextmanager
+from contextlib import chdir, closing, contextmanager
 from pathlib import Path
 
 import polars as pl
@@ -19,10 +20,17 @@ import tenfold
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and pipes")
 
 
+@pytest.fixture(scope="module")
+def compared(tmp_path_factory):
+    with chdir(folder := tmp_path_factory.mktemp("compared")):
+        blobs().write_csv("t.csv")
+        return folder, compare("t.csv", folds=3, out="run").model
+
+
 @pytest.fixture
-def model():
-    blobs().write_csv("t.csv")
-    return compare("t.csv", out="run").model
+def model(compared):
+    shutil.copytree(compared[0], ".", dirs_exist_ok=True)
+    return compared[1]
 
 
 def database(name):

@@ -16,7 +16,7 @@ def table(monkeypatch):
     monkeypatch.setattr("tenfold.data.files.BATCH_CHARACTERS", 700)
     monkeypatch.setattr("tenfold.data.source.BATCH_CELLS", 100)
     table = blobs().with_columns(c=np.resize(list("pqr"), 120), note=np.resize(['a "b"\nc;d', "e"], 120))
-    compare(table, drop="note", out="run")
+    compare(table, drop="note", folds=2, out="run")
     return table
 
 
@@ -32,7 +32,7 @@ def test_a_file_read_in_batches_gives_what_it_would_whole(table, name):
     assert len(list(reading.read_batches(name, ReadOptions()))) > 5
     assert run("predict", "run", name, "--copy", "note", "--out", "out.parquet").code == 0
     assert run("predict", "run", name, "--copy", "note", "--out", "out.csv").code == 0
-    whole = compare(table, drop="note").model.predict_table(table, copy="note")
+    whole = compare(table, drop="note", folds=2).model.predict_table(table, copy="note")
     for written in (pl.read_parquet("out.parquet"), pl.read_csv("out.csv")):
         assert written[:, :2].equals(whole[:, :2])
         assert written["p_a"].to_numpy() == pytest.approx(whole["p_a"].to_numpy(), abs=1e-12)

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, Self, Unpack
 
@@ -64,7 +65,7 @@ class Model:
         """The classes, sorted as scikit-learn sorts them. The columns of `predict_proba` follow them."""
         return _labels(self._fitted.target.classes)[self._order]
 
-    @property
+    @cached_property
     def _order(self) -> list[int]:
         """The codes of the sorted classes. The labels of an any-of task stay as the columns of `y` were."""
         target = self._fitted.target
@@ -99,8 +100,8 @@ class Model:
         """
         if isinstance(data, Mapping) and not reading and (row := self._fitted.read_row(data)):
             return self._fitted.probabilities(row).take(self._order, axis=1)
-        batches = [each for _, each, _ in scored_batches(self._fitted, data, dict(reading))]
-        return np.concatenate(batches).take(self._order, axis=1)
+        batches = scored_batches(self._fitted, data, _checked("predict_proba", reading))
+        return np.concatenate([each for _, each, _ in batches]).take(self._order, axis=1)
 
     @documents(Reading)
     def predict(self, data: Any, **reading: Unpack[ReadingKeywords]) -> Any:
@@ -123,7 +124,7 @@ class Model:
         >>> model.predict("example:iris")[-1]
         'virginica'
         """
-        decisions = decisions_for(self._fitted, data, dict(reading))
+        decisions = decisions_for(self._fitted, data, _checked("predict", reading))
         classes = _labels(self._fitted.target.classes)
         labels = decisions.astype(int) if decisions.ndim == 2 else classes[decisions]
         if not hasattr(data, "iloc"):
@@ -166,7 +167,7 @@ class Model:
         ['species', 'prediction', 'p_setosa']
         """
         wanted = PredictedColumns.of("predict_table", locals() | {"reading": {}})
-        return pl.concat(prediction_batches(self._fitted, data, wanted, dict(reading)))
+        return pl.concat(prediction_batches(self._fitted, data, wanted, _checked("predict_table", reading)))
 
     @documents(Reading)
     def explain(self, data: Any, of: object = None, **reading: Unpack[ReadingKeywords]) -> pl.DataFrame:
@@ -192,7 +193,7 @@ class Model:
         >>> model.explain("example:iris").filter(row=0).sort("contribution")["column"][-1]
         'petal_length'
         """
-        return pl.concat(explanation_batches(self._fitted, data, of, dict(reading)))
+        return pl.concat(explanation_batches(self._fitted, data, of, _checked("explain", reading)))
 
     def coefficients(self) -> pl.DataFrame:
         """The coefficients of a linear model, with its intercept, in the table's own units.
@@ -397,6 +398,10 @@ class Model:
         >>> model.export("iris.sql", to="sql", table="flowers", dialect="postgres")
         """
         export_model(self, ExportOptions.of("export", locals() | {"out": Path(path).expanduser()}))
+
+
+def _checked(method: str, reading: ReadingKeywords) -> dict[str, Any]:
+    return Reading.of(method, {"reading": reading}).values() if reading else {}
 
 
 def _labels(labels: Any) -> Array:

@@ -17,14 +17,9 @@ from tenfold.data.target import Target
 from tenfold.errors import TenfoldError, counted
 from tenfold.runtime.decisions import read_costs
 
-# The limits are rules of thumb, for memory and time.
 MOST_ROWS = 1_000_000
 MOST_DIMENSIONS = 5000
-MOST_CELLS = 20_000_000  # in one training set
-
 REACH = 12.0  # standard deviations; the mass beyond is under 1e-32
-AROUND_A_MEAN = np.linspace(-REACH, REACH, 6001)
-HALVINGS = 50  # narrow a step of that grid to the precision of a float
 
 
 @dataclass(frozen=True)
@@ -236,13 +231,13 @@ class Gaussians(Distribution):
             return (self._posterior(points[:, None]) @ costs).argmin(axis=1)
 
         means = self._centres().reshape(-1, 1)
-        grid = np.unique(means + AROUND_A_MEAN)
+        grid = np.unique(means + np.linspace(-REACH, REACH, 6001))
         decisions = decide(grid)
         changes = np.flatnonzero(np.diff(decisions))
         if not len(changes):
             return self._constant_cost(costs)
         low, high = grid[changes], grid[changes + 1]
-        for _ in range(HALVINGS):
+        for _ in range(50):  # halve a step of the grid down to the precision of a float
             middle = (low + high) / 2
             before = decide(middle) == decisions[changes]
             low, high = np.where(before, middle, low), np.where(before, high, middle)
@@ -291,13 +286,13 @@ class Xor(Distribution):
         if offset < 1e-9 or np.sign(stakes[0]) * np.sign(stakes[1]) <= 0:
             return self._constant_cost(costs)
         log_ratio = math.log(abs(stakes[1])) - math.log(abs(stakes[0]))
-        astray = np.array([_astray(offset, log_ratio), _astray(offset, -log_ratio)])
+        misclassified = np.array([_misclassified(offset, log_ratio), _misclassified(offset, -log_ratio)])
         if stakes[0] < 0:  # the costs reward mistakes, so the two regions swap
-            astray = 1 - astray
-        return float(np.trace(weighted) + astray @ stakes)
+            misclassified = 1 - misclassified
+        return float(np.trace(weighted) + misclassified @ stakes)
 
 
-def _astray(offset: float, log_ratio: float) -> float:
+def _misclassified(offset: float, log_ratio: float) -> float:
     """The share of a class's rows at which its log likelihood ratio is under `log_ratio`.
 
     Along the square's diagonals a cluster is at u = offset, v = 0, and the likelihood ratio is
@@ -345,11 +340,3 @@ def ascending(values: Any, option: str, least: int, most: int) -> list[int]:
     if not found:
         raise TenfoldError(f"{option} is empty. Give a number, or a list such as `{option} 20,200`.")
     return found
-
-
-def check_cells(rows: int, dimensions: int) -> None:
-    if rows * dimensions > MOST_CELLS:
-        raise TenfoldError(
-            f"{rows:,} rows of {dimensions:,} columns are more than {MOST_CELLS:,} cells. "
-            "Give fewer --rows or --dimensions."
-        )

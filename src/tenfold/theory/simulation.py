@@ -27,22 +27,14 @@ from tenfold.theory.distributions import (
     Distribution,
     Gaussians,
     ascending,
-    check_cells,
     number,
     whole,
 )
 from tenfold.training.fit import Fitter, Job, LabelledRows, Problem, Split
 
-FORMAT = 1
-NO_BLEND = "blend is left out: it is learned from cross-validation, which a simulation does not run."
-LADDER = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000)
-# The sizes and limits are rules of thumb.
 TEST_ROWS = 1000
+MOST_CELLS = 20_000_000  # in one training set: 160 MB
 MOST_HOURS = 6
-PICTURED_ROWS = 200
-PICTURE_STEPS = 80
-QUERIES = 100
-MOST_DISTANCES = 10_000_000
 
 Progress = Callable[[int, int], object]
 Setting = tuple[Distribution, int]  # and the number of training rows
@@ -217,7 +209,8 @@ def curse_of_dimensionality(
     """
     counts = ascending(dimensions, "--dimensions", 1, MOST_DIMENSIONS)
     if not isinstance(dimensions, Iterable):
-        counts = [*(step for step in LADDER if step < counts[0]), *counts]
+        steps = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000)
+        counts = [*(step for step in steps if step < counts[0]), *counts]
     rows, shell = whole(rows, "--rows", 2, MOST_ROWS), number(shell, "--shell", 0, 1)
     sources = [Gaussians(separation, count, shares) for count in counts]
     costs = sources[0]._costs(cost)
@@ -259,33 +252,34 @@ class Experiment:
     """Models measured at several settings, which share their classes and their Bayes error."""
 
     settings: Sequence[Setting]
-    entrants: Sequence[Candidate]
+    candidates: Sequence[Candidate]
     costs: Array
     repeats: int
     seed: int
 
     @classmethod
     def of(cls, settings: list[Setting], models: Any, costs: Array, repeats: int, seed: int) -> "Experiment":
-        entrants = read_models(models, settings[0][0]._target)
-        if all(each.kind == BLEND for each in entrants):
+        candidates = read_models(models, settings[0][0]._target)
+        if all(each.kind == BLEND for each in candidates):
             raise TenfoldError(
                 "--models names no learner to simulate. Write it like `--models logistic,knn`."
             )
         repeats, seed = whole(repeats, "--repeats", 2, 100_000), whole(seed, "--seed", 0, 2**31 - 1)
-        return cls(settings, entrants, costs, repeats, seed)
+        return cls(settings, candidates, costs, repeats, seed)
 
     @property
     def fitted(self) -> list[Candidate]:
-        return [each for each in self.entrants if each.kind not in (BASELINE, BLEND)]
+        return [each for each in self.candidates if each.kind not in (BASELINE, BLEND)]
 
     def run(self, simulation: str, progress: Progress | None) -> SimulationSummary:
         self._check_size()
         distribution = self.settings[-1][0]
         floor, guessing = distribution._least_cost(self.costs), distribution._constant_cost(self.costs)
-        notes = [Finding("left_out", None, NO_BLEND) for each in self.entrants if each.kind == BLEND]
+        no_blend = "blend is left out: it is learned from cross-validation, which a simulation does not run."
+        notes = [Finding("left_out", None, no_blend) for each in self.candidates if each.kind == BLEND]
         estimates = {
             each.name: [Estimate(guessing, guessing, guessing)] * len(self.settings)
-            for each in self.entrants
+            for each in self.candidates
             if each.kind != BLEND
         }
         with threadpool_limits(1):
@@ -295,7 +289,7 @@ class Experiment:
         plain = np.array_equal(self.costs, distribution._costs(None))
         shares = dict(zip(distribution.classes, distribution.shares, strict=True))
         return SimulationSummary(
-            format=FORMAT,
+            format=1,
             simulation=simulation,
             distribution=DistributionSummary(
                 distribution.separation, distribution.dimensions, distribution._informative, shares
@@ -322,7 +316,11 @@ class Experiment:
     def _check_size(self) -> None:
         seconds = 0.0
         for source, rows in self.settings:
-            check_cells(rows, source.dimensions)
+            if rows * source.dimensions > MOST_CELLS:
+                raise TenfoldError(
+                    f"{rows:,} rows of {source.dimensions:,} columns are more than {MOST_CELLS:,} cells. "
+                    "Give fewer --rows or --dimensions."
+                )
             shape = FitSize(rows, source.dimensions, source.dimensions, len(source.classes))
             seconds += self.repeats * sum(each.learner.seconds(each.settings, shape) for each in self.fitted)
         if seconds > MOST_HOURS * 3600:
@@ -381,9 +379,9 @@ def above_floor(floor: float, excesses: Array, costs: Array) -> Estimate:
 
 def _picture(distribution: Distribution, costs: Array, seed: int) -> Picture:
     flat = type(distribution)(distribution.separation, 2, distribution.shares)
-    values, labels = flat.sample(PICTURED_ROWS, seed)
+    values, labels = flat.sample(200, seed)
     reach = float(np.ceil(np.abs(values).max()))
-    axis = np.linspace(-reach, reach, PICTURE_STEPS)
+    axis = np.linspace(-reach, reach, 80)
     points = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
     decisions = np.array(flat.classes)[(flat.posterior(points) @ costs).argmin(axis=1)]
     return Picture(
@@ -391,13 +389,13 @@ def _picture(distribution: Distribution, costs: Array, seed: int) -> Picture:
         y=values[:, 1].round(3).tolist(),
         classes="".join(labels),
         reach=reach,
-        regions=["".join(line) for line in decisions.reshape(PICTURE_STEPS, -1)],
+        regions=["".join(line) for line in decisions.reshape(len(axis), -1)],
     )
 
 
 def _nearest_to_farthest(source: Distribution, rows: int, seed: int) -> float:
     """A new row's distance to the nearest training row over that to the farthest, on average."""
-    queries = min(QUERIES, MOST_DISTANCES // rows)
+    queries = min(100, 10_000_000 // rows)  # at most 80 MB of distances
     values = source.sample(queries + rows, seed)[0]
     distances = cdist(values[:queries], np.ascontiguousarray(values[queries:]))
     return float((distances.min(axis=1) / distances.max(axis=1)).mean())
