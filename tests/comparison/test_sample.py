@@ -1,16 +1,20 @@
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+import support
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from support import QUICK, blobs, compare, held_out, messages, numbers_of, parquet_folder, run, with_counts
+from support import QUICK, blobs, held_out, messages, numbers_of, parquet_folder, run, with_counts
 
 import tenfold
 from tenfold.comparison import sample
 from tenfold.data import memory, parquet
+
+compare = partial(support.compare, folds=3)
 
 
 @pytest.fixture(autouse=True)
