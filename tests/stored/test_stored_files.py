@@ -35,7 +35,8 @@ def label(path):
 def scores(model, folder):
     with warnings.catch_warnings():  # some rows had no label, and so have new categories
         warnings.filterwarnings("ignore", ".* has a category that", tenfold.TenfoldWarning)
-        return model.predict_proba(folder / "rows.csv")[:, 0]
+        first_saved = model.classes_.tolist().index(model._fitted.target.classes[0])
+        return model.predict_proba(folder / "rows.csv")[:, first_saved]
 
 
 def expected(folder, name):

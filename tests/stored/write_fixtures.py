@@ -61,7 +61,7 @@ def main(folder):
         deliver = "GaussianNB" if name == "own" else options["models"]
         model = tenfold.compare(data, **common | options, deliver=deliver).model
         model.save(f"models/{name}.tenfold")
-        expected[name] = model.predict_proba("rows.csv")[:, 0]
+        expected[name] = model.predict_table("rows.csv").select("^p_.*$").to_numpy()[:, 0]
     pl.DataFrame(expected).write_parquet("expected.parquet")
     shutil.copy("run/model.tenfold", "models/run.tenfold")
     for name in ("report.html", ".lock", ".gitignore"):
