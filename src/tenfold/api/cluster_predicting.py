@@ -117,7 +117,8 @@ def _predict(request: _Request, part: Part, path: Path) -> list[str]:
             raise TenfoldError(
                 f"The workers cannot reach {needed}. Put DATA and --out on a disk that they share."
             )
-    model, reader, table = request.model, InputReader(request.model.schema), part.read(request.reading)
+    model, table = request.model, part.read(request.reading)
+    reader = InputReader(model.schema, model.profile)
     probabilities = model.probabilities(model.read(table, None, reader))
     decisions = model.decide(probabilities, table, reader)
     prediction_table(model, table, slice(None), probabilities, decisions, request.wanted).write_parquet(path)

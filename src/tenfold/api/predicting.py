@@ -24,7 +24,7 @@ def scored_batches(
     model: FittedModel, data: Any, reading: dict[str, Any]
 ) -> Iterator[tuple[Table, Array, InputReader]]:
     """Each table with its probabilities. The warnings come at the end."""
-    reader, drift = InputReader(model.schema), Drift(model.profile)
+    reader, drift = InputReader(model.schema, model.profile), Drift(model.profile)
     source = [data] if isinstance(data, Mapping) and _is_row(data) else data
     expected = tuple(column.name for column in model.read_columns)
     for table in read_batches(source, replace(read_options(**reading), every_row=True, expected=expected)):
@@ -83,8 +83,8 @@ def check_wanted(model: FittedModel, wanted: PredictedColumns) -> None:
         raise TenfoldError(
             "--coverage needs one class a row, and these rows have any of several labels. Leave it out."
         )
-    if wanted.coverage is not None and not (memory := model.remembered("Sets of classes")).class_thresholds:
-        if not memory.set_thresholds:
+    if wanted.coverage is not None and not (memory := model.remembered("Sets of classes")).covers_each_class:
+        if not memory.class_thresholds:
             raise TenfoldError("The model file holds nothing for sets of classes. Copy it again.")
         warnings.warn(
             "This model is from an earlier tenfold, so its sets reach that coverage only over all rows, and "

@@ -28,7 +28,6 @@ from tenfold.runtime.operations import PADDED
 from tenfold.runtime.schema import NGRAM_SIZES
 from tenfold.runtime.unknowns import Unknowns
 
-OUTPUTS = ("prediction", "probabilities")
 PADDING = "\x1f"  # the unit separator, which is in no n-gram of a name
 MEANINGS = {
     "continuous": "A number, or NaN for a gap.",
@@ -49,7 +48,7 @@ def onnx_bytes(model: FittedModel) -> bytes:
     columns = [*features, *(each for each, _ in costs if all(each.name != other.name for other in features))]
     check_exportable(model.program, ["estimator"], "onnx")
     embedded = {int(each.arrays["column"]): each.width for each in operations if each.name == "vectors"}
-    names = _input_names([column.name for column in columns], OUTPUTS)
+    names = _input_names([column.name for column in columns], ("prediction", "probabilities"))
     vector_names = _input_names([f"{columns[at].name}_vector" for at in embedded], names)
     prefix = "v"
     while any(name.startswith(prefix) for name in names):

@@ -31,9 +31,9 @@ IMPOSSIBLE = (
     "counts",
     "vectors",
 )
-MOST_REPEATED = 2_000_000  # terms written twice to make a query narrower; a rule of thumb
+MOST_REPEATED = 2_000_000  # terms written twice to make a query narrower
 LARGE_TREE = 300  # in terms; DuckDB plans a sum of larger ones much faster if each is a column
-MANY_TESTS = 200_000  # a rule of thumb
+MANY_TESTS = 200_000  # in trees, from which the user is warned of a slow query
 CLICKHOUSE_BYTES = 262_144  # its default max_query_size, which a query cannot raise for itself
 
 _OPERATORS = {"add": " + ", "subtract": " - ", "multiply": " * ", "divide": " / ", "or": " OR "}

@@ -11,7 +11,6 @@ from tenfold.data.spellings import MISSING_TOKENS
 from tenfold.runtime.schema import LONG_NUMBER, TERM, UNSPACED_TERM
 
 _CLASS = re.compile(r"\[(?:[^][]|\[[^][]*\])*\]|\\p\{\w+\}|\\[dsw]")
-_END = 0x110000
 
 
 def tokenizer() -> dict[str, str]:
@@ -48,7 +47,7 @@ def portable(pattern: str) -> str:
 
 
 def _ranges(members: str) -> str:
-    codes = np.r_[0:0xD800, 0xE000:_END].astype("<u4")
+    codes = np.r_[0:0xD800, 0xE000:0x110000].astype("<u4")
     runs = pl.Series([codes.tobytes().decode("utf-32-le")]).str.extract_all(f"{members}+")[0]
     ends = [(ord(run[0]), ord(run[-1])) for run in runs]
     parts = (

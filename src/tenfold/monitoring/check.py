@@ -32,7 +32,7 @@ from tenfold.inference.subgroups import Subgroup, periods_of, subgroups_of
 from tenfold.monitoring.drift import ASKED, Drift, Shift, decision_shift, score_shift
 from tenfold.monitoring.overlap import TrainingRows
 from tenfold.runtime.memory import decision_counts, leading_scores, score_counts
-from tenfold.runtime.model import FORMAT_1_REMEDY, FittedModel
+from tenfold.runtime.model import NO_MEMORY_REMEDY, FittedModel
 from tenfold.runtime.schema import InputReader
 from tenfold.scoring.arithmetic import Z
 from tenfold.scoring.decisions import Costs
@@ -221,7 +221,7 @@ class _Tally:
         model, other = request.model, request.against
         self.request, self.objective, self.name = request, objective, ""
         self.roles = model.memory.roles if model.memory else {}
-        self.reader, self.drift = InputReader(model.schema), Drift(model.profile)
+        self.reader, self.drift = InputReader(model.schema, model.profile), Drift(model.profile)
         self.order = _class_order(model.target, other.target) if other else None
         size = predictions_kept(len(model.target.classes))
         self.ours, self.theirs, self.cells = Reservoir(size), Reservoir(size), Reservoir(size)
@@ -404,7 +404,7 @@ def _findings(tally: _Tally, labelled: Predictions) -> Iterator[Finding]:
     if model.memory is None:
         lacks = "no estimates to compare with, and no distribution of its scores"
         yield Finding(
-            "format_1", None, f"This model file is of format 1, which holds {lacks}. {FORMAT_1_REMEDY}"
+            "format_1", None, f"This model file is of format 1, which holds {lacks}. {NO_MEMORY_REMEDY}"
         )
     if not model.profile:
         yield Finding(

@@ -4,7 +4,6 @@ import csv
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -27,7 +26,7 @@ GOAL_METRICS = {goal: goal for goal in GOALS.values()} | {"share": "positive_rat
 
 Amount = tuple[float, str | None]  # a number, and the column that it multiplies
 Cost = tuple[int, int | None, Amount]  # true class, and predicted class or None for every mistake
-LARGEST = 1e15  # about where a double stops holding whole numbers exactly
+LARGEST_COST = 1e15  # about where a double stops holding whole numbers exactly
 
 
 @dataclass(frozen=True)
@@ -222,9 +221,11 @@ def _amount(cost: Any) -> Amount:
 
 
 def _is_number(text: str) -> bool:
-    with suppress(ValueError):
-        return float(text) is not None
-    return False
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
 
 
 def _number(cost: Any) -> float:
@@ -232,7 +233,7 @@ def _number(cost: Any) -> float:
         amount = float(cost)
     except (TypeError, ValueError, OverflowError):
         amount = math.nan
-    if not abs(amount) <= LARGEST:
+    if not abs(amount) <= LARGEST_COST:
         raise TenfoldError(f'"{cost}" is not a cost. Give a number such as 5 or 0.5.')
     return amount
 

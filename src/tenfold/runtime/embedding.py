@@ -21,7 +21,7 @@ from tenfold.errors import TenfoldError
 
 GRAPHS, TOKENIZER = ("onnx/model.onnx", "model.onnx"), "tokenizer.json"
 CONVERTED_BY = "Xenova"  # publishes in ONNX the models whose own repositories lack it
-MOST_TOKENS = 256  # of a text, where the encoder states no limit
+DEFAULT_TOKENS = 256  # of a text, where the encoder states no limit
 BATCH_TOKENS = 1024
 # Over a batch's token vectors. Since vectors are scaled to length 1, a sum is as good as a mean.
 POOLINGS: dict[str, Callable[[Array], Array]] = {
@@ -37,7 +37,7 @@ CARD_PREFIXES = {r"\be5-(small|base|large)(?!.*instruct)": "query: ", "nomic-emb
 
 @dataclass(frozen=True)
 class SentenceEncoder:
-    """A model file holds the name and the hash, and not the encoder. Older files have only those two."""
+    """A model file holds the name and the hash, and not the encoder."""
 
     name: str  # of a repository of the Hub, or of a folder
     sha256: str  # of its graph and then its tokenizer
@@ -45,16 +45,16 @@ class SentenceEncoder:
     revision: str = ""  # the repository's commit
     pooling: str = "mean"
     prefix: str = ""  # of each text
-    most_tokens: int = MOST_TOKENS
+    most_tokens: int = DEFAULT_TOKENS
     lower_case: bool = False  # whether a text is put in lower case before its tokenizer
 
     @classmethod
     def named(cls, typed: str) -> "SentenceEncoder":
         """The only place that downloads anything, and only what is not here already."""
         folder = Path(typed).expanduser()
-        names = [str(folder.resolve())] if folder.is_dir() else [typed, f"{CONVERTED_BY}/{folder.name}"]
-        if not folder.is_dir() and not typed.startswith("sentence-transformers/"):
-            del names[1]
+        names = [str(folder.resolve()) if folder.is_dir() else typed]
+        if not folder.is_dir() and typed.startswith("sentence-transformers/"):
+            names.append(f"{CONVERTED_BY}/{folder.name}")
         for download in (False, True):
             for name in names:
                 if not (files := _files(name, download)):
@@ -196,7 +196,7 @@ def _published(name: str, revision: str) -> dict[str, Any]:
         settings = {
             "pooling": min(modes, default="mean"),
             "prefix": prefix,
-            "most_tokens": int(limit) if 0 < limit < 10**6 else MOST_TOKENS,  # 1e30 stands for none
+            "most_tokens": int(limit) if 0 < limit < 10**6 else DEFAULT_TOKENS,  # 1e30 stands for none
             "lower_case": bool(lengths.get("do_lower_case")),
         }
     except (AttributeError, KeyError, TypeError) as error:
@@ -237,13 +237,12 @@ def _opened(encoder: SentenceEncoder) -> tuple[Any, Any]:
             f'The sentence encoder "{name}" {fault}. {remedy} the files that the model was fitted with in a '
             f'folder "{Path(name).name}", here or beside the model.'
         )
-    import onnxruntime
     from tokenizers import Tokenizer, Truncation
 
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4  # batches run side by side instead
+    from tenfold.runtime.graph import open_session
+
     try:
-        session = onnxruntime.InferenceSession(files[0], options, ["CPUExecutionProvider"])
+        session = open_session(files[0], optimized=True)
         tokenizer = Tokenizer.from_file(str(files[1])).compile()
     except Exception as error:
         raise _unusable(name, error) from error

@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
-from importlib import util
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +13,11 @@ from numpy.typing import ArrayLike
 from tenfold._version import __version__
 from tenfold.arrays import Array
 from tenfold.errors import TenfoldError
+from tenfold.runtime.onnx_messages import ATTRIBUTE_TYPES, Model, Tensor
 from tenfold.runtime.operations import Operation, ancestors
 from tenfold.runtime.schema import FeatureBlock, TermCounts
 
 OPSETS = {"": 21, "ai.onnx.ml": 5}  # 5 is the first whose TreeEnsemble works in double precision
-IR_VERSION = 10
 DOUBLE, INTEGER, STRING, BOOLEAN, BYTE = 11, 7, 8, 9, 2  # ONNX's numbers for these types
 INPUTS = ("columns", "terms", "counts", "vectors", "estimator")
 # Below this share of cells that are not zero, stored points stay sparse. A dense product is about this many
@@ -41,21 +40,25 @@ _DOMAINS = {"TreeEnsemble": "ai.onnx.ml", "LabelEncoder": "ai.onnx.ml", "Tokeniz
 _COMPARISONS = {"equal": "Equal", "greater": "Greater", "missing": "IsNaN"}
 
 
-@cache
-def protos() -> Any:
-    """ONNX's message classes alone. The rest of its package takes a second to import."""
-    (package,) = util.find_spec("onnx").submodule_search_locations  # type: ignore[union-attr, misc]
-    spec: Any = util.spec_from_file_location("onnx.onnx_ml_pb2", Path(package, "onnx_ml_pb2.py"))
-    spec.loader.exec_module(module := util.module_from_spec(spec))
-    return module
-
-
 def tensor(array: Array) -> Any:
     if array.dtype == object:
-        return protos().TensorProto(dims=array.shape, data_type=STRING, string_data=map(str.encode, array))
+        return Tensor(dims=array.shape, data_type=STRING, string_data=map(str.encode, array))
     content = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
     kind = {"f": DOUBLE, "i": INTEGER, "u": BYTE}[array.dtype.kind]
-    return protos().TensorProto(dims=array.shape, data_type=kind, raw_data=content)
+    return Tensor(dims=array.shape, data_type=kind, raw_data=content)
+
+
+def _attribute(value: Any) -> tuple[str, Any]:
+    match value:
+        case int():
+            return "i", value
+        case str():
+            return "s", value.encode()
+        case list():
+            return "strings", map(str.encode, value)
+        case np.ndarray():
+            return "ints", value.tolist()
+    return "t", value
 
 
 def _declared(name: str, kind: int, *widths: int | str) -> dict[str, Any]:
@@ -77,9 +80,9 @@ class Graph:
 
     def __init__(self, prefix: str = "v") -> None:
         """No input or output may have a name that is the prefix followed by a number."""
-        self.model = protos().ModelProto(
+        self.model = Model(
             graph={"name": "tenfold"},
-            ir_version=IR_VERSION,
+            ir_version=10,
             opset_import=[{"domain": domain, "version": version} for domain, version in OPSETS.items()],
             producer_name="tenfold",
             producer_version=__version__,
@@ -110,20 +113,11 @@ class Graph:
         domain = _DOMAINS.get(operator, "")
         if domain not in {each.domain for each in self.model.opset_import}:
             self.model.opset_import.add(domain=domain, version=1)
-        outputs = [self._new(DOUBLE)] * (operator == "TopK") + [self._new(kind)]
+        outputs = [self._new(DOUBLE), self._new(kind)] if operator == "TopK" else [self._new(kind)]
         node = self.model.graph.node.add(op_type=operator, input=inputs, output=outputs, domain=domain)
         for key, value in attributes.items():
-            match value:
-                case int():
-                    node.attribute.add(name=key, type="INT", i=value)
-                case str():
-                    node.attribute.add(name=key, type="STRING", s=value.encode())
-                case list():
-                    node.attribute.add(name=key, type="STRINGS", strings=map(str.encode, value))
-                case np.ndarray():
-                    node.attribute.add(name=key, type="INTS", ints=value.tolist())
-                case _:
-                    node.attribute.add(name=key, type="TENSOR", t=value)
+            field, held = _attribute(value)
+            node.attribute.add(name=key, type=ATTRIBUTE_TYPES[field], **{field: held})
         return outputs[-1]
 
     def cast(self, value: str, kind: int = DOUBLE) -> str:
@@ -275,21 +269,26 @@ class Graph:
         )
 
 
+def open_session(model: bytes | Path, optimized: bool) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # batches run side by side instead, which keeps the order of sums
+    options.log_severity_level = 4  # its errors are raised, and need not be printed too
+    if not optimized:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.enable_mem_pattern = False  # it would keep a plan for every size of batch
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
 class Session:
     """Runs the operations that one of them needs, in ONNX Runtime. Threads may share it."""
 
     def __init__(self, operations: Sequence[Operation], output: int) -> None:
         graph = Graph()
         graph.output("output", graph.render(operations, output, {}), DOUBLE, operations[output].width)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # batches run side by side instead, which keeps the order of sums
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.enable_mem_pattern = False  # it would keep a plan for every size of batch
-        options.log_severity_level = 4  # its errors are raised, and need not be printed too
         self._inputs = [each.name for each in graph.model.graph.input]
         content = graph.model.SerializeToString()
         del graph
-        self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        self._session = open_session(content, optimized=False)
         needed = [operations[at] for at in ancestors(operations, output, ends=["estimator"])]
         self._widest = max(_cells_a_row(each, operations) for each in needed)
         self._widest_for_a_term = max((each.width for each in needed if each.name == "embed"), default=1)

@@ -1,6 +1,6 @@
 """What a model remembers of its training, as summaries that hold no row."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,12 @@ class Histogram:
     # Of the rest, the rows whose level the model would not list without them: as many new rows lack one.
     unlisted: int | None = None
 
+    def expects_unlisted(self, found: int, rows: int) -> bool:
+        """Whether the share of rows with an unlisted level is at most 3 standard errors above training's."""
+        training = sum(self.counts)
+        expected = rows * (self.unlisted or 0) / training
+        return bool(found <= expected + 3 * np.sqrt(expected * (1 + rows / training)))
+
     def count(self, values: Array) -> Array:
         known = values[~np.isnan(values)]
         if self.levels:
@@ -35,8 +41,6 @@ class Histogram:
 
 @dataclass(frozen=True)
 class Memory:
-    """A model file of format 1 has none."""
-
     background: dict[str, list[float | str | None]]  # made-up rows, by column; dates are days since 1970
     metric: str
     beta: float
@@ -48,15 +52,16 @@ class Memory:
     importance: list[str]  # columns, the most important first
     roles: dict[str, str]  # the columns of weights and of groups
     # For each class, the least probability that puts it in a conformal set, at even steps of coverage.
-    class_thresholds: list[list[float]] = field(default_factory=list)
-    set_thresholds: list[float] = field(default_factory=list)  # format 2 has one such list for all classes
+    class_thresholds: list[list[float]]
+
+    @property
+    def covers_each_class(self) -> bool:
+        """A single list of thresholds stands for all classes, and covers them only together."""
+        return len(self.class_thresholds) > 1
 
     def in_set(self, probabilities: Array, coverage: float) -> Array:
         """A set that would be empty gets the most probable class."""
-        least = [
-            each[int(np.ceil(coverage * (len(each) - 1) - 1e-9))]
-            for each in self.class_thresholds or [self.set_thresholds]
-        ]
+        least = [each[int(np.ceil(coverage * (len(each) - 1) - 1e-9))] for each in self.class_thresholds]
         members = np.asarray(probabilities >= least)
         members[np.arange(len(members)), probabilities.argmax(axis=1)] |= ~members.any(axis=1)
         return members

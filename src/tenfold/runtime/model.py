@@ -25,7 +25,7 @@ from tenfold.scoring.decisions import Costs, DecisionRule
 if TYPE_CHECKING:
     from tenfold.runtime.graph import Session
 
-FORMAT_1_REMEDY = "Give its run folder instead, or run `tenfold compare` again."
+NO_MEMORY_REMEDY = "Give its run folder instead, or run `tenfold compare` again."
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,7 @@ class FittedModel:
     memory: Memory | None = None
     equation: Callable[[], bytes] = bytes  # as JSON, if the whole model can be read
     unknowns: Unknowns | None = None  # a linear model has none: each of its terms says what it reads instead
-    holds_rare_values: bool = False  # as a model that was first saved in format 1 or 2 may
+    holds_rare_values: bool = False
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {
@@ -106,9 +106,7 @@ class FittedModel:
 
     def remembered(self, subject: str) -> Memory:
         if self.memory is None:
-            raise TenfoldError(
-                f"{subject} need what a model file of format 1 does not hold. {FORMAT_1_REMEDY}"
-            )
+            raise _lacking(subject)
         return self.memory
 
     def deciding_by(self, cost: Any, threshold: object) -> "FittedModel":
@@ -133,7 +131,7 @@ class FittedModel:
 
     def _reaching(self, wanted: Threshold) -> DecisionRule:
         if GOAL_METRICS[wanted.goal or ""] not in self.operating_points[0]:
-            self.remembered(f"Thresholds for a {wanted.goal}")
+            raise _lacking(f"Thresholds for a {wanted.goal}")
         if fault := wanted.shortfall(self.operating_points):
             raise TenfoldError(f"{fault} Ask for a lower one.")
         return rule_at([wanted.reached(points) for points in self.operating_points], self.target)
@@ -194,6 +192,10 @@ class FittedModel:
                 "rows. Share it as you would the data, or compare again."
             )
         return None
+
+
+def _lacking(subject: str) -> TenfoldError:
+    return TenfoldError(f"{subject} need what this model file does not hold. {NO_MEMORY_REMEDY}")
 
 
 def label_column(name: str, target: Target, codes: Array) -> pl.Series:

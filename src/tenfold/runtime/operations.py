@@ -330,7 +330,8 @@ def bins(values: Node, cuts: Sequence[Array]) -> Node:
         for low, high in spans:  # which grows as the search branches
             middle = (low + high) // 2
             rows.append((len(spans), sorted_cuts[middle], 0) if low < high else (-1, 0, low))
-            spans += [(low, middle), (middle + 1, high)] * (low < high)
+            if low < high:
+                spans += [(low, middle), (middle + 1, high)]
         left, thresholds, numbers = map(np.array, zip(*rows, strict=True))
         trees.append(Tree(left, left + 1, np.full(len(left), column), thresholds, numbers, target=column))
     return Node("where", values.missing(), np.nan, sum_of_trees(trees, values.__getitem__))

@@ -23,22 +23,22 @@ from tenfold.data.spellings import MISSING_TOKENS, TRUTH, UNSPACED
 from tenfold.data.table import Table, cells_of
 from tenfold.errors import counted, listing
 from tenfold.runtime.embedding import SentenceEncoder
+from tenfold.runtime.memory import Histogram
 
 MICROSECONDS_A_DAY = 86_400e6
 # Chinese and Japanese are written without spaces, so each of their characters is a term.
 TERM = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w&&[^\p{Han}\p{Hiragana}\p{Katakana}]]+|[^\w\s]"
-# So is each letter, with its marks, of the other such scripts. Older models have only the pattern above.
+# In a column whose spelling is "unspaced", so is each letter of the other such scripts, with its marks.
 UNSPACED_TERM = rf"[{UNSPACED}]\p{{M}}*|" + TERM.replace("[^\\p{Han}", f"[^{UNSPACED}\\p{{Han}}")
 
 LONG_NUMBER = r"\d{5,}"  # a phone or an account never repeats, but that there is one can matter
 NGRAM_SIZES = (2, 3, 4)  # in characters, of a level between "^" and "$"
-# Rules of thumb. A column gets n-grams if so many of its rows have a level of their own, as new rows will.
+# A column gets n-grams if so many of its rows have a level of their own, as new rows will.
 NGRAM_LEVELS, NGRAM_SINGLES, NGRAM_LONGEST = 100, 0.1, 80
 ISO_MOMENT = re.compile(r"[1-9]\d{3}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d{1,6})?)?", re.ASCII)
-EXAMPLE = re.compile(r'such as "[^"]*"|though .*? can')
+QUOTED_EXAMPLE = re.compile(r'such as "[^"]*"|though .*? can')
 EPOCH = datetime(1970, 1, 1)
-NEW_LEVELS = 1000  # that are counted in a column
-EXAMPLES = 4  # of a column's odd cells, for its warning
+MOST_NEW_LEVELS = 1000  # that are counted in a column
 
 
 class TermCounts(NamedTuple):
@@ -343,8 +343,10 @@ def _as_number(text: str) -> list[int | float]:
 class InputReader:
     """Reads tables for a model, a batch at a time, and gathers what to warn of at the end."""
 
-    def __init__(self, schema: InputSchema) -> None:
-        self._schema = schema
+    def __init__(self, schema: InputSchema, profile: Sequence[Histogram] = ()) -> None:
+        """With the model's `profile`, rare categories that are as common as in training get no warning."""
+        self._schema, self._rows = schema, 0
+        self._histograms = {schema.columns[each.position].name: each for each in profile}
         self._notes: dict[str, str] = {}
         self._counts: Counter[tuple[str, str]] = Counter()
         self._examples: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -354,17 +356,17 @@ class InputReader:
     def read(self, table: Table) -> FeatureBlock:
         typed = parse_columns(table, self._schema.columns)
         self.parsed, block = typed.frame, self._schema.arrays(typed.frame)
+        self._rows += len(block)
         # Each batch would say the same with another example.
         for note in (*table.doubts, *table.row_notes, *typed.notes):
-            self._notes.setdefault(EXAMPLE.sub("", note), note)
+            self._notes.setdefault(QUOTED_EXAMPLE.sub("", note), note)
         for column in self._schema.columns:
             if column.complete and (gaps := typed.frame.get_column(column.name).null_count()):
                 self._add(("gap", column.name), gaps, ())
         for name, cells in self._schema.unseen(typed.frame, block).items():
             self._add(("unseen", name), len(cells), cells)
-            self.new_levels[name] = Counter(
-                dict((self.new_levels[name] + Counter(cells)).most_common(NEW_LEVELS))
-            )
+            counted_so_far = self.new_levels[name] + Counter(cells)
+            self.new_levels[name] = Counter(dict(counted_so_far.most_common(MOST_NEW_LEVELS)))
         for name, misfit in typed.misfits.items():
             self._add(("misfit", name), misfit.count, misfit.examples)
         return block
@@ -377,7 +379,7 @@ class InputReader:
         columns = {column.name: column for column in self._schema.columns}
         messages = list(self._notes.values())
         for (fault, name), count in self._counts.items():
-            examples = self._examples[fault, name][:3]
+            examples = self._examples[fault, name]
             if fault == "misfit":
                 messages.append(misfit_message(name, columns[name].kind, count, examples))
             elif fault == "gap":
@@ -391,6 +393,8 @@ class InputReader:
                     "mean was used."
                 )
             elif columns[name].has_rare:
+                if name in self._histograms and self._histograms[name].expects_unlisted(count, self._rows):
+                    continue
                 messages.append(
                     f'"{name}" has a category that was rare in training, or that training never saw, in '
                     f"{counted(count, 'row')} (such as {listing(examples)}). The model tells none of "
@@ -405,7 +409,7 @@ class InputReader:
 
     def _add(self, key: tuple[str, str], count: int, examples: Sequence[str]) -> None:
         self._counts[key] += count
-        self._examples[key] = list(dict.fromkeys([*self._examples[key], *examples]))[:EXAMPLES]
+        self._examples[key] = list(dict.fromkeys([*self._examples[key], *examples]))[:3]
 
 
 def misfit_message(name: str, kind: str, count: int, examples: Sequence[str]) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 
 from tenfold.arrays import Array, Matrix
 
-FLOOR = 0.02  # a rule of thumb: about the least probability that a vote of 50 trees can express
+FLOOR = 0.02  # about the least probability that a vote of 50 trees can express
 EXTREME = 14.0  # the log-odds of one in a million
 SMALLEST_PROBABILITY = 1e-15  # near the precision of 1 - p
 HARD_LABEL_MARGIN = 4.0  # an estimator that gives only classes is taken as about 98% sure, until calibrated

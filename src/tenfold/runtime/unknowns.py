@@ -18,6 +18,20 @@ STAND_INS = 24  # which 2, 3, 4, 6 or 8 even levels share exactly
 BATCH_CELLS = 2_000_000
 
 
+def typical_cells(cells: Array, coded: bool, size: int, averaged: int = 1) -> Array:
+    """One for each of `size` equal slices of a column's sorted cells, without its gaps. None is a row's own.
+
+    It is the code in the slice's middle, or the mean of `averaged` quantiles; NaN if there are too few cells.
+    """
+    if not coded:
+        shares = np.arange(0.5, size * averaged) / (size * averaged)
+        return np.asarray(quantiles(cells[:, None], shares).reshape(size, averaged).mean(axis=1))
+    codes = np.sort(cells[~np.isnan(cells)])
+    return (
+        codes[(np.arange(0.5, size) / size * len(codes)).astype(int)] if len(codes) else np.full(size, np.nan)
+    )
+
+
 @dataclass(frozen=True)
 class Unknowns:
     gaps: list[int]  # the columns in which a gap is unknown
@@ -28,16 +42,11 @@ class Unknowns:
     def of(cls, block: FeatureBlock) -> "Unknowns":
         """A column's stand-ins are its quantiles, or its levels by their shares, in an order of its own."""
         rng, fewest = np.random.default_rng(0), fewest_rows(len(block))
-        shares = np.arange(0.5, STAND_INS) / STAND_INS
         gaps, levels, stand_ins = [], [], np.zeros((STAND_INS, len(block.columns)))
         for at, (column, cells) in enumerate(zip(block.columns, block.values.T, strict=True)):
             coded = column.kind in KINDS_WITH_LEVELS
-            if column.kind == "text" or (coded and not (cells >= 0).any()):
-                continue
-            if coded:
-                codes = np.sort(cells[cells >= 0])
-                drawn = codes[(shares * len(codes)).astype(int)]
-            elif np.isnan(drawn := quantiles(cells[:, None], shares)[:, 0]).any():
+            drawn = typical_cells(cells[cells >= 0] if coded else cells, coded, STAND_INS)
+            if column.kind == "text" or np.isnan(drawn).any():
                 continue
             stand_ins[:, at] = rng.permutation(drawn)
             if np.count_nonzero(np.isnan(cells)) < fewest:
@@ -50,17 +59,19 @@ class Unknowns:
     def probabilities(self, block: FeatureBlock, run: Callable[[FeatureBlock], Array]) -> Array:
         gaps, levels, stand_ins = self._arrays
         unknown = (np.isnan(block.values) & gaps) | ((block.values < 0) & levels)
-        probabilities, rows = run(block), np.flatnonzero(unknown.any(axis=1))
-        if not len(rows):
-            return probabilities
+        affected = unknown.any(axis=1)
+        if not affected.any():
+            return run(block)
+        rows, others = np.flatnonzero(affected), np.flatnonzero(~affected)
+        parts = [run(block.take(others))] if len(others) else []
         step = max(BATCH_CELLS // stand_ins.size, 1)
         for start in range(0, len(rows), step):
             some = rows[start : start + step]
             copies = block.take(some.repeat(len(stand_ins)))
             values = np.where(unknown[some, None], stand_ins, block.values[some, None])
             each = run(replace(copies, values=values.reshape(len(copies), -1)))
-            probabilities[some] = each.reshape(len(some), len(stand_ins), -1).mean(axis=1)
-        return probabilities
+            parts.append(each.reshape(len(some), len(stand_ins), -1).mean(axis=1))
+        return np.concatenate(parts)[np.append(others, rows).argsort()]
 
     @cached_property
     def _arrays(self) -> tuple[Array, Array, Array]:

@@ -7,12 +7,11 @@ import io
 import json
 import math
 import re
-import warnings
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -36,7 +35,7 @@ from tenfold.runtime.schema import InputSchema
 from tenfold.runtime.unknowns import Unknowns
 from tenfold.scoring.decisions import Costs, DecisionRule
 from tenfold.scoring.metrics import METRICS
-from tenfold.store import estimators
+from tenfold.store import estimators, old_formats
 from tenfold.store.files import LIBRARIES, check_format, library_versions
 from tenfold.store.run_folder import RunFolder
 
@@ -49,11 +48,7 @@ EQUATION = "equation.json"
 MOST_BYTES = {MANIFEST: 2**28, EQUATION: 2**30, ARRAYS: 2**31, ESTIMATORS: 2**31}
 MOST_CELLS = 2**27  # that the operations make for one row: a gigabyte
 PROBES = 4
-MOST_BACKGROUND = 1000
-# Format 1 scored very large tables in single precision.
-PROBE_TOLERANCES = {1: 1e-3, 2: 1e-5, 3: 1e-5}
-# A sentence encoder rounds differently on another processor, which can move a row across a split.
-EMBEDDING_TOLERANCE = 0.05
+MOST_MADE_UP_ROWS = 1000  # of the background, and of stand-ins
 _DTYPES = {"f": "<f8", "i": "<i4"}
 
 
@@ -84,8 +79,6 @@ class _SavedOperation:
 
 @dataclass(frozen=True)
 class _Manifest:
-    """The part that all formats share comes first."""
-
     kind: str
     format: int
     versions: dict[str, str]
@@ -99,15 +92,15 @@ class _Manifest:
     handover: FrameAdapter | None
     trust: list[str]
     probes: _Probes | None
-    profile: tuple[Histogram, ...] = ()
-    descriptions: dict[str, list[str]] = field(default_factory=dict)
-    member_scores: dict[str, int] = field(default_factory=dict)
-    operations: tuple[_SavedOperation, ...] = ()
-    embedding: SentenceEncoder | None = None
-    memory: Memory | None = None
-    has_equation: bool = False
-    unknowns: Unknowns | None = None
-    holds_rare_values: bool = True
+    profile: tuple[Histogram, ...]
+    descriptions: dict[str, list[str]]
+    member_scores: dict[str, int]
+    operations: tuple[_SavedOperation, ...]
+    embedding: SentenceEncoder | None
+    memory: Memory | None
+    has_equation: bool
+    unknowns: Unknowns | None
+    holds_rare_values: bool
 
 
 def model_bytes(model: FittedModel, origin: str = "") -> tuple[bytes, list[str]]:
@@ -171,7 +164,7 @@ def load_model(path: Path, trusted: Iterable[str | type] = (), origin: str | Non
     if origin not in (None, document.get("origin")):
         raise TenfoldError(f"{path} belongs to another result. Run the same `tenfold compare` again.")
     try:
-        manifest = msgspec.convert(document, _Manifest)
+        manifest = msgspec.convert(old_formats.upgraded(document), _Manifest)
         terms = {at: each.terms for at, each in enumerate(manifest.columns) if each.terms is not None}
         embedding = manifest.embedding and manifest.embedding.found_in(_encoder_folders(path))
         schema = InputSchema(tuple(each.column for each in manifest.columns), terms, embedding)
@@ -179,12 +172,9 @@ def load_model(path: Path, trusted: Iterable[str | type] = (), origin: str | Non
         _check_manifest(manifest, schema, rule)
         load_own = partial(estimators.from_bytes, trusted=trusted, subject=str(path))
         if manifest.format == 1:
-            from tenfold.store import format_1
-
-            content = _entry(path, ESTIMATORS)
-            program = format_1.program(document, content, schema, manifest.target, load_own)
-            descriptions = partial(format_1.descriptions, document, content, schema, manifest.target)
-            equation = partial(format_1.equation, document, content, schema, manifest.target)
+            program, descriptions, equation = old_formats.converted(
+                document, _entry(path, ESTIMATORS), schema, manifest.target, load_own
+            )
         else:
             operations = _read_operations(manifest.operations, _entry(path, ARRAYS))
             own = any(operation.name == "estimator" for operation in operations)
@@ -195,10 +185,8 @@ def load_model(path: Path, trusted: Iterable[str | type] = (), origin: str | Non
         _check_program(program, schema, manifest.target)
     except TenfoldError:
         raise
-    except estimators.Unloadable as error:
-        raise _broken(path, document, error, own=True) from error
-    except Exception as error:  # an archive of format 1 can be wrong in any way
-        raise _broken(path, document, error, own=False) from error
+    except Exception as error:  # a file can be wrong in any way
+        raise _broken(path, document, error, own=isinstance(error, estimators.Unloadable)) from error
     model = FittedModel(
         manifest.name,
         manifest.target,
@@ -318,7 +306,7 @@ def _check_manifest(manifest: _Manifest, schema: InputSchema, rule: DecisionRule
 
 def _check_unknowns(unknowns: Unknowns, columns: tuple[Column, ...]) -> None:
     fault, rows = "its stand-ins are malformed", np.array(unknowns.stand_ins)
-    require(rows.shape[1:] == (len(columns),) and len(rows) <= MOST_BACKGROUND, fault)
+    require(rows.shape[1:] == (len(columns),) and len(rows) <= MOST_MADE_UP_ROWS, fault)
     require(np.isfinite(rows).all(), fault)
     for at in {*unknowns.gaps, *unknowns.levels}:
         require(0 <= at < len(columns) and columns[at].kind != "text", fault)
@@ -336,36 +324,25 @@ def _check_costs(costs: Costs, classes: int) -> None:
 def _check_memory(memory: Memory, schema: InputSchema, classes: int) -> None:
     fault, background = "what it remembers is malformed", memory.background
     require(list(background) == [column.name for column in schema.columns], fault)
-    require(
-        len(sizes := set(map(len, background.values()))) == 1 and 0 < min(sizes) <= MOST_BACKGROUND, fault
-    )
+    sizes = set(map(len, background.values()))
+    require(len(sizes) == 1 and 0 < min(sizes) <= MOST_MADE_UP_ROWS, fault)
     for column in schema.columns:
         cells = [cell for cell in background[column.name] if cell is not None]
         if column.kind in ("continuous", "date"):
-            require(
-                all(
-                    isinstance(cell, float) and abs(cell) < (1e7 if column.kind == "date" else np.inf)
-                    for cell in cells
-                ),
-                fault,
-            )
+            limit = 1e7 if column.kind == "date" else np.inf
+            require(all(isinstance(cell, float) and abs(cell) < limit for cell in cells), fault)
         else:
             require(all(isinstance(cell, str) for cell in cells), fault)
-    require(len(memory.class_thresholds) in (0, classes) and all(memory.class_thresholds), fault)
+    require(len(memory.class_thresholds) in (0, 1, classes) and all(memory.class_thresholds), fault)
     require(len(memory.scores) > 0, fault)
     require(all(len(counts) == SCORE_BINS and sum(counts) > 0 for counts in memory.scores), fault)
     require(all(len(counts) == classes + 1 and counts[-1] > 0 for counts in memory.decisions), fault)
-    numbers = np.concatenate(
-        [memory.set_thresholds, *memory.class_thresholds, *memory.scores, *memory.decisions, [memory.beta]]
-    )
+    numbers = np.concatenate([*memory.class_thresholds, *memory.scores, *memory.decisions, [memory.beta]])
     require(((numbers >= 0) & (numbers < 2**53)).all(), fault)
     require({memory.metric, *memory.promised} <= METRICS.keys(), fault)
     for each in memory.promised.values():
-        require(
-            list(each) == ["value", "low", "high"]
-            and all(end is None or math.isfinite(end) for end in each.values()),
-            fault,
-        )
+        require(list(each) == ["value", "low", "high"], fault)
+        require(all(end is None or math.isfinite(end) for end in each.values()), fault)
     if costs := Costs.from_json(memory.costs):
         _check_costs(costs, classes)
 
@@ -442,17 +419,10 @@ def _check_probes(model: FittedModel, manifest: _Manifest) -> None:
         return
     scores = _probe_scores(model, manifest.probes.rows)
     require(len(scores) and scores.shape == np.shape(manifest.probes.scores), "its probe rows are malformed")
-    tolerance = EMBEDDING_TOLERANCE if manifest.embedding else PROBE_TOLERANCES[manifest.format]
-    if np.abs(scores - manifest.probes.scores).max() <= tolerance:
-        return
-    has_neighbours = any(operation.name == "nearest" for operation in model.program.operations)
-    require(manifest.format == 1 and has_neighbours, "it no longer gives the scores that were saved with it")
-    warnings.warn(
-        f"{model.name} was saved in format 1, in which scikit-learn chose among equally near neighbours. The "
-        "earliest stored row is now taken, so rows with such ties get other probabilities than they did.",
-        TenfoldWarning,
-        stacklevel=4,
-    )
+    gap = np.abs(scores - manifest.probes.scores).max()
+    # A sentence encoder rounds differently on another processor, which can move a row across a split.
+    same = gap <= (0.05 if manifest.embedding else 1e-5) or old_formats.explains(model, manifest.format, gap)
+    require(same, "it no longer gives the scores that were saved with it")
 
 
 def _entry(path: Path, name: str) -> bytes:

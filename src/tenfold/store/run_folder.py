@@ -76,7 +76,7 @@ class RunFolder:
                     if (self.path / name).is_symlink():
                         (self.path / name).unlink()
                     elif (self.path / name).is_dir():
-                        (self.path / name).chmod(0o700)  # an earlier release left it open
+                        (self.path / name).chmod(0o700)  # it holds rows, whoever made it
                 self._move_up()  # a run may have been killed while it did so
                 for leftover in self.path.glob(f"**/.*{TEMPORARY_SUFFIX}"):
                     leftover.unlink()

@@ -1,5 +1,6 @@
 """The schemes that split a task's rows, and the plan of splits that all candidates share."""
 
+import copy
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,7 +13,6 @@ from tenfold.data.task import Task
 from tenfold.errors import TenfoldError
 from tenfold.training.fit import Split
 
-# Rules of thumb.
 BLOCKS = 5  # the folds of cross-fitting
 MOST_SPLITS = 10_000
 GROUP_TURNS = 3  # in time order, a group that spans many periods is tested in one of every so many
@@ -150,8 +150,6 @@ def _blocks_of(task: Task, splits: list[Split], seed: int) -> Array:
 
 
 def _from_splitter(task: Task, splitter: Any, seed: int) -> list[tuple[Array, Array]]:
-    import copy
-
     splitter = copy.copy(splitter)
     if getattr(splitter, "random_state", seed) is None:
         splitter.random_state = seed

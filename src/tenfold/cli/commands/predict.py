@@ -37,7 +37,7 @@ def predict(stored: StoredModel, options: PredictOptions, wanted: PredictedColum
             model._fitted, options.data, wanted, reading.values(), options.scheduler, options.out
         )
         tell(f"Wrote {rows:,} rows to {options.out}")
-    if wanted.coverage is not None and model._fitted.remembered("Sets of classes").class_thresholds:
+    if wanted.coverage is not None and model._fitted.remembered("Sets of classes").covers_each_class:
         tell(
             f"In each class, the sets hold the true class for about {wanted.coverage * 100:g}% or more of "
             "rows like those of training. A subgroup may be covered less, and drift voids it."
