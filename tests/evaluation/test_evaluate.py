@@ -132,7 +132,7 @@ def test_too_few_groups_get_no_test():
 
 def test_what_predict_writes_can_be_evaluated():
     blobs(classes=("=top", "p_b", "b")).write_csv("data.csv")
-    assert run("compare", "data.csv", "--target", "y", "--out", "run", *QUICK).code == 0
+    assert run("compare", "data.csv", "--target", "y", "--out", "run", "--folds", 2, *QUICK).code == 0
     assert run("predict", "run", "data.csv", "--copy", "y", "--out", "out.csv").code == 0
     models = ("--predicted", "prediction", "--probabilities", "p_=top,p_b,p_p_b")
     found = run("evaluate", "out.csv", "--truth", "y", *models, "--json").json

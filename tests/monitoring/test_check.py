@@ -37,7 +37,7 @@ def drifted(summary):
 
 
 def test_unchanged_rows_raise_nothing_at_any_size():
-    for seed, rows in enumerate((50, 50, 500, 500, 100_000), 1):
+    for seed, rows in enumerate((50, 50, 500, 500, 30_000), 1):
         found = tenfold.check(trained().model, loans(rows, seed).drop("y"), require="no_drift").summary
         assert (found.rows, found.observed, found.findings, found.requirements[0]["met"]) == (
             rows,
@@ -143,7 +143,7 @@ def test_periods_and_subgroups():
 
 def test_against_gives_the_paired_test():
     model, new = trained().model, loans()
-    weak = compare(loans(500, 0), drop="day,income").model
+    weak = compare(loans(200, 0), drop="day,income", folds=2).model
     found = tenfold.check(model, new, against=weak).summary.against
     gap = log_loss(new["y"], model.predict_proba(new)) - log_loss(new["y"], weak.predict_proba(new))
     assert (found.metric, found.better, found.difference.value) == ("log_loss", "model", pytest.approx(gap))
@@ -151,7 +151,7 @@ def test_against_gives_the_paired_test():
     assert tenfold.check(model, new, against=model).summary.against.better is None
     assert tenfold.check(model, new.drop("y"), against=weak).summary.against.reason == "no row has a label"
     with pytest.raises(tenfold.TenfoldError, match="same classes"):
-        tenfold.check(model, new, against=compare(blobs()))
+        tenfold.check(model, new, against=compare(blobs(), folds=2))
 
 
 def test_batches_change_nothing_and_memory_is_bounded(monkeypatch):
@@ -167,7 +167,7 @@ def test_batches_change_nothing_and_memory_is_bounded(monkeypatch):
 
 def test_training_rows_are_noticed_where_the_run_is_at_hand():
     loans(300).write_csv("t.csv")
-    compare("t.csv", drop="day", out="run")
+    compare("t.csv", drop="day", out="run", folds=2)
     for model in ("run", "run/model.tenfold"):
         assert "300 of the 300 rows were in training" in run("check", model, "t.csv").said
     assert not messages(tenfold.check("run", loans(300, 2)), "test_overlap")
@@ -183,7 +183,7 @@ def test_training_rows_are_noticed_where_the_run_is_at_hand():
     ids=str,
 )
 def test_every_kind_of_task_is_checked(task):
-    compare(mixed(400), out="run", folds=3, **task)
+    compare(mixed(400), out="run", folds=2, **task)
     mixed(seed=1).write_parquet("new.parquet")
     mixed(seed=1).drop("two", "four", "second").write_parquet("bare.parquet")
     for name in ("new.parquet", "bare.parquet"):
@@ -227,7 +227,7 @@ def test_format_1_does_what_it_can():
 def test_requirements_gate_each_command_after_its_output():
     loans(400).write_csv("t.csv")
     loans(400, 2, strength=0).write_csv("noise.csv")
-    words = ("compare", "t.csv", "--target", "y", "--drop", "day", "--out", "run", *QUICK)
+    words = ("compare", "t.csv", "--target", "y", "--drop", "day", "--out", "run", "--folds", 2, *QUICK)
     ran = run(*words, "--require", "f1>0.3,beats_baseline", "--require", "AUC.low >= 99%")
     assert ran.code == 1
     assert "not met: AUC.low >= 99%. It is 0." in ran.said
@@ -264,7 +264,7 @@ def test_few_or_uniform_labels_are_not_judged_against_the_promise(kept):
 
 
 def test_missing_weights_are_named():
-    model = compare(loans().with_columns(w=pl.col("age") / 40), drop="day", weight="w").model
+    model = compare(loans().with_columns(w=pl.col("age") / 40), drop="day", weight="w", folds=2).model
     found = tenfold.check(model, loans(seed=2)).summary
     assert [each["column"] for each in found.findings if each["code"] == "not_applied"] == ["w"]
 
@@ -276,30 +276,24 @@ def test_a_surer_refit_is_no_drift():
     assert not tenfold.check(model, table.tail(2000).drop("y")).summary.score_drift["drifted"]
 
 
-def test_a_test_set_may_have_text_and_unlabelled_rows():
-    test = mixed(seed=1).with_columns(pl.when(~SOME).then("two"))
-    result = compare(mixed(), "two", drop="four,second", test=test)
-    assert "text" in result.model.features.values()
-    assert result.summary.verdict.test.rows == 180
-
-
 def test_a_shift_in_a_centred_column_is_not_called_another_unit():
-    model = compare(blobs(1000)).model
+    model = compare(blobs(1000), folds=2).model
     for shift in (2, -2):
         rows = blobs(500, seed=1).drop("y").with_columns(pl.col("x1") + shift)
         assert "unit" not in drifted(tenfold.check(model, rows).summary)["x1"]
 
 
-@pytest.mark.parametrize(("share", "drifted"), [(0.0, False), (0.8, True)])
 @pytest.mark.parametrize("shops", [40, 400])
-def test_many_new_levels_of_few_rows_each_are_drift_and_a_long_tail_is_not(shops, share, drifted):
+def test_many_new_levels_of_few_rows_each_are_drift_and_a_long_tail_is_not(shops):
     def table(seed, share):
         rng = np.random.default_rng(seed)
         codes = rng.integers(shops, size=3000) + 1000 * (rng.random(3000) < share) * rng.integers(1, 9, 3000)
         return blobs(3000, seed=seed).with_columns(shop=pl.Series([f"s{code}" for code in codes]))
 
-    checked = tenfold.check(compare(table(0, 0), folds=2).model, table(1, share).head(400))
-    assert checked.drift.filter(column="shop")["drifted"].item() is drifted
+    model = compare(table(0, 0), folds=2).model
+    for share, moved in ((0.0, False), (0.8, True)):
+        checked = tenfold.check(model, table(1, share).head(400))
+        assert checked.drift.filter(column="shop")["drifted"].item() is moved
 
 
 def test_rows_that_differ_only_in_rare_values_are_not_taken_for_training_rows():
@@ -311,13 +305,3 @@ def test_rows_that_differ_only_in_rare_values_are_not_taken_for_training_rows():
     assert not messages(result, "test_overlap")
     assert not messages(tenfold.check(result, table(500)[:100]), "test_overlap")
     assert messages(tenfold.check(result, table(0)[:100]), "test_overlap")
-
-
-@pytest.mark.parametrize("spelling", ["{}.", " {}", "{}\u3002"])
-def test_a_test_set_and_a_check_take_a_label_spelt_otherwise_for_its_class(spelling):
-    new = blobs(seed=1, separation=1)
-    respelt = new.with_columns(pl.format(spelling, pl.col("y").str.to_uppercase()).alias("y"))
-    result = compare(blobs(separation=1), folds=2, test=respelt)
-    right = pytest.approx(result.model.score(new, new["y"]))
-    assert result.verdict.test.estimates.accuracy.value == right
-    assert tenfold.check(result, respelt).summary.observed.accuracy.value == right

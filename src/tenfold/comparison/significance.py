@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 from msgspec import UNSET, UnsetType
 
-from tenfold.arrays import Array
 from tenfold.comparison.leaderboard import Gaps, has_few_folds
 from tenfold.comparison.run import Run
 from tenfold.errors import TenfoldError, counted, suggestion
@@ -250,7 +249,10 @@ class _Tester:
 
     def _mcnemar(self, a: str, b: str) -> PairTest:
         once = np.unique(self.held.rows, return_index=True)[1]
-        first, second = self._right(a)[once], self._right(b)[once]
+        first, second = (
+            (each.truth == each.decisions)[once].reshape(len(once), -1).all(axis=1)
+            for each in (self.run.outcomes[a], self.run.outcomes[b])
+        )
         higher = self.metric.better == "higher"
         # The gap and the alternative are of the metric, which for error counts the wrong rows.
         test = mcnemar(first == higher, second == higher, self.asked.alternative)
@@ -266,8 +268,3 @@ class _Tester:
             only_a=test.only_first if higher else test.only_second,
             only_b=test.only_second if higher else test.only_first,
         )
-
-    def _right(self, model: str) -> Array:
-        outcomes = self.run.outcomes[model]
-        by_label = (outcomes.truth == outcomes.decisions).reshape(len(outcomes.truth), -1)
-        return np.asarray(by_label.all(axis=1))

@@ -54,7 +54,7 @@ class Read:
     target: Target
     rows: Array  # positions in the table
     truth: Array
-    models: dict[str, tuple[Array | None, Array | None]]  # each one's scores, or else its decisions
+    models: Mapping[str, tuple[Array | None, Array | None]]  # each one's scores, or else its decisions
     findings: list[Finding]
 
 
@@ -248,8 +248,9 @@ def _column_labels(source: Source, true: Target) -> list[str]:
     for start, end in _affixes(source.columns):
         labels = [name.removeprefix(start).removesuffix(end) for name in source.columns]
         readings.setdefault(tuple(map(true.match, labels)), (start + "*" + end, labels))
-    most = max(map(_matched, readings))
-    codes, *rivals = (codes for codes in readings if _matched(codes) == most)
+    matched = {codes: len(set(codes) - {None}) for codes in readings}
+    most = max(matched.values())
+    codes, *rivals = (codes for codes in readings if matched[codes] == most)
     pattern, labels = readings[codes]
     ours = pattern == OUR_PREFIX + "*"
     if not most and all(name.startswith(OUR_PREFIX) for name in source.columns) and len(true.classes) == 1:
@@ -344,10 +345,6 @@ def _affixes(columns: Sequence[str]) -> list[tuple[str, str]]:
     end = commonprefix([name[::-1] for name in columns])[::-1]  # noqa: RUF071
     shared = [(start[:cut], end[rest:]) for cut in range(len(start) + 1) for rest in range(len(end) + 1)]
     return [("", ""), (OUR_PREFIX, ""), *shared]
-
-
-def _matched(codes: Sequence[int | None]) -> int:
-    return len(set(codes) - {None})
 
 
 def _is_fraction(label: Label) -> bool:

@@ -11,10 +11,11 @@ import polars as pl
 from tenfold.arrays import json_numbers
 from tenfold.data.kinds import decide_columns
 from tenfold.data.table import Table, cells_of
-from tenfold.data.target import MOST_CLASSES, label_cells
+from tenfold.data.target import MOST_CLASSES, Target, label_cells
 from tenfold.data.task import class_totals, read_codes, read_weights
 from tenfold.errors import TenfoldError, counted, listing
 from tenfold.evaluation.columns import Read, Request, Source, class_in_name, read_columns
+from tenfold.evaluation.labels import class_codes
 from tenfold.evaluation.predictions import Predictions
 from tenfold.findings.finding import Finding, option_text
 from tenfold.inference.bootstrap import FEWEST_DRAWS
@@ -171,21 +172,17 @@ def _other_decisions(
     names = list(map(table.match, target.names if target.any_of else ["prediction"]))
     columns = [name for name in names if name is not None]
     taken = {request.truth, *request.labels, *(name for source in request.sources for name in source.columns)}
-    ours = [each for each in models.values() if each.probabilities is not None]
+    ours = [required(each.decisions, "") for each in models.values() if each.probabilities is not None]
     if None in names or taken & set(columns) or not ours or request.cost or request.threshold is not None:
         return
-    cells = [label_cells(table, name).gather(read.rows).cast(pl.String) for name in columns]
-    known = (
-        {"0": 0, "1": 1}
-        if target.any_of
-        else {each: target.match(each) for each in cells[0].drop_nulls().unique().head(MOST_CLASSES)}
-    )
-    codes = np.column_stack(
-        [each.replace_strict(known, default=None, return_dtype=pl.Int64).fill_null(-1) for each in cells]
-    )
+    cells = [label_cells(table, name).gather(read.rows).cast(pl.String).fill_null("") for name in columns]
+    if cells[0].n_unique() > MOST_CLASSES:
+        return
+    answers = Target("binary", (), ("0", "1")) if target.any_of else target
+    codes = np.column_stack([class_codes(each, answers) for each in cells])
+    known = codes < len(answers.classes)
     differing = min(
-        int(((codes != required(each.decisions, "").reshape(codes.shape)) & (codes >= 0)).any(axis=1).sum())
-        for each in ours
+        int(((codes != np.reshape(each, codes.shape)) & known).any(axis=1).sum()) for each in ours
     )
     if differing:
         yield Finding(

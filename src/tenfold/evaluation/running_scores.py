@@ -9,6 +9,7 @@ from tenfold.arrays import Array
 from tenfold.evaluation.predictions import Predictions
 from tenfold.evaluation.reservoir import Reservoir
 from tenfold.inference.intervals import Estimate
+from tenfold.scoring.arithmetic import log_odds
 from tenfold.scoring.metrics import METRICS, Scorer
 from tenfold.scoring.outcomes import required
 from tenfold.training.objective import Objective
@@ -27,9 +28,8 @@ class RunningScores:
         self.objective, self.metrics, self.kept = objective, metrics, Reservoir(size)
         classes = len(objective.target.classes)
         self._shape = classes + 1, classes, LOG_ODDS_BINS if classes == 2 else 1  # truth, decision, score
-        self._cells = np.zeros(
-            (2, math.prod(self._shape))
-        )  # weights, and weighted sums of the last probability
+        # Each cell's weight, and its weighted sum of the last class's probability.
+        self._cells = np.zeros((2, math.prod(self._shape)))
         self._sums = {name: 0.0 for name in metrics if METRICS[name].mean_loss or name == "cost"}
         self._weight = 0.0
 
@@ -44,8 +44,7 @@ class RunningScores:
         for name in self._sums:
             self._sums[name] += float(scorer.value(name)) * weights.sum()
         if not self.objective.target.any_of:
-            inside = last.clip(1e-12, 1 - 1e-12)
-            places = (np.log(inside / (1 - inside)) / WIDEST_LOG_ODDS + 1) / 2 * self._shape[2]
+            places = (log_odds(last) / WIDEST_LOG_ODDS + 1) / 2 * self._shape[2]
             bins = places.astype(int).clip(0, self._shape[2] - 1)
             decisions = required(predictions.decisions, "decisions")
             cells = np.ravel_multi_index((predictions.truth, decisions, bins), self._shape)

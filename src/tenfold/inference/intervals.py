@@ -57,10 +57,8 @@ def fixed_estimates(
     sample = Bootstrap.of(rows if groups is None else groups, weights)
     for name in list(values):
         if coefficient := METRICS[name].coefficient:
-            fitted = coefficient(
-                outcomes, np.ones(len(rows)) if weights is None else weights / weights.mean()
-            )
-            estimates[name] = _wald(values.pop(name), fitted, sample)
+            scaled = np.ones(len(rows)) if weights is None else weights / weights.mean()
+            estimates[name] = _wald(values.pop(name), coefficient(outcomes, scaled), sample)
     if is_iid(sample):
         for name in [name for name in values if not threshold_of or METRICS[name].needs != "decisions"]:
             if estimate := _by_formula(METRICS[name], values[name], outcomes):
@@ -97,10 +95,8 @@ def _bootstrap_values(
         values = np.array([scorer.value(name) for name in metrics])
         thresholds = np.array([threshold_of(weights) for weights in drawn] if threshold_of else [])
         for threshold in np.unique(thresholds):
-            rule, chosen = (
-                DecisionRule.at_threshold(threshold, outcomes.positive or 0),
-                thresholds == threshold,
-            )
+            chosen = thresholds == threshold
+            rule = DecisionRule.at_threshold(threshold, outcomes.positive or 0)
             decisions = rule.decide(required(outcomes.probabilities, "probabilities"))
             scorer = Scorer(replace(outcomes, decisions=decisions), drawn[chosen])
             for name, row in zip(metrics, values, strict=True):

@@ -118,9 +118,8 @@ def mcnemar(first: Array, second: Array, alternative: str = "two-sided") -> McNe
     fewer = {"greater": only_second, "less": only_first, "two-sided": min(only_first, only_second)}
     tail = float(bdtr(fewer[alternative], disputed, 0.5))
     p_value = min(2 * tail, 1.0) if alternative == "two-sided" else tail
-    return McNemar(
-        (abs(lead) - 1) ** 2 / disputed if lead else 0.0, p_value, difference, only_first, only_second
-    )
+    statistic = max(abs(lead) - 1, 0) ** 2 / disputed
+    return McNemar(statistic, p_value, difference, only_first, only_second)
 
 
 def holm(p_values: Sequence[float | None]) -> list[Any]:

@@ -56,14 +56,11 @@ def judge(
     found = []
     for each in requirements:
         if each.name in FACTS:
-            found.append(Judgement(each.text, bool(facts[each.name]), facts[each.name], model))
+            value = met = facts[each.name]
         else:
             value = getattr(estimates.get(each.name, UNDEFINED), each.end)
-            found.append(
-                Judgement(
-                    each.text, value is not None and bool(TESTS[each.test](value, each.limit)), value, model
-                )
-            )
+            met = value is not None and TESTS[each.test](value, each.limit)
+        found.append(Judgement(each.text, bool(met), value, model))
     return found
 
 

@@ -30,7 +30,7 @@ from tenfold.report.wording import joined, label, p_cell, p_clause, shown, with_
 from tenfold.scoring.metrics import METRICS
 
 MOST_LISTED = 10  # columns that drifted
-SIDE_BY_SIDE, MOST_CHARTED, MOST_IN_TABLE = 4, 100, 2500
+SIDE_BY_SIDE, MOST_CHARTED, MOST_IN_TABLE = 4, 100, 2500  # columns, on the page
 OVERCONFIDENT = 0.9  # a calibration slope below this is by custom too low
 ASSUMPTION = (
     '"Expected" is what the model\'s own probabilities imply, with no labels. It assumes that they are still '

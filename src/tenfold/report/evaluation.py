@@ -40,7 +40,6 @@ HEADLINES = (
     "f1_macro",
     "log_loss",
 )
-MOST_HEADLINES = 4
 MOST_CLASSES_IN_MATRIX = 8  # more do not fit the terminal
 TEST_NAMES = {"delong": "DeLong's test", "mcnemar": "McNemar's exact test", "bootstrap": "a paired bootstrap"}
 
@@ -67,7 +66,7 @@ def _scores(summary: EvaluationSummary) -> Iterator[Block]:
     every = dict.fromkeys(name for estimates in models.values() for name in estimates)
     metrics = [name for name in every if METRICS[name].average in (None, "macro")]
     yield from (Text(_answer_first(summary), "lead"), Text(_opening(summary)))
-    yield OnPage(partial(_headlines, summary, [name for name in HEADLINES if name in every][:MOST_HEADLINES]))
+    yield OnPage(partial(_headlines, summary, [name for name in HEADLINES if name in every][:4]))
     step = (
         "These figures hold for new rows only if no model was trained or chosen on these. To price the "
         "mistakes, add `--cost`; to make a figure a condition, add `--require`."

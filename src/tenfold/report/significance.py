@@ -6,17 +6,9 @@ from tenfold.comparison.significance import FamilyOfTests, PairTest
 from tenfold.errors import counted
 from tenfold.inference.intervals import Estimate
 from tenfold.inference.paired import LEVEL
-from tenfold.report.blocks import (
-    Block,
-    Grid,
-    Row,
-    Text,
-    capital,
-    note_blocks,
-)
+from tenfold.report.blocks import Block, Grid, Row, Text, capital, note_blocks
 from tenfold.report.wording import UNDEFINED, better, joined, label, leads, p_cell, p_clause
 
-SURE = 1 - LEVEL
 TITLES = {
     "corrected_t": "Corrected t-test",
     "paired_t": "Paired t-test",
@@ -110,7 +102,7 @@ def _bayes_answer(pair: PairTest, chances: dict[str, float]) -> str:
         "equivalent": f"{a} and {b} are very probably equivalent in practice, on {metric}.",
         "b_better": f"{b} is very probably better than {a} on {metric}.",
     }
-    sure = (answers[key] for key, chance in chances.items() if chance >= SURE)
+    sure = (answers[key] for key, chance in chances.items() if chance >= 1 - LEVEL)
     return next(sure, f"This data does not settle how {a} and {b} compare on {metric}.")
 
 

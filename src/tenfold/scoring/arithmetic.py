@@ -15,6 +15,12 @@ def ratio(top: ArrayLike, bottom: ArrayLike, otherwise: float = np.nan) -> Array
     return np.divide(top, bottom, out=quotient, where=np.not_equal(bottom, 0))
 
 
+def log_odds(probabilities: Array) -> Array:
+    """Finite also at 0 and 1."""
+    inside = probabilities.clip(1e-12, 1 - 1e-12)
+    return np.asarray(np.log(inside / (1 - inside)))
+
+
 def dot(left: Array, right: Array) -> Array:
     """The sum of products along the last axis."""
     return np.einsum("...i,...i->...", left, right)

@@ -15,7 +15,7 @@ from tenfold.scoring.outcomes import Outcomes
 
 BLOCK_ROWS = 1 << 16  # its columns stay in the processor's cache
 
-# Each is a sum over the positives: its value with none of them, and with some.
+# Each is its first entry plus a sum over the positives, so blocks of positives add up.
 _OF_RANKS: dict[str, tuple[float, Callable[[ranking.RankCounts], Array]]] = {
     "auc": (1, lambda counts: ranking.auc([counts])),
     "average_precision": (0, ranking.average_precision),

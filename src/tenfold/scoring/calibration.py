@@ -8,10 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tenfold.arrays import Array
+from tenfold.scoring.arithmetic import log_odds
 from tenfold.scoring.outcomes import Outcomes, required
-
-LEAST_PROBABILITY = 1e-12  # so that a probability of 0 or 1 has finite log-odds
-MOST_STEPS = 100  # of Newton's method, which takes under ten as a rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +28,7 @@ class Coefficient:
 
 def slope(outcomes: Outcomes, weights: Array) -> Coefficient:
     """Of a logistic regression of the truth on the predicted log-odds."""
-    hits, odds = _hits(outcomes), _log_odds(outcomes)
+    hits, odds = _hits(outcomes), log_odds(_predicted(outcomes))
     positives, negatives = (odds[side & (weights > 0)] for side in (hits, ~hits))
     if not (len(positives) and len(negatives)):
         return Coefficient()
@@ -47,7 +45,7 @@ def intercept(outcomes: Outcomes, weights: Array) -> Coefficient:
     hits = _hits(outcomes)
     if not (weights @ hits and weights @ ~hits):
         return Coefficient()
-    return _last_coefficient(np.ones((1, len(hits))), _log_odds(outcomes), hits, weights)
+    return _last_coefficient(np.ones((1, len(hits))), log_odds(_predicted(outcomes)), hits, weights)
 
 
 def observed_over_expected(outcomes: Outcomes, weights: Array) -> Coefficient:
@@ -68,15 +66,10 @@ def _predicted(outcomes: Outcomes) -> Array:
     return required(outcomes.probabilities, "probabilities")[:, outcomes.positive].astype(float)
 
 
-def _log_odds(outcomes: Outcomes) -> Array:
-    predicted = _predicted(outcomes).clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
-    return np.asarray(np.log(predicted / (1 - predicted)))
-
-
 def _last_coefficient(terms: Array, offset: Array, hits: Array, weights: Array) -> Coefficient:
     """Of a logistic regression, by Newton's method. Capped steps keep it from overshooting."""
     point = np.zeros(len(terms))
-    for done in range(MOST_STEPS):
+    for done in range(100):  # it takes under ten as a rule
         chances = 0.5 + 0.5 * np.tanh((point @ terms + offset) / 2)
         inverse = np.linalg.pinv((terms * (weights * chances * (1 - chances))) @ terms.T)
         residuals = weights * (hits - chances)

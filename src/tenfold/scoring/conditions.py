@@ -21,11 +21,8 @@ def ranking(outcomes: Outcomes) -> str | None:
 
 
 def one_of(outcomes: Outcomes) -> str | None:
-    return (
-        "needs exactly one class a row, and these rows have any of several labels"
-        if outcomes.any_of
-        else None
-    )
+    lack = "needs exactly one class a row, and these rows have any of several labels"
+    return lack if outcomes.any_of else None
 
 
 def any_of(outcomes: Outcomes) -> str | None:

@@ -102,11 +102,7 @@ class Metric:
     def range_on(self, outcomes: Outcomes) -> tuple[float, float]:
         """The `bounds`, which for a cost are the least and the greatest in its table."""
         if conditions.costs in self.requires and outcomes.costs is not None:
-            every = (
-                outcomes.costs
-                if outcomes.row_costs is None
-                else np.append(outcomes.costs, outcomes.row_costs)
-            )
+            every = np.append(outcomes.costs, [] if outcomes.row_costs is None else outcomes.row_costs)
             return float(every.min()), float(every.max())
         return self.bounds
 
@@ -397,9 +393,7 @@ _ENTRIES = [
         bounds=(-inf, inf), meaning="1 is ideal; less is overconfident",
         undefined="the probabilities are constant, or the classes' probabilities do not overlap"),
     _of_calibration("calibration_intercept", "calibration intercept", calibration.intercept,
-        bounds=(-inf, inf), meaning=(
-            "0 is ideal; more is underpredicting"
-        ), undefined=_ONE_CLASS),
+        bounds=(-inf, inf), meaning="0 is ideal; more is underpredicting", undefined=_ONE_CLASS),
     _of_calibration("observed_expected", "observed over expected", calibration.observed_over_expected,
         bounds=(0.0, inf), meaning="1 is ideal; more is underpredicting",
         undefined="every probability of {positive} is 0"),

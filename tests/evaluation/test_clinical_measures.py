@@ -77,9 +77,9 @@ def test_the_verdicts_ks_is_not_flattered_by_few_rows(separation):
 
 
 def test_the_slope_has_no_interval_where_nothing_beats_guessing(monkeypatch):
-    assert compare(blobs()).verdict.estimates["calibration_slope"].low > 0
+    assert compare(blobs(), folds=3).verdict.estimates["calibration_slope"].low > 0
     monkeypatch.setattr("tenfold.comparison.verdict.beats_out_of_bag", lambda *draws: False)
-    assert compare(blobs()).verdict.estimates["calibration_slope"].low is None
+    assert compare(blobs(), folds=3).verdict.estimates["calibration_slope"].low is None
 
 
 def test_the_decision_curve_matches_dcurves():
@@ -142,9 +142,10 @@ def test_rileys_published_example():
 
 def test_few_events_are_found():
     assert (
-        "Riley's criteria ask for" in messages(compare(blobs(100, columns=20, separation=1)), "few_events")[0]
+        "Riley's criteria ask for"
+        in messages(compare(blobs(100, columns=20, separation=1), folds=3), "few_events")[0]
     )
-    assert not messages(compare(blobs(600, separation=1)), "few_events")
+    assert not messages(compare(blobs(600, separation=1), folds=3), "few_events")
 
 
 def test_a_test_file_gets_a_validation_of_its_own():
@@ -152,7 +153,7 @@ def test_a_test_file_gets_a_validation_of_its_own():
         blobs(300, separation=gap, seed=seed).with_columns(site=pl.int_range(300) % 3)
         for gap, seed in ((2, 0), (0.7, 1))
     )
-    fresh = compare(train, test=test, by="site", drop="site", positive="b", out="run")
+    fresh = compare(train, test=test, by="site", drop="site", positive="b", folds=3, out="run")
     alone = tenfold.evaluate(fresh.model.predict_table(test, copy="y,site"), "y", score="p_b", by="site")
     for result in (fresh, tenfold.load_run("run")):
         scores = result.verdict.test
@@ -177,7 +178,7 @@ def test_the_methods_paragraph_states_what_was_done():
 
     table = blobs(200).with_columns(patient=pl.int_range(200) // 4)
     plain = paragraph(models="logistic(C=inf)", group="patient", folds=5, test=table, monotone="x0=up")
-    usual = paragraph(models="boosting", drop="patient")
+    usual = paragraph(models="boosting", folds=2, drop="patient")
     for words in ("5-fold", "50 groups", "cluster-robust", "validated once on 200", "monotone in x0"):
         assert words in plain
         assert words not in usual
@@ -188,7 +189,7 @@ def test_the_methods_paragraph_states_what_was_done():
 
 def test_evaluate_says_when_the_saved_decisions_differ():
     blobs(300, separation=1).write_csv("t.csv")
-    compare("t.csv", threshold="recall=0.95", out="run")
+    compare("t.csv", threshold="recall=0.95", folds=2, out="run")
     run("predict", "run", "t.csv", "--copy", "y", "--out", "p.csv")
     words = ("evaluate", "p.csv", "--truth", "y", "--probabilities", "p_a,p_b")
     assert "add `--predicted prediction`" in run(*words).said
@@ -205,7 +206,7 @@ def test_evaluate_takes_any_of():
         .with_columns(cat=pl.col("y") == "a", dog=pl.col("x1") + pl.col("x2") ** 2 > 1)
         .drop("y")
     )
-    model = compare(table, None, labels="cat,dog", threshold=0.2).model
+    model = compare(table, None, labels="cat,dog", folds=2, threshold=0.2).model
     model.predict_table(table, copy="cat,dog").write_csv("p.csv")
     truth, chances = table.select("cat", "dog").to_numpy(), model.predict_proba(table)
     words = ("evaluate", "p.csv", "--labels", "cat_input,dog_input", "--probabilities", "p_dog,p_cat")
