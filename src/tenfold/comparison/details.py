@@ -125,7 +125,7 @@ class RunDetails:
     def test_view(self) -> dict[str, Any] | None:
         if (test := self.run.test) is None:
             return None
-        names = (*self.run.objective.target.names, "(a new class)")[: test.outcomes.classes]
+        names = test.class_names
         return {"level": None} | view(
             {self.run.summary.verdict.delivered: test.outcomes}, test.weights, names, units=test.groups
         )

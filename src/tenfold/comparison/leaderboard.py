@@ -14,7 +14,7 @@ from tenfold.comparison.trial import Trial
 from tenfold.data.task import class_totals
 from tenfold.errors import TenfoldError
 from tenfold.inference.bootstrap import error_632, error_632_plus, mean_of_means, no_information_error
-from tenfold.inference.paired import Difference, corrected_t
+from tenfold.inference.paired import Difference, PairedBootstrap, corrected_t
 from tenfold.inference.selection import signed_score
 from tenfold.learners.catalog import BASELINE, BLEND
 from tenfold.runtime.scores import LogPool
@@ -24,7 +24,6 @@ from tenfold.training.model_spec import ModelSpec
 
 BLEND_SIMPLICITY = 1000  # above any learner's, so the blend is never the simpler of two
 USUAL_FOLDS = 10  # sets the degrees of freedom where the splits are not folds
-TIE_LEVEL = 0.05  # the usual level of significance
 FEWEST_FOLDS = 5  # with fewer, a t-test over them misses even large gaps
 
 
@@ -263,21 +262,12 @@ class Gaps:
         return corrected_t(differences, self.overlap if corrected else 0, min(len(differences), counted) - 1)
 
     def over_rows(self, first: str, second: str, corrected: bool = True) -> Difference | None:
-        held, units = self.held, self.held.sample.size
-        one, other = (
-            Scorer(self.outcomes[name], held.weights).value(self.metric) for name in (first, second)
-        )
-        if np.isnan(one - other) or units < 2:
+        held = self.held
+        if (gap := self._bootstrap.between(first, second, held.sample.size)) is None:
             return None
-        draws = self._by_draw[first] - self._by_draw[second]
-        draws = draws[~np.isnan(draws)]
-        if len(draws) < 2:
-            return None
-        variance = np.var(draws) * units / (units - 1)
         if corrected and not has_few_folds(held):
             # The same allowance for shared training rows that the corrected t-test makes.
-            variance *= 1 + held.plan.folds * self.overlap
-        gap = Difference(float(one - other), float(np.sqrt(variance)), units - 1)
+            gap = replace(gap, error=gap.error * (1 + held.plan.folds * self.overlap) ** 0.5)
         in_time = corrected and has_few_folds(held) and held.plan.scheme == "time" and held.done > 1
         return self._in_time_order(gap, first, second) if in_time else gap
 
@@ -302,13 +292,8 @@ class Gaps:
         return Gaps(outcomes, last, self.metric, self.seed)
 
     @cached_property
-    def _by_draw(self) -> dict[str, Array]:
-        """All models at once, since drawing costs more than scoring."""
-        batches = [
-            [Scorer(outcomes, drawn).value(self.metric) for outcomes in self.outcomes.values()]
-            for drawn, _ in self.held.sample.draws(self.seed)
-        ]
-        return dict(zip(self.outcomes, np.hstack(batches), strict=True))
+    def _bootstrap(self) -> PairedBootstrap:
+        return PairedBootstrap(self.outcomes, self.metric, self.held.sample, self.seed)
 
 
 def _by_split(outcomes: Outcomes, held: HeldOut, metric: str) -> Array:

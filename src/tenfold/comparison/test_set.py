@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -14,12 +14,14 @@ from tenfold.errors import TenfoldError, counted, listing
 from tenfold.evaluation.labels import Truth, new_class_findings, read_truth
 from tenfold.evaluation.predictions import Predictions, predict, read_roles
 from tenfold.findings.finding import Finding
+from tenfold.inference.intervals import Estimate
 from tenfold.inference.sample_size import ROWS_TO_JUDGE
+from tenfold.inference.subgroups import Subgroup
 from tenfold.monitoring.drift import ASKED, Drift, profile_of
 from tenfold.monitoring.overlap import TrainingRows
-from tenfold.monitoring.test_set import TestSetScores
 from tenfold.runtime.model import FittedModel
 from tenfold.runtime.schema import FeatureBlock, InputReader, InputSchema
+from tenfold.scoring.curves import Tables
 from tenfold.training.objective import Objective
 
 
@@ -36,6 +38,16 @@ class TestSet:
     @property
     def rows(self) -> Array:
         return self.truth.rows
+
+
+@dataclass(frozen=True)
+class TestSetScores:
+    rows: int
+    estimates: dict[str, Estimate]
+    # Some stored runs lack the rest.
+    beats_baseline: bool | None = None
+    by: list[Subgroup] = field(default_factory=list)
+    curves: Tables = field(default_factory=dict)
 
 
 def read_test_set(

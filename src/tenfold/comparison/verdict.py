@@ -9,7 +9,6 @@ from tenfold.arrays import Array
 from tenfold.comparison.calibration import calibration_estimates
 from tenfold.comparison.held_out import HeldOut
 from tenfold.comparison.leaderboard import (
-    TIE_LEVEL,
     ScoredModel,
     Standings,
     favouring_the_blend,
@@ -17,6 +16,7 @@ from tenfold.comparison.leaderboard import (
 )
 from tenfold.comparison.optimism import less_pessimism, on_the_original_rows
 from tenfold.comparison.setup import Setup
+from tenfold.comparison.test_set import TestSetScores
 from tenfold.data.task import class_totals
 from tenfold.inference.bootstrap import OUT_OF_BAG_SPREAD
 from tenfold.inference.intervals import (
@@ -27,6 +27,7 @@ from tenfold.inference.intervals import (
     stretch,
     widened_interval,
 )
+from tenfold.inference.paired import LEVEL
 from tenfold.inference.selection import (
     MOST_UNITS_FOR_BIAS,
     Adjustment,
@@ -37,7 +38,6 @@ from tenfold.inference.selection import (
     stratification_bias,
 )
 from tenfold.learners.catalog import BASELINE
-from tenfold.monitoring.test_set import TestSetScores
 from tenfold.scoring.arithmetic import ratio, sum_by_group
 from tenfold.scoring.metrics import METRICS, Metric, Scorer
 from tenfold.scoring.outcomes import Outcomes, required
@@ -108,7 +108,7 @@ class Verdict:
 
 
 def is_tied(p_value: float | None) -> bool | None:
-    return None if p_value is None else p_value >= TIE_LEVEL
+    return None if p_value is None else p_value >= LEVEL
 
 
 def give_verdict(setup: Setup, standings: Standings) -> Verdict:

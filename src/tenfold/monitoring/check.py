@@ -152,7 +152,9 @@ def check_tables(tables: Iterable[Table], source: Any, request: Request) -> Chec
     labelled = every.labelled
     findings = list(_findings(tally, labelled))
     if len(labelled):
-        labelled = replace(labelled, **read_roles(cells, tally.roles, np.flatnonzero(every.has_label)))
+        places = np.flatnonzero(required(every.has_label, "labels"))
+        labelled = replace(labelled, **read_roles(cells, tally.roles, places))
+    periods = periods_of(_texts(required(every.times, "times"))) if request.time else []
     promised = {name: Estimate(**each) for name, each in memory.promised.items()} if memory else None
     observed = labelled.estimates(metrics, seed) if len(labelled) else None
     positive = None if target.positive is None else target.names[target.positive]
@@ -182,18 +184,15 @@ def check_tables(tables: Iterable[Table], source: Any, request: Request) -> Chec
         observed=observed,
         changes=_changes(observed or {}, promised or {}) if _comparable(labelled) else {},
         beats_baseline=labelled.beats_guessing(seed) if len(labelled) else None,
-        against=request.against
-        and _against(request.against.name, every, labelled, replace(every, **tally.theirs.arrays), seed),
+        against=_against(request.against.name, every, labelled, tally.theirs.arrays, seed)
+        if request.against
+        else None,
         by=[
             part
             for name in request.by
             for part in _parts(name, subgroups_of(cells_of(cells.frame, name)), every, labelled, seed)
         ],
-        periods=_parts(
-            request.time, periods_of(_texts(required(every.times, "times"))), every, labelled, seed
-        )
-        if request.time
-        else [],
+        periods=_parts(request.time, periods, every, labelled, seed) if request.time else [],
         requirements=[],
         findings=findings,
     )
@@ -347,12 +346,16 @@ def _expected(
     return expected
 
 
-def _against(name: str, every: Predictions, labelled: Predictions, other: Predictions, seed: int) -> Against:
-    metric, alike = every.objective.metric, every.decisions == other.decisions
+def _against(
+    name: str, every: Predictions, labelled: Predictions, other: Mapping[str, Array], seed: int
+) -> Against:
+    """`other` has the other model's scores and decisions, for the rows of `every`."""
+    metric, alike = every.objective.metric, every.decisions == other["decisions"]
     agreement = float(np.reshape(alike, (len(every), -1)).all(axis=1).mean())
     if not len(labelled):
         return Against(metric.name, UNDEFINED, None, None, name, None, "no row has a label", None, agreement)
-    theirs = replace(labelled, scores=other.labelled.scores, decisions=other.labelled.decisions)
+    known = every.has_label
+    theirs = replace(labelled, scores=other["scores"][known], decisions=other["decisions"][known])
     models = {"model": labelled.outcomes, "other": theirs.outcomes}
     test, better = tester(models, metric.name, labelled.sample, seed)(*models), None
     if test.p_value is not None and test.p_value < LEVEL:
@@ -366,11 +369,8 @@ def _against(name: str, every: Predictions, labelled: Predictions, other: Predic
 def _parts(
     column: str, members: list[tuple[str | None, Array]], every: Predictions, labelled: Predictions, seed: int
 ) -> list[Part]:
-    objective, probabilities, decisions = (
-        every.objective,
-        every.probabilities,
-        required(every.decisions, "decisions"),
-    )
+    objective, probabilities = every.objective, every.probabilities
+    decisions = required(every.decisions, "decisions")
     positive, scored = objective.target.positive, {}
     if len(labelled):
         names = np.full(len(every), None)

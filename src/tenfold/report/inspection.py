@@ -10,7 +10,7 @@ from tenfold.data.profile import BinCounts
 from tenfold.errors import counted, listing
 from tenfold.features.encoder import SKEWED
 from tenfold.features.outputs import cut_texts
-from tenfold.inference.pairs import LEVEL
+from tenfold.inference.paired import LEVEL
 from tenfold.inspection.summary import InspectedColumn, InspectionSummary
 from tenfold.report import plots
 from tenfold.report.blocks import (

@@ -1,1 +1,0 @@
-from tenfold.inference.paired import LEVEL as LEVEL  # TEMP
