@@ -1,6 +1,5 @@
 """The `tenfold` command: its process, and the flags that it builds from the declared options."""
 
-import _thread
 import atexit
 import errno
 import gc
@@ -114,7 +113,7 @@ def _exiting_on_signals() -> Iterator[None]:
 def _keep_interrupts(lost: "sys.UnraisableHookArgs") -> None:
     """Python prints and drops a Ctrl-C that lands in a finalizer, so it is sent again."""
     if issubclass(lost.exc_type, KeyboardInterrupt):
-        again = threading.Timer(0.01, _thread.interrupt_main)
+        again = threading.Timer(0.01, signal.raise_signal, [signal.SIGINT])
         again.daemon = True
         again.start()
     else:
