@@ -242,7 +242,7 @@ def with_training_scores(model: FittedModel, training: FeatureBlock, amounts: Ar
 
 
 def upgraded(model: FittedModel, run: Run) -> FittedModel:
-    """A model of format 1 gets from its run what its file lacks."""
+    """A model whose file holds no memory gets one from its run."""
     if model.memory is not None:
         return model
     training = model.schema.encode(run.held.task.frame)

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from tenfold.arrays import Array, Matrix
 from tenfold.data.columns import KINDS_WITH_LEVELS
-from tenfold.data.privacy import RARE, quantiles
+from tenfold.data.privacy import RARE
 from tenfold.data.spellings import MOMENT
 from tenfold.data.table import cells_of
 from tenfold.errors import TenfoldError
@@ -17,10 +17,11 @@ from tenfold.explain.hybrids import Hybrids, cell_texts
 from tenfold.runtime.model import FittedModel
 from tenfold.runtime.operations import Operation
 from tenfold.runtime.schema import MICROSECONDS_A_DAY, FeatureBlock
+from tenfold.runtime.unknowns import STAND_INS, typical_cells
 
 # A row takes about two predictions for each column and background row, so a wide table has fewer of those.
 BACKGROUND_CELLS = 1024
-BACKGROUND_ROWS = range(4, 25)
+FEWEST_BACKGROUND_ROWS = 4
 MOST_EXACT = 6  # columns, whose subsets then cost about as much as the sampled orders of thirty
 MOST_COLUMNS = 4000
 BATCH_CELLS = 2_000_000
@@ -34,20 +35,16 @@ def make_background(block: FeatureBlock, used: int) -> dict[str, list[float | st
 
     A number is its slice's mean, a level that of the slice's middle, and a text is terms drawn at random.
     """
-    size = min(max(BACKGROUND_CELLS // used, BACKGROUND_ROWS[0]), BACKGROUND_ROWS[-1])
+    size = min(max(BACKGROUND_CELLS // used, FEWEST_BACKGROUND_ROWS), STAND_INS)
     rng, background = np.random.default_rng(0), {}
     for at, column in enumerate(block.columns):
-        ordered, coded = np.sort(block.values[:, at]), column.kind in KINDS_WITH_LEVELS  # gaps come last
-        if not coded:  # the slices of a short table are single rows
-            known = np.count_nonzero(~np.isnan(ordered))
-            ordered[:known] = quantiles(ordered[:, None], np.linspace(0, 1, known))[:, 0]
-        ordered = ordered.repeat(-(-size // len(ordered)))
-        cells: list[float | str | None] = []
-        for part in np.array_split(ordered, size):
-            if np.isnan(middle := part[len(part) // 2]):
-                cells.append(None)
-            else:
-                cells.append((*column.levels, RARE)[int(middle)] if coded else float(np.nanmean(part)))
+        values, coded = block.values[:, at], column.kind in KINDS_WITH_LEVELS
+        gaps = round(size * np.isnan(values).mean())
+        known = typical_cells(values, coded, size - gaps, averaged=max(len(values) // size, 1))
+        cells: list[float | str | None] = [
+            None if np.isnan(cell) else (*column.levels, RARE)[int(cell)] if coded else cell
+            for cell in [*known.tolist(), *[np.nan] * gaps]
+        ]
         if column.kind == "text":
             counts = np.asarray(block.counts[at].sum(axis=0)).ravel()
             lengths = [min(round(float(cell or 0)), MOST_WORDS) if counts.any() else 0 for cell in cells]
@@ -174,7 +171,7 @@ def _least_like(model: FittedModel, like: pl.DataFrame, code: int) -> pl.DataFra
     rows = {column.name: row for column, row in zip(columns, chosen, strict=True)}
     # Each copy takes the columns in another order.
     return pl.DataFrame(
-        {cells.name: cells.gather([rows.get(cells.name, 0)] * BACKGROUND_ROWS[0]) for cells in background}
+        {cells.name: cells.gather([rows.get(cells.name, 0)] * FEWEST_BACKGROUND_ROWS) for cells in background}
     )
 
 
