@@ -141,6 +141,11 @@ def test_periods_and_subgroups():
         )
 
 
+def test_a_small_subgroup_is_not_judged_whatever_its_column_is_called():
+    new = loans(100).with_columns(pl.Series("^a$", ["few"] * 7 + ["many"] * 93))
+    assert "too few to judge" in " ".join(str(tenfold.check(trained().model, new, by="^a$")).split())
+
+
 def test_against_gives_the_paired_test():
     model, new = trained().model, loans()
     weak = compare(loans(200, 0), drop="day,income", folds=2).model

@@ -290,7 +290,7 @@ def _part_table(summary: CheckSummary, every: Sequence[Part]) -> list[Block]:
     if summary.observed is not None:
         columns["Labelled"] = [f"{part.labelled.rows if part.labelled else 0:,}" for part in parts]
         columns[f"Observed {label(metric)}"] = [
-            performance.TOO_SMALL
+            "too few to judge"
             if part.labelled is None or part.labelled.too_small
             else with_span(metric, _observed(part, metric))
             for part in parts
