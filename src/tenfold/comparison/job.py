@@ -68,9 +68,7 @@ def run_comparison(
                 verdict = replace(verdict, unsampled=replace(verdict.unsampled, more_data=curve.more_data))
         tested = predict_test_set(setup.test, model, objective) if setup.test else None
         if setup.test and tested:
-            verdict = replace(
-                verdict, test=score_test_set(setup.test, tested, objective, setup.reported, options.seed)
-            )
+            verdict = replace(verdict, test=score_test_set(setup.test, tested, setup.reported, options.seed))
         summary = make_summary(setup, standings, verdict, spec, model.rule, explanations, findings, arguments)
         run = Run(standings.best.held, objective, standings.outcomes, spec, summary, tested)
         model = _remembering(model, run, setup, won)

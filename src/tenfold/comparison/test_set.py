@@ -65,7 +65,8 @@ def read_test_set(
             f"{table.name} has no labelled row. --test needs the true classes, to score against."
         )
     new_classes = new_class_findings(Counter(truth.new), len(rows), task.target, table.name, "test row")
-    reader = InputReader(schema)
+    profile = profile_of(training)
+    reader = InputReader(schema, profile)
     block = reader.read(table)
     findings = [Finding("test_cells", None, f"In the test rows: {message}") for message in reader.messages()]
     if unlabelled := table.frame.height - len(rows):
@@ -79,7 +80,7 @@ def read_test_set(
         findings.append(Finding("not_applied", absent[0], message))
     columns = {name: cells_of(table.frame, found).gather(rows) for name in by if (found := table.match(name))}
     findings += _shared_rows(TrainingRows.of(task), reader.parsed[rows])
-    drift = Drift(profile_of(training))
+    drift = Drift(profile)
     drift.add(block)
     if warning := drift.warning(reader.new_levels, "The test rows"):
         findings.append(Finding("drift", *warning))
@@ -102,13 +103,13 @@ def predict_test_set(test: TestSet, model: FittedModel, objective: Objective) ->
 
 
 def score_test_set(
-    test: TestSet, predictions: Predictions, objective: Objective, metrics: Sequence[str], seed: int
+    test: TestSet, predictions: Predictions, metrics: Sequence[str], seed: int
 ) -> TestSetScores:
     return TestSetScores(
         len(predictions),
         predictions.estimates(metrics, seed),
         predictions.beats_guessing(seed),
-        predictions.subgroups(test.by, objective.headline_metrics, seed),
+        predictions.subgroups(test.by, predictions.objective.headline_metrics, seed),
         predictions.curves(),
     )
 
