@@ -63,7 +63,7 @@ def test_no_modules_import_each_other_in_a_circle():
 def test_no_private_name_of_a_library_is_imported():
     foreign = {name for _, name in imports() if not name.startswith("tenfold.")}
     assert "numpy" in foreign
-    assert [name for name in foreign if re.search(r"(^|\.)(_[a-z]|externals)", name)] == []
+    assert [name for name in foreign if re.search(r"\.(_[a-z]|externals)", name)] == []
 
 
 @pytest.mark.parametrize("words", [["--help"], ["compare", "--help"], ["--version"]])

@@ -3,9 +3,11 @@
 import copy
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from tenfold.arrays import Array, Matrix
@@ -13,22 +15,31 @@ from tenfold.data.columns import LARGEST, Column
 from tenfold.data.privacy import FEWEST_ROWS, RARE, fenced, fewest_rows, level_counts, nameable, quantiles
 from tenfold.features.conditioning import origins_and_units, power_of_two, wild_cells
 from tenfold.features.discretization import Discretization, read_discretization
-from tenfold.features.operations import ARITHMETIC, CLIP, on_grid, term_norm
+from tenfold.features.operations import (
+    ARITHMETIC,
+    CLIP,
+    EncodedMatrix,
+    Pieces,
+    SparseTerms,
+    clipped_with_gaps,
+    date_operations,
+    on_grid,
+    replaced,
+    rounded,
+    term_norm,
+)
 from tenfold.features.outputs import EncodedColumn, date_outputs, date_parts
 from tenfold.features.selection import Selection, read_selection
 from tenfold.features.styles import SPARSE_COLUMNS, SPARSE_DENSITY, EncodingStyle
 from tenfold.features.target_encoding import InnerSplits, TargetEncoder
-from tenfold.runtime.schema import FeatureBlock
+from tenfold.runtime.operations import Node, bins, concat
+from tenfold.runtime.schema import FeatureBlock, InputSchema
 
-# All of these are rules of thumb.
 FIT_ROWS = 200_000  # medians, scales and common levels are learned from a sample of this size
-DENSITY_ROWS = 50_000  # and the share of non-zero cells from one of this size
 BATCH_CELLS = 300_000
 FLOAT32_CELLS = 20_000_000  # a larger matrix is kept in single precision, to halve its memory
 ROUNDING = 8 * np.finfo(float).eps  # of a number's size: values that differ by less are one value
 SKEWED = 2.0  # a column whose skewness is beyond this gets a logarithm
-ARITHMETIC_COLUMNS = 90
-ARITHMETIC_CELLS = 5_000_000  # a long table gets fewer such columns
 PRINCIPAL_AXES = 32  # of sentence vectors, for all but the learners that take every term
 VECTOR_NORM = 4.0  # the typical length of a sentence vector, so that it weighs a little more than its terms
 
@@ -83,12 +94,8 @@ class Encoder:
         self.width_ = sum(piece.shape[1] for piece in pieces)
         self.sparse_ = False
         if self.style.sparse and self.width_ > SPARSE_COLUMNS:
-            sample = _sample(block, DENSITY_ROWS)
-            every = (
-                pieces
-                if first is block
-                else (piece for batch in _batches(sample) for piece in self._pieces(batch))
-            )
+            sample = _sample(block, 50_000)
+            every = pieces if first is block else chain.from_iterable(map(self._pieces, _batches(sample)))
             stored = sum(piece.nnz if sparse.issparse(piece) else np.count_nonzero(piece) for piece in every)
             self.sparse_ = bool(stored < SPARSE_DENSITY * self.width_ * len(sample))
         large = self.width_ * len(block) > FLOAT32_CELLS
@@ -106,11 +113,11 @@ class Encoder:
         monotone = [at for at, column in enumerate(block.columns) if column.name in self.monotone]
         categories = [at for at in block.positions(*unordered) if at not in monotone]
         many = [at for at in categories if style.keeps_all(len(block.columns[at].levels))]
+        numbers = [at for at in block.positions("continuous") if at not in monotone]
         parts: list[Any] = [
             QuantityEncoder(sorted({*block.positions(*ordered), *monotone}), style),
             CategoryEncoder([at for at in categories if at not in many], style),
-            *[ArithmeticEncoder([at for at in block.positions("continuous") if at not in monotone])]
-            * style.crossed,
+            *([ArithmeticEncoder(numbers)] if style.crossed else []),
             *(VectorEncoder(at, style) for at in block.vectors),
             *(LevelEncoder([at], style) for at in many),
             *(TextEncoder(at, style) for at in block.terms if style.whole or at not in categories),
@@ -141,6 +148,19 @@ class Encoder:
 
     def _pieces(self, block: FeatureBlock) -> list[Matrix]:
         return [part.transform(block) for part in self.parts_]
+
+    def operations(self, schema: InputSchema) -> EncodedMatrix:
+        values = Node("columns", width=len(schema.columns))
+        sources = np.arange(values.width)  # each column's place in the schema
+        for step in self.steps:
+            if isinstance(step, Selection):
+                values, sources = values[step.kept_], sources[step.kept_]
+            elif len(step.positions_):
+                values = replaced(values, step.positions_, bins(values[step.positions_], step.cuts_))
+        pieces = [piece for part in self.parts_ for piece in part.operations(values, sources, schema)]
+        dense = [piece for piece in pieces or [values.for_each_row(0)] if isinstance(piece, Node)]
+        terms = tuple(piece for piece in pieces if isinstance(piece, SparseTerms))
+        return EncodedMatrix(concat(dense) if dense else None, terms)
 
     def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
         """What each column of the matrix means. The block gives only the names."""
@@ -199,9 +219,6 @@ def _sample(block: FeatureBlock, rows: int) -> FeatureBlock:
 class QuantityEncoder:
     """Encodes the ordered columns: numbers, ordinal and binary codes, dates, and the lengths of texts."""
 
-    moved_: Array = np.empty(0, dtype=int)  # the columns that get another origin or unit
-    bounds_: Array | None = None  # at which they are winsorized, so that no cut lies among the last few rows
-
     def __init__(self, positions: list[int], style: EncodingStyle) -> None:
         self.positions = positions
         self.style = style
@@ -223,18 +240,20 @@ class QuantityEncoder:
         often_missing = positions[(gaps >= fewest) & (len(block) - gaps >= fewest)]
         self.flagged_ = often_missing[self.style.filled | ~np.isin(often_missing, sources[varying])]
         values, coded, bounds = values[:, varying], coded[varying], np.array([low, high])[:, varying]
-        self.medians_ = None  # what fills a gap; model files store it under this name
+        self.fills_ = None
         if self.style.filled or self.style.targets:
             # The median of levels is itself a level, for which an unknown must not be taken.
-            self.medians_ = middle[varying]
-            self.medians_[coded] = np.nanmean(values[:, coded], axis=0)
-        if self.medians_ is not None and not self.style.filled:
+            self.fills_ = middle[varying]
+            self.fills_[coded] = np.nanmean(values[:, coded], axis=0)
+        if self.fills_ is not None and not self.style.filled:
             # Boosting learns what gaps mean where there are enough. Elsewhere it would read one as 0.
-            self.medians_[np.isin(sources[varying], often_missing)] = np.nan
-        self.tamer_ = None  # the scaler; model files store it under this name
+            self.fills_[np.isin(sources[varying], often_missing)] = np.nan
+        self.scaler_ = None
+        self.bounds_ = None  # at which they are winsorized, so that no cut lies among the last few rows
+        self.moved_ = np.empty(0, dtype=int)  # the columns that get another origin or unit
         if self.style.scaled:
             binary = np.isin(sources[varying], positions[kinds == "binary"])
-            self.tamer_ = Scaler().fit(self._impute(values), binary, bounds)
+            self.scaler_ = Scaler().fit(self._impute(values), binary, bounds)
         elif not self.style.as_given:
             self.bounds_ = bounds
             origins, units = origins_and_units(values.clip(*bounds), middle[varying])
@@ -246,25 +265,47 @@ class QuantityEncoder:
         values = self._impute(self._gather(block)[:, self.varying_])
         if self.bounds_ is not None:
             values = values.clip(*self.bounds_)
-        if self.tamer_ is not None:
-            values = self.tamer_.transform(values)
+        if self.scaler_ is not None:
+            values = self.scaler_.transform(values)
         if len(self.moved_):
             with np.errstate(over="ignore"):
                 moved = (values[:, self.moved_] - self.origins_) / self.units_
             values[:, self.moved_] = moved.clip(-LARGEST, LARGEST)
         return np.hstack([values, np.isnan(block.values[:, self.flagged_])])
 
+    def operations(self, values: Node, sources: Array, schema: InputSchema) -> Pieces:
+        flags: Pieces = [values[self.flagged_].missing()] if len(self.flagged_) else []
+        if not len(self.varying_):
+            return flags
+        pieces = [values[self.plain_]] if len(self.plain_) else []
+        if self.coded_.any():  # a new level has no place in the order
+            pieces = [Node("where", pieces[0] < np.where(self.coded_, 0, -1e308), np.nan, pieces[0])]
+        pieces += [date_operations(values[position], self.style.scaled) for position in self.dates_]
+        numbers = concat(pieces)[self.varying_]
+        if self.fills_ is not None:
+            numbers = numbers.filled(self.fills_)
+
+        def clipped(node: Node, low: ArrayLike, high: ArrayLike) -> Node:
+            return node.clip(low, high) if self.style.filled else clipped_with_gaps(node, low, high)
+
+        if self.bounds_ is not None:
+            numbers = clipped(numbers, *self.bounds_)
+        if len(self.moved_):
+            new = (numbers[self.moved_] - self.origins_) / self.units_
+            numbers = replaced(numbers, self.moved_, clipped(new, -LARGEST, LARGEST))
+        return [numbers if self.scaler_ is None else self.scaler_.operations(numbers), *flags]
+
     def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
         every = [self._output(block, int(position)) for position in self.plain_]
         for position in self.dates_:
             every += date_outputs(block.columns[position].name, int(position), self.style.scaled)
         outputs = [every[index] for index in self.varying_]
-        if self.medians_ is not None:
+        if self.fills_ is not None:
             outputs = [
-                replace(each, fill=fill) for each, fill in zip(outputs, self.medians_.tolist(), strict=True)
+                replace(each, fill=fill) for each, fill in zip(outputs, self.fills_.tolist(), strict=True)
             ]
-        if self.tamer_ is not None:
-            outputs = [self.tamer_.applied(index, output) for index, output in enumerate(outputs)]
+        if self.scaler_ is not None:
+            outputs = [self.scaler_.applied(index, output) for index, output in enumerate(outputs)]
         for at, index in enumerate(self.moved_):
             outputs[index] = replace(
                 outputs[index], centre=float(self.origins_[at]), scale=float(self.units_[at])
@@ -281,7 +322,7 @@ class QuantityEncoder:
         return np.hstack([plain, *dates])
 
     def _impute(self, values: Array) -> Array:
-        return values if self.medians_ is None else np.where(np.isnan(values), self.medians_, values)
+        return values if self.fills_ is None else np.where(np.isnan(values), self.fills_, values)
 
     @staticmethod
     def _output(block: FeatureBlock, position: int) -> EncodedColumn:
@@ -337,6 +378,12 @@ class Scaler:
         with np.errstate(over="ignore"):
             return np.clip((self._log_skewed(values) - self.centre_) / self.scale_, -CLIP, CLIP)
 
+    def operations(self, numbers: Node) -> Node:
+        if len(self.skewed_):
+            gaps = (numbers[self.skewed_] * self.sign_ - self.edge_).at_least(0)
+            numbers = replaced(numbers, self.skewed_, (gaps + self.margin_).log() * self.sign_)
+        return ((numbers - self.centre_) / self.scale_).clip(-CLIP, CLIP)
+
     def applied(self, index: int, output: EncodedColumn) -> EncodedColumn:
         """What column `index` then means. Its name is that of the value before it is standardized."""
         output = replace(
@@ -360,8 +407,6 @@ class Scaler:
 class CategoryEncoder:
     """Keeps each column's common levels and pools the rest. One-hot, an unknown is the levels' shares."""
 
-    shares_: list[Array] | None = None  # format 1 has none, and there an unknown is all zeros
-
     def __init__(self, positions: list[int], style: EncodingStyle) -> None:
         self.positions = positions
         self.style = style
@@ -369,6 +414,7 @@ class CategoryEncoder:
     def fit(self, block: FeatureBlock) -> "CategoryEncoder":
         # Each lookup has a slot for every level, one for a gap, and one for any other (code -1).
         self.lookups_ = [self._lookup(block, position) for position in self.positions]
+        self.shares_ = []
         if self.style.filled:
             pairs = zip(self.positions, self.lookups_, strict=True)
             codes = [lookup[_slots(block, at)] for at, lookup in pairs]
@@ -389,6 +435,21 @@ class CategoryEncoder:
             return known
         shares = sparse.csr_matrix((np.concatenate(self.shares_), np.arange(starts[-1]), starts))
         return known + sparse.csr_matrix(codes < 0) @ shares
+
+    def operations(self, values: Node, sources: Array, schema: InputSchema) -> Pieces:
+        lookups = self.lookups_
+        widths = [lookup.max() + 1 for lookup in lookups]
+        if not (sum(widths) if self.style.filled else lookups):
+            return []
+        # A column's entries are for a new level (code -1), each known level, and a gap.
+        table = np.concatenate([np.roll(lookup, 1) for lookup in lookups])
+        sizes = np.array([len(lookup) for lookup in lookups])
+        slots = values[self.positions].filled(sizes - 2) + (sizes.cumsum() - sizes + 1)
+        if not self.style.filled:
+            return [Node("lookup", slots, table=np.where(table < 0, np.nan, table))]
+        codes = Node("lookup", slots, table=table)[np.repeat(np.arange(len(widths)), widths)]
+        flags = Node("equal", codes, np.concatenate([np.arange(width) for width in widths]))
+        return [Node("where", codes < 0, np.concatenate(self.shares_), flags) if self.shares_ else flags]
 
     def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
         outputs = []
@@ -434,8 +495,15 @@ class LevelEncoder(CategoryEncoder):
     """One column of many levels, sparse one-hot. An unknown is all zeros."""
 
     def fit(self, block: FeatureBlock) -> "LevelEncoder":
-        self.lookups_ = [self._lookup(block, position) for position in self.positions]
+        self.lookups_, self.shares_ = [self._lookup(block, position) for position in self.positions], []
         return self
+
+    def operations(self, values: Node, sources: Array, schema: InputSchema) -> Pieces:
+        (lookup,) = self.lookups_
+        width = int(lookup.max()) + 1
+        table = np.roll(np.where(lookup < 0, width, lookup), 1)
+        positions = Node("lookup", values[self.positions].filled(len(lookup) - 2) + 1, table=table)
+        return [SparseTerms(positions, positions * 0 + 1, width)] if width else []
 
 
 class ArithmeticEncoder:
@@ -459,7 +527,7 @@ class ArithmeticEncoder:
         self.top_ = on_grid((top - low)[varies] / self.spread_).clip(max=self.farthest)
         columns, rng = int(varies.sum()), np.random.default_rng(0)
         pairs = np.column_stack(np.triu_indices(min(columns, 1000), 1))
-        count = min(ARITHMETIC_COLUMNS, ARITHMETIC_CELLS // len(block)) // len(ARITHMETIC)
+        count = min(90, 5_000_000 // len(block)) // len(ARITHMETIC)  # a long table gets fewer columns
         self.pairs_ = np.vstack([pairs[rng.permutation(len(pairs))[:count]] for _ in ARITHMETIC])
         return self
 
@@ -469,6 +537,19 @@ class ArithmeticEncoder:
         return np.hstack(
             [formula(scaled[:, pairs[:, 0]], scaled[:, pairs[:, 1]]) for formula, pairs in parts]
         )
+
+    def operations(self, values: Node, sources: Array, schema: InputSchema) -> Pieces:
+        if not len(self.pairs_):
+            return []
+        scaled = rounded((values[self.positions_] - self.low_) / self.spread_)
+        scaled = clipped_with_gaps(scaled, 0, self.top_)
+        return [
+            formula(scaled[pairs[:, 0]], scaled[pairs[:, 1]])
+            for formula, pairs in zip(
+                ARITHMETIC.values(), np.array_split(self.pairs_, len(ARITHMETIC)), strict=True
+            )
+            if len(pairs)
+        ]
 
     def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
         parts = zip(ARITHMETIC, np.array_split(self.positions_[self.pairs_], len(ARITHMETIC)), strict=True)
@@ -497,6 +578,10 @@ class VectorEncoder:
 
     def transform(self, block: FeatureBlock) -> Array:
         return on_grid((block.vectors[self.position] - self.centre_) @ self.axes_)
+
+    def operations(self, values: Node, sources: Array, schema: InputSchema) -> Pieces:
+        vectors = Node("vectors", column=sources[self.position], width=len(self.centre_))
+        return [rounded((vectors - self.centre_).affine(self.axes_))]
 
     def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
         name = block.columns[self.position].name
@@ -531,6 +616,21 @@ class TextEncoder:
             sparse.diags(term_norm(block.columns[self.position].kind) / np.where(lengths > 0, lengths, 1))
             @ counts
         )
+
+    def operations(self, values: Node, sources: Array, schema: InputSchema) -> Pieces:
+        column, width = int(sources[self.position]), len(self.kept_)
+        if not width:
+            return []
+        slots = np.full(len(schema.terms[column]) + 1, width)
+        slots[self.kept_] = np.arange(width)
+        positions = Node("lookup", Node("terms", column=column), table=slots)
+        weights = Node("counts", column=column)
+        if self.style.scaled:
+            rarity = Node("lookup", positions, table=np.append(self.rarity_, 0))
+            weights = (1 + weights.at_least(1).log()) * rarity
+            length = Node("sqrt", Node("square", weights).sum())
+            weights *= term_norm(schema.columns[column].kind) / Node("where", length > 0, length, 1)
+        return [SparseTerms(positions, weights, width)]
 
     def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
         name, terms = block.columns[self.position].name, block.terms[self.position]

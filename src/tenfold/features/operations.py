@@ -1,8 +1,4 @@
-"""A fitted encoder as operations.
-
-Only fitted attributes are read, and no training library is imported, so this also serves the encoders that
-are taken out of a model file of format 1.
-"""
+"""The encoded matrix as operations, and the arithmetic that must be alike in NumPy and in operations."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,10 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tenfold.arrays import Array
-from tenfold.data.columns import LARGEST
 from tenfold.features.outputs import CYCLES
-from tenfold.runtime.operations import Node, bins, concat, total
-from tenfold.runtime.schema import InputSchema
+from tenfold.runtime.operations import Node, concat, total
 
 CLIP = 5.0  # in standard deviations
 # On multiples of 1 / GRID, sums are exact, and rounding cannot move a value across a threshold.
@@ -105,79 +99,21 @@ class EncodedMatrix:
         ]
 
 
-def encoded_matrix(encoder: Any, schema: InputSchema) -> EncodedMatrix:
-    values = Node("columns", width=len(schema.columns))
-    sources = np.arange(values.width)
-    for step in encoder.steps:
-        if hasattr(step, "kept_"):  # feature selection
-            values, sources = values[step.kept_], sources[step.kept_]
-        elif len(step.positions_):
-            values = _replaced(values, step.positions_, bins(values[step.positions_], step.cuts_))
-    dense: list[Node] = []
-    terms: list[SparseTerms] = []
-    for part in encoder.parts_:  # the dense ones come first
-        match type(part).__name__:
-            case "QuantityEncoder":
-                dense += _quantities(part, values)
-            case "CategoryEncoder":
-                dense += _categories(part, values)
-            case "TargetEncoder":
-                dense += _targets(part, values, sources)
-            case "ArithmeticEncoder":
-                dense += _arithmetic(part, values)
-            case "VectorEncoder":
-                vectors = Node("vectors", column=sources[part.position], width=len(part.centre_))
-                dense.append(rounded((vectors - part.centre_).affine(part.axes_)))
-            case "LevelEncoder":
-                terms += _levels(part, values)
-            case _ if len(part.kept_):
-                terms.append(_terms(part, int(sources[part.position]), schema))
-    if not dense and not terms:  # nothing varied among the training rows, and the learner was given zeros
-        dense = [values.for_each_row(0)]
-    return EncodedMatrix(concat(dense) if dense else None, tuple(terms))
+Pieces = list[Node | SparseTerms]  # of a matrix
 
 
-def _replaced(values: Node, columns: ArrayLike, new: Node) -> Node:
+def replaced(values: Node, columns: ArrayLike, new: Node) -> Node:
     order = np.arange(values.width)
     order[np.asarray(columns)] = values.width + np.arange(new.width)
     return concat([values, new])[order]
 
 
-def _quantities(encoder: Any, values: Node) -> list[Node]:
-    flags = [values[encoder.flagged_].missing()] if len(encoder.flagged_) else []
-    if not len(encoder.varying_):
-        return flags
-    pieces = [values[encoder.plain_]] if len(encoder.plain_) else []
-    if encoder.coded_.any():  # a new level has no place in the order
-        pieces = [Node("where", pieces[0] < np.where(encoder.coded_, 0, -1e308), np.nan, pieces[0])]
-    pieces += [_date_parts(values[position], encoder.style.scaled) for position in encoder.dates_]
-    numbers = concat(pieces)[encoder.varying_]
-    if encoder.medians_ is not None:
-        numbers = numbers.filled(encoder.medians_)
-
-    def clipped(node: Node, low: ArrayLike, high: ArrayLike) -> Node:
-        return node.clip(low, high) if encoder.style.filled else _clipped_with_gaps(node, low, high)
-
-    if (bounds := getattr(encoder, "bounds_", None)) is not None:
-        numbers = clipped(numbers, *bounds)
-    if len(moved := getattr(encoder, "moved_", ())):
-        new = (numbers[moved] - encoder.origins_) / encoder.units_
-        numbers = _replaced(numbers, moved, clipped(new, -LARGEST, LARGEST))
-    return [numbers if encoder.tamer_ is None else _scaled(encoder.tamer_, numbers), *flags]
-
-
-def _clipped_with_gaps(numbers: Node, low: ArrayLike, high: ArrayLike) -> Node:
+def clipped_with_gaps(numbers: Node, low: ArrayLike, high: ArrayLike) -> Node:
     return Node("where", numbers.missing(), np.nan, numbers.filled(0).clip(low, high))
 
 
-def _scaled(scaler: Any, numbers: Node) -> Node:
-    if len(scaler.skewed_):
-        gaps = (numbers[scaler.skewed_] * scaler.sign_ - scaler.edge_).at_least(0)
-        numbers = _replaced(numbers, scaler.skewed_, (gaps + scaler.margin_).log() * scaler.sign_)
-    return ((numbers - scaler.centre_) / scaler.scale_).clip(-CLIP, CLIP)
-
-
-def _date_parts(days: Node, circular: bool) -> Node:
+def date_operations(days: Node, circular: bool) -> Node:
+    """As `date_parts`."""
     whole = Node("floor", days)
     # The calendar repeats every 400 years. Counting from 1 March of year 0 puts each leap day last.
     day = (whole + 719_468) % 146_097
@@ -189,74 +125,3 @@ def _date_parts(days: Node, circular: bool) -> Node:
         return concat([days, cycles])
     angles = 2 * np.pi * cycles / [length for length, _ in CYCLES.values()]
     return concat([days, Node("sin", angles), Node("cos", angles)])
-
-
-def _categories(encoder: Any, values: Node) -> list[Node]:
-    lookups = encoder.lookups_
-    widths = [lookup.max() + 1 for lookup in lookups]
-    if not (sum(widths) if encoder.style.filled else lookups):
-        return []
-    # A column's entries are for a new level (code -1), each known level, and a gap.
-    table = np.concatenate([np.roll(lookup, 1) for lookup in lookups])
-    sizes = np.array([len(lookup) for lookup in lookups])
-    slots = values[encoder.positions].filled(sizes - 2) + (sizes.cumsum() - sizes + 1)
-    if not encoder.style.filled:
-        return [Node("lookup", slots, table=np.where(table < 0, np.nan, table))]
-    codes = Node("lookup", slots, table=table)[np.repeat(np.arange(len(widths)), widths)]
-    flags = Node("equal", codes, np.concatenate([np.arange(width) for width in widths]))
-    shares = getattr(encoder, "shares_", None)
-    return [Node("where", codes < 0, np.concatenate(shares), flags) if shares else flags]
-
-
-def _levels(encoder: Any, values: Node) -> list[SparseTerms]:
-    (lookup,) = encoder.lookups_
-    width = int(lookup.max()) + 1
-    table = np.roll(np.where(lookup < 0, width, lookup), 1)
-    positions = Node("lookup", values[encoder.positions].filled(len(lookup) - 2) + 1, table=table)
-    return [SparseTerms(positions, positions * 0 + 1, width)] if width else []
-
-
-def _targets(encoder: Any, values: Node, sources: Array) -> list[Node]:
-    pieces = []
-    for key, table in zip(encoder.keys_, encoder.tables_, strict=True):
-        if not key.sizes:
-            terms = Node("terms", column=sources[key.positions[0]])
-            pieces.append(Node("embed", terms, table=np.pad(table, ((0, 1), (0, 0)))))
-            continue
-        first, *second = (
-            values[at].filled(size - 2) + 1 for at, size in zip(key.positions, key.sizes, strict=True)
-        )
-        slots = (first * key.sizes[1] + second[0]) % key.slots if second else first
-        pieces.append(Node("embed", slots, table=table))
-    return [rounded(concat(pieces) - encoder.centre_)] if pieces else []
-
-
-def _arithmetic(encoder: Any, values: Node) -> list[Node]:
-    if not len(encoder.pairs_):
-        return []
-    scaled = rounded((values[encoder.positions_] - encoder.low_) / encoder.spread_)
-    scaled = _clipped_with_gaps(scaled, 0, encoder.top_)
-    return [
-        formula(scaled[pairs[:, 0]], scaled[pairs[:, 1]])
-        for formula, pairs in zip(
-            ARITHMETIC.values(), np.array_split(encoder.pairs_, len(ARITHMETIC)), strict=True
-        )
-        if len(pairs)
-    ]
-
-
-def _terms(encoder: Any, column: int, schema: InputSchema) -> SparseTerms:
-    width = len(encoder.kept_)
-    slots = np.full(len(schema.terms[column]) + 1, width)
-    slots[encoder.kept_] = np.arange(width)
-    positions, values = (
-        Node("lookup", Node("terms", column=column), table=slots),
-        Node("counts", column=column),
-    )
-    if encoder.style.scaled:
-        values = (1 + values.at_least(1).log()) * Node(
-            "lookup", positions, table=np.append(encoder.rarity_, 0)
-        )
-        length = Node("sqrt", Node("square", values).sum())
-        values = values * (term_norm(schema.columns[column].kind) / Node("where", length > 0, length, 1))
-    return SparseTerms(positions, values, width)

@@ -13,9 +13,10 @@ from scipy import sparse
 
 from tenfold.arrays import Array, Matrix
 from tenfold.data.privacy import FEWEST_ROWS, fewest_rows
-from tenfold.features.operations import on_grid
+from tenfold.features.operations import Pieces, on_grid, rounded
 from tenfold.features.outputs import EncodedColumn
-from tenfold.runtime.schema import FeatureBlock
+from tenfold.runtime.operations import Node, concat
+from tenfold.runtime.schema import FeatureBlock, InputSchema
 
 INNER_FOLDS = 8
 FEW_LEVELS = 12  # a column of no more needs only its codes
@@ -110,6 +111,20 @@ class TargetEncoder:
     def transform(self, block: FeatureBlock) -> Array:
         pieces = [key.indicators(block) @ table for key, table in zip(self.keys_, self.tables_, strict=True)]
         return on_grid(np.hstack([np.empty((len(block), 0)), *pieces]) - self.centre_)
+
+    def operations(self, values: Node, sources: Array, schema: InputSchema) -> Pieces:
+        pieces = []
+        for key, table in zip(self.keys_, self.tables_, strict=True):
+            if not key.sizes:
+                terms = Node("terms", column=sources[key.positions[0]])
+                pieces.append(Node("embed", terms, table=np.pad(table, ((0, 1), (0, 0)))))
+                continue
+            first, *second = (
+                values[at].filled(size - 2) + 1 for at, size in zip(key.positions, key.sizes, strict=True)
+            )
+            slots = (first * key.sizes[1] + second[0]) % key.slots if second else first
+            pieces.append(Node("embed", slots, table=table))
+        return [rounded(concat(pieces) - self.centre_)] if pieces else []
 
     def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
         return [

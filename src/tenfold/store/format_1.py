@@ -15,7 +15,10 @@ from typing import Any
 import numpy as np
 
 from tenfold.data.target import Target
+from tenfold.features import encoder
+from tenfold.features.discretization import Discretization
 from tenfold.features.operations import EncodedMatrix
+from tenfold.features.selection import Selection
 from tenfold.learners.boosting import histogram_operations
 from tenfold.learners.catalog import LEARNERS
 from tenfold.learners.hierarchical import top_down
@@ -29,6 +32,22 @@ from tenfold.store.estimators import SCHEMA, STABLE_MODULE, opened
 from tenfold.training.operations import Member, state_model
 
 MOST_BYTES = 2**32  # of arrays, counted each time that the archive names one
+
+_ENCODERS = {
+    "CategoryEncoder": encoder.CategoryEncoder,
+    "Discretization": Discretization,
+    "Encoder": encoder.Encoder,
+    "QuantityEncoder": encoder.QuantityEncoder,
+    "Selection": Selection,
+    "Style": encoder.EncodingStyle,
+    "Tamer": encoder.Scaler,
+    "TextEncoder": encoder.TextEncoder,
+}
+_RENAMED = {"tamer_": "scaler_", "medians_": "fills_"}
+_ADDED: dict[str, dict[str, Any]] = {
+    "CategoryEncoder": {"shares_": []},
+    "QuantityEncoder": {"bounds_": None, "moved_": np.empty(0, dtype=int)},
+}
 
 # The learner that states each saved class. Where the class has changed since, its attributes are adapted.
 _LEARNERS = {
@@ -128,7 +147,7 @@ class _Archive:
     """`types` are the classes to build. Any other object is a namespace, whose class has the saved name."""
 
     def __init__(self, content: bytes, types: Mapping[str, type]) -> None:
-        self._zip, self._types, self._bytes = opened(content), types, 0
+        self._zip, self._types, self._bytes = opened(content), _ENCODERS | dict(types), 0
         self.root = json.loads(self._zip.read(SCHEMA))
 
     def of(self, nodes: list[Any]) -> bytes:
@@ -165,7 +184,8 @@ class _Archive:
         attributes = state if isinstance(state, dict) else {}
         if node["__module__"] == STABLE_MODULE and node["__class__"] in self._types:
             built: Any = object.__new__(self._types[node["__class__"]])
-            vars(built).update(attributes)
+            vars(built).update(_ADDED.get(node["__class__"], {}))
+            vars(built).update({_RENAMED.get(name, name): value for name, value in attributes.items()})
             return built
         return type(node["__class__"], (SimpleNamespace,), {"saved": node})(**attributes)
 

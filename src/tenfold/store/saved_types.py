@@ -1,14 +1,12 @@
 """Our types, under the names that model files know them by.
 
 A model file refers to `tenfold.store.saved_types.<name>`, so a class may move or be renamed, but this module
-and these names may not. Files of format 1 name them all, and a later one names those inside a user's own
-estimator. Their fitted attributes are part of the file format too.
+and these names may not. A file names those inside a user's own estimator, and one of format 1 any of
+them. Their fitted attributes are part of the file format too.
 """
 
 from tenfold.data.columns import Column
-from tenfold.features import ChiMergeDiscretizer, MDLDiscretizer, encoder
-from tenfold.features.discretization import Discretization
-from tenfold.features.selection import Selection
+from tenfold.features import ChiMergeDiscretizer, MDLDiscretizer
 from tenfold.learners import HierarchicalClassifier, MixedNaiveBayes, OneR, Ripper, Winnow
 from tenfold.learners.adaboost import AdaBoost
 from tenfold.learners.boosting import Boosting, HistogramBoosting
@@ -23,12 +21,9 @@ from tenfold.training.fit import FittedEstimator, FittedPipeline
 TYPES: dict[str, type] = {
     "AdaBoost": AdaBoost,
     "Boosting": Boosting,
-    "CategoryEncoder": encoder.CategoryEncoder,
     "ChiMergeDiscretizer": ChiMergeDiscretizer,
     "Column": Column,
     "Condition": Condition,
-    "Discretization": Discretization,
-    "Encoder": encoder.Encoder,
     "Fitted": FittedPipeline,
     "Forest": Forest,
     "Head": FittedEstimator,
@@ -40,13 +35,8 @@ TYPES: dict[str, type] = {
     "Neighbours": Neighbours,
     "OneR": OneR,
     "PrunedTree": PrunedTree,
-    "QuantityEncoder": encoder.QuantityEncoder,
     "Ripper": Ripper,
     "Schema": Schema,
-    "Selection": Selection,
-    "Style": encoder.EncodingStyle,
-    "Tamer": encoder.Scaler,
-    "TextEncoder": encoder.TextEncoder,
     "Winnow": Winnow,
 }
 globals().update(TYPES)

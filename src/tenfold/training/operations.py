@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tenfold.arrays import Array
-from tenfold.features.operations import encoded_matrix
 from tenfold.learners.hierarchical import top_down
 from tenfold.learners.learner import Learner
 from tenfold.runtime.model import Program
@@ -109,7 +108,7 @@ def _scores(
     pipeline: Any, learner: Learner, link: Link, schema: InputSchema, estimators: list[Any]
 ) -> _Scores:
     """An estimator that has no operations is added to `estimators`."""
-    matrix = pipeline.encoder and encoded_matrix(pipeline.encoder, schema)
+    matrix = pipeline.encoder and pipeline.encoder.operations(schema)
     nodes, infinite = [], []
     for head in pipeline.heads:
         classes, present = 2 if link.odds else link.classes, head.present
