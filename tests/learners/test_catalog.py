@@ -97,7 +97,7 @@ def test_listing_the_learners_imports_no_training_library():
     ran = run_apart("models", python=("-X", "importtime", "-m", "tenfold"))
     loaded = {line.split("|")[-1].strip() for line in ran.err.splitlines()}
     assert "numpy" in loaded and "arithmetic_boosting" in ran.out
-    assert not loaded & {"sklearn", "lightgbm"}
+    assert not loaded & {"scipy", "sklearn", "lightgbm"}
 
 
 def test_one_entry_adds_a_stock_learner(monkeypatch):

@@ -13,12 +13,12 @@ from tenfold.data.target import Target
 from tenfold.errors import TenfoldError, suggestion
 from tenfold.features.encoder import Preprocessing
 from tenfold.learners.catalog import BASELINE, BLEND, LEARNERS
+from tenfold.learners.hierarchical import TOP_DOWN
 from tenfold.learners.learner import Learner, Parameter, Settings, Value, count
 from tenfold.learners.own import OWN, checked_copy, estimator_identity, own_learner
 
 MOST_CANDIDATES = 500  # so that a mistyped grid fails at once
 EXAMPLE = "Write it like `logistic,knn(k=1),svm(C=[1,10])`."
-TOP_DOWN = Parameter(False, "with --hierarchy: one classifier for each parent")
 TRIES = count(10, "with ranges: how many settings to draw", most=MOST_CANDIDATES)
 NAME_AND_ARGUMENTS = re.compile(r"([^()]*)(?:\((.*)\))?", re.DOTALL)
 

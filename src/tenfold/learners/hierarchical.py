@@ -12,9 +12,10 @@ from tenfold.arrays import Array
 from tenfold.errors import TenfoldError, TenfoldWarning, listing
 from tenfold.features.fit_arguments import row_weights
 from tenfold.features.operations import EncodedMatrix
-from tenfold.learners.learner import Learner, fit_keyword
+from tenfold.learners.learner import Learner, Parameter, fit_keyword
 from tenfold.runtime.operations import Node, total
 
+TOP_DOWN = Parameter(False, "with --hierarchy: one classifier for each parent")
 ELSEWHERE = -1  # the branch of a class that is not below the parent
 Lineage = tuple[Hashable, ...]  # a node's ancestors, top level first, and then the node
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from tenfold.learners.candidate import TOP_DOWN
 from tenfold.learners.catalog import BASELINE, BLEND, LEARNERS
+from tenfold.learners.hierarchical import TOP_DOWN
 from tenfold.learners.learner import Parameter
 from tenfold.report.blocks import Block, Grid, Row, Text
 
