@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 from support import blobs, compare, local_cluster, messages, numbers_of, parquet_folder, row_of, run
 
 import tenfold
-from tenfold.comparison import cluster_fit
+from tenfold.comparison import all_rows
 from tenfold.validation import cluster
 
 OPTIONS = {"models": "logistic,tree,svm,boosting,blend", "folds": 4}
@@ -124,7 +124,8 @@ def test_boosting_on_all_rows_is_an_ordinary_model(client):
     verdict = run("compare", folder, *words, *asked, "--scheduler", client.scheduler.address).json["verdict"]
     unsampled, fitted = verdict["unsampled"], verdict["unsampled"]["all_rows"]
     assert (verdict["delivered"], fitted["chosen"]) == ("boosting(all rows)", True)
-    assert fitted["rows"] == pytest.approx(12_000 - 3 * unsampled["rows"], rel=0.03)
+    assert verdict["best"] == "boosting(all rows)"
+    assert fitted["rows"] + unsampled["rows"] + 1000 == 12_000
     loss = unsampled["estimates"]["log_loss"]
     assert loss["high"] < fitted["other"]["log_loss"]["low"]
     assert verdict["test"]["estimates"]["log_loss"]["value"] == pytest.approx(loss["value"], abs=0.05)
@@ -137,7 +138,10 @@ def test_boosting_on_all_rows_is_an_ordinary_model(client):
     expected = model.predict_proba(new) * np.column_stack([np.full(3000, 2), new["amount"]])
     assert ((model.predict(new) == "yes") == (expected[:, 1] > expected[:, 0])).all()
     checked = tenfold.check(model, new, require="no_drift").summary
-    assert (checked["promised"]["log_loss"], checked["requirements"][0]["met"]) == (loss, True)
+    assert (checked["promised"]["log_loss"], checked["requirements"][0]["met"]) == (
+        verdict["estimates"]["log_loss"],
+        True,
+    )
     assert "reason_1" in model.predict_table(new.head(3), reasons=1, coverage=0.9)
 
     Path("run/model.tenfold").unlink()
@@ -164,6 +168,17 @@ def test_no_row_of_a_group_that_is_scored_reaches_the_fit(client):
 
 
 @pytest.mark.usefixtures("small_parts")
+def test_boosting_on_all_rows_sees_no_row_later_than_those_it_is_scored_on(client):
+    rng = np.random.default_rng(0)
+    day = np.repeat(np.arange(100), 80)
+    # Each day has a class, which any other row of that day would give away.
+    table = pl.DataFrame({"day": day, "x": day * 37 % 100, "y": rng.choice(["a", "b"], 100)[day]})
+    result = compare(parquet_folder(table), time="day", folds=2, sample=2000, scheduler=client)
+    assert row_of(result, "boosting(all rows)")["scores"]["accuracy"] < 0.7
+    assert result.verdict.unsampled["all_rows"]["rows"] + 2000 + result.verdict.unsampled["rows"] == 8000
+
+
+@pytest.mark.usefixtures("small_parts")
 def test_predicting_on_a_cluster_keeps_the_partitions_and_the_order(client):
     table = chequered(6000).with_columns(year=2020 + pl.int_range(6000) // 2500, id=pl.int_range(6000))
     table.write_parquet("table", partition_by="year")
@@ -186,7 +201,7 @@ def test_predicting_on_a_cluster_keeps_the_partitions_and_the_order(client):
 
 @pytest.mark.usefixtures("small_parts")
 def test_workers_that_are_too_small_are_not_tried(client, monkeypatch):
-    monkeypatch.setattr(cluster_fit, "CELL_BYTES", 10**12)
+    monkeypatch.setattr(all_rows, "CELL_BYTES", 10**12)
     result = compare(parquet_folder(chequered(6000)), sample=500, scheduler=client)
     assert "each worker would need" in messages(result, "not_all_rows")[0]
     assert result.verdict.unsampled["rows"] == 5500

@@ -1,192 +1,228 @@
-"""On a cluster, boosting on all rows challenges the sample's winner.
+"""The candidate that a cluster fits to the rows outside the sample, by LightGBM's distributed training.
 
-Three parts of the table are kept out of its fit: to calibrate it, to choose, and to score the choice.
+Neither it nor its encoder sees a row of the sample, so the sample's splits score it as they do the others.
 """
 
+import math
+import socket
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
+from urllib.parse import urlsplit
 
 import numpy as np
 
-from tenfold.comparison.cluster_fit import Recipe, fit_on_cluster
-from tenfold.comparison.delivery import assemble
-from tenfold.comparison.held_out import HeldOut, cross_fit, cross_fit_rule
-from tenfold.comparison.sample import LATEST_SHARE, Sample, usual_rows
+from tenfold.arrays import Array
+from tenfold.comparison.sample import LATEST_SHARE, Design, Sample, usual_rows
 from tenfold.comparison.setup import Setup
-from tenfold.comparison.unsampled import described, taken_outside
-from tenfold.comparison.verdict import AllRows, Unsampled, Verdict
-from tenfold.data.parquet import ParquetFiles
+from tenfold.comparison.unsampled import taken_outside
+from tenfold.data.parquet import ParquetFiles, Part
 from tenfold.data.source import copied, stacked
-from tenfold.data.table import Table
+from tenfold.data.table import ReadOptions, Table
+from tenfold.data.target import Target
 from tenfold.errors import TenfoldError
 from tenfold.evaluation.labels import read_truth
-from tenfold.evaluation.predictions import Predictions, predict
-from tenfold.inference.selection import signed_score
 from tenfold.learners.boosting import Boosting
-from tenfold.learners.candidate import Candidate
+from tenfold.learners.candidate import Candidate, Pretrained
 from tenfold.learners.catalog import LEARNERS
 from tenfold.learners.learner import FitContext, FitSize
-from tenfold.runtime.decisions import read_amounts
-from tenfold.runtime.model import FittedModel
-from tenfold.runtime.schema import InputReader, with_matrices
-from tenfold.scoring.metrics import Scorer
-from tenfold.scoring.outcomes import Outcomes
-from tenfold.training.fit import FittedEstimator, FittedPipeline, Split, prepare
-from tenfold.training.model_spec import ModelSpec
-from tenfold.training.operations import Member
-from tenfold.validation.cluster import connected
-from tenfold.validation.splits import SplitPlan, periods
+from tenfold.runtime.schema import InputReader, InputSchema, with_matrices
+from tenfold.training.fit import EncodedRows, FittedEstimator, FittedPipeline, LabelledRows, prepare
+from tenfold.validation.cluster import connected, failure_of, on_every_worker
 
 NAME = "boosting(all rows)"
-PART_SHARE = 0.1  # of the rows outside the sample, at most
-FEWEST_ROWS = 100  # in a part
-
-KeptRows = tuple[Table, dict[str, Any]]  # with their weights and groups
+# A worker's memory: at the start; a cell and its bin; a row; and a row for each class.
+BASE_BYTES, CELL_BYTES, ROW_BYTES, CLASS_BYTES = 500_000_000, 5, 40, 20
 
 
 @dataclass(frozen=True, eq=False)
-class Challenge:
-    model: FittedModel
-    held: HeldOut  # the rows that calibrated it
-    outcomes: Outcomes  # on those, cross-fitted
-    unsampled: Unsampled  # of the model that was chosen
-    chosen: bool
+class RowReader:
+    """Makes training rows of a batch, here or on a worker."""
 
-    def amended(self, verdict: Verdict) -> Verdict:
-        verdict = replace(verdict, unsampled=self.unsampled)
-        if not self.chosen:
-            return verdict
-        return replace(
-            verdict,
-            delivered=NAME,
-            estimates=self.unsampled.estimates,
-            blend={},
-            embeds_training_rows=False,
-            final="all_rows",
-        )
+    design: Design
+    options: ReadOptions
+    schema: InputSchema
+    target: Target
+    encoder_share: float  # of the spare rows, to which the encoder is fitted
+    before: float = math.inf  # in time order, the first time that it may not learn from
+
+    def taken(self, first: int, table: Table, for_encoder: bool) -> tuple[Table, dict[str, Array]]:
+        placed = self.design.place(first, table)
+        wanted = placed.spare & ((placed.draws > 1 - self.encoder_share) == for_encoder)
+        if self.design.clock:
+            wanted &= self.design.times(table) < self.before
+        return taken_outside(self.design, first, table, placed, wanted)
+
+    def labelled(self, table: Table, facts: dict[str, Array]) -> LabelledRows:
+        rows, truth, _ = read_truth(table, self.target)
+        rows, truth = (each[truth < len(self.target.classes)] for each in (rows, truth))
+        block = with_matrices(InputReader(self.schema).read(table)).take(rows)
+        times = self.design.times(table)[rows] if self.design.clock else None
+        units = facts["groups"][rows] if "groups" in facts else rows
+        return LabelledRows(block, truth, facts["weights"][rows], units, times)
 
 
-def challenge(setup: Setup, sample: Sample, winner: FittedModel, deadline: float) -> Challenge:
-    """Raises a TenfoldError that says, as a clause, why it could not be done."""
-    objective, design, files = setup.objective, sample.design, sample.source
+def with_all_rows(setup: Setup, sample: Sample, deadline: float) -> Setup:
+    """With that candidate in its line-up. A TenfoldError says, as a clause, why it could not be fitted."""
+    task, files, started = setup.task, sample.source, time.monotonic()
     assert isinstance(files, ParquetFiles)
-    if objective.target.any_of:
-        raise TenfoldError("it needs one class a row")
-    if setup.options.deploy == "sql":
-        raise TenfoldError("it would be too long as SQL")
-    candidate = _candidate(setup, sample.table_rows)
-    prepared = prepare(candidate, setup.problem.rows)
-    assert prepared.encoder is not None
-    recipe = Recipe(
-        design, _kept_out(sample), sample.source.options, setup.schema, prepared.encoder, objective.target
-    )
-    calibrating, choosing, scoring = _three_parts(sample, recipe)
+    refusals = {
+        "it needs one class a row": task.target.any_of,
+        "it would be too long as SQL": setup.options.deploy == "sql",
+        "your splits say nothing of the other rows": setup.plan.scheme == "given",
+        "the table has too few times": task.times is not None and sample.design.clock is None,
+    }
+    if reason := next((reason for reason, holds in refusals.items() if holds), None):
+        raise TenfoldError(reason)
+    outside = max(sample.table_rows - sample.unlabelled - len(sample.positions), 1)
+    scorable = outside if sample.design.clock is None else LATEST_SHARE * sample.table_rows
+    design = replace(sample.design, kept_out=min(usual_rows(sample.size) / scorable, 0.1))
+    share = min(usual_rows(sample.size) / outside, 0.3)
+    reader = RowReader(design, files.options, setup.schema, task.target, share)
 
-    width, classes = prepared.matrix.shape[1], len(objective.target.classes)
-    context = FitContext(
-        FitSize(sample.table_rows, width, width, classes), setup.problem.seed, prepared.kinds
-    )
-    boosting = candidate.learner.build(candidate.settings, context)
-    if not isinstance(boosting, Boosting):
-        raise TenfoldError("LightGBM cannot load")
-    frame = setup.task.frame
-    weights = design.own_weights(replace(calibrating[0], frame=frame), np.arange(frame.height))
+    # In time order each split gets its own fit, to the rows before it. The last fit is the final one.
+    ends = {math.inf: math.inf}
+    if task.times is not None:
+        times = design.times(Table(task.name, task.frame, files.options))
+        ends = {task.times[each.test].min(): times[each.test].min() for each in setup.plan.splits} | ends
+    candidate, pipelines = _candidate(setup, sample.table_rows), {}
     with connected(setup.options.scheduler) as client:
-        rows = fit_on_cluster(
-            client, recipe, files.parts(), replace(prepared, weights=weights), boosting, deadline
-        )
-    pipeline = FittedPipeline(prepared.encoder, [FittedEstimator(boosting, np.arange(classes))])
-    model, held, outcomes = _calibrated(setup, candidate, pipeline, calibrating)
-
-    def predicted(by: FittedModel, part: KeptRows) -> Predictions:
-        table, facts = part
-        return replace(predict(by, objective, table, read_truth(table, objective.target)), **facts).labelled
-
-    def merit(by: FittedModel) -> float:
-        found = predicted(by, choosing)
-        return float(
-            signed_score(Scorer(found.outcomes, found.weights).value(objective.metric_name), objective.metric)
-        )
-
-    chosen = merit(model) > merit(winner)
-    ours, theirs = (predicted(each, scoring) for each in ((model, winner) if chosen else (winner, model)))
-    unsampled = replace(
-        described(sample, len(ours), ours.estimates(setup.reported, setup.options.seed)),
-        all_rows=AllRows(
-            NAME, rows, chosen, winner.name, theirs.estimates(objective.headline_metrics, setup.options.seed)
-        ),
+        for start, end in ends.items():
+            pipelines[start], rows = _fit(
+                client, candidate, replace(reader, before=end), files, setup.problem.seed, deadline
+            )
+    candidate = replace(candidate, pretrained=Pretrained(pipelines, rows, time.monotonic() - started))
+    lineup = replace(
+        setup.lineup,
+        candidates=(*setup.lineup.candidates, candidate),
+        seconds=setup.lineup.seconds | {NAME: 0.0},
     )
-    return Challenge(model, held, outcomes, unsampled, chosen)
+    return replace(setup, lineup=lineup, sample=replace(sample, design=design))
 
 
 def _candidate(setup: Setup, rows: int) -> Candidate:
-    """More rows bear larger trees, and more of them. These are rules of thumb."""
+    """More rows bear larger trees, and more of them."""
     larger = {"rounds": 300, "rate": 0.1, "leaves": min(max(rows // 100_000, 31), 255), "min_leaf": 100}
     settings = LEARNERS["boosting"].defaults | (larger if rows >= 500_000 else {})
     steps = next((each.steps for each in setup.lineup.candidates), setup.options.steps)
     return Candidate(NAME, "boosting", settings, steps=steps)
 
 
-def _kept_out(sample: Sample) -> float:
-    design, outside = sample.design, sample.table_rows - sample.unlabelled - len(sample.positions)
-    if design.clock is not None:
-        outside = round(LATEST_SHARE * sample.table_rows)
-    # Late rows cannot be learned from, so unless their groups go with them, all can be kept.
-    most = 1 if design.clock is not None and design.roles.group is None else 3 * PART_SHARE
-    return min(3 * usual_rows(sample.size) / max(outside, 1), most)
+def _encoder_rows(reader: RowReader, files: ParquetFiles) -> LabelledRows:
+    frames, facts = [], []
+    for first, table in files.batches():
+        taken, own = reader.taken(first, table, for_encoder=True)
+        frames.append(copied(taken.frame))
+        facts.append(own)
+    if sum(frame.height for frame in frames) < 100:
+        raise TenfoldError("too few rows lie outside the sample")
+    joined = {name: np.concatenate([each[name] for each in facts]) for name in facts[0]}
+    return reader.labelled(replace(table, frame=stacked(table.name, frames)), joined)
 
 
-def _three_parts(sample: Sample, recipe: Recipe) -> list[KeptRows]:
-    """In time order, each is later than the last."""
-    design, found, turns = sample.design, [], []
-    for first, table in sample.source.batches():
-        placed = design.place(first, table)
-        turn = recipe.turns(placed)
-        kept, facts = taken_outside(design, first, table, placed, placed.scorable & (turn < 1))
-        found.append((copied(kept.frame), facts))
-        turns.append(turn[placed.scorable & (turn < 1)])
-    table = replace(table, frame=stacked(table.name, [frame for frame, _ in found]))
-    facts = {name: np.concatenate([each[name] for _, each in found]) for name in found[0][1]}
-    part_of = (3 * np.concatenate(turns)).astype(int)
-    if design.clock and not design.roles.group and len(part_of):
-        by_time = periods(design.times(table), 3)
-        part_of = by_time if by_time.max() == 2 else part_of
-    if np.bincount(part_of, minlength=3).min() < FEWEST_ROWS:
-        raise TenfoldError("too few rows lie outside the sample to judge it")
-    return [
-        (replace(table, frame=table.frame.filter(rows)), {name: each[rows] for name, each in facts.items()})
-        for rows in (part_of == part for part in range(3))
-    ]
+def _fit(
+    client: Any, candidate: Candidate, reader: RowReader, files: ParquetFiles, seed: int, deadline: float
+) -> tuple[FittedPipeline, int]:
+    """Also gives its number of rows. Each worker reads and holds only its share of them."""
+    prepared, parts = prepare(candidate, _encoder_rows(reader, files)), files.parts()
+    threads, classes = client.nthreads(), len(reader.target.classes)
+    workers = sorted(threads)[: len(parts)]
+    rows, width = sum(part.rows for part in parts), prepared.matrix.shape[1]
+    _check_room(client, workers, rows * (width * CELL_BYTES + ROW_BYTES + CLASS_BYTES * (classes - 1)))
+    context = FitContext(FitSize(rows, width, width, classes), seed, prepared.kinds)
+    boosting = candidate.learner.build(candidate.settings, context)
+    if not isinstance(boosting, Boosting):
+        raise TenfoldError("LightGBM cannot load")
+
+    with on_every_worker(client, (reader, prepared, boosting)) as submit:
+        places = list(enumerate(workers))
+        shares = [submit(_share, parts, at, len(workers), workers=[each]) for at, each in places]
+        sizes = [submit(_size_and_port, shares[at], workers=[each]) for at, each in places]
+        counts, ports = zip(*_gathered(client, sizes, workers, deadline), strict=True)
+        settings = boosting.parameters(sum(counts), width, classes, prepared.signs) | {
+            "tree_learner": "data",
+            "num_machines": len(workers),
+            "machines": ",".join(f"{urlsplit(each).hostname}:{ports[at]}" for at, each in places),
+            "time_out": 5,  # minutes, for which one waits for another
+        }
+        own = [{"local_listen_port": ports[at], "num_threads": threads[each]} for at, each in places]
+        fits = [submit(_train, shares[at], settings | own[at], workers=[each]) for at, each in places]
+        boosting.booster_ = _gathered(client, fits, workers, deadline)[0]
+    boosting.classes_ = np.arange(classes)
+    return FittedPipeline(prepared.encoder, [FittedEstimator(boosting, boosting.classes_)]), sum(counts)
 
 
-def _calibrated(
-    setup: Setup, candidate: Candidate, pipeline: FittedPipeline, part: KeptRows
-) -> tuple[FittedModel, HeldOut, Outcomes]:
-    """The part stands for the held-out rows of a single split."""
-    (table, facts), objective = part, setup.objective
-    rows, truth, _ = read_truth(table, objective.target)
-    rows, truth = (each[truth < len(objective.target.classes)] for each in (rows, truth))
-    amounts = None
-    if costs := objective.row_costs:
-        amounts = read_amounts(costs, table)[rows]
-        amounts = np.where(np.isnan(amounts), costs.means, amounts)
-    weights = facts["weights"][rows]
-    groups = np.unique(facts["groups"][rows], return_inverse=True)[1] if "groups" in facts else None
-    task = replace(
-        setup.task, truth=truth, weights=weights / weights.mean(), groups=groups, times=None, amounts=amounts
-    )
-    held = HeldOut(task, SplitPlan("holdout", (Split(np.arange(len(rows))),), np.zeros_like(rows)), 1)
-    member = Member.of(candidate, [pipeline])
-    raw = member.scores(with_matrices(InputReader(setup.schema).read(table)).take(rows), held.link)
-    [probabilities], learned = cross_fit([raw], held, [setup.calibrates(candidate)], blend=False)
-    decisions, rule = cross_fit_rule(probabilities, held, objective)
-    spec, outcomes = (
-        ModelSpec(NAME, rule, (candidate,), (*learned.calibrators,)),
-        held.outcomes(objective, probabilities, decisions),
-    )
-    members = [replace(member, calibrator=learned.calibrators[0])]
-    return (
-        assemble(spec, members, held, objective, outcomes, setup.schema, setup.problem.rows.block),
-        held,
-        outcomes,
-    )
+def _check_room(client: Any, workers: Sequence[str], needed: float) -> None:
+    known = client.scheduler_info(n_workers=-1)["workers"]
+    limit = min(known[worker]["memory_limit"] or math.inf for worker in workers)
+    if (each := BASE_BYTES + needed / len(workers)) > 0.9 * limit:
+        raise TenfoldError(
+            f"each worker would need about {each / 2**30:,.1f} GiB, and one has {limit / 2**30:,.1f} GiB"
+        )
+
+
+def _gathered(client: Any, futures: Sequence[Any], workers: Sequence[str], deadline: float) -> list[Any]:
+    """It polls, since a task would wait for ever for a worker that is gone."""
+    while not all(future.status == "finished" for future in futures):
+        failed = next((future for future in futures if future.status == "error"), None)
+        error = failed.exception() if failed else None
+        if client.status != "running" or set(workers) - set(client.nthreads()) or "Socket" in str(error):
+            raise TenfoldError("a worker was lost during the fit, from a crash or for lack of memory")
+        if failed:
+            raise error if isinstance(error, TenfoldError) else TenfoldError(failure_of(failed))
+        if time.monotonic() > deadline:
+            raise TenfoldError("the time limit stopped it")
+        time.sleep(0.2)
+    return list(client.gather(futures))
+
+
+# The rest runs on a worker.
+Held = tuple[RowReader, EncodedRows, Boosting]
+
+
+def _share(held: Held, parts: Sequence[Part], worker: int, workers: int) -> list[Array]:
+    """The worker's matrix, classes and weights. The encoder's own rows come cross-fitted."""
+    (reader, prepared, _), parts = held, parts[worker::workers]
+    assert prepared.encoder is not None and prepared.weights is not None
+    first = [each[worker::workers] for each in (prepared.matrix, prepared.truth, prepared.weights)]
+    room, filled = len(first[0]) + sum(part.rows for part in parts), 0
+    arrays = [np.empty((room, *each.shape[1:]), np.float32) for each in first]
+
+    def add(*values: Any) -> None:
+        nonlocal filled
+        for array, each in zip(arrays, values, strict=True):
+            array[filled : filled + len(each)] = each
+        filled += len(values[0])
+
+    add(*first)
+    for part in parts:
+        if not all(piece.path.exists() for piece in part.pieces):
+            raise TenfoldError(f"the workers cannot read {part.pieces[0].path}")
+        table, facts = reader.taken(part.first, part.read(reader.options), for_encoder=False)
+        if table.frame.height:
+            rows = reader.labelled(table, facts)
+            add(prepared.encoder.transform(rows.block), rows.truth, rows.weights)
+    arrays[2][:filled] /= prepared.weights.mean()
+    return [array[:filled] for array in arrays]
+
+
+def _size_and_port(held: Held, share: list[Array]) -> tuple[int, int]:
+    with socket.socket() as free:
+        free.bind(("", 0))
+        return len(share[0]), free.getsockname()[1]
+
+
+def _train(held: Held, share: list[Array], settings: dict[str, Any]) -> str:
+    import lightgbm
+
+    (matrix, truth, weights), boosting = share, held[2]
+    categorical = list(boosting.categorical)
+    data = lightgbm.Dataset(matrix, truth, weight=weights, categorical_feature=categorical, params=settings)
+    booster = lightgbm.Booster(settings, data)
+    try:
+        for _ in range(boosting.rounds):
+            booster.update()
+        return booster.model_to_string()
+    finally:
+        booster.free_network()  # or this thread would try to reach the other workers in every later fit

@@ -39,7 +39,7 @@ from tenfold.training.operations import Member, state_model
 from tenfold.validation.executors import Executor, InProcess
 from tenfold.validation.splits import SplitPlan
 
-# A rule of thumb: a slower model is not fitted again only so that it can be printed.
+# A slower model is not fitted again only so that it can be printed.
 MOST_DESCRIBED_SECONDS = 5
 CHECKED_ROWS = 200
 DESCRIBED_ROWS = 2000  # on which terms are ranked
@@ -51,7 +51,7 @@ def deliver(
     setup: Setup, standings: Standings, spec: ModelSpec, executor: Executor, budget: Budget
 ) -> tuple[FittedModel, Explanations]:
     """Closes the executor, whose memory is then free for stating the model."""
-    candidates = {candidate.name: candidate for candidate in setup.lineup.candidates}
+    candidates = {each.name: each for each in setup.lineup.candidates if not each.pretrained}
     finished = [candidates[name] for name in standings.models if name in candidates]
     needed = final_jobs(spec, setup.plan)
     on_all_rows = {job.candidate: job for job in needed if job.split is None}
@@ -60,9 +60,10 @@ def deliver(
         for each in _readable(setup, spec, finished)
     }
     importance, curves = ImportanceJobs(setup.problem, setup.plan, spec), None
-    if setup.options.curves:
+    learns_here = not standings.models[spec.name].pretrained
+    if setup.options.curves and learns_here:
         curves = LearningCurveJobs(setup.problem, setup.plan, spec, finished, setup.objective.rule)
-    elif setup.sample:
+    elif setup.sample and learns_here:
         curves = LearningCurveJobs(setup.problem, setup.plan, spec, [], setup.objective.rule, LAST_DOUBLING)
     extras = [
         *importance.jobs,
@@ -277,7 +278,7 @@ def model_of_run(folder: RunFolder, run: Run, trusted: Iterable[str | type]) -> 
     try:
         return upgraded(load_model(folder.path / MODEL, trusted, folder.origin()), run)
     except TenfoldError as error:
-        if run.summary.verdict.delivered != run.spec.name:
+        if (other := run.summary.verdict.unsampled) and other.all_rows and other.all_rows.chosen:
             raise  # it was fitted to more rows than the folder holds
         if "embed" in run.summary.arguments or any(each.kind == OWN for each in run.spec.candidates):
             raise  # the folder holds neither the encoder nor the estimator

@@ -1,11 +1,12 @@
 """The main job, from a setup to a run and its model."""
 
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -35,9 +36,6 @@ from tenfold.training.model_spec import ModelSpec
 from tenfold.validation.executors import Executor, make_executor
 from tenfold.validation.launching import release_memory
 
-if TYPE_CHECKING:
-    from tenfold.comparison.all_rows import Challenge
-
 
 def run_comparison(
     setup: Setup,
@@ -56,22 +54,23 @@ def run_comparison(
             store_inputs(folder, setup.task, setup.plan)
         findings = list(before_fitting(setup))
         emit(Found(findings))
+        if setup.sample and options.scheduler is not None and setup.deliver == "best":
+            setup = _with_all_rows(setup, setup.sample, emit, findings)
         budget = Budget(setup, executor.workers)
         standings = compare_candidates(setup, executor, emit, budget)
         verdict, spec, model, explanations = _judge_and_deliver(setup, standings, executor, emit, budget)
         findings = [*findings, *after_fitting(standings, verdict, objective), *explanations.findings]
-        won = None
         if setup.sample is not None:
-            verdict, won, more = _beyond_the_sample(setup, setup.sample, verdict, model, emit, budget)
-            model, findings = won.model if won else model, [*findings, *more]
-            if verdict.unsampled and (curve := explanations.curves and explanations.curves.rows):
-                verdict = replace(verdict, unsampled=replace(verdict.unsampled, more_data=curve.more_data))
+            unsampled, more = score_unsampled(setup, setup.sample, standings, model, emit, budget)
+            if curve := explanations.curves and explanations.curves.rows:
+                unsampled = replace(unsampled, more_data=curve.more_data)
+            verdict, findings = replace(verdict, unsampled=unsampled), [*findings, *more]
         tested = predict_test_set(setup.test, model, objective) if setup.test else None
         if setup.test and tested:
             verdict = replace(verdict, test=score_test_set(setup.test, tested, setup.reported, options.seed))
         summary = make_summary(setup, standings, verdict, spec, model.rule, explanations, findings, arguments)
         run = Run(standings.best.held, objective, standings.outcomes, spec, summary, tested)
-        model = _remembering(model, run, setup, won)
+        model = _remembering(model, run, setup)
         if home and folder:
             emit(Working("Saving"))
             run = _store(folder, home.path, run, model, options.overwrite)
@@ -104,45 +103,33 @@ def _judge_and_deliver(
     emit(Working("Fitting the final model"))
     model, explanations = deliver(setup, standings, spec, executor, budget)
     final = "split" if explanations.stand_ins else setup.options.final
+    if standings.models[name].pretrained and not spec.blend:
+        final = "all_rows"
     return replace(verdict.result(), final=final), spec, model, explanations
 
 
-def _beyond_the_sample(
-    setup: Setup, sample: Sample, verdict: Verdict, model: FittedModel, emit: Listener, budget: Budget
-) -> tuple[Verdict, "Challenge | None", list[Finding]]:
-    """The verdict with its scores on the other rows, and boosting on all rows if that is to be delivered."""
-    findings = []
-    if (
-        setup.options.scheduler is not None
-        and isinstance(sample.source, ParquetFiles)
-        and setup.deliver == "best"
-    ):
-        from tenfold.comparison.all_rows import challenge
+def _with_all_rows(setup: Setup, sample: Sample, emit: Listener, findings: list[Finding]) -> Setup:
+    """Boosting on all rows joins the line-up, if it can be fitted in the first half of any time limit."""
+    from tenfold.comparison.all_rows import with_all_rows
 
-        emit(Working("Boosting on all rows"))
-        try:
-            found = challenge(setup, sample, model, budget.last_scoring - budget.reserve.outside / 2)
-        except TenfoldError as error:
-            message = (
-                f"Boosting was not fitted to all rows: {str(error).rstrip('.')}. The sample's model is kept."
-            )
-            findings.append(Finding("not_all_rows", None, message))
-        else:
-            return found.amended(verdict), found if found.chosen else None, findings
-    unsampled, more = score_unsampled(
-        setup, sample, model, emit, budget.last_scoring - budget.reserve.outside / 4
-    )
-    return replace(verdict, unsampled=unsampled), None, [*findings, *more]
+    if not isinstance(sample.source, ParquetFiles):
+        return setup
+    emit(Working("Boosting on all rows"))
+    deadline = setup.options.started + (setup.options.time_limit or math.inf) / 2
+    try:
+        return with_all_rows(setup, sample, deadline)
+    except TenfoldError as error:
+        message = f"Boosting was not fitted to all rows: {str(error).rstrip('.')}. The others went on."
+        findings.append(Finding("not_all_rows", None, message))
+        return setup
 
 
-def _remembering(model: FittedModel, run: Run, setup: Setup, won: "Challenge | None") -> FittedModel:
+def _remembering(model: FittedModel, run: Run, setup: Setup) -> FittedModel:
     block, amounts, sample, typical = setup.problem.rows.block, setup.task.amounts, setup.sample, None
     if sample is not None and sample.weights is not None:
         typical = sample.typical(setup.task)
         block, amounts = block.take(np.flatnonzero(typical)), None if amounts is None else amounts[typical]
         model = replace(model, profile=profile_of(block))
-    if won is not None:
-        return remembering(model, replace(run, held=won.held, outcomes={model.name: won.outcomes}), block)
     return with_training_scores(remembering(model, run, block, typical), block, amounts)
 
 

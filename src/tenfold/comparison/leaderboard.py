@@ -16,6 +16,7 @@ from tenfold.errors import TenfoldError
 from tenfold.inference.bootstrap import error_632, error_632_plus, mean_of_means, no_information_error
 from tenfold.inference.paired import Difference, PairedBootstrap, corrected_t
 from tenfold.inference.selection import signed_score
+from tenfold.learners.candidate import Pretrained
 from tenfold.learners.catalog import BASELINE, BLEND
 from tenfold.runtime.scores import LogPool
 from tenfold.scoring.metrics import METRICS, Metric, Scorer
@@ -39,6 +40,11 @@ class ScoredModel:
     @property
     def name(self) -> str:
         return self.spec.name
+
+    @property
+    def pretrained(self) -> Pretrained | None:
+        """A member's fits to rows outside the sample, on which it has no training error."""
+        return next((each.pretrained for each in self.spec.candidates if each.pretrained), None)
 
     @property
     def simplicity(self) -> int:
@@ -152,7 +158,7 @@ def _score_models(setup: Setup, trials: list[Trial], held: HeldOut, blend: bool)
         if learned.blend is not None:
             specs.append(_blend_spec(ModelSpec(BLEND, rule), trials, learned, learned.blend))
     training = _TrainingSample(held, trials)
-    seconds = {trial.candidate.name: trial.seconds for trial in trials}
+    seconds = {trial.candidate.name: (trial.candidate.pretrained or trial).seconds for trial in trials}
     models = []
     for spec, each in zip(specs, probabilities, strict=True):
         # The baseline ignores --threshold, so that it makes the best constant decision.

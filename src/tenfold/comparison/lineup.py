@@ -84,6 +84,8 @@ class Lineup:
         ]
 
     def is_costly(self, candidate: Candidate) -> bool:
+        if candidate.pretrained:
+            return False
         return candidate.learner.costly or self.seconds[candidate.name] > COSTLY_SECONDS
 
     def in_working_order(self, candidates: Iterable[Candidate]) -> list[Candidate]:

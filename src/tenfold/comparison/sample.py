@@ -37,9 +37,10 @@ class Placement:
     priorities: Array
     chances: Array  # of being in the sample
     labelled: Array
-    late: Array
     sampled: Array
     scorable: Array  # outside the sample and its groups, and in time order later than it
+    draws: Array  # like the keys, and independent of them
+    spare: Array  # in neither, so boosting on all rows may learn from them
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,7 @@ class Design:
     late_from: float = math.inf
     cut: float = math.inf  # the lowest priority outside the sample
     shares: dict[str, float] | None = None  # of each class that is in the sample, where its rows are alike
+    kept_out: float = 1.0  # the share of the other rows, or groups, that no model learns from
 
     def keys(self, first: int, table: Table) -> Array:
         if self.roles.group is None:
@@ -100,9 +102,18 @@ class Design:
         drawn = ~(late & (self.roles.group is None))  # a late row alone has no chance, but its group has
         chances = _looked_up(classes[0], self.shares, 0) if self.shares else (self.cut * lifts).clip(max=1)
         inside = drawn & (priorities < self.cut)
-        scorable = labelled & ~inside & (late | (self.clock is None))
+        draws, outside = uniform(keys.view(np.uint64), self.seed + 1), labelled & ~inside
+        # In time order with no groups, the late rows are the ones that are kept out.
+        kept = late if self.clock and self.roles.group is None else draws < self.kept_out
         return Placement(
-            keys, priorities, chances * drawn, labelled, late, labelled & inside & ~late, scorable
+            keys,
+            priorities,
+            chances * drawn,
+            labelled,
+            sampled=labelled & inside & ~late,
+            scorable=outside & kept & (late | (self.clock is None)),
+            draws=draws,
+            spare=outside & ~kept & ~late,
         )
 
     def own_weights(self, table: Table, rows: Array, first: int = 0) -> Array:

@@ -273,7 +273,7 @@ def _leaderboard(setup: Setup, standings: Standings) -> list[LeaderboardRow]:
             status=status,
             reason=reason,
             scores=scores,
-            train_error=number(model.train_error) if model else None,
+            train_error=number(model.train_error) if model and not model.pretrained else None,
             p_value=standings.p_values.get(name),
             tied=is_tied(standings.p_values.get(name)),
             splits=model.held.done if model else 0,

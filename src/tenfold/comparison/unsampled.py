@@ -8,27 +8,32 @@ from typing import Any
 import numpy as np
 
 from tenfold.arrays import Array
+from tenfold.comparison.budget import Budget
+from tenfold.comparison.leaderboard import Standings
 from tenfold.comparison.progress import Listener, Working
 from tenfold.comparison.sample import Design, Placement, Sample
 from tenfold.comparison.setup import Setup
-from tenfold.comparison.verdict import Unsampled
+from tenfold.comparison.verdict import AllRows, Unsampled
 from tenfold.data.table import Table
 from tenfold.evaluation.labels import read_truth
 from tenfold.evaluation.predictions import predict
 from tenfold.evaluation.reservoir import predictions_kept
 from tenfold.evaluation.running_scores import RunningScores
 from tenfold.findings.finding import Finding
-from tenfold.inference.intervals import Estimate
+from tenfold.inference.intervals import fixed_estimates
 from tenfold.runtime.model import FittedModel
 
 HURRIED_ROWS = 10_000  # that are kept for the intervals under a time limit
 
 
 def score_unsampled(
-    setup: Setup, sample: Sample, model: FittedModel, emit: Listener, deadline: float
+    setup: Setup, sample: Sample, standings: Standings, model: FittedModel, emit: Listener, budget: Budget
 ) -> tuple[Unsampled, list[Finding]]:
     """One batch is scored whatever the deadline."""
     objective, design, done = setup.objective, sample.design, 0
+    if not standings.models[model.name].pretrained:  # then no other row was learned from
+        design = replace(design, kept_out=1.0)
+    deadline = budget.last_scoring - budget.reserve.outside / 4
     size = (
         predictions_kept(len(objective.target.classes)) if setup.options.time_limit is None else HURRIED_ROWS
     )
@@ -44,7 +49,14 @@ def score_unsampled(
             if len(truth.rows):
                 predictions = replace(predict(model, objective, outside, truth), **facts)
                 scores.add(predictions.labelled, placed.keys[placed.scorable][truth.rows])
-    unsampled = described(sample, scores.kept.seen, scores.estimates(setup.options.seed))
+    unsampled = Unsampled(
+        scores.kept.seen,
+        scores.estimates(setup.options.seed),
+        sample.table_rows,
+        list(design.lifts),
+        later=design.clock is not None,
+        all_rows=_all_rows(setup, standings, model.name),
+    )
     return unsampled, list(_findings(sample, done))
 
 
@@ -61,9 +73,16 @@ def taken_outside(
     return replace(table, frame=table.frame[rows]), facts
 
 
-def described(sample: Sample, rows: int, estimates: dict[str, Estimate]) -> Unsampled:
-    design = sample.design
-    return Unsampled(rows, estimates, sample.table_rows, list(design.lifts), later=design.clock is not None)
+def _all_rows(setup: Setup, standings: Standings, delivered: str) -> AllRows | None:
+    models = standings.models.values()
+    boosted = next((each for each in models if each.pretrained and not each.spec.blend), None)
+    if boosted is None or boosted.pretrained is None:
+        return None
+    winner = next(each for each in models if not each.pretrained)
+    chosen, held = bool(standings.models[delivered].pretrained), winner.held
+    outcomes, metrics = (winner if chosen else boosted).outcomes, setup.objective.headline_metrics
+    other = fixed_estimates(outcomes, metrics, held.rows, held.weights, held.groups, setup.options.seed)
+    return AllRows(boosted.name, boosted.pretrained.rows, chosen, winner.name, other)
 
 
 def _findings(sample: Sample, done: int) -> Iterator[Finding]:

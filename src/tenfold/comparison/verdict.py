@@ -68,9 +68,9 @@ class AllRows:
 
     model: str
     rows: int  # that it was fitted to
-    chosen: bool
+    chosen: bool  # as the delivered model, or a member of it
     sample_winner: str
-    other: dict[str, Estimate]  # of whichever was not chosen, on the same rows as the choice
+    other: dict[str, Estimate]  # of whichever was not chosen
 
 
 @dataclass(frozen=True)

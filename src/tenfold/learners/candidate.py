@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+import uuid
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -24,6 +25,18 @@ NAME_AND_ARGUMENTS = re.compile(r"([^()]*)(?:\((.*)\))?", re.DOTALL)
 
 
 @dataclass(frozen=True, eq=False)
+class Pretrained:
+    """Fits to rows that the task does not hold."""
+
+    pipelines: dict[float, Any]  # each by the first time that it may score, in order
+    rows: int
+    seconds: float
+
+    def at(self, time: float) -> Any:
+        return [pipeline for start, pipeline in self.pipelines.items() if start <= time][-1]
+
+
+@dataclass(frozen=True, eq=False)
 class Candidate:
     """One model to try: a learner, its settings and its preprocessing."""
 
@@ -34,6 +47,7 @@ class Candidate:
     top_down: bool = False  # in a hierarchy: one classifier for each parent
     steps: Preprocessing = field(default_factory=Preprocessing)
     balance: str | None = None  # how the classes are evened out before the fit
+    pretrained: Pretrained | None = None  # it is then only scored
 
     @property
     def learner(self) -> Learner:
@@ -44,6 +58,8 @@ class Candidate:
     def identity(self) -> dict[str, Any]:
         """Everything that the candidate's scores depend on, as a cache key. The name is left out."""
         own = estimator_identity(self.estimator) if self.kind == OWN else None
+        if self.pretrained:  # its rows are not known here, so its scores are never reused
+            own = uuid.uuid4().hex
         return self.to_json() | {"name": None, "estimator": own}
 
     def to_json(self) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """What is said of a comparison on a sample, and of how the delivered model was fitted."""
 
 from tenfold.comparison.summary import Summary
-from tenfold.comparison.verdict import AllRows, Unsampled
+from tenfold.comparison.verdict import AllRows
 from tenfold.errors import counted, listing
 from tenfold.report.wording import label, shown, span
 
@@ -20,11 +20,10 @@ MORE_DATA = {
 
 def final_fit(summary: Summary) -> str:
     verdict = summary.verdict
-    return (
-        "fitted to the sample"
-        if verdict.unsampled and verdict.final == "refit"
-        else FINAL_FITS[verdict.final]
-    )
+    if not verdict.unsampled or verdict.final != "refit":
+        return FINAL_FITS[verdict.final]
+    boosted = verdict.unsampled.all_rows
+    return "fitted to the sample and on the cluster" if boosted and boosted.chosen else "fitted to the sample"
 
 
 def sample_sentences(summary: Summary, metric: str) -> list[str]:
@@ -36,8 +35,8 @@ def sample_sentences(summary: Summary, metric: str) -> list[str]:
     if unsampled.rare_classes:
         said.append(f"It has extra rows of {listing(unsampled.rare_classes, 3)}, and weights undo that.")
     if unsampled.all_rows:
-        said.append(_challenge(unsampled, unsampled.all_rows, summary.metric))
-    elif (estimate := unsampled.estimates.get(metric)) and estimate.value is not None:
+        said.append(_all_rows(unsampled.all_rows, bool(summary.verdict.blend)))
+    if (estimate := unsampled.estimates.get(metric)) and estimate.value is not None:
         whole = summary.task.rows + unsampled.rows == unsampled.table_rows
         rows = (
             f"the other {counted(unsampled.rows, 'row')}"
@@ -55,13 +54,8 @@ def sample_sentences(summary: Summary, metric: str) -> list[str]:
     return [" ".join(said)]
 
 
-def _challenge(unsampled: Unsampled, fitted: AllRows, metric: str) -> str:
-    metric = metric if metric in fitted.other else "log_loss"
-    outcome = "beat" if fitted.chosen else "did not beat"
-    delivered = fitted.model if fitted.chosen else fitted.sample_winner
-    ours, theirs = (shown(metric, each[metric].value) for each in (unsampled.estimates, fitted.other))
-    return (
-        f"On the cluster, boosting was fitted to {fitted.rows:,} rows. It {outcome} "
-        f"{fitted.sample_winner}, so {delivered} is delivered. On {unsampled.rows:,} rows that had no part "
-        f"in that, its {label(metric)} is {ours}, and the other's is {theirs}."
-    )
+def _all_rows(fitted: AllRows, blended: bool) -> str:
+    outcome = f"It did not beat {fitted.sample_winner}"
+    if fitted.chosen:
+        outcome = "It is part of the blend" if blended else "It is the model delivered"
+    return f"On the cluster, boosting was fitted to {fitted.rows:,} rows. {outcome}."

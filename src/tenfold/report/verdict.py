@@ -114,7 +114,7 @@ def _winner(summary: Summary) -> str:
         return f"Nothing beats guessing by more than luck could explain, though {best} {standing}."
     what = " (a weighted mix of the others)" if best == BLEND else ""
     how = "probably" if _baseline_row(summary).tied else "clearly"
-    where = " on the sample" if verdict.final == "all_rows" else ""
+    where = " on the sample" if verdict.final == "all_rows" and verdict.delivered != best else ""
     return f"The best model{where} is {best}{what}, judged by {metric}. It {how} beats guessing."
 
 

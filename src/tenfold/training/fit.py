@@ -162,12 +162,11 @@ class Fitter:
         unchecked = sklearn.config_context(assume_finite=ours, skip_parameter_validation=ours)
         try:
             with _recorded_warnings() as messages, unchecked:
-                prepared, to_score = self._prepare(job)
-                fitted = train(job.candidate, prepared, self.problem.seed, self.problem.paths)
+                fitted, to_score = self._fit(job)
                 scores = np.empty((0, 0))
                 if job.split is not None:
                     shuffled = (
-                        _encoded(block, prepared) for block in self._shuffled(job.split, job.shuffled)
+                        _encoded(block, fitted.encoder) for block in self._shuffled(job.split, job.shuffled)
                     )
                     matrices = chain([to_score], shuffled)
                     scores = np.concatenate([fitted.scores(each, self.problem.link) for each in matrices])
@@ -178,6 +177,19 @@ class Fitter:
         extras = {} if selected is None else {"selected": selected}
         kept = fitted if job.keep else None
         return Fit(scores, time.perf_counter() - started, tuple(dict.fromkeys(messages)), extras, fitted=kept)
+
+    def _fit(self, job: Job) -> tuple[FittedPipeline, Matrix]:
+        """With the split's rows to score, encoded."""
+        if pretrained := job.candidate.pretrained:
+            times, split = self.problem.rows.times, job.split
+            fitted = pretrained.at(np.inf if split is None or times is None else times[split.test].min())
+            return fitted, self._to_score(split, fitted.encoder)
+        prepared, to_score = self._prepare(job)
+        return train(job.candidate, prepared, self.problem.seed, self.problem.paths), to_score
+
+    def _to_score(self, split: Split | None, encoder: Encoder | None) -> Matrix:
+        block = self.problem.rows.block
+        return split and _encoded(block.take(np.append(split.test, split.sampled_rows(len(block)))), encoder)
 
     def _prepare(self, job: Job) -> tuple[EncodedRows, Matrix]:
         rows, key = job.split and job.split.fingerprint, (job.candidate.learner.style, job.candidate.steps)
@@ -192,8 +204,7 @@ class Fitter:
         if split is None:
             return replace(prepare(job.candidate, every), split_share=self.problem.split_share), None
         prepared = prepare(job.candidate, every.take(split.training_rows(len(every.truth))))
-        scored = np.concatenate([split.test, split.sampled_rows(len(every.truth))])
-        return prepared, _encoded(every.block.take(scored), prepared)
+        return prepared, self._to_score(split, prepared.encoder)
 
     def _shuffled(self, split: Split, columns: tuple[int, ...]) -> Iterator[FeatureBlock]:
         """The held-out rows once for each column, with that column shuffled, a few copies at a time."""
@@ -206,8 +217,8 @@ class Fitter:
             yield copies.reordered({position: (at * rows, order) for at, position in enumerate(some)})
 
 
-def _encoded(block: FeatureBlock, prepared: EncodedRows) -> Matrix:
-    return block.frame if prepared.encoder is None else prepared.encoder.transform(block)
+def _encoded(block: FeatureBlock, encoder: Encoder | None) -> Matrix:
+    return block.frame if encoder is None else encoder.transform(block)
 
 
 def single_threaded() -> AbstractContextManager[object]:
