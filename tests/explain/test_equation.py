@@ -67,17 +67,17 @@ def odd_rows():
 def test_every_probability_can_be_recomputed(task, options):
     others = {"two", "four", "second"} - {task["target"], *task.get("labels", "").split(",")}
     deliver = options["models"].split(",")[-1]
-    compare(mixed(), drop=others, folds=3, out="run", deliver=deliver, **task, **options)
+    compare(mixed(), drop=others, folds=2, out="run", deliver=deliver, **task, **options)
     assert_recomputed("run/model.tenfold", odd_rows())
 
 
 def test_so_can_those_of_names():
-    compare(many_levels(500), out="run", folds=3)
+    compare(many_levels(500), out="run", folds=2)
     assert_recomputed("run", many_levels(20, seed=1))
 
 
 def test_a_model_that_cannot_be_read_says_so():
-    model = compare(blobs(), models="logistic,knn,blend", deliver="blend", out="run").model
+    model = compare(blobs(), models="logistic,knn,blend", deliver="blend", folds=2, out="run").model
     described = run("describe", "run", "--json").json
     assert (described["complete"], described["members"]) == (False, [])
     with pytest.raises(tenfold.TenfoldError, match="not a linear model"):

@@ -106,7 +106,7 @@ def test_names_and_a_pipeline_of_ones_own_add_up_too():
 
 @pytest.mark.parametrize("options", [{"select": "chi2:1"}, {"models": "tree(max_depth=1)"}], ids=str)
 def test_an_unused_column_gets_zero(options):
-    found = compare(blobs(columns=9), **options).model.explain(blobs(columns=9).head(5))
+    found = compare(blobs(columns=9), folds=2, **options).model.explain(blobs(columns=9).head(5))
     assert found.filter(pl.col("contribution") != 0)["column"].unique().to_list() == ["x0"]
 
 
@@ -141,7 +141,7 @@ def test_effects_are_scikit_learns_partial_dependence():
 
 
 def test_effects_by_level_and_in_the_report():
-    result = compare(mixed(), "four", drop="two,second", out="run")
+    result = compare(mixed(), "four", drop="two,second", folds=2, out="run")
     colours = result.effects.filter(column="colour")
     assert colours.filter(pl.col("class") == "a").sort("probability")["value"][-1] == "red"
     assert colours.group_by("value").agg(pl.sum("probability"))["probability"].to_numpy() == pytest.approx(1)
@@ -174,7 +174,7 @@ def test_a_report_does_without_a_lost_model(tmp_path):
 
 
 def test_any_of_reasons_name_their_label():
-    model = compare(mixed(), None, labels="two,second", drop="four,words").model
+    model = compare(mixed(), None, labels="two,second", drop="four,words", folds=2).model
     table = model.predict_table(mixed(20, seed=1), reasons=1)
     likeliest = np.where(table["p_two"] >= table["p_second"], "two", "second")
     assert table["reasons_for"].to_list() == likeliest.tolist()
@@ -183,7 +183,7 @@ def test_any_of_reasons_name_their_label():
 @pytest.mark.parametrize("columns", [2, 8])
 def test_every_decision_under_costs_has_a_reason(columns):
     table = blobs(400, columns=columns, separation=1.5).with_columns(pl.col("^x[1-9]$") * 0.1 + pl.col("x0"))
-    model = compare(table, models="logistic(C=0.01)", cost="b=8").model
+    model = compare(table, models="logistic(C=0.01)", cost="b=8", folds=3).model
     found = model.predict_table(table, reasons=1).with_row_index("row").filter(prediction="b")
     pushed = model.explain(table, of="b").filter(pl.col("contribution") > 0)["row"]
     assert not found["row"].is_in(pushed.implode()).all()  # some are below the background in every column

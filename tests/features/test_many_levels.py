@@ -55,12 +55,21 @@ def test_a_training_row_is_encoded_without_its_own_label_its_groups_or_a_later_o
     assert np.abs(raw(np.where(~hidden & (at % 3 == 1), 1 - truth, truth)) - raw(truth)).max() > 0.05
 
 
-@pytest.mark.parametrize("model", ["logistic", "boosting", "arithmetic_boosting", "kernel_ridge", "network"])
-def test_many_levels_help_and_shuffled_labels_do_not(model):
+MODELS = ["logistic", "boosting", "arithmetic_boosting", "kernel_ridge", "network"]
+
+
+@pytest.fixture(scope="module")
+def real_and_shuffled():
     table = many_levels(shops=120)
-    assert score_of(compare(table, models=model, folds=3), model, "auc") > 0.7
-    shuffled = table.with_columns(pl.col("y").shuffle(0))
-    assert score_of(compare(shuffled, models=model, folds=3), model, "auc") == pytest.approx(0.5, abs=0.05)
+    tables = table, table.with_columns(pl.col("y").shuffle(0))
+    return [compare(each, models=MODELS, folds=2, race=False, deliver="logistic") for each in tables]
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_many_levels_help_and_shuffled_labels_do_not(real_and_shuffled, model):
+    real, shuffled = real_and_shuffled
+    assert score_of(real, model, "auc") > 0.7
+    assert score_of(shuffled, model, "auc") == pytest.approx(0.5, abs=0.05)
 
 
 def test_logistic_is_as_good_as_on_plain_one_hot():
@@ -91,6 +100,6 @@ def test_a_new_name_is_judged_by_its_letters_after_saving_too():
 
 def test_pooling_is_reported_for_the_models_that_lose_by_it():
     table = many_levels(4000).select("shop", "y")
-    (message,) = messages(compare(table, models="logistic,tree,boosting", folds=2), "pooled_levels")
+    (message,) = messages(compare(table, models="logistic,tree,boosting(rounds=5)", folds=2), "pooled_levels")
     assert message.startswith('The rarer levels of "shop" are pooled into one for "tree".')
-    assert not messages(compare(table, models="logistic,boosting", folds=2), "pooled_levels")
+    assert not messages(compare(table, models="logistic,boosting(rounds=5)", folds=2), "pooled_levels")

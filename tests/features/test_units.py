@@ -1,5 +1,7 @@
 """A column's unit and origin do not matter, nor do a few wild cells, and an unknown is no known value."""
 
+from functools import cache
+
 import numpy as np
 import polars as pl
 import pytest
@@ -9,7 +11,8 @@ import tenfold
 from tenfold.learners.catalog import LEARNERS
 
 CHANGES = [(1e-12, 0), (1e12, 0), (1, 1e12), (1e-9, -5), (1e300, 0), (1e-300, 0)]
-MODELS = [name for name in LEARNERS if name not in ("baseline", "blend")] + ["logistic(C=inf)"]
+SMALL = {"adaboost": "adaboost(rounds=20)", "network": "network(units=16)"}
+MODELS = [SMALL.get(name, name) for name in LEARNERS] + ["logistic(C=inf)"]
 
 
 def table():
@@ -34,12 +37,17 @@ def test_every_learner_scores_alike_in_any_unit(usual, scale, shift):
     assert losses(changed) == pytest.approx(usual, abs=0.02)
 
 
+@cache
+def usual_probabilities(model):
+    return compare(table(), models=model, deliver=model, folds=2).model.predict_proba(table())
+
+
 @pytest.mark.parametrize("model", ["tree", "naive_bayes", "logistic", "logistic(C=inf)"])
 @pytest.mark.parametrize(("scale", "shift"), [(1e-12, 0), (1, 1e12), (1e300, 0)])
 def test_a_saved_model_predicts_alike_in_any_unit(model, scale, shift):
     changed = table().with_columns(pl.col("x0", "x1") * scale + shift)
     compare(changed, models=model, deliver=model, folds=2, out="run")
-    expected = compare(table(), models=model, deliver=model, folds=2).model.predict_proba(table())
+    expected = usual_probabilities(model)
     assert tenfold.load_model("run/model.tenfold").predict_proba(changed) == pytest.approx(expected, abs=0.01)
 
 

@@ -46,16 +46,23 @@ class Case:
         self.task = make_task(read_table(self.table), replace(TASKS[task], **roles))
         self.schema = InputSchema.of(self.task.frame, self.task.columns)
         self.problem = make_problem(self.task, self.schema.encode(self.task.frame), 0)
+        self.fitter, self.fits, self.rows = Fitter(self.problem), {}, {}
 
     def member(self, name, splits=(None,), calibrator=None, **changes):
         (candidate,) = parse_models(name)
         candidate = replace(candidate, **changes)
-        fits = [Fitter(self.problem)(Job(candidate, split, keep=True)) for split in splits]
+        fits = [self.fit(candidate, split) for split in splits]
         assert [fit.failure for fit in fits] == [None] * len(fits)
         shares = np.arange(1, len(fits) + 1) / sum(range(len(fits) + 1))
         return Member.of(candidate, [fit.fitted for fit in fits], shares, calibrator)
 
-    def awkward_rows(self, program):
+    def fit(self, candidate, split):
+        key = str(candidate.identity()), split and split.fingerprint
+        if key not in self.fits:
+            self.fits[key] = self.fitter(Job(candidate, split, keep=True))
+        return self.fits[key]
+
+    def awkward_rows(self, cuts):
         """Training rows, new rows, gaps, new levels, and numbers on and beside each threshold."""
         new = mixed(rows=60, seed=1).select(self.table.columns)
         rows = [
@@ -65,7 +72,6 @@ class Case:
         ]
         rows += [new[:8].with_columns(pl.lit(None).alias(name)) for name in new.columns]
         rows.append(new.clear(1))
-        cuts = np.unique([t for each in program.operations for t in each.arrays.get("thresholds", ())])
         cuts = np.random.default_rng(0).permutation(cuts[(np.abs(cuts) < 1e9) & (np.abs(cuts) > 1e-30)])[:150]
         cuts = np.concatenate([cuts, np.nextafter(cuts, np.inf), np.nextafter(cuts, -np.inf), [1e30, -1e30]])
         for name in set(NUMBERS) & set(new.columns):
@@ -78,7 +84,10 @@ class Case:
         link = self.problem.link
         program = state_model(members, blend, link, self.task.class_shares, self.schema)
         assert not program.estimators
-        as_predicted, as_trained = self.awkward_rows(program)
+        cuts = np.unique([t for each in program.operations for t in each.arrays.get("thresholds", ())])
+        if cuts.tobytes() not in self.rows:
+            self.rows[cuts.tobytes()] = self.awkward_rows(cuts)
+        as_predicted, as_trained = self.rows[cuts.tobytes()]
         spec = ModelSpec("", None, calibrators=[member.calibrator for member in members], blend=blend)
         expected = spec.probabilities([member.scores(as_trained, link) for member in members], link)
         np.testing.assert_allclose(program.run(as_predicted), expected, rtol=0, atol=tolerance)
@@ -126,11 +135,14 @@ def test_other_settings_give_their_scores(case, name):
     case.check(case.member(name))
 
 
+@pytest.fixture(scope="module", params=["size", "flag", "city", "words"])
+def one_column(request):
+    return Case("multiclass", mixed().select(request.param, "four"), drop=())
+
+
 @pytest.mark.parametrize("learner", LEARNERS)
-@pytest.mark.parametrize("kept", ["size", "flag", "city", "words"])
-def test_a_table_of_one_column_of_any_kind(learner, kept):
-    case = Case("multiclass", mixed().select(kept, "four"), drop=())
-    case.check(case.member(named(learner)))
+def test_a_table_of_one_column_of_any_kind(one_column, learner):
+    one_column.check(one_column.member(named(learner)))
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
@@ -152,7 +164,9 @@ def test_selection_and_discretization(learner, steps):
     case.check(case.member(named(learner), steps=Preprocessing(*steps)))
 
 
-def test_the_stand_ins_for_large_tables_and_for_lightgbm(case, monkeypatch):
+@pytest.mark.parametrize("task", TASKS)
+def test_the_stand_ins_for_large_tables_and_for_lightgbm(task, monkeypatch):
+    case = Case(task)  # whose fits no other test may get
     monkeypatch.setattr(boosting, "lightgbm_loads", lambda: False)
     monkeypatch.setattr(svm, "_is_exact", lambda settings, shape: False)
     members = [case.member(name) for name in ("boosting(rounds=10)", "svm", "svm(mixed=true)")]
