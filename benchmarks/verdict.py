@@ -31,7 +31,7 @@ from tenfold.options import Options
 from tenfold.runtime.schema import InputReader
 from tenfold.scoring.metrics import Scorer
 from tenfold.training.fit import Job
-from tenfold.validation.executors import InProcess
+from tenfold.workers.executors import InProcess
 
 DATA = Path(os.environ.get("TENFOLD_DATA", "."))
 COLUMNS = 6

@@ -14,7 +14,7 @@ from support import blobs, compare, local_cluster, messages, numbers_of, parquet
 
 import tenfold
 from tenfold.comparison import all_rows
-from tenfold.validation import cluster
+from tenfold.workers import cluster
 
 OPTIONS = {"models": "logistic,tree,svm,boosting,blend", "folds": 4}
 

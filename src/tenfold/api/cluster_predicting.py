@@ -21,7 +21,7 @@ from tenfold.options import PredictedColumns
 from tenfold.runtime.model import FittedModel
 from tenfold.runtime.schema import InputReader
 from tenfold.store.files import cannot_write
-from tenfold.validation.cluster import as_finished, connected, failure_of, on_every_worker
+from tenfold.workers.cluster import as_finished, connected, failure_of, on_every_worker
 
 MOST_WARNINGS = 5
 

@@ -29,7 +29,7 @@ from tenfold.learners.catalog import LEARNERS
 from tenfold.learners.learner import FitContext, FitSize
 from tenfold.runtime.schema import InputReader, InputSchema, with_matrices
 from tenfold.training.fit import EncodedRows, FittedEstimator, FittedPipeline, LabelledRows, prepare
-from tenfold.validation.cluster import connected, failure_of, on_every_worker
+from tenfold.workers.cluster import connected, failure_of, on_every_worker
 
 NAME = "boosting(all rows)"
 # A worker's memory: at the start; a cell and its bin; a row; and a row for each class.

@@ -11,7 +11,7 @@ from tenfold.comparison.trial import Trial
 from tenfold.inference.bootstrap import draw_count
 from tenfold.learners.candidate import Candidate
 from tenfold.training.fit import Fit, Job, Split
-from tenfold.validation.executors import OUT_OF_TIME, Executor, Limit
+from tenfold.workers.executors import OUT_OF_TIME, Executor, Limit
 
 REFIT_GROWTH = 1.5  # a fit's time grows with about this power of its rows
 OVERHEAD = 1.15  # from the time of a fit to that of its job

@@ -36,8 +36,8 @@ from tenfold.training.fit import Fit, Job, make_problem
 from tenfold.training.model_spec import ModelSpec
 from tenfold.training.objective import Objective, operating_points
 from tenfold.training.operations import Member, state_model
-from tenfold.validation.executors import Executor, InProcess
 from tenfold.validation.splits import SplitPlan
+from tenfold.workers.executors import Executor, InProcess
 
 # A slower model is not fitted again only so that it can be printed.
 MOST_DESCRIBED_SECONDS = 5

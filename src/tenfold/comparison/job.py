@@ -33,8 +33,7 @@ from tenfold.runtime.model import FittedModel
 from tenfold.store.model_file import Unsavable, model_bytes
 from tenfold.store.run_folder import MODEL, REPORT, RunFolder, origin_of
 from tenfold.training.model_spec import ModelSpec
-from tenfold.validation.executors import Executor, make_executor
-from tenfold.validation.launching import release_memory
+from tenfold.workers.executors import Executor, make_executor, release_memory
 
 
 def run_comparison(
@@ -136,7 +135,7 @@ def _remembering(model: FittedModel, run: Run, setup: Setup) -> FittedModel:
 def _executor(setup: Setup) -> Executor:
     options = setup.options
     if options.scheduler is not None:
-        from tenfold.validation.cluster import Cluster
+        from tenfold.workers.cluster import Cluster
 
         return Cluster(options.scheduler, setup.problem)
     # The libraries that the end of the job needs load while the workers load theirs.

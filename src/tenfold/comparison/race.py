@@ -20,7 +20,7 @@ from tenfold.scoring.metrics import Scorer
 from tenfold.scoring.outcomes import Outcomes
 from tenfold.training.calibration import fit_blend, fit_calibrator
 from tenfold.training.fit import Fit, Job, Split
-from tenfold.validation.executors import Executor
+from tenfold.workers.executors import Executor
 
 FEWEST_JUDGED_ROWS = 50  # held out, before anything is dropped
 FIRST_SAMPLE, SAMPLE_GROWTH, SAMPLE_TEST_ROWS = 8000, 4, 5000

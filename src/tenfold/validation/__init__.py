@@ -1,1 +1,1 @@
-"""Splitting rows, and running fits on those splits: here, in worker processes or on a cluster."""
+"""Splitting rows for training and testing."""

@@ -6,7 +6,7 @@ from tenfold.options import CompareOptions, JsonOutput
 
 def compare(options: CompareOptions, output: JsonOutput) -> None:
     """Compare classifiers on a labelled table, give the verdict and save a model."""
-    from tenfold.validation.launching import started_early
+    from tenfold.workers.supervisor import started_early
 
     told: list[str] = []
     options = options.starting_now()  # loading the libraries counts towards a time limit

@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from support import blobs, compare, row_of
 
-from tenfold.validation.launching import Request, Supervisor
+from tenfold.workers.supervisor import Request, Supervisor
 
 
 class HoldsALock(LabelsOnly):

@@ -13,8 +13,7 @@ from typing import Any
 
 from tenfold.errors import TenfoldError
 from tenfold.training.fit import Fit, Fitter, Job, Problem, single_threaded
-from tenfold.validation.executors import OUT_OF_TIME, UNLIMITED, Limit
-from tenfold.validation.launching import release_memory
+from tenfold.workers.executors import OUT_OF_TIME, UNLIMITED, Limit, release_memory
 
 try:
     from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker, wait

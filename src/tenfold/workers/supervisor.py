@@ -4,7 +4,6 @@ It is a program of its own, so workers never import the caller's script, which t
 On Linux it imports the libraries once and forks each worker. That is safe because it never fits anything.
 """
 
-import ctypes
 import gc
 import multiprocessing
 import os
@@ -31,7 +30,7 @@ THREAD_VARIABLES = (
     "LOKY_MAX_CPU_COUNT",
 )
 PRELOADED = (
-    "tenfold.validation.executors",
+    "tenfold.workers.executors",
     "sklearn.linear_model",
     "sklearn.neighbors",
     "sklearn.tree",
@@ -178,13 +177,6 @@ def _exit_with_supervisor() -> None:
     supervisor: Any = multiprocessing.parent_process()
     supervisor.join()
     os._exit(1)
-
-
-def release_memory() -> None:
-    """Give back what glibc keeps of freed arrays, which another process could not use."""
-    if sys.platform == "linux":
-        with suppress(AttributeError):  # musl gives it back unasked
-            ctypes.CDLL(None).malloc_trim(0)
 
 
 def _preload() -> None:

@@ -1,13 +1,16 @@
 """Running fits: in this process, or in worker processes."""
 
+import ctypes
 import math
 import os
 import pickle
+import sys
 import tempfile
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +20,7 @@ import cloudpickle
 import joblib
 
 from tenfold.training.fit import Fit, Fitter, Job, Problem, single_threaded
-from tenfold.validation.launching import Answer, Request, Supervisor, release_memory, start_supervisor
+from tenfold.workers.supervisor import Answer, Request, Supervisor, start_supervisor
 
 START_UP_SECONDS = 5  # added to the limit of a worker's first fit, which waits for the libraries to load
 OUT_OF_TIME = Fit(failure="stopped by the time limit", out_of_time=True)
@@ -188,6 +191,13 @@ def _fit_of(answer: Answer) -> Fit:
     except Exception as error:
         return _not_passed(error)
     return fit
+
+
+def release_memory() -> None:
+    """Give back what glibc keeps of freed arrays, which another process could not use."""
+    if sys.platform == "linux":
+        with suppress(AttributeError):  # musl gives it back unasked
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 def _not_passed(error: object) -> Fit:
