@@ -237,12 +237,13 @@ def _opened(encoder: SentenceEncoder) -> tuple[Any, Any]:
             f'The sentence encoder "{name}" {fault}. {remedy} the files that the model was fitted with in a '
             f'folder "{Path(name).name}", here or beside the model.'
         )
+    import onnxruntime
     from tokenizers import Tokenizer, Truncation
 
-    from tenfold.runtime.graph import open_session
-
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4  # batches run side by side instead
     try:
-        session = open_session(files[0], optimized=True)
+        session = onnxruntime.InferenceSession(files[0], options, ["CPUExecutionProvider"])
         tokenizer = Tokenizer.from_file(str(files[1])).compile()
     except Exception as error:
         raise _unusable(name, error) from error

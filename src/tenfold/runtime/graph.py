@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -269,26 +268,21 @@ class Graph:
         )
 
 
-def open_session(model: bytes | Path, optimized: bool) -> Any:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # batches run side by side instead, which keeps the order of sums
-    options.log_severity_level = 4  # its errors are raised, and need not be printed too
-    if not optimized:
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.enable_mem_pattern = False  # it would keep a plan for every size of batch
-    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-
-
 class Session:
     """Runs the operations that one of them needs, in ONNX Runtime. Threads may share it."""
 
     def __init__(self, operations: Sequence[Operation], output: int) -> None:
         graph = Graph()
         graph.output("output", graph.render(operations, output, {}), DOUBLE, operations[output].width)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # batches run side by side instead, which keeps the order of sums
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.enable_mem_pattern = False  # it would keep a plan for every size of batch
+        options.log_severity_level = 4  # its errors are raised, and need not be printed too
         self._inputs = [each.name for each in graph.model.graph.input]
         content = graph.model.SerializeToString()
         del graph
-        self._session = open_session(content, optimized=False)
+        self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
         needed = [operations[at] for at in ancestors(operations, output, ends=["estimator"])]
         self._widest = max(_cells_a_row(each, operations) for each in needed)
         self._widest_for_a_term = max((each.width for each in needed if each.name == "embed"), default=1)
