@@ -18,7 +18,7 @@ from tenfold.learners.catalog import LEARNERS
 from tenfold.learners.neighbours import Neighbours
 from tenfold.runtime.schema import InputReader, InputSchema
 from tenfold.runtime.scores import LogPool
-from tenfold.training.fit import Fitter, Job, Split, make_problem
+from tenfold.training.fit import Fitter, Job, Split, make_problem, single_threaded
 from tenfold.training.model_spec import ModelSpec
 from tenfold.training.operations import Member, state_model
 
@@ -92,6 +92,13 @@ class Case:
         expected = spec.probabilities([member.scores(as_trained, link) for member in members], link)
         np.testing.assert_allclose(program.run(as_predicted), expected, rtol=0, atol=tolerance)
         return program
+
+
+@pytest.fixture(scope="module", autouse=True)
+def as_in_a_worker():
+    """On tables this small, threads only wait for each other."""
+    with single_threaded():
+        yield
 
 
 @pytest.fixture(scope="module", params=TASKS)
