@@ -44,8 +44,8 @@ class Bootstrap:
         size = self.size
         for start in range(0, total, step):
             drawn = np.empty((min(step, total - start), len(self.units)))
-            for row in drawn:
-                row[:] = np.bincount(rng.integers(size, size=size), minlength=size)[self.units]
+            for row, picks in zip(drawn, rng.integers(size, size=(len(drawn), size)), strict=True):
+                row[:] = np.bincount(picks, minlength=size)[self.units]
             left_out = (drawn == 0).astype(np.float64)
             yield (
                 (drawn, left_out) if self.weights is None else (drawn * self.weights, left_out * self.weights)

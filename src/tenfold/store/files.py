@@ -8,7 +8,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -147,6 +147,7 @@ def json_text(document: Any) -> str:
     return json.dumps(document, indent=1, allow_nan=False, ensure_ascii=False) + "\n"
 
 
+@cache
 def library_versions() -> dict[str, str]:
     versions = {"tenfold": __version__}
     for library in LIBRARIES:
