@@ -1,12 +1,13 @@
 import json
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from own_estimators import Cautious, TellsItsProcess
+from own_estimators import Cautious, LabelsOnly, Raises, TellsItsProcess
 from scipy import stats
 from sklearn.compose import make_column_transformer
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -267,3 +268,34 @@ def test_accuracy_on_public_data(shared_data, name, target, floor):
     result = tenfold.compare(shared_data / "suite" / f"{name}.csv", target)
     assert "failed" not in result.leaderboard["status"]
     assert result.verdict.estimates.accuracy.value >= floor
+
+
+def test_on_a_large_table_the_race_starts_on_a_sample_and_there_are_fewer_folds():
+    result = compare(
+        blobs(50_001, columns=2),
+        models="boosting(rounds=20),boosting(rounds=1,leaves=2,rate=1e-9,min_leaf=9000)",
+    )
+    assert "on a sample of 8,000 rows" in result.leaderboard["reason"].drop_nulls()[0]
+    assert "5-fold cross-validation (enough for this many rows)" in str(result)
+
+
+def test_a_failure_is_shown_with_its_reason_and_no_number():
+    table = blobs(classes=("a", "b", "c"))
+    result = compare(table, models=["logistic", {"raises": Raises(), "labels": LabelsOnly()}])
+    failed = row_of(result, "raises")
+    assert (failed["status"], failed["reason"]) == ("failed", "RuntimeError: out of order")
+    assert set(failed["scores"].values()) == {None}
+    assert (failed["tied"], failed["p_value"]) == (None, None)
+    assert score_of(result, "labels") > 0.8
+    with pytest.raises(tenfold.TenfoldError, match=r"Every model failed.*out of order"):
+        compare(table, models={"raises": Raises()})
+
+
+def test_a_moved_model_gives_the_same_scores_in_a_new_process():
+    result = tenfold.compare("example:credit", folds=2, jobs=1, race=False, out="run")
+    shutil.move("run/model.tenfold", "elsewhere")
+    shutil.rmtree("run")
+    again = run_apart("predict", "elsewhere", "example:credit").table
+    assert again["p_bad"].cast(float).to_numpy() == pytest.approx(
+        result.model.predict_proba("example:credit")[:, 0], abs=1e-12
+    )

@@ -69,3 +69,11 @@ def test_the_terminal_text_computes_nothing_for_the_page(monkeypatch):
     for part in ("views", "slider", "intervals", "mistakes", "columns"):
         monkeypatch.delattr(RunDetails, part)
     assert max(map(len, str(result).splitlines())) <= 80
+
+
+def test_shuffles_in_batches_give_the_same_importance(monkeypatch):
+    whole = compare(blobs(columns=9)).summary["importance"]["columns"]
+    monkeypatch.setattr("tenfold.training.fit.SHUFFLED_CELLS", 1000)
+    batched = compare(blobs(columns=9)).summary["importance"]["columns"]
+    assert [each["value"] for each in batched] == pytest.approx([each["value"] for each in whole])
+    assert batched[0]["name"] == "x0"

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from support import blobs, compare, held_out, messages, run, score_of, with_counts
 
 import tenfold
-from tenfold.learners import Ripper
+from tenfold.learners import Ripper, svm
 from tenfold.learners.catalog import LEARNERS
 
 # The low end of Weka 3.6.14's 10-fold accuracy over five seeds: OneR, NaiveBayes, JRip, J48.
@@ -129,3 +129,11 @@ def test_free_text_tells_spam(shared_data):
     result = compare(shared_data / "text" / "sms_spam.csv", "label", models="naive_bayes,logistic,blend")
     assert result.summary.task.features == {"message": "text"}
     assert result.verdict.estimates.accuracy.value > 0.98
+
+
+def test_an_approximate_svm_learns_from_a_sample_that_keeps_a_rare_class(monkeypatch):
+    table = with_counts({"a": 5000, "b": 5000, "c": 12}, separation=5)
+    X, y = table.drop("y").to_numpy(), table["y"].to_numpy()
+    monkeypatch.setattr(svm, "APPROXIMATE_ROWS", 200)
+    fitted = svm.KernelSVM(C=10, components=60, random_state=0).fit(X, y)
+    assert (fitted.decision_function(X).argmax(axis=1) == np.searchsorted(fitted.classes_, y)).mean() > 0.97

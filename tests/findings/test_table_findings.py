@@ -178,3 +178,16 @@ def test_the_suite_has_no_leak_and_its_groups_are_seen(shared_data):
         assert not findings.keys() & {"leak", "identifier"}, row["file"]
         assert findings.get("grouped_rows", "") == row["group"], row["file"]
         assert len(findings) <= 2, row["file"]
+
+
+@pytest.mark.parametrize("other", ["Red", "red.", "\uff52ed"])
+def test_levels_that_are_spelt_almost_alike_are_told(other):
+    frame = blobs().with_columns(colour=pl.Series(["red", other, "blue"] * 40))
+    assert f'"{other}"' in messages(tenfold.inspect(frame, "y"), "similar_levels")[0]
+
+
+def test_measurements_that_were_taken_together_are_no_twins():
+    rng = np.random.default_rng(0)
+    month = rng.integers(12, size=120)
+    frame = blobs().with_columns(price=rng.normal(size=12)[month], mood=rng.normal(size=12)[month])
+    assert not messages(tenfold.inspect(frame, "y"), "duplicate_columns")

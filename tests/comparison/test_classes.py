@@ -1,4 +1,4 @@
-"""Faults that similar tools have had with labels and classes."""
+"""Labels of any type, and classes that are rare, missing or spelt alike."""
 
 from pathlib import Path
 
@@ -116,3 +116,14 @@ def test_sparse_and_quoted_arff_values_reach_the_model():
     assert result.summary.task.classes == {"no": 15, "yes": 15}
     assert result.model.predict_table("t.arff", copy="c")["c"][:2].to_list() == ["a b", "?"]
     assert result.model.predict("t.arff").tolist() == ["no", "yes"] * 15
+
+
+def test_test_labels_that_match_no_class_are_refused():
+    with pytest.raises(tenfold.TenfoldError, match="No label"):
+        compare(blobs(), test=blobs(classes=("0", "1")))
+
+
+def test_a_class_of_no_weight_is_refused_by_name():
+    frame = blobs(classes=("a", "b", "c")).with_columns(w=(pl.col("y") != "b").cast(pl.Float64))
+    with pytest.raises(tenfold.TenfoldError, match='zero in every row of "b"'):
+        compare(frame, weight="w")

@@ -1,15 +1,11 @@
-"""Faults that similar tools have had with what they report and save."""
-
-import shutil
+"""Held-out predictions agree with their rows, and with the scores that are reported."""
 
 import numpy as np
 import polars as pl
 import pytest
-from own_estimators import Cautious, LabelsOnly, Raises
+from own_estimators import Cautious
 from sklearn.metrics import roc_auc_score
-from support import QUICK, blobs, compare, held_out, row_of, run, run_apart, score_of, with_counts
-
-import tenfold
+from support import QUICK, blobs, compare, held_out, run, score_of, with_counts
 
 
 def test_grouped_folds_are_whole_disjoint_and_never_empty():
@@ -50,25 +46,3 @@ def test_auc_comes_from_scores_and_not_from_labels():
     result = compare(blobs(separation=20), models={"cautious": Cautious()}, calibrate=False)
     assert held_out(result, "cautious")["p_b"].max() < 0.5
     assert score_of(result, "cautious", "auc") == 1
-
-
-def test_a_failure_is_shown_with_its_reason_and_no_number():
-    table = blobs(classes=("a", "b", "c"))
-    result = compare(table, models=["logistic", {"raises": Raises(), "labels": LabelsOnly()}])
-    failed = row_of(result, "raises")
-    assert (failed["status"], failed["reason"]) == ("failed", "RuntimeError: out of order")
-    assert set(failed["scores"].values()) == {None}
-    assert (failed["tied"], failed["p_value"]) == (None, None)
-    assert score_of(result, "labels") > 0.8
-    with pytest.raises(tenfold.TenfoldError, match=r"Every model failed.*out of order"):
-        compare(table, models={"raises": Raises()})
-
-
-def test_a_moved_model_gives_the_same_scores_in_a_new_process():
-    result = tenfold.compare("example:credit", folds=2, jobs=1, race=False, out="run")
-    shutil.move("run/model.tenfold", "elsewhere")
-    shutil.rmtree("run")
-    again = run_apart("predict", "elsewhere", "example:credit").table
-    assert again["p_bad"].cast(float).to_numpy() == pytest.approx(
-        result.model.predict_proba("example:credit")[:, 0], abs=1e-12
-    )

@@ -1,4 +1,4 @@
-"""Ways in which other tools' metrics have gone wrong."""
+"""Metrics where a class is absent or new, scores are tied, or nothing is right."""
 
 import numpy as np
 import polars as pl

@@ -1,4 +1,4 @@
-"""Faults that similar tools have had with columns, at training and at prediction."""
+"""Awkward columns, at training and at prediction."""
 
 from pathlib import Path
 
@@ -164,3 +164,15 @@ def test_a_pandas_index_is_not_taken_for_positions():
     assert predicted.index.equals(frame.index)
     assert (predicted == frame["y"]).mean() > 0.85
     assert held_out(result)["truth"].to_list() == frame["y"].tolist()
+
+
+def test_an_index_in_another_order_is_refused():
+    frame = pd.DataFrame(blobs().to_dict(as_series=False))
+    X, shuffled = frame.drop(columns="y"), frame.sample(frac=1, random_state=0)
+    for call in (
+        lambda: compare(X, shuffled["y"]),
+        lambda: compare(frame, weight=shuffled["x0"].abs()),
+        lambda: tenfold.Classifier().fit(X, shuffled["y"]),
+    ):
+        with pytest.raises(tenfold.TenfoldError, match="same pandas index in different orders"):
+            call()

@@ -5,7 +5,7 @@ from datetime import date, datetime, timedelta
 import numpy as np
 import polars as pl
 import pytest
-from support import QUICK, blobs, compare, messages, run
+from support import QUICK, blobs, compare, messages, run, score_of
 
 import tenfold
 from tenfold.data.kinds import decide_columns
@@ -81,3 +81,12 @@ def test_quantities_that_look_like_row_numbers_are_kept_if_nothing_else_is():
     assert list(compare(table, folds=2).summary.task.features) == ["age", "weight"]
     with pytest.raises(tenfold.TenfoldError, match="no usable feature"):
         compare(table.drop("weight"))
+
+
+@pytest.mark.parametrize("first", [0x4E00, 0x0E01], ids=["Chinese", "Thai"])
+def test_sentences_without_spaces_are_text(first):
+    codes = np.random.default_rng(0).integers(20, size=(120, 10))
+    codes[:, 0] = 20 + np.arange(120) % 2
+    frame = blobs().select("y", said=pl.Series(["".join(map(chr, row)) for row in first + codes]))
+    result = compare(frame, folds=2)
+    assert (result.model.features, score_of(result, "logistic") > 0.9) == ({"said": "text"}, True)
