@@ -136,7 +136,8 @@ Numbers = Annotated[Any, _numbers]
 
 TABLE_FORMS = (
     "CSV or TSV (also gzipped), Parquet (also a folder), xlsx, ARFF, JSON Lines, SPSS, Stata, SAS, "
-    "example:iris or example:credit."
+    "a SQLite or DuckDB file, a database's URL, example:iris, or the synthetic example:credit and "
+    "example:shop."
 )
 POSITIVE = option("The class to find, of two (default: the rarer).", "Task", "CLASS", accepts="class label")
 WEIGHT = option("Sampling weights, for fitting and scoring.", "Task", "COL", accepts="str or array")
@@ -186,6 +187,8 @@ class Reading(Declared):
     separator: str | None = option("What separates cells (default: detected).", "Reading", "CHAR")
     decimal: str | None = option("The decimal mark, . or , (default: detected).", "Reading", "CHAR")
     sheet: Name = option("The sheet of a workbook.", "Reading", "NAME")
+    table: Name = option("The table or view of a database, such as loans or sales.loans.", "Reading", "NAME")
+    query: Name = option("In its place: a SELECT, or a .sql file that holds one.", "Reading", "SQL")
     missing: NameList = option(
         "A cell that means missing.", "Reading", "TOKEN", doc='Cells that mean missing, such as "-999".'
     )
@@ -213,6 +216,8 @@ class ReadingKeywords(TypedDict, total=False):
     separator: str | None
     decimal: str | None
     sheet: str | None
+    table: str | None
+    query: str | os.PathLike[str] | None
     missing: Names
     header: bool
     skip: int | None

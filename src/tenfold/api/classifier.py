@@ -95,6 +95,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         separator: str | None = None,
         decimal: str | None = None,
         sheet: str | None = None,
+        table: str | None = None,
+        query: str | None = None,
         missing: Names = None,
         header: bool = True,
         skip: int | None = None,

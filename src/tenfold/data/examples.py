@@ -1,16 +1,23 @@
 """The tables that need no download."""
 
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import cache
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from tenfold.data.connections import SQLite
+from tenfold.data.database import DatabaseSource
 from tenfold.data.source import Held, Source
 from tenfold.data.table import ReadOptions, Table
 from tenfold.errors import TenfoldError, suggestion
 
+SHOP = "example:shop"
 _SAVINGS = ("none", "low", "medium", "high")
 _HOUSING_RISK = {"own": -0.4, "rent": 0.4, "family": 0.0}
 _PURPOSE_RISK = {
@@ -37,8 +44,12 @@ def source_for(data: Any, options: ReadOptions) -> Source | None:
     if not isinstance(data, str | PathLike) or not (name := str(data)).lower().startswith("example:"):
         return None
     examples = {"example:iris": _iris, "example:credit": _credit}
+    if name.lower() == SHOP:
+        chosen = options if options.table or options.query else replace(options, table="customers")
+        note = "This database is synthetic: tenfold generates it, and it describes no real people."
+        return DatabaseSource(_Shop(SHOP, _shop_connection), chosen, (note,), "churned")
     if name.lower() not in examples:
-        raise TenfoldError(f'There is no "{name}". {suggestion(name, examples)}')
+        raise TenfoldError(f'There is no "{name}". {suggestion(name, [*examples, SHOP])}')
     return Held(replace(examples[name.lower()](), options=options))
 
 
@@ -104,3 +115,78 @@ def _credit() -> Table:
         default_target="status",
         declared_orders={"savings": _SAVINGS},
     )
+
+
+class _Shop(SQLite):
+    server = SHOP
+
+
+@contextmanager
+def _shop_connection() -> Iterator[sqlite3.Connection]:
+    """To a copy in memory, so that nothing can change the example."""
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.deserialize(_shop())
+        yield connection
+
+
+@cache
+def _shop() -> bytes:
+    """Each customer orders at a pace of their own. Some leave, and order less often and for less before."""
+    customers, products, random = 1500, 40, np.random.default_rng(0)
+    day, start = 86_400, np.datetime64("2023-01-01T00:00:00")
+    category = random.choice(["books", "garden", "groceries", "kitchen", "toys"], products)
+    price = np.round(random.lognormal(3, 0.6, products), 2)
+    as_of = random.integers(0, 730, customers)  # in days, as are the other times
+    region = random.choice(["north", "east", "south", "west"], customers)
+    plan = random.choice(["basic", "plus", "premium"], customers, p=[0.55, 0.3, 0.15])
+    joined = as_of - random.uniform(90, 400, customers)
+    pace = random.lognormal(-3.3, 0.45, customers) * np.where(plan == "basic", 0.9, 1.1)
+    leaves = random.random(customers) < np.where(plan == "basic", 0.26, 0.2)
+    left = np.where(leaves, as_of + random.uniform(-75, 15, customers), np.inf)
+
+    span = np.minimum(left, as_of + 120) - joined
+    who = np.repeat(np.arange(customers), random.poisson(pace * span) + 1)
+    when = joined[who] + random.random(len(who)) * span[who]
+    fading = left[who] - when < 90
+    kept = ~fading | (random.random(len(who)) < 0.7)
+    order = np.flatnonzero(kept)[np.argsort(when[kept])]
+    who, seconds, fading = who[order], (when[order] * day).astype(int), fading[order]
+    # Groceries are a habit, which those who leave have less often.
+    habit = random.random(len(who)) < np.where(leaves[who], 0.1, 0.3)
+    groceries = np.flatnonzero(category == "groceries")
+    product = np.where(habit, random.choice(groceries, len(who)), random.integers(0, products, len(who)))
+    amount = np.round(price[product] * (1 + random.poisson(np.where(fading, 0.3, 1))), 2)
+    channel = random.choice(["web", "app", "store"], len(who), p=[0.5, 0.3, 0.2])
+    after = seconds - as_of[who] * day
+    churned = ~np.isin(np.arange(customers), who[(after >= 0) & (after < 90 * day)])
+
+    tables = {
+        "customers (customer_id INTEGER PRIMARY KEY, as_of DATE, region TEXT, plan TEXT, churned TEXT)": (
+            np.arange(customers) + 1,
+            (start.astype("M8[D]") + as_of).astype(str),
+            region,
+            plan,
+            np.where(churned, "yes", "no"),
+        ),
+        "orders (customer_id INTEGER, ordered_at TIMESTAMP, product_id INTEGER, amount REAL, channel TEXT)": (
+            who + 1,
+            np.char.replace((start + seconds).astype(str), "T", " "),
+            product + 1,
+            amount,
+            channel,
+        ),
+        "products (product_id INTEGER PRIMARY KEY, category TEXT, price REAL)": (
+            np.arange(products) + 1,
+            category,
+            price,
+        ),
+    }
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
+        for table, columns in tables.items():
+            connection.execute(f"CREATE TABLE {table}")
+            rows = zip(*(each.tolist() for each in columns), strict=True)
+            connection.executemany(
+                f"INSERT INTO {table.split()[0]} VALUES ({', '.join('?' * len(columns))})", rows
+            )
+        connection.execute("CREATE INDEX orders_by_customer ON orders (customer_id, ordered_at)")
+        return connection.serialize()

@@ -6,6 +6,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from tenfold.data.addresses import is_address, without_password
+from tenfold.data.database import DatabaseSource
 from tenfold.data.files import find_file, not_found
 from tenfold.data.frames import read_in_memory
 from tenfold.data.source import Held, Source
@@ -14,18 +16,30 @@ from tenfold.errors import TenfoldError
 
 # The modules of this package that are asked in turn, through their `source_for(data, options)`.
 # `data` is a `File` if it names one, and else what the user gave. Any file is taken by "delimited".
-SOURCES = ("examples", "parquet", "workbook", "stats_files", "arff", "json_lines", "delimited")
+SOURCES = ("examples", "database", "parquet", "workbook", "stats_files", "arff", "json_lines", "delimited")
 
 
 def open_source(data: Any, options: ReadOptions) -> Source:
     if options.decimal not in (None, ".", ","):
         raise TenfoldError(f'"{options.decimal}" is not a decimal mark. Give `--decimal .` or `--decimal ,`.')
+    source = _source(data, options)
+    if not isinstance(source, DatabaseSource) and (options.table, options.query) != (None, None):
+        flag = "--query" if options.table is None else "--table"
+        raise TenfoldError(f"{flag} is for a database, and {source.name} is none. Leave it out.")
+    return source
+
+
+def _source(data: Any, options: ReadOptions) -> Source:
     path = Path(os.path.expanduser(data)) if isinstance(data, str | os.PathLike) else None  # noqa: PTH111 (never raises)
     file = path and find_file(path, options)
     for module in SOURCES:
         source: Source | None = import_module(f"tenfold.data.{module}").source_for(file or data, options)
         if source:
             return source
+    if path and is_address(str(data)):
+        raise TenfoldError(
+            f"{without_password(str(data))} is no file and no database. Download the file first."
+        )
     if path:
         raise not_found(path)
     return Held(read_in_memory(data, options))

@@ -30,6 +30,8 @@ class ReadOptions:
     separator: str | None = None
     decimal: str | None = None
     sheet: str | None = None
+    table: str | None = None
+    query: str | None = None
     missing: tuple[str, ...] = ()
     header: bool = True
     skip: int | None = None

@@ -1,0 +1,21 @@
+"""The address of a database, and what may be shown of it. This module loads no numeric library."""
+
+import re
+
+_SIGNS = re.compile(r"://|\w:(?![/\\])\S*@|\w\w:/[^/]*:.*@|(password|passwd|pwd)\s*=", re.IGNORECASE)
+_SCHEME = re.compile(r"[\w+]+://")
+_PLACE = re.compile(r"[\w.-]*(:\d+)?(/[\w./~ -]*)?")
+
+
+def is_address(text: str) -> bool:
+    """Also a mistyped URL, or a connection string of another form, since either may hold a password."""
+    return bool(_SIGNS.search(text))
+
+
+def without_password(address: str) -> str:
+    """The scheme, host and database. Where a password may have run into them, they are left out too."""
+    if not (scheme := _SCHEME.match(address)):
+        return "..."
+    login, _, place = address[scheme.end() :].rpartition("@")
+    place = place.partition("?")[0]
+    return scheme[0] + (place if _PLACE.fullmatch(place) and not re.search("[?;]", login) else "...")
