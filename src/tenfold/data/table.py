@@ -9,6 +9,7 @@ from functools import cached_property
 
 import polars as pl
 
+from tenfold.data.relations import Relations
 from tenfold.data.spellings import TRUTH
 from tenfold.errors import TenfoldError, listing, suggestion
 
@@ -101,6 +102,8 @@ class Table:
     row_notes: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()  # the notes which warn that the header or the rows may have been misread
     value_labels: Mapping[str, ValueLabels] = field(default_factory=dict)
+    relations: Relations | None = None  # by which its last columns were derived
+    join_warnings: tuple[str, ...] = ()
     serial_days: bool = True  # whether the source counts days as a spreadsheet does
 
     @property

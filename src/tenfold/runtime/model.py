@@ -10,6 +10,7 @@ import polars as pl
 
 from tenfold.arrays import Array
 from tenfold.data.columns import Column
+from tenfold.data.relations import Relations
 from tenfold.data.table import Table
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError
@@ -92,6 +93,7 @@ class FittedModel:
     equation: Callable[[], bytes] = bytes  # as JSON, if the whole model can be read
     unknowns: Unknowns | None = None  # a linear model has none: each of its terms says what it reads instead
     holds_rare_values: bool = False
+    relations: Relations | None = None  # by which some of its columns are derived
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {

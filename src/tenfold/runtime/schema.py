@@ -87,6 +87,18 @@ class FeatureBlock:
             frame=None if self.frame is None else take_rows(self.frame, rows),
         )
 
+    def blanked(self, positions: Sequence[int]) -> "FeatureBlock":
+        """With these columns empty in every row."""
+        values = self.values.copy()
+        values[:, positions] = np.nan
+        counts, vectors = (
+            {at: each * 0 if at in positions else each for at, each in matrices.items()}
+            for matrices in (self.counts, self.vectors)
+        )
+        for at in set(positions) & counts.keys():
+            counts[at].eliminate_zeros()
+        return replace(self, values=values, counts=counts, vectors=vectors)
+
     def reordered(self, moves: dict[int, tuple[int, Array]]) -> "FeatureBlock":
         """In each given column, the rows from a start onwards are put in another order."""
         if not moves:
@@ -358,7 +370,7 @@ class InputReader:
         self.parsed, block = typed.frame, self._schema.arrays(typed.frame)
         self._rows += len(block)
         # Each batch would say the same with another example.
-        for note in (*table.doubts, *table.row_notes, *typed.notes):
+        for note in (*table.doubts, *table.join_warnings, *table.row_notes, *typed.notes):
             self._notes.setdefault(QUOTED_EXAMPLE.sub("", note), note)
         for column in self._schema.columns:
             if column.complete and (gaps := typed.frame.get_column(column.name).null_count()):

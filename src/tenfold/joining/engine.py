@@ -1,0 +1,152 @@
+"""Where derived columns are worked out: in the database that holds all the tables, or in an embedded DuckDB."""
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tenfold.data.columns import Column
+from tenfold.data.database import DatabaseSource
+from tenfold.data.parser import parse_columns
+from tenfold.data.relations import DATA, Relations
+from tenfold.data.source import Source
+from tenfold.data.spellings import TRUTH
+from tenfold.data.table import Table, cells_of
+from tenfold.errors import TenfoldError
+from tenfold.export.derived import Derivation, parsed_name
+from tenfold.export.dialects import DIALECTS
+
+JOINING_DIALECTS = ("duckdb", "postgres", "sqlite", "mysql")
+
+
+class InDatabase:
+    """So that a history never has to fit on this machine."""
+
+    def __init__(
+        self, data: DatabaseSource, sources: Mapping[str, DatabaseSource], moment: float | None
+    ) -> None:
+        self.data, self.moment, self.dialect = data, moment, DIALECTS[data.dialect]
+        self.sources = {name: source.rows_sql for name, source in sources.items()}
+
+    def derivation(self, relations: Relations, passed: Sequence[str] = ()) -> Derivation:
+        return Derivation(relations, self.dialect, self.sources, self.moment, passed)
+
+    def fetch(self, query: str) -> list[tuple[Any, ...]]:
+        return [row for table in self.data.selected(query).tables() for row in table.frame.rows()]
+
+    def derive(self, relations: Relations) -> None:
+        own, self._relations = self.data.head().frame.columns, relations
+        # A database may cut a long name short.
+        aliases = [f"tenfold_derived{at}" for at in range(len(relations.derived))]
+        self._rows = self.data.selected(self.derivation(relations, own).rows(aliases, ordered=True))
+
+    def tables(self) -> Iterator[tuple[Table, pl.DataFrame]]:
+        for table in self._rows.tables():
+            cells, count = table.frame.get_columns(), table.frame.width - len(self._relations.derived)
+            yield replace(table, frame=pl.DataFrame(cells[:count])), pl.DataFrame(cells[count:])
+
+
+class Embedded:
+    """The cells that are needed are parsed as for any file, and kept in a private temporary folder."""
+
+    def __init__(self, sources: Mapping[str, Source], relations: Relations, moment: float | None) -> None:
+        try:
+            import duckdb
+        except ImportError:
+            raise TenfoldError('--join needs DuckDB. Run `pip install "tenfold[sql]"`.') from None
+
+        self.data, self.moment, self.dialect = sources[DATA], moment, DIALECTS["duckdb"]
+        self.folder, self.sources = Path(tempfile.mkdtemp(prefix="tenfold-")), {}
+        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+        for number, name in enumerate([DATA, *(each.name for each in relations.tables)]):
+            (folder := self.folder / str(number)).mkdir()
+            for first, table in sources[name].batches():
+                _parsed(table, relations, name, first, moment).write_parquet(
+                    folder / f"{first}.parquet", compression="lz4"
+                )
+            self.sources[name] = f"read_parquet({self.dialect.literal(str(folder / '*.parquet'))})"
+        settings: dict[str, Any] = {
+            "temp_directory": str(self.folder / "spilled"),
+            "memory_limit": "1500MB",  # beyond which it works on disk
+            "preserve_insertion_order": False,
+            "autoinstall_known_extensions": False,
+        }
+        self.connection = duckdb.connect(config=settings)
+        self.connection.execute("SET enable_progress_bar = false")
+
+    def derivation(self, relations: Relations) -> Derivation:
+        return Derivation(relations, self.dialect, self.sources, self.moment, parsed=True)
+
+    def fetch(self, query: str) -> list[tuple[Any, ...]]:
+        import duckdb
+
+        try:
+            return self.connection.execute(query).fetchall()
+        except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
+            raise TenfoldError(
+                f"There is no room to join these tables ({str(error).splitlines()[0]}). Free some space in "
+                f"{tempfile.gettempdir()}, or join tables of fewer columns."
+            ) from error
+
+    def derive(self, relations: Relations) -> None:
+        query = self.derivation(relations).rows(
+            [f"d{at}" for at in range(len(relations.derived))], ordered=True
+        )
+        path = self.dialect.literal(str(self.folder / "derived.parquet"))
+        self.fetch(f"COPY ({query}) TO {path} (ROW_GROUP_SIZE 20480)")
+        self.connection.close()
+
+    def tables(self) -> Iterator[tuple[Table, pl.DataFrame]]:
+        derived = pl.scan_parquet(self.folder / "derived.parquet")
+        for first, table in self.data.batches():
+            yield table, derived.slice(first, table.frame.height).collect()
+
+
+Engine = InDatabase | Embedded
+
+
+def engine_for(sources: Mapping[str, Source], relations: Relations, moment: float | None) -> Engine:
+    data = sources[DATA]
+    if isinstance(data, DatabaseSource) and data.dialect in JOINING_DIALECTS:
+        own = {n: s for n, s in sources.items() if isinstance(s, DatabaseSource) and data.same_database(s)}
+        if own.keys() == sources.keys():
+            return InDatabase(data, own, moment)
+    return Embedded(sources, relations, moment)
+
+
+def _parsed(table: Table, relations: Relations, name: str, first: int, moment: float | None) -> pl.DataFrame:
+    keys = [key for each in relations.tables if each.parent == name for key in each.ours]
+    if name == DATA:
+        columns = [relations.as_of] if relations.as_of and moment is None else []
+    else:
+        related = relations.table(name)
+        keys, columns = [*keys, *related.theirs], [*related.columns, *filter(None, [related.at])]
+    keys += [each.name for each in columns if (each.kind, each.spelling) == ("categorical", "number")]
+    cells = {
+        parsed_name("key", key): cells_of(table.frame, table.find(key, "--join")).cast(pl.String)
+        for key in keys
+    }
+    cells |= {
+        parsed_name("cell", each.name): typed_cells(table, each)
+        for each in columns
+        if each.name not in keys or each.kind != "categorical"
+    }
+    return pl.DataFrame(cells | {"n": pl.int_range(first, first + table.frame.height, eager=True)})
+
+
+def typed_cells(table: Table, column: Column) -> pl.Series:
+    """Text, or doubles: a number, 0 or 1 for a boolean, and whole milliseconds for a date."""
+    cells = cells_of(table.frame, table.find(column.name, "--join"))
+    if column.spelling == "boolean":
+        words = cells.cast(pl.String).str.strip_chars().str.to_lowercase()
+        return words.replace_strict(TRUTH | {"1": True, "0": False}, default=None).cast(pl.Float64)
+    if column.kind != "date" or not cells.dtype.is_temporal():
+        cells = cells_of(parse_columns(table, [column]).frame, column.name)
+    if column.kind == "date":
+        return ((cells.dt.epoch("us") + 500) // 1000).cast(pl.Float64)
+    return cells.cast(pl.Float64 if column.kind == "continuous" else pl.String)

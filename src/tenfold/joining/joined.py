@@ -1,0 +1,349 @@
+"""DATA with its derived columns, as one source: for a comparison, and again for a fitted model."""
+
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tenfold.data.columns import Column
+from tenfold.data.database import DatabaseSource
+from tenfold.data.privacy import fewest_rows
+from tenfold.data.reading import open_source
+from tenfold.data.relations import DATA, DAY, Join, Related, Relations, read_join
+from tenfold.data.source import Size, Source, batch_rows
+from tenfold.data.table import ReadOptions, Table, cells_of
+from tenfold.errors import TenfoldError, counted, listing
+from tenfold.joining import planning
+from tenfold.joining.engine import Engine, engine_for, typed_cells
+
+
+class Joined(Source):
+    def __init__(self, data: Source, engine: Engine, relations: Relations, warnings: Sequence[str]) -> None:
+        super().__init__(data.name, data.options)
+        self.data, self.engine, self.relations, self.warnings = data, engine, relations, tuple(warnings)
+        self.notes: Sequence[str] = ()
+        self.dropped: Collection[str] = ()  # of the related tables' columns
+        self.sources: Mapping[str, Source] = {}
+        self.as_of: Any = None
+        self._derived = relations.derived
+        if taken := [each.name for each in relations.derived if data.head().match(each.name)]:
+            raise TenfoldError(
+                f"{data.name} already has {listing(taken, 3)}. Leave out --join, or those columns."
+            )
+        engine.derive(relations)
+
+    def for_rows(self, data: Source) -> Source:
+        """Other rows, joined to the same tables, and as of the same date if there is one."""
+        as_of = self.as_of if self.relations.fixed else None
+        return _joined_to(data, self.relations, self.sources, as_of) if self.relations.derived else data
+
+    def size(self) -> Size | None:
+        size = self.data.size()
+        return size and Size(size.rows, size.cells + size.rows * len(self.relations.derived))
+
+    def tables(self, only: Sequence[str] | None = None) -> Iterator[Table]:
+        kept, relations = set(self.relations.derived), self.relations
+        for table, derived in self.engine.tables():
+            columns = table.frame.get_columns()
+            for each, cells in zip(self._derived, derived.get_columns(), strict=True):
+                if each in kept:
+                    copied = each.column and each.aggregate in ("value", "last")
+                    text = copied and each.column and relations.column(*each.column).kind != "continuous"
+                    columns.append(cells.cast(pl.String if text else pl.Float64).alias(each.name))
+            table = replace(
+                table, notes=(*table.notes, *self.notes), relations=relations, join_warnings=self.warnings
+            )
+            for frame in pl.DataFrame(columns).iter_slices(batch_rows(len(columns))):
+                yield replace(table, frame=frame)
+
+    def annotated(self, table: Table) -> Table:
+        own = self.data.annotated(
+            replace(table, frame=table.frame[:, : -len(self.relations.derived) or None])
+        )
+        return replace(own, frame=table.frame, relations=table.relations, join_warnings=table.join_warnings)
+
+
+def joined(data: Source, given: Sequence[Any], as_of: Any, dropped: Collection[str] = ()) -> Joined:
+    """Chooses what to derive. `dropped` may name a related table's column, as "orders: amount"."""
+    joins, sources = {}, {DATA: data}
+    for join in map(read_join, given):
+        source, name = _open(join, data)
+        if name in joins or not name:
+            raise TenfoldError(
+                f'Two joined tables are called "{name}". Rename one, or give `tenfold.Join(..., name=)`.'
+                if name
+                else "A joined frame needs a name. Give `tenfold.Join(frame, on=..., name=...)`."
+            )
+        joins[name], sources[name] = join, source
+    heads = {DATA: data.head()} | {name: planning.filled_head(sources[name]) for name in joins}
+    dropped = {f"{name}: {column}".casefold() for name in joins for column in heads[name].frame.columns} & {
+        name.casefold() for name in dropped
+    }
+    tables = [
+        replace(each, schema=_schema(sources[each.name])) for each in planning.link(joins, heads, dropped)
+    ]
+    column, moment, cells = _moment(heads[DATA], as_of) if as_of is not None else (None, None, None)
+    relations = Relations(
+        tuple(_timed(each, heads, column, cells) for each in tables), (), column, moment is not None
+    )
+    engine = engine_for(sources, relations, moment)
+    relations = planning.with_kinds(relations, engine)
+    warnings = [message for each in relations.tables for message in _unmatched(relations, each, engine, True)]
+    warnings += _undated(relations)
+    relations, notes = planning.with_derived(relations, engine)
+    if not relations.derived:
+        raise TenfoldError(f"{listing(joins)} has no column to add but identifiers. Leave out --join.")
+    warnings += [
+        message for each in relations.tables for message in _untimely(relations, each, engine, False)
+    ]
+    source = Joined(data, engine, relations.keeping({each.name for each in relations.derived}), warnings)
+    source.relations = relations.keeping(_telling(source))
+    counts = [
+        counted(sum(d.table == t.name for d in source.relations.derived), "column") + f" from {t.name}"
+        for t in source.relations.tables
+        if any(d.table == t.name for d in source.relations.derived)
+    ]
+    source.dropped, source.sources, source.as_of = dropped, sources, as_of
+    source.notes = [f"Derived {', '.join(counts) or 'no column that varies'}.", *notes]
+    return source
+
+
+def joined_again(data: Source, relations: Relations | None, given: Sequence[Any], as_of: Any) -> Source:
+    """With a model's own derived columns. A table that holds them all already needs no joins."""
+    if relations is None or not relations.derived:
+        if given or as_of is not None:
+            raise TenfoldError("This model has no related tables. Leave out --join and --as-of.")
+        return data
+    head = data.head()
+    if not given and all(head.match(each.name) for each in relations.derived):
+        return data
+    return _joined_to(data, relations, _sources_of(relations, data, given), as_of)
+
+
+def _joined_to(data: Source, relations: Relations, related: Mapping[str, Source], as_of: Any) -> Joined:
+    sources = {each.name: related[each.name] for each in relations.tables} | {DATA: data}
+    heads = {name: source.head() for name, source in sources.items()}
+    relations, moment, cells = moment_for(relations, heads[DATA], as_of)
+    relations = replace(
+        relations,
+        tables=tuple(
+            _timed(_respelt(each, heads), heads, relations.as_of, cells) for each in relations.tables
+        ),
+    )
+    engine, warnings = engine_for(sources, relations, moment), []
+    for each in relations.tables:
+        if each.kind == "lookup" and (repeats := planning.repeated_keys(relations, each, engine)):
+            raise TenfoldError(
+                f"{each.name} had one row for each {listing(each.theirs)} in training, and now has "
+                f"{counted(repeats, 'more row')}. Keep one row a key."
+            )
+        warnings += [*_unmatched(relations, each, engine, False), *_untimely(relations, each, engine, True)]
+    return Joined(data, engine, relations, warnings)
+
+
+def moment_for(
+    relations: Relations, head: Table | None, as_of: Any
+) -> tuple[Relations, float | None, pl.Series | None]:
+    """The model's relations for new rows, their one moment if they share it, and the cells that it is from."""
+    if relations.as_of is None:
+        return relations, None, None
+    if as_of is None and relations.fixed:
+        raise TenfoldError(
+            "The model was fitted as of one date. Say when these rows are predicted, with `--as-of DATE` "
+            "or `--as-of COLUMN`."
+        )
+    as_of = relations.as_of.name if as_of is None else as_of
+    column, moment, cells = _moment(head, as_of, relations.as_of)
+    return replace(relations, as_of=column, fixed=moment is not None), moment, cells
+
+
+def _moment(head: Table | None, as_of: Any, known: Column | None = None) -> tuple[Column, float | None, Any]:
+    """From a column of DATA, or else from one date. With no `head`, what is no date is taken for a column."""
+    text = as_of.isoformat() if isinstance(as_of, date) else str(as_of)
+    if head and (name := head.match(text)):
+        same = known and known.name == text
+        column = replace(known, name=name) if known and same else planning.time_column(head, name, "--as-of")
+        return column, None, cells_of(head.frame, name)
+    one = Table("--as-of", pl.DataFrame({"--as-of": [text]}), head.options if head else ReadOptions())
+    try:
+        column = planning.time_column(one, "--as-of", "--as-of")
+    except TenfoldError:
+        if head is None and known:
+            return replace(known, name=text), None, None
+        raise TenfoldError(
+            f'The rows have no column "{text}", and it is no date. Say when they are predicted, with '
+            "`--as-of COLUMN` or such as `--as-of 2026-01-31`."
+        ) from None
+    return column, typed_cells(one, column)[0], one.frame["--as-of"]
+
+
+def _timed(table: Related, heads: Mapping[str, Table], as_of: Column | None, moments: Any) -> Related:
+    """With what keeps a row's own day, or another zone's later hours, out of sight."""
+    if table.at is None:
+        return table
+    if as_of is None:
+        raise TenfoldError(
+            f"{table.name} is a history, so each row needs the moment at which it is predicted, or it would "
+            "see its own future. Add `--time COLUMN`, `--as-of COLUMN` or `--as-of DATE`."
+        )
+    if table.at.kind != as_of.kind:
+        raise TenfoldError(
+            f'Of "{table.at.name}" in {table.name} and "{as_of.name}", one holds dates and the other numbers. '
+            "Give both as dates, or both as numbers."
+        )
+    if as_of.kind != "date":
+        return table
+    times = cells_of(heads[table.name].frame, table.at.name)
+    margin = planning.ZONE_MARGIN if planning.has_zone(times) != planning.has_zone(moments) else 0.0
+    return replace(table, by_day=table.by_day or planning.has_only_days(times), margin=margin)
+
+
+def _open(join: Join, data: Source) -> tuple[Source, str]:
+    name = os.fspath(join.source) if isinstance(join.source, str | os.PathLike) else ""
+    source: Source | None = data.sibling(name) if name and isinstance(data, DatabaseSource) else None
+    if source is None:
+        given = data.options
+        options = ReadOptions(encoding=given.encoding, decimal=given.decimal, dates=given.dates)
+        source, name = open_source(join.source, options), Path(name).name.partition(".")[0]
+    return source, join.name or (isinstance(source, DatabaseSource) and source.table) or name
+
+
+def _schema(source: Source) -> str | None:
+    return source.place.schema if isinstance(source, DatabaseSource) and source.place else None
+
+
+def _sources_of(relations: Relations, data: Source, given: Sequence[Any]) -> dict[str, Source]:
+    """By name; or else by its columns, or among the tables of DATA's database."""
+    opened = [_open(read_join(each), data) for each in given]
+    found = {
+        t.name: s for t in relations.tables for s, name in opened if name.casefold() == t.name.casefold()
+    }
+    for table in relations.tables:
+        others = (
+            s for s, _ in opened if s not in found.values() and all(map(s.head().match, _needed(table)))
+        )
+        sibling = (
+            data.sibling(".".join(filter(None, (table.schema, table.name))))
+            if isinstance(data, DatabaseSource)
+            else None
+        )
+        if not (source := found.get(table.name) or next(others, None) or sibling):
+            raise TenfoldError(
+                f"The model derives columns from {table.name}, with {listing(_needed(table))}. Give that "
+                f"table, as in `--join {table.name}.csv`."
+            )
+        found[table.name] = source
+    return found
+
+
+def _needed(table: Related) -> list[str]:
+    return [*table.theirs, *(each.name for each in (table.at, *table.columns) if each)]
+
+
+def _respelt(table: Related, heads: Mapping[str, Table]) -> Related:
+    """Its keys and time as these tables spell them."""
+    head = heads[table.name]
+    for name in _needed(table):
+        head.find(name, "")
+    return replace(
+        table,
+        ours=tuple(heads[table.parent].find(name, "") for name in table.ours),
+        theirs=tuple(head.find(name, "") for name in table.theirs),
+        at=table.at and replace(table.at, name=head.find(table.at.name, "")),
+    )
+
+
+def _unmatched(relations: Relations, table: Related, engine: Engine, fitting: bool) -> Iterator[str]:
+    sql = engine.derivation(relations)
+    sides = (
+        f"SELECT {sql.key(table)} AS k, 1 AS ours, 0 AS theirs FROM {sql.read(table.parent)} "
+        f"UNION ALL SELECT DISTINCT k, 0, 1 FROM {sql.read(table.name)}"
+    )
+    keys = f"SELECT k, MAX(ours) AS ours, MAX(theirs) AS theirs FROM ({sides}) AS s WHERE k IS NOT NULL GROUP BY k"
+    loose = "LTRIM(LOWER(k), '0')" if engine.dialect.name == "sqlite" else "TRIM(LEADING '0' FROM LOWER(k))"
+    alike = (
+        "SELECT SUM(ours) AS ours, SUM(theirs) AS theirs, SUM(ours * theirs) AS shared, "
+        "MIN(CASE WHEN theirs = 0 THEN k END) AS a, MIN(CASE WHEN ours = 0 THEN k END) AS b "
+        f"FROM ({keys}) AS each_key GROUP BY {loose}"
+    )
+    near = "CASE WHEN a IS NOT NULL AND b IS NOT NULL THEN {} END"
+    totals = f"SUM(ours), SUM(theirs), SUM(shared), COUNT({near.format(1)}), MIN({near.format('a')}), MIN({near.format('b')})"
+    [(*counts, ours_spelt, theirs_spelt)] = engine.fetch(
+        sql.query(f"SELECT {totals} FROM ({alike}) AS alike")
+    )
+    ours, theirs, shared, misspelt = (int(each or 0) for each in counts)
+    if not misspelt and 2 * shared >= min(ours, theirs) > 0:
+        return
+    message = f"{shared:,} of the {ours:,} values of {listing(table.ours)} have a row in {table.name}."
+    if misspelt:
+        message += (
+            f" {misspelt:,} more would, but for leading zeros or letter case "
+            f'(such as "{ours_spelt}" here, and "{theirs_spelt}" there). Spell the keys alike in both tables.'
+        )
+    else:
+        message += " Check that it is the right key, and spelt alike in both tables."
+    if fitting and not shared:
+        raise TenfoldError(message)
+    yield message
+
+
+def _undated(relations: Relations) -> Iterator[str]:
+    for table in relations.tables:
+        if table.at is None and (dates := [each.name for each in table.columns if each.kind == "date"]):
+            yield (
+                f"{table.name} is joined with no `at`, so all its rows are seen at any time, and it has the "
+                f"date {listing(dates)}. If a row is known only from then on, add `at {dates[0]}` to its --join."
+            )
+        if table.margin:
+            yield (
+                f"Of the times in {table.name} and the rows' moments, only one has a time zone, so the "
+                f"last {table.margin / planning.HOUR:.0f} hours before each moment are left out. Give both a zone."
+            )
+
+
+def _untimely(relations: Relations, table: Related, engine: Engine, predicting: bool) -> Iterator[str]:
+    """Rows with no time, and for new rows a history that stops long before their moments."""
+    if table.at is None:
+        return
+    sql = engine.derivation(relations)
+    latest = f"SELECT MAX(m) FROM {sql.moments(table)}"
+    query = f"SELECT COUNT(*) - COUNT(dated), MAX(dated), ({latest}) FROM {sql.read(table.name)}"
+    [(undated, end, moment)] = engine.fetch(sql.query(query))
+    if undated:
+        yield f'{counted(int(undated), "row")} of {table.name} with no time in "{table.at.name}" were left out.'
+    if predicting and None not in (end, moment) and float(moment) - float(end) > table.longest_pause:
+        shown = [
+            f"{datetime.fromtimestamp(float(each) / 1000, UTC):%Y-%m-%d}"
+            if relations.unit == DAY
+            else f"{each:g}"
+            for each in (end, moment)
+        ]
+        yield (
+            f"{table.name} ends at {shown[0]}, and rows are predicted as of {shown[1]}. It never paused so "
+            "long in training, so those rows look quieter than they are. Bring it up to date."
+        )
+
+
+def _telling(source: Joined) -> set[str]:
+    """The derived columns that vary and repeat no other. A share names its level, so enough rows must have it."""
+    digests, values = defaultdict[str, Any](hashlib.sha256), defaultdict[str, set[int]](set)
+    having, rows = defaultdict[str, int](int), 0
+    for table in source.tables():
+        rows += table.frame.height
+        for each in source.relations.derived:
+            cells = cells_of(table.frame, each.name)
+            hashes = cells.hash().to_numpy()
+            digests[each.name].update(hashes.tobytes())
+            values[each.name] |= {hashes.min(), hashes.max()}
+            having[each.name] += int((cells > 0).sum()) if each.aggregate == "share" else len(cells)
+    firsts: dict[bytes, str] = {}
+    for name, digest in digests.items():
+        if len(values[name]) > 1 and having[name] >= fewest_rows(rows):
+            firsts.setdefault(digest.digest(), name)
+    return set(firsts.values())
