@@ -61,6 +61,11 @@ def read_join(given: Any) -> Join:
     return Join(parts[1].strip('"'), on=parts[2], at=parts[3] and parts[3].strip('"'))
 
 
+def is_code(column: Column) -> bool:
+    """A number that names something, and so is read as a key is."""
+    return column.kind == "categorical" and column.spelling == "number"
+
+
 @dataclass(frozen=True)
 class Related:
     """A lookup has one row a key. A history's rows are dated. Those of a detail table are not."""

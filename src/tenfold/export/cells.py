@@ -45,10 +45,10 @@ def usable(number: str, column: Column, dialect: Dialect) -> str:
 class Cell:
     """The ways to read one column of the table `t`. Each is named as its term is."""
 
-    def __init__(self, column: Column, dialect: Dialect) -> None:
+    def __init__(self, column: Column, dialect: Dialect, alias: str | None = None) -> None:
         self._column, self._dialect = column, dialect
         # Qualified, since SQLite takes an unknown name in quotes for a string.
-        self._cell = f"t.{dialect.quoted(column.name)}"
+        self._cell = f"t.{dialect.quoted(alias or column.name)}"
         self._text = f"TRIM({dialect.text.format(x=self._cell)})"
         self._has_levels = column.kind in KINDS_WITH_LEVELS
 

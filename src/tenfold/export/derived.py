@@ -9,7 +9,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 
 from tenfold.data.columns import Column
-from tenfold.data.relations import DATA, DAY, Derived, Related, Relations
+from tenfold.data.relations import DATA, DAY, Derived, Related, Relations, is_code
 from tenfold.data.spellings import MISSING_TOKENS, TRUTH
 from tenfold.export.cells import Cell, is_in, usable, when
 from tenfold.export.dialects import Dialect
@@ -80,7 +80,7 @@ class Derivation:
         return f"k{self._numbers[table.name]}"
 
     def read(self, name: str) -> str:
-        """A table's typed cells: its key `k`, its time `dated` or moment `m`, its children's keys, its columns."""
+        """A table's typed cells: its key `k`, its time `dated` or moment `m`, and what is joined to it."""
         cells = {
             self.key(each): self._key(each.ours) for each in self.relations.tables if each.parent == name
         }
@@ -162,7 +162,7 @@ class Derivation:
         return " || ' | ' || ".join(parts)
 
     def _cell(self, column: Column) -> str:
-        if column.kind == "categorical" and column.spelling == "number":
+        if is_code(column):
             return self._key([column.name])
         if self.parsed:
             return f"t.{parsed_name('cell', column.name)}"
@@ -255,7 +255,8 @@ class _History:
         rows = self.before(_count(f"kind = {ROW}"))
         running = self._running()
         totals = [
-            f"{sql.dialect.as_double(f'MAX(CASE WHEN w = {sql.number(window)} THEN {summed} END)')} AS {alias}"
+            sql.dialect.as_double(f"MAX(CASE WHEN w = {sql.number(window)} THEN {summed} END)")
+            + f" AS {alias}"
             for (summed, window), alias in self.totals.items()
         ]
         by_moment = sql.step("totals", table.name, select(["k", "m", *totals], running) + "\nGROUP BY k, m")

@@ -8,13 +8,15 @@ import csv
 import re
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from tenfold.data.relations import DATA, Relations
 from tenfold.errors import TenfoldError, TenfoldWarning, listing
 from tenfold.export.cells import Cell, is_in, usable, when
+from tenfold.export.derived import Derivation, select
 from tenfold.export.dialects import Dialect, dialect_named
 from tenfold.export.formulas import COMPARISONS, CONDITIONS, READINGS, Formulas, Term, columns_read, in_order
 from tenfold.export.inputs import check_exportable
@@ -49,7 +51,10 @@ _FUNCTIONS = {
 _NEVER_COLUMNS = ("literal", *CONDITIONS)  # some engines have no booleans
 
 
-def sql_text(model: FittedModel, table: str, dialect: str, copy: Sequence[str]) -> str:
+def sql_text(
+    model: FittedModel, table: str, dialect: str, copy: Sequence[str], moment: float | None = None
+) -> str:
+    """`moment` is that of all rows, where they share one."""
     engine, parts = dialect_named(dialect), _table_parts(table)
     _check_operations(model)
     tests = sum(len(each.arrays.get("thresholds", ())) for each in model.program.operations)
@@ -71,12 +76,35 @@ def sql_text(model: FittedModel, table: str, dialect: str, copy: Sequence[str]) 
             f"SQL cannot read the text in {listing(texts)}, so {listing(members)} cannot be written as SQL. "
             "Compare again with `--deploy sql`, which keeps to what can."
         )
-    _check_names({*read, *copy}, outputs, engine)
+    used = model.relations and model.relations.keeping({*read, *copy})
+    # A database may cut a long name short.
+    aliases = {each.name: f"tenfold_derived{at}" for at, each in enumerate(used.derived)} if used else {}
+    own = sorted({*read, *copy} - aliases.keys())
+    _check_names(own, outputs, engine)
+    source = ".".join(map(engine.quoted, parts))
+    if used and used.derived:
+        source = f"(\n{_derivation(used, engine, parts, moment, own).rows([*aliases.values()])}\n)"
     repeats = [formulas.stand_in, formulas.row] if formulas.stand_in.arguments else []
     plan = _Plan([*outputs.values(), *repeats], engine)
-    query = _Writer(engine, [*read, *outputs]).query(parts, plan, outputs, repeats)
+    query = _Writer(engine, [*read, *outputs], aliases).query(source, plan, outputs, repeats)
     _check_query(query, engine)
     return query
+
+
+def _derivation(
+    relations: Relations, dialect: Dialect, parts: Sequence[str], moment: float | None, own: Sequence[str]
+) -> Derivation:
+    """A related table is looked for beside the rows' table, unless training named its schema."""
+    if dialect.name in ("clickhouse", "redshift", "tsql"):
+        raise TenfoldError(
+            f"tenfold cannot join related tables in {dialect.title}. Use another --dialect, or "
+            "`tenfold predict` with `--out-table`."
+        )
+    places = {
+        each.name: [*([each.schema] if each.schema else parts[:-1]), each.name] for each in relations.tables
+    }
+    sources = {name: ".".join(map(dialect.quoted, each)) for name, each in {DATA: parts, **places}.items()}
+    return Derivation(relations, dialect, sources, moment, own)
 
 
 def _table_parts(table: str) -> list[str]:
@@ -212,23 +240,23 @@ class _Plan:
 
 
 class _Writer:
-    def __init__(self, dialect: Dialect, taken: Collection[str]) -> None:
-        """`taken` are the names of the columns that are read or written."""
+    def __init__(self, dialect: Dialect, taken: Collection[str], aliases: Mapping[str, str]) -> None:
+        """`taken` are the names of the columns that are read or written. `aliases` are of derived ones."""
+        self._aliases = aliases
         self._dialect, self._literal = dialect, dialect.literal
         self._prefix = "v"
         while any(re.fullmatch(f"{self._prefix}[0-9]+", name.lower()) for name in taken):
             self._prefix += "_"
         self._names: dict[Term, str] = {}  # of the columns of the CTEs so far
 
-    def query(
-        self, table: Sequence[str], plan: _Plan, outputs: Mapping[str, Term], repeats: Sequence[Term]
-    ) -> str:
+    def query(self, table: str, plan: _Plan, outputs: Mapping[str, Term], repeats: Sequence[Term]) -> str:
         """One line for each column. `repeats` are the stand-in and the row, if rows are repeated."""
         dialect, steps = self._dialect, []
-        source = f"{'.'.join(map(dialect.quoted, table))} AS t"
+        source = f"{table} AS t"
         if dialect.name == "postgres" and plan.steps:
-            source = _without_jit(source, [*map(dialect.quoted, sorted(columns_read(plan.steps[0])))])
-        prefix = "part" if table[-1].lower().startswith("step") else "step"
+            read = (self._aliases.get(name, name) for name in sorted(columns_read(plan.steps[0])))
+            source = _without_jit(source, [*map(dialect.quoted, read)])
+        prefix = "part" if re.search(r"(?i)\bstep\d", table) else "step"
         for number, terms in enumerate(plan.steps, 1):
             new = [term for term in terms if term not in self._names]
             names = {term: f"{self._prefix}{at}" for at, term in enumerate(new, len(self._names) + 1)}
@@ -236,11 +264,11 @@ class _Writer:
             columns += [f"{self._write(term)} AS {name}" for term, name in names.items()]
             if repeats and repeats[0] in names:
                 source += self._join(repeats[0])
-            steps.append(f"{prefix}{number} AS {dialect.step.format(x=_select(columns, source))}")
+            steps.append(f"{prefix}{number} AS {dialect.step.format(x=select(columns, source))}")
             self._names |= names
             source = f"{prefix}{number}"
         columns = [f"{self._typed(term)} AS {dialect.quoted(name)}" for name, term in outputs.items()]
-        query = _select(columns, source)
+        query = select(columns, source)
         if repeats:
             query += f"\nWHERE {self._names[repeats[0]]} = 0"
             if dialect.tested:  # a warehouse keeps no order, and SQL Server allows none in a view
@@ -260,7 +288,8 @@ class _Writer:
         if name == "literal":
             return self._literal(term.data)
         if name in READINGS:
-            return str(getattr(Cell(term.data, self._dialect), name)())
+            cell = Cell(term.data, self._dialect, self._aliases.get(term.data.name))
+            return str(getattr(cell, name)())
         if name in _OPERATORS:
             return _OPERATORS[name].join(map(self._operand, term.arguments))
         match name:
@@ -321,10 +350,6 @@ class _Writer:
         *others, commonest = sorted(slots, key=lambda result: len(slots[result]))
         branches = [(is_in(self._names[key], slots[each]), self._literal(each)) for each in others]
         return when(branches, self._result(commonest)) if others else self._result(commonest)
-
-
-def _select(columns: Iterable[str], source: str) -> str:
-    return "SELECT\n  " + ",\n  ".join(columns) + f"\nFROM {source}"
 
 
 def _without_jit(source: str, columns: Sequence[str]) -> str:

@@ -1,4 +1,4 @@
-"""Where derived columns are worked out: in the database that holds all the tables, or in an embedded DuckDB."""
+"""Where columns are derived: in the database that holds all the tables, or in an embedded DuckDB."""
 
 import shutil
 import tempfile
@@ -13,7 +13,7 @@ import polars as pl
 from tenfold.data.columns import Column
 from tenfold.data.database import DatabaseSource
 from tenfold.data.parser import parse_columns
-from tenfold.data.relations import DATA, Relations
+from tenfold.data.relations import DATA, Relations, is_code
 from tenfold.data.source import Source
 from tenfold.data.spellings import TRUTH
 from tenfold.data.table import Table, cells_of
@@ -126,27 +126,32 @@ def _parsed(table: Table, relations: Relations, name: str, first: int, moment: f
     else:
         related = relations.table(name)
         keys, columns = [*keys, *related.theirs], [*related.columns, *filter(None, [related.at])]
-    keys += [each.name for each in columns if (each.kind, each.spelling) == ("categorical", "number")]
+    keys += [each.name for each in columns if is_code(each)]
     cells = {
         parsed_name("key", key): cells_of(table.frame, table.find(key, "--join")).cast(pl.String)
         for key in keys
     }
-    cells |= {
-        parsed_name("cell", each.name): typed_cells(table, each)
-        for each in columns
-        if each.name not in keys or each.kind != "categorical"
-    }
+    typed = typed_cells(table, [each for each in columns if not is_code(each)])
+    cells |= {parsed_name("cell", name): each for name, each in typed.items()}
     return pl.DataFrame(cells | {"n": pl.int_range(first, first + table.frame.height, eager=True)})
 
 
-def typed_cells(table: Table, column: Column) -> pl.Series:
+def typed_cells(table: Table, columns: Sequence[Column]) -> dict[str, pl.Series]:
     """Text, or doubles: a number, 0 or 1 for a boolean, and whole milliseconds for a date."""
-    cells = cells_of(table.frame, table.find(column.name, "--join"))
-    if column.spelling == "boolean":
-        words = cells.cast(pl.String).str.strip_chars().str.to_lowercase()
-        return words.replace_strict(TRUTH | {"1": True, "0": False}, default=None).cast(pl.Float64)
-    if column.kind != "date" or not cells.dtype.is_temporal():
-        cells = cells_of(parse_columns(table, [column]).frame, column.name)
-    if column.kind == "date":
-        return ((cells.dt.epoch("us") + 500) // 1000).cast(pl.Float64)
-    return cells.cast(pl.Float64 if column.kind == "continuous" else pl.String)
+    given = {each.name: cells_of(table.frame, table.find(each.name, "--join")) for each in columns}
+    unread = [
+        each
+        for each in columns
+        if each.spelling != "boolean" and not (each.kind == "date" and given[each.name].dtype.is_temporal())
+    ]
+    given |= parse_columns(table, unread).frame.to_dict() if unread else {}
+    typed = {}
+    for column in columns:
+        cells = given[column.name].alias("cells")
+        if column.spelling == "boolean":
+            words = cells.cast(pl.String).str.strip_chars().str.to_lowercase()
+            cells = words.replace_strict(TRUTH | {"1": True, "0": False}, default=None)
+        elif column.kind == "date":
+            cells = (cells.dt.epoch("us") + 500) // 1000
+        typed[column.name] = cells.cast(pl.Float64 if column.kind in ("continuous", "date") else pl.String)
+    return typed

@@ -150,7 +150,7 @@ def _joined_to(data: Source, relations: Relations, related: Mapping[str, Source]
 def moment_for(
     relations: Relations, head: Table | None, as_of: Any
 ) -> tuple[Relations, float | None, pl.Series | None]:
-    """The model's relations for new rows, their one moment if they share it, and the cells that it is from."""
+    """The model's relations for new rows, their moment if they share one, and the cells it is from."""
     if relations.as_of is None:
         return relations, None, None
     if as_of is None and relations.fixed:
@@ -180,7 +180,7 @@ def _moment(head: Table | None, as_of: Any, known: Column | None = None) -> tupl
             f'The rows have no column "{text}", and it is no date. Say when they are predicted, with '
             "`--as-of COLUMN` or such as `--as-of 2026-01-31`."
         ) from None
-    return column, typed_cells(one, column)[0], one.frame["--as-of"]
+    return column, typed_cells(one, [column])["--as-of"][0], one.frame["--as-of"]
 
 
 def _timed(table: Related, heads: Mapping[str, Table], as_of: Column | None, moments: Any) -> Related:
@@ -194,8 +194,8 @@ def _timed(table: Related, heads: Mapping[str, Table], as_of: Column | None, mom
         )
     if table.at.kind != as_of.kind:
         raise TenfoldError(
-            f'Of "{table.at.name}" in {table.name} and "{as_of.name}", one holds dates and the other numbers. '
-            "Give both as dates, or both as numbers."
+            f'Of "{table.at.name}" in {table.name} and "{as_of.name}", one holds dates and the other '
+            "numbers. Give both as dates, or both as numbers."
         )
     if as_of.kind != "date":
         return table
@@ -265,7 +265,10 @@ def _unmatched(relations: Relations, table: Related, engine: Engine, fitting: bo
         f"SELECT {sql.key(table)} AS k, 1 AS ours, 0 AS theirs FROM {sql.read(table.parent)} "
         f"UNION ALL SELECT DISTINCT k, 0, 1 FROM {sql.read(table.name)}"
     )
-    keys = f"SELECT k, MAX(ours) AS ours, MAX(theirs) AS theirs FROM ({sides}) AS s WHERE k IS NOT NULL GROUP BY k"
+    keys = (
+        f"SELECT k, MAX(ours) AS ours, MAX(theirs) AS theirs FROM ({sides}) AS s "
+        "WHERE k IS NOT NULL GROUP BY k"
+    )
     loose = "LTRIM(LOWER(k), '0')" if engine.dialect.name == "sqlite" else "TRIM(LEADING '0' FROM LOWER(k))"
     alike = (
         "SELECT SUM(ours) AS ours, SUM(theirs) AS theirs, SUM(ours * theirs) AS shared, "
@@ -273,7 +276,8 @@ def _unmatched(relations: Relations, table: Related, engine: Engine, fitting: bo
         f"FROM ({keys}) AS each_key GROUP BY {loose}"
     )
     near = "CASE WHEN a IS NOT NULL AND b IS NOT NULL THEN {} END"
-    totals = f"SUM(ours), SUM(theirs), SUM(shared), COUNT({near.format(1)}), MIN({near.format('a')}), MIN({near.format('b')})"
+    totals = f"SUM(ours), SUM(theirs), SUM(shared), COUNT({near.format(1)}), "
+    totals += f"MIN({near.format('a')}), MIN({near.format('b')})"
     [(*counts, ours_spelt, theirs_spelt)] = engine.fetch(
         sql.query(f"SELECT {totals} FROM ({alike}) AS alike")
     )
@@ -298,12 +302,13 @@ def _undated(relations: Relations) -> Iterator[str]:
         if table.at is None and (dates := [each.name for each in table.columns if each.kind == "date"]):
             yield (
                 f"{table.name} is joined with no `at`, so all its rows are seen at any time, and it has the "
-                f"date {listing(dates)}. If a row is known only from then on, add `at {dates[0]}` to its --join."
+                f"date {listing(dates)}. If a row is known only from then on, add `at {dates[0]}` to its "
+                "--join."
             )
         if table.margin:
             yield (
                 f"Of the times in {table.name} and the rows' moments, only one has a time zone, so the "
-                f"last {table.margin / planning.HOUR:.0f} hours before each moment are left out. Give both a zone."
+                "last 14 hours before each moment are left out. Give both a zone."
             )
 
 
@@ -316,7 +321,7 @@ def _untimely(relations: Relations, table: Related, engine: Engine, predicting: 
     query = f"SELECT COUNT(*) - COUNT(dated), MAX(dated), ({latest}) FROM {sql.read(table.name)}"
     [(undated, end, moment)] = engine.fetch(sql.query(query))
     if undated:
-        yield f'{counted(int(undated), "row")} of {table.name} with no time in "{table.at.name}" were left out.'
+        yield f'Left out {counted(int(undated), "row")} of {table.name} with no time in "{table.at.name}".'
     if predicting and None not in (end, moment) and float(moment) - float(end) > table.longest_pause:
         shown = [
             f"{datetime.fromtimestamp(float(each) / 1000, UTC):%Y-%m-%d}"
@@ -331,7 +336,7 @@ def _untimely(relations: Relations, table: Related, engine: Engine, predicting: 
 
 
 def _telling(source: Joined) -> set[str]:
-    """The derived columns that vary and repeat no other. A share names its level, so enough rows must have it."""
+    """The derived columns that vary and repeat no other. A share names a level, which must not be rare."""
     digests, values = defaultdict[str, Any](hashlib.sha256), defaultdict[str, set[int]](set)
     having, rows = defaultdict[str, int](int), 0
     for table in source.tables():

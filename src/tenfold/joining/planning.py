@@ -87,8 +87,8 @@ def link(joins: Mapping[str, Join], heads: Mapping[str, Table], dropped: Collect
         if parent is None:
             remedy = suggestion(wanted[0], heads[DATA].frame.columns)
             raise TenfoldError(
-                f"Neither {heads[DATA].name} nor a table joined before {name} has {listing(wanted)}. {remedy} "
-                "Where the names differ, write `on OURS=THEIRS`."
+                f"Neither {heads[DATA].name} nor a table joined before {name} has {listing(wanted)}. "
+                f"{remedy} Where the names differ, write `on OURS=THEIRS`."
             )
         ours = tuple(heads[parent].find(each, "--join") for each in wanted)
         at = None if join.at is None else time_column(heads[name], join.at, "`at`")
@@ -157,9 +157,9 @@ def with_derived(relations: Relations, engine: Engine) -> tuple[Relations, list[
     """Also gives notes on what was left out."""
     own = [each for each in relations.tables if each.kind != "lookup"]
     looked_up = list(relations.lookups(DATA))
-    most = min(MOST_DERIVED // (len(own) + len(looked_up)), MOST_FROM_A_TABLE)
-    derived, notes = [], []
-    for table in (*looked_up, *own):
+    derived, notes = list[Derived](), []
+    for at, table in enumerate((*looked_up, *own)):
+        most = min((MOST_DERIVED - len(derived)) // (len(looked_up) + len(own) - at), MOST_FROM_A_TABLE)
         if table.kind == "lookup":
             found = list(_of_a_lookup(table, relations.as_of))
         else:
@@ -244,7 +244,7 @@ def _of_a_history(relations: Relations, table: Related, engine: Engine) -> tuple
 def _pace_and_sizes(
     relations: Relations, table: Related, numbers: Sequence[tuple[str, str]], engine: Engine
 ) -> tuple[int, list[float], dict[tuple[str, str], int], Related]:
-    """Its rows, three windows from the pace of a key's rows to half of their span, and each number's digits."""
+    """Its rows, three windows from the pace of a key's rows to half their span, and the numbers' digits."""
     sql = engine.derivation(relations)
     day, cells = sql.number(DAY), [sql.alias(each) for each in numbers]
     by_key = [
