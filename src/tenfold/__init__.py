@@ -19,12 +19,14 @@ if TYPE_CHECKING:
     from tenfold.api.inspecting import Inspection, inspect
     from tenfold.api.model import Model, load_model
     from tenfold.api.ranking import Ranking, rank
+    from tenfold.data.relations import Join
 
 __all__ = [
     "Check",
     "Classifier",
     "Evaluation",
     "Inspection",
+    "Join",
     "Model",
     "Ranking",
     "Result",
@@ -51,6 +53,7 @@ __getattr__ = lazy_exports(
         "Evaluation": "api.evaluating",
         "inspect": "api.inspecting",
         "Inspection": "api.inspecting",
+        "Join": "data.relations",
         "load_model": "api.model",
         "load_run": "api.comparing",
         "Model": "api.model",
