@@ -27,8 +27,11 @@ def dated(rows=60, **options):
 
 
 def splits_of(result):
-    rows = len(result._run.held.task.truth)
-    return [(split.training_rows(rows), split.test) for split in result._run.held.plan.splits]
+    """As positions in the source."""
+    rows = result._run.held.task.rows
+    return [
+        (rows[split.training_rows(len(rows))], rows[split.test]) for split in result._run.held.plan.splits
+    ]
 
 
 @pytest.mark.parametrize("scheme", SCHEMES, ids=str)

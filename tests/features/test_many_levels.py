@@ -19,7 +19,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::tenfold.TenfoldWarning")
 
 def block_of(table):
     task = make_task(read_table(table), Roles("y"))
-    return InputSchema.of(task.frame, task.columns).encode(task.frame), task.truth
+    block = InputSchema.of(task.frame, task.columns).encode(task.frame)
+    return block.take(task.source_order), task.truth[task.source_order]
 
 
 def test_a_level_is_encoded_by_its_smoothed_log_odds():

@@ -449,7 +449,7 @@ def held_out_tables(result: Result) -> Iterator[pl.DataFrame]:
     run = result._run
     held, target = run.held, run.objective.target
     repeats, folds = np.array([(split.repeat, split.fold) for split in held.plan.splits])[held.splits].T
-    order = np.lexsort((held.rows, repeats))
+    order = np.lexsort((held.task.rows[held.rows], repeats))
     for name, outcomes in run.outcomes.items():
         assert outcomes.probabilities is not None and outcomes.decisions is not None
         places = {

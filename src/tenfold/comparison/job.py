@@ -17,7 +17,7 @@ from tenfold.comparison.findings import after_fitting, before_fitting
 from tenfold.comparison.leaderboard import Standings, rank_models
 from tenfold.comparison.progress import Found, Listener, Working
 from tenfold.comparison.race import Race
-from tenfold.comparison.run import Run, store_inputs, store_results
+from tenfold.comparison.run import Run, holds_in_source_order, store_inputs, store_results
 from tenfold.comparison.sample import Sample
 from tenfold.comparison.setup import Setup
 from tenfold.comparison.summary import Explanations, RunFiles, make_summary
@@ -47,7 +47,10 @@ def run_comparison(
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1))  # sums in another order would give other last digits
         executor = stack.enter_context(closing(_executor(setup)))
-        folder = home and stack.enter_context(home.claimed(setup.fingerprint, arguments, options.overwrite))
+        replaces = options.overwrite or bool(
+            home and holds_in_source_order(home, setup.task, setup.plan, options.seed)
+        )
+        folder = home and stack.enter_context(home.claimed(setup.fingerprint, arguments, replaces))
         if folder is not None:
             setup = replace(setup, options=options.writing_to(folder.path))
             store_inputs(folder, setup.task, setup.plan)
@@ -148,7 +151,7 @@ def _executor(setup: Setup) -> Executor:
 def _store(folder: RunFolder, home: Path, run: Run, model: FittedModel, overwrite: bool) -> Run:
     """Returns the run with its files named in the summary, as they will be in `home`."""
     origin, findings = origin_of(run.spec.to_json()), run.summary.findings
-    earlier = None if overwrite else folder.keep_earlier(origin, _asked, run.summary.to_json())
+    earlier = None if overwrite else RunFolder(home).keep_earlier(origin, _asked, run.summary.to_json())
     files = RunFiles(str(home), str(home / MODEL), str(home / REPORT), [], str(earlier) if earlier else None)
     try:
         content, trust = model_bytes(model, origin)

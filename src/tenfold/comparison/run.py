@@ -12,8 +12,10 @@ from tenfold.comparison.held_out import HeldOut
 from tenfold.comparison.summary import Summary
 from tenfold.data.columns import Column
 from tenfold.data.parser import Misfit
+from tenfold.data.table import cells_of
 from tenfold.data.target import Target
 from tenfold.data.task import ReadingNotes, Task
+from tenfold.errors import TenfoldError
 from tenfold.evaluation.predictions import Predictions
 from tenfold.scoring.outcomes import Outcomes
 from tenfold.store.run_folder import DATA, RESULTS, ROWS, SPLITS, SUMMARY, TEST, RunFolder
@@ -61,6 +63,30 @@ def store_inputs(folder: RunFolder, task: Task, plan: SplitPlan) -> None:
         "fold": [split.fold for split in plan.splits],
     }
     folder.write_table(SPLITS, pl.DataFrame(places | sides), {"scheme": plan.scheme})
+
+
+def holds_in_source_order(folder: RunFolder, task: Task, plan: SplitPlan, seed: int) -> bool:
+    """Whether the folder has this task and scheme with the rows unsorted, as earlier releases stored them."""
+    try:
+        frame, notes = folder.read_table(DATA)
+        facts, stored_seed = folder.read_table(ROWS)[0], folder.manifest()["options"].get("seed", 0)
+        stored = _read_plan(folder, _array(facts["block"]))
+    except TenfoldError:
+        return False
+    theirs, ours = (  # less the identifiers, which releases tell by different rules
+        {name: role for name, role in excluded.items() if role != "identifier"}
+        for excluded in (notes["excluded"], task.excluded)
+    )
+    read = [column.name for column in task.columns] + [name for name in ours if ours[name] != "dropped"]
+    order = task.source_order
+    return (
+        (stored.scheme, stored.repeats, stored.folds, stored_seed)
+        == (plan.scheme, plan.repeats, plan.folds, seed)
+        and (frame.columns, theirs) == (task.frame.columns, ours)
+        and facts["rows"].is_sorted()
+        and np.array_equal(_array(facts["truth"]), task.truth[order])
+        and all(cells_of(frame, name).equals(cells_of(task.frame, name).gather(order)) for name in read)
+    )
 
 
 def store_results(folder: RunFolder, run: Run) -> None:

@@ -16,6 +16,7 @@ from tenfold.data.columns import Column
 from tenfold.data.kinds import decide_columns
 from tenfold.data.memory import check_memory
 from tenfold.data.parser import parse_columns
+from tenfold.data.row_order import uniform
 from tenfold.data.source import Size, Source, copied, stacked
 from tenfold.data.table import Table, cells_of
 from tenfold.data.target import MOST_CLASSES, YES, label_cells
@@ -268,16 +269,6 @@ def _lowest(source: Source, design: Design, size: int) -> tuple[Table, Array, fl
     assert head is not None
     prune(head.name)
     return replace(head, frame=frames[0]), positions, design.cut, labelled
-
-
-def uniform(numbers: Array, seed: int) -> Array:
-    """From 64-bit integers to evenly spread numbers from 0 to 1, by SplitMix64."""
-    mixed = (numbers + np.random.SeedSequence(seed).generate_state(1, np.uint64)) * np.uint64(
-        0x9E3779B97F4A7C15
-    )
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
-    return ((mixed ^ (mixed >> np.uint64(31))) >> np.uint64(11)) / 2.0**53
 
 
 def _looked_up(cells: pl.Series, values: dict[str, float], otherwise: float) -> Array:

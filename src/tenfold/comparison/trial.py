@@ -68,6 +68,7 @@ class ScoreStore:
         self._folder = setup.folder
         code = [library_versions(), fitting_code_fingerprint(SOURCE)]
         self._common = [setup.data_fingerprint, setup.problem.seed, *code]
+        self._source_order = hashlib.sha256(setup.task.source_order.tobytes()).hexdigest()
         self._identities: dict[str, object] = {}
 
     def get(self, job: Job) -> Fit | None:
@@ -91,6 +92,8 @@ class ScoreStore:
         if job.candidate.name not in self._identities:
             self._identities[job.candidate.name] = job.candidate.identity()
         parts = [*self._common, self._identities[job.candidate.name], job.split.fingerprint]
+        if job.candidate.learner.style is None:
+            parts.append(self._source_order)
         return (
             f"{SCORES}/{hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]}.parquet"
         )

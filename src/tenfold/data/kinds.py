@@ -38,6 +38,7 @@ _FEW_WORDS = 5  # such as "refused", among numbers
 _SAMPLE_VALUES = 300  # the distinct values by which booleans and missing-value tokens are judged
 _LONGEST_NAME = 5  # in characters of a script without spaces
 _ROUNDING = 1e-12  # of a number's size: what double precision gathers in some thousands of steps
+_EXPECTED_TIES = 7  # where chance would bring so many, it brings none once in a thousand times
 IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|key|index|row|no|nr)\W*$)|[a-z](Id|ID)$")
 
 
@@ -464,31 +465,31 @@ def unusable_columns(frame: pl.DataFrame, columns: Sequence[Column], kept: Colle
         cells = cells_of(frame, column.name)
         if cells.n_unique() == 1:  # missing counts as a value, since it can predict the class
             reasons[column.name] = "constant"
-        elif column.name not in kept and _is_identifier(cells.drop_nulls(), column):
+        elif column.name not in kept and _is_identifier(cells.drop_nulls(), column, len(cells)):
             reasons[column.name] = "identifier"
     return reasons
 
 
-def _is_identifier(cells: pl.Series, column: Column) -> bool:
+def _is_identifier(cells: pl.Series, column: Column, rows: int) -> bool:
     if len(cells) < 20 or cells.n_unique() < 0.95 * len(cells):  # in few rows, any column may be all distinct
         return False
     if column.kind == "continuous":
-        return _is_row_number(cells, column.name)
+        return _is_row_number(cells, column.name, rows)
     if column.kind == "text":
-        return _holds_names(cells.head(2000))
+        return _holds_names(cells.sort().gather_every(len(cells) // 2000 + 1))
     return column.kind == "categorical"
 
 
-def _is_row_number(cells: pl.Series, name: str) -> bool:
-    numbers = cells.to_numpy()
+def _is_row_number(cells: pl.Series, name: str, rows: int) -> bool:
+    numbers = np.sort(cells.to_numpy())
     if (numbers % 1).any():
         return False
-    span, steps = numbers.max() - numbers.min(), numbers[1:] - numbers[:-1]
+    span, steps = numbers[-1] - numbers[0], np.diff(numbers)
     consecutive = span < 1.25 * len(numbers)
-    in_order = (steps > 0).all() or (steps < 0).all()
-    # A sorted measurement would have ties in so narrow a span. Evenly spaced values may be doses.
-    counting = in_order and span < len(numbers) ** 2 / 2 and steps.min() < steps.max()
-    return bool(consecutive or counting or IDENTIFIER_NAME.search(name))
+    # A measurement would have ties in so narrow a span. Evenly spaced values may be doses.
+    counting = span < len(numbers) ** 2 / 2 / _EXPECTED_TIES and 0 < steps.min() < steps.max()
+    filled = len(numbers) >= 0.95 * rows  # or else which rows have a number may tell the class
+    return bool(consecutive or (counting and filled) or IDENTIFIER_NAME.search(name))
 
 
 def _holds_names(cells: pl.Series) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ from tenfold.arrays import Array
 from tenfold.data.columns import Column
 from tenfold.data.kinds import IDENTIFIER_NAME, decide_columns, unusable_columns
 from tenfold.data.parser import Misfit
+from tenfold.data.row_order import appearance_codes, content_order, value_codes
 from tenfold.data.table import Table, cells_of
 from tenfold.data.target import Labels, Target, any_of, hierarchy, one_of, with_positive
 from tenfold.errors import TenfoldError, counted, listing
@@ -94,7 +96,7 @@ class ReadingNotes:
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """The labelled rows, ready to learn from."""
+    """The labelled rows, ready to learn from. `make_task` puts them in an order of their content."""
 
     name: str
     target: Target
@@ -111,6 +113,11 @@ class Task:
     amounts: Array | None = None  # (rows, columns) on which the costs depend
     index: pl.DataFrame | None = None  # the rows' labels in a pandas frame
     reading: ReadingNotes = field(default_factory=ReadingNotes)
+
+    @property
+    def source_order(self) -> Array:
+        """The task's rows, as the source has them."""
+        return np.argsort(self.rows)
 
     @property
     def class_counts(self) -> Array:
@@ -133,11 +140,38 @@ def make_task(table: Table, roles: Roles) -> Task:
             f'The --weight column "{roles.weight}" is zero in every row of {listing(weightless)}, so '
             "there is nothing to learn that class from. Give some of its rows a weight, or remove them."
         )
-    return replace(
+    task = replace(
         task,
         groups=read_codes(table, roles.group, rows, "--group") if roles.group else None,
         times=_read_times(table, roles.time, rows, roles) if roles.time else None,
         folds=read_codes(table, roles.fold_column, rows, "--fold-column") if roles.fold_column else None,
+    )
+    return _in_content_order(task)
+
+
+def _in_content_order(task: Task) -> Task:
+    """Folds and times lead, so that the cells of a later or a held-out row move no training row."""
+    before, after = (
+        [pl.Series(values) for values in roles if values is not None]
+        for roles in ((task.folds, task.times), (task.weights, task.groups))
+    )
+    features = (task.frame.get_column(column.name) for column in task.columns)
+    order = content_order(
+        chain(before, features, after), task.truth, map(task.frame.get_column, task.excluded)
+    )
+
+    def taken(values: Array | None) -> Array | None:
+        return None if values is None else values[order]
+
+    return replace(
+        task,
+        truth=task.truth[order],
+        rows=task.rows[order],
+        frame=task.frame[order],
+        weights=taken(task.weights),
+        groups=None if task.groups is None else appearance_codes(task.groups[order]),  # not by their names
+        times=taken(task.times),
+        folds=taken(task.folds),
     )
 
 
@@ -199,7 +233,7 @@ def read_weights(table: Table, name: str, rows: Array) -> Array:
     refuse_rows(rows[~(weights >= 0)], name, "--weight", "is empty, negative or not a number")
     if not weights.any():
         raise TenfoldError(f'The --weight column "{name}" is zero in every row. Give some rows a weight.')
-    return weights / weights.mean()
+    return weights / np.sort(weights).mean()  # a sum's last digits depend on its order
 
 
 def _read_times(table: Table, name: str, rows: Array, roles: Roles) -> Array:
@@ -222,15 +256,15 @@ def _read_times(table: Table, name: str, rows: Array, roles: Roles) -> Array:
 
 
 def read_codes(table: Table, name: str, rows: Array, option: str) -> Array:
-    """A code for each distinct value, in order of first appearance."""
+    """A code for each distinct value, from the least to the greatest."""
     cells = cells_of(table.frame, name).gather(rows).cast(pl.String)
     refuse_rows(rows[cells.is_null().to_numpy()], name, option, "is empty")
-    distinct = cells.unique(maintain_order=True)
+    distinct = cells.unique()
     if len(distinct) < 2:
         raise TenfoldError(
             f'The {option} column "{name}" has one value, {listing(distinct)}. It needs at least two.'
         )
-    return cells.replace_strict(distinct, np.arange(len(distinct)), return_dtype=pl.Int64).to_numpy()
+    return value_codes(cells)
 
 
 def class_totals(truth: Array, classes: int, weights: Array | None = None) -> Array:
@@ -244,7 +278,7 @@ def refuse_rows(rows: Array, name: str, option: str, fault: str) -> None:
     if len(rows):
         raise TenfoldError(
             f'The {option} column "{name}" {fault} in {counted(len(rows), "row")}, first in data row '
-            f"{rows[0] + 1} (counting from 1). Fill in those cells or remove the rows."
+            f"{rows.min() + 1} (counting from 1). Fill in those cells or remove the rows."
         )
 
 

@@ -90,7 +90,7 @@ def _group_evidence(sample: TableSample, position: int) -> str | None:
 
 def _in_even_runs(sample: TableSample, position: int) -> bool:
     """Whether each value's rows stand together in the file, and about as many for each."""
-    values = sample.block.values[: len(sample), position]
+    values = sample.as_in_source(position)[: len(sample)]
     starts = np.flatnonzero(values[1:] != values[:-1])
     sizes = np.diff(starts)
     return bool(1 < len(sizes) < len(np.unique(values)) and sizes.std() <= 0.3 * sizes.mean())
@@ -102,7 +102,7 @@ def time_findings(sample: TableSample) -> Iterator[Finding]:
     named = sample.of_kind("continuous") & [bool(TIME_NAME.search(c.name)) for c in sample.block.columns]
     candidates = np.flatnonzero((dates | named) & (sample.distinct >= 10))
     for position in candidates[:10].tolist() if len(sample) >= SHORTEST_SEQUENCE else []:
-        steps = np.diff(sample.block.values[:, position])
+        steps = np.diff(sample.as_in_source(position))
         in_order = max((steps >= 0).mean(), (steps <= 0).mean()) >= 0.99
         if not in_order and not dates[position]:
             continue
@@ -128,10 +128,12 @@ def neighbour_findings(task: Task, sample: TableSample) -> Iterator[Finding]:
     positions = np.flatnonzero(sample.of_kind("continuous") & (sample.mode_share < 0.5))[:MOST_COLUMNS]
     if len(positions) < 3 or len(sample) < SHORTEST_SEQUENCE:
         return
-    rows = sample.rows[sample.rows > 0][:MOST_PAIRS]
+    places = np.argsort(sample.source_order)
+    rows = sample.rows[places[sample.rows] > 0][:MOST_PAIRS]
     # Compare with random rows of the same class, so that a file sorted by class does not count.
     rows = rows if task.target.any_of else rows[np.argsort(task.truth[rows], kind="stable")]
-    own, before = (sample.block.values[np.ix_(at, positions)] / 2 for at in (rows, rows - 1))
+    previous = sample.source_order[places[rows] - 1]
+    own, before = (sample.block.values[np.ix_(at, positions)] / 2 for at in (rows, previous))
     step, usual = (
         np.median(np.nan_to_num(np.abs(gaps), nan=np.inf), axis=0)
         for gaps in (own - before, own[1:] - own[:-1])

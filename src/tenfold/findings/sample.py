@@ -23,9 +23,10 @@ class TargetColumn:
 
 @dataclass(frozen=True, eq=False)
 class TableSample:
-    """Arrays are (columns, rows). The rows are shuffled, so that the file's order does not break ties."""
+    """Arrays are (columns, rows). The rows are shuffled, so that no order breaks ties."""
 
     block: FeatureBlock  # every row
+    source_order: Array  # of those
     rows: Array
     targets: list[TargetColumn]
     any_of: bool
@@ -59,6 +60,7 @@ class TableSample:
         np.put_along_axis(ranks, order, np.where(gaps, 0.5, middles / known), axis=1)
         return cls(
             block,
+            task.source_order,
             rows,
             _target_columns(task, rows),
             task.target.any_of,
@@ -77,6 +79,10 @@ class TableSample:
 
     def name(self, position: int) -> str:
         return self.block.columns[position].name
+
+    def as_in_source(self, position: int) -> Array:
+        """Every value of a column, in the source's order."""
+        return self.block.values[self.source_order, position]
 
     def of_kind(self, *kinds: str) -> Array:
         return np.array([column.kind in kinds for column in self.block.columns])

@@ -120,6 +120,7 @@ class Problem:
     paths: Array | None
     seed: int
     split_share: float = 1.0  # of the rows, that a split trains on
+    positions: Array | None = None  # of the rows in their source, if it has them in another order
 
     @property
     def large(self) -> bool:
@@ -201,9 +202,13 @@ class Fitter:
 
     def _prepare_anew(self, job: Job) -> tuple[EncodedRows, Matrix]:
         every, split = self.problem.rows, job.split
+        rows = None if split is None else split.training_rows(len(every.truth))
+        # A user's pipeline may rely on the order of its frame.
+        if job.candidate.learner.style is None and (positions := self.problem.positions) is not None:
+            rows = np.argsort(positions) if rows is None else rows[np.argsort(positions[rows])]
+        prepared = prepare(job.candidate, every if rows is None else every.take(rows))
         if split is None:
-            return replace(prepare(job.candidate, every), split_share=self.problem.split_share), None
-        prepared = prepare(job.candidate, every.take(split.training_rows(len(every.truth))))
+            return replace(prepared, split_share=self.problem.split_share), None
         return prepared, self._to_score(split, prepared.encoder)
 
     def _shuffled(self, split: Split, columns: tuple[int, ...]) -> Iterator[FeatureBlock]:
@@ -260,6 +265,7 @@ def make_problem(task: Task, block: FeatureBlock, seed: int, split_share: float 
         task.target.path_codes(),
         int(seed),
         split_share,
+        task.rows,
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tenfold.arrays import Array
+from tenfold.data.row_order import appearance_codes
 from tenfold.data.task import Task
 from tenfold.errors import TenfoldError
 from tenfold.training.fit import Split
@@ -150,12 +151,14 @@ def _blocks_of(task: Task, splits: list[Split], seed: int) -> Array:
 
 
 def _from_splitter(task: Task, splitter: Any, seed: int) -> list[tuple[Array, Array]]:
-    splitter = copy.copy(splitter)
+    """It sees the rows in the source's order, on which one that does not shuffle relies."""
+    splitter, order = copy.copy(splitter), task.source_order
     if getattr(splitter, "random_state", seed) is None:
         splitter.random_state = seed
-    grouping = {} if task.groups is None else {"groups": task.groups}
+    grouping = {} if task.groups is None else {"groups": appearance_codes(task.groups[order])}
     try:
-        return list(splitter.split(np.empty((len(task.truth), 1)), task.truth, **grouping))
+        sides = splitter.split(np.empty((len(order), 1)), task.truth[order], **grouping)
+        return [(order[train], order[test]) for train, test in sides]
     except ValueError as error:
         remedy = "Change the splitter, or pass group= if it needs groups."
         raise TenfoldError(f"The splitter in splits= refused this table: {error} {remedy}") from None
