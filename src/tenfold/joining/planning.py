@@ -99,7 +99,7 @@ def link(joins: Mapping[str, Join], heads: Mapping[str, Table], dropped: Collect
 def _value_columns(
     head: Table, table: Related, tables: Sequence[Related], dropped: Collection[str]
 ) -> tuple[Column, ...]:
-    """Numbers, dates, categories and text. An identifier is a category, or left out if it is a row's own."""
+    """Numbers, dates, categories and text. An identifier is a category, which a lookup leaves out."""
     keys = {key for each in tables if each.parent == table.name for key in each.ours}
     unused = {*table.theirs, table.at and table.at.name}
     wanted = [
@@ -108,7 +108,8 @@ def _value_columns(
     typed = decide_columns(head, wanted)
     reasons, columns = unusable_columns(typed.frame, typed.columns, ()), []
     for column in typed.columns:
-        if reasons.get(column.name) == "identifier":
+        unique = reasons.get(column.name) == "identifier"
+        if unique and table.at is None:
             continue
         if column.spelling == "date":
             column = replace(column, kind="date")
@@ -116,8 +117,10 @@ def _value_columns(
             column = replace(column, kind="continuous")
         elif column.spelling == "number" or head.frame[column.name].dtype.is_numeric():
             numbers = cells_of(typed.frame, column.name).cast(pl.Float64, strict=False)
-            named = IDENTIFIER_NAME.search(column.name) and not (numbers % 1).any()
-            code = named or column.name in keys or (column.kind == "categorical" and numbers.count() > 0)
+            named = IDENTIFIER_NAME.search(column.name) and not (numbers % 1 != 0).any()
+            code = (
+                named or unique or column.name in keys or (column.kind == "categorical" and numbers.count())
+            )
             column = replace(column, kind="categorical" if code else "continuous", spelling="number")
         elif column.kind in ("binary", "ordinal"):
             column = replace(column, kind="categorical")
@@ -230,7 +233,12 @@ def _of_a_history(relations: Relations, table: Related, engine: Engine) -> tuple
             add(4, "total {}", "total", column, window)
             add(5, "trend in {}", "trend", column, window)
     for column in categories:
-        levels = _commonest(relations, table, column, rows, engine)
+        counts = _commonest(relations, table, column, engine)
+        if not counts:  # it names single rows
+            continue
+        levels = [level for level, count in counts.items() if count >= rows / 50][
+            : 1 if len(counts) == 2 else None
+        ]
         add(3, "different values of {}", "different", column)
         if table.at:
             add(2, "last {}", "last", column)
@@ -292,19 +300,15 @@ def _pace_and_sizes(
 
 
 def _commonest(
-    relations: Relations, table: Related, column: tuple[str, str], rows: int, engine: Engine
-) -> list[str]:
+    relations: Relations, table: Related, column: tuple[str, str], engine: Engine
+) -> dict[str, int]:
     sql = engine.derivation(relations)
     cell = sql.alias(column)
-    counts = engine.fetch(
-        sql.query(
-            f"SELECT {cell}, COUNT(*) FROM {sql.seen(table)} WHERE {cell} IS NOT NULL GROUP BY {cell} "
-            f"ORDER BY 2 DESC, 1 LIMIT {MOST_SHARES}"
-        )
+    query = (
+        f"SELECT {cell}, COUNT(*) FROM {sql.seen(table)} WHERE {cell} IS NOT NULL GROUP BY {cell} "
+        f"HAVING COUNT(*) >= {FEWEST_ROWS} ORDER BY 2 DESC, 1 LIMIT {MOST_SHARES}"
     )
-    if len(counts) <= 2:  # one share says it all
-        counts = counts[:1]
-    return [str(level) for level, count in counts if count >= max(FEWEST_ROWS, rows / 50)]
+    return {str(level): int(count) for level, count in engine.fetch(sql.query(query))}
 
 
 def _span(window: float, relations: Relations) -> str:
