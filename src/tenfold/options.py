@@ -17,6 +17,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypedDict
 
 from tenfold._declaring import Declared, argument, option
+from tenfold.data.addresses import is_address
 from tenfold.errors import TenfoldError
 
 if TYPE_CHECKING:
@@ -89,6 +90,8 @@ def _check_pairs(pairs: list[tuple[str, str, str]], option: str, example: str) -
 
 
 def _path(value: str | os.PathLike[str] | None) -> Path | None:
+    if value is not None and is_address(str(value)):
+        raise TenfoldError("--out is the run's folder, not a database. Only `predict` writes to one.")
     return None if value is None else Path(value).expanduser()
 
 
@@ -387,7 +390,7 @@ class Options(Declared):
         check=_must(lambda share: 0 < share < 1, "must lie between 0 and 1, such as 0.3, not {}."),
     )
     test: Any = option(
-        "Rows to score once, after the winner is chosen.",
+        "Rows to score once, after the winner is chosen. Beside a database, also a table or query of it.",
         "Validation",
         "FILE",
         accepts="path, frame or (X, y)",

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tenfold.data.database import DatabaseSource
 from tenfold.data.frames import table_of_columns, to_series
 from tenfold.data.memory import check_memory
-from tenfold.data.reading import open_source, read_table
+from tenfold.data.reading import open_beside, read_table
 from tenfold.data.table import ReadOptions, Table
 from tenfold.errors import TenfoldError, counted, listing
 from tenfold.options import Reading, name
@@ -99,7 +100,11 @@ def with_role_columns(table: Table, options: Any) -> tuple[Table, dict[str, str]
 
 
 def test_table(
-    test: Any, target: str | None, options: ReadOptions, weight: str | None = None
+    test: Any,
+    target: str | None,
+    options: ReadOptions,
+    weight: str | None = None,
+    database: DatabaseSource | None = None,
 ) -> tuple[Table, Any] | None:
     """The table and source of the test rows. As (X, y), its labels take the target's name.
 
@@ -108,7 +113,7 @@ def test_table(
     if test is None:
         return None
     data, labels = without_labels(test, None)
-    source = open_source(data, replace(options, expected=(target,) if target else ()))
+    source = open_beside(data, replace(options, expected=(target,) if target else ()), database)
     if size := source.size():
         check_memory("The --test table", size.cells // 2, "Score it afterwards, with `tenfold check`.")
     table, column = with_labels(source.whole(), data, labels)

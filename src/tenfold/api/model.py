@@ -36,6 +36,8 @@ class Model:
     ----------
     name : str
         Its name on the leaderboard.
+    id : str
+        A short hash of what decides its answers.
     classes_ : numpy.ndarray
         The classes, sorted as scikit-learn sorts them. The columns of `predict_proba` follow them.
     features : dict
@@ -59,6 +61,11 @@ class Model:
     def name(self) -> str:
         """Its name on the leaderboard."""
         return self._fitted.name
+
+    @cached_property
+    def id(self) -> str:
+        """A short hash of what decides its answers. Saving keeps it, and another decision rule changes it."""
+        return model_file.model_id(self._fitted)
 
     @property
     def classes_(self) -> Array:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ import polars as pl
 from tenfold.api.arguments import read_options
 from tenfold.arrays import Array
 from tenfold.data.parser import parse_columns
-from tenfold.data.reading import read_batches
+from tenfold.data.reading import open_source
+from tenfold.data.source import Source
 from tenfold.data.table import Table
 from tenfold.errors import TenfoldError, TenfoldWarning
 from tenfold.monitoring.drift import Drift
@@ -20,14 +22,18 @@ from tenfold.runtime.model import FittedModel, prediction_columns, side_by_side
 from tenfold.runtime.schema import InputReader
 
 
+def rows_to_predict(model: FittedModel, data: Any, reading: dict[str, Any]) -> Source:
+    expected = tuple(column.name for column in model.read_columns)
+    return open_source(data, replace(read_options(**reading), every_row=True, expected=expected))
+
+
 def scored_batches(
     model: FittedModel, data: Any, reading: dict[str, Any]
 ) -> Iterator[tuple[Table, Array, InputReader]]:
     """Each table with its probabilities. The warnings come at the end."""
     reader, drift = InputReader(model.schema, model.profile), Drift(model.profile)
     source = [data] if isinstance(data, Mapping) and _is_row(data) else data
-    expected = tuple(column.name for column in model.read_columns)
-    for table in read_batches(source, replace(read_options(**reading), every_row=True, expected=expected)):
+    for _, table in rows_to_predict(model, source, reading).batches():
         block = model.read(table, source, reader)
         drift.add(block)
         yield table, model.probabilities(block), reader
@@ -72,6 +78,14 @@ def prediction_batches(
         first, scores = first + table.frame.height, scores[order]
     if leaders is not None:
         yield leaders
+
+
+def stamped(batches: Iterable[pl.DataFrame], model_id: str) -> Iterator[pl.DataFrame]:
+    """For a table that outlasts one model and one day. All rows get the same moment."""
+    now = datetime.now(UTC)
+    for batch in batches:
+        stamps = [pl.Series("model_id", [model_id]), pl.Series("predicted_at", [now])]
+        yield side_by_side([*batch, *(each.new_from_index(0, batch.height) for each in stamps)], "_input")
 
 
 def check_wanted(model: FittedModel, wanted: PredictedColumns) -> None:

@@ -8,6 +8,7 @@ import polars as pl
 
 from tenfold.api.arguments import with_labels, with_role_columns, without_labels
 from tenfold.comparison.sample import Sample, draw_sample, sample_size
+from tenfold.data.database import DatabaseSource
 from tenfold.data.reading import open_source
 from tenfold.data.source import Sliced
 from tenfold.data.table import ReadOptions, Table
@@ -26,6 +27,7 @@ class HeldTable:
     roles: Roles
     columns: dict[str, str]  # by role, those that were made of arrays
     sample: Sample | None = None
+    database: DatabaseSource | None = None  # if the rows came from one
 
     def described(self) -> tuple[Table, Roles]:
         """With a note on the sample, and its weights as a column."""
@@ -48,12 +50,12 @@ def table_or_sample(
     data, target = without_labels(options.data, options.target)
     source = open_source(data, replace(reading, expected=(target,) if isinstance(target, str) else labels))
     given = [target, *(getattr(options, role, None) for role in ("weight", "group", "time"))]
-    size = source.size()
+    size, database = source.size(), source if isinstance(source, DatabaseSource) else None
     if size and (rows := sample_size(size, options.sample)):
         if all(each is None or isinstance(each, str | int) for each in given):
             roles = options.build(Roles, target=name(target))
             if drawn := draw_sample(source, roles, rows, seed):
-                return HeldTable(drawn[0], None, roles, {}, drawn[1])
+                return HeldTable(drawn[0], None, roles, {}, drawn[1], database)
         elif sample_size(size, None):
             raise TenfoldError(
                 "This table is too large to match with arrays. Name its own columns in their place."
@@ -68,5 +70,5 @@ def table_or_sample(
             if hasattr(data, "iloc") or isinstance(data, pl.DataFrame | np.ndarray)
             else None
         )
-        return HeldTable(drawn[0], own, roles, columns, drawn[1])
-    return HeldTable(table, data, roles, columns)
+        return HeldTable(drawn[0], own, roles, columns, drawn[1], database)
+    return HeldTable(table, data, roles, columns, None, database)

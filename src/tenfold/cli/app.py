@@ -23,6 +23,7 @@ from tenfold._declaring import Option, options_of, reading_last
 from tenfold._version import __version__
 from tenfold.cli.commands import COMMANDS
 from tenfold.cli.output import discard_output, fail, until_reader_leaves, warn
+from tenfold.data.addresses import concealed
 from tenfold.errors import TenfoldError, TenfoldWarning
 from tenfold.options import COMMA_SEPARATED, names
 
@@ -35,12 +36,27 @@ def _hide_types(parameters: list[Any]) -> list[Any]:
     return parameters
 
 
+@contextmanager
+def _concealing_passwords() -> Iterator[None]:
+    """Typer's complaint about a word quotes it."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(message := vars(error).get("message"), str):
+            vars(error)["message"] = concealed(message, sys.argv[1:])
+        raise
+
+
 class _Command(TyperCommand):
     def get_params(self, ctx: Any) -> list[Any]:
         return _hide_types(super().get_params(ctx))
 
 
 class _Group(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        with _concealing_passwords():
+            return super().invoke(ctx)
+
     def get_params(self, ctx: Any) -> list[Any]:
         return _hide_types(super().get_params(ctx))
 
@@ -85,7 +101,7 @@ def main() -> None:
         try:
             app(prog_name="tenfold")
         except TenfoldError as error:
-            fail(str(error))
+            fail(concealed(str(error), sys.argv[1:]))
         except MemoryError:
             fail("There is not enough memory for this table. Try fewer rows or columns, or `--jobs 1`.")
         except OSError as error:

@@ -52,12 +52,11 @@ class Database(ABC):
         self.name, self._connect = name, connect  # the name holds no password
 
     @abstractmethod
-    def tables(self, schema: str | None = None) -> list[str]:
-        """Views too."""
+    def tables(self, schema: str | None = None, views: bool = True) -> list[str]: ...
 
     @abstractmethod
-    def views(self) -> list[tuple[str, str]]:
-        """The name and the SQL of each, in every schema."""
+    def definitions(self) -> list[tuple[str, str]]:
+        """The name and the SQL of each view, in every schema."""
 
     @abstractmethod
     def rows(self, sql: str, typed: bool = False) -> Iterator[Batch]:
@@ -130,10 +129,11 @@ class SQLite(Database):
         database.path = path
         return database
 
-    def tables(self, schema: str | None = None) -> list[str]:
-        return [name for name, _ in self._catalog("'table', 'view'") if not name.startswith("sqlite_")]
+    def tables(self, schema: str | None = None, views: bool = True) -> list[str]:
+        found = self._catalog("'table', 'view'" if views else "'table'")
+        return [name for name, _ in found if not name.startswith("sqlite_")]
 
-    def views(self) -> list[tuple[str, str]]:
+    def definitions(self) -> list[tuple[str, str]]:
         return self._catalog("'view'")
 
     def rows(self, sql: str, typed: bool = False) -> Iterator[Batch]:
@@ -190,11 +190,13 @@ class DuckDB(Database):
         database.path = path
         return database
 
-    def tables(self, schema: str | None = None) -> list[str]:
+    def tables(self, schema: str | None = None, views: bool = True) -> list[str]:
         found = self._all(
             "SELECT DISTINCT table_name FROM information_schema.tables WHERE table_catalog IN "
-            "(current_database(), 'temp') AND table_schema = COALESCE(?, current_schema()) ORDER BY 1",
+            "(current_database(), 'temp') AND table_schema = COALESCE(?, current_schema()) "
+            "AND (? OR table_type <> 'VIEW') ORDER BY 1",
             schema,
+            views,
         )
         return [name for (name,) in found]
 
@@ -202,7 +204,7 @@ class DuckDB(Database):
         found = self._all("SELECT schema_name FROM duckdb_schemas() WHERE database_name = current_database()")
         return [name for (name,) in found]
 
-    def views(self) -> list[tuple[str, str]]:
+    def definitions(self) -> list[tuple[str, str]]:
         return self._all("SELECT view_name, sql FROM duckdb_views() WHERE NOT internal")
 
     def rows(self, sql: str, typed: bool = False) -> Iterator[Batch]:
@@ -242,13 +244,12 @@ class Server(Database):
         preparer = engine.dialect.identifier_preparer
         self.quotes = preparer.initial_quote + preparer.final_quote
 
-    def tables(self, schema: str | None = None) -> list[str]:
+    def tables(self, schema: str | None = None, views: bool = True) -> list[str]:
         with self._inspector() as inspector:
-            names = inspector.get_table_names(schema) + inspector.get_view_names(schema)
-            if self.dialect == "postgres":
-                names += inspector.get_materialized_view_names(schema) + inspector.get_foreign_table_names(
-                    schema
-                )
+            names = inspector.get_table_names(schema) + (inspector.get_view_names(schema) if views else [])
+            if self.dialect == "postgres" and views:
+                names += inspector.get_materialized_view_names(schema)
+                names += inspector.get_foreign_table_names(schema)
                 names += [] if schema else inspector.get_temp_table_names()
             return sorted(names)
 
@@ -256,9 +257,9 @@ class Server(Database):
         with self._inspector() as inspector:
             return inspector.get_schema_names()
 
-    def views(self) -> list[tuple[str, str]]:
+    def definitions(self) -> list[tuple[str, str]]:
         sql = "SELECT table_name, view_definition FROM information_schema.views"
-        if self.dialect == "postgres":  # where a table also reads its partitions
+        if self.dialect == "postgres":  # where a partitioned table is like a view of its parts
             sql = (
                 "SELECT viewname, definition FROM pg_views UNION ALL SELECT matviewname, definition FROM "
                 "pg_matviews UNION ALL SELECT p.relname, c.relname::text FROM pg_inherits JOIN pg_class p ON "

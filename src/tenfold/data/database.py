@@ -213,11 +213,11 @@ class DatabaseSource(ReadOnce):
 
 
 def is_query(text: str) -> bool:
-    return bool(_QUERY_START.match(text) and re.search(r"\s", text)) or text.lower().endswith(".sql")
+    return bool(_QUERY_START.match(text) and re.search(r"\s\S+\s", text))
 
 
 def _query(given: str) -> str:
-    if given.lower().endswith(".sql") and not (_QUERY_START.match(given) and re.search(r"\s\S+\s", given)):
+    if given.lower().endswith(".sql") and not is_query(given):
         try:
             given = Path(os.path.expanduser(given)).read_text("utf-8-sig")  # noqa: PTH111 (never raises)
         except (OSError, UnicodeError) as error:

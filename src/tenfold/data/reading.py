@@ -1,18 +1,20 @@
 """From DATA, in any of its forms, to its `Source`."""
 
 import os
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from tenfold.data.addresses import is_address, without_password
-from tenfold.data.database import DatabaseSource
+from tenfold.data.database import DatabaseSource, is_query
 from tenfold.data.files import find_file, not_found
 from tenfold.data.frames import read_in_memory
 from tenfold.data.source import Held, Source
 from tenfold.data.table import ReadOptions, Table
-from tenfold.errors import TenfoldError
+from tenfold.errors import TenfoldError, suggestion
 
 # The modules of this package that are asked in turn, through their `source_for(data, options)`.
 # `data` is a `File` if it names one, and else what the user gave. Any file is taken by "delimited".
@@ -22,11 +24,30 @@ SOURCES = ("examples", "database", "parquet", "workbook", "stats_files", "arff",
 def open_source(data: Any, options: ReadOptions) -> Source:
     if options.decimal not in (None, ".", ","):
         raise TenfoldError(f'"{options.decimal}" is not a decimal mark. Give `--decimal .` or `--decimal ,`.')
+    if isinstance(data, Source):
+        return data
     source = _source(data, options)
     if not isinstance(source, DatabaseSource) and (options.table, options.query) != (None, None):
         flag = "--query" if options.table is None else "--table"
         raise TenfoldError(f"{flag} is for a database, and {source.name} is none. Leave it out.")
     return source
+
+
+def open_beside(data: Any, options: ReadOptions, database: DatabaseSource | None) -> Source:
+    """A second table. If it is no file, it may be a table or a query of the first one's database."""
+    if database and isinstance(data, str | os.PathLike):
+        text = str(data)
+        is_file = os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111 (never raise)
+        if text.lower().endswith(".sql") or (is_query(text) and not is_file):
+            return DatabaseSource(database.database, replace(options, table=None, query=text))
+        if not is_file and (table := database.sibling(text)):
+            return table
+        if not (is_file or is_address(text) or re.search(r"[./\\:]", text)):
+            raise TenfoldError(
+                f"There is no file {text}, and {database.database.name} has no such table. "
+                f"{suggestion(text, database.database.tables())}"
+            )
+    return _source(data, options)
 
 
 def _source(data: Any, options: ReadOptions) -> Source:
@@ -38,7 +59,7 @@ def _source(data: Any, options: ReadOptions) -> Source:
             return source
     if path and is_address(str(data)):
         raise TenfoldError(
-            f"{without_password(str(data))} is no file and no database. Download the file first."
+            f"{without_password(str(data))} is no file and no database's URL. Download it first."
         )
     if path:
         raise not_found(path)

@@ -53,8 +53,15 @@ from tenfold.scoring.metrics import Scorer
 # For the command that repeats a run.
 COMMA_LISTS = {each.name for each in options_of(CompareOptions) if each.parse in COMMA_SEPARATED}
 TABLES = ("data", "target", "test", "splits")
+_NO_QUERY = r"(?is)(?!.*\b(select|from)\s)|.*\.sql$"
 # What marks a path in each option that may hold one. `--cost a/b=2` and `--embed owner/model` hold none.
-PATHS = {"data": ".", "test": ".", "cost": r"[^=]*$|.*\.[A-Za-z]+$", "embed": r"[/\\~.]|[A-Za-z]:"}
+PATHS = {
+    "data": ".",
+    "test": _NO_QUERY,
+    "query": _NO_QUERY,
+    "cost": r"[^=]*$|.*\.[A-Za-z]+$",
+    "embed": r"[/\\~.]|[A-Za-z]:",
+}
 UNRECORDED = re.compile(r"<\w+>")
 
 
@@ -292,6 +299,7 @@ def _repeated(summary: Summary) -> dict[str, Any]:
     arguments |= {name: f"<{name}>" for name in TABLES if isinstance(arguments.get(name), list | dict)}
     if isinstance(arguments.get("scheduler"), str):
         arguments["scheduler"] = "ADDRESS"
+    arguments |= {name: "URL" for name in ("data", "test") if "://" in str(arguments.get(name))}
     return arguments | {name: _file_name(arguments[name], PATHS[name]) for name in PATHS if name in arguments}
 
 

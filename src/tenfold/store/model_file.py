@@ -3,6 +3,7 @@
 docs/model-file.md describes the format. Nothing in a file is used before it has been checked.
 """
 
+import hashlib
 import io
 import json
 import math
@@ -156,6 +157,30 @@ def model_bytes(model: FittedModel, origin: str = "") -> tuple[bytes, list[str]]
         for name, content in entries.items():
             archive.writestr(name, content)
     return file.getvalue(), trust
+
+
+def model_id(model: FittedModel) -> str:
+    """Of the model as its file holds it, without what only describes it."""
+    program, schema = model.program, model.schema
+    parts = [
+        model.target,
+        model.rule.to_json(),
+        model.read_columns,
+        sorted(schema.terms.items()),
+        schema.embedding and schema.embedding.without_folder(),
+        model.unknowns,
+        tuple(map(_saved_operation, program.operations)),
+    ]
+    if program.estimators:  # no two dumps of one are alike, so it is known by what it answers
+        probes = _make_probes(model)
+        parts += [model.name, model.operating_points, probes and np.round(probes.scores, 6).tolist()]
+    # As floats, since a whole number may be saved as an int and loaded as a float.
+    described = json.loads(msgspec.json.encode(parts), parse_int=float)
+    digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
+    for operation in program.operations:
+        for each in operation.arrays.values():
+            digest.update(each.astype(_DTYPES[each.dtype.kind]).tobytes())
+    return digest.hexdigest()[:12]
 
 
 def load_model(path: Path, trusted: Iterable[str | type] = (), origin: str | None = None) -> FittedModel:
