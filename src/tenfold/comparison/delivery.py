@@ -17,7 +17,7 @@ from tenfold.comparison.summary import Explanations
 from tenfold.errors import TenfoldError, TenfoldWarning, listing
 from tenfold.explain.description import describe_members, separation_findings
 from tenfold.explain.equation import equation_json
-from tenfold.explain.importance import ImportanceJobs
+from tenfold.explain.importance import ImportanceJobs, TableJobs
 from tenfold.explain.learning_curves import LAST_DOUBLING, LearningCurveJobs
 from tenfold.explain.reasons import make_background, used_columns
 from tenfold.findings.finding import Finding
@@ -65,7 +65,9 @@ def deliver(
         curves = LearningCurveJobs(setup.problem, setup.plan, spec, finished, setup.objective.rule)
     elif setup.sample and learns_here:
         curves = LearningCurveJobs(setup.problem, setup.plan, spec, [], setup.objective.rule, LAST_DOUBLING)
+    tables = TableJobs(setup.problem, setup.plan, spec, setup.task.relations)
     extras = [
+        *tables.jobs.values(),
         *importance.jobs,
         *(curves.jobs if curves else []),
         *(job for job in described.values() if job not in needed),
@@ -102,7 +104,12 @@ def deliver(
             Finding("time_limit", None, f"{message}fitted is saved. The estimates are of such models."),
         ]
     return model, Explanations(
-        importance.result(fits), curves.result(fits) if curves else None, descriptions, findings, stand_ins
+        importance.result(fits),
+        tables.result(fits),
+        curves.result(fits) if curves else None,
+        descriptions,
+        findings,
+        stand_ins,
     )
 
 
@@ -186,6 +193,7 @@ def assemble(
         frame_adapter=frame_adapter if takes_frame else None,
         operating_points=_operating_points(held, objective, outcomes),
         profile=profile_of(training),
+        relations=held.task.relations,
         equation=partial(bytes, equation_json(members, spec.blend, schema, objective.target, sample)),
         unknowns=None if takes_frame or all(each.linear for each in members) else Unknowns.of(training),
     )

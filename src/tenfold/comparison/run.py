@@ -12,6 +12,7 @@ from tenfold.comparison.held_out import HeldOut
 from tenfold.comparison.summary import Summary
 from tenfold.data.columns import Column
 from tenfold.data.parser import Misfit
+from tenfold.data.relations import Relations
 from tenfold.data.table import cells_of
 from tenfold.data.target import Target
 from tenfold.data.task import ReadingNotes, Task
@@ -45,6 +46,7 @@ def store_inputs(folder: RunFolder, task: Task, plan: SplitPlan) -> None:
         "unusable": [column.to_json() for column in task.unusable],
         "excluded": task.excluded,
         "reading": asdict(task.reading),
+        "relations": msgspec.to_builtins(task.relations),
     }
     folder.write_table(DATA, task.frame, notes)
     facts = {name: values for name in ROW_FACTS if (values := getattr(task, name)) is not None}
@@ -172,6 +174,7 @@ def _read_task(folder: RunFolder, target: Target, facts: dict[str, Any]) -> Task
         unusable=tuple(map(Column.from_json, notes["unusable"])),
         excluded=notes["excluded"],
         reading=replace(reading, misfits=misfits),
+        relations=msgspec.convert(notes.get("relations"), Relations | None),
         **facts,
     )
 

@@ -124,6 +124,7 @@ class Summary:
     arguments: dict[str, Any]
     descriptions: dict[str, list[str]]
     requirements: list[Judgement] = field(default_factory=list)
+    tables: Importance | None = None  # what each related table adds
 
     @property
     def finished(self) -> list[LeaderboardRow]:
@@ -141,6 +142,7 @@ class Explanations:
     """The parts of a summary that need fits of their own."""
 
     importance: Importance | None
+    tables: Importance | None
     curves: LearningCurves | None
     descriptions: dict[str, list[str]]
     findings: list[Finding]
@@ -170,6 +172,7 @@ def make_summary(
         by=_subgroups(setup, delivered),
         selection=_selection(setup, race.trials),
         importance=explanations.importance,
+        tables=explanations.tables,
         curves=explanations.curves if setup.options.curves else None,
         fits=FitCounts(race.fits_run, race.fits_reused),
         findings=findings,

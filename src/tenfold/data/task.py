@@ -11,6 +11,7 @@ from tenfold.arrays import Array
 from tenfold.data.columns import Column
 from tenfold.data.kinds import IDENTIFIER_NAME, decide_columns, unusable_columns
 from tenfold.data.parser import Misfit
+from tenfold.data.relations import DATA, Relations
 from tenfold.data.row_order import appearance_codes, content_order, value_codes
 from tenfold.data.table import Table, cells_of
 from tenfold.data.target import Labels, Target, any_of, hierarchy, one_of, with_positive
@@ -32,6 +33,7 @@ class Roles:
     drop: tuple[str, ...] = ()
     kind: Mapping[str, str] = field(default_factory=dict)
     order: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    links: Mapping[str, str] = field(default_factory=dict)  # the columns on which related tables are joined
 
     def resolved(self, table: Table) -> "Roles":
         """The same roles under the table's own spelling of each name."""
@@ -71,6 +73,28 @@ class Roles:
         kinds = {name: kind for name, kind in self.kind.items() if name in names}
         return kinds, {name: levels for name, levels in self.order.items() if name in names}
 
+    def with_relations(self, relations: Relations) -> "Roles":
+        """A summary is a quantity however few values it has. A history's key and the moment are no features."""
+        quantities = {
+            each.name: "continuous" for each in relations.derived if each.aggregate not in ("value", "last")
+        }
+        links = {
+            key: "key"
+            for each in relations.tables
+            if each.parent == DATA and each.kind != "lookup"
+            for key in each.ours
+        }
+        if relations.as_of and not relations.fixed:
+            links[relations.as_of.name] = "moment"
+        # A column's own kind, if the user gives one, keeps it.
+        declared = {name.casefold() for name in (*self.kind, *self.order)}
+        return replace(
+            self,
+            kind={name: kind for name, kind in quantities.items() if name.casefold() not in declared}
+            | dict(self.kind),
+            links={name: role for name, role in links.items() if name.casefold() not in declared},
+        )
+
     @property
     def label_columns(self) -> tuple[str, ...]:
         return (self.target,) if self.target else self.labels or self.hierarchy
@@ -79,7 +103,9 @@ class Roles:
     def set_aside(self) -> dict[str, str]:
         """The columns that are neither label nor feature, each with its reason."""
         roles = {"weight": self.weight, "group": self.group, "time": self.time, "fold": self.fold_column}
-        return dict.fromkeys(self.drop, "dropped") | {name: role for role, name in roles.items() if name}
+        return {**self.links, **dict.fromkeys(self.drop, "dropped")} | {
+            name: role for role, name in roles.items() if name
+        }
 
 
 @dataclass(frozen=True)
@@ -92,6 +118,7 @@ class ReadingNotes:
     missing_tokens: dict[str, dict[str, int]] = field(default_factory=dict)
     nearly_numeric: dict[str, list[str]] = field(default_factory=dict)
     doubts: tuple[str, ...] = ()  # about where the data starts, or which lines are rows
+    join_warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +140,7 @@ class Task:
     amounts: Array | None = None  # (rows, columns) on which the costs depend
     index: pl.DataFrame | None = None  # the rows' labels in a pandas frame
     reading: ReadingNotes = field(default_factory=ReadingNotes)
+    relations: Relations | None = None
 
     @property
     def source_order(self) -> Array:
@@ -202,8 +230,15 @@ def typed_task(table: Table, roles: Roles, labels: Labels) -> Task:
         excluded=excluded,
         unusable=tuple(replace(column, levels=()) for column in typed.columns if column.name in excluded),
         weights=read_weights(table, roles.weight, rows) if roles.weight else None,
+        relations=table.relations,
         reading=ReadingNotes(
-            notes, unlabelled, typed.misfits, typed.missing_tokens, typed.nearly_numeric, table.doubts
+            notes,
+            unlabelled,
+            typed.misfits,
+            typed.missing_tokens,
+            typed.nearly_numeric,
+            table.doubts,
+            table.join_warnings,
         ),
     )
 

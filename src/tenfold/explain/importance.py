@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tenfold.arrays import Array
+from tenfold.data.relations import DATA, Relations
 from tenfold.features.selection import Selection
 from tenfold.scoring.arithmetic import Z
-from tenfold.training.fit import Fit, Job, Problem, Split
+from tenfold.training.fit import Fit, Job, LabelledRows, Problem, Split
 from tenfold.training.model_spec import ModelSpec
 from tenfold.validation.splits import SplitPlan
 
@@ -16,6 +17,7 @@ MOST_COLUMNS = 40  # of a wider table, those with the highest chi-squared are sh
 PREDICTIONS = 6000  # rows times columns
 FEWEST_TEST_ROWS = 150
 MOST_TRAINING_ROWS = 8000
+ALL_TABLES = "(all related tables)"
 
 
 @dataclass(frozen=True)
@@ -54,23 +56,69 @@ class ImportanceJobs:
     def result(self, fits: dict[Job, Fit]) -> Importance | None:
         every, test = self.problem.rows, self.split.test
         rows, tried = len(test), len(self.shuffled)
-        weights = np.ones(rows) if every.weights is None else every.weights[test]
-        if not self.jobs or any(fits[job].failure for job in self.jobs) or not weights.any():
+        if not self.jobs or any(fits[job].failure for job in self.jobs):
             return None
         probabilities = self.spec.probabilities([fits[job].scores for job in self.jobs], self.problem.link)
-        shuffled, truth = probabilities[-rows * tried :].reshape(tried, rows, -1), every.truth[test]
-        rises = _row_losses(shuffled, truth) - _row_losses(probabilities[None, :rows], truth)
-        means = np.average(rises, axis=1, weights=weights)
-        # The standard error is clustered, since the rows of one group are not independent.
-        units = np.unique(every.units[test], return_inverse=True)[1]
-        totals = np.array([np.bincount(units, deviations * weights) for deviations in rises - means[:, None]])
-        margins = Z * np.sqrt((totals**2).sum(axis=1)) / weights.sum()
-        columns = [
-            ColumnImportance(every.block.columns[position].name, mean, mean - margin, mean + margin)
-            for position, mean, margin in zip(self.shuffled, means.tolist(), margins.tolist(), strict=True)
-        ]
-        columns.sort(key=lambda column: -column.value)
-        return Importance(self.spec.name, "log_loss", rows, tried, columns)
+        shuffled = probabilities[-rows * tried :].reshape(tried, rows, -1)
+        names = [every.block.columns[position].name for position in self.shuffled]
+        return _rises(self.spec.name, names, probabilities[:rows], shuffled, every.take(test))
+
+
+class TableJobs:
+    """What each related table adds: the rise in the loss when the model is fitted again without its columns.
+
+    Of a blend, only the heaviest member is fitted, to keep the cost near that of a few more fits.
+    """
+
+    def __init__(
+        self, problem: Problem, plan: SplitPlan, spec: ModelSpec, relations: Relations | None
+    ) -> None:
+        self.problem, self.split = problem, explaining_split(plan, 2000, problem.seed)
+        self.jobs: dict[str, Job] = {}
+        if relations is None or not spec.candidates or problem.rows.block.frame is not None:
+            return
+        at = 0 if spec.blend is None else int(spec.blend.weights.argmax())
+        candidate = spec.candidates[at]
+        self.spec = ModelSpec(candidate.name, spec.rule, (candidate,), (spec.calibrators[at],))
+        owners = {each.name: each.table for each in relations.derived}
+        tables = [owners.get(column.name) for column in problem.rows.block.columns]
+        places = {
+            name: [at for at, each in enumerate(tables) if each == name] for name in filter(None, tables)
+        }
+        if len(places) > 1:
+            places[ALL_TABLES] = [at for at, each in enumerate(tables) if each]
+        self.jobs = {
+            name: Job(candidate, self.split, without=tuple(own))
+            for name, own in ({DATA: []} | places).items()
+        }
+
+    def result(self, fits: dict[Job, Fit]) -> Importance | None:
+        if len(self.jobs) < 2 or any(fits[job].failure for job in self.jobs.values()):
+            return None
+        rows, (_, *names) = self.problem.rows.take(self.split.test), self.jobs
+        whole, *without = (
+            self.spec.probabilities([fits[job].scores[: len(rows.truth)]], self.problem.link)
+            for job in self.jobs.values()
+        )
+        return _rises(self.spec.name, names, whole, np.stack(without), rows)
+
+
+def _rises(model: str, names: list[str], own: Array, changed: Array, rows: LabelledRows) -> Importance | None:
+    """`changed` holds the probabilities for each name."""
+    weights = np.ones(len(own)) if rows.weights is None else rows.weights
+    if not weights.any():
+        return None
+    rises = _row_losses(changed, rows.truth) - _row_losses(own[None], rows.truth)
+    means = np.average(rises, axis=1, weights=weights)
+    # The standard error is clustered, since the rows of one group are not independent.
+    units = np.unique(rows.units, return_inverse=True)[1]
+    totals = np.array([np.bincount(units, deviations * weights) for deviations in rises - means[:, None]])
+    margins = Z * np.sqrt((totals**2).sum(axis=1)) / weights.sum()
+    columns = [
+        ColumnImportance(name, mean, mean - margin, mean + margin)
+        for name, mean, margin in zip(names, means.tolist(), margins.tolist(), strict=True)
+    ]
+    return Importance(model, "log_loss", len(own), len(names), sorted(columns, key=lambda each: -each.value))
 
 
 def explaining_split(plan: SplitPlan, most_test_rows: int, seed: int) -> Split:

@@ -35,6 +35,7 @@ def table_findings(
 ) -> Iterator[Finding]:
     """`block` holds the task's features. With `own_splits`, the user has decided which rows stay together."""
     yield from (Finding("layout", None, doubt) for doubt in task.reading.doubts)
+    yield from (Finding("join", None, message) for message in task.reading.join_warnings)
     if not task.columns:
         yield from _reading_findings(task)
         return
@@ -56,7 +57,9 @@ def table_findings(
             yield from _imbalance(task)
             yield from _spellings(task)
         yield from _high_dimension(task)
-    yield from _duplicate_columns(sample)
+    yield from _duplicate_columns(
+        sample, {each.name for each in task.relations.derived} if task.relations else ()
+    )
 
 
 def _high_dimension(task: Task) -> Iterator[Finding]:
@@ -152,9 +155,11 @@ def _constants(task: Task) -> Iterator[Finding]:
         yield Finding("constant", name, f'"{name}" {fault}, so it was left out.')
 
 
-def _duplicate_columns(sample: TableSample) -> Iterator[Finding]:
+def _duplicate_columns(sample: TableSample, derived: Container[str]) -> Iterator[Finding]:
+    """Derived columns overlap by design."""
     rows = min(len(sample), ROWS_TO_CORRELATE)
     varying = ((1 - sample.mode_share) * rows >= FEWEST_VARYING_ROWS) & ~sample.of_kind("text")
+    varying &= [sample.name(at) not in derived for at in range(len(varying))]
     positions = np.flatnonzero(varying)[:COLUMNS_TO_CORRELATE]
     duplicates = sorted((_correlated(sample, positions) | _recoded(sample, positions)).items())
     if not duplicates:

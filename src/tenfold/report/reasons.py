@@ -9,6 +9,7 @@ from tenfold.comparison.summary import Summary
 from tenfold.errors import counted
 from tenfold.explain.effects import Effect
 from tenfold.explain.hybrids import cell_texts
+from tenfold.explain.importance import Importance
 from tenfold.explain.performance import plain
 from tenfold.inference.intervals import Estimate
 from tenfold.report import plots
@@ -27,7 +28,7 @@ from tenfold.report.blocks import (
 )
 from tenfold.report.columns import number_text
 from tenfold.report.text import blocks_text
-from tenfold.report.wording import joined, label
+from tenfold.report.wording import joined, label, shown, span
 
 SHOWN_LINES = 16  # of a description; the page folds the rest away, and the terminal counts them
 ROW_NUMBERS = "Rows count from 1, at the first row of data after any header."
@@ -62,6 +63,7 @@ def reason_blocks(summary: Summary, details: RunDetails) -> list[Block]:
             InTerminal(_descriptions(descriptions), verbose=True),
         ]
     return [
+        *_tables(summary.tables),
         OnPage(lambda: _importance(summary)),
         OnPage(lambda: _effects(summary, details)),
         OnPage(lambda: _examples(details.examples(), details.show_rows)),
@@ -104,6 +106,25 @@ def _importance(summary: Summary) -> list[Block]:
         Text(
             f"Each column was shuffled in turn, on {counted(importance.rows, 'held-out row')}.{extent} "
             "Columns that say the same thing cover for each other, and one that matters need not be a cause.",
+            "note",
+        ),
+    ]
+
+
+def _tables(tables: Importance | None) -> list[Block]:
+    if tables is None:
+        return []
+    metric = tables.metric
+    rows = [
+        Row([each.name, shown(metric, each.value), span(metric, Estimate(each.value, each.low, each.high))])
+        for each in tables.columns
+    ]
+    return [
+        Text("What each related table adds", "heading"),
+        Grid(["Left out", f"Rise in {label(metric)}", "95% interval"], rows),
+        Text(
+            f"{tables.model} was fitted again without each, and scored on {counted(tables.rows, 'held-out row')}. "
+            "Tables that say the same cover for each other.",
             "note",
         ),
     ]

@@ -133,6 +133,7 @@ class Job:
     split: Split | None  # None: fit to every row
     keep: bool = False  # return the fitted model
     shuffled: tuple[int, ...] = ()  # score the held-out rows again with each of these columns shuffled
+    without: tuple[int, ...] = ()  # fit and score with these columns empty
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,16 +185,14 @@ class Fitter:
         if pretrained := job.candidate.pretrained:
             times, split = self.problem.rows.times, job.split
             fitted = pretrained.at(np.inf if split is None or times is None else times[split.test].min())
-            return fitted, self._to_score(split, fitted.encoder)
+            return fitted, _to_score(self.problem.rows.block, split, fitted.encoder)
         prepared, to_score = self._prepare(job)
         return train(job.candidate, prepared, self.problem.seed, self.problem.paths), to_score
 
-    def _to_score(self, split: Split | None, encoder: Encoder | None) -> Matrix:
-        block = self.problem.rows.block
-        return split and _encoded(block.take(np.append(split.test, split.sampled_rows(len(block)))), encoder)
-
     def _prepare(self, job: Job) -> tuple[EncodedRows, Matrix]:
         rows, key = job.split and job.split.fingerprint, (job.candidate.learner.style, job.candidate.steps)
+        if job.without:
+            return self._prepare_anew(job)
         if rows != self._rows or (key not in self._prepared and self.problem.large):
             self._rows, self._prepared = rows, {}
         if key not in self._prepared:
@@ -202,6 +201,8 @@ class Fitter:
 
     def _prepare_anew(self, job: Job) -> tuple[EncodedRows, Matrix]:
         every, split = self.problem.rows, job.split
+        if job.without:
+            every = replace(every, block=every.block.blanked(job.without))
         rows = None if split is None else split.training_rows(len(every.truth))
         # A user's pipeline may rely on the order of its frame.
         if job.candidate.learner.style is None and (positions := self.problem.positions) is not None:
@@ -209,7 +210,7 @@ class Fitter:
         prepared = prepare(job.candidate, every if rows is None else every.take(rows))
         if split is None:
             return replace(prepared, split_share=self.problem.split_share), None
-        return prepared, self._to_score(split, prepared.encoder)
+        return prepared, _to_score(every.block, split, prepared.encoder)
 
     def _shuffled(self, split: Split, columns: tuple[int, ...]) -> Iterator[FeatureBlock]:
         """The held-out rows once for each column, with that column shuffled, a few copies at a time."""
@@ -220,6 +221,10 @@ class Fitter:
             some = columns[start : start + step]
             copies = block.take(np.tile(split.test, len(some)))
             yield copies.reordered({position: (at * rows, order) for at, position in enumerate(some)})
+
+
+def _to_score(block: FeatureBlock, split: Split | None, encoder: Encoder | None) -> Matrix:
+    return split and _encoded(block.take(np.append(split.test, split.sampled_rows(len(block)))), encoder)
 
 
 def _encoded(block: FeatureBlock, encoder: Encoder | None) -> Matrix:
