@@ -89,6 +89,10 @@ def _check_pairs(pairs: list[tuple[str, str, str]], option: str, example: str) -
             raise TenfoldError(f'Cannot read {option} "{"".join(pair)}". Write it like `{option} {example}`.')
 
 
+def _joins(value: Any) -> tuple[Any, ...]:
+    return () if value is None else tuple(value) if isinstance(value, list | tuple) else (value,)
+
+
 def _path(value: str | os.PathLike[str] | None) -> Path | None:
     if value is not None and is_address(str(value)):
         raise TenfoldError("--out is the run's folder, not a database. Only `predict` writes to one.")
@@ -178,6 +182,12 @@ SAMPLE = option(
     "ROWS",
     check=_whole(10),
 )
+AS_OF = option(
+    "When each row is predicted: a column, or one date (default: the --time of training).",
+    "Related tables",
+    "COL|DATE",
+    accepts="str or date",
+)
 TRUST = option("Allow a type of your own in the model.", None, "TYPE")
 SEED = option("Seed of everything random.", "Running", "N", default=0, check=_whole(0))
 SHOW_ROWS = option("Let the page show single cells, rare values and rows.", "Running", default=False)
@@ -227,7 +237,27 @@ class ReadingKeywords(TypedDict, total=False):
     dates: str | None
 
 
-class ColumnOptions(Reading):
+class Joining(Reading):
+    """What the commands take that give a table to a model."""
+
+    join: Annotated[tuple[Any, ...], _joins] = option(
+        "Derive columns from a related table: 'SOURCE on KEY [at TIME]'. For a model, SOURCE is enough.",
+        "Related tables",
+        "JOIN",
+        cli=list[str],
+        accepts="str, Join or list",
+        doc='Related tables to derive columns from, each a `Join` or text such as "orders.csv on id at day". '
+        "A fitted model needs only their sources, and none that lie in the same database as the rows.",
+    )
+    as_of: Any = AS_OF
+
+
+class JoiningKeywords(ReadingKeywords, total=False):
+    join: Any
+    as_of: Any
+
+
+class ColumnOptions(Joining):
     drop: NameList = option("Columns to leave out.", "Reading", "COLS")
     kind: Kinds = option(
         "continuous, ordinal, categorical, binary, date or text.",
@@ -517,7 +547,7 @@ class EvaluateOptions(Reading):
     )
 
 
-class CheckOptions(Reading):
+class CheckOptions(Joining):
     model: Any = argument(
         "A model.tenfold file, or a run folder.",
         "MODEL",
@@ -677,6 +707,7 @@ class ExportOptions(Declared):
         "NAME",
     )
     copy: NameList = option("For sql: columns to copy to the output.", None, "COLS")
+    as_of: Any = replace(AS_OF, panel=None)
 
     def __post_init__(self) -> None:
         super().__post_init__()

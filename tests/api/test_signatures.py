@@ -6,6 +6,7 @@ import pydoc
 import re
 from dataclasses import MISSING
 from pathlib import Path
+from typing import get_args
 
 import pytest
 from support import run_apart
@@ -24,10 +25,10 @@ FUNCTIONS = [
     (tenfold.Classifier, [options.CompareOptions], "data target labels hierarchy out overwrite"),
     (tenfold.Result.test, [options.TestOptions], ""),
     (tenfold.Result.tests, [options.TestOptions], ""),
-    (tenfold.Model.predict, [options.Reading], ""),
-    (tenfold.Model.predict_proba, [options.Reading], ""),
-    (tenfold.Model.predict_table, [options.PredictedColumns, options.Reading], ""),
-    (tenfold.Model.explain, [options.Reading], ""),
+    (tenfold.Model.predict, [options.Joining], ""),
+    (tenfold.Model.predict_proba, [options.Joining], ""),
+    (tenfold.Model.predict_table, [options.PredictedColumns, options.Joining], ""),
+    (tenfold.Model.explain, [options.Joining], ""),
     (tenfold.Model.export, [options.ExportOptions], "out"),
 ]
 
@@ -43,7 +44,8 @@ def test_the_signature_and_help_have_each_option_with_its_default(function, grou
         if name in declared or each.kind is each.KEYWORD_ONLY
     }
     if "reading" in parameters:
-        found |= {name: declared[name] for name in options.ReadingKeywords.__annotations__}
+        [keywords] = get_args(parameters["reading"].annotation)
+        found |= {name: declared[name] for name in keywords.__annotations__}
     assert found == declared
     assert not hasattr(function, "__signature__") and not hasattr(function, "__wrapped__")
     shown = pydoc.render_doc(function, renderer=pydoc.plaintext)

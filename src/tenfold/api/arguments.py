@@ -1,5 +1,6 @@
 """From options to what the jobs take: tables, and the settings that read them."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,13 +11,31 @@ from tenfold.data.database import DatabaseSource
 from tenfold.data.frames import table_of_columns, to_series
 from tenfold.data.memory import check_memory
 from tenfold.data.reading import open_beside, read_table
+from tenfold.data.relations import Relations
+from tenfold.data.source import Source
 from tenfold.data.table import ReadOptions, Table
 from tenfold.errors import TenfoldError, counted, listing
-from tenfold.options import Reading, name
+from tenfold.options import Joining, name
+from tenfold.runtime.model import FittedModel
 
 
 def read_options(**reading: Any) -> ReadOptions:
-    return Reading(**reading).build(ReadOptions)
+    return Joining(**reading).build(ReadOptions)
+
+
+def with_derived(source: Source, relations: Relations | None, join: Sequence[Any], as_of: Any) -> Source:
+    """The rows for a fitted model, with the columns that it derives from related tables."""
+    if relations is None and not join and as_of is None:
+        return source
+    from tenfold.joining.joined import joined_again
+
+    return joined_again(source, relations, join, as_of)
+
+
+def own_columns(model: FittedModel) -> tuple[str, ...]:
+    """Those that a table must hold itself."""
+    derived = {each.name for each in model.relations.derived} if model.relations else set()
+    return tuple(column.name for column in model.read_columns if column.name not in derived)
 
 
 def labelled_table(data: Any, target: Any, options: ReadOptions) -> tuple[Table, Any, str | None]:
@@ -105,6 +124,7 @@ def test_table(
     options: ReadOptions,
     weight: str | None = None,
     database: DatabaseSource | None = None,
+    rejoin: Callable[[Source], Source] | None = None,
 ) -> tuple[Table, Any] | None:
     """The table and source of the test rows. As (X, y), its labels take the target's name.
 
@@ -116,7 +136,7 @@ def test_table(
     source = open_beside(data, replace(options, expected=(target,) if target else ()), database)
     if size := source.size():
         check_memory("The --test table", size.cells // 2, "Score it afterwards, with `tenfold check`.")
-    table, column = with_labels(source.whole(), data, labels)
+    table, column = with_labels((rejoin(source) if rejoin else source).whole(), data, labels)
     table = labelled_as(table, column, target)
     if weight and table.match(weight) is None:
         note = (
@@ -124,7 +144,7 @@ def test_table(
         )
         table = _joined(table, pl.DataFrame({weight: pl.ones(table.frame.height, eager=True)}))
         table = replace(table, row_notes=(*table.row_notes, note))
-    return table, data
+    return table, None if rejoin else data
 
 
 def labelled_as(table: Table, column: str | None, target: str | None) -> Table:

@@ -1,6 +1,7 @@
 """`tenfold.check` and its `Check`."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Unpack
@@ -8,14 +9,15 @@ from typing import Any, Unpack
 import polars as pl
 
 from tenfold._declaring import documents
-from tenfold.api.arguments import labelled_as, labelled_table
+from tenfold.api.arguments import labelled_as, labelled_table, own_columns, with_derived
 from tenfold.api.comparing import Result
 from tenfold.api.model import Model, load_model
 from tenfold.api.results import WithFindings, texts
 from tenfold.arrays import to_json
 from tenfold.comparison.run import read_run
-from tenfold.data.reading import read_batches
-from tenfold.data.table import ReadOptions
+from tenfold.data.reading import open_source
+from tenfold.data.source import Held, Source
+from tenfold.data.table import ReadOptions, Table
 from tenfold.errors import TenfoldError
 from tenfold.inference.requirements import FACTS, read_requirements
 from tenfold.monitoring.check import Checked, Request, check_tables
@@ -34,6 +36,8 @@ def check(
     data: Any,
     *,
     against: Any = None,
+    join: Any = None,
+    as_of: Any = None,
     by: Names = None,
     time: str | None = None,
     require: Names = None,
@@ -63,12 +67,25 @@ def check(
     request = options.build(
         Request, model=model, against=against, requirements=requirements, training=training
     )
-    how = options.build(ReadOptions, expected=tuple(column.name for column in model.read_columns))
-    source = options.data
-    if isinstance(source, tuple):
-        table, source, labels = labelled_table(source, None, how)
-        return Check(check_tables([labelled_as(table, labels, model.target.columns[-1])], source, request))
-    return Check(check_tables(read_batches(source, how), source, request))
+    tables, source = checked_rows(options, [each for each in (model, against) if each])
+    return Check(check_tables(tables, source, request))
+
+
+def checked_rows(options: Any, models: list[FittedModel]) -> tuple[Iterator[Table], Any]:
+    """The batches, with each model's derived columns. Also the caller's own form, if it lacks none."""
+    how, data = options.build(ReadOptions, expected=own_columns(models[0])), options.data
+    if isinstance(data, tuple):
+        table, data, labels = labelled_table(data, None, how)
+        source: Source = Held(labelled_as(table, labels, models[0].target.columns[-1]))
+    else:
+        source = open_source(data, how)
+    related = [each.relations for each in models if each.relations]
+    if len(related) > 1:  # a name says all of how its column is derived
+        rest = related[1].keeping({d.name for d in related[1].derived} - {d.name for d in related[0].derived})
+        related = [related[0], rest] if rest.derived else related[:1]
+    for relations in related or [None]:
+        source = with_derived(source, relations, options.join, options.as_of)
+    return (table for _, table in source.batches()), None if related else data
 
 
 class Check(WithFindings):

@@ -53,6 +53,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         *,
         positive: object = None,
         weight: Any = None,
+        join: Any = None,
+        as_of: Any = None,
         drop: Names = None,
         kind: Assignments = None,
         order: Assignments = None,

@@ -53,6 +53,8 @@ def compare(
     hierarchy: Names = None,
     positive: object = None,
     weight: Any = None,
+    join: Any = None,
+    as_of: Any = None,
     drop: Names = None,
     kind: Assignments = None,
     order: Assignments = None,
@@ -133,7 +135,9 @@ def compare_with(
             "splits= names rows that a sample may lack. Give a splitter, or leave out sample=."
         )
     table, columns = given.table, given.columns
-    test = test_table(options.test, given.roles.target, reading, columns.get("weight"))
+    test = test_table(
+        options.test, given.roles.target, reading, columns.get("weight"), given.database, given.rejoin
+    )
     setup = set_up(table, given.source, given.roles, options, test, given.sample)
     arguments = options.arguments() | columns
     for option, read in (("data", table), ("test", test and test[0])):

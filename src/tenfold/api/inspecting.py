@@ -36,6 +36,8 @@ def inspect(
     hierarchy: Names = None,
     weight: Any = None,
     group: Any = None,
+    join: Any = None,
+    as_of: Any = None,
     drop: Names = None,
     kind: Assignments = None,
     order: Assignments = None,

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, Self, Unpack
@@ -12,11 +13,18 @@ import numpy as np
 import polars as pl
 
 from tenfold._declaring import documents
-from tenfold.api.predicting import decisions_for, explanation_batches, prediction_batches, scored_batches
+from tenfold.api.predicting import (
+    decisions_for,
+    explanation_batches,
+    prediction_batches,
+    rows_to_predict,
+    scored_batches,
+)
 from tenfold.arrays import Array
+from tenfold.data.source import stacked
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError, TenfoldWarning, listing
-from tenfold.options import ExportOptions, Names, PredictedColumns, Reading, ReadingKeywords
+from tenfold.options import ExportOptions, Joining, JoiningKeywords, Names, PredictedColumns
 from tenfold.runtime.model import FittedModel
 from tenfold.store import model_file
 from tenfold.store.files import write_bytes
@@ -41,7 +49,8 @@ class Model:
     classes_ : numpy.ndarray
         The classes, sorted as scikit-learn sorts them. The columns of `predict_proba` follow them.
     features : dict
-        The columns that it needs, with their kinds.
+        The columns that it needs, with their kinds. `features(data, join=)` gives them as a frame, with
+        those that are derived from related tables: what an ONNX export takes.
 
     Examples
     --------
@@ -80,12 +89,12 @@ class Model:
         return list(codes) if target.any_of else sorted(codes, key=target.classes.__getitem__)
 
     @property
-    def features(self) -> dict[str, str]:
-        """The columns that the model needs, with their kinds."""
-        return {column.name: column.kind for column in self._fitted.schema.columns}
+    def features(self) -> "Features":
+        """The columns that the model needs, with their kinds. Called with a table, it gives those columns."""
+        return Features(self._fitted)
 
-    @documents(Reading)
-    def predict_proba(self, data: Any, **reading: Unpack[ReadingKeywords]) -> Array:
+    @documents(Joining)
+    def predict_proba(self, data: Any, **reading: Unpack[JoiningKeywords]) -> Array:
         """The probability of each class, or of each label of an any-of task.
 
         Parameters
@@ -110,8 +119,8 @@ class Model:
         batches = scored_batches(self._fitted, data, _checked("predict_proba", reading))
         return np.concatenate([each for _, each, _ in batches]).take(self._order, axis=1)
 
-    @documents(Reading)
-    def predict(self, data: Any, **reading: Unpack[ReadingKeywords]) -> Any:
+    @documents(Joining)
+    def predict(self, data: Any, **reading: Unpack[JoiningKeywords]) -> Any:
         """Each row's class, by the model's decision rule.
 
         Parameters
@@ -142,7 +151,7 @@ class Model:
             return pandas.DataFrame(labels, index=data.index, columns=classes)
         return pandas.Series(labels, index=data.index, name="prediction")
 
-    @documents(PredictedColumns, Reading)
+    @documents(PredictedColumns, Joining)
     def predict_table(
         self,
         data: Any,
@@ -151,7 +160,7 @@ class Model:
         reasons: int | None = None,
         coverage: float | None = None,
         top: int | None = None,
-        **reading: Unpack[ReadingKeywords],
+        **reading: Unpack[JoiningKeywords],
     ) -> pl.DataFrame:
         """The table that `tenfold predict` writes.
 
@@ -176,8 +185,8 @@ class Model:
         wanted = PredictedColumns.of("predict_table", locals() | {"reading": {}})
         return pl.concat(prediction_batches(self._fitted, data, wanted, _checked("predict_table", reading)))
 
-    @documents(Reading)
-    def explain(self, data: Any, of: object = None, **reading: Unpack[ReadingKeywords]) -> pl.DataFrame:
+    @documents(Joining)
+    def explain(self, data: Any, of: object = None, **reading: Unpack[JoiningKeywords]) -> pl.DataFrame:
         """What each column adds to each row's log-odds: its Shapley value.
 
         Parameters
@@ -379,6 +388,7 @@ class Model:
         table: str | None = None,
         dialect: str | None = None,
         copy: Names = None,
+        as_of: Any = None,
     ) -> None:
         """Write the whole model in a form that predicts without tenfold.
 
@@ -396,6 +406,8 @@ class Model:
             "bigquery", "databricks", "redshift" or "tsql".
         copy : str or list of str, optional
             For SQL: columns of the table to put first.
+        as_of : str or date, optional
+            For SQL from related tables: the column, or the date, at which rows are predicted.
 
         Examples
         --------
@@ -407,8 +419,22 @@ class Model:
         export_model(self, ExportOptions.of("export", locals() | {"out": Path(path).expanduser()}))
 
 
-def _checked(method: str, reading: ReadingKeywords) -> dict[str, Any]:
-    return Reading.of(method, {"reading": reading}).values() if reading else {}
+class Features(dict[str, str]):
+    def __init__(self, model: FittedModel) -> None:
+        super().__init__({column.name: column.kind for column in model.schema.columns})
+        self._model = model
+
+    def __call__(self, data: Any, **reading: Unpack[JoiningKeywords]) -> pl.DataFrame:
+        frames = []
+        for _, table in rows_to_predict(self._model, data, _checked("features", reading)).batches():
+            frames.append(pl.DataFrame({name: table.frame[table.find(name, "")] for name in self}))
+        for message in table.join_warnings:
+            warnings.warn(message, TenfoldWarning, stacklevel=2)
+        return stacked(table.name, frames)
+
+
+def _checked(method: str, reading: JoiningKeywords) -> dict[str, Any]:
+    return Joining.of(method, {"reading": reading}).values() if reading else {}
 
 
 def _labels(labels: Any) -> Array:
@@ -445,7 +471,13 @@ def export_model(model: Model, options: ExportOptions) -> bytes:
     if options.to == "sql":
         from tenfold.export.sql import sql_text
 
-        query = sql_text(fitted, options.table or "", options.dialect or "duckdb", options.copy)
+        moment = None
+        if fitted.relations or options.as_of is not None:
+            from tenfold.joining.joined import moment_for
+
+            relations, moment, _ = moment_for(fitted.relations, None, options.as_of)
+            fitted = replace(fitted, relations=relations)
+        query = sql_text(fitted, options.table or "", options.dialect or "duckdb", options.copy, moment)
         content, kind = query.encode(), "a query"
     elif options.out is None:
         raise TenfoldError("An ONNX model is not text. Name a file for it, as in `--out model.onnx`.")

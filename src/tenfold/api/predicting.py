@@ -2,29 +2,30 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from tenfold.api.arguments import read_options
+from tenfold.api.arguments import own_columns, with_derived
 from tenfold.arrays import Array
 from tenfold.data.parser import parse_columns
 from tenfold.data.reading import open_source
 from tenfold.data.source import Source
-from tenfold.data.table import Table
+from tenfold.data.table import ReadOptions, Table
 from tenfold.errors import TenfoldError, TenfoldWarning
 from tenfold.monitoring.drift import Drift
-from tenfold.options import PredictedColumns
+from tenfold.options import Joining, PredictedColumns
 from tenfold.runtime.model import FittedModel, prediction_columns, side_by_side
 from tenfold.runtime.schema import InputReader
 
 
 def rows_to_predict(model: FittedModel, data: Any, reading: dict[str, Any]) -> Source:
-    expected = tuple(column.name for column in model.read_columns)
-    return open_source(data, replace(read_options(**reading), every_row=True, expected=expected))
+    options = Joining(**reading)
+    data = [data] if isinstance(data, Mapping) and _is_row(data) else data
+    source = open_source(data, options.build(ReadOptions, every_row=True, expected=own_columns(model)))
+    return with_derived(source, model.relations, options.join, options.as_of)
 
 
 def scored_batches(
@@ -34,7 +35,7 @@ def scored_batches(
     reader, drift = InputReader(model.schema, model.profile), Drift(model.profile)
     source = [data] if isinstance(data, Mapping) and _is_row(data) else data
     for _, table in rows_to_predict(model, source, reading).batches():
-        block = model.read(table, source, reader)
+        block = model.read(table, None if table.relations else source, reader)
         drift.add(block)
         yield table, model.probabilities(block), reader
     drifted = drift.warning(reader.new_levels)

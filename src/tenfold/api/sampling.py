@@ -1,6 +1,8 @@
 """The table that `compare` and `inspect` hold: all of it, or a sample."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from tenfold.api.arguments import with_labels, with_role_columns, without_labels
 from tenfold.comparison.sample import Sample, draw_sample, sample_size
 from tenfold.data.database import DatabaseSource
 from tenfold.data.reading import open_source
-from tenfold.data.source import Sliced
+from tenfold.data.source import Sliced, Source
 from tenfold.data.table import ReadOptions, Table
 from tenfold.data.task import Roles
 from tenfold.errors import TenfoldError
@@ -28,6 +30,7 @@ class HeldTable:
     columns: dict[str, str]  # by role, those that were made of arrays
     sample: Sample | None = None
     database: DatabaseSource | None = None  # if the rows came from one
+    rejoin: Callable[[Source], Source] | None = None  # derives the same columns for other rows
 
     def described(self) -> tuple[Table, Roles]:
         """With a note on the sample, and its weights as a column."""
@@ -49,20 +52,49 @@ def table_or_sample(
     labels = (*names(getattr(options, "labels", None)), *names(getattr(options, "hierarchy", None)))
     data, target = without_labels(options.data, options.target)
     source = open_source(data, replace(reading, expected=(target,) if isinstance(target, str) else labels))
+    database = source if isinstance(source, DatabaseSource) else None
+    if not options.join:
+        if options.as_of is not None:
+            raise TenfoldError("--as-of says what a row sees of related tables. Add --join, or leave it out.")
+        return replace(
+            _held(source, data, target, options, seed, partial(options.build, Roles)), database=database
+        )
+    from tenfold.joining.joined import joined
+
+    time = getattr(options, "time", None)
+    as_of = time if options.as_of is None and isinstance(time, str) else options.as_of
+    wide = joined(source, options.join, as_of, options.drop)
+    drop = tuple(name for name in options.drop if name.casefold() not in wide.dropped)
+
+    def roles_for(**columns: Any) -> Roles:
+        return options.build(Roles, drop=drop, **columns).with_relations(wide.relations)
+
+    held = _held(wide, data, target, options, seed, roles_for)
+    return replace(held, source=None, database=database, rejoin=wide.for_rows)
+
+
+def _held(
+    source: Source,
+    data: Any,
+    target: Any,
+    options: CompareOptions | InspectOptions,
+    seed: int,
+    roles_for: Callable[..., Roles],
+) -> HeldTable:
     given = [target, *(getattr(options, role, None) for role in ("weight", "group", "time"))]
-    size, database = source.size(), source if isinstance(source, DatabaseSource) else None
+    size = source.size()
     if size and (rows := sample_size(size, options.sample)):
         if all(each is None or isinstance(each, str | int) for each in given):
-            roles = options.build(Roles, target=name(target))
+            roles = roles_for(target=name(target))
             if drawn := draw_sample(source, roles, rows, seed):
-                return HeldTable(drawn[0], None, roles, {}, drawn[1], database)
+                return HeldTable(drawn[0], None, roles, {}, drawn[1])
         elif sample_size(size, None):
             raise TenfoldError(
                 "This table is too large to match with arrays. Name its own columns in their place."
             )
     table, target = with_labels(source.whole(), data, target)
     table, columns = with_role_columns(table, options)
-    roles, held = options.build(Roles, target=target, **columns), Sliced(table)
+    roles, held = roles_for(target=target, **columns), Sliced(table)
     rows = sample_size(held.size(), options.sample or table.frame.height)
     if rows and rows < table.frame.height and (drawn := draw_sample(held, roles, rows, seed)):
         own = (
@@ -70,5 +102,5 @@ def table_or_sample(
             if hasattr(data, "iloc") or isinstance(data, pl.DataFrame | np.ndarray)
             else None
         )
-        return HeldTable(drawn[0], own, roles, columns, drawn[1], database)
-    return HeldTable(table, data, roles, columns, None, database)
+        return HeldTable(drawn[0], own, roles, columns, drawn[1])
+    return HeldTable(table, data, roles, columns)

@@ -61,6 +61,10 @@ class Source(ABC):
         """Rows gathered from batches, with what the source declares only of whole columns."""
         return table
 
+    def inputs(self) -> Sequence["Source"]:
+        """All that it reads, none of which an output may replace."""
+        return [self]
+
     def no_rows(self) -> TenfoldError:
         subject = self.name.capitalize() if self.name == IN_MEMORY else self.name
         return TenfoldError(

@@ -74,7 +74,7 @@ class Roles:
         return kinds, {name: levels for name, levels in self.order.items() if name in names}
 
     def with_relations(self, relations: Relations) -> "Roles":
-        """A summary is a quantity however few values it has. A history's key and the moment are no features."""
+        """A summary is a quantity, even with two values. A history's key and the moment are no features."""
         quantities = {
             each.name: "continuous" for each in relations.derived if each.aggregate not in ("value", "last")
         }

@@ -11,16 +11,19 @@ from typing import Any
 
 import polars as pl
 
+from tenfold.data.addresses import is_address
 from tenfold.data.columns import Column
 from tenfold.data.database import DatabaseSource
 from tenfold.data.privacy import fewest_rows
-from tenfold.data.reading import open_source
+from tenfold.data.reading import open_beside
 from tenfold.data.relations import DATA, DAY, Join, Related, Relations, read_join
 from tenfold.data.source import Size, Source, batch_rows
 from tenfold.data.table import ReadOptions, Table, cells_of
 from tenfold.errors import TenfoldError, counted, listing
 from tenfold.joining import planning
 from tenfold.joining.engine import Engine, engine_for, typed_cells
+
+NO_RELATIONS = "This model derives nothing from related tables. Leave out --join and --as-of."
 
 
 class Joined(Source):
@@ -42,6 +45,9 @@ class Joined(Source):
         """Other rows, joined to the same tables, and as of the same date if there is one."""
         as_of = self.as_of if self.relations.fixed else None
         return _joined_to(data, self.relations, self.sources, as_of) if self.relations.derived else data
+
+    def inputs(self) -> Sequence[Source]:
+        return [*self.sources.values()]
 
     def size(self) -> Size | None:
         size = self.data.size()
@@ -118,7 +124,7 @@ def joined_again(data: Source, relations: Relations | None, given: Sequence[Any]
     """With a model's own derived columns. A table that holds them all already needs no joins."""
     if relations is None or not relations.derived:
         if given or as_of is not None:
-            raise TenfoldError("This model has no related tables. Leave out --join and --as-of.")
+            raise TenfoldError(NO_RELATIONS)
         return data
     head = data.head()
     if not given and all(head.match(each.name) for each in relations.derived):
@@ -144,13 +150,17 @@ def _joined_to(data: Source, relations: Relations, related: Mapping[str, Source]
                 f"{counted(repeats, 'more row')}. Keep one row a key."
             )
         warnings += [*_unmatched(relations, each, engine, False), *_untimely(relations, each, engine, True)]
-    return Joined(data, engine, relations, warnings)
+    source = Joined(data, engine, relations, warnings)
+    source.sources = sources
+    return source
 
 
 def moment_for(
-    relations: Relations, head: Table | None, as_of: Any
+    relations: Relations | None, head: Table | None, as_of: Any
 ) -> tuple[Relations, float | None, pl.Series | None]:
     """The model's relations for new rows, their moment if they share one, and the cells it is from."""
+    if relations is None:
+        raise TenfoldError(NO_RELATIONS)
     if relations.as_of is None:
         return relations, None, None
     if as_of is None and relations.fixed:
@@ -205,13 +215,15 @@ def _timed(table: Related, heads: Mapping[str, Table], as_of: Column | None, mom
 
 
 def _open(join: Join, data: Source) -> tuple[Source, str]:
-    name = os.fspath(join.source) if isinstance(join.source, str | os.PathLike) else ""
-    source: Source | None = data.sibling(name) if name and isinstance(data, DatabaseSource) else None
-    if source is None:
-        given = data.options
-        options = ReadOptions(encoding=given.encoding, decimal=given.decimal, dates=given.dates)
-        source, name = open_source(join.source, options), Path(name).name.partition(".")[0]
-    return source, join.name or (isinstance(source, DatabaseSource) and source.table) or name
+    text = os.fspath(join.source) if isinstance(join.source, str | os.PathLike) else ""
+    if is_address(text):
+        raise TenfoldError("--join takes a file, or the name of a table in DATA's database, and no address.")
+    given = data.options
+    options = ReadOptions(encoding=given.encoding, decimal=given.decimal, dates=given.dates)
+    database = data if isinstance(data, DatabaseSource) else None
+    source = open_beside(join.source, options, database)
+    table = source.table if isinstance(source, DatabaseSource) else None
+    return source, join.name or table or Path(text).name.partition(".")[0]
 
 
 def _schema(source: Source) -> str | None:

@@ -123,8 +123,8 @@ def _tables(tables: Importance | None) -> list[Block]:
         Text("What each related table adds", "heading"),
         Grid(["Left out", f"Rise in {label(metric)}", "95% interval"], rows),
         Text(
-            f"{tables.model} was fitted again without each, and scored on {counted(tables.rows, 'held-out row')}. "
-            "Tables that say the same cover for each other.",
+            f"{tables.model} was fitted again without each, and scored on "
+            f"{counted(tables.rows, 'held-out row')}. Tables that say the same cover for each other.",
             "note",
         ),
     ]

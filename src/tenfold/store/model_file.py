@@ -24,6 +24,7 @@ import polars as pl
 
 from tenfold.arrays import Array
 from tenfold.data.columns import KINDS, KINDS_WITH_LEVELS, Column
+from tenfold.data.relations import Relations
 from tenfold.data.table import ReadOptions, Table
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError, TenfoldWarning
@@ -102,6 +103,7 @@ class _Manifest:
     has_equation: bool
     unknowns: Unknowns | None
     holds_rare_values: bool
+    relations: Relations | None = None
 
 
 def model_bytes(model: FittedModel, origin: str = "") -> tuple[bytes, list[str]]:
@@ -146,6 +148,7 @@ def model_bytes(model: FittedModel, origin: str = "") -> tuple[bytes, list[str]]
         has_equation=EQUATION in entries,
         unknowns=model.unknowns,
         holds_rare_values=model.holds_rare_values,
+        relations=model.relations,
     )
     entries = {MANIFEST: msgspec.json.encode(manifest), **entries}
     too_wide = sum(operation.width for operation in program.operations) > MOST_CELLS
@@ -169,6 +172,7 @@ def model_id(model: FittedModel) -> str:
         sorted(schema.terms.items()),
         schema.embedding and schema.embedding.without_folder(),
         model.unknowns,
+        model.relations,
         tuple(map(_saved_operation, program.operations)),
     ]
     if program.estimators:  # no two dumps of one are alike, so it is known by what it answers
@@ -227,6 +231,7 @@ def load_model(path: Path, trusted: Iterable[str | type] = (), origin: str | Non
         equation,
         manifest.unknowns,
         manifest.holds_rare_values,
+        manifest.relations,
     )
     if schema.embedding:
         schema.embedding.vectors([])  # which says so if the encoder is absent, or is another
@@ -323,6 +328,7 @@ def _check_manifest(manifest: _Manifest, schema: InputSchema, rule: DecisionRule
             levels_fit and counts_fit and np.isfinite([*each.cuts, each.median or 0]).all(),
             "its profile is malformed",
         )
+    require(manifest.relations is None or manifest.relations.is_whole(), "its related tables are malformed")
     if manifest.unknowns is not None:
         _check_unknowns(manifest.unknowns, columns)
     if manifest.memory is not None:

@@ -5,7 +5,7 @@ import tenfold
 from tenfold._declaring import Declared, argument, option
 from tenfold.cli.output import tell, write_rows
 from tenfold.errors import TenfoldError, counted
-from tenfold.options import COST, TABLE_FORMS, THRESHOLD, PredictedColumns, Reading, StoredModel
+from tenfold.options import COST, TABLE_FORMS, THRESHOLD, Joining, PredictedColumns, StoredModel
 
 
 class PredictOptions(Declared):
@@ -38,9 +38,10 @@ class PredictOptions(Declared):
             raise TenfoldError("--scheduler writes Parquet files, not --out-table. Leave out one.")
 
 
-def predict(stored: StoredModel, options: PredictOptions, wanted: PredictedColumns, reading: Reading) -> None:
+def predict(stored: StoredModel, options: PredictOptions, wanted: PredictedColumns, reading: Joining) -> None:
     """Predict the class of each row of a table."""
     from tenfold.api.predicting import prediction_batches, rows_to_predict, stamped
+    from tenfold.data.relations import read_join
     from tenfold.store.database_table import Destination, names_database
     from tenfold.store.run_folder import RunFolder
     from tenfold.store.spreadsheet import check_destination
@@ -48,13 +49,18 @@ def predict(stored: StoredModel, options: PredictOptions, wanted: PredictedColum
     out = None if options.out is None else Path(options.out)
     if options.out and not options.out_table and names_database(options.out):
         raise TenfoldError("--out is a database. Name the table to write, as in `--out-table predictions`.")
+    joined = [Path(read_join(each).source) for each in reading.join]
     if options.scheduler is None and not options.out_table:
-        check_destination(out, [Path(options.data), stored.model, *RunFolder(stored.model).own_files()])
+        check_destination(
+            out, [Path(options.data), *joined, stored.model, *RunFolder(stored.model).own_files()]
+        )
     model = tenfold.load_model(stored.model, trusted=stored.trust)
     model = model.with_rule(cost=options.cost, threshold=options.threshold)
     if options.out and options.out_table:
         source = rows_to_predict(model._fitted, options.data, reading.values())
-        table = Destination(options.out, options.out_table, [source], options.append, options.overwrite)
+        table = Destination(
+            options.out, options.out_table, source.inputs(), options.append, options.overwrite
+        )
         rows = table.write(stamped(prediction_batches(model._fitted, source, wanted, {}), model.id))
         tell(f"Wrote {counted(rows, 'row')} to {table.name}")
     elif options.scheduler is None:
