@@ -6,9 +6,19 @@ from hypothesis import settings
 
 # Some tests import these libraries before tenfold, or run them from Node.
 os.environ |= {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+# Idle threads would spin on the cores of the other test processes. Their number stays, since tests check
+# that no result depends on it.
+os.environ |= {"OMP_WAIT_POLICY": "passive", "OPENBLAS_THREAD_TIMEOUT": "4"}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"browser", "shared_data"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")
@@ -18,6 +28,15 @@ def shared_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("TENFOLD_DATA does not name the folder of public data sets")
     return Path(folder)
+
+
+@pytest.fixture(scope="module")
+def with_few_draws():
+    """For a whole module that judges no interval and no verdict."""
+    from support import few_draws  # which loads NumPy, so not before the environment is set
+
+    with few_draws():
+        yield
 
 
 @pytest.fixture(autouse=True)

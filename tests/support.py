@@ -71,6 +71,11 @@ def compare(data, target="y", **options):
     return tenfold.compare(data, target, **{"models": "logistic", "jobs": 1} | options)
 
 
+def few_draws():
+    """Shortens the bootstrap, for a test that judges no interval and no verdict."""
+    return mock.patch("tenfold.inference.bootstrap.MOST_DRAWS", 50)
+
+
 def row_of(result, model):
     return next(row for row in result.summary["leaderboard"] if row["model"] == model)
 
