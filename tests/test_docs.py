@@ -89,6 +89,7 @@ def run_command(match):
     return f"$ tenfold {line}\n{shown}"
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::tenfold.TenfoldWarning")
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=lambda page: page.name

@@ -43,6 +43,7 @@ def test_every_parameter_is_documented(name):
     assert "." in name or "Examples\n--------" in text
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::tenfold.TenfoldWarning")
 @pytest.mark.parametrize(
     "name",

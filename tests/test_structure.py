@@ -66,6 +66,7 @@ def test_no_private_name_of_a_library_is_imported():
     assert [name for name in foreign if re.search(r"\.(_[a-z]|externals)", name)] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("words", [["--help"], ["compare", "--help"], ["--version"]])
 def test_help_imports_no_numeric_library(words):
     ran = run_apart(*words, python=("-X", "importtime", "-m", "tenfold"))

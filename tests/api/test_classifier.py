@@ -35,6 +35,7 @@ def cheap(**options):
     return tenfold.Classifier(**CHEAP | options)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::tenfold.TenfoldWarning")
 @parametrize_with_checks([cheap()], expected_failed_checks=lambda _: EXPECTED_FAILURES)
 def test_scikit_learn_checks(estimator, check):

@@ -28,6 +28,7 @@ VARIANTS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
 def test_every_learner_from_comparing_to_exporting(task):
     table, models = mixed(), [*LEARNERS, *VARIANTS, "blend"]
@@ -45,6 +46,7 @@ def test_every_learner_from_comparing_to_exporting(task):
     assert onnxruntime.InferenceSession("model.onnx").get_outputs()
 
 
+@pytest.mark.slow
 def test_the_commands_and_their_workers():
     blobs().write_csv("t.csv")
     for words in (

@@ -79,6 +79,7 @@ def axes():
     return Figure().subplots()
 
 
+@pytest.mark.slow
 def test_scorers(case):
     binary = len(case.labels) == 2
     scores = case.probabilities[:, 1] if binary else case.probabilities
@@ -239,6 +240,7 @@ def test_any_of_labels():
     )
 
 
+@pytest.mark.slow
 def test_loading_and_predicting_import_no_scikit_learn():
     compare(blobs()).model.save("m.tenfold")
     script = (

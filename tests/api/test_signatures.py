@@ -84,6 +84,7 @@ result.leaderbord  # attr-defined
 """
 
 
+@pytest.mark.slow
 def test_mypy_finds_the_mistakes_of_a_users_program(monkeypatch):
     pytest.importorskip("mypy")
     monkeypatch.setenv("MYPYPATH", os.fspath(Path(tenfold.__file__).parents[1]))

@@ -86,6 +86,7 @@ def test_cells_that_a_spreadsheet_would_run_are_written_as_text():
     assert set(pl.read_parquet("exact.parquet")["prediction"]) == {"=1+1", "-1", "+"}
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_progress_bar(table):
     leader, follower = pty.openpty()
     words = [sys.executable, "-m", "tenfold", "compare", "t.csv", "--target", "y", *map(str, QUICK)]

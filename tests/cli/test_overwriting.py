@@ -132,6 +132,7 @@ def test_what_a_killed_command_left_is_removed_by_the_next(model):
     assert list(Path().glob(".*.partial")) == []
 
 
+@pytest.mark.slow
 @posix
 @pytest.mark.parametrize(
     ("command", "code"), [("predict run many.csv", 0), ("check run many.csv --require auc>1", 1)]

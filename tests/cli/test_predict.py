@@ -20,6 +20,7 @@ def table(monkeypatch):
     return table
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["plain.csv", "titled.csv", "packed.csv.gz", "t.parquet"])
 def test_a_file_read_in_batches_gives_what_it_would_whole(table, name):
     titled = "\ufeffsep=;\r\nA title\r\n\r\n" + table.write_csv(

@@ -35,6 +35,7 @@ def test_a_named_pipe_is_written_to():
     os.close(reader)
 
 
+@pytest.mark.slow
 @posix
 def test_a_full_standard_output_is_a_plain_error():
     compare(blobs(), folds=2).model.save("m.tenfold")

@@ -55,12 +55,14 @@ def test_the_default_line_up_runs_and_writes_nothing():
     assert list(Path().iterdir()) == []
 
 
+@pytest.mark.slow
 def test_the_numbers_do_not_depend_on_the_number_of_jobs():
     one, two = (tenfold.compare("example:credit", jobs=jobs, folds=4) for jobs in (1, 2))
     assert numbers_of(one.summary) == numbers_of(two.summary)
     assert (one.model.predict_proba("example:credit") == two.model.predict_proba("example:credit")).all()
 
 
+@pytest.mark.slow
 def test_workers_are_spawned_and_single_threaded():
     result = compare(blobs(), models=["logistic", {"spy": TellsItsProcess()}], jobs=2, folds=2)
     reason = row_of(result, "spy")["reason"]
@@ -75,6 +77,7 @@ def test_there_are_never_more_workers_than_usable_cores(monkeypatch):
     assert len({row_of(result, name)["reason"] for name in spies}) == 1
 
 
+@pytest.mark.slow
 def test_a_plain_script_needs_no_main_guard():
     Path("script.py").write_text(
         "import tenfold\nprint(tenfold.compare('example:iris', models='tree', jobs=2).verdict.best)"
@@ -291,6 +294,7 @@ def test_a_failure_is_shown_with_its_reason_and_no_number():
         compare(table, models={"raises": Raises()})
 
 
+@pytest.mark.slow
 def test_a_moved_model_gives_the_same_scores_in_a_new_process():
     result = tenfold.compare("example:credit", folds=2, jobs=1, race=False, out="run")
     shutil.move("run/model.tenfold", "elsewhere")

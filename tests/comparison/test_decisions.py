@@ -111,6 +111,7 @@ def test_a_chosen_cut_off_gains_nothing_on_noise():
     assert not any(result.verdict.beats_baseline for result in results)
 
 
+@pytest.mark.slow
 def test_on_noise_the_interval_covers_what_the_saved_cut_off_does_to_new_rows():
     new = with_counts({"good": 1400, "bad": 600}, 0, 99)
     covered = []

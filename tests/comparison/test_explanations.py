@@ -11,6 +11,7 @@ from tenfold.comparison.details import RunDetails
 PIPELINE = {"mine": make_pipeline(LogisticRegression())}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["blend", "polars", "pandas", "numpy"])
 def test_importance_finds_the_one_useful_column(form):
     table = blobs(300).select("x1", "x0", "x2", "y")

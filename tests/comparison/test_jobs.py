@@ -10,6 +10,7 @@ from support import blobs, compare, many_levels, numbers_of, row_of, run_apart
 import tenfold
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("faulty", "reason"), [(Crashes(), "died"), (RunsOutOfMemory(), "MemoryError")])
 def test_a_worker_that_dies_fails_that_candidate_alone(faulty, reason):
     result = compare(blobs(), models=["logistic", {"faulty": faulty}], jobs=2)
@@ -17,6 +18,7 @@ def test_a_worker_that_dies_fails_that_candidate_alone(faulty, reason):
     assert row_of(result, "logistic")["scores"] == row_of(compare(blobs()), "logistic")["scores"]
 
 
+@pytest.mark.slow
 def test_workers_that_share_a_large_table_give_the_same_numbers(monkeypatch):
     Path("scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(Path("scratch").resolve()))
@@ -29,6 +31,7 @@ def test_workers_that_share_a_large_table_give_the_same_numbers(monkeypatch):
     assert not list(Path("scratch").iterdir())
 
 
+@pytest.mark.slow
 def test_workers_load_no_library_from_the_users_folder():
     blobs().write_csv("t.csv")
     Path("lightgbm.py").write_text("open('loaded', 'w')")
@@ -37,6 +40,7 @@ def test_workers_load_no_library_from_the_users_folder():
     assert not Path("loaded").exists()
 
 
+@pytest.mark.slow
 def test_fitted_models_are_unpickled_in_the_main_thread():
     """Unpickling imports libraries, and two threads that do so at once can deadlock."""
     model = compare(blobs(), models={"own": NotesItsThread()}, folds=2, jobs=2).model
@@ -48,6 +52,7 @@ def test_the_default_models_give_the_same_numbers_for_any_jobs():
     assert numbers_of(one.summary) == numbers_of(two.summary)
 
 
+@pytest.mark.slow
 def test_workers_of_a_script_load_nothing_from_the_working_folder():
     blobs().write_csv("t.csv")
     Path("random.py").write_text("open('loaded', 'w'); raise ImportError")

@@ -9,6 +9,7 @@ import tenfold
 from tenfold.data.reading import read_table
 
 
+@pytest.mark.slow
 def test_nothing_beats_guessing_on_noise_in_ten_classes():
     rng = np.random.default_rng(0)
     result = tenfold.compare((rng.normal(size=(80, 10)), np.arange(80) % 10), jobs=1)
@@ -18,6 +19,7 @@ def test_nothing_beats_guessing_on_noise_in_ten_classes():
     assert messages(result, "no_signal")
 
 
+@pytest.mark.slow
 def test_shuffled_labels_score_at_chance_with_every_kind_of_column():
     table = read_table("example:credit").frame[:400]
     table = table.with_columns(status=np.random.default_rng(0).permutation(400) % 2)
@@ -29,6 +31,7 @@ def test_shuffled_labels_score_at_chance_with_every_kind_of_column():
     assert result.leaderboard["log_loss"].min() > 0.675
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["naive_bayes", "logistic", "tree", "knn", "svm", "boosting"])
 def test_other_held_out_rows_and_their_labels_change_no_raw_score(model):
     table = blobs(60).with_columns(c=np.resize(list("pqr"), 60), fold=np.arange(60) // 30)
@@ -74,6 +77,7 @@ def test_the_same_seed_gives_the_same_result_and_global_randomness_is_untouched(
     assert (np.random.get_state()[1] == before).all()  # noqa: NPY002
 
 
+@pytest.mark.slow
 def test_a_class_that_is_commonest_by_chance_does_not_raise_the_estimate():
     results = [
         compare((rng.normal(size=(60, 2)), rng.integers(2, size=60)), None, models="baseline", folds=2)

@@ -44,6 +44,7 @@ def test_without_the_option_the_risk_can_rise():
     assert steps(compare(bumpy(), models="boosting").model, "income", INCOMES, "bad").max() > 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

@@ -30,6 +30,7 @@ def outside(table, result):
     return table.filter(~np.isin(np.arange(table.height), sampled_rows(result)))
 
 
+@pytest.mark.slow
 def test_the_sample_depends_on_the_seed_and_not_on_the_form_of_the_table(monkeypatch):
     monkeypatch.setattr("tenfold.data.files.LARGE_BYTES", 100)
     monkeypatch.setattr("tenfold.data.files.BATCH_CHARACTERS", 30_000)

@@ -34,6 +34,7 @@ def splits_of(result):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheme", SCHEMES, ids=str)
 def test_every_scheme_finds_signal_and_none_in_noise_and_reopens(scheme):
     options = {"models": "logistic,knn(k=1),tree,blend", **scheme}

@@ -19,6 +19,7 @@ def loans(rows=800, seed=0):
     )
 
 
+@pytest.mark.slow
 def test_a_share_is_flagged_and_a_precision_reached():
     new = loans(5000, 1)
     result = compare(loans(2000), positive="bad", drop="id", threshold="share=0.1", out="run")
@@ -67,6 +68,7 @@ def spent(truth, decided, amounts):
     return float(np.mean((truth != decided) * np.where(truth == "bad", 0.6 * amounts, 20)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("drop", ["id", "id,Amount"])
 def test_costs_by_row_decide_rank_and_are_scored(drop):
     table, new = loans(), loans(300, 1)

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import psutil
+import pytest
 from own_estimators import Hangs
 from support import blobs, compare, held_out, messages, numbers_of, row_of
 
@@ -13,6 +14,7 @@ from tenfold.comparison.trial import Trial
 from tenfold.training.fit import Fit, Split
 
 
+@pytest.mark.slow
 def test_the_time_limit_stops_a_fit_that_hangs_and_still_delivers():
     before = {child.pid for child in psutil.Process().children()}
     result = compare(blobs(), models=[{"hangs": Hangs()}, "logistic"], time_limit=30)
@@ -22,6 +24,7 @@ def test_the_time_limit_stops_a_fit_that_hangs_and_still_delivers():
     assert all("resource_tracker" in " ".join(child.cmdline()) for child in left)
 
 
+@pytest.mark.slow
 def test_a_time_limit_that_is_not_reached_changes_nothing():
     limited, free = (
         compare(blobs(), models="logistic,svm,svm(C=0.001),blend", time_limit=t) for t in (3000, None)
@@ -29,6 +32,7 @@ def test_a_time_limit_that_is_not_reached_changes_nothing():
     assert numbers_of(limited.summary) == numbers_of(free.summary)
 
 
+@pytest.mark.slow
 def test_where_not_all_can_finish_the_best_of_each_learner_goes_on(monkeypatch):
     # As if each fit took 300 s, so that two candidates can finish their other four splits.
     monkeypatch.setattr("tenfold.comparison.budget.median", lambda seconds: 300)
@@ -46,6 +50,7 @@ def test_a_time_limit_too_short_for_any_fit_says_so():
     assert not messages(result, "no_signal")
 
 
+@pytest.mark.slow
 def test_a_splits_model_is_delivered_where_the_refit_would_overrun(monkeypatch):
     monkeypatch.setattr("tenfold.comparison.budget.REFIT_GROWTH", 50)  # as if the refit took years
     table = blobs(separation=2)

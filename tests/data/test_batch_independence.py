@@ -108,6 +108,7 @@ WRITERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::tenfold.TenfoldWarning")
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_row_is_predicted_alone_as_in_any_batch(model, name):

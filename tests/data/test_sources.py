@@ -158,6 +158,7 @@ def test_the_examples():
     assert "synthetic" in credit.notes[0]
 
 
+@pytest.mark.slow
 def test_columns_can_be_imported_without_polars():
     code = "import sys, tenfold.data.columns; sys.exit('polars' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -67,6 +67,7 @@ def test_no_model_is_ranked_by_a_slope():
         compare(blobs(), metric="calibration_slope")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("separation", [0, 2])
 def test_the_verdicts_ks_is_not_flattered_by_few_rows(separation):
     tables = [blobs(100, columns=1, separation=separation, seed=seed) for seed in range(12)]
@@ -82,6 +83,7 @@ def test_the_slope_has_no_interval_where_nothing_beats_guessing(monkeypatch):
     assert compare(blobs(), folds=3).verdict.estimates["calibration_slope"].low is None
 
 
+@pytest.mark.slow
 def test_the_decision_curve_matches_dcurves():
     dca = pytest.importorskip("dcurves", reason="dcurves has no release for Python 3.14").dca
     table = overconfident()
@@ -148,6 +150,7 @@ def test_few_events_are_found():
     assert not messages(compare(blobs(600, separation=1), folds=3), "few_events")
 
 
+@pytest.mark.slow
 def test_a_test_file_gets_a_validation_of_its_own():
     train, test = (
         blobs(300, separation=gap, seed=seed).with_columns(site=pl.int_range(300) % 3)

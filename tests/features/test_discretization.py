@@ -71,6 +71,7 @@ def plain_chimerge(values, truth, most):
     return cuts
 
 
+@pytest.mark.slow
 @parametrize_with_checks([MDLDiscretizer(), ChiMergeDiscretizer()])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

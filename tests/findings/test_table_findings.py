@@ -82,6 +82,7 @@ def test_a_leak_of_a_rare_class_is_found_in_a_sample():
     assert found(frame)[0] == ("leak", "z")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 def test_strong_columns_gaps_and_coincidences_raise_nothing(seed):
     draw, frame = np.random.default_rng(seed), blobs(rows=40 + 80 * seed, separation=3, seed=seed)
@@ -160,6 +161,7 @@ def test_time_until_the_folds_respect_it():
     assert found(table().with_columns(at=times)) == []
 
 
+@pytest.mark.slow
 def test_many_columns_are_told_and_luck_is_no_leak():
     assert found(blobs(rows=24, columns=1500, separation=0)) == [("high_dimension", None)]
 

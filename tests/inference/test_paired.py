@@ -8,6 +8,7 @@ from sklearn.svm import SVC
 from tenfold.inference.paired import corrected_t, holm, mcnemar
 
 
+@pytest.mark.slow
 def test_the_values_of_scikit_learns_example():
     values, labels = make_moons(noise=0.352, random_state=1, n_samples=100)
     splits = RepeatedStratifiedKFold(n_splits=10, n_repeats=10, random_state=0)

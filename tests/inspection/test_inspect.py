@@ -112,6 +112,7 @@ def test_labels_hierarchy_and_weights():
     assert max(tree["shares"].values()) == pytest.approx(0.5)
 
 
+@pytest.mark.slow
 def test_a_wide_table_stays_readable():
     frame = blobs(60, columns=400).rename({"x0": "\x1b[31m" + "長" * 60, "x1": "^x.*$"})
     found = tenfold.inspect(frame, "y", discretize="mdl")

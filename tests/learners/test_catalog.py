@@ -83,6 +83,7 @@ def test_neighbours_vote_as_scikit_learns_do():
     assert Neighbours(7).fit(X[:150], y[:150]).predict_proba(X[150:]) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("extra", "theirs"), [(False, RandomForestClassifier), (True, ExtraTreesClassifier)])
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
 def test_forests_agree_with_scikit_learns(extra, theirs, form):
@@ -93,6 +94,7 @@ def test_forests_agree_with_scikit_learns(extra, theirs, form):
     assert np.abs(ours.predict_proba(form(X[200:])) - expected).mean() < 0.025
 
 
+@pytest.mark.slow
 def test_listing_the_learners_imports_no_training_library():
     ran = run_apart("models", python=("-X", "importtime", "-m", "tenfold"))
     loaded = {line.split("|")[-1].strip() for line in ran.err.splitlines()}

@@ -37,6 +37,7 @@ def inherent_failures(estimator):
     return {f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")}
 
 
+@pytest.mark.slow
 @parametrize_with_checks(
     [*PUBLIC, Winnow(balanced=False, epochs=3, random_state=0)], expected_failed_checks=inherent_failures
 )

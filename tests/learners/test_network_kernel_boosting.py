@@ -106,6 +106,7 @@ def test_a_ratio_of_columns_is_found():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["arithmetic_boosting", "kernel_ridge", "network"])
 def test_a_columns_unit_changes_nothing(model):
     table = blobs(200, separation=1.5).with_columns(pl.col("x0", "x1", "x2") + 10)

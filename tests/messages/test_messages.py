@@ -116,6 +116,7 @@ def test_a_transcript_holds_its_numbers_and_its_streams():
         assert not agree(other, "AUC 0.750 on 30 rows", fitted=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", TRANSCRIPTS, ids=lambda path: path.stem)
 def test_the_command_says_what_its_transcript_does(path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200" if path.stem == "help" else "100")

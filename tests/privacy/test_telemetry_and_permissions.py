@@ -19,6 +19,7 @@ def without_settings(**more):
     return {name: value for name, value in os.environ.items() if name not in SETTINGS} | more
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("given", "expected"), [({}, "1 1"), ({SETTINGS[0]: "0"}, "0 1")])
 def test_telemetry_is_off_before_its_library_loads_unless_the_user_has_set_it(given, expected):
     script = (
@@ -28,6 +29,7 @@ def test_telemetry_is_off_before_its_library_loads_unless_the_user_has_set_it(gi
     assert run_apart(python=("-c", script), env=without_settings(**given)).text == expected
 
 
+@pytest.mark.slow
 def test_comparing_predicting_and_exporting_leave_nothing_in_the_home_folder():
     blobs().write_csv("t.csv")
     Path("home").mkdir()

@@ -23,6 +23,7 @@ def own_part(path):
     return Path(path).read_text("utf-8").partition("\n<script>")[0]
 
 
+@pytest.mark.slow
 def test_report_writes_the_same_page_again_without_importing_plotly():
     compare(blobs(), out="run")
     ran = run_apart("report", "run", "--out", "again.html", python=("-X", "importtime", "-m", "tenfold"))

@@ -64,6 +64,7 @@ def cases(cells):
     return [(name, value) for name, values in cells.items() for value in values]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "value"), cases(TYPED) + cases(PARSED), ids=str)
 def test_a_row_gives_the_scores_and_warnings_that_it_would_in_a_file(model, name, value):
     row = USUAL | {name: value}
@@ -88,6 +89,7 @@ def test_a_row_is_matched_by_name_as_a_table_is(model):
         model.predict({name: value for name, value in USUAL.items() if name != "size"})
 
 
+@pytest.mark.slow
 def test_threads_share_a_model(model):
     model.save("m.tenfold")
     shared, rows = tenfold.load_model("m.tenfold"), [USUAL | {"size": at / 50} for at in range(200)]

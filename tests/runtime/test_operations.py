@@ -114,11 +114,13 @@ def pool(link, *weights):
     return LogPool(np.array(weights), np.linspace(-0.3, 0.4, link.width))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_every_learner_gives_its_own_scores(case, learner):
     case.check(case.member(named(learner, "top_down=true" if case.task.target.paths else "")))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [
@@ -147,11 +149,13 @@ def one_column(request):
     return Case("multiclass", mixed().select(request.param, "four"), drop=())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_a_table_of_one_column_of_any_kind(one_column, learner):
     one_column.check(one_column.member(named(learner)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_weights_and_a_sparse_matrix(learner, monkeypatch):
     monkeypatch.setattr(encoder, "SPARSE_COLUMNS", 5)
@@ -162,6 +166,7 @@ def test_weights_and_a_sparse_matrix(learner, monkeypatch):
     case.check(case.member(named(learner), balance="weights"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", ["logistic", "naive_bayes", "tree", "boosting"])
 @pytest.mark.parametrize(
     "steps", [("chi2:5", None), (None, "mdl"), ("mutual_info:6", "width:7"), (None, "chimerge")]
@@ -171,6 +176,7 @@ def test_selection_and_discretization(learner, steps):
     case.check(case.member(named(learner), steps=Preprocessing(*steps)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
 def test_the_stand_ins_for_large_tables_and_for_lightgbm(task, monkeypatch):
     case = Case(task)  # whose fits no other test may get
@@ -198,6 +204,7 @@ def test_boosting_splits_on_sets_of_categories(monkeypatch):
     assert max((table == 0).sum(axis=0).max() for table in sets) > 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("calibrated", [True, False])
 @pytest.mark.parametrize("lacking", [0, 1, 2])
 def test_calibrators_averaging_and_the_blend_where_splits_lack_a_class(case, lacking, calibrated):

@@ -116,6 +116,7 @@ def test_the_stored_models_use_every_operation():
     assert used == set(SIGNATURES) - {"vectors"}  # whose model needs an encoder beside it
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::tenfold.TenfoldWarning", "ignore::RuntimeWarning")
 @pytest.mark.parametrize("seed", range(len(MODELS)))
 def test_random_changes_end_in_a_refusal_or_a_prediction(seed):

@@ -52,6 +52,7 @@ def rewrite(path, manifest=None, estimators=None):
             archive.writestr(name, content)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", MODELS, ids=label)
 def test_a_stored_model_gives_its_old_scores_also_when_saved_again_or_pickled(path):
     model, folder = tenfold.load_model(path), path.parents[1]
@@ -74,6 +75,7 @@ def test_a_model_of_format_1_describes_itself_as_the_same_fit_does_today(name):
     assert sorted(texts[0].split()) == sorted(texts[1].split())
 
 
+@pytest.mark.slow
 def test_loading_and_predicting_import_no_training_library():
     paths = [str(path) for path in (*MODELS, STORED / "format_2/run") if "own" not in path.stem]
     script = f"""
@@ -240,6 +242,7 @@ def test_a_model_that_unpacks_past_the_limit_is_refused(own, monkeypatch):
     assert "more than the limit" in refusal("predict", own, "t.csv")
 
 
+@pytest.mark.slow
 def test_stored_text_is_utf_8_whatever_the_locale():
     blobs(classes=("是", "否")).rename({"x0": "收入"}).write_csv("t.csv")
     western = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
