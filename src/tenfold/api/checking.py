@@ -61,9 +61,9 @@ def check(
     """
     options = CheckOptions.of("check", locals())
     requirements = read_requirements(options.require, FACTS)
-    model = _fitted(options.model, options)
-    against = None if options.against is None else _fitted(options.against, options)
-    training = _training_rows(options.model)
+    model = fitted_model(options.model, options.trust)
+    against = None if options.against is None else fitted_model(options.against, options.trust)
+    training = training_rows(options.model)
     request = options.build(
         Request, model=model, against=against, requirements=requirements, training=training
     )
@@ -130,9 +130,9 @@ class Check(WithFindings):
         )
 
 
-def _fitted(given: Any, options: CheckOptions) -> FittedModel:
+def fitted_model(given: Any, trust: tuple[str, ...]) -> FittedModel:
     if isinstance(given, str | os.PathLike):
-        given = load_model(given, trusted=options.trust)
+        given = load_model(given, trusted=trust)
     if isinstance(given, Result):
         given = given.model
     if not isinstance(given, Model):
@@ -142,7 +142,7 @@ def _fitted(given: Any, options: CheckOptions) -> FittedModel:
     return given._fitted
 
 
-def _training_rows(given: Any) -> TrainingRows | None:
+def training_rows(given: Any) -> TrainingRows | None:
     """From the run: one that was given, or the one in whose folder the model file lies."""
     if isinstance(given, Result):
         return TrainingRows.of(given._run.held.task)

@@ -214,7 +214,8 @@ class Model:
     def coefficients(self) -> pl.DataFrame:
         """The coefficients of a linear model, with its intercept, in the table's own units.
 
-        They give the score before any calibration. `logistic(C=inf)` has none.
+        They give the score before any calibration. `logistic(C=inf)` has none, so its coefficients take in a
+        recalibration, and those that it changes have no interval.
 
         Returns
         -------

@@ -226,6 +226,7 @@ def remembering(
         class_thresholds=thresholds,
         metric=objective.metric_name,
         beta=objective.beta,
+        threshold=objective.threshold,
         costs=objective.pricing.to_json() if objective.pricing else None,
         promised={name: to_json(each) for name, each in summary.verdict.estimates.items()},
         scores=[(score_counts(probabilities, target.positive) * once).tolist()],

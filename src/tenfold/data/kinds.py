@@ -118,8 +118,8 @@ def _decided(
     orders = {**table.declared_orders, **orders}
     chosen = dict.fromkeys(orders, "ordinal") | forced
     settled = table.declared_categories | chosen.keys()
-    missing = tuple(table.options.missing)
-    parser = Parser(table, {name: name for name in names}, dict.fromkeys(names, missing), units)
+    missing = {name: table.missing_in(name) for name in names}
+    parser = Parser(table, {name: name for name in names}, missing, units)
     columns, found_units = {}, {}
     nearly_numeric: dict[str, list[str]] = {}
     coded: dict[str, list[str]] = {}
@@ -130,7 +130,7 @@ def _decided(
         exact = plain.largest < EXACT_INTEGERS or parser.unread[name].dtype.is_float()
         if (plain.varied and exact) or name in forced:
             columns[name] = Column(
-                name, "continuous", spelling="number", missing=missing, largest=plain.largest
+                name, "continuous", spelling="number", missing=missing[name], largest=plain.largest
             )
             parser.take_plain(name, plain)
 
@@ -348,7 +348,7 @@ def _infer_column(table: Table, name: str, counts: CellCounts, kind: str | None)
 
     `kind` is the user's choice, if any.
     """
-    declared, missing = name in table.declared_categories, tuple(table.options.missing)
+    declared, missing = name in table.declared_categories, table.missing_in(name)
     is_time = (
         counts.clocks
         and counts.times >= counts.dates

@@ -42,10 +42,10 @@ _THREE_DECIMALS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}0?")
 def parse_columns(table: Table, columns: Sequence[Column]) -> ParsedTable:
     """Parse a table by saved columns, matched by name. Other columns are ignored."""
     saved = {column.name: column for column in columns}
-    tokens = {column.name: (*column.missing, *table.options.missing) for column in columns}
     marks = {column.decimal for column in columns if column.spelling == "number"}
     units = {column.name: column.unit for column in columns}
     sources = _sources(table, list(saved))
+    tokens = {name: (*saved[name].missing, *table.missing_in(source)) for name, source in sources.items()}
     converted = {source: _as_trained(table, source, saved[name]) for name, source in sources.items()}
     if changed := {source: each for source, each in converted.items() if each is not None}:
         table = replace(table, frame=pl.DataFrame(table.frame.to_dict() | changed))

@@ -30,6 +30,8 @@ def open_source(data: Any, options: ReadOptions) -> Source:
     if not isinstance(source, DatabaseSource) and (options.table, options.query) != (None, None):
         flag = "--query" if options.table is None else "--table"
         raise TenfoldError(f"{flag} is for a database, and {source.name} is none. Leave it out.")
+    if any("=" in token for token in options.missing):
+        source.head().check_missing()
     return source
 
 

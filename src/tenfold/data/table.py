@@ -143,6 +143,32 @@ class Table:
             f"{suggestion(name, self.frame.columns, option)}{self.doubts_text}"
         )
 
+    def missing_in(self, name: str) -> tuple[str, ...]:
+        """The tokens of `--missing` that hold in a column."""
+        return tuple(token for column, token in self.missing_tokens if column in (None, name))
+
+    @cached_property
+    def missing_tokens(self) -> list[tuple[str | None, str]]:
+        """Each with its column, or None for all. A column that the table lacks keeps its name as given."""
+        found: list[tuple[str | None, str]] = []
+        for item in self.options.missing:
+            splits = [(item[:at].strip(), item[at + 1 :].strip()) for at, c in enumerate(item) if c == "="]
+            if own := [(column, token) for name, token in splits if (column := self.match(name))]:
+                found.append(own[-1])
+            elif splits and any(map(str.isalnum, splits[0][0])):  # which "<=5" is not
+                found.append(splits[0])
+            else:
+                found.append((None, item.removeprefix("*=")))
+        return found
+
+    def check_missing(self) -> None:
+        for name, token in self.missing_tokens:
+            if name is not None and name not in self.frame.columns:
+                raise TenfoldError(
+                    f'--missing {name}={token} names a column "{name}", which {self.name} lacks. '
+                    f"{suggestion(name, self.frame.columns)} For a token with = in it, put *= first."
+                )
+
     def _alike(self, name: str) -> list[str]:
         return self._by_folded_name.get(_folded(name), [])
 

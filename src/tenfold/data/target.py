@@ -171,6 +171,10 @@ def label_cells(table: Table, name: str, classes: Sequence[str] = ()) -> pl.Seri
     cells = cells_of(table.frame, name)
     if classes and (coded := table.value_labels.get(name)):
         cells = coded.as_labels(cells) if coded.fit(classes) else coded.as_codes(cells)
+    own = [token for column, token in table.missing_tokens if column == name]
+    if own and cells.dtype.is_numeric():
+        marks = pl.Series(own).cast(pl.Float64, strict=False).to_list()
+        cells = cells.set(cells.cast(pl.Float64).is_in(marks).fill_null(False), None)
     if cells.dtype.is_float():
         return cells.set(~cells.is_finite().fill_null(False), None)
     if cells.dtype.is_integer() or cells.dtype == pl.Boolean:
@@ -178,7 +182,7 @@ def label_cells(table: Table, name: str, classes: Sequence[str] = ()) -> pl.Seri
     if cells.dtype.is_nested() or cells.dtype == pl.Object:
         raise TenfoldError(f'The column "{name}" holds lists or objects. Give one plain label in each cell.')
     cells = without_marks(cells.cast(pl.String)) if table.separator else cells.cast(pl.String)
-    blank = cells.str.strip_chars().is_in(["", *table.options.missing]).fill_null(True)
+    blank = cells.str.strip_chars().is_in(["", *table.missing_in(name)]).fill_null(True)
     return cells.set(blank, None)
 
 

@@ -103,10 +103,12 @@ class Formulas:
         # A row with an unknown cell is repeated for each stand-in. These number the row, and its repeats.
         self.row, self.stand_in = Term("row"), Term("stand_in")
 
-    def matrices(self, operations: Sequence[Operation]) -> list[list[Scalar]]:
+    def matrices(self, operations: Sequence[Operation], columns: Sequence[Scalar] = ()) -> list[list[Scalar]]:
+        """`columns` are read in place of the table's."""
         matrices: list[list[Scalar]] = []
         for operation in operations:
-            matrices.append(self._matrix(operation, [matrices[at] for at in operation.inputs]))
+            given = list(columns) if operation.name == "columns" else []
+            matrices.append(given or self._matrix(operation, [matrices[at] for at in operation.inputs]))
         return matrices
 
     def outputs(
@@ -115,6 +117,8 @@ class Formulas:
         """The columns of `tenfold predict`, decided as by `DecisionRule.decide`."""
         rule, count = model.rule, len(probabilities)
         probabilities = self._averaged(probabilities)
+        if model.recalibration:
+            probabilities = self.matrices(model.recalibration.operations(model.link), probabilities)[-1]
         shares = [self.term(each) for each in probabilities]
         every = np.ones((count, count), int) if rule.any_of else np.arange(count)
         columns = prediction_columns(model.target, np.eye(count), every)

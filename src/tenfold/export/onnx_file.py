@@ -72,6 +72,9 @@ def onnx_bytes(model: FittedModel) -> bytes:
     inputs["columns"] = graph.add("Concat", *values[: len(features)], axis=1)
     run = partial(graph.render, operations, len(operations) - 1)
     probabilities = _averaged(graph, model.unknowns, inputs, run) if model.unknowns else run(inputs)
+    if model.recalibration:
+        steps = model.recalibration.operations(model.link)
+        probabilities = graph.render(steps, len(steps) - 1, {"columns": probabilities})
     by_name = {column.name: value for column, value in zip(columns, values, strict=True)}
     _add_prediction(graph, probabilities, model, [(by_name[each.name], mean) for each, mean in costs])
     graph.output("probabilities", probabilities, DOUBLE, len(model.target.classes))

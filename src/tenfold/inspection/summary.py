@@ -15,6 +15,7 @@ from tenfold.features.discretization import SUPERVISED, Discretization
 from tenfold.features.encoder import SKEWED, skewness
 from tenfold.findings.checks import table_findings
 from tenfold.findings.finding import Finding
+from tenfold.inspection.by_group import ByGroup, by_group
 from tenfold.runtime.schema import FeatureBlock, InputSchema
 
 INSPECTION_FORMAT = 1
@@ -54,11 +55,12 @@ class InspectionSummary:
     excluded: dict[str, str]
     discretize: str | None
     columns: list[InspectedColumn]
+    by: ByGroup | None
     findings: list[Finding]
 
 
 def inspection_summary(
-    table: Table, roles: Roles, discretization: Discretization | None
+    table: Table, roles: Roles, discretization: Discretization | None, by: str | None = None
 ) -> InspectionSummary:
     task = _task(table, roles)
     names = task.target.names
@@ -69,6 +71,8 @@ def inspection_summary(
             "Name one with --target, or use `--discretize frequency`."
         )
     block = InputSchema.of(task.frame, task.columns, ngrams=False).encode(task.frame)
+    columns = _columns(task, block, discretization)
+    skewed = {column.name for column in columns if column.skewed}
     return InspectionSummary(
         format=INSPECTION_FORMAT,
         data=task.name,
@@ -81,7 +85,8 @@ def inspection_summary(
         notes=list(task.reading.notes),
         excluded=task.excluded,
         discretize=method,
-        columns=_columns(task, block, discretization),
+        columns=columns,
+        by=None if by is None else by_group(table, roles, task, by, skewed),
         findings=list(table_findings(task, block)),
     )
 

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -31,9 +31,10 @@ from tenfold.inference.sample_size import ROWS_TO_JUDGE
 from tenfold.inference.subgroups import Subgroup, periods_of, subgroups_of
 from tenfold.monitoring.drift import ASKED, Drift, Shift, decision_shift, score_shift
 from tenfold.monitoring.overlap import TrainingRows
+from tenfold.runtime.decisions import Threshold
 from tenfold.runtime.memory import decision_counts, leading_scores, score_counts
 from tenfold.runtime.model import NO_MEMORY_REMEDY, FittedModel
-from tenfold.runtime.schema import InputReader
+from tenfold.runtime.schema import FeatureBlock, InputReader
 from tenfold.scoring.arithmetic import Z
 from tenfold.scoring.decisions import Costs
 from tenfold.scoring.metrics import METRICS, Scorer, find_metric
@@ -124,6 +125,11 @@ class Checked:
     summary: CheckSummary
     predictions: Predictions  # of the labelled rows
     columns: list[str]  # that the model reads, or that have a role
+    model: FittedModel
+    every: Predictions  # with or without a label
+    sample: FeatureBlock  # of the rows, without their terms
+    roles: dict[str, str]  # the columns of weights and of groups that the rows have
+    knows_training: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,10 +141,13 @@ class Request:
     requirements: Sequence[Requirement] = ()
     training: TrainingRows | None = None  # where a run folder has them
     seed: int = 0
+    roles: Mapping[str, str] = field(default_factory=dict)  # in place of the model's; "none" for no column
+    threshold: Threshold | None = None  # the aim for a new rule, in place of the model's
 
 
 def check_tables(tables: Iterable[Table], source: Any, request: Request) -> Checked:
     model, memory, objective = request.model, request.model.memory, _objective(request.model)
+    objective = replace(objective, threshold=request.threshold or objective.threshold)
     target, seed = model.target, request.seed
     metrics = list(dict.fromkeys([*objective.validation_metrics, *required_metrics(request.requirements)]))
     for name in metrics:
@@ -201,12 +210,17 @@ def check_tables(tables: Iterable[Table], source: Any, request: Request) -> Chec
         NO_DRIFT: None if summary.drifted is None else not summary.drifted,
     }
     summary = replace(summary, requirements=judge(request.requirements, observed or {}, facts))
-    return Checked(summary, labelled, [*(each.name for each in model.read_columns), *tally.roles.values()])
+    columns = [*(each.name for each in model.read_columns), *tally.roles.values()]
+    sample = replace(model.schema.blank(), values=tally.drift.values)
+    roles = {role: name for role, name in tally.roles.items() if name in tally.cells.arrays}
+    return Checked(summary, labelled, columns, model, every, sample, roles, request.training is not None)
 
 
 def _objective(model: FittedModel) -> Objective:
     if memory := model.memory:
-        return Objective(model.target, memory.metric, Costs.from_json(memory.costs), beta=memory.beta)
+        return Objective(
+            model.target, memory.metric, Costs.from_json(memory.costs), memory.threshold, memory.beta
+        )
     rule = model.rule
     if rule.costs is None or rule.thresholds is not None:
         return Objective(model.target)
@@ -219,7 +233,8 @@ class _Tally:
     def __init__(self, request: Request, objective: Objective) -> None:
         model, other = request.model, request.against
         self.request, self.objective, self.name = request, objective, ""
-        self.roles = model.memory.roles if model.memory else {}
+        roles = {**(model.memory.roles if model.memory else {}), **request.roles}
+        self.roles = {role: name for role, name in roles.items() if request.roles.get(role) != "none"}
         self.reader, self.drift = InputReader(model.schema, model.profile), Drift(model.profile)
         self.order = _class_order(model.target, other.target) if other else None
         size = predictions_kept(len(model.target.classes))
@@ -238,7 +253,9 @@ class _Tally:
             return cells_of(table.frame, name).cast(pl.String).to_numpy()
 
         cells = {name: texts(table.find(name, "--by")) for name in request.by}
-        cells |= {name: texts(found) for name in self.roles.values() if (found := table.match(name))}
+        for role, name in self.roles.items():
+            if found := table.find(name, f"--{role}") if role in request.roles else table.match(name):
+                cells[name] = texts(found)
         times = texts(table.find(request.time, "--time")) if request.time else None
         if cells:
             self.cells.add(cells)

@@ -81,6 +81,11 @@ class Drift:
             counts += histogram.count(block.values[:, histogram.position])
         self._unlisted += (block.values[:, [each.position for each in self._histograms]] == -1).sum(axis=0)
 
+    @property
+    def values(self) -> Array:
+        """Of a sample of the rows."""
+        return self._sample.arrays["values"]
+
     def shifts(self, alarm: Alarm, new_levels: Mapping[str, Counter[str]]) -> dict[str, Shift]:
         """Of every column. `new_levels` counts the categories that training never saw."""
         found = {}
@@ -116,7 +121,9 @@ class Drift:
         rest, new = len(bins) - 2, "new or rare" if column.has_rare else "new"
         parts = []  # that get a bin out of the rest: its name, its statement, and its rows then and now
         for level, count in sorted(new_levels.items(), key=lambda item: (-item[1], item[0]))[:1]:
-            if count >= max(ROWS_A_BIN, NEW_LEVEL_SHARE * self._sample.seen):
+            # A recalibrated model's profile may have counted that very level, among the unlisted ones.
+            usual = histogram.expects_unlisted(unlisted, self._sample.seen)
+            if count >= max(ROWS_A_BIN, NEW_LEVEL_SHARE * self._sample.seen) and not usual:
                 parts.append((f"{level} ({new})", f'are "{level}", a {new} level', [0, count]))
                 unlisted -= count
         if histogram.unlisted is not None and unlisted >= ROWS_A_BIN:
@@ -152,7 +159,7 @@ class Drift:
         )
 
     def _median_message(self, histogram: Histogram, shares: Array) -> str | None:
-        values = self._sample.arrays["values"][:, histogram.position]
+        values = self.values[:, histogram.position]
         if np.isnan(values).all() or histogram.median is None or not histogram.cuts:
             return None
         before, now = histogram.median, float(np.nanmedian(values))

@@ -26,6 +26,7 @@ from tenfold.report.blocks import (
     Text,
     capital,
 )
+from tenfold.report.by_group import MOST_IN_TERMINAL, MOST_ON_PAGE, group_blocks
 from tenfold.report.columns import column_table, distribution_blocks, number_text, share_blocks
 from tenfold.report.wording import UNDEFINED, joined, p_cell
 
@@ -56,6 +57,12 @@ def inspection_report(summary: InspectionSummary, show_rows: bool = False) -> Re
         ),
         Section("cuts", f"Cut points ({summary.discretize})", _cuts(summary, ranked), titled=True),
     ]
+    if by := summary.by:
+        table: list[Block] = [
+            InTerminal(group_blocks(by, summary.weighted, MOST_IN_TERMINAL, private=False)),
+            OnPage(lambda: group_blocks(by, summary.weighted, MOST_ON_PAGE, private=not show_rows)),
+        ]
+        sections.append(Section("groups", f"The columns by {by.column}", table, titled=True))
     subtitle = f"{counted(summary.rows, 'row')} · {counted(len(columns), 'column')}"
     names = {*summary.target, *(summary.classes or ()), *summary.excluded, *(each.name for each in columns)}
     quotable = None if show_rows else names

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tenfold.arrays import Array
+from tenfold.runtime.decisions import Threshold
 
 SCORE_BINS = 50
 COVERAGE_STEPS = 1000
@@ -53,6 +54,7 @@ class Memory:
     roles: dict[str, str]  # the columns of weights and of groups
     # For each class, the least probability that puts it in a conformal set, at even steps of coverage.
     class_thresholds: list[list[float]]
+    threshold: Threshold | None = None  # as it was asked for
 
     @property
     def covers_each_class(self) -> bool:

@@ -18,8 +18,9 @@ from tenfold.runtime.decisions import GOAL_METRICS, Threshold, fixed_rule, read_
 from tenfold.runtime.frame_adapter import FrameAdapter
 from tenfold.runtime.memory import Histogram, Memory
 from tenfold.runtime.operations import Operation
+from tenfold.runtime.recalibration import Recalibration
 from tenfold.runtime.schema import FeatureBlock, InputReader, InputSchema
-from tenfold.runtime.scores import margins_of
+from tenfold.runtime.scores import Link, margins_of
 from tenfold.runtime.unknowns import Unknowns
 from tenfold.scoring.decisions import Costs, DecisionRule
 
@@ -94,12 +95,17 @@ class FittedModel:
     unknowns: Unknowns | None = None  # a linear model has none: each of its terms says what it reads instead
     holds_rare_values: bool = False
     relations: Relations | None = None  # by which some of its columns are derived
+    recalibration: Recalibration | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {
             "descriptions": partial(dict, self.descriptions()),
             "equation": partial(bytes, self.equation()),
         }
+
+    @property
+    def link(self) -> Link:
+        return Link(len(self.target.classes), self.target.any_of)
 
     @property
     def read_columns(self) -> tuple[Column, ...]:
@@ -126,9 +132,8 @@ class FittedModel:
             kept = {
                 name: each for name, each in memory.promised.items() if METRICS[name].needs != "decisions"
             }
-            memory = replace(
-                memory, promised=kept, decisions=[], costs=costs.to_json() if costs else memory.costs
-            )
+            priced = costs.to_json() if costs else memory.costs
+            memory = replace(memory, promised=kept, decisions=[], costs=priced, threshold=wanted)
         return replace(self, rule=rule, memory=memory)
 
     def _reaching(self, wanted: Threshold) -> DecisionRule:
@@ -179,7 +184,8 @@ class FittedModel:
         if not len(block):
             return np.empty((0, len(self.target.classes)))
         run = self.program.run
-        return self.unknowns.probabilities(block, run) if self.unknowns else run(block)
+        found = self.unknowns.probabilities(block, run) if self.unknowns else run(block)
+        return self.recalibration.apply(found, self.link) if self.recalibration else found
 
     @property
     def disclosure(self) -> str | None:

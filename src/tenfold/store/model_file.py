@@ -28,11 +28,13 @@ from tenfold.data.relations import Relations
 from tenfold.data.table import ReadOptions, Table
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError, TenfoldWarning
+from tenfold.runtime.decisions import GOAL_METRICS
 from tenfold.runtime.embedding import SentenceEncoder
 from tenfold.runtime.frame_adapter import FrameAdapter
 from tenfold.runtime.memory import SCORE_BINS, Histogram, Memory
 from tenfold.runtime.model import FittedModel, Program
 from tenfold.runtime.operations import Operation, output_width, require
+from tenfold.runtime.recalibration import Recalibration
 from tenfold.runtime.schema import InputSchema
 from tenfold.runtime.unknowns import Unknowns
 from tenfold.scoring.decisions import Costs, DecisionRule
@@ -103,6 +105,7 @@ class _Manifest:
     has_equation: bool
     unknowns: Unknowns | None
     holds_rare_values: bool
+    recalibration: Recalibration | None = None
     relations: Relations | None = None
 
 
@@ -148,6 +151,7 @@ def model_bytes(model: FittedModel, origin: str = "") -> tuple[bytes, list[str]]
         has_equation=EQUATION in entries,
         unknowns=model.unknowns,
         holds_rare_values=model.holds_rare_values,
+        recalibration=model.recalibration,
         relations=model.relations,
     )
     entries = {MANIFEST: msgspec.json.encode(manifest), **entries}
@@ -232,6 +236,7 @@ def load_model(path: Path, trusted: Iterable[str | type] = (), origin: str | Non
         manifest.unknowns,
         manifest.holds_rare_values,
         manifest.relations,
+        recalibration=manifest.recalibration,
     )
     if schema.embedding:
         schema.embedding.vectors([])  # which says so if the encoder is absent, or is another
@@ -329,6 +334,13 @@ def _check_manifest(manifest: _Manifest, schema: InputSchema, rule: DecisionRule
             "its profile is malformed",
         )
     require(manifest.relations is None or manifest.relations.is_whole(), "its related tables are malformed")
+    if step := manifest.recalibration:
+        fits = len(step.intercepts) == (1 if binary else classes) and step.slope > 0
+        require(fits and np.isfinite([step.slope, *step.intercepts]).all(), "its recalibration is malformed")
+    if aim := manifest.memory and manifest.memory.threshold:
+        require(
+            thresholds and 0 <= aim.value <= 1 and aim.goal in (None, *GOAL_METRICS), "its aim is malformed"
+        )
     if manifest.unknowns is not None:
         _check_unknowns(manifest.unknowns, columns)
     if manifest.memory is not None:

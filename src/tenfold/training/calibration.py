@@ -55,7 +55,7 @@ def fit_pool(
     prior = rows.prior()
     if not len(rows.weights):
         return LogPool(start, np.zeros(len(prior)))
-    loss = _Loss(terms, at_prior, prior, rows, smoothing_rows)
+    loss = PoolLoss(terms, at_prior, prior, rows, smoothing_rows)
     inputs, width = len(start), len(prior)
     centre = np.concatenate([start, np.zeros(width)])
     # One log-odds bias stands for two class biases of half its size.
@@ -98,7 +98,7 @@ def _nonnegative_step(point: Array, gradient: Array, hessian: Array, inputs: int
     return step + np.concatenate([correction, -coupling @ correction])
 
 
-class _Loss:
+class PoolLoss:
     """Summed log loss, with classes on the first axis, where NumPy reduces fastest."""
 
     def __init__(

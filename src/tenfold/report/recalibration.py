@@ -1,0 +1,69 @@
+"""The text of `tenfold recalibrate`."""
+
+from tenfold.errors import counted
+from tenfold.monitoring.recalibration import RecalibrationSummary, formula
+from tenfold.report.blocks import Block, Grid, Row, Text, capital
+from tenfold.report.wording import label, p_clause, with_span
+from tenfold.scoring.metrics import METRICS
+
+CALIBRATION = ("observed_expected", "calibration_slope")
+
+
+def recalibration_blocks(summary: RecalibrationSummary) -> list[Block]:
+    names = [name for name in summary.after if METRICS[name].brief and name not in CALIBRATION]
+    rows = [
+        Row(
+            [
+                capital(label(name, summary.target)),
+                *(with_span(name, each[name]) for each in (summary.before, summary.after)),
+            ]
+        )
+        for name in (*(name for name in CALIBRATION if name in summary.after), *names)
+    ]
+    return [
+        Text(_answer(summary), "lead"),
+        *map(Text, _decisions(summary)),
+        Text("Performance on these rows, with 95% intervals", "heading"),
+        Grid(["Measure", "Before", "After"], rows, cut=None),
+        Text(
+            f'"After" is cross-validated in {summary.folds} folds: each row is scored by a recalibration '
+            "that was chosen and fitted without it. `tenfold check` holds the new model to those estimates, "
+            "and measures drift from these rows.",
+            "note",
+        ),
+    ]
+
+
+def _answer(summary: RecalibrationSummary) -> str:
+    rows, tests = f"{counted(summary.labelled, 'labelled row')} of {summary.data}", summary.p_values
+    if summary.method == "none":
+        return (
+            f"The probabilities of {summary.model} are left as they are: the {rows} show no clear need to "
+            f"change them ({p_clause(tests['none'] or 0)})."
+        )
+    intercepts = "a new intercept" if len(summary.intercepts) == 1 else "new intercepts"
+    fitted = intercepts if summary.method == "intercept" else f"{intercepts} and a slope"
+    answer = f"{summary.model} is recalibrated to the {rows}, with {fitted}: "
+    answer += f"{formula(summary.slope, summary.intercepts)}."
+    if summary.asked == "auto":
+        answer += f" The probabilities were off ({p_clause(tests['none'] or 0)})"
+        if (p_value := tests["intercept"]) is not None:
+            adds = "adds to the fit" if summary.method == "slope" else "would add nothing clear"
+            answer += f", and a slope {adds} ({p_clause(p_value)})"
+        answer += "."
+    return answer
+
+
+def _decisions(summary: RecalibrationSummary) -> list[str]:
+    before, now = summary.threshold_before, summary.threshold
+    if summary.rule == "kept":
+        if now is None:
+            return ["The decision rule stays as it was."]
+        if now != before:
+            return [f"The threshold is now {now:.3g}."]
+        aim = "" if summary.metric == "cost" else " For an aim instead, add such as `--threshold recall=0.9`."
+        return [f"The threshold stays at {now:.3g}.{aim}"]
+    aim = summary.rule if "=" in summary.rule else label(summary.rule)
+    if before is None or now is None:
+        return [f"The decision rule was found anew for {aim}."]
+    return [f"The threshold was found anew for {aim}: it is {now:.3g}, and was {before:.3g}."]
