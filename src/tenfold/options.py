@@ -412,6 +412,14 @@ class Options(Declared):
     time: NameOrValues = option(
         "Always train on rows of an earlier time.", "Validation", "COL", accepts="str or array"
     )
+    gap: Name = option(
+        "With --time: train only on rows at least this much earlier, such as 30d.",
+        "Validation",
+        "LENGTH",
+        accepts="str or number",
+        doc="With `time`: train only on rows at least this much earlier than those tested, since a label "
+        'takes time to be known. Such as "90m", "12h", "30d" or "2w", or a number for a column of numbers.',
+    )
     fold_column: Name = option("Take the folds from this column.", "Validation", "COL")
     test_share: float | None = option(
         "The share of rows in a holdout (default 0.3).",

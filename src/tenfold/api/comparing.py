@@ -75,6 +75,7 @@ def compare(
     repeats: int | None = None,
     group: Any = None,
     time: Any = None,
+    gap: str | float | None = None,
     fold_column: str | None = None,
     test_share: float | None = None,
     test: Any = None,

@@ -59,8 +59,9 @@ class RowReader:
         rows, truth = (each[truth < len(self.target.classes)] for each in (rows, truth))
         block = with_matrices(InputReader(self.schema).read(table)).take(rows)
         times = self.design.times(table)[rows] if self.design.clock else None
+        before = self.design.train_before(times) if self.design.gap else None
         units = facts["groups"][rows] if "groups" in facts else rows
-        return LabelledRows(block, truth, facts["weights"][rows], units, times)
+        return LabelledRows(block, truth, facts["weights"][rows], units, times, before)
 
 
 def with_all_rows(setup: Setup, sample: Sample, deadline: float) -> Setup:
@@ -84,8 +85,8 @@ def with_all_rows(setup: Setup, sample: Sample, deadline: float) -> Setup:
     # In time order each split gets its own fit, to the rows before it. The last fit is the final one.
     ends = {math.inf: math.inf}
     if task.times is not None:
-        times = design.times(Table(task.name, task.frame, files.options))
-        ends = {task.times[each.test].min(): times[each.test].min() for each in setup.plan.splits} | ends
+        before = design.train_before(design.times(Table(task.name, task.frame, files.options)))
+        ends = {task.times[each.test].min(): before[each.test].min() for each in setup.plan.splits} | ends
     candidate, pipelines = _candidate(setup, sample.table_rows), {}
     with connected(setup.options.scheduler) as client:
         for start, end in ends.items():

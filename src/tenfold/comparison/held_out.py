@@ -99,7 +99,9 @@ class HeldOut:
             times = self.task.times
             blocks = self.sample.units % BLOCKS if times is None else periods(times[self.rows], BLOCKS)
         for block in np.unique(blocks):
-            known = blocks < block if self.plan.scheme == "time" else blocks != block
+            known = blocks != block
+            if self.plan.scheme == "time":
+                known = self.task.known_for(self.rows[~known])[self.rows]
             yield np.flatnonzero(known), np.flatnonzero(blocks == block)
 
     def calibration_set(self, among: Array) -> tuple[Array, CalibrationSet]:

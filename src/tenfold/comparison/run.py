@@ -25,7 +25,7 @@ from tenfold.training.model_spec import ModelSpec
 from tenfold.training.objective import Objective
 from tenfold.validation.splits import SplitPlan
 
-ROW_FACTS = ("rows", "truth", "weights", "groups", "times")
+ROW_FACTS = ("rows", "truth", "weights", "groups", "times", "train_before")
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +86,7 @@ def holds_in_source_order(folder: RunFolder, task: Task, plan: SplitPlan, seed: 
         == (plan.scheme, plan.repeats, plan.folds, seed)
         and (frame.columns, theirs) == (task.frame.columns, ours)
         and facts["rows"].is_sorted()
+        and task.gap is None
         and np.array_equal(_array(facts["truth"]), task.truth[order])
         and all(cells_of(frame, name).equals(cells_of(task.frame, name).gather(order)) for name in read)
     )

@@ -7,12 +7,14 @@ A row's key is a hash of its position, or of its group. Its priority is the key 
 import math
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from tenfold.arrays import Array
 from tenfold.data.columns import Column
+from tenfold.data.gap import Gap
 from tenfold.data.kinds import decide_columns
 from tenfold.data.memory import check_memory
 from tenfold.data.parser import parse_columns
@@ -55,6 +57,7 @@ class Design:
     certain: tuple[float, ...] = ()  # the lowest key of each rare class, so that none is left out
     clock: Column | None = None
     late_from: float = math.inf
+    gap: Gap | None = None
     cut: float = math.inf  # the lowest priority outside the sample
     shares: dict[str, float] | None = None  # of each class that is in the sample, where its rows are alike
     kept_out: float = 1.0  # the share of the other rows, or groups, that no model learns from
@@ -84,6 +87,9 @@ class Design:
         assert self.clock is not None
         return InputSchema((self.clock,), {}).arrays(parse_columns(table, [self.clock]).frame).values[:, 0]
 
+    def train_before(self, times: Any) -> Any:
+        return times if self.gap is None else self.gap.train_before(times)
+
     def class_lifts(self, classes: list[pl.Series], rows: int) -> Array:
         found = (_looked_up(each, self.lifts, 1) for each in classes if self.lifts)
         return np.max([np.ones(rows), *found], axis=0)
@@ -99,8 +105,11 @@ class Design:
         labelled = np.ones(len(keys), bool)
         if classes and not self.roles.labels:
             labelled = classes[0].is_not_null().to_numpy()
-        late = self.times(table) >= self.late_from if self.clock else np.zeros(len(keys), bool)
-        drawn = ~(late & (self.roles.group is None))  # a late row alone has no chance, but its group has
+        late = recent = np.zeros(len(keys), bool)
+        if self.clock:  # the recent rows are the late ones, and those in the gap before them
+            times = self.times(table)
+            late, recent = times >= self.late_from, times >= self.train_before(self.late_from)
+        drawn = ~(recent & (self.roles.group is None))  # such a row alone has no chance, but its group has
         chances = _looked_up(classes[0], self.shares, 0) if self.shares else (self.cut * lifts).clip(max=1)
         inside = drawn & (priorities < self.cut)
         draws, outside = uniform(keys.view(np.uint64), self.seed + 1), labelled & ~inside
@@ -111,10 +120,10 @@ class Design:
             priorities,
             chances * drawn,
             labelled,
-            sampled=labelled & inside & ~late,
+            sampled=labelled & inside & ~recent,
             scorable=outside & kept & (late | (self.clock is None)),
             draws=draws,
-            spare=outside & ~kept & ~late,
+            spare=outside & ~kept & ~recent,
         )
 
     def own_weights(self, table: Table, rows: Array, first: int = 0) -> Array:
@@ -237,7 +246,10 @@ def _with_clock(design: Design, times: Table, name: str) -> Design:
     if len(distinct := np.unique(values)) < 3:
         return design
     start = max(np.quantile(values, 1 - LATEST_SHARE, method="higher"), distinct[2])
-    return replace(design, clock=clock, late_from=float(start))
+    gap = None if design.roles.gap is None else Gap.of(design.roles.gap, clock, values)
+    if gap and gap.train_before(start) <= distinct[1]:
+        raise gap.too_long()
+    return replace(design, clock=clock, late_from=float(start), gap=gap)
 
 
 def _lowest(source: Source, design: Design, size: int) -> tuple[Table, Array, float, int]:

@@ -215,10 +215,10 @@ def make_plan(task: Task, options: Options) -> SplitPlan:
         return by_fold_column(task, task.folds)
     if task.times is not None and options.validation == "holdout":
         allow_only("--time with a holdout", "--time", "--validation holdout", "--test-share")
-        return last_period(task.times, task.groups, share)
+        return last_period(task, task.times, share)
     if task.times is not None:
         allow_only("--time", "--folds")
-        return expanding_window(task.times, task.groups, folds_wanted(task, options))
+        return expanding_window(task, task.times, folds_wanted(task, options))
     if options.validation == "loo":
         allow_only("--validation loo")
         return leave_one_out(task, seed)
@@ -258,8 +258,7 @@ def _data_fingerprint(task: Task, block: FeatureBlock) -> str:
     counts = [
         part for matrix in block.counts.values() for part in (matrix.data, matrix.indices, matrix.indptr)
     ]
-    if task.times is not None:  # which order the inner splits
-        counts.append(task.times)
+    counts += [each for each in (task.times, task.train_before) if each is not None]  # for the inner splits
     for array in (block.values, task.truth, task.weights, task.groups, *counts, *block.vectors.values()):
         digest.update(b"none" if array is None else np.ascontiguousarray(array).data)
     return digest.hexdigest()

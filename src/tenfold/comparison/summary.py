@@ -58,6 +58,7 @@ class ValidationSummary:
     groups: int | None
     held_out_share: float
     fewer_folds: bool  # than usual, because the table is large
+    gap: str | None = None  # as `--gap` was given
 
 
 @dataclass(frozen=True)
@@ -228,6 +229,7 @@ def _validation(setup: Setup, held: HeldOut) -> ValidationSummary:
         groups=None if task.groups is None else unit_count(task),
         held_out_share=len(held.rows) / held.done / len(task.truth),
         fewer_folds=fewer_folds_for_size(task, setup.options, plan),
+        gap=task.gap.written if task.gap else None,
     )
 
 

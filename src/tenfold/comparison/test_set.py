@@ -8,6 +8,8 @@ from typing import Any
 import polars as pl
 
 from tenfold.arrays import Array
+from tenfold.data.gap import Gap, gap_words, time_values
+from tenfold.data.parser import parse_columns
 from tenfold.data.table import Table, cells_of
 from tenfold.data.task import Task
 from tenfold.errors import TenfoldError, counted, listing
@@ -80,6 +82,7 @@ def read_test_set(
         findings.append(Finding("not_applied", absent[0], message))
     columns = {name: cells_of(table.frame, found).gather(rows) for name in by if (found := table.match(name))}
     findings += _shared_rows(TrainingRows.of(task), reader.parsed[rows])
+    findings += _within_gap(task.gap, table, rows) if task.gap else []
     drift = Drift(profile)
     drift.add(block)
     if warning := drift.warning(reader.new_levels, "The test rows"):
@@ -112,6 +115,23 @@ def score_test_set(
         predictions.subgroups(test.by, predictions.objective.headline_metrics, seed),
         predictions.curves(),
     )
+
+
+def _within_gap(gap: Gap, table: Table, rows: Array) -> list[Finding]:
+    """The delivered model learns from every training row, so it is for the test rows to keep the gap."""
+    name = gap.clock.name
+    if table.match(name) is None:
+        message = f'{table.name} lacks "{name}", so it is not known whether the test rows keep the gap.'
+        return [Finding("not_applied", name, message)]
+    times = time_values(cells_of(parse_columns(table, [gap.clock]).frame, name))[rows]
+    if not (early := int((gap.train_before(times) <= gap.last).sum())):
+        return []
+    message = (
+        f"{early:,} of the {len(rows):,} test rows are not at least {gap_words(gap.written)} later than the "
+        "last training row. The model has learned from labels that were not yet known then, which flatters. "
+        "Remove those test rows, or the last training rows."
+    )
+    return [Finding("test_overlap", name, message)]
 
 
 def _shared_rows(training: TrainingRows, parsed: pl.DataFrame) -> list[Finding]:

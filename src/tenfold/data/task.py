@@ -9,6 +9,7 @@ import polars as pl
 
 from tenfold.arrays import Array
 from tenfold.data.columns import Column
+from tenfold.data.gap import Gap, time_values
 from tenfold.data.kinds import IDENTIFIER_NAME, decide_columns, unusable_columns
 from tenfold.data.parser import Misfit
 from tenfold.data.relations import DATA, Relations
@@ -29,6 +30,7 @@ class Roles:
     weight: str | None = None
     group: str | None = None
     time: str | None = None
+    gap: str | None = None
     fold_column: str | None = None
     drop: tuple[str, ...] = ()
     kind: Mapping[str, str] = field(default_factory=dict)
@@ -47,6 +49,8 @@ class Roles:
         asked = sum(map(bool, (self.target, self.labels, self.hierarchy)))
         if asked > 1:
             raise TenfoldError("--target, --labels and --hierarchy each say what to predict. Give only one.")
+        if self.gap is not None and self.time is None:
+            raise TenfoldError("--gap needs --time. Name the column that holds each row's date or time.")
         roles = replace(
             self,
             target=one(self.target, "--target") if asked or table.default_labels else table.default_target,
@@ -136,6 +140,8 @@ class Task:
     weights: Array | None = None
     groups: Array | None = None
     times: Array | None = None
+    gap: Gap | None = None
+    train_before: Array | None = None  # with a gap: the first of `times` too recent for each row's model
     folds: Array | None = None
     amounts: Array | None = None  # (rows, columns) on which the costs depend
     index: pl.DataFrame | None = None  # the rows' labels in a pandas frame
@@ -146,6 +152,11 @@ class Task:
     def source_order(self) -> Array:
         """The task's rows, as the source has them."""
         return np.argsort(self.rows)
+
+    def known_for(self, tested: Array) -> Array:
+        """In time order, a mask of the rows that a model of the tested ones may learn from."""
+        assert self.times is not None
+        return self.times < (self.times if self.train_before is None else self.train_before)[tested].min()
 
     @property
     def class_counts(self) -> Array:
@@ -171,10 +182,9 @@ def make_task(table: Table, roles: Roles) -> Task:
     task = replace(
         task,
         groups=read_codes(table, roles.group, rows, "--group") if roles.group else None,
-        times=_read_times(table, roles.time, rows, roles) if roles.time else None,
         folds=read_codes(table, roles.fold_column, rows, "--fold-column") if roles.fold_column else None,
     )
-    return _in_content_order(task)
+    return _in_content_order(_with_times(task, table, roles.time, roles) if roles.time else task)
 
 
 def _in_content_order(task: Task) -> Task:
@@ -199,6 +209,7 @@ def _in_content_order(task: Task) -> Task:
         weights=taken(task.weights),
         groups=None if task.groups is None else appearance_codes(task.groups[order]),  # not by their names
         times=taken(task.times),
+        train_before=taken(task.train_before),
         folds=taken(task.folds),
     )
 
@@ -271,9 +282,9 @@ def read_weights(table: Table, name: str, rows: Array) -> Array:
     return weights / np.sort(weights).mean()  # a sum's last digits depend on its order
 
 
-def _read_times(table: Table, name: str, rows: Array, roles: Roles) -> Array:
+def _with_times(task: Task, table: Table, name: str, roles: Roles) -> Task:
     """Each row's place in time: the rank of a date, a number or an ordinal level."""
-    typed = decide_columns(table, [name], *roles.declared([name]))
+    typed, rows = decide_columns(table, [name], *roles.declared([name])), task.rows
     column = typed.columns[0]
     if column.kind == "binary" and column.spelling in ("number", "date"):
         typed = decide_columns(table, [name], {name: "date" if column.spelling == "date" else "continuous"})
@@ -287,7 +298,14 @@ def _read_times(table: Table, name: str, rows: Array, roles: Roles) -> Array:
     if cells.n_unique() < 2:
         raise TenfoldError(f'The --time column "{name}" has one value. It needs at least two.')
     in_order = cells.cast(pl.Enum(column.levels)).to_physical() if column.kind == "ordinal" else cells
-    return in_order.rank("dense").to_numpy().astype(np.int64)
+    task = replace(task, times=in_order.rank("dense").to_numpy().astype(np.int64))
+    if roles.gap is None:
+        return task
+    values = time_values(in_order)
+    gap = Gap.of(roles.gap, typed.columns[0], values)
+    return replace(
+        task, gap=gap, train_before=1 + np.searchsorted(np.unique(values), gap.train_before(values))
+    )
 
 
 def read_codes(table: Table, name: str, rows: Array, option: str) -> Array:

@@ -32,6 +32,7 @@ class InnerSplits:
 
     units: Array
     times: Array | None = None
+    train_before: Array | None = None  # with a gap: the first time that is too recent to serve each row
 
     @cached_property
     def _unit_folds(self) -> Array:
@@ -52,8 +53,10 @@ class InnerSplits:
             return
         grouped = len(np.unique(self.units)) < len(self.units)
         for period, fold in product(range(INNER_FOLDS), range(INNER_FOLDS) if grouped else [-1]):
-            served = (self._unit_folds == fold) | (not grouped)
-            yield (self.folds < period) & (self._unit_folds != fold), (self.folds == period) & served
+            served, earlier = (self._unit_folds == fold) | (not grouped), self.folds < period
+            if self.train_before is not None and (present := self.folds == period).any():
+                earlier = self.times < self.train_before[present].min()
+            yield earlier & (self._unit_folds != fold), (self.folds == period) & served
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 from tenfold.comparison.details import RunDetails
 from tenfold.comparison.summary import LeaderboardRow, Summary
+from tenfold.data.gap import gap_words
 from tenfold.errors import counted
 from tenfold.explain.learning_curves import StepsCurve
 from tenfold.inference.intervals import UNDEFINED, Estimate
@@ -121,6 +122,8 @@ def validation_phrase(summary: Summary) -> str:
         scheme += " (enough for this many rows)"
     if validation.scheme == "kfold" and validation.splits < validation.folds * validation.repeats:
         scheme += f", stopped after {counted(validation.splits, 'split')}"
+    if validation.gap is not None:
+        scheme += f", leaving a gap of {gap_words(validation.gap)}"
     if validation.groups:
         scheme += f", keeping each of {validation.groups:,} groups together"
     return scheme

@@ -62,10 +62,13 @@ class LabelledRows:
     weights: Array | None
     units: Array  # rows of one group, and copies of one row, share a number
     times: Array | None = None
+    train_before: Array | None = None  # with a gap: the first time that is too recent for each row's model
 
     def take(self, rows: Array) -> "LabelledRows":
-        weights, times = (None if each is None else each[rows] for each in (self.weights, self.times))
-        return LabelledRows(self.block.take(rows), self.truth[rows], weights, self.units[rows], times)
+        weights, *timing = (
+            None if each is None else each[rows] for each in (self.weights, self.times, self.train_before)
+        )
+        return LabelledRows(self.block.take(rows), self.truth[rows], weights, self.units[rows], *timing)
 
 
 @dataclass(frozen=True, eq=False)
@@ -265,7 +268,7 @@ def make_problem(task: Task, block: FeatureBlock, seed: int, split_share: float 
     link = Link(len(task.target.classes), task.target.any_of)
     units = np.arange(len(block)) if task.groups is None else task.groups
     return Problem(
-        LabelledRows(block, task.truth, task.weights, units, task.times),
+        LabelledRows(block, task.truth, task.weights, units, task.times, task.train_before),
         link,
         task.target.path_codes(),
         int(seed),
@@ -275,7 +278,7 @@ def make_problem(task: Task, block: FeatureBlock, seed: int, split_share: float 
 
 
 def prepare(candidate: Candidate, rows: LabelledRows) -> EncodedRows:
-    style, inner = candidate.learner.style, InnerSplits(rows.units, rows.times)
+    style, inner = candidate.learner.style, InnerSplits(rows.units, rows.times, rows.train_before)
     if style is None:
         return EncodedRows(None, rows.block.frame, rows.truth, rows.weights, inner)
     encoder = Encoder(style, candidate.steps.build(), candidate.steps.monotone)

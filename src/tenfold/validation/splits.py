@@ -201,20 +201,26 @@ def periods(times: Array, count: int) -> Array:
     return np.unique((middles * count // len(times))[codes], return_inverse=True)[1]
 
 
-def expanding_window(times: Array, groups: Array | None, folds: int) -> SplitPlan:
+def expanding_window(task: Task, times: Array, folds: int) -> SplitPlan:
     """Each period after the first is tested by a model of all the earlier ones."""
-    return _forward(periods(times, folds + 1), groups)
+    return _forward(task, periods(times, folds + 1))
 
 
-def last_period(times: Array, groups: Array | None, test_share: float) -> SplitPlan:
+def last_period(task: Task, times: Array, test_share: float) -> SplitPlan:
     start = max(np.quantile(times, 1 - test_share, method="higher"), np.unique(times)[1])
-    return _forward((times >= start).astype(np.int64), groups)
+    return _forward(task, (times >= start).astype(np.int64))
 
 
-def _forward(period_of: Array, groups: Array | None) -> SplitPlan:
+def _forward(task: Task, period_of: Array) -> SplitPlan:
     splits: list[Split] = []
-    for period in range(1, period_of.max() + 1):
-        past, present = period_of < period, period_of == period
+    groups, last = task.groups, period_of.max()
+    if task.gap and not task.known_for(period_of == last).any():
+        raise task.gap.too_long()
+    for period in range(1, last + 1):
+        present = period_of == period
+        past = task.known_for(present)
+        if period < last and past.sum() < (period_of == 0).sum() / 2:
+            continue  # a gap has left so few rows that their model says little of the final one
         if groups is not None:
             # Testing every long-lived group would leave none to train on, so they are tested in turn.
             if np.isin(groups[past], groups[present]).mean() > 0.5:
