@@ -243,7 +243,7 @@ class _History:
                 return within(_count(f"kind = {ROW + len(self.firsts)}"))
             case _:
                 level = _count(f"{cell} = {sql.dialect.literal(derived.level)}")
-                return f"{within(level)} / NULLIF({within(known)}, 0)"
+                return rounded(f"{within(level)} / NULLIF({within(known)}, 0)", 8)
 
     def before(self, summed: str, window: float = 0.0) -> str:
         """The running total at the start of a window, or at the moment itself."""

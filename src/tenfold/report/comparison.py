@@ -14,6 +14,7 @@ from tenfold._declaring import options_of
 from tenfold.comparison.details import RunDetails
 from tenfold.comparison.run import Run
 from tenfold.comparison.summary import Summary, TaskSummary
+from tenfold.data.relations import read_join
 from tenfold.errors import counted
 from tenfold.learners.candidate import OWN
 from tenfold.options import COMMA_SEPARATED, WITHOUT_EFFECT, CompareOptions
@@ -57,6 +58,7 @@ _NO_QUERY = r"(?is)(?!.*\b(select|from)\s)|.*\.sql$"
 # What marks a path in each option that may hold one. `--cost a/b=2` and `--embed owner/model` hold none.
 PATHS = {
     "data": ".",
+    "join": ".",
     "test": _NO_QUERY,
     "query": _NO_QUERY,
     "cost": r"[^=]*$|.*\.[A-Za-z]+$",
@@ -350,6 +352,21 @@ def _option(name: str, value: Any) -> list[str]:
     ]
 
 
+def _related(summary: Summary) -> list[str]:
+    """What `predict` needs to derive the same columns."""
+    given, words = summary.arguments, []
+    joins = given.get("join", [])
+    for join in [joins] if isinstance(joins, str) else joins:
+        words += ["--join", "TABLE" if UNRECORDED.fullmatch(join) else read_join(join).source]
+    if (
+        "as_of" in given
+        and "moment" not in summary.task.excluded.values()
+        and given["as_of"] not in summary.task.excluded
+    ):
+        words += ["--as-of", "DATE"]
+    return words
+
+
 def _files(summary: Summary) -> list[Block]:
     files, verdict = summary.files, summary.verdict
     if files is None:
@@ -378,5 +395,7 @@ def _files(summary: Summary) -> list[Block]:
     return [
         *blocks,
         Text(f"model.tenfold holds {verdict.delivered}, {final_fit(summary)}.{private} To predict:"),
-        Command(["tenfold", "predict", files.run, source, *trust, "--out", "predictions.csv"]),
+        Command(
+            ["tenfold", "predict", files.run, source, *_related(summary), *trust, "--out", "predictions.csv"]
+        ),
     ]

@@ -61,6 +61,7 @@ def p_clause(p_value: float) -> str:
 
 
 def joined(names: Sequence[str], most: int = 6) -> str:
+    comma = "; " if any(", " in name for name in names) else ", "
     if len(names) > most:
-        return f"{', '.join(names[: most - 1])} and {len(names) - most + 1:,} more"
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+        return f"{comma.join(names[: most - 1])} and {len(names) - most + 1:,} more"
+    return " and ".join(filter(None, [comma.join(names[:-1]), *names[-1:]]))
