@@ -1,4 +1,5 @@
 import json
+import shutil
 import zipfile
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -8,7 +9,7 @@ import polars as pl
 import pytest
 from databases import NoDatabase, reachable
 from related import joins, shop
-from support import compare, messages, run
+from support import compare, messages, run, score_of
 
 import tenfold
 
@@ -70,8 +71,8 @@ def test_a_joined_table_is_never_written_and_a_file_can_stand_beside_a_database(
 
 def test_the_history_is_what_tells_and_the_report_says_so(fitted):
     result, folder = fitted
-    assert result.verdict.beats_baseline
-    assert not compare(ROWS, time="day", folds=2, drop="n,customer").verdict.beats_baseline
+    alone = compare(ROWS, time="day", folds=2, drop="n,customer")
+    assert score_of(alone, "logistic", "auc") < 0.6 < 0.7 < score_of(result, "blend", "auc")
     [orders] = result.summary["tables"]["columns"]
     assert (orders["name"], orders["low"] > 0) == ("orders", True)
     assert result.summary["task"]["excluded"] == {"customer": "key", "day": "time", "n": "dropped"}
@@ -98,9 +99,7 @@ def test_predict_check_and_test_derive_the_same_columns(fitted):
         assert estimates["log_loss"]["value"] == pytest.approx(loss, abs=1e-6)
 
 
-def test_a_run_refits_its_model_with_the_same_joins(fitted, tmp_path):
-    import shutil
-
+def test_a_run_refits_its_model_with_the_same_joins(fitted):
     result, folder = fitted
     shutil.copytree(folder / "run", "copy")
     Path("copy/model.tenfold").unlink()

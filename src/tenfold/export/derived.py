@@ -45,6 +45,10 @@ class Derivation:
         self._numbers = {each.name: at for at, each in enumerate(relations.tables, 1)} | {DATA: 0}
         self._steps: dict[str, str] = {}
 
+    def asking(self, values: Sequence[str], source: str) -> str:
+        """A whole query for some values."""
+        return self.query(select([f"{value} AS v{at}" for at, value in enumerate(values)], source))
+
     def query(self, select: str) -> str:
         return "WITH " + ",\n".join(f"{name} AS {text}" for name, text in self._steps.items()) + f"\n{select}"
 

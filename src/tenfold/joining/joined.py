@@ -288,11 +288,9 @@ def _unmatched(relations: Relations, table: Related, engine: Engine, fitting: bo
         f"FROM ({keys}) AS each_key GROUP BY {loose}"
     )
     near = "CASE WHEN a IS NOT NULL AND b IS NOT NULL THEN {} END"
-    totals = f"SUM(ours), SUM(theirs), SUM(shared), COUNT({near.format(1)}), "
-    totals += f"MIN({near.format('a')}), MIN({near.format('b')})"
-    [(*counts, ours_spelt, theirs_spelt)] = engine.fetch(
-        sql.query(f"SELECT {totals} FROM ({alike}) AS alike")
-    )
+    totals = ["SUM(ours)", "SUM(theirs)", "SUM(shared)", f"COUNT({near.format(1)})"]
+    examples = [f"MIN({near.format(side)})" for side in "ab"]
+    [(*counts, ours_spelt, theirs_spelt)] = engine.fetch(sql.asking(totals + examples, f"({alike}) AS alike"))
     ours, theirs, shared, misspelt = (int(each or 0) for each in counts)
     if not misspelt and 2 * shared >= min(ours, theirs) > 0:
         return
@@ -329,9 +327,8 @@ def _untimely(relations: Relations, table: Related, engine: Engine, predicting: 
     if table.at is None:
         return
     sql = engine.derivation(relations)
-    latest = f"SELECT MAX(m) FROM {sql.moments(table)}"
-    query = f"SELECT COUNT(*) - COUNT(dated), MAX(dated), ({latest}) FROM {sql.read(table.name)}"
-    [(undated, end, moment)] = engine.fetch(sql.query(query))
+    values = ["COUNT(*) - COUNT(dated)", "MAX(dated)", f"(SELECT MAX(m) FROM {sql.moments(table)})"]
+    [(undated, end, moment)] = engine.fetch(sql.asking(values, sql.read(table.name)))
     if undated:
         yield f'Left out {counted(int(undated), "row")} of {table.name} with no time in "{table.at.name}".'
     if predicting and None not in (end, moment) and float(moment) - float(end) > table.longest_pause:

@@ -152,7 +152,7 @@ def with_kinds(relations: Relations, engine: Engine) -> Relations:
 
 def repeated_keys(relations: Relations, table: Related, engine: Engine) -> int:
     sql = engine.derivation(relations)
-    [(count,)] = engine.fetch(sql.query(f"SELECT COUNT(k) - COUNT(DISTINCT k) FROM {sql.read(table.name)}"))
+    [(count,)] = engine.fetch(sql.asking(["COUNT(k) - COUNT(DISTINCT k)"], sql.read(table.name)))
     return int(count)
 
 
@@ -263,13 +263,12 @@ def _pace_and_sizes(
         *(f"SUM(LN(ABS(NULLIF({c}, 0)))) AS l{c}, COUNT(NULLIF({c}, 0)) AS n{c}" for c in cells),
     ]
     overall = [
-        "SUM(n), SUM(midnights), SUM(n * span) / SUM(n), AVG(LN(NULLIF(length, 0) / NULLIF(n - 1, 0)))",
+        *("SUM(n)", "SUM(midnights)", "SUM(n * span) / SUM(n)"),
+        "AVG(LN(NULLIF(length, 0) / NULLIF(n - 1, 0)))",
         *(f"SUM(l{c}) / NULLIF(SUM(n{c}), 0)" for c in cells),
     ]
     keys = f"(SELECT {', '.join(by_key)} FROM {sql.seen(table)} GROUP BY k) AS each_key"
-    [(rows, midnights, span, log_pace, *sizes)] = engine.fetch(
-        sql.query(f"SELECT {', '.join(overall)} FROM {keys}")
-    )
+    [(rows, midnights, span, log_pace, *sizes)] = engine.fetch(sql.asking(overall, keys))
     if not rows:
         raise TenfoldError(
             f"No row of {table.name} is dated before the moment of a row with its key, so it tells nothing. "
