@@ -57,6 +57,8 @@ def odd_rows():
         },
         {"models": "logistic", "final": "average"},
         {"models": PLAIN, "select": "chi2:2"},
+        {"models": "splines(interact=size:colour+flag:skewed)"},
+        {"models": "splines(C=inf)", "select": "chi2:2"},
         {"models": "tree"},
         {"models": "oner"},
         {"models": "ripper", "balance": "weights"},
@@ -91,8 +93,8 @@ def patients(rows=600):
         {
             "age": rng.normal(60, 10, rows // 4)[patient].round(),
             "marker": np.exp(rng.normal(size=rows)),
-            "smoker": rng.choice(["no", "yes"], rows),
-            "site": rng.choice(["east", "north", "west"], rows),
+            "smoker": rng.choice(["no", "yes"], rows, p=[0.6, 0.4]),
+            "site": rng.choice(["east", "north", "west"], rows, p=[0.4, 0.3, 0.3]),
         }
     )
     odds = 0.05 * (frame.age - 60) + (frame.site == "west") + rng.normal(size=rows // 4)[patient] - 0.8

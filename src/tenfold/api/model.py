@@ -214,14 +214,16 @@ class Model:
     def coefficients(self) -> pl.DataFrame:
         """The coefficients of a linear model, with its intercept, in the table's own units.
 
-        They give the score before any calibration. `logistic(C=inf)` has none, so its coefficients take in a
-        recalibration, and those that it changes have no interval.
+        They give the score before any calibration. `logistic(C=inf)` and `splines` have none, so theirs take
+        in a recalibration, and those that it changes have no interval.
 
         Returns
         -------
         polars.DataFrame
-            `class`, `term`, `coefficient` and `odds_ratio`. For `logistic(C=inf)`, `low` and `high` are the
-            odds ratio's 95% interval. A term with no weight, such as a reference level, has no row.
+            `class`, `term`, `coefficient` and `odds_ratio`. For `logistic(C=inf)` and `splines`, `low` and
+            `high` are the odds ratio's 95% interval, and `standard_error` is the coefficient's. A
+            category's commonest level is its reference, and has no row. A spline's terms have no odds
+            ratio.
 
         Raises
         ------
@@ -238,6 +240,31 @@ class Model:
         from tenfold.explain.coefficients import coefficient_table
 
         return coefficient_table(self._fitted)
+
+    def curves(self) -> pl.DataFrame:
+        """Each column's curve in a model of `splines`, as odds ratios against its median or commonest level.
+
+        Returns
+        -------
+        polars.DataFrame
+            `class`, `column`, a number's `value` or a category's `level`, `odds_ratio`, and its 95% interval
+            from `low` to `high`. A column in an interaction has a curve `given` some values of the other.
+
+        Raises
+        ------
+        TenfoldError
+            If the model is not one fit of `splines`.
+
+        Examples
+        --------
+        >>> import tenfold
+        >>> model = tenfold.compare("example:credit", models="splines", folds=3, jobs=1).model
+        >>> bool(model.curves().filter(column="age")["low"][0] > 1)
+        True
+        """
+        from tenfold.explain.coefficients import curve_table
+
+        return curve_table(self._fitted)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of `predict`. For any-of, the share of rows whose labels are all right.

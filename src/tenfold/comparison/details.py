@@ -15,6 +15,8 @@ from tenfold.comparison.run import Run
 from tenfold.comparison.summary import LeaderboardRow, Summary
 from tenfold.data.profile import ColumnProfile, column_profiles
 from tenfold.data.table import cells_of
+from tenfold.explain.coefficients import fitted_curves
+from tenfold.explain.curves import Curve
 from tenfold.explain.effects import Effect, find_effects, spread_rows
 from tenfold.explain.hybrids import Hybrids, typed_rows
 from tenfold.explain.performance import MOST_CLASSES_WITH_CURVES, at_level, slider, view
@@ -155,6 +157,16 @@ class RunDetails:
         importance = self.run.summary.importance
         clear = [each.name for each in (importance.columns if importance else ()) if each.low > 0]
         return [] if self.model is None else effects_of(self.run, self.model, clear[:6])
+
+    def curves(self) -> dict[str, dict[str, list[Curve]]]:
+        """Of a model of splines: by class, then by column, the most important first."""
+        places = {name: at for at, name in enumerate(self._by_importance())}
+        found: dict[str, dict[str, list[Curve]]] = {}
+        for of, curve in sorted(
+            fitted_curves(self.model) if self.model else (), key=lambda each: places[each[1].column]
+        ):
+            found.setdefault(of, {}).setdefault(curve.column, []).append(curve)
+        return found
 
     def examples(self) -> list[Example]:
         """The reasons of a row with a high score, of one in doubt, and of one with a low score.

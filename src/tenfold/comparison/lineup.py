@@ -141,6 +141,7 @@ def make_lineup(
     named = read_models(default if models is None else models, target, options.seed)
     if models is None:
         named += _wanted_too(options.deliver, named, target)
+    _check_interactions(named, block)
     unexported = _unexported(named, options, shape, heads * copies)
     if models is None and (shorter := [new for old, new in SHORTER_IN_SQL.items() if old in unexported]):
         named = read_models([*(each.name for each in named), *shorter], target)
@@ -199,6 +200,24 @@ def _directions(asked: dict[str, str], target: Target, block: FeatureBlock) -> t
             )
         signs[name] = 1 if (direction == "up") == (target.positive == 1) else -1
     return tuple(sorted(signs.items()))
+
+
+def _check_interactions(named: list[Candidate], block: FeatureBlock) -> None:
+    kinds = {column.name: column.kind for column in block.columns}
+    for each in named:
+        style = None if each.kind in (BASELINE, BLEND) else each.learner.style
+        for pair in style.formula.interactions if style and style.formula else ():
+            for name in pair:
+                if name not in kinds:
+                    raise TenfoldError(
+                        f'{each.name} names "{name}", which is not a feature. {suggestion(name, kinds)}'
+                    )
+                if kinds[name] in ("text", "date"):
+                    raise TenfoldError(
+                        f'{each.name} cannot take the {kinds[name]} "{name}". Name numbers or categories.'
+                    )
+            if pair[0] == pair[1]:
+                raise TenfoldError(f'{each.name} pairs "{pair[0]}" with itself. Name two columns.')
 
 
 def _duration(seconds: float) -> str:

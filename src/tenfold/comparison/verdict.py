@@ -9,6 +9,7 @@ from tenfold.arrays import Array
 from tenfold.comparison.calibration import calibration_estimates
 from tenfold.comparison.held_out import HeldOut
 from tenfold.comparison.leaderboard import (
+    Gaps,
     ScoredModel,
     Standings,
     favouring_the_blend,
@@ -87,6 +88,12 @@ class Unsampled:
 
 
 @dataclass(frozen=True)
+class ReadableModel:
+    model: str
+    loses: Estimate  # against the best, in the metric that ranks; below zero it does better
+
+
+@dataclass(frozen=True)
 class Verdict:
     best: str
     simplest: str  # of the models tied with the best
@@ -105,6 +112,7 @@ class Verdict:
     simplest_loses_at_most: float | None = None  # the far end of the 95% interval of its gap to the best
     simplest_loses_little: bool = False
     unsampled: Unsampled | None = None
+    readable: list[ReadableModel] = field(default_factory=list)  # one of each learner
 
 
 def is_tied(p_value: float | None) -> bool | None:
@@ -190,7 +198,30 @@ def give_verdict(setup: Setup, standings: Standings) -> Verdict:
         few_folds=has_few_folds(held),
         simplest_loses_at_most=at_most,
         simplest_loses_little=little,
+        readable=_readable_models(standings, [delivered, simplest], metric, seed),
     )
+
+
+def _readable_models(
+    standings: Standings, preferred: list[ScoredModel], metric: Metric, seed: int
+) -> list[ReadableModel]:
+    """The preferred ones, then each other learner's best. A dropped one is judged on its own splits."""
+    best, found = standings.best, dict[str, ReadableModel]()
+    for model in (*preferred, *standings.models.values(), *standings.dropped.values()):
+        own = None if model.spec.blend else next(iter(model.spec.candidates), None)
+        if own is None or not own.learner.readable or own.top_down or own.kind in found:
+            continue
+        gap = standings.gaps.get(model.name)
+        if model.name in standings.dropped:
+            pair = {
+                model.name: model.outcomes,
+                best.name: best.outcomes.take(np.arange(len(model.held.rows))),
+            }
+            gap = Gaps(pair, model.held, metric.name, seed).between(model.name, best.name)
+        if gap is not None:
+            loss = replace(gap, mean=0 - gap.mean) if metric.better == "higher" else gap
+            found[own.kind] = ReadableModel(model.name, loss.estimate())
+    return list(found.values())
 
 
 def _covering_the_saved_rule(

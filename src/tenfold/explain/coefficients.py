@@ -8,15 +8,16 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from tenfold.arrays import to_json
+from tenfold.arrays import Array, to_json
 from tenfold.errors import TenfoldError, TenfoldWarning
+from tenfold.explain.curves import Curve
 from tenfold.explain.description import INTERCEPT, separation_message
 from tenfold.explain.equation import Equation
 from tenfold.runtime.model import FittedModel
 from tenfold.scoring.arithmetic import Z
 from tenfold.scoring.decisions import Costs
 
-NUMBERS = ("coefficient", "odds_ratio", "low", "high")
+NUMBERS = ("coefficient", "odds_ratio", "low", "high", "standard_error")
 
 
 def read_equation(model: FittedModel) -> Equation | None:
@@ -76,6 +77,39 @@ def _unknowns(model: FittedModel) -> dict[str, Any] | None:
     }
 
 
+def fitted_curves(model: FittedModel) -> list[tuple[str, Curve]]:
+    """With the class of each. Empty unless the model is one fit of splines."""
+    equation = read_equation(model)
+    fits = [fit for member in (equation.members if equation else ()) for fit in member.fits]
+    return [
+        (score.of, curve) for fit in fits if len(fits) == 1 for score in fit.scores for curve in score.curves
+    ]
+
+
+def curve_ratios(curve: Curve) -> Array:
+    """The odds ratios, and the two ends of their intervals. NaN where there is none."""
+    reach = Z * np.array(curve.errors or [None] * len(curve.values), dtype=float)
+    with np.errstate(over="ignore"):
+        ratios = np.exp(np.add(curve.log_odds, [np.zeros(len(reach)), -reach, reach]))
+    return np.where(np.isinf(ratios), np.nan, ratios)
+
+
+def curve_table(model: FittedModel) -> pl.DataFrame:
+    if not (curves := fitted_curves(model)):
+        raise TenfoldError(
+            f"{model.name} is not one fit of splines, so it has no curves. Compare again with `--deliver "
+            "splines`. For any model, `Result.effects` gives the partial dependence."
+        )
+    rows = [
+        (of, each.column, each.given, *((None, value) if isinstance(value, str) else (value, None)), *ratios)
+        for of, each in curves
+        for value, ratios in zip(each.values, curve_ratios(each).T.tolist(), strict=True)
+    ]
+    names = ("class", "column", "given", "value", "level", *NUMBERS[1:4])
+    schema = {name: pl.Float64 if name in ("value", *NUMBERS) else pl.String for name in names}
+    return pl.DataFrame(rows, schema=schema, orient="row").fill_nan(None)
+
+
 def coefficient_table(model: FittedModel) -> pl.DataFrame:
     """Terms with no weight, such as reference levels, are left out."""
     equation = read_equation(model)
@@ -88,6 +122,9 @@ def coefficient_table(model: FittedModel) -> pl.DataFrame:
     fits = equation.members[0].fits
     weights: dict[tuple[str, str], float] = defaultdict(float)
     errors, separated = {}, []
+    bent = {
+        term.name for fit in fits for term in fit.terms if term.spline or (term.times and term.times.spline)
+    }
     for fit in fits:
         for score in fit.scores:
             names = [INTERCEPT, *(term.name for term in fit.terms)]
@@ -105,7 +142,8 @@ def coefficient_table(model: FittedModel) -> pl.DataFrame:
     reach = Z * np.array([errors[key] for key in weights], dtype=float)
     with np.errstate(over="ignore"):
         ratios = np.exp([values, values - reach, values + reach]) * (1 if fits[0].log_odds else np.nan)
-    numbers = np.column_stack([values, *ratios])
+    ratios[:, [name in bent for _, name in weights]] = np.nan  # such a term cannot change alone
+    numbers = np.column_stack([values, *ratios, np.where(np.isnan(values), np.nan, reach / Z)])
     table = pl.DataFrame(list(weights), schema={"class": pl.String, "term": pl.String}, orient="row")
     return table.hstack(
         pl.DataFrame(np.where(np.isinf(numbers), np.nan, numbers), NUMBERS, orient="row").fill_nan(None)

@@ -11,7 +11,6 @@ from tenfold.arrays import Array
 from tenfold.data.target import Target
 from tenfold.errors import listing
 from tenfold.explain.equation import LinearScore, heads_of, linear_scores, named_pool
-from tenfold.features.operations import CLIP
 from tenfold.features.outputs import EncodedColumn
 from tenfold.findings.finding import Finding
 from tenfold.runtime.schema import FeatureBlock, InputSchema
@@ -76,13 +75,22 @@ def _describe(member: Member, schema: InputSchema, target: Target, sample: Featu
                 for score in linear_scores(head, own, positive):
                     by_class[score.of].append((score, own, spread, share))
             against = "" if positive is None else f" against {names[1 - positive]}"
-            found = [_score_lines(names[of] + against, parts) for of, parts in sorted(by_class.items())]
+            found = [
+                _score_lines(names[of] + against, parts)
+                + (_contrast_lines(parts[0][0], pipelines[0], schema) if len(pipelines) == 1 else [])
+                for of, parts in sorted(by_class.items())
+            ]
         sections += [[f"{label}:", *(f"  {line}" for line in lines)] if label else lines for lines in found]
     if not sections:
         return []
     lines = [line for section in sections for line in _cut(section, max(MOST_LINES // len(sections), 20))]
     if linear and len(pipelines) == 1:
-        lines += _cut(_preparation(outputs[0]), 50)
+        lines += _cut(_knot_lines(outputs[0]), 50) + _cut(_preparation(outputs[0]), 50)
+        lines += [
+            "Shrunk with C={:.3g}, and C={:.3g} for the non-linear terms.".format(*head.estimator.shrinkage_)
+            for head in pipelines[0].heads
+            if hasattr(head.estimator, "shrinkage_")
+        ][:20]
     if pool := named_pool(member.calibrator, target):
         (own, lifted), biases = pool.weights, [f"{bias:+.4g} for {name}" for name, bias in pool.bias.items()]
         shown = ", ".join(biases if len(biases) <= 6 else [*biases[:6], "..."])
@@ -113,45 +121,82 @@ def _score_lines(title: str, parts: list[tuple[LinearScore, list[EncodedColumn],
     for score, outputs, spreads, share in parts:
         for at in np.flatnonzero(score.weights[1:]).tolist():
             by_unit[_unit(outputs[at])] += share * score.weights[1 + at] * np.array([1, spreads[at]])
-            if score.errors is not None and len(parts) == 1:
-                ratios[_unit(outputs[at])] = _odds_ratio(score, outputs, at)
-    if not by_unit and parts[0][0].errors is not None and not parts[0][0].weights.any():
+            if len(parts) == 1:
+                ratios[_unit(outputs[at])] = _odds_ratio(score, outputs[at], at)
+    if not by_unit and parts[0][1][0].factors and not parts[0][0].weights.any():
         return [f"Score for {title}: 0. It is the reference class."]
     # Rounded, so that the last digits do not order equal weights.
     strongest = sorted(by_unit.items(), key=lambda item: -float(f"{abs(item[1][1]):.7g}"))
+    bent = any(each.knots for each in parts[0][1])  # a spline's terms mean nothing apart
     return [
-        f"Score for {title}, strongest first:",
+        f"Score for {title}{'' if bent else ', strongest first'}:",
         f"  {sum(share * score.weights[0] for score, _, _, share in parts):+10.4g}  {INTERCEPT}",
-        *(f"  {weight:+10.4g}  {unit}{ratios.get(unit, '')}" for unit, (weight, _) in strongest),
+        *(
+            f"  {weight:+10.4g}  {unit}{ratios.get(unit, '')}"
+            for unit, (weight, _) in (by_unit.items() if bent else strongest)
+        ),
     ]
 
 
-def _odds_ratio(score: LinearScore, outputs: list[EncodedColumn], at: int) -> str:
-    assert score.errors is not None and score.separated is not None
-    first = next(place for place, each in enumerate(outputs) if each.source == outputs[at].source)
-    is_level = outputs[at].kind == outputs[first].kind == "flag" and not score.weights[1 + first]
-    against = f", against {outputs[first].levels[0]}" if is_level else ""
+def _odds_ratio(score: LinearScore, output: EncodedColumn, at: int) -> str:
+    against = f", against {output.reference}" if output.kind == "flag" and output.reference else ""
+    if score.errors is None or score.separated is None or output.knots:
+        return against
     if score.separated[1 + at]:
         return f"{against}: no odds ratio (separation)"
+    kind = "ratio of odds ratios" if len(output.factors) > 1 else "odds ratio"
+    return f"{against}: {kind} {_ratio_text(score.weights[1 + at], score.errors[1 + at])}"
+
+
+def _ratio_text(log_odds: float, error: float) -> str:
     with np.errstate(over="ignore"):
-        ratio, low, high = np.exp(score.weights[1 + at] + Z * score.errors[1 + at] * np.array([0, -1, 1]))
+        ratio, low, high = np.exp([log_odds, log_odds - Z * error, log_odds + Z * error])
     digits = 3 + max(-math.floor(math.log10(abs(ratio - 1) or 1)) - 1, 0) if math.isfinite(ratio) else 3
     interval = f" ({low:.{digits}g} to {high:.{digits}g})" if math.isfinite(high) else ""
-    return f"{against}: odds ratio {ratio:.{digits}g}{interval}"
+    return f"{ratio:.{digits}g}{interval}"
+
+
+def _contrast_lines(score: LinearScore, pipeline: FittedPipeline, schema: InputSchema) -> list[str]:
+    lines = [
+        f"  {each.column} {each.values[1]:.6g} against {each.reference:.6g}"
+        f"{f', if {each.given}' if each.given else ''}: "
+        + _ratio_text(each.log_odds[1], (each.errors and each.errors[1]) or math.nan)
+        for each in score.curves(pipeline.encoder, schema, quartiles=True)
+        if len(each.values) == 2 and not isinstance(each.reference, str)
+    ]
+    return ["Odds ratios, of each number's upper quartile against its lower:", *lines] if lines else []
+
+
+def _knot_lines(outputs: list[EncodedColumn]) -> list[str]:
+    lines = [
+        f"  {each.name}: {', '.join(f'{knot:.15g}' for knot in each.knots)}"
+        for each in outputs
+        if each.knots and _is_plain(each)
+    ]
+    return (
+        ["Knots. x' and x'' are Harrell's restricted cubic terms of x, as in rms:", *lines] if lines else []
+    )
+
+
+def _is_plain(output: EncodedColumn) -> bool:
+    """Neither a product nor a spline's non-linear term."""
+    return [factor.bend for factor in output.factors] in ([], [0])
 
 
 def _preparation(outputs: list[EncodedColumn]) -> list[str]:
     lines = []
-    for each in (each for each in outputs if each.fill is not None and each.kind == "continuous"):
-        low, high = each.centre - CLIP * each.scale, each.centre + CLIP * each.scale
-        kept = f"; the term is kept from {low:.4g} to {high:.4g}" if each.clipped else ""
-        lines.append(f"  {each.name}: an empty cell is read as {each.fill:.6g}{kept}")
+    for each in outputs:
+        if each.fill is not None and each.kind == "continuous" and _is_plain(each):
+            kept = "; the term is kept from {:.4g} to {:.4g}".format(*each.bounds) if each.bounds else ""
+            lines.append(f"  {each.name}: an empty cell is read as {each.fill:.6g}{kept}")
     return ["Before the weights:", *lines] if lines else []
 
 
 def _unit(output: EncodedColumn) -> str:
-    if output.kind in ("flag", "text") or (len(output.levels) == 2 and output.kind == "ordinal"):
-        return f"if {output.above(0.5)}"
+    if output.is_indicator:
+        return f"if {output.term}"
+    if output.knots or len(output.factors) > 1:
+        return f"times {output.name}"
     step = {"date": "day", "ordinal": "step up"}.get(output.kind, "unit")
     return f"for each {step} of {output.name}"
 

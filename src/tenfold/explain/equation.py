@@ -14,7 +14,9 @@ from scipy import sparse
 from tenfold.arrays import Array
 from tenfold.data.columns import KINDS_WITH_LEVELS
 from tenfold.data.target import Target
-from tenfold.features.operations import CLIP, term_norm
+from tenfold.explain.curves import Curve, find_curves
+from tenfold.features.basis import Basis
+from tenfold.features.operations import term_norm
 from tenfold.features.outputs import EncodedColumn
 from tenfold.learners.learner import Learner
 from tenfold.runtime.schema import FeatureBlock, InputSchema
@@ -33,8 +35,13 @@ class Logarithm(_Part, frozen=True):
     margin: float
 
 
+class Spline(_Part, frozen=True):
+    knots: list[float]
+    term: int  # 0 is the number itself
+
+
 class Term(_Part, frozen=True):
-    """One number that is worked out from one cell."""
+    """One number that is worked out from one cell, or the product of two."""
 
     name: str
     column: str
@@ -49,6 +56,8 @@ class Term(_Part, frozen=True):
     word: str | None = None
     idf: float | None = None
     norm: float | None = None
+    spline: Spline | None = None
+    times: "Term | None" = None
 
 
 class Score(_Part, frozen=True, rename={"of": "class"}):
@@ -59,6 +68,7 @@ class Score(_Part, frozen=True, rename={"of": "class"}):
     coefficients: list[float]
     errors: list[float | None] | None = None
     separated: list[bool] | None = None
+    curves: list[Curve] = []
 
 
 class Condition(_Part, frozen=True):
@@ -109,6 +119,19 @@ class LinearScore:
     weights: Array
     errors: Array | None = None
     separated: Array | None = None
+    correlations: Array | None = None
+
+    def curves(self, encoder: Any, schema: InputSchema, quartiles: bool = False) -> list[Curve]:
+        """Empty but for a model of splines."""
+        if not (encoder.basis_ and encoder.basis_.formula.knots and self.weights.any()):
+            return []
+        outputs = encoder.without_basis().outputs(schema.blank())
+        spread = (
+            None
+            if self.errors is None or self.correlations is None
+            else (self.errors[1:], self.correlations[1:, 1:])
+        )
+        return find_curves(encoder.basis_, outputs, self.weights[1:], spread, quartiles)
 
 
 def linear_scores(
@@ -120,10 +143,18 @@ def linear_scores(
         return []
     slopes = np.asarray(estimator.coef_, dtype=float) / [each.scale for each in outputs]
     weights = np.column_stack([estimator.intercept_ - slopes @ [each.centre for each in outputs], slopes])
+    for at in (at for at, each in enumerate(outputs) if each.is_reference):
+        # A column's levels add up to 1, so the intercept can take over one level's weight.
+        levels = [each.source == outputs[at].source and each.reference is not None for each in outputs]
+        weights += np.outer(weights[:, 1 + at], np.append(1, -1 * np.array(levels)))
     if len(weights) == 1:
         weights = np.pad(weights, ((1, 0), (0, 0)))
     weights[:, 0] += 0 if head.shift is None else head.shift
-    more = [getattr(estimator, name) for name in ("errors_", "separated_") if hasattr(estimator, name)]
+    more = [
+        getattr(estimator, name)
+        for name in ("errors_", "separated_", "correlations_")
+        if hasattr(estimator, name)
+    ]
     if positive is None:
         return [
             LinearScore(int(head.present[at]), weights[at], *(each[at] for each in more))
@@ -209,7 +240,14 @@ def _fit(
                 None if part is None else part.tolist() for part in (each.errors, each.separated)
             )
             scores.append(
-                Score(names[each.of], float(each.weights[0]), each.weights[1:].tolist(), errors, separated)
+                Score(
+                    names[each.of],
+                    float(each.weights[0]),
+                    each.weights[1:].tolist(),
+                    errors,
+                    separated,
+                    each.curves(pipeline.encoder, schema),
+                )
             )
         for tests, probabilities in learner.rules(head.estimator) if learner.rules and head.estimator else ():
             logs = np.log(probabilities.clip(SMALLEST_PROBABILITY)) + (
@@ -234,6 +272,10 @@ def _terms(
     encoder: Any, outputs: list[EncodedColumn], schema: InputSchema, sample: FeatureBlock | None
 ) -> list[Term]:
     """What the encoder makes of each level and bin is found by trying it."""
+    if encoder.basis_:
+        plain = encoder.without_basis()
+        outputs = plain.outputs(schema.blank())
+        return _formula_terms(encoder.basis_, outputs, _terms(plain, outputs, schema, sample))
     sources, cuts = np.arange(len(schema.columns)), {}
     for step in encoder.steps:
         if hasattr(step, "kept_"):
@@ -281,16 +323,27 @@ def _terms(
                 )
             else:
                 levels = {level: value for level, value in zip(column.levels, found, strict=False) if value}
-                name = output.above(0.5) if len(output.levels) == 2 and output.kind == "ordinal" else name
-                terms.append(Term(name, column.name, "level", found[-1], levels, found[-2]))
+                terms.append(Term(output.term, column.name, "level", found[-1], levels, found[-2]))
         elif output.kind == "flag":
             terms.append(Term(name, column.name, "gap", 1.0))
         else:
-            clip = (
-                (output.centre - CLIP * output.scale, output.centre + CLIP * output.scale)
-                if output.clipped
-                else None
-            )
             log = output.log and Logarithm(*output.log)
-            terms.append(Term(name, column.name, output.part, output.fill, log=log, clip=clip))
+            terms.append(Term(name, column.name, output.part, output.fill, log=log, clip=output.bounds))
+    return terms
+
+
+def _formula_terms(basis: Basis, outputs: list[EncodedColumn], plain: list[Term]) -> list[Term]:
+    """From the outputs and terms of the matrix that the basis takes."""
+    terms = []
+    for whole in basis.outputs(outputs):
+        first, *others = (
+            msgspec.structs.replace(
+                plain[factor.column],
+                name=each.term,
+                clip=each.bounds,
+                spline=Spline(list(each.knots), factor.bend) if each.knots else None,
+            )
+            for factor, each in zip(whole.factors, basis.described(whole.factors, outputs), strict=True)
+        )
+        terms.append(msgspec.structs.replace(first, name=whole.name, times=others[0]) if others else first)
     return terms

@@ -13,6 +13,7 @@ from scipy import sparse
 from tenfold.arrays import Array, Matrix
 from tenfold.data.columns import LARGEST, Column
 from tenfold.data.privacy import FEWEST_ROWS, RARE, fenced, fewest_rows, level_counts, nameable, quantiles
+from tenfold.features.basis import Basis
 from tenfold.features.conditioning import origins_and_units, power_of_two, wild_cells
 from tenfold.features.discretization import Discretization, read_discretization
 from tenfold.features.operations import (
@@ -84,6 +85,14 @@ class Encoder:
         for step in self.steps:
             block = step.fit(block, truth, weights).transform(block)
         self.parts_ = self._fitted_parts(_sample(block, FIT_ROWS))
+        # A weight is stated for the rarer of two levels, against the commoner.
+        self.reversed_ = {
+            at
+            for at in (block.positions("binary") if self.style.scaled or self.style.formula else ())
+            if block.columns[at].name not in self.monotone
+            and (block.values[:, at] == 1).sum() > (block.values[:, at] == 0).sum()
+        }
+        self.basis_: Basis | None = None
         cross_fitted = None
         if self.style.targets:
             self.parts_.insert(0, TargetEncoder(self.style.crossed))
@@ -103,7 +112,10 @@ class Encoder:
         matrix = self._stack(pieces) if first is block else self._encode(block)
         if cross_fitted is not None:
             matrix[:, : cross_fitted.shape[1]] = cross_fitted
-        return matrix
+        if self.style.formula:
+            names = [column.name for column in block.columns]
+            self.basis_ = Basis(self.style.formula).fit(matrix, self._outputs(block), block.values, names)
+        return self.basis_.transform(matrix) if self.basis_ else matrix
 
     def _fitted_parts(self, block: FeatureBlock) -> list[Any]:
         """Those that need no labels, the dense ones first."""
@@ -125,7 +137,13 @@ class Encoder:
         return [part.fit(block) for part in parts]
 
     def transform(self, block: FeatureBlock) -> Matrix:
-        return self._encode(self._preprocess(block))
+        matrix = self._encode(self._preprocess(block))
+        return self.basis_.transform(matrix) if self.basis_ else matrix
+
+    def without_basis(self) -> "Encoder":
+        plain = copy.copy(self)
+        plain.basis_ = None
+        return plain
 
     def in_double(self) -> "Encoder":
         """A copy that does not round a very large table to single precision."""
@@ -160,14 +178,22 @@ class Encoder:
         pieces = [piece for part in self.parts_ for piece in part.operations(values, sources, schema)]
         dense = [piece for piece in pieces or [values.for_each_row(0)] if isinstance(piece, Node)]
         terms = tuple(piece for piece in pieces if isinstance(piece, SparseTerms))
-        return EncodedMatrix(concat(dense) if dense else None, terms)
+        matrix = EncodedMatrix(concat(dense) if dense else None, terms)
+        return self.basis_.operations(matrix) if self.basis_ else matrix
 
     def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
         """What each column of the matrix means. The block gives only the names."""
-        block = self._preprocess(block.take(np.arange(0)))
-        return [output for part in self.parts_ for output in part.outputs(block)] or [
-            EncodedColumn("nothing")
-        ]
+        outputs = self._outputs(self._preprocess(block.take(np.arange(0))))
+        return self.basis_.outputs(outputs) if self.basis_ else outputs
+
+    def _outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
+        outputs = [output for part in self.parts_ for output in part.outputs(block)]
+        for at, each in enumerate(outputs):
+            if each.source in self.reversed_ and each.fill is not None:
+                outputs[at] = replace(
+                    each, levels=each.levels[::-1], fill=1 - each.fill, scale=-1.0, centre=1.0
+                )
+        return outputs or [EncodedColumn("nothing")]
 
     def signs(self, block: FeatureBlock) -> Array:
         """For each column of the matrix, its direction if it is monotone, and otherwise 0."""
@@ -386,9 +412,9 @@ class Scaler:
 
     def applied(self, index: int, output: EncodedColumn) -> EncodedColumn:
         """What column `index` then means. Its name is that of the value before it is standardized."""
-        output = replace(
-            output, clipped=True, centre=float(self.centre_[index]), scale=float(self.scale_[index])
-        )
+        centre, scale = float(self.centre_[index]), float(self.scale_[index])
+        bounds = (centre - CLIP * scale, centre + CLIP * scale)
+        output = replace(output, bounds=bounds, centre=centre, scale=scale)
         for at in np.flatnonzero(self.skewed_ == index):
             sign, edge, margin = (float(each[at]) for each in (self.sign_, self.edge_, self.margin_))
             name = f"log({output.name} {'-' if margin < edge else '+'} {abs(margin - edge):.4g})"
@@ -453,13 +479,18 @@ class CategoryEncoder:
 
     def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
         outputs = []
-        for position, lookup in zip(self.positions, self.lookups_, strict=True):
+        for at, (position, lookup) in enumerate(zip(self.positions, self.lookups_, strict=True)):
             column = block.columns[position]
             names = (*column.levels, "(missing)", RARE)
             members = [np.flatnonzero(lookup == code) for code in range(lookup.max() + 1)]
             levels = tuple(names[slots[0]] if len(slots) == 1 else RARE for slots in members)
             if self.style.filled:
-                outputs += [EncodedColumn(column.name, "flag", (level,), position) for level in levels]
+                named = [level not in names[-2:] for level in levels]
+                reference = levels[(self.shares_[at] * named).argmax()] if self.shares_ and levels else None
+                outputs += [
+                    EncodedColumn(column.name, "flag", (level,), position, reference=reference)
+                    for level in levels
+                ]
             else:
                 outputs.append(EncodedColumn(column.name, "categorical", levels, position))
         return outputs

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,14 @@ from tenfold.runtime.schema import EPOCH
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 CYCLES = {"month": (12, MONTHS), "weekday": (7, WEEKDAYS), "hour": (24, ())}
+
+
+class Factor(NamedTuple):
+    """A term of a formula is one of these, or the product of two."""
+
+    column: int  # in the matrix that the terms are made from
+    source: int
+    bend: int = 0  # which of a spline's non-linear terms, from 1
 
 
 @dataclass(frozen=True)
@@ -31,9 +40,25 @@ class EncodedColumn:
     part: str = "number"  # or length, embedding, days, or a cycle of a date
     fill: float | None = None  # for a gap
     log: tuple[float, float, float] | None = None  # sign, edge and margin, as the scaler has them
-    clipped: bool = False
+    bounds: tuple[float, float] | None = None
     centre: float = 0.0
     idf: float | None = None  # of a term that is weighted by tf-idf
+    reference: str | None = None  # the commonest level of a category, which the others are compared with
+    knots: tuple[float, ...] = ()  # of the spline that it is part of
+    factors: tuple[Factor, ...] = ()
+
+    @property
+    def is_reference(self) -> bool:
+        return self.kind == "flag" and self.levels[0] == self.reference
+
+    @property
+    def is_indicator(self) -> bool:
+        return self.kind in ("flag", "text") or (self.kind == "ordinal" and len(self.levels) == 2)
+
+    @property
+    def term(self) -> str:
+        """Its name in an equation."""
+        return self.above(0.5) if self.is_indicator else self.name
 
     @property
     def label(self) -> str:

@@ -7,6 +7,15 @@ SPARSE_DENSITY = 0.1  # and less than this share of its cells are non-zero
 
 
 @dataclass(frozen=True)
+class Formula:
+    """The terms of a regression, in the user's units. Each category's commonest level has none."""
+
+    knots: int = 0  # of each number's restricted cubic spline; with none, numbers stay linear
+    interactions: tuple[tuple[str, ...], ...] = ()  # pairs of columns
+    winsorized: bool = False
+
+
+@dataclass(frozen=True)
 class EncodingStyle:
     """The form of matrix that a learner takes."""
 
@@ -16,6 +25,7 @@ class EncodingStyle:
     targets: bool = False  # also the target encoding of many levels, and of terms
     crossed: bool = False  # also pairs of columns: of categories by target encoding, of numbers by arithmetic
     as_given: bool = False  # numbers keep their origin, unit and precision, whatever those are
+    formula: Formula | None = None
 
     @property
     def whole(self) -> bool:
@@ -38,7 +48,7 @@ class EncodingStyle:
 SCALED = EncodingStyle(filled=True, scaled=True)
 SCALED_DENSE = EncodingStyle(filled=True, scaled=True, sparse=False)
 FILLED = EncodingStyle(filled=True, scaled=False)
-FILLED_DENSE = replace(FILLED, sparse=False, as_given=True)
+REGRESSION = replace(FILLED, sparse=False, as_given=True, formula=Formula())
 NATIVE = EncodingStyle(filled=False, scaled=False)
 NATIVE_DENSE = EncodingStyle(filled=False, scaled=False, sparse=False)
 SCALED_TARGETS = replace(SCALED_DENSE, targets=True)

@@ -34,6 +34,10 @@ class InnerSplits:
     times: Array | None = None
     train_before: Array | None = None  # with a gap: the first time that is too recent to serve each row
 
+    def take(self, rows: Array) -> "InnerSplits":
+        timing = (None if each is None else each[rows] for each in (self.times, self.train_before))
+        return InnerSplits(self.units[rows], *timing)
+
     @cached_property
     def _unit_folds(self) -> Array:
         distinct, codes = np.unique(self.units, return_inverse=True)

@@ -7,12 +7,14 @@ tests and products.
 
 import inspect
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from tenfold.arrays import Array
 from tenfold.features.operations import EncodedMatrix
+from tenfold.features.outputs import EncodedColumn
 from tenfold.features.styles import SPARSE_COLUMNS, SPARSE_DENSITY, EncodingStyle
 from tenfold.runtime.operations import Node
 from tenfold.runtime.scores import SMALLEST_PROBABILITY
@@ -37,13 +39,16 @@ class Parameter:
     zero: bool = False  # whether a low bound of 0 is itself allowed
     choices: tuple[str, ...] = ()
     infinite: bool = False  # whether INFINITE is allowed too
+    pattern: tuple[str, str] | None = None  # for text: a regular expression, and how to say it
 
     @property
     def numeric(self) -> bool:
-        return not (self.choices or isinstance(self.default, bool))
+        return not (self.choices or self.pattern or isinstance(self.default, bool))
 
     @property
     def allowed(self) -> str:
+        if self.pattern:
+            return self.pattern[1]
         if self.choices:
             return " or ".join(self.choices)
         if isinstance(self.default, bool):
@@ -55,6 +60,8 @@ class Parameter:
 
     def read(self, text: str) -> Value:
         """The typed value, or None if it is not allowed."""
+        if self.pattern:
+            return text if re.fullmatch(self.pattern[0], text) else None
         word = text.casefold()
         if self.choices:
             return word if word in self.choices else None
@@ -109,6 +116,7 @@ class FitContext:
     seed: int
     kinds: Sequence[str] = ()  # of the encoded columns, for learners that take them unfilled
     split_share: float = 1.0  # of these rows, that the splits' models were fitted to
+    outputs: Sequence[EncodedColumn] = ()  # for learners that take a formula's terms
 
 
 def _linear_seconds(settings: Settings, shape: FitSize) -> float:
@@ -143,7 +151,9 @@ class Learner:
     linear: bool = False  # it keeps one equation: splits average its scores, and unknowns get no stand-ins
     readable: bool = False  # its estimator has `coef_`, or `describe(outputs, class_names)`
     steps: tuple[str, int] | None = None  # the parameter that counts its training steps, and a large value
-    inner_splits: bool = False  # it splits or clusters its training rows, so its fit takes groups
+    inner_splits: bool = (
+        False  # it splits or clusters its training rows, so its fit takes groups, or `inner` too
+    )
     stops_early: bool = False  # its fit takes a mask of the training rows to hold back for that
     monotone: bool = False  # it can keep a column's direction
     fit_with_signs: Callable[..., None] | None = None  # for that, where its own fit takes no `signs`

@@ -7,7 +7,7 @@ import numpy as np
 
 from tenfold.arrays import Array, Matrix
 from tenfold.features.operations import EncodedMatrix
-from tenfold.features.styles import FILLED_DENSE, SCALED
+from tenfold.features.styles import REGRESSION, SCALED
 from tenfold.learners.learner import INFINITE, FitContext, FitSize, Learner, Parameter, Settings
 from tenfold.learners.linear import PENALTY, linear_scores, log_probabilities
 from tenfold.runtime.operations import Node
@@ -22,8 +22,8 @@ STILL_MOVING = 0.01  # in log-odds over a column's range, at the last step
 class PlainLogistic:
     """By maximum likelihood, against the first class.
 
-    Of columns that determine each other, the first gets no coefficient. That makes a category's first level
-    its reference. `errors_` and `separated_` are by class, for the intercept and then each column.
+    Of columns that determine each other, the first gets no coefficient. `errors_`, `correlations_` and
+    `separated_` are by class, for the intercept and then each column.
     """
 
     def fit(
@@ -41,32 +41,36 @@ class PlainLogistic:
         point, step, inverse = _newton(terms, hits, weights)
         units = np.unique(np.arange(len(y)) if groups is None else groups, return_inverse=True)[1]
         if np.ptp(weights) or units.max() + 1 < len(y):
-            residuals = (hits - _probabilities(terms, point))[:, 1:] * weights[:, None]
+            residuals = (hits - chances_of(terms, point))[:, 1:] * weights[:, None]
             inverse = _sandwich(inverse, residuals, terms, units)
-        # From the scaled terms back to the user's origin and units.
-        back = np.zeros((X.shape[1] + 1, terms.shape[1]))
-        back[0] = [1, *(-centres / ranges)[kept]]
-        back[1 + kept, 1 + np.arange(len(kept))] = 1 / ranges[kept]
-        blocks = inverse.reshape(*point.shape, *point.shape)
-        sizes = np.append(1, ranges)  # taken out of the squares, which a vast or tiny unit would overflow
-        plain = back * sizes[:, None]
-        variances = [((plain @ blocks[at, :, at]) * plain).sum(axis=1) for at in range(len(point))]
-        coefficients, self.errors_, moved = (
-            np.pad(each, ((1, 0), (0, 0)))
-            for each in (point @ back.T, np.sqrt(np.abs(variances)) / sizes, step @ back.T)
-        )
+        self._keep(point, step, inverse, np.eye(X.shape[1])[:, kept], centres, ranges)
+        return self
+
+    def _keep(
+        self, point: Array, step: Array, covariance: Array | None, mixing: Any, centres: Array, ranges: Array
+    ) -> None:
+        """In the user's origin and units. The terms were 1, and `(X - centres) / ranges @ mixing`."""
+
+        def restated(rows: Array, origins: Array | float = 0) -> Array:
+            """Slopes stay over their columns' ranges: a vast or tiny unit would overflow a square."""
+            slopes = (mixing @ rows[:, 1:].T).T
+            return np.column_stack([rows[:, 0] + slopes @ ((origins - centres) / ranges), slopes])
+
+        sizes, first = np.append(1, ranges), int(len(self.classes_) == 2)
+        point, step = (np.pad(each, ((1, 0), (0, 0))) for each in (point, step))
+        coefficients = restated(point)[first:] / sizes
         self.intercept_, self.coef_ = coefficients[:, 0], coefficients[:, 1:]
-        self.separated_ = np.abs(moved) * [1, *ranges] > STILL_MOVING
         # Far from zero, the intercept and a term would cancel each other's digits, so scores start there.
         self.origins_ = np.where(np.abs(centres) / FAR > ranges, centres, 0)
-        self.at_origins_ = np.append(0, point @ [1, *((self.origins_ - centres) / ranges)[kept]])
-        if len(self.classes_) == 2:
-            self.intercept_, self.coef_, self.at_origins_ = (
-                self.intercept_[1:],
-                self.coef_[1:],
-                self.at_origins_[1:],
-            )
-        return self
+        self.at_origins_ = restated(point, self.origins_)[first:, 0]
+        if covariance is not None:
+            blocks = covariance.reshape(2 * point[1:].shape)
+            own = [restated(restated(blocks[at, :, at]).T) for at in range(len(blocks))]
+            by_class = np.array([np.zeros_like(own[0]), *own])
+            errors = np.sqrt(np.abs(by_class.diagonal(axis1=1, axis2=2)))
+            self.errors_, errors = errors / sizes, np.where(errors > 0, errors, 1)
+            self.correlations_ = by_class / errors[:, None] / errors[:, :, None]
+            self.separated_ = np.abs(restated(step)) > STILL_MOVING
 
     def decision_function(self, X: Array) -> Array:
         scores = (X - self.origins_) @ self.coef_.T + self.at_origins_
@@ -84,30 +88,34 @@ def _independent(centred: Array) -> Array:
     return np.array(kept[::-1], dtype=int)
 
 
-def _probabilities(terms: Array, point: Array) -> Array:
+def chances_of(terms: Array, point: Array) -> Array:
     from scipy.special import softmax
 
     return np.asarray(softmax(np.pad(terms @ point.T, ((0, 0), (1, 0))), axis=1))
+
+
+def information(terms: Array, chances: Array, weights: Array) -> Array:
+    """Fisher's. `chances` are those of all classes but the first."""
+    others = range(chances.shape[1])
+    return np.block(
+        [
+            [(terms.T * (weights * chances[:, a] * ((a == b) - chances[:, b]))) @ terms for b in others]
+            for a in others
+        ]
+    )
 
 
 def _newton(terms: Array, hits: Array, weights: Array) -> tuple[Array, Array, Array]:
     """The coefficients, the last step, and the inverse of the information matrix."""
 
     def loss(point: Array) -> float:
-        return float(-weights @ np.log((_probabilities(terms, point) * hits).sum(axis=1).clip(1e-300)))
+        return float(-weights @ np.log((chances_of(terms, point) * hits).sum(axis=1).clip(1e-300)))
 
-    others = range(hits.shape[1] - 1)
-    point = np.zeros((len(others), terms.shape[1]))
+    point = np.zeros((hits.shape[1] - 1, terms.shape[1]))
     value = loss(point)
     for _ in range(MOST_STEPS):
-        chances = _probabilities(terms, point)[:, 1:]
-        information = np.block(
-            [
-                [(terms.T * (weights * chances[:, a] * ((a == b) - chances[:, b]))) @ terms for b in others]
-                for a in others
-            ]
-        )
-        inverse = np.linalg.pinv(information, hermitian=True, rtol=1e-15)
+        chances = chances_of(terms, point)[:, 1:]
+        inverse = np.linalg.pinv(information(terms, chances, weights), hermitian=True, rtol=1e-15)
         step = (inverse @ (((hits[:, 1:] - chances).T * weights) @ terms).ravel()).reshape(point.shape)
         size = 1.0
         while (lower := loss(point + size * step)) > value + TOLERANCE and size > 1e-6:
@@ -118,13 +126,18 @@ def _newton(terms: Array, hits: Array, weights: Array) -> tuple[Array, Array, Ar
     return point, step, inverse
 
 
-def _sandwich(inverse: Array, residuals: Array, terms: Array, units: Array) -> Array:
-    """Cluster-robust, with the small-sample factor of Stata's regression and of statsmodels."""
+def cluster_totals(residuals: Array, terms: Array, units: Array) -> Array:
+    """Each cluster's share of the gradient."""
     from scipy import sparse
 
+    members = sparse.csr_matrix((np.ones(len(units)), (units, np.arange(len(units)))))
+    return np.hstack([members @ (terms * each[:, None]) for each in residuals.T])
+
+
+def _sandwich(inverse: Array, residuals: Array, terms: Array, units: Array) -> Array:
+    """Cluster-robust, with the small-sample factor of Stata's regression and of statsmodels."""
     rows, clusters = len(units), units.max() + 1
-    members = sparse.csr_matrix((np.ones(rows), (units, np.arange(rows))))
-    totals = np.hstack([members @ (terms * each[:, None]) for each in residuals.T]) @ inverse
+    totals = cluster_totals(residuals, terms, units) @ inverse
     if clusters < 2 or rows <= len(inverse):
         return np.full_like(inverse, np.nan)
     return np.asarray(totals.T @ totals * clusters / (clusters - 1) * (rows - 1) / (rows - len(inverse)))
@@ -189,15 +202,15 @@ _PENALIZED = Learner(
     build=_build,
     operations=log_probabilities,
     probabilistic=True,
-    variant=lambda settings: _PLAIN if settings.get("C") == INFINITE else None,
+    variant=lambda settings: PLAIN if settings.get("C") == INFINITE else None,
     fit_with_signs=fit_with_signs,
     monotone=True,
     linear=True,
     readable=True,
 )
-_PLAIN: Learner = replace(
+PLAIN: Learner = replace(
     _PENALIZED,
-    style=FILLED_DENSE,
+    style=REGRESSION,
     build=lambda settings, context: PlainLogistic(),
     operations=_plain_operations,
     probabilistic=False,

@@ -1,12 +1,15 @@
 """Why a model decides as it does: the columns that matter, its rules, and its worst mistakes."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from tenfold.comparison.details import Example, Mistake, RunDetails
 from tenfold.comparison.summary import Summary
 from tenfold.errors import counted
+from tenfold.explain.coefficients import curve_ratios
+from tenfold.explain.curves import Curve
 from tenfold.explain.effects import Effect
 from tenfold.explain.hybrids import cell_texts
 from tenfold.explain.importance import Importance
@@ -18,6 +21,7 @@ from tenfold.report.blocks import (
     Chart,
     Charts,
     Code,
+    Figure,
     Folded,
     Grid,
     InTerminal,
@@ -31,6 +35,7 @@ from tenfold.report.text import blocks_text
 from tenfold.report.wording import joined, label, shown, span
 
 SHOWN_LINES = 16  # of a description; the page folds the rest away, and the terminal counts them
+MOST_CURVES = 12
 ROW_NUMBERS = "Rows count from 1, at the first row of data after any header."
 OLD_RUN = (
     "This run is from an earlier tenfold, whose rules and weights may name rare values, so they are left "
@@ -65,7 +70,7 @@ def reason_blocks(summary: Summary, details: RunDetails) -> list[Block]:
     return [
         *_tables(summary.tables),
         OnPage(lambda: _importance(summary)),
-        OnPage(lambda: _effects(summary, details)),
+        OnPage(lambda: _curves(details) or _effects(summary, details)),
         OnPage(lambda: _examples(details.examples(), details.show_rows)),
         *in_full(_selection(summary.selection)),
         InTerminal(_descriptions(descriptions), verbose=True),
@@ -187,6 +192,71 @@ def _effect_chart(effect: Effect, names: list[str], positive: str | None) -> Cha
     return Chart(
         f"effect:{name}", f"Partial dependence on {name}", aid, [plots.figure(traces, x_axis, y_axis, 260)]
     )
+
+
+def _curves(details: RunDetails) -> list[Block]:
+    """Of a model of splines, in place of its partial dependence."""
+    by_class = details.curves()
+    if not by_class:
+        return []
+    charts = [
+        Chart(
+            f"curve:{name}",
+            f"Odds ratio by {name}",
+            f"Against {_value(first[0].reference)}, which is at 1.",
+            [_curve_figure(columns[name], of) for of, columns in by_class.items()],
+        )
+        for name, first in list(next(iter(by_class.values())).items())[:MOST_CURVES]
+    ]
+    columns = len(next(iter(by_class.values())))
+    assert details.model is not None
+    target = details.model.target
+    against = (
+        f' The odds are against "{target.names[0]}".'
+        if target.kind != "any_of" and target.positive is None
+        else ""
+    )
+    return [
+        Text("Each column's curve", "heading"),
+        Text(
+            "How the odds change with one column while the others stay as they are, with 95% intervals. It "
+            f"describes the model, and is no proof of a cause.{against}"
+            + f" The first {MOST_CURVES} of {columns} are drawn: `Model.curves()` has all."
+            * (columns > MOST_CURVES),
+            "note",
+        ),
+        Charts(charts, "Class", list(by_class)) if len(by_class) > 1 else Charts(charts),
+    ]
+
+
+def _value(value: float | str) -> str:
+    return value[:40] if isinstance(value, str) else number_text(value)
+
+
+def _curve_figure(curves: list[Curve], of: str) -> Figure:
+    """One line, or in an interaction one for each value of the other column."""
+    name, values = curves[0].column, curves[0].values
+    by_level, traces = isinstance(values[0], str), []
+    for at, curve in enumerate(curves):
+        ratios, low, high = (plain(each) for each in curve_ratios(curve))
+        x: list[Any] = (
+            [place + (at - (len(curves) - 1) / 2) * 0.6 / len(curves) for place in range(len(values))]
+            if by_level
+            else values
+        )
+        trace = plots.line(curve.given or of, x, ratios, at, showlegend=curve.given is not None)
+        colour = trace["line"]["color"]
+        if by_level:
+            trace |= {
+                "mode": "markers",
+                "error_y": plots.whiskers(list(map(Estimate, ratios, low, high)), colour),
+            }
+        elif None not in (*low, *high):
+            traces.append(plots.band(x, low, high) | {"fillcolor": colour, "opacity": 0.18})
+        traces.append(trace)
+    x_axis = plots.named_axis(name, list(map(str, values)), 19) if by_level else plots.axis(name)
+    y_axis = plots.axis(f'Odds ratio of "{of}"', type="log", minorloglabels="complete", nticks=6)
+    return plots.figure(traces, x_axis, y_axis, 260, shapes=[plots.guide(0, 1, 1, 1, xref="paper")])
 
 
 def _examples(examples: list[Example], show_rows: bool) -> list[Block]:

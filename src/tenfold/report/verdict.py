@@ -17,6 +17,7 @@ from tenfold.report.wording import joined, label, meaning, p_clause, shown, span
 from tenfold.scoring.metrics import METRICS
 
 FAMILIAR = ("accuracy", "recall", "precision", "auc", "hamming_loss")  # for the tiles, after the headline
+MOST_READABLE = 3  # that the verdict names; the JSON has all
 
 
 def verdict_blocks(summary: Summary) -> list[Block]:
@@ -94,7 +95,7 @@ def verdict_sentences(summary: Summary) -> list[str]:
     ]
     if _has_rule(summary):
         sentences.append(" ".join([*_costs(summary), *rule_sentences(summary), *_per_thousand(summary)]))
-    sentences += [*_narrow_lead(summary), *_beside_the_test(summary), *_ties(summary)]
+    sentences += [*_narrow_lead(summary), *_beside_the_test(summary), *_ties(summary), *_readable(summary)]
     if verdict.delivered != verdict.best and verdict.final != "all_rows":
         sentences.append(f"As asked, the model delivered is {verdict.delivered}.")
     return sentences
@@ -340,8 +341,36 @@ def _simplest(summary: Summary) -> str:
     sentence, most = f"The simplest such model is {verdict.simplest}", verdict.simplest_loses_at_most
     if most is None:
         return f"{sentence}."
-    amount = f"{100 * most:.1f} points" if METRICS[metric].percent else shown(metric, most)
-    if not verdict.simplest_loses_little:
+    little, amount = verdict.simplest_loses_little, _gap(metric, most, " points")
+    hint = " To save it instead, add `--deliver simplest`." * (
+        little and verdict.delivered != verdict.simplest
+    )
+    if any(each.model == verdict.simplest for each in verdict.readable):  # the next sentence has its gap
+        return f"{sentence}{', which loses little' * little}.{hint}"
+    if not little:
         return f"{sentence}, but its {label(metric)} could be worse by as much as {amount}."
-    hint = " To save it instead, add `--deliver simplest`." if verdict.delivered != verdict.simplest else ""
     return f"{sentence}, whose {label(metric)} is worse by {amount} at most.{hint}"
+
+
+def _gap(metric: str, value: float | None, unit: str = "") -> str:
+    """`unit` follows a gap between percentages."""
+    return (
+        f"{100 * value:.1f}{unit}" if value is not None and METRICS[metric].percent else shown(metric, value)
+    )
+
+
+def _readable(summary: Summary) -> list[str]:
+    """What it costs to have a model that can be read."""
+    verdict, metric = summary.verdict, next(iter(summary.verdict.estimates))
+    others = [each for each in verdict.readable if each.model != verdict.best]
+    if not verdict.beats_baseline or not verdict.readable or len(summary.leaderboard) <= 2:
+        return []
+    costs = [
+        f"{_gap(metric, each.loses.value, ' points')} for {each.model} ({'' if at else '95% interval: '}"
+        f"{_gap(metric, each.loses.low)} to {_gap(metric, each.loses.high)})"
+        for at, each in enumerate(others[:MOST_READABLE])
+    ]
+    against = f"in {label(metric)} against {verdict.best}, is {joined(costs)}."
+    if len(others) == len(verdict.readable):
+        return [f"The cost of a model that can be read, {against}"]
+    return [f"The best model can be read.{f' The cost of another that can, {against}' if others else ''}"]

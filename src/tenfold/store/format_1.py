@@ -46,6 +46,7 @@ _ENCODERS = {
 _RENAMED = {"tamer_": "scaler_", "medians_": "fills_"}
 _ADDED: dict[str, dict[str, Any]] = {
     "CategoryEncoder": {"shares_": []},
+    "Encoder": {"basis_": None, "reversed_": ()},
     "QuantityEncoder": {"bounds_": None, "moved_": np.empty(0, dtype=int)},
 }
 

@@ -16,6 +16,7 @@ from scipy import sparse
 from tenfold.arrays import Array, Matrix
 from tenfold.data.task import Task
 from tenfold.features.encoder import Encoder
+from tenfold.features.outputs import EncodedColumn
 from tenfold.features.target_encoding import InnerSplits
 from tenfold.learners.candidate import Candidate
 from tenfold.learners.hierarchical import TopDown
@@ -83,6 +84,7 @@ class EncodedRows:
     kinds: tuple[str, ...] = ()
     signs: Array | None = None  # of the monotone columns, towards the second class
     split_share: float = 1.0  # of these rows, that a split trains on
+    outputs: tuple[EncodedColumn, ...] = ()  # of a formula's terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -285,8 +287,9 @@ def prepare(candidate: Candidate, rows: LabelledRows) -> EncodedRows:
     matrix = encoder.fit_transform(rows.block, rows.truth, rows.weights, inner)
     outputs = () if style.filled else encoder.outputs(rows.block)
     kinds = tuple(LEARNER_KINDS.get(output.kind, "continuous") for output in outputs)
+    terms = tuple(encoder.outputs(rows.block)) if style.formula else ()
     signs = encoder.signs(rows.block) if encoder.monotone else None
-    return EncodedRows(encoder, matrix, rows.truth, rows.weights, inner, kinds, signs)
+    return EncodedRows(encoder, matrix, rows.truth, rows.weights, inner, kinds, signs, outputs=terms)
 
 
 def train(
@@ -309,7 +312,7 @@ def _train_head(
     matrix = prepared.matrix
     filled = matrix.nnz / len(truth) if sparse.issparse(matrix) else matrix.shape[1]
     shape = FitSize(len(draw.rows), filled, matrix.shape[1], len(np.unique(truth)))
-    context = FitContext(shape, seed, prepared.kinds, prepared.split_share)
+    context = FitContext(shape, seed, prepared.kinds, prepared.split_share, prepared.outputs)
     estimator = learner.build(candidate.settings, context)
     weight_name = fit_keyword(estimator, "sample_weight")
     if draw.weights is not None and weight_name is None:
@@ -326,6 +329,8 @@ def _train_head(
         estimator = TopDown(estimator, dict(enumerate(lineages)))
     elif learner.inner_splits:
         arguments["groups"] = prepared.inner.units[draw.rows]
+        if fit_keyword(estimator, "inner"):
+            arguments["inner"] = prepared.inner.take(draw.rows)
     elif learner.stops_early:
         arguments["held_back"] = (prepared.inner.folds == prepared.inner.folds.max())[draw.rows]
     # The user's estimator gets a copy, since it may write to it and other candidates share it.
