@@ -13,7 +13,10 @@ from support import QUICK, blobs, compare, many_levels, mixed, run
 
 import tenfold
 
-pytestmark = pytest.mark.filterwarnings("ignore::tenfold.TenfoldWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::tenfold.TenfoldWarning"),
+    pytest.mark.usefixtures("with_few_draws"),
+]
 
 BLEND = {"models": "logistic,boosting,knn,blend", "deliver": "blend", "folds": 3}
 
@@ -36,9 +39,12 @@ def background_of(model):
 
 
 def by_brute_force(model, row, code):
-    background, width, worth = background_of(model), len(row), {}
-    for subset in (each for size in range(width + 1) for each in combinations(range(width), size)):
-        worth[subset] = log_odds(model, np.where(np.isin(range(width), subset), row, background), code).mean()
+    background, width = background_of(model), len(row)
+    subsets = [each for size in range(width + 1) for each in combinations(range(width), size)]
+    rows = np.vstack([np.where(np.isin(range(width), subset), row, background) for subset in subsets])
+    worth = dict(
+        zip(subsets, log_odds(model, rows, code).reshape(len(subsets), -1).mean(axis=1), strict=True)
+    )
     return [
         sum(
             factorial(len(subset))
@@ -52,6 +58,7 @@ def by_brute_force(model, row, code):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("columns", "tolerance"), [(4, 1e-9), (8, 0.15)])
 def test_few_columns_are_exact_and_more_are_close(columns, tolerance):
     table = interacting(columns)
@@ -62,6 +69,7 @@ def test_few_columns_are_exact_and_more_are_close(columns, tolerance):
     assert np.abs(found).max() > 1
 
 
+@pytest.mark.slow
 def test_the_shap_package_agrees():
     import shap
 
@@ -74,6 +82,7 @@ def test_the_shap_package_agrees():
     assert found["base"][0] == pytest.approx(explainer.expected_value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "task", [{"target": "two"}, {"target": "four"}, {"target": None, "labels": "two,second"}], ids=str
 )
@@ -183,7 +192,7 @@ def test_any_of_reasons_name_their_label():
 @pytest.mark.parametrize("columns", [2, 8])
 def test_every_decision_under_costs_has_a_reason(columns):
     table = blobs(400, columns=columns, separation=1.5).with_columns(pl.col("^x[1-9]$") * 0.1 + pl.col("x0"))
-    model = compare(table, models="logistic(C=0.01)", cost="b=8", folds=3).model
+    model = compare(table, models="logistic(C=0.01)", deliver="logistic(C=0.01)", cost="b=8", folds=3).model
     found = model.predict_table(table, reasons=1).with_row_index("row").filter(prediction="b")
     pushed = model.explain(table, of="b").filter(pl.col("contribution") > 0)["row"]
     assert not found["row"].is_in(pushed.implode()).all()  # some are below the background in every column

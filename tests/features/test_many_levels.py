@@ -14,7 +14,10 @@ from tenfold.data.task import Roles, make_task
 from tenfold.features.target_encoding import LEVEL_PRIOR, InnerSplits, TargetEncoder
 from tenfold.runtime.schema import InputSchema
 
-pytestmark = pytest.mark.filterwarnings("ignore::tenfold.TenfoldWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::tenfold.TenfoldWarning"),
+    pytest.mark.usefixtures("with_few_draws"),
+]
 
 
 def block_of(table):
@@ -66,6 +69,7 @@ def real_and_shuffled():
     return [compare(each, models=MODELS, folds=2, race=False, deliver="logistic") for each in tables]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
 def test_many_levels_help_and_shuffled_labels_do_not(real_and_shuffled, model):
     real, shuffled = real_and_shuffled
@@ -99,6 +103,7 @@ def test_a_new_name_is_judged_by_its_letters_after_saving_too():
     np.testing.assert_array_equal(loaded.predict_proba(rows), result.model.predict_proba(rows))
 
 
+@pytest.mark.slow
 def test_pooling_is_reported_for_the_models_that_lose_by_it():
     table = many_levels(4000).select("shop", "y")
     (message,) = messages(compare(table, models="logistic,tree,boosting(rounds=5)", folds=2), "pooled_levels")

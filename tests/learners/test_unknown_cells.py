@@ -8,6 +8,9 @@ from support import compare
 import tenfold
 from tenfold.learners.catalog import LEARNERS
 
+pytestmark = pytest.mark.usefixtures("with_few_draws")
+
+
 SMALL = {name: f"{name}(trees=10)" for name in ("bagging", "forest", "extra_trees")}
 SMALL |= {"adaboost": "adaboost(rounds=5)", "network": "network(units=16)"}
 CATALOG = [SMALL.get(name, name) for name in LEARNERS]
@@ -22,6 +25,7 @@ def chances(model, **columns):
         return model.predict_proba(pl.DataFrame(columns))[:, list(model.classes_).index("yes")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", CATALOG)
 def test_a_gap_in_a_full_column_says_nothing(learner):
     rng = np.random.default_rng(0)
@@ -34,6 +38,7 @@ def test_a_gap_in_a_full_column_says_nothing(learner):
     assert gap == pytest.approx(0.5, abs=0.2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", CATALOG)
 def test_a_new_level_says_nothing(learner):
     shop = np.arange(400) % 4
@@ -55,6 +60,7 @@ def test_the_other_columns_still_speak_and_a_row_is_the_same_alone():
     assert model.predict_proba({"x": None, "z": 0.7})[0, 1] == pytest.approx(found[1], abs=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", ["logistic(C=inf)", "logistic", "boosting", "naive_bayes"])
 @pytest.mark.parametrize("column", ["job", "income"])
 def test_one_training_row_with_a_gap_teaches_nothing(learner, column):

@@ -23,6 +23,9 @@ from tenfold.learners.catalog import LEARNERS
 from tenfold.learners.kernel_ridge import KernelRidge
 from tenfold.learners.svm import KernelSVM
 
+pytestmark = pytest.mark.usefixtures("with_few_draws")
+
+
 ROWS = 300
 SECRET = "qzx"  # is in every planted string, and each of its n-grams is in fewer than five rows of a column
 FAR = 987654321.125
@@ -109,7 +112,8 @@ def contents(path):
 
 def leaks(path):
     text, numbers = contents(path)
-    found = re.findall(rf".{{0,40}}(?:{SECRET}|user\d+@|1901-|987,654|493,827|private_folder).{{0,40}}", text)
+    matches = re.finditer(rf"{SECRET}|user\d+@|1901-|987,654|493,827|private_folder", text)
+    found = [text[max(each.start() - 40, 0) : each.end() + 40] for each in matches]
     sizes = np.abs(numbers)
     found += numbers[(sizes > FAR_OUT[0]) & (sizes < FAR_OUT[1])].tolist()
     found += numbers[(numbers < -20_000) & (numbers > -26_000)].tolist()  # 1901, in days
@@ -127,6 +131,7 @@ def sent_on(models, target="two", **options):
     return ["run/model.tenfold", "run/report.html", "model.onnx"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", [*ROW_FREE, "logistic(C=inf)", "svm(mixed=true)", "baseline"])
 def test_no_learner_sends_on_a_planted_value(learner):
     for path in sent_on(learner):
@@ -155,6 +160,7 @@ TASKS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
 def test_no_task_sends_on_a_planted_value(task):
     models = "logistic,naive_bayes,tree,kernel_ridge(centres=20),boosting(rounds=5),blend"
@@ -187,6 +193,7 @@ PAGES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", PAGES)
 def test_no_page_shows_a_planted_value_unless_it_is_asked_to(files, command):
     page = "page/report.html" if command == "compare" else "page.html"

@@ -19,6 +19,8 @@ from support import blobs, compare, row_of
 
 from tenfold.workers.supervisor import Request, Supervisor
 
+pytestmark = pytest.mark.slow
+
 
 class HoldsALock(LabelsOnly):
     def __sklearn_clone__(self):
