@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from tenfold.api.inspecting import Inspection, inspect
     from tenfold.api.model import Model, load_model
     from tenfold.api.ranking import Ranking, rank
+    from tenfold.api.recalibrating import Recalibrated, recalibrate
     from tenfold.data.relations import Join
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "Join",
     "Model",
     "Ranking",
+    "Recalibrated",
     "Result",
     "TenfoldError",
     "TenfoldWarning",
@@ -40,6 +42,7 @@ __all__ = [
     "load_model",
     "load_run",
     "rank",
+    "recalibrate",
 ]
 
 __getattr__ = lazy_exports(
@@ -59,6 +62,8 @@ __getattr__ = lazy_exports(
         "Model": "api.model",
         "rank": "api.ranking",
         "Ranking": "api.ranking",
+        "recalibrate": "api.recalibrating",
+        "Recalibrated": "api.recalibrating",
         "Result": "api.comparing",
         "features": "features",
         "learners": "learners",

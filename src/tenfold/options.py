@@ -53,6 +53,12 @@ def _name_or_values(value: object) -> Any:
     return value if isinstance(value, Iterable) else name(value)
 
 
+def tokens(value: Names) -> tuple[str, ...]:
+    if isinstance(value, Mapping):
+        return tuple(f"{column}={token}" for column, own in value.items() for token in names(own))
+    return names(value)
+
+
 def kinds(value: Assignments) -> dict[str, str]:
     return _assigned(value, "--kind", "age=continuous")
 
@@ -135,7 +141,7 @@ NameOrValues = Annotated[Any, _name_or_values]
 NameList = Annotated[tuple[str, ...], names]
 Kinds = Annotated[dict[str, str], kinds]
 Directions = Annotated[dict[str, str], directions]
-COMMA_SEPARATED = (names, kinds, directions)  # the parsers of options that may also be repeated
+COMMA_SEPARATED = (names, tokens, kinds, directions)  # the parsers of options that may also be repeated
 Orders = Annotated[dict[str, tuple[str, ...]], orders]
 Numbers = Annotated[Any, _numbers]
 
@@ -202,8 +208,12 @@ class Reading(Declared):
     sheet: Name = option("The sheet of a workbook.", "Reading", "NAME")
     table: Name = option("The table or view of a database, such as loans or sales.loans.", "Reading", "NAME")
     query: Name = option("In its place: a SELECT, or a .sql file that holds one.", "Reading", "SQL")
-    missing: NameList = option(
-        "A cell that means missing.", "Reading", "TOKEN", doc='Cells that mean missing, such as "-999".'
+    missing: Annotated[tuple[str, ...], tokens] = option(
+        "A cell that means missing, or COL=TOKEN for one column.",
+        "Reading",
+        "TOKEN",
+        accepts="str, list or dict",
+        doc='Cells that mean missing, such as "-999". For one column, "glucose=0" or `{"glucose": 0}`.',
     )
     header: bool = option(
         "The first line is data. Columns are x0, x1, ..., and the last is the default target.",
@@ -510,6 +520,9 @@ class InspectOptions(ColumnOptions, LabelledData):
     weight: NameOrValues = WEIGHT
     group: NameOrValues = GROUP
     discretize: Name = option("Show cut points: width, frequency, mdl or chimerge.", "Features", "METHOD")
+    by: Name = option(
+        "Summarize each column in each group of this one: a paper's first table.", "Question", "COL"
+    )
     sample: int | None = SAMPLE
 
 
@@ -580,6 +593,30 @@ class CheckOptions(Joining):
             'Conditions such as "no_drift", "auc>=0.8", "auc.low>0.7" or "beats_baseline". '
             "`summary.requirements` says whether each is met."
         ),
+    )
+    trust: NameList = TRUST
+    seed: int = replace(SEED, panel=None)
+
+
+class RecalibrateOptions(Joining):
+    model: Any = argument(
+        "A model.tenfold file, or a run folder.",
+        "MODEL",
+        accepts="path, Model or Result",
+        doc="The model to start from. A run folder or a Result also tells whether the rows were in training.",
+    )
+    data: Any = argument(f"New rows, with the target: {TABLE_FORMS}", "DATA", accepts="path, frame or (X, y)")
+    method: str = option(
+        "{choices}. auto takes the simplest that the rows support, which may be no change.",
+        "Question",
+        "METHOD",
+        default="auto",
+        choices=("auto", "intercept", "slope"),
+    )
+    threshold: float | str | None = THRESHOLD
+    weight: Name = option("Sampling weights, or none (default: the model's column).", "Task", "COL")
+    group: Name = option(
+        "Groups of rows that are not independent, or none (default: the model's column).", "Task", "COL"
     )
     trust: NameList = TRUST
     seed: int = replace(SEED, panel=None)
@@ -694,7 +731,7 @@ class PredictedColumns(Declared):
         ),
     )
     coverage: float | None = option(
-        "Add a set of classes that holds the truth about this often, over all rows and with no drift.",
+        "Add a set of classes that holds the truth about this often in each class, if nothing drifts.",
         None,
         "SHARE",
         check=_must(lambda share: 0 < share < 1, "must lie between 0 and 1, such as 0.9, not {}."),

@@ -22,6 +22,7 @@ FUNCTIONS = [
     (tenfold.evaluate, [options.EvaluateOptions], ""),
     (tenfold.inspect, [options.InspectOptions], ""),
     (tenfold.rank, [options.RankOptions], ""),
+    (tenfold.recalibrate, [options.RecalibrateOptions], ""),
     (tenfold.Classifier, [options.CompareOptions], "data target labels hierarchy out overwrite"),
     (tenfold.Result.test, [options.TestOptions], ""),
     (tenfold.Result.tests, [options.TestOptions], ""),

@@ -10,6 +10,7 @@ from tenfold.api.sampling import table_or_sample
 from tenfold.arrays import to_json
 from tenfold.data.profile import STATISTICS
 from tenfold.data.table import ReadOptions
+from tenfold.errors import TenfoldError
 from tenfold.features.discretization import read_discretization
 from tenfold.inspection.summary import InspectionSummary, inspection_summary
 from tenfold.options import Assignments, InspectOptions, Names, ReadingKeywords
@@ -24,6 +25,11 @@ COLUMN_SCHEMA: dict[str, Any] = {
     **dict.fromkeys(("chi2", "p_value", "mutual_info", "correlation"), pl.Float64),
     "rank": pl.Int64,
     "cuts": pl.List(pl.Float64),
+}
+GROUP_SCHEMA: dict[str, Any] = {
+    **dict.fromkeys(("column", "level", "group"), pl.String),
+    **dict.fromkeys(("rows", "missing", "count"), pl.Int64),
+    **dict.fromkeys(("share", "mean", "sd", "q1", "median", "q3", "smd"), pl.Float64),
 }
 
 
@@ -42,6 +48,7 @@ def inspect(
     kind: Assignments = None,
     order: Assignments = None,
     discretize: str | None = None,
+    by: str | None = None,
     sample: int | None = None,
     **reading: Unpack[ReadingKeywords],
 ) -> "Inspection":
@@ -63,7 +70,7 @@ def inspect(
     options = InspectOptions.of("inspect", locals())
     discretization = None if options.discretize is None else read_discretization(options.discretize)
     given = table_or_sample(options, options.build(ReadOptions))
-    return Inspection(inspection_summary(*given.described(), discretization))
+    return Inspection(inspection_summary(*given.described(), discretization, options.by))
 
 
 class Inspection(WithFindings):
@@ -73,6 +80,8 @@ class Inspection(WithFindings):
 
     Attributes
     ----------
+    by : polars.DataFrame
+        Each column in each group, if `by` was given.
     columns : polars.DataFrame
         One row for each column of the table.
     findings : polars.DataFrame
@@ -93,6 +102,22 @@ class Inspection(WithFindings):
 
     def _page(self, show_rows: bool = False) -> Report:
         return inspection_report(self._typed, show_rows)
+
+    @property
+    def by(self) -> pl.DataFrame:
+        """One row for each column, level and group. `group` is null for all groups together."""
+        if (by := self._typed.by) is None:
+            raise TenfoldError("This inspection has no groups. Name their column, as in `by='arm'`.")
+        rows = [
+            {"column": column.name, "group": group, "smd": column.smd, **vars(part)}
+            | dict(zip(("q1", "median", "q3"), part.quartiles or (), strict=False))
+            | ({"level": level or "(others)", "count": part.counts[at]} if part.counts else {})
+            | ({"share": part.shares[at]} if part.shares else {})
+            for column in by.columns
+            for at, level in enumerate(column.levels or [None])
+            for group, part in zip((None, *by.groups), (column.overall, *column.groups), strict=True)
+        ]
+        return pl.DataFrame({key: [row.get(key) for row in rows] for key in GROUP_SCHEMA}, GROUP_SCHEMA)
 
     @property
     def columns(self) -> pl.DataFrame:

@@ -12,7 +12,7 @@ from tenfold.arrays import Array, to_json
 from tenfold.errors import TenfoldError, TenfoldWarning
 from tenfold.explain.curves import Curve
 from tenfold.explain.description import INTERCEPT, separation_message
-from tenfold.explain.equation import Equation
+from tenfold.explain.equation import Equation, named_pool
 from tenfold.runtime.model import FittedModel
 from tenfold.scoring.arithmetic import Z
 from tenfold.scoring.decisions import Costs
@@ -44,6 +44,7 @@ def whole_model(model: FittedModel) -> dict[str, Any]:
         "link": "softmax" if target.positive is None and not target.any_of else "logistic",
         **to_json(read_equation(model) or Equation(False, {}, [], None)),
         "unknowns": _unknowns(model),
+        "recalibration": to_json(model.recalibration and named_pool(model.recalibration.pool, target)),
         "decision": {
             "threshold": rule.threshold,
             "thresholds": dict(zip(target.names, thresholds, strict=True)) if target.any_of else None,
@@ -110,6 +111,31 @@ def curve_table(model: FittedModel) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=schema, orient="row").fill_nan(None)
 
 
+def _recalibrate(
+    weights: dict[tuple[str, str], float],
+    errors: dict[tuple[str, str], Any],
+    model: FittedModel,
+    calibrated: bool,
+) -> None:
+    """A coefficient that changes loses its error, which would leave out that of the recalibration."""
+    pool = model.recalibration and named_pool(model.recalibration.pool, model.target)
+    assert pool is not None
+    if calibrated:
+        message = (
+            f"These give the score of {model.name} before it is calibrated, which is no linear step, and then "
+            "recalibrated. `describe` has both steps."
+        )
+        warnings.warn(message, TenfoldWarning, stacklevel=4)
+        return
+    # With many classes, one that has no coefficients is the reference.
+    classes = {of for of, _ in weights}
+    reference = 0 if model.link.odds else next((b for of, b in pool.bias.items() if of not in classes), 0)
+    for of, name in weights:
+        shift = pool.bias[of] - reference if name == INTERCEPT else 0
+        if shift or pool.weights[0] != 1:
+            weights[of, name], errors[of, name] = pool.weights[0] * weights[of, name] + shift, None
+
+
 def coefficient_table(model: FittedModel) -> pl.DataFrame:
     """Terms with no weight, such as reference levels, are left out."""
     equation = read_equation(model)
@@ -121,7 +147,8 @@ def coefficient_table(model: FittedModel) -> pl.DataFrame:
         )
     fits = equation.members[0].fits
     weights: dict[tuple[str, str], float] = defaultdict(float)
-    errors, separated = {}, []
+    errors: dict[tuple[str, str], float | None] = {}
+    separated = []
     bent = {
         term.name for fit in fits for term in fit.terms if term.spline or (term.times and term.times.spline)
     }
@@ -136,6 +163,8 @@ def coefficient_table(model: FittedModel) -> pl.DataFrame:
                     errors[score.of, name] = score.errors[at] if score.errors and len(fits) == 1 else None
                     if score.separated and score.separated[at]:
                         separated.append((score.of, name))
+    if model.recalibration and model.recalibration.changes:
+        _recalibrate(weights, errors, model, calibrated=bool(equation.members[0].calibrator))
     if terms := [name for _, name in separated if name != INTERCEPT]:
         warnings.warn(separation_message(model.name, terms), TenfoldWarning, stacklevel=3)
     values = np.array([np.nan if key in separated else weight for key, weight in weights.items()])

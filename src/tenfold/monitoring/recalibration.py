@@ -70,7 +70,7 @@ def recalibrated(checked: Checked, method: str, seed: int) -> tuple[FittedModel,
     rows = _in_content_order(rows)
     updates = _updates(model, rows, free)
     findings = [*_findings(checked, free), *_slope_findings(updates, method, seen.data)]
-    step = replace(updates.fitted(method), data=seen.data)
+    step = updates.fitted(method)
     rule = _rule(model, rows, step)
 
     # Each fold is scored by a method, a fit and a threshold that were all chosen without it.

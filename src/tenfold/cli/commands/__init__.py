@@ -10,6 +10,7 @@ COMMANDS = (
     "report",
     "predict",
     "check",
+    "recalibrate",
     "export",
     "predictions",
     "evaluate",
