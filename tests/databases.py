@@ -16,7 +16,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from datetime import date
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from multiprocessing import get_context
 from pathlib import Path
@@ -27,6 +27,7 @@ import psycopg
 import pymysql
 
 DIALECTS = ("duckdb", "sqlite", "postgres", "mysql", "clickhouse")
+PASSWORD = "hunter2"
 
 
 class NoDatabase(Exception):
@@ -129,6 +130,51 @@ def connected(dialect):
         yield Database(dialect, stack.enter_context(closing(connection)))
 
 
+class Reachable:
+    """A database as a user names it. No connection stays open, since DuckDB's would lock its file."""
+
+    def __init__(self, dialect, address, connect):
+        self.dialect, self.address, self._connect = dialect, address, connect
+
+    @contextmanager
+    def opened(self):
+        with closing(self._connect()) as connection:
+            yield Database(self.dialect, connection)
+
+    def execute(self, *statements):
+        with self.opened() as database:
+            for statement in statements:
+                database.execute(statement)
+
+    def load(self, name, frame):
+        with self.opened() as database:
+            database.load(name, frame)
+
+    def rows(self, query):
+        with self.opened() as database:
+            return [tuple(row) for row in database.execute(query).fetchall()]
+
+
+@contextmanager
+def reachable(dialect):
+    """An empty database with transactions. A server's address holds PASSWORD, which it does not ask for."""
+    with ExitStack() as stack:
+        if dialect == "postgres":
+            folder = stack.enter_context(postgres_server())
+            address = f"postgresql://tenfold:{PASSWORD}@/postgres?host={folder}&port=5432"
+            connect = partial(psycopg.connect, address, autocommit=True)
+        elif dialect == "mysql":
+            socket = stack.enter_context(closing(stack.enter_context(mariadb_connection(True)))).unix_socket
+            address = f"mysql://tenfold:{PASSWORD}@/tenfold?unix_socket={socket}"
+            connect = partial(pymysql.connect, unix_socket=socket, database="tenfold", autocommit=True)
+        else:
+            address = f"{stack.enter_context(tempfile.TemporaryDirectory())}/shop.data"
+            connect = partial(sqlite3.connect, address, isolation_level=None)
+            connect = partial(duckdb.connect, address) if dialect == "duckdb" else connect
+            Reachable(dialect, address, connect).execute("CREATE TABLE t (x INT)", "DROP TABLE t")
+        yield Reachable(dialect, address, connect)
+
+
 class ClickHouse:
     """In a process of its own, since chdb takes over signals, for child processes too."""
 
@@ -157,7 +203,7 @@ def _as_parquet(statement):
 
 
 @contextmanager
-def mariadb_connection():
+def mariadb_connection(transactions=False):
     """To a server that listens on a Unix socket, and on no port."""
     program = shutil.which("mariadbd") or shutil.which("mariadbd", path="/usr/sbin")
     if program is None:
@@ -166,7 +212,8 @@ def mariadb_connection():
         Path(folder, "data/tenfold").mkdir(parents=True)
         settings = [f"--datadir={folder}/data", f"--socket={folder}/socket", f"--log-error={folder}/log"]
         settings += ["--skip-networking", "--skip-grant-tables", "--character-set-server=utf8mb4"]
-        settings += ["--skip-innodb", "--default-storage-engine=MyISAM"]  # which starts at once
+        if not transactions:
+            settings += ["--skip-innodb", "--default-storage-engine=MyISAM"]  # which starts at once
         settings += ["--user=root"] if os.geteuid() == 0 else []
         with subprocess.Popen([program, "--no-defaults", *settings], stderr=subprocess.DEVNULL) as server:
             try:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import PurePath
 
-_SIGNS = re.compile(r"://|\w:(?![/\\])\S*@|\w\w:/[^/]*:.*@|(password|passwd|pwd)\s*=", re.IGNORECASE)
+_SIGNS = re.compile(r"://|\w:(?![/\\])\S*@|^\w[\w+:]+:/|(password|passwd|pwd)\s*=", re.IGNORECASE)
 _SCHEME = re.compile(r"[\w+]+://")
 _PLACE = re.compile(r"[\w.-]*(:\d+)?(/[\w./~ -]*)?")
 

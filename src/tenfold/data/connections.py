@@ -8,6 +8,7 @@ import re
 import sqlite3
 import sys
 import tempfile
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
@@ -43,7 +44,7 @@ class TableName(NamedTuple):
 
 
 class Database(ABC):
-    """It holds no connection of its own: each use opens one, and closes it."""
+    """Between two uses it holds no transaction and no lock."""
 
     dialect: str
     quotes = '""'
@@ -382,7 +383,9 @@ def database_for(data: Any) -> Database | None:
         if not (database := database_in(path)):
             raise TenfoldError(f"There is no database {path}. Check the path.")
         return database
-    return Server(_engine(data))
+    server = Server(_engine(data))
+    weakref.finalize(server, server.engine.dispose)
+    return server
 
 
 def file_of_url(address: str) -> Path | None:
@@ -474,11 +477,13 @@ def _engine(address: str) -> Any:
         raise malformed from None
     if re.search("[@;=]", f"{url.host}{url.database}") or re.search(r"@[^@?]*\?[^=]*@", address):
         raise malformed
+    if url.get_backend_name() in ("sqlite", "duckdb"):
+        raise TenfoldError("This URL names no file. Give the path of the SQLite or DuckDB file.")
     url = url.set(drivername=_SCHEMES.get(url.drivername, url.drivername))
     try:
         if url.get_dialect().is_async:
             raise TenfoldError(f"{shown} names an asynchronous driver. Leave out +{url.get_driver_name()}.")
-        return sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
+        return sqlalchemy.create_engine(url, pool_pre_ping=True)
     except sqlalchemy.exc.NoSuchModuleError:
         raise TenfoldError(
             f'SQLAlchemy knows no database "{url.drivername}". Check the spelling, or install the package '
@@ -515,6 +520,8 @@ def _fetched(cursor: Any, names: Sequence[str]) -> Iterator[Batch]:
 def _series(name: str, cells: Sequence[Any]) -> pl.Series:
     """As from Parquet: decimals are numbers, and a moment with a zone is in UTC."""
     first = next((cell for cell in cells if cell is not None), None)
+    if type(first) is float and set(map(type, cells)) <= {float, type(None)}:  # the commonest, and quicker
+        return pl.Series(name, cells, pl.Float64)
     if isinstance(first, Decimal):
         shapes = [cell.as_tuple() for cell in cells if cell is not None]
         if all(isinstance(each.exponent, int) for each in shapes):  # neither NaN nor infinite

@@ -45,8 +45,7 @@ _LOCK_SECONDS = 30  # for which SQLite waits for other programs
 
 
 def names_database(out: str) -> bool:
-    path = Path(os.path.expanduser(out))  # noqa: PTH111 (never raises)
-    return is_address(out) or path.suffix.lower() in ENDINGS or database_in(path) is not None
+    return is_address(out) or Path(out).suffix.lower() in ENDINGS
 
 
 class Destination:
