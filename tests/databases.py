@@ -139,6 +139,8 @@ class Reachable:
     @contextmanager
     def opened(self):
         with closing(self._connect()) as connection:
+            if self.dialect == "sqlite":
+                connection.execute("PRAGMA synchronous = OFF")
             yield Database(self.dialect, connection)
 
     def execute(self, *statements):

@@ -23,6 +23,7 @@ from tenfold.comparison.progress import Event, Found
 from tenfold.comparison.run import Run, read_run
 from tenfold.comparison.setup import requirements_of, set_up
 from tenfold.comparison.significance import family_summary, family_table, pair_summary
+from tenfold.data.addresses import is_address, without_password
 from tenfold.data.table import ReadOptions
 from tenfold.data.task import Task
 from tenfold.errors import TenfoldError, suggestion
@@ -141,10 +142,9 @@ def compare_with(
     )
     setup = set_up(table, given.source, given.roles, options, test, given.sample)
     arguments = options.arguments() | columns
-    for option, read in (("data", table), ("test", test and test[0])):
-        if read and "://" in str(arguments.get(option)):
-            arguments[option] = read.name  # an address may hold a password
-    del table, given, read
+    for option in {"data", "test", "query", "join"} & arguments.keys():
+        arguments[option] = _without_passwords(arguments[option], option)
+    del table, given
     if (encoder := setup.schema.embedding) and encoder.folder:
         arguments["embed"] = encoder.folder  # the model file lacks it, and looks here
     with progress_bar() as draw:
@@ -155,6 +155,15 @@ def compare_with(
             draw(event)
 
         return Result(*run_comparison(setup, emit, arguments, _report_bytes))
+
+
+def _without_passwords(given: Any, option: str) -> Any:
+    """An address within other text takes all of that text with it."""
+    if isinstance(given, list):
+        return [_without_passwords(each, option) for each in given]
+    if not (isinstance(given, str) and is_address(given)):
+        return given
+    return f"<{option}>" if " " in given else without_password(given)
 
 
 def _report_bytes(run: Run, model: FittedModel, show_rows: bool) -> bytes:

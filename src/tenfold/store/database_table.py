@@ -45,7 +45,11 @@ _LOCK_SECONDS = 30  # for which SQLite waits for other programs
 
 
 def names_database(out: str) -> bool:
-    return is_address(out) or Path(out).suffix.lower() in ENDINGS
+    """A file that is named as a table is taken for one."""
+    path = Path(os.path.expanduser(out))  # noqa: PTH111 (never raises)
+    if is_address(out) or path.suffix.lower() in ENDINGS:
+        return True
+    return path.suffix.lower() not in (".csv", ".tsv", ".parquet") and database_in(path) is not None
 
 
 class Destination:
