@@ -81,8 +81,8 @@ def test_the_terminal_has_each_kind_of_column_and_the_target():
     for part in (
         "size, mean (SD)",
         "skewed, median (IQR)",
-        "colour, n (%)",
-        "two, n (%)",
+        "colour: red",
+        "two: yes",
         "(others)",
         "(missing)",
     ):

@@ -77,5 +77,5 @@ class Recalibrated(WithFindings):
     """
 
     def __init__(self, fitted: FittedModel, summary: RecalibrationSummary) -> None:
-        super().__init__(to_json(summary), recalibration_blocks(summary))
+        super().__init__(to_json(summary), recalibration_blocks(summary, fitted.link.odds))
         self.model = Model(fitted)

@@ -122,8 +122,8 @@ def _recalibrate(
     assert pool is not None
     if calibrated:
         message = (
-            f"These give the score of {model.name} before it is calibrated, which is no linear step, and then "
-            "recalibrated. `describe` has both steps."
+            f"These give the score of {model.name} before it is calibrated, which is no linear step, and "
+            "then recalibrated. `describe` has both steps."
         )
         warnings.warn(message, TenfoldWarning, stacklevel=4)
         return

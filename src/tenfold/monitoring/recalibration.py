@@ -128,10 +128,16 @@ def recalibrated(checked: Checked, method: str, seed: int) -> tuple[FittedModel,
     )
 
 
-def formula(slope: float, intercepts: dict[str, float]) -> str:
+def formula(slope: float, intercepts: dict[str, float], log_odds: bool) -> str:
+    old = "old" if slope == 1 else f"{slope:.4g} x old"
+    if len(intercepts) == 1:
+        [(name, shift)] = intercepts.items()
+        return f'new log-odds of "{name}" = {old} {"-" if shift < 0 else "+"} {abs(shift):.4g}'
     shifts = [f"{shift:+.4g} for {name}" for name, shift in intercepts.items()]
     shown = ", ".join(shifts if len(shifts) <= 6 else [*shifts[:6], "..."])
-    return f"{'' if slope == 1 else f'{slope:.4g} x '}the score, {shown}"
+    if log_odds:
+        return f"new log-odds = {old} + an intercept ({shown})"
+    return f"new log-probability = {old} + an intercept ({shown}), less a constant for each row"
 
 
 def _descriptions(
@@ -140,11 +146,7 @@ def _descriptions(
     found = model.descriptions()
     if not step.changes:
         return found
-    score = "log-odds" if model.link.odds else "logarithm"
-    line = (
-        f"Then recalibrated to {data}: {formula(step.slope, intercepts)}. "
-        f"That score is the {score} of the probability so far."
-    )
+    line = f"Then recalibrated to {data}: {formula(step.slope, intercepts, model.link.odds)}."
     return found | {model.name: [*found.get(model.name, ()), line]}
 
 

@@ -15,16 +15,20 @@ MOST_IN_TERMINAL, MOST_ON_PAGE = 100, 1000  # columns
 WITHHELD = "too few"
 
 
-def group_blocks(by: ByGroup, weighted: bool, most: int, private: bool) -> list[Block]:
+def group_blocks(by: ByGroup, weighted: bool, on_page: bool, private: bool = False) -> list[Block]:
     """A `private` table has no value of under five rows, nor the figures from which one would follow."""
-    total = sum(by.groups.values())
+    most, total = MOST_ON_PAGE if on_page else MOST_IN_TERMINAL, sum(by.groups.values())
     fewest = fewest_rows(total + by.left_out) if private else 0
     names = [name if rows >= fewest else RARE for name, rows in by.groups.items()]
-    rows = [Row(["Rows", *(f"{count:,}" for count in (total, *by.groups.values())), ""])]
+    lines = [["Rows", *(f"{count:,}" for count in (total, *by.groups.values())), ""]]
     for column in by.columns[:most]:
-        rows += map(Row, _lines(column, fewest))
+        lines += _lines(column, fewest)
+    # The terminal has no room for all groups together.
+    header, *body = (
+        each if on_page else [each[0], *each[2:]] for each in [[by.column, "All", *names, "SMD"], *lines]
+    )
     notes = [
-        "Percentages are of the rows that have a value. Skewed columns and dates have the median, with the "
+        "A level has n (%), of the rows that have a value. Skewed columns and dates have the median, with the "
         "quartiles. SMD is the standardized mean difference"
         + (", averaged over the pairs of groups" if len(names) > 2 else "")
         + ": by custom, under 0.1 is negligible."
@@ -40,24 +44,21 @@ def group_blocks(by: ByGroup, weighted: bool, most: int, private: bool) -> list[
             f"Each median and quartile is the mean of {fewest} neighbouring cells, and what would tell of "
             f"under {fewest} rows is withheld. `--show-rows` gives the exact figures."
         )
-    return [Grid([by.column, "All", *names, "SMD"], rows), Text(" ".join(notes), "note")]
+    return [Grid(header, [*map(Row, body)]), Text(" ".join(notes), "note")]
 
 
 def _lines(column: ColumnByGroup, fewest: int) -> Iterator[list[str]]:
     parts, smd = [column.overall, *column.groups], UNDEFINED if column.smd is None else f"{column.smd:.2f}"
     small = [0 < each.rows < fewest for each in parts]
     small[0] = any(small)  # or it would follow from the other groups
-    if column.kind == "text":
-        yield [f"{column.name} (a text)", *[""] * (len(parts) + 1)]
-    elif column.levels:
-        yield [f"{column.name}, n (%)", *[""] * len(parts), smd]
+    if column.levels:
         places: dict[str | None, list[int]] = {}
         for at, level in enumerate(column.levels):
             places.setdefault(None if fewest and level in column.rare else level, []).append(at)
-        for level in sorted(places, key=lambda level: level is None):
-            name = "(others)" if level is None else level
-            yield [f"- {name}", *(_count(each, places[level]) for each in parts), ""]
-    else:
+        for at, level in enumerate(sorted(places, key=lambda level: level is None)):
+            name = f"{column.name}: {'(others)' if level is None else level}"
+            yield [name, *(_count(each, places[level]) for each in parts), "" if at else smd]
+    elif column.kind != "text":
         by_median = column.skewed or column.kind == "date"
         cells = [
             WITHHELD if hidden else _number(column, each, by_median, bool(fewest))
@@ -65,8 +66,8 @@ def _lines(column: ColumnByGroup, fewest: int) -> Iterator[list[str]]:
         ]
         title = f"{column.name}, {'median (IQR)' if by_median else 'mean (SD)'}"
         yield [title, *cells, WITHHELD if small[0] else smd]
-    if column.overall.missing:
-        yield ["- (missing)", *(f"{each.missing:,}" for each in parts), ""]
+    if column.overall.missing or column.kind == "text":
+        yield [f"{column.name}: (missing)", *(f"{each.missing:,}" for each in parts), ""]
 
 
 def _count(part: InGroup, places: list[int]) -> str:

@@ -26,7 +26,7 @@ from tenfold.report.blocks import (
     Text,
     capital,
 )
-from tenfold.report.by_group import MOST_IN_TERMINAL, MOST_ON_PAGE, group_blocks
+from tenfold.report.by_group import group_blocks
 from tenfold.report.columns import column_table, distribution_blocks, number_text, share_blocks
 from tenfold.report.wording import UNDEFINED, joined, p_cell
 
@@ -59,8 +59,8 @@ def inspection_report(summary: InspectionSummary, show_rows: bool = False) -> Re
     ]
     if by := summary.by:
         table: list[Block] = [
-            InTerminal(group_blocks(by, summary.weighted, MOST_IN_TERMINAL, private=False)),
-            OnPage(lambda: group_blocks(by, summary.weighted, MOST_ON_PAGE, private=not show_rows)),
+            InTerminal(group_blocks(by, summary.weighted, on_page=False)),
+            OnPage(lambda: group_blocks(by, summary.weighted, on_page=True, private=not show_rows)),
         ]
         sections.append(Section("groups", f"The columns by {by.column}", table, titled=True))
     subtitle = f"{counted(summary.rows, 'row')} · {counted(len(columns), 'column')}"

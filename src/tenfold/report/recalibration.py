@@ -9,7 +9,7 @@ from tenfold.scoring.metrics import METRICS
 CALIBRATION = ("observed_expected", "calibration_slope")
 
 
-def recalibration_blocks(summary: RecalibrationSummary) -> list[Block]:
+def recalibration_blocks(summary: RecalibrationSummary, log_odds: bool) -> list[Block]:
     names = [name for name in summary.after if METRICS[name].brief and name not in CALIBRATION]
     rows = [
         Row(
@@ -21,7 +21,7 @@ def recalibration_blocks(summary: RecalibrationSummary) -> list[Block]:
         for name in (*(name for name in CALIBRATION if name in summary.after), *names)
     ]
     return [
-        Text(_answer(summary), "lead"),
+        Text(_answer(summary, log_odds), "lead"),
         *map(Text, _decisions(summary)),
         Text("Performance on these rows, with 95% intervals", "heading"),
         Grid(["Measure", "Before", "After"], rows, cut=None),
@@ -34,7 +34,7 @@ def recalibration_blocks(summary: RecalibrationSummary) -> list[Block]:
     ]
 
 
-def _answer(summary: RecalibrationSummary) -> str:
+def _answer(summary: RecalibrationSummary, log_odds: bool) -> str:
     rows, tests = f"{counted(summary.labelled, 'labelled row')} of {summary.data}", summary.p_values
     if summary.method == "none":
         return (
@@ -44,7 +44,7 @@ def _answer(summary: RecalibrationSummary) -> str:
     intercepts = "a new intercept" if len(summary.intercepts) == 1 else "new intercepts"
     fitted = intercepts if summary.method == "intercept" else f"{intercepts} and a slope"
     answer = f"{summary.model} is recalibrated to the {rows}, with {fitted}: "
-    answer += f"{formula(summary.slope, summary.intercepts)}."
+    answer += f"{formula(summary.slope, summary.intercepts, log_odds)}."
     if summary.asked == "auto":
         answer += f" The probabilities were off ({p_clause(tests['none'] or 0)})"
         if (p_value := tests["intercept"]) is not None:
