@@ -19,6 +19,7 @@ from tenfold.monitoring.drift import Drift
 from tenfold.options import Joining, PredictedColumns
 from tenfold.runtime.model import FittedModel, prediction_columns, side_by_side
 from tenfold.runtime.schema import InputReader
+from tenfold.runtime.sums import Points
 
 
 def rows_to_predict(model: FittedModel, data: Any, reading: dict[str, Any]) -> Source:
@@ -122,6 +123,9 @@ def prediction_table(
     target = model.target
     columns = [table.frame[table.find(name, "--copy")][rows] for name in dict.fromkeys(wanted.copy)]
     columns += prediction_columns(target, probabilities, decisions)
+    if points := Points.of(model):
+        lines = points.lines(model.read(table))[rows]
+        columns.append(pl.Series("points", points.of_lines(lines).sum(axis=1), pl.Int64))
     if model.memory and wanted.coverage is not None:
         members = model.memory.in_set(probabilities, wanted.coverage).T
         columns += [
@@ -131,9 +135,14 @@ def prediction_table(
         classes = probabilities.argmax(axis=1) if target.any_of else decisions
         if target.any_of:  # no prediction column says which label they are for
             columns.append(pl.Series("reasons_for", target.names).gather(classes))
-        from tenfold.explain.reasons import decision_reasons  # which loads SciPy
+        from tenfold.explain.reasons import card_reasons, decision_reasons  # which loads SciPy
 
-        columns += decision_reasons(model, _typed(model, table)[rows], classes).strongest(wanted.reasons)
+        refused = classes == target.positive
+        if points:
+            reasons = card_reasons(points, lines, refused)
+        else:
+            reasons = decision_reasons(model, _typed(model, table)[rows], classes)
+        columns += reasons.strongest(wanted.reasons, model.reason_texts, refused)
     return side_by_side(columns, "_input")
 
 

@@ -1,5 +1,6 @@
 """Each row's reasons: Shapley values of the log-odds, against a background of made-up rows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from math import comb
 
@@ -14,9 +15,11 @@ from tenfold.data.spellings import MOMENT
 from tenfold.data.table import cells_of
 from tenfold.errors import TenfoldError
 from tenfold.explain.hybrids import Hybrids, cell_texts
+from tenfold.runtime.card import LONGEST_REASON
 from tenfold.runtime.model import FittedModel
 from tenfold.runtime.operations import Operation
 from tenfold.runtime.schema import MICROSECONDS_A_DAY, FeatureBlock
+from tenfold.runtime.sums import ROUNDING, ColumnSum, Points
 from tenfold.runtime.unknowns import STAND_INS, typical_cells
 
 # A row takes about two predictions for each column and background row, so a wide table has fewer of those.
@@ -26,8 +29,7 @@ MOST_EXACT = 6  # columns, whose subsets then cost about as much as the sampled 
 MOST_COLUMNS = 4000
 BATCH_CELLS = 2_000_000
 MOST_WORDS = 200  # in a made-up text
-ROUNDING = 1e-12  # in log-odds: a smaller step is no effect of the column
-LONGEST_REASON = 60  # characters of a value
+SMALL_STEP = 1e-6  # of a score, over which its calibration is a straight line
 
 
 def make_background(block: FeatureBlock, used: int) -> dict[str, list[float | str | None]]:
@@ -122,8 +124,12 @@ class Reasons:
             }
         )
 
-    def strongest(self, count: int) -> list[pl.Series]:
-        """A column that pushes the other way is no reason, so a row may have fewer."""
+    def strongest(self, count: int, texts: Mapping[str, str], worded: Array) -> list[pl.Series]:
+        """A column that pushes the other way is no reason, so a row may have fewer.
+
+        In the `worded` rows, a column that has one of the `texts` is given by it.
+        """
+        wording = pl.Series([texts.get(name) for name in self.values.columns], dtype=pl.String)
         ranked = np.argsort(-self.contributions, axis=1, kind="stable")
         rows, reasons, sizes = np.arange(len(ranked)), [], []
         for place in range(count):
@@ -133,6 +139,7 @@ class Reasons:
             cells = self._cells(rows, columns).fill_null("(missing)")
             cells = cells.str.replace(rf"(?s)^(.{{{LONGEST_REASON}}}).+", "${1}...")
             named = pl.Series(self.values.columns).gather(columns) + " = " + cells
+            named = wording.gather(columns).set(pl.Series(~worded), None).fill_null(named)
             reasons.append(named.set(blank, None).alias(f"reason_{place + 1}"))
             sizes.append(pushes.set(blank, None).alias(f"contribution_{place + 1}"))
         return reasons + sizes
@@ -140,6 +147,14 @@ class Reasons:
     def _cells(self, rows: Array, columns: Array) -> pl.Series:
         stacked = pl.concat([cells.alias("cells") for cells in self.values])
         return stacked.gather(columns * self.values.height + rows)
+
+
+def card_reasons(points: Points, lines: Array, refused: Array) -> Reasons:
+    """The points that each column lost on its best bin; in a row that is not refused, gained on its worst."""
+    card = points.card
+    labels = pl.Series([each.bin for each in card.bins])
+    values = pl.DataFrame({name: labels.gather(own) for name, own in zip(card.columns, lines.T, strict=True)})
+    return Reasons(values, card.margins[1 * refused[:, None], lines], np.zeros(len(lines)))
 
 
 def decision_reasons(model: FittedModel, frame: pl.DataFrame, classes: Array) -> Reasons:
@@ -180,6 +195,13 @@ def find_reasons(
 ) -> Reasons:
     """`frame` is typed, and `classes` holds the class or label to explain for each of its rows."""
     background = background_frame(model, frame) if background is None else background
+    values = pl.DataFrame(
+        {each.name: cell_texts(cells_of(frame, each.name)) for each in model.schema.columns}
+    )
+    if total := ColumnSum.of(model):
+        contributions, base = _of_a_sum(total, *map(model.schema.encode, (frame, background)))
+        signs = np.where(classes == model.target.positive, 1, -1)
+        return Reasons(values, contributions * signs[:, None] + 0.0, base * signs)
     used = used_columns(model)
     if len(used) > MOST_COLUMNS:
         raise TenfoldError(
@@ -207,8 +229,28 @@ def find_reasons(
             coalitions.credit @ (steps * (np.abs(steps) > ROUNDING))
         ).T + 0.0
         base[start : start + step] = by_row[~coalitions.own.any(axis=1)].mean(axis=0)
-    values = {column.name: cell_texts(cells_of(frame, column.name)) for column in model.schema.columns}
-    return Reasons(pl.DataFrame(values), contributions, base)
+    return Reasons(values, contributions, base)
+
+
+def _of_a_sum(total: ColumnSum, rows: FeatureBlock, background: FeatureBlock) -> tuple[Array, float]:
+    """The score's exact Shapley values, scaled to add up to the calibrated log-odds; and the base.
+
+    One factor scales a whole row, so its columns rank as they do in SQL.
+    """
+    typical, scores = total.terms(background), total.scores(background)
+    gaps = total.terms(rows) - typical.mean(axis=0)
+    gaps[np.abs(gaps) <= ROUNDING] = 0
+    nearest = np.abs(scores).argmin()  # a far score is cut off
+    centre, steps = scores[nearest] + (typical.mean(axis=0) - typical[nearest]).sum(), gaps.sum(axis=1)
+    small = np.abs(steps) < SMALL_STEP
+    odds = total.log_odds(np.append(centre, np.where(small, centre + SMALL_STEP, total.scores(rows))))
+    return gaps * ((odds[1:] - odds[0]) / np.where(small, SMALL_STEP, steps))[:, None], float(odds[0])
+
+
+def background_block(model: FittedModel) -> FeatureBlock:
+    types = {"continuous": pl.Float64, "date": MOMENT}
+    like = pl.DataFrame(schema={each.name: types.get(each.kind, pl.String) for each in model.schema.columns})
+    return model.schema.encode(background_frame(model, like))
 
 
 def background_frame(model: FittedModel, like: pl.DataFrame) -> pl.DataFrame:

@@ -170,7 +170,9 @@ _ALL = [
         without="replaceRegexpAll({x}, {y}, '')",
         fail="throwIf(ifNull({x}, '') != '', {y})",
         double="Nullable(Float64)",
+        # With its steps merged, it may run the branch that refuses a cell where that is not taken.
         ending="\nSETTINGS precise_float_parsing = 1, short_circuit_function_evaluation = 'force_enable', "
+        "query_plan_merge_expressions = 0, "
         "max_ast_elements = 100000000, max_expanded_ast_elements = 100000000",
         # Its own EXP and LN are approximations.
         functions={"exp": "pow(e(), {x})", "log": "(log2({x}) / log2(e()))"},

@@ -14,8 +14,11 @@ from tenfold.arrays import Array
 from tenfold.data.columns import KINDS_WITH_LEVELS, LARGEST_OF_ANY, Column
 from tenfold.errors import TenfoldError
 from tenfold.export.inputs import category_codes, cost_columns, level_values, missing_numbers
+from tenfold.runtime.card import Card
 from tenfold.runtime.model import FittedModel, prediction_columns, side_by_side
 from tenfold.runtime.operations import ELEMENTWISE, Operation
+from tenfold.runtime.schema import FeatureBlock
+from tenfold.runtime.sums import ROUNDING, ColumnSum, Points
 from tenfold.runtime.unknowns import Unknowns
 
 MOST_OPERANDS = 50  # of one sum or GREATEST; SQLite allows 127 arguments, and a depth of 1,000
@@ -112,9 +115,14 @@ class Formulas:
         return matrices
 
     def outputs(
-        self, model: FittedModel, probabilities: list[Scalar], copy: Sequence[str]
+        self,
+        model: FittedModel,
+        matrices: list[list[Scalar]],
+        copy: Sequence[str],
+        reasons: tuple[int, FeatureBlock] | None,
     ) -> dict[str, Term]:
         """The columns of `tenfold predict`, decided as by `DecisionRule.decide`."""
+        probabilities = matrices[-1]
         rule, count = model.rule, len(probabilities)
         probabilities = self._averaged(probabilities)
         if model.recalibration:
@@ -143,6 +151,24 @@ class Formulas:
                 tests = [self._make("at_least", self.term(gain), best) for gain in gains[:-1]]
                 key = self._first(tests, range(count))
             terms = [self._make("choose", key, data=tuple(labels)) for labels in columns[:-count]] + shares
+        more, total = dict[str, Term](), ColumnSum.of(model) if reasons else None
+        if reasons and total is None:
+            raise TenfoldError(
+                f"Reasons in SQL need two classes and a sum over the columns, which {model.name} is not. "
+                "Use `tenfold predict --reasons`, or compare again with `--deliver scorecard` or `logistic`."
+            )
+        if points := Points.of(model):
+            lines = matrices[points.operation]
+            own = [self._of_line(line, [each.points for each in points.card.bins]) for line in lines]
+            more["points"] = self.term(self._reduce("add", own))
+        if reasons and total:
+            refused = self._make("equal", key, self._literal(model.target.positive))
+            if points:
+                pushes = self._points_lost(points.card, lines, refused)
+            else:
+                pushes = self._pushes(total, matrices, refused, total.terms(reasons[1]))
+            more |= self._strongest(pushes, reasons[0], model, refused)
+        columns, terms = [*columns, *(pl.Series(name, []) for name in more)], [*terms, *more.values()]
         copied = [self._make("copy", data=Column(name, "text")) for name in dict.fromkeys(copy)]
         empty = [pl.Series(name, []) for name in (*dict.fromkeys(copy), *(each.name for each in columns))]
         return dict(zip(side_by_side(empty, "_input").columns, copied + terms, strict=True))
@@ -156,6 +182,78 @@ class Formulas:
         self.stand_in.arguments = (self._first(tests, [1] * len(tests) + [0]),)
         self.stand_in.data = len(self._unknowns.stand_ins)
         return [self._make("mean", each, self.row) if each.arguments else each for each in shares]
+
+    def _of_line(self, line: Scalar, values: Sequence[Any]) -> Term:
+        """The value for the row's line of a scorecard."""
+        assert isinstance(line, Cases)
+        results = tuple(values[int(at)] for at in line.results)
+        return self._make("choose", line.key, data=results) if line.key else self._literal(results[0])
+
+    def _points_lost(self, card: Card, lines: list[Scalar], refused: Term) -> dict[str, tuple[Term, Term]]:
+        """As `explain.reasons.card_reasons`: each column's push, and its reason."""
+        (gained, lost), reasons = card.margins.tolist(), [each.reason for each in card.bins]
+        return {
+            name: (
+                self._make("case", refused, self._of_line(line, lost), self._of_line(line, gained)),
+                self._of_line(line, reasons),
+            )
+            for name, line in zip(card.columns, lines, strict=True)
+        }
+
+    def _pushes(
+        self, total: ColumnSum, matrices: list[list[Scalar]], refused: Term, background: Array
+    ) -> dict[str, tuple[Term, Term]]:
+        """As `explain.reasons.decision_reasons`: each column's push, and its reason."""
+        parts: dict[int, list[Scalar]] = defaultdict(list)
+        for each in total.addends:
+            for place, weight, at in zip(each.places, each.weights, each.columns, strict=True):
+                parts[at].append(
+                    self._apply("multiply", matrices[each.operation][place], _cases(None, weight))
+                )
+        terms = {at: self.term(self._reduce("add", parts[at])) for at in sorted(parts)}
+
+        def measured(towards: Array, against: Array) -> list[Term]:
+            return [
+                self._make(
+                    "case",
+                    refused,
+                    self._make("subtract", term, self._literal(float(towards[at]))),
+                    self._make("subtract", self._literal(float(against[at])), term),
+                )
+                for at, term in terms.items()
+            ]
+
+        usual = measured(background.mean(axis=0), background.mean(axis=0))
+        some = self._make("greater", self.term(self._reduce("maximum", usual)), self._literal(ROUNDING))
+        pairs = zip(terms, usual, measured(background.min(axis=0), background.max(axis=0)), strict=True)
+        return {
+            self._columns[at].name: (self._make("case", some, *pair), self._literal(self._columns[at].name))
+            for at, *pair in pairs
+        }
+
+    def _strongest(
+        self, columns: Mapping[str, tuple[Term, Term]], count: int, model: FittedModel, refused: Term
+    ) -> dict[str, Term]:
+        """As `Reasons.strongest`. Each round takes the largest push, and sets it to 0."""
+        texts, blank = model.reason_texts, self._literal(None)
+        pushes, reasons, sizes = [push for push, _ in columns.values()], {}, {}
+        names = [
+            self._make("case", refused, self._literal(texts[name]), reason) if name in texts else reason
+            for name, (_, reason) in columns.items()
+        ]
+        for place in range(1, count + 1):
+            best = self.term(self._reduce("maximum", pushes))
+            none = self._make("at_most", best, self._literal(ROUNDING))
+            tests = [self._make("at_least", push, best) for push in pushes[:-1]]
+            key = self._first([none, *tests], range(-1, len(pushes)))
+            chosen = [self._make("equal", key, self._literal(at)) for at in range(len(pushes))]
+            branches = (each for pair in zip(chosen, names, strict=True) for each in pair)
+            reasons[f"reason_{place}"] = self._make("case", *branches, blank)
+            sizes[f"contribution_{place}"] = self._make("case", none, blank, best)
+            if place <= len(pushes):
+                pairs = zip(chosen, pushes, strict=True)
+                pushes = [self._make("case", test, self._literal(0), push) for test, push in pairs]
+        return reasons | sizes if model.card else reasons
 
     def _saving(self, model: FittedModel, probabilities: list[Scalar], factors: Array) -> Scalar:
         """Of one decision, where costs differ by row. `factors` are [fixed or column, true class]."""

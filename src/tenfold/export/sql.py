@@ -21,6 +21,7 @@ from tenfold.export.dialects import Dialect, dialect_named
 from tenfold.export.formulas import COMPARISONS, CONDITIONS, READINGS, Formulas, Term, columns_read, in_order
 from tenfold.export.inputs import check_exportable
 from tenfold.runtime.model import FittedModel
+from tenfold.runtime.schema import FeatureBlock
 
 IMPOSSIBLE = (
     "estimator",
@@ -52,9 +53,14 @@ _NEVER_COLUMNS = ("literal", *CONDITIONS)  # some engines have no booleans
 
 
 def sql_text(
-    model: FittedModel, table: str, dialect: str, copy: Sequence[str], moment: float | None = None
+    model: FittedModel,
+    table: str,
+    dialect: str,
+    copy: Sequence[str],
+    moment: float | None = None,
+    reasons: tuple[int, FeatureBlock] | None = None,
 ) -> str:
-    """`moment` is that of all rows, where they share one."""
+    """`moment` is that of all rows, where they share one. `reasons` are a count, and their background."""
     engine, parts = dialect_named(dialect), _table_parts(table)
     _check_operations(model)
     tests = sum(len(each.arrays.get("thresholds", ())) for each in model.program.operations)
@@ -64,7 +70,7 @@ def sql_text(
     formulas = Formulas(model.schema.columns, model.unknowns)
     with np.errstate(all="ignore"):  # a table also has results for cases that cannot occur
         matrices = formulas.matrices(model.program.operations)
-    outputs = formulas.outputs(model, matrices[-1], copy)
+    outputs = formulas.outputs(model, matrices, copy, reasons)
     read = columns_read(term for term in outputs.values() if term.name != "copy")
     if texts := [each.name for each in model.schema.columns if each.kind == "text" and each.name in read]:
         members = [

@@ -1,7 +1,7 @@
 """A fitted model: all that it takes to go from a raw table to probabilities and predictions."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from tenfold.data.relations import Relations
 from tenfold.data.table import Table
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError
+from tenfold.runtime.card import Card
 from tenfold.runtime.decisions import GOAL_METRICS, Threshold, fixed_rule, read_amounts, read_costs, rule_at
 from tenfold.runtime.frame_adapter import FrameAdapter
 from tenfold.runtime.memory import Histogram, Memory
@@ -96,6 +97,8 @@ class FittedModel:
     holds_rare_values: bool = False
     relations: Relations | None = None  # by which some of its columns are derived
     recalibration: Recalibration | None = None
+    card: Card | None = None  # if it is a scorecard
+    reason_texts: dict[str, str] = field(default_factory=dict)  # by column, for the positive class
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {

@@ -12,7 +12,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -28,6 +28,7 @@ from tenfold.data.relations import Relations
 from tenfold.data.table import ReadOptions, Table
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError, TenfoldWarning
+from tenfold.runtime.card import Card
 from tenfold.runtime.decisions import GOAL_METRICS
 from tenfold.runtime.embedding import SentenceEncoder
 from tenfold.runtime.frame_adapter import FrameAdapter
@@ -36,6 +37,7 @@ from tenfold.runtime.model import FittedModel, Program
 from tenfold.runtime.operations import Operation, output_width, require
 from tenfold.runtime.recalibration import Recalibration
 from tenfold.runtime.schema import InputSchema
+from tenfold.runtime.sums import Points
 from tenfold.runtime.unknowns import Unknowns
 from tenfold.scoring.decisions import Costs, DecisionRule
 from tenfold.scoring.metrics import METRICS
@@ -107,6 +109,8 @@ class _Manifest:
     holds_rare_values: bool
     recalibration: Recalibration | None = None
     relations: Relations | None = None
+    scorecard: Card | None = None
+    reason_texts: dict[str, str] = field(default_factory=dict)
 
 
 def model_bytes(model: FittedModel, origin: str = "") -> tuple[bytes, list[str]]:
@@ -151,6 +155,8 @@ def model_bytes(model: FittedModel, origin: str = "") -> tuple[bytes, list[str]]
         has_equation=EQUATION in entries,
         unknowns=model.unknowns,
         holds_rare_values=model.holds_rare_values,
+        scorecard=model.card,
+        reason_texts=model.reason_texts,
         recalibration=model.recalibration,
         relations=model.relations,
     )
@@ -237,11 +243,14 @@ def load_model(path: Path, trusted: Iterable[str | type] = (), origin: str | Non
         manifest.holds_rare_values,
         manifest.relations,
         recalibration=manifest.recalibration,
+        card=manifest.scorecard,
+        reason_texts=manifest.reason_texts,
     )
     if schema.embedding:
         schema.embedding.vectors([])  # which says so if the encoder is absent, or is another
     try:
         _check_probes(model, manifest)
+        _check_card(model)
     except TenfoldWarning:
         raise
     except Exception as error:  # another library version can break the user's estimator in any way
@@ -410,6 +419,18 @@ def _check_program(program: Program, schema: InputSchema, target: Target) -> Non
             require(embedded, "it reads vectors that it does not list")
         elif operation.name == "estimator":
             require(0 <= operation.arrays["index"] < len(program.estimators), "it lacks an estimator")
+
+
+def _check_card(model: FittedModel) -> None:
+    """The card that is printed must be the one that scores."""
+    if (card := model.card) is None:
+        return
+    points, fault = Points.of(model), "its scorecard is not the one that it scores by"
+    require(points and min(card.scale.odds, card.scale.pdo) > 0, fault)
+    assert points is not None
+    lookup = model.program.operations[points.total.addends[0].operation]
+    require(lookup.arrays["table"].tolist() == [each.points for each in card.bins], fault)
+    require(lookup.width == len(card.columns) and np.ptp(card.extremes.sum(axis=1)) < 1e7, fault)
 
 
 def _make_probes(model: FittedModel) -> _Probes | None:
