@@ -71,6 +71,20 @@ def test_a_simpler_model_is_advised_only_where_little_can_be_lost():
     assert "--deliver simplest" not in said(unsure)
 
 
+@pytest.mark.parametrize(("metric", "sign"), [("log_loss", 1), ("auc", -1)])
+def test_the_verdict_says_once_what_a_readable_model_costs(metric, sign):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 2))
+    y = X[:, 0] * X[:, 1] + rng.normal(0, 0.3, 300) > 0
+    result = compare(X, y, models="logistic(C=[1,0.1]),knn", metric=metric, folds=5)
+    (readable,) = result.summary["verdict"]["readable"]
+    gap = result.test(readable["model"], "knn")["difference"]
+    low, value, high = sorted(sign * gap[key] for key in ("low", "value", "high"))
+    assert low > 0 and readable["loses"] == pytest.approx({"value": value, "low": low, "high": high})
+    assert said(result).count(f"{readable['model']} costs {value:.3f} in") == 1
+    assert f"against knn (95% interval: {low:.3f} to {high:.3f})" in said(result)
+
+
 def test_the_verdict_and_the_test_agree_or_both_say_why_not():
     differed = 0
     for seed in range(12):

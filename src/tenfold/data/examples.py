@@ -18,6 +18,7 @@ from tenfold.data.table import ReadOptions, Table
 from tenfold.errors import TenfoldError, suggestion
 
 SHOP = "example:shop"
+_SYNTHETIC = "This table is synthetic: tenfold generates it, and it describes no real people."
 _SAVINGS = ("none", "low", "medium", "high")
 _HOUSING_RISK = {"own": -0.4, "rent": 0.4, "family": 0.0}
 _PURPOSE_RISK = {
@@ -38,12 +39,18 @@ _TIMES = (
     "in the summer",
 )
 _CONTACTS = ("applied online", "came to the branch", "phoned twice", "sent by a broker", "wrote a letter")
+# Each one's patients, their mean age, and what it adds to their log-odds.
+_HOSPITALS = {"example:patients": (2000, 64, 0.0), "example:patients_elsewhere": (800, 60, -0.8)}
 
 
 def source_for(data: Any, options: ReadOptions) -> Source | None:
     if not isinstance(data, str | PathLike) or not (name := str(data)).lower().startswith("example:"):
         return None
-    examples = {"example:iris": _iris, "example:credit": _credit}
+    examples = {
+        "example:iris": _iris,
+        "example:credit": _credit,
+        **dict.fromkeys(_HOSPITALS, lambda: _patients(name.lower())),
+    }
     if name.lower() == SHOP:
         chosen = options if options.table or options.query else replace(options, table="customers")
         note = "This database is synthetic: tenfold generates it, and it describes no real people."
@@ -60,6 +67,41 @@ def _iris() -> Table:
     frame = pl.DataFrame(iris.data, schema=["sepal_length", "sepal_width", "petal_length", "petal_width"])
     species = pl.Series("species", iris.target_names[iris.target].tolist())
     return Table("example:iris", frame.with_columns(species), default_target="species")
+
+
+def _patients(name: str) -> Table:
+    """Readmission within 30 days. As in many records, a glucose of 0 was not measured."""
+    rows, mean_age, shift = _HOSPITALS[name]
+    random = np.random.default_rng(rows)
+    age = random.normal(mean_age, 13, rows).clip(18, 99).round()
+    sodium = random.normal(139, 4, rows).round()
+    glucose = random.lognormal(4.75, 0.28, rows).round(1)
+    stays = random.poisson(0.8, rows)
+    diabetes = random.random(rows) < 0.3
+    ward = random.choice(["cardiology", "medicine", "surgery"], rows, p=[0.2, 0.5, 0.3])
+    risk = (
+        shift
+        - 2.7
+        + 0.06 * np.maximum(age - 62, 0)
+        + 1.6 * np.log1p(((sodium - 140) / 6) ** 2)
+        + np.where(diabetes, 2.4, 0.4) * np.log(glucose / 110)
+        + 0.35 * stays
+        + 0.4 * (ward == "cardiology")
+        - 0.5 * (ward == "surgery")
+    )
+    frame = pl.DataFrame(
+        {
+            "age": age.astype(int),
+            "sodium": sodium.astype(int),
+            "glucose": np.where(random.random(rows) < 0.08, 0, glucose),
+            "earlier_stays": stays,
+            "diabetes": np.where(diabetes, "yes", "no").tolist(),
+            "sex": random.choice(["female", "male"], rows).tolist(),
+            "ward": ward.tolist(),
+            "readmitted": np.where(risk > random.logistic(size=rows), "yes", "no").tolist(),
+        }
+    )
+    return Table(name, frame, notes=(_SYNTHETIC,), default_target="readmitted")
 
 
 def _credit() -> Table:
@@ -111,7 +153,7 @@ def _credit() -> Table:
     return Table(
         "example:credit",
         frame,
-        notes=("This table is synthetic: tenfold generates it, and it describes no real people.",),
+        notes=(_SYNTHETIC,),
         default_target="status",
         declared_orders={"savings": _SAVINGS},
     )

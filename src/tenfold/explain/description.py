@@ -118,11 +118,12 @@ def _score_lines(title: str, parts: list[tuple[LinearScore, list[EncodedColumn],
     """The sum of the parts, which are several where the splits' models are averaged."""
     by_unit: dict[str, Array] = defaultdict(lambda: np.zeros(2))  # the weight, and its effect on the rows
     ratios: dict[str, str] = {}
+    paired = _paired(parts[0][1])
     for score, outputs, spreads, share in parts:
         for at in np.flatnonzero(score.weights[1:]).tolist():
             by_unit[_unit(outputs[at])] += share * score.weights[1 + at] * np.array([1, spreads[at]])
             if len(parts) == 1:
-                ratios[_unit(outputs[at])] = _odds_ratio(score, outputs[at], at)
+                ratios[_unit(outputs[at])] = _odds_ratio(score, outputs[at], at, paired)
     if not by_unit and parts[0][1][0].factors and not parts[0][0].weights.any():
         return [f"Score for {title}: 0. It is the reference class."]
     # Rounded, so that the last digits do not order equal weights.
@@ -138,14 +139,19 @@ def _score_lines(title: str, parts: list[tuple[LinearScore, list[EncodedColumn],
     ]
 
 
-def _odds_ratio(score: LinearScore, output: EncodedColumn, at: int) -> str:
+def _paired(outputs: list[EncodedColumn]) -> set[int]:
+    """The columns of interactions."""
+    return {factor.source for each in outputs if len(each.factors) > 1 for factor in each.factors}
+
+
+def _odds_ratio(score: LinearScore, output: EncodedColumn, at: int, paired: set[int]) -> str:
+    """A term has none if it cannot change alone."""
     against = f", against {output.reference}" if output.kind == "flag" and output.reference else ""
-    if score.errors is None or score.separated is None or output.knots:
+    if score.errors is None or score.separated is None or output.knots or output.source in paired:
         return against
     if score.separated[1 + at]:
         return f"{against}: no odds ratio (separation)"
-    kind = "ratio of odds ratios" if len(output.factors) > 1 else "odds ratio"
-    return f"{against}: {kind} {_ratio_text(score.weights[1 + at], score.errors[1 + at])}"
+    return f"{against}: odds ratio {_ratio_text(score.weights[1 + at], score.errors[1 + at])}"
 
 
 def _ratio_text(log_odds: float, error: float) -> str:
@@ -157,14 +163,20 @@ def _ratio_text(log_odds: float, error: float) -> str:
 
 
 def _contrast_lines(score: LinearScore, pipeline: FittedPipeline, schema: InputSchema) -> list[str]:
+    """Of the numbers, and of the categories in interactions."""
+
+    def text(value: float | str) -> str:
+        return value if isinstance(value, str) else f"{value:.6g}"
+
     lines = [
-        f"  {each.column} {each.values[1]:.6g} against {each.reference:.6g}"
+        f"  {each.column} {text(value)} against {text(each.reference)}"
         f"{f', if {each.given}' if each.given else ''}: "
-        + _ratio_text(each.log_odds[1], (each.errors and each.errors[1]) or math.nan)
+        + _ratio_text(each.log_odds[at], (each.errors and each.errors[at]) or math.nan)
         for each in score.curves(pipeline.encoder, schema, quartiles=True)
-        if len(each.values) == 2 and not isinstance(each.reference, str)
+        for at, value in enumerate(each.values)
+        if value != each.reference and (each.given or not isinstance(value, str))
     ]
-    return ["Odds ratios, of each number's upper quartile against its lower:", *lines] if lines else []
+    return ["Odds ratios, with each number at its quartiles:", *lines] if lines else []
 
 
 def _knot_lines(outputs: list[EncodedColumn]) -> list[str]:

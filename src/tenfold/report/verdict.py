@@ -7,6 +7,7 @@ import numpy as np
 from tenfold.comparison.summary import LeaderboardRow, Summary
 from tenfold.comparison.verdict import Guess
 from tenfold.errors import counted
+from tenfold.inference.intervals import Estimate
 from tenfold.inference.selection import signed_score
 from tenfold.learners.catalog import BASELINE, BLEND
 from tenfold.report.blocks import Block, Folded, Grid, InTerminal, OnPage, Row, Text, Tiles, capital
@@ -365,12 +366,19 @@ def _readable(summary: Summary) -> list[str]:
     others = [each for each in verdict.readable if each.model != verdict.best]
     if not verdict.beats_baseline or not verdict.readable or len(summary.leaderboard) <= 2:
         return []
+    if not others:
+        return ["The best model can be read."]
+    first, *rest = others[:MOST_READABLE]
+    opening, best = "Of the models that can be read,", f" against {verdict.best}"
+    if len(others) < len(verdict.readable):
+        opening, best = "The best model can be read. Against it,", ""
+
+    def interval(loss: Estimate) -> str:
+        return f"{_gap(metric, loss.low)} to {_gap(metric, loss.high)}"
+
     costs = [
-        f"{_gap(metric, each.loses.value, ' points')} for {each.model} ({'' if at else '95% interval: '}"
-        f"{_gap(metric, each.loses.low)} to {_gap(metric, each.loses.high)})"
-        for at, each in enumerate(others[:MOST_READABLE])
+        f"{first.model} costs {_gap(metric, first.loses.value, ' points')} in {label(metric)}{best} "
+        f"(95% interval: {interval(first.loses)})",
+        *(f"{each.model} {_gap(metric, each.loses.value)} ({interval(each.loses)})" for each in rest),
     ]
-    against = f"in {label(metric)} against {verdict.best}, is {joined(costs)}."
-    if len(others) == len(verdict.readable):
-        return [f"The cost of a model that can be read, {against}"]
-    return [f"The best model can be read.{f' The cost of another that can, {against}' if others else ''}"]
+    return [f"{opening} {joined(costs)}."]
