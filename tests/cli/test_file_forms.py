@@ -13,6 +13,9 @@ import pytest
 import xlsxwriter
 from support import QUICK, numbers_of, run
 
+pytestmark = pytest.mark.usefixtures("with_few_draws")
+
+
 HEADER = ["amount", "share", "day", "member", "region", "y"]
 
 
@@ -125,6 +128,7 @@ def clean(tmp_path_factory):
         return model, results("clean.csv", model)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FORMS)
 def test_every_command_gives_the_result_of_the_clean_file(clean, name):
     model, expected = clean

@@ -10,7 +10,10 @@ from support import QUICK, blobs, compare, held_out, messages, run, score_of, wi
 
 import tenfold
 
+pytestmark = pytest.mark.usefixtures("with_few_draws")
 
+
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [(False, True), (-1, 1), (0.0, 1.0), ("no", "yes")])
 def test_labels_come_back_in_their_own_values_and_type(classes):
     table = blobs(classes=classes)
@@ -49,6 +52,7 @@ def test_a_wrong_positive_class_is_refused_before_any_work():
     assert not Path("run").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [30, 3000])
 def test_na_is_a_category_and_a_class_at_any_size(rows):
     blobs(rows, ("NA", "None")).with_columns(region=np.resize(["EU", "NA", "AS"], rows)).write_csv("t.csv")

@@ -15,6 +15,9 @@ from tenfold.features.encoder import Encoder
 from tenfold.features.styles import SCALED, SCALED_TARGETS
 from tenfold.runtime.schema import FeatureBlock
 
+pytestmark = pytest.mark.usefixtures("with_few_draws")
+
+
 EVERY_STYLE = "naive_bayes,logistic,tree,knn,boosting(rounds=5)"
 
 
@@ -22,6 +25,7 @@ def statuses(result):
     return set(result.leaderboard["status"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ['a:b,[c]{"d"}', "*", "^x.*$", "prediction", "row"])
 def test_punctuation_in_names_and_values_stops_nothing(name):
     table = blobs().hstack([pl.Series(name, np.resize(["x:1", "[y]", "z,{}"], 120))])
@@ -138,6 +142,7 @@ def test_a_first_gap_in_an_integer_column_is_imputed_and_not_zero():
     assert abs(scores[0, 0] - scores[2, 0]) > 0.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model", ["naive_bayes", "logistic", "tree", "knn", "svm", "forest(trees=5)", "boosting", "mlp(epochs=3)"]
 )

@@ -23,7 +23,10 @@ from tenfold.learners.catalog import LEARNERS
 from tenfold.runtime.model import Program
 from tenfold.runtime.operations import Node, Tree, flatten, sum_of_trees
 
-pytestmark = pytest.mark.filterwarnings("ignore::tenfold.TenfoldWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::tenfold.TenfoldWarning"),
+    pytest.mark.usefixtures("with_few_draws"),
+]
 
 TASKS = {
     "binary": {"target": "two", "drop": "four,second,words"},
@@ -38,8 +41,10 @@ BLEND = "logistic,naive_bayes,forest(trees=3),boosting(rounds=4),blend"
 EXTREMES = [np.nan, np.inf, -np.inf, 1e39, -1e300, 3e38, -3e38, 1e-200, 5e-324, -5e-324, 0.0]
 ODD = ["it's", 'say "a"', "back\\", "\\'; --", "100%s", "two\nlines", "a.b`c]", "né ?", "$1 :x", "/* c"]
 WAREHOUSES = ["snowflake", "bigquery", "databricks", "redshift", "tsql"]
+IN_PROCESS = "duckdb", "sqlite"
+ENGINES = [each if each in IN_PROCESS else pytest.param(each, marks=pytest.mark.slow) for each in DIALECTS]
 # Learners differ in their formulas, and engines in how they read cells. To save time, only blends meet all.
-on_three_engines = pytest.mark.parametrize("database", DIALECTS[:3], indirect=True)
+on_three_engines = pytest.mark.parametrize("database", ENGINES[:3], indirect=True)
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +53,7 @@ def started():
         yield cache(lambda dialect: stack.enter_context(connected(dialect)))
 
 
-@pytest.fixture(params=DIALECTS)
+@pytest.fixture(params=ENGINES)
 def database(request, started):
     try:
         return started(request.param)
@@ -77,11 +82,15 @@ def query_of(model, dialect="duckdb", table="rows", copy="id"):
     return Path("model.sql").read_bytes().decode()
 
 
-def check(database, model, rows, table="rows", stored=None, **types):
+def predicted(model, rows):
+    return model.predict_table(rows.with_row_index("id"), copy="id")
+
+
+def check(database, model, rows, table="rows", stored=None, expected=None, **types):
     database.load(table, (rows if stored is None else stored).with_row_index("id"), **types)
     quoted = '"' + table.replace('"', '""') + '"'
     found = database.run(query_of(model, database.dialect, quoted)).sort("id")
-    expected = model.predict_table(rows.with_row_index("id"), copy="id")
+    expected = predicted(model, rows) if expected is None else expected
     assert found.columns == expected.columns
     for column, wanted in zip(found, expected, strict=True):
         if wanted.dtype.is_float():
@@ -91,8 +100,9 @@ def check(database, model, rows, table="rows", stored=None, **types):
             assert column.to_list() == wanted.to_list()
 
 
+@cache
 def awkward_rows(model):
-    """New rows, gaps, new levels, extreme numbers, and numbers on and beside each threshold."""
+    """New rows, gaps, new levels, extreme numbers, and numbers on and beside each threshold, predicted."""
     new = mixed(rows=60, seed=1).with_columns(pl.col("whole").cast(float))
     rows = [new, new.clear(1)]
     rows += [new[:3].with_columns(pl.lit(None).alias(name)) for name in new.columns]
@@ -102,23 +112,27 @@ def awkward_rows(model):
     cuts = np.concatenate([cuts, np.nextafter(cuts, np.inf), np.nextafter(cuts, -np.inf), EXTREMES])
     for name in ("size", "skewed", "whole"):
         rows.append(new[np.arange(len(cuts)) % 60].with_columns(pl.Series(name, cuts)))
-    return pl.concat(rows, how="vertical_relaxed")
+    rows = pl.concat(rows, how="vertical_relaxed")
+    return {"rows": rows, "expected": predicted(model, rows)}
 
 
+@pytest.mark.slow
 @on_three_engines
 @pytest.mark.parametrize("task", ["binary", "multiclass"])
 @pytest.mark.parametrize("name", EXPORTED)
 def test_every_learner_that_says_it_exports(database, fitted, name, task):
     model = fitted(name, task)
-    check(database, model, awkward_rows(model))
+    check(database, model, **awkward_rows(model))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["multiclass", "any_of"])
 def test_a_blend_on_every_engine(database, fitted, task):
     model = fitted(BLEND, task)
-    check(database, model, awkward_rows(model))
+    check(database, model, **awkward_rows(model))
 
 
+@pytest.mark.slow
 @on_three_engines
 @pytest.mark.parametrize(
     ("name", "task", "options"),
@@ -138,7 +152,7 @@ def test_a_blend_on_every_engine(database, fitted, task):
 )
 def test_blends_tasks_and_rules(database, fitted, name, task, options):
     model = fitted(name, task, **options)
-    check(database, model, awkward_rows(model))
+    check(database, model, **awkward_rows(model))
 
 
 def test_names_and_values_stay_text(database, fitted):
@@ -151,6 +165,7 @@ def test_names_and_values_stay_text(database, fitted):
         check(database, model, table, name)
 
 
+@pytest.mark.slow
 def test_a_column_may_be_stored_in_any_type_that_fits(database, fitted):
     rng = np.random.default_rng(0)
     bit, code, day = rng.integers(2, size=200), rng.integers(3, size=200), rng.integers(900, size=200)
@@ -192,12 +207,14 @@ def deep_model(fitted, shape, copies=2):
     return tenfold.Model(replace(model, program=Program(operations, {})))
 
 
+@pytest.mark.slow
 @on_three_engines
 @pytest.mark.parametrize("shape", ["chain", "full"])
 def test_deep_trees(database, fitted, shape):
     check(database, deep_model(fitted, shape), blobs())
 
 
+@pytest.mark.slow
 @on_three_engines
 def test_a_query_is_narrowed_to_the_engines_limit(database, fitted, monkeypatch):
     model, dialect = fitted(BLEND, "multiclass"), dialects.DIALECTS[database.dialect]
@@ -208,7 +225,7 @@ def test_a_query_is_narrowed_to_the_engines_limit(database, fitted, monkeypatch)
 
     most = widest() - 5
     monkeypatch.setitem(dialects.DIALECTS, dialect.name, replace(dialect, most_columns=most))
-    check(database, model, awkward_rows(model))
+    check(database, model, **awkward_rows(model))
     assert widest() <= most
     monkeypatch.setitem(dialects.DIALECTS, dialect.name, replace(dialect, most_columns=6))
     with pytest.raises(tenfold.TenfoldError, match=r"columns at once.*--deploy sql"):
@@ -222,6 +239,7 @@ def test_only_the_columns_that_are_used_are_read_and_a_missing_one_is_an_error(d
         check(database, model, blobs(), stored=blobs().select("x1"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dialect", WAREHOUSES)
 def test_a_warehouses_query_parses_and_is_said_to_be_untried(fitted, dialect):
     with pytest.warns(tenfold.TenfoldWarning, match="never been run on"):
@@ -246,6 +264,7 @@ def test_sql_server_gets_ten_levels_of_case_at_most(fitted):
     assert depth("tsql") <= 10 < depth("duckdb")
 
 
+@pytest.mark.slow
 def test_a_query_that_is_too_long_for_an_engine(fitted):
     model = deep_model(fitted, "chain", copies=12)
     with pytest.raises(tenfold.TenfoldError, match=r"BigQuery takes 1,024,000 at most.*--deliver"):
@@ -263,12 +282,14 @@ def test_names_that_an_engine_confuses(fitted):
         query_of(fitted("lda", table=blobs(classes=("a" * 70, "a" * 71))), "postgres")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name, learner in LEARNERS.items() if not learner.sql_size])
 def test_the_other_learners_are_refused_by_name(fitted, name):
     with pytest.raises(tenfold.TenfoldError, match=f"{name}.* be written as SQL.*--deploy sql"):
         query_of(fitted(name, table=many_levels(600).drop("name")))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["logistic", "boosting(rounds=6)"])
 def test_many_levels_are_written(database, fitted, name):
     check(database, fitted(name, table=many_levels(), deploy="sql"), many_levels(80, shops=400, seed=1))
@@ -339,6 +360,7 @@ def test_times_are_read_in_seconds(database, fitted):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["boosting(rounds=6,min_leaf=3)", "logistic"])
 def test_unknown_cells_and_rare_levels_give_one_row_each_in_order(database, fitted, name):
     model = fitted(name, table=with_rare_levels(), kind=RARE_KINDS, cost="a=amount")
@@ -391,6 +413,7 @@ WRITTEN = {
 }
 
 
+@pytest.mark.slow
 def test_numbers_in_text_are_read_as_by_predict_or_are_an_error(database, fitted):
     rng = np.random.default_rng(0)
     numbers = rng.integers(1, 200, (len(WRITTEN), 150))
@@ -436,6 +459,7 @@ def test_dates_of_any_age_are_read_as_by_predict_or_are_an_error(database, fitte
             check(database, model, pl.DataFrame({"born": [cell]}))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("database", ["postgres"], indirect=True)
 def test_postgres_does_not_compile_the_query(database, fitted):
     model = fitted(BLEND, "multiclass")
