@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from tenfold.features.encoder import Preprocessing
 
 DEFAULT_PARENT = Path("tenfold-runs")
+MOST_CUTS = 50
 
 # Parsers, which bring Python's forms and the command line's to one form, and checks.
 
@@ -63,12 +64,29 @@ def kinds(value: Assignments) -> dict[str, str]:
     return _assigned(value, "--kind", "age=continuous")
 
 
-def orders(value: Assignments) -> dict[str, tuple[str, ...]]:
+def orders(
+    value: Assignments, option: str = "--order", example: str = "size=small,medium,large"
+) -> dict[str, tuple[str, ...]]:
     if isinstance(value, Mapping):
         return {str(column): names(levels) for column, levels in value.items()}
     pairs = [item.partition("=") for item in ([value] if isinstance(value, str) else value or ())]
-    _check_pairs(pairs, "--order", "size=small,medium,large")
+    _check_pairs(pairs, option, example)
     return {column.strip(): names(levels) for column, _, levels in pairs}
+
+
+def edges(value: Assignments) -> dict[str, tuple[float, ...]]:
+    found = {}
+    for column, texts in orders(value, "--cuts", "age=25,40,60").items():
+        numbers = sorted(
+            {float(each) if not isinstance(each, str) else math.inf for each in map(_number, texts)}
+        )
+        if not (0 < len(numbers) <= MOST_CUTS and all(map(math.isfinite, numbers))):
+            raise TenfoldError(
+                f'--cuts takes from 1 to {MOST_CUTS} numbers for "{column}", as in '
+                f"`--cuts {column}=25,40,60`. For another column, repeat the option."
+            )
+        found[column] = tuple(numbers)
+    return found
 
 
 def directions(value: Assignments) -> dict[str, str]:
@@ -193,6 +211,15 @@ AS_OF = option(
     "Related tables",
     "COL|DATE",
     accepts="str or date",
+)
+REASONS = option(
+    "Add the N columns that push most towards each prediction.",
+    None,
+    "N",
+    check=_must(
+        lambda count: isinstance(count, Integral) and 1 <= int(count) <= 100,
+        "must be a whole number from 1 to 100, not {!r}.",
+    ),
 )
 TRUST = option("Allow a type of your own in the model.", None, "TYPE")
 SEED = option("Seed of everything random.", "Running", "N", default=0, check=_whole(0))
@@ -367,6 +394,19 @@ class Options(Declared):
         "COL=up|down",
         doc='With `{"Income": "down"}`, the probability of the positive class never rises as Income grows; '
         'with "up" it never falls. Learners that cannot keep this are skipped.',
+    )
+    cuts: Annotated[dict[str, tuple[float, ...]], edges] = option(
+        "The scorecard's bin edges for a column. A value on an edge belongs below it.",
+        "Models",
+        "COL=A,B",
+        cli=list[str],
+        doc='Bin edges for the scorecard, as in `{"age": [25, 40]}`. A value on an edge belongs below it.',
+    )
+    reason_text: Annotated[Path | None, _path] = option(
+        "A table of column, code and text: the wording of the reasons for the positive class.",
+        "Models",
+        "FILE",
+        accepts="str or path",
     )
     embed: str | None = option(
         "Add a sentence encoder's vectors for text columns: a model on the Hugging Face Hub, or a folder.",
@@ -721,15 +761,7 @@ class PredictedColumns(Declared):
     copy: NameList = option(
         "Columns to copy to the output.", None, "COLS", doc="Columns of `data` to put first."
     )
-    reasons: int | None = option(
-        "Add the N columns that push most towards each prediction.",
-        None,
-        "N",
-        check=_must(
-            lambda count: isinstance(count, Integral) and 1 <= int(count) <= 100,
-            "must be a whole number from 1 to 100, not {!r}.",
-        ),
-    )
+    reasons: int | None = REASONS
     coverage: float | None = option(
         "Add a set of classes that holds the truth about this often in each class, if nothing drifts.",
         None,
@@ -752,16 +784,19 @@ class ExportOptions(Declared):
         "NAME",
     )
     copy: NameList = option("For sql: columns to copy to the output.", None, "COLS")
+    reasons: int | None = replace(
+        REASONS, help="For sql: add N reasons, if the model is a sum over its columns."
+    )
     as_of: Any = replace(AS_OF, panel=None)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.to == "sql" and not self.table:
             raise TenfoldError("The query needs a table to read. Name it, as in `--table loans`.")
-        for flag, value in (("--table", self.table), ("--dialect", self.dialect), ("--copy", self.copy)):
-            if value and self.to != "sql":
+        for each in ("table", "dialect", "copy", "reasons"):
+            if getattr(self, each) and self.to != "sql":
                 raise TenfoldError(
-                    f"{flag} is for SQL, not {self.to.upper()}. Add `--to sql`, or leave it out."
+                    f"--{each} is for SQL, not {self.to.upper()}. Add `--to sql`, or leave it out."
                 )
 
 

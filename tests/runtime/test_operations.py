@@ -28,6 +28,7 @@ TASKS = {
     "any_of": Roles(labels=("two", "second"), drop=("four",)),
     "hierarchy": Roles(hierarchy=("two", "four"), drop=("second",)),
 }
+FOR_ANY_CLASSES = [name for name, learner in LEARNERS.items() if not learner.card]
 SMALL = {
     "forest": "trees=5",
     "extra_trees": "trees=5",
@@ -117,6 +118,8 @@ def pool(link, *weights):
 @pytest.mark.slow
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_every_learner_gives_its_own_scores(case, learner):
+    if LEARNERS[learner].card and case.task.target.positive is None:
+        pytest.skip("a scorecard takes two classes")
     case.check(case.member(named(learner, "top_down=true" if case.task.target.paths else "")))
 
 
@@ -150,13 +153,13 @@ def one_column(request):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("learner", FOR_ANY_CLASSES)
 def test_a_table_of_one_column_of_any_kind(one_column, learner):
     one_column.check(one_column.member(named(learner)))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("learner", FOR_ANY_CLASSES)
 def test_weights_and_a_sparse_matrix(learner, monkeypatch):
     monkeypatch.setattr(encoder, "SPARSE_COLUMNS", 5)
     monkeypatch.setattr(encoder, "SPARSE_DENSITY", 1)

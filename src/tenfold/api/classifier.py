@@ -1,5 +1,6 @@
 """`tenfold.Classifier`: a whole comparison as one scikit-learn estimator."""
 
+import os
 from inspect import signature
 from typing import Any, Self
 
@@ -66,6 +67,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         final: str = "refit",
         deploy: str | None = None,
         monotone: Assignments = None,
+        cuts: Assignments = None,
+        reason_text: str | os.PathLike[str] | None = None,
         embed: str | None = None,
         select: str | None = None,
         discretize: str | None = None,

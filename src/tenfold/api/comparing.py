@@ -67,6 +67,8 @@ def compare(
     final: str = "refit",
     deploy: str | None = None,
     monotone: Assignments = None,
+    cuts: Assignments = None,
+    reason_text: str | os.PathLike[str] | None = None,
     embed: str | None = None,
     select: str | None = None,
     discretize: str | None = None,
@@ -389,7 +391,8 @@ class Result(Scored):
         >>> "petal" in result.describe().lower()
         True
         """
-        return description_text(self._run.summary.descriptions, "This run")
+        model = self._saved_model() if self._run.spec.is_card else None
+        return description_text(self._run.summary.descriptions, "This run", model)
 
     def report(self, path: str | os.PathLike[str], show_rows: bool = False) -> Path:
         """Write the report as one HTML file.

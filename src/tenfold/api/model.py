@@ -172,8 +172,9 @@ class Model:
         Returns
         -------
         polars.DataFrame
-            The copied columns, `prediction`, and `p_<class>` for each class. Then, if they were asked for,
-            `in_<class>`, `reason_<n>` and `contribution_<n>`. `top` with no `copy` adds `row`, from 0.
+            The copied columns, `prediction`, and `p_<class>` for each class, and a scorecard's `points`.
+            Then, if they were asked for, `in_<class>`, `reason_<n>` and `contribution_<n>`. `top` with no
+            `copy` adds `row`, from 0.
 
         Examples
         --------
@@ -265,6 +266,31 @@ class Model:
         from tenfold.explain.coefficients import curve_table
 
         return curve_table(self._fitted)
+
+    def scorecard(self) -> pl.DataFrame:
+        """The card of a `scorecard` model. A row's points are the sum of those of its bins.
+
+        Returns
+        -------
+        polars.DataFrame
+            `column`, `bin`, `rows`, `positives`, `woe`, `information_value` and `points`. A column's
+            information value is the sum over its bins. A bin of under five rows has no `positives`.
+
+        Raises
+        ------
+        TenfoldError
+            If the model is not a scorecard.
+
+        Examples
+        --------
+        >>> import tenfold
+        >>> model = tenfold.compare("example:credit", models="scorecard", folds=3, jobs=1).model
+        >>> model.scorecard().filter(column="guarantor").sort("points")["bin"][-1]
+        'yes'
+        """
+        from tenfold.explain.scorecard import card_table
+
+        return card_table(self._fitted)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of `predict`. For any-of, the share of rows whose labels are all right.
@@ -390,7 +416,7 @@ class Model:
         """
         from tenfold.report.reasons import description_text
 
-        return description_text(self._fitted.descriptions(), self.name)
+        return description_text(self._fitted.descriptions(), self.name, self._fitted)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, for `load_model` or `tenfold predict`.
@@ -416,6 +442,7 @@ class Model:
         table: str | None = None,
         dialect: str | None = None,
         copy: Names = None,
+        reasons: int | None = None,
         as_of: Any = None,
     ) -> None:
         """Write the whole model in a form that predicts without tenfold.
@@ -434,6 +461,8 @@ class Model:
             "bigquery", "databricks", "redshift" or "tsql".
         copy : str or list of str, optional
             For SQL: columns of the table to put first.
+        reasons : int, optional
+            For SQL: how many reasons to add, if the model has two classes and is a sum over its columns.
         as_of : str or date, optional
             For SQL from related tables: the column, or the date, at which rows are predicted.
 
@@ -497,15 +526,19 @@ def export_model(model: Model, options: ExportOptions) -> bytes:
     """Also writes it, if there is an `out`."""
     fitted = model._fitted
     if options.to == "sql":
+        from tenfold.explain.reasons import background_block
         from tenfold.export.sql import sql_text
 
+        reasons = (options.reasons, background_block(fitted)) if options.reasons else None
         moment = None
         if fitted.relations or options.as_of is not None:
             from tenfold.joining.joined import moment_for
 
             relations, moment, _ = moment_for(fitted.relations, None, options.as_of)
             fitted = replace(fitted, relations=relations)
-        query = sql_text(fitted, options.table or "", options.dialect or "duckdb", options.copy, moment)
+        query = sql_text(
+            fitted, options.table or "", options.dialect or "duckdb", options.copy, moment, reasons
+        )
         content, kind = query.encode(), "a query"
     elif options.out is None:
         raise TenfoldError("An ONNX model is not text. Name a file for it, as in `--out model.onnx`.")

@@ -20,9 +20,11 @@ from tenfold.explain.equation import equation_json
 from tenfold.explain.importance import ImportanceJobs, TableJobs
 from tenfold.explain.learning_curves import LAST_DOUBLING, LearningCurveJobs
 from tenfold.explain.reasons import make_background, used_columns
+from tenfold.explain.scorecard import with_bands
 from tenfold.findings.finding import Finding
 from tenfold.learners.candidate import OWN, Candidate
 from tenfold.monitoring.drift import profile_of
+from tenfold.runtime.card import Card
 from tenfold.runtime.frame_adapter import FrameAdapter
 from tenfold.runtime.memory import Memory, decision_counts, score_counts, set_thresholds
 from tenfold.runtime.model import FittedModel, Program
@@ -103,7 +105,10 @@ def deliver(
             *findings,
             Finding("time_limit", None, f"{message}fitted is saved. The estimates are of such models."),
         ]
-    return model, Explanations(
+    if spec.is_card and setup.options.final == "average":
+        message = f"An average of cards is no card, so {spec.name} is refitted despite --final average."
+        findings = [*findings, Finding("not_averaged", None, message)]
+    return replace(model, reason_texts=setup.reason_texts), Explanations(
         importance.result(fits),
         tables.result(fits),
         curves.result(fits) if curves else None,
@@ -196,7 +201,16 @@ def assemble(
         relations=held.task.relations,
         equation=partial(bytes, equation_json(members, spec.blend, schema, objective.target, sample)),
         unknowns=None if takes_frame or all(each.linear for each in members) else Unknowns.of(training),
+        card=_card(members[0], held, outcomes) if spec.is_card else None,
     )
+
+
+def _card(member: Member, held: HeldOut, outcomes: Outcomes) -> Card | None:
+    """None if its training rows had one class."""
+    estimator, positive = member.pipelines[0].heads[0].estimator, held.task.target.positive
+    probabilities = required(outcomes.probabilities, "probabilities")[:, positive]
+    events = held.truth == positive
+    return estimator and with_bands(estimator.card(), probabilities, events, held.rows, held.weights)
 
 
 def remembering(
@@ -289,8 +303,10 @@ def model_of_run(folder: RunFolder, run: Run, trusted: Iterable[str | type]) -> 
     except TenfoldError as error:
         if (other := run.summary.verdict.unsampled) and other.all_rows and other.all_rows.chosen:
             raise  # it was fitted to more rows than the folder holds
-        if "embed" in run.summary.arguments or any(each.kind == OWN for each in run.spec.candidates):
-            raise  # the folder holds neither the encoder nor the estimator
+        if {"embed", "reason_text"} & run.summary.arguments.keys() or any(
+            each.kind == OWN for each in run.spec.candidates
+        ):
+            raise  # the folder holds no encoder, wording or estimator
         cause = str(error).split(". ")[0]
         message = f"{cause}. Refitting {run.spec.name} from the data in the run folder."
         warnings.warn(message, TenfoldWarning, stacklevel=4)

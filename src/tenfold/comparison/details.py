@@ -26,6 +26,7 @@ from tenfold.inference.subgroups import Subgroup
 from tenfold.learners.catalog import BASELINE
 from tenfold.runtime.memory import leading_scores
 from tenfold.runtime.model import FittedModel, label_column
+from tenfold.runtime.sums import Points
 from tenfold.scoring.arithmetic import Z
 from tenfold.scoring.metrics import METRICS, Scorer
 from tenfold.scoring.outcomes import required
@@ -66,6 +67,11 @@ class RunDetails:
     def model(self) -> FittedModel | None:
         """None if a stored one cannot be opened."""
         return self._load()
+
+    @cached_property
+    def points(self) -> Points | None:
+        """Where the model is a scorecard."""
+        return Points.of(self.model) if self.run.spec.is_card and self.model else None
 
     @property
     def repeats_rows(self) -> bool:

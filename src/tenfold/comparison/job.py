@@ -100,11 +100,12 @@ def _judge_and_deliver(
     if name == "simplest" or executor.workers == 1:
         name = verdict.result().delivered
     spec = standings.models[name].spec
-    if setup.options.final == "average":
+    final = "refit" if spec.is_card else setup.options.final  # a mean of cards is no card
+    if final == "average":
         spec = averaged(spec, standings.outcomes, standings.best.held)
     emit(Working("Fitting the final model"))
     model, explanations = deliver(setup, standings, spec, executor, budget)
-    final = "split" if explanations.stand_ins else setup.options.final
+    final = "split" if explanations.stand_ins else final
     if standings.models[name].pretrained and not spec.blend:
         final = "all_rows"
     return replace(verdict.result(), final=final), spec, model, explanations

@@ -151,6 +151,10 @@ def make_lineup(
         for candidate in named
         if candidate.kind not in (BASELINE, BLEND)
     ]
+    asked = {"positive": target.positive, "cuts": _cuts(options, fitted, block)}
+    fitted = [
+        replace(each, settings={**each.settings, **asked}) if each.learner.card else each for each in fitted
+    ]
     seconds = {
         each.name: heads * each.learner.seconds(each.settings, shape(each.learner.style)) for each in fitted
     }
@@ -170,6 +174,11 @@ def make_lineup(
         for each in fitted
         if steps.monotone and not each.learner.monotone
     }
+    for each in (each for each in fitted if each.learner.card):
+        if target.positive is None or target.paths:
+            skipped[each.name] = "only for a --target of two classes"
+        elif options.balance:
+            skipped[each.name] = "unable to keep its odds under --balance"
     blend = any(candidate.kind == BLEND for candidate in named)
     if blend and len(fitted) < 2:
         raise TenfoldError("blend mixes the other models. Name at least two more in --models.")
@@ -186,16 +195,12 @@ def _directions(asked: dict[str, str], target: Target, block: FeatureBlock) -> t
         raise TenfoldError(
             "--monotone speaks of the positive class, so it needs a --target of two classes. Leave it out."
         )
-    features = Table("The model", pl.DataFrame({column.name: [] for column in block.columns}))
-    kinds, signs = {column.name: column.kind for column in block.columns}, {}
+    signs = {}
     for typed, direction in asked.items():
-        if (name := features.match(typed)) is None:
+        name, kind = _feature(typed, "--monotone", block)
+        if kind not in ("continuous", "ordinal", "binary"):
             raise TenfoldError(
-                f'--monotone names "{typed}", which is not a feature. {suggestion(typed, kinds)}'
-            )
-        if kinds[name] not in ("continuous", "ordinal", "binary"):
-            raise TenfoldError(
-                f'--monotone needs a number or an ordered column, and "{name}" is {kinds[name]}. '
+                f'--monotone needs a number or an ordered column, and "{name}" is {kind}. '
                 f"If its levels have an order, give that with `--order {name}=low,middle,high`."
             )
         signs[name] = 1 if (direction == "up") == (target.positive == 1) else -1
@@ -218,6 +223,31 @@ def _check_interactions(named: list[Candidate], block: FeatureBlock) -> None:
                     )
             if pair[0] == pair[1]:
                 raise TenfoldError(f'{each.name} pairs "{pair[0]}" with itself. Name two columns.')
+
+
+def _cuts(options: Options, candidates: list[Candidate], block: FeatureBlock) -> dict[str, list[float]]:
+    if options.cuts and not any(each.learner.card for each in candidates):
+        raise TenfoldError("--cuts gives the bins of a scorecard, and none runs. Add `--deliver scorecard`.")
+    if options.cuts and options.discretize:
+        raise TenfoldError("--cuts and --discretize each cut numbers into bins. Give only one.")
+    cuts = {}
+    for typed, edges in options.cuts.items():
+        name, kind = _feature(typed, "--cuts", block)
+        if kind != "continuous":
+            raise TenfoldError(
+                f'--cuts needs a column of numbers, and "{name}" is {kind}. '
+                f"If it holds numbers, add `--kind {name}=continuous`."
+            )
+        cuts[name] = list(edges)
+    return cuts
+
+
+def _feature(typed: str, option: str, block: FeatureBlock) -> tuple[str, str]:
+    """Its name and its kind."""
+    kinds = {column.name: column.kind for column in block.columns}
+    if (name := Table("The model", pl.DataFrame({each: [] for each in kinds})).match(typed)) is None:
+        raise TenfoldError(f'{option} names "{typed}", which is not a feature. {suggestion(typed, kinds)}')
+    return name, kinds[name]
 
 
 def _duration(seconds: float) -> str:
@@ -276,7 +306,11 @@ def _unexported(
 
 def _pooled_levels(candidates: Iterable[Candidate], block: FeatureBlock) -> list[Finding]:
     """Target encoding tells the levels apart, so its learners lose nothing by pooling."""
-    styles = {each.name: style for each in candidates if (style := each.learner.style) and not style.targets}
+    styles = {
+        each.name: style
+        for each in candidates
+        if (style := each.learner.style) and not (style.targets or style.cells)
+    }
     columns, models = [], dict[str, None]()
     for at in block.positions("categorical"):
         levels = len(block.columns[at].levels)

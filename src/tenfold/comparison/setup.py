@@ -16,6 +16,7 @@ from tenfold.data.privacy import without_rare_values
 from tenfold.data.table import Table
 from tenfold.data.task import Roles, Task, make_task
 from tenfold.errors import TenfoldError
+from tenfold.explain.scorecard import read_reason_texts
 from tenfold.inference.requirements import (
     BEATS_BASELINE,
     FACTS,
@@ -72,6 +73,7 @@ class Setup:
     by: tuple[str, ...]
     test: TestSet | None
     requirements: list[Requirement]
+    reason_texts: dict[str, str]
     sample: Sample | None = None  # where the task's rows are a sample of the table
 
     @property
@@ -157,6 +159,7 @@ def set_up(
         by,
         test_set,
         requirements,
+        read_reason_texts(options.reason_text, task),
         sample,
     )
 

@@ -13,6 +13,7 @@ from tenfold.errors import TenfoldError, TenfoldWarning
 from tenfold.explain.curves import Curve
 from tenfold.explain.description import INTERCEPT, separation_message
 from tenfold.explain.equation import Equation, named_pool
+from tenfold.explain.scorecard import card_json
 from tenfold.runtime.model import FittedModel
 from tenfold.scoring.arithmetic import Z
 from tenfold.scoring.decisions import Costs
@@ -44,7 +45,7 @@ def whole_model(model: FittedModel) -> dict[str, Any]:
         "link": "softmax" if target.positive is None and not target.any_of else "logistic",
         **to_json(read_equation(model) or Equation(False, {}, [], None)),
         "unknowns": _unknowns(model),
-        "recalibration": to_json(model.recalibration and named_pool(model.recalibration.pool, target)),
+        "recalibration": model.recalibration and to_json(named_pool(model.recalibration.pool, target)),
         "decision": {
             "threshold": rule.threshold,
             "thresholds": dict(zip(target.names, thresholds, strict=True)) if target.any_of else None,
@@ -56,6 +57,7 @@ def whole_model(model: FittedModel) -> dict[str, Any]:
                 )
             ],
         },
+        "scorecard": card_json(model),
         "descriptions": model.descriptions(),
     }
 

@@ -119,6 +119,8 @@ class Encoder:
 
     def _fitted_parts(self, block: FeatureBlock) -> list[Any]:
         """Those that need no labels, the dense ones first."""
+        if self.style.cells:
+            return [CellEncoder([at for at, column in enumerate(block.columns) if column.kind != "text"])]
         style, ordered, unordered = self.style, ["continuous", "ordinal", "date", "text"], ["categorical"]
         (ordered if style.filled else unordered).append("binary")
         # A monotone column stays one number, and enters no derived column.
@@ -240,6 +242,26 @@ def _sample(block: FeatureBlock, rows: int) -> FeatureBlock:
     if len(block) <= rows:
         return block
     return block.take(np.sort(np.random.default_rng(0).choice(len(block), rows, replace=False)))
+
+
+class CellEncoder:
+    """Passes columns on as they are, to a learner that bins them itself."""
+
+    def __init__(self, positions: list[int]) -> None:
+        self.positions = positions
+
+    def transform(self, block: FeatureBlock) -> Array:
+        return block.values[:, self.positions]
+
+    def operations(self, values: Node, sources: Array, schema: InputSchema) -> Pieces:
+        return [values[self.positions]] if self.positions else []
+
+    def outputs(self, block: FeatureBlock) -> list[EncodedColumn]:
+        columns, kinds = [block.columns[at] for at in self.positions], {"binary": "categorical"}
+        return [
+            EncodedColumn(column.name, kinds.get(column.kind, column.kind), column.levels, at)
+            for at, column in zip(self.positions, columns, strict=True)
+        ]
 
 
 class QuantityEncoder:

@@ -24,6 +24,7 @@ class EncodingStyle:
     sparse: bool = True  # whether the learner takes a sparse matrix
     targets: bool = False  # also the target encoding of many levels, and of terms
     crossed: bool = False  # also pairs of columns: of categories by target encoding, of numbers by arithmetic
+    cells: bool = False  # each column but a text as it is read, with -1 for a new level
     as_given: bool = False  # numbers keep their origin, unit and precision, whatever those are
     formula: Formula | None = None
 
@@ -51,6 +52,7 @@ FILLED = EncodingStyle(filled=True, scaled=False)
 REGRESSION = replace(FILLED, sparse=False, as_given=True, formula=Formula())
 NATIVE = EncodingStyle(filled=False, scaled=False)
 NATIVE_DENSE = EncodingStyle(filled=False, scaled=False, sparse=False)
+CELLS = replace(NATIVE_DENSE, cells=True)
 SCALED_TARGETS = replace(SCALED_DENSE, targets=True)
 FILLED_TARGETS = replace(FILLED, sparse=False, targets=True)
 NATIVE_TARGETS = replace(NATIVE_DENSE, targets=True)

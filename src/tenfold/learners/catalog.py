@@ -22,6 +22,7 @@ MODULES = (
     "oner",
     "pruned_tree",
     "ripper",
+    "scorecard",
     "splines",
     "svm",
     "winnow",

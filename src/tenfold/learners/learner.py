@@ -116,7 +116,7 @@ class FitContext:
     seed: int
     kinds: Sequence[str] = ()  # of the encoded columns, for learners that take them unfilled
     split_share: float = 1.0  # of these rows, that the splits' models were fitted to
-    outputs: Sequence[EncodedColumn] = ()  # for learners that take a formula's terms
+    outputs: Sequence[EncodedColumn] = ()  # for learners that take a formula's terms, or cells
 
 
 def _linear_seconds(settings: Settings, shape: FitSize) -> float:
@@ -157,6 +157,9 @@ class Learner:
     stops_early: bool = False  # its fit takes a mask of the training rows to hold back for that
     monotone: bool = False  # it can keep a column's direction
     fit_with_signs: Callable[..., None] | None = None  # for that, where its own fit takes no `signs`
+    card: bool = (
+        False  # its estimator has `card()`; it takes two classes, and `positive` and `cuts` as settings
+    )
     textbook: bool = False  # it is never calibrated, and its first class is the reference
 
     @property

@@ -45,6 +45,7 @@ from tenfold.report.leaderboard import (
 from tenfold.report.methods import method_blocks
 from tenfold.report.reasons import reason_blocks
 from tenfold.report.sample import final_fit
+from tenfold.report.scorecard import card_blocks, scale_blocks
 from tenfold.report.verdict import verdict_blocks, verdict_sentences
 from tenfold.report.wording import better, joined, label, shown
 from tenfold.runtime.model import FittedModel
@@ -57,6 +58,7 @@ TABLES = ("data", "target", "test", "splits")
 _NO_QUERY = r"(?is)(?!.*\b(select|from)\s)|.*\.sql$"
 # What marks a path in each option that may hold one. `--cost a/b=2` and `--embed owner/model` hold none.
 PATHS = {
+    "reason_text": ".",
     "data": ".",
     "join": ".",
     "test": _NO_QUERY,
@@ -89,6 +91,7 @@ def comparison_report(run: Run, load: Callable[[], FittedModel | None], show_row
     sections = [
         Section("verdict", "The verdict", [*verdict_blocks(summary), OnPage(lambda: _next_on_page(summary))]),
         Section("leaderboard", "How the models compare", leaderboard_blocks(summary, details)),
+        Section("scorecard", "The scorecard", _scorecard(details), titled=True),
         Section("decisions", "What it gets right and wrong", decisions),
         Section("curves", "The trade-offs", [OnPage(lambda: _curves(summary, details, noun))]),
         Section("test", "On the test file", validation.test_blocks(summary, lambda: details.test_view)),
@@ -107,6 +110,11 @@ def comparison_report(run: Run, load: Callable[[], FittedModel | None], show_row
         bool(summary.arguments.get("verbose")),
         None if show_rows else _quotable(run),
     )
+
+
+def _scorecard(details: RunDetails) -> list[Block]:
+    points = details.points
+    return [*scale_blocks(points), *in_full(card_blocks(points))] if points else []
 
 
 def _quotable(run: Run) -> set[str]:

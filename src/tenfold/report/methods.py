@@ -110,8 +110,15 @@ def _models(summary: Summary) -> Iterator[tuple[str, str]]:
             "",
         )
     plain = [row.model for row in fitted if row.settings.get("C") == INFINITE]
-    if given.get("calibrate", True) and len(plain) < len(fitted):
-        others = f" other than those of {joined(plain)}" if plain else ""
+    cards = [row.model for row in fitted if row.learner in LEARNERS and LEARNERS[row.learner].card]
+    if cards:
+        yield (
+            "A scorecard's bins, weights of evidence, calibration slope and whole points were all learned "
+            "from each split's training rows alone",
+            "",
+        )
+    if given.get("calibrate", True) and len(plain + cards) < len(fitted):
+        others = f" other than those of {joined(plain + cards)}" if plain + cards else ""
         yield (
             f"Probabilities{others} were recalibrated on held-out predictions, with cross-fitting, unless "
             "that made them worse",

@@ -31,8 +31,11 @@ from tenfold.report.blocks import (
     in_full,
 )
 from tenfold.report.columns import number_text
+from tenfold.report.scorecard import card_blocks, scale_blocks
 from tenfold.report.text import blocks_text
 from tenfold.report.wording import joined, label, shown, span
+from tenfold.runtime.model import FittedModel
+from tenfold.runtime.sums import Points
 
 SHOWN_LINES = 16  # of a description; the page folds the rest away, and the terminal counts them
 MOST_CURVES = 12
@@ -47,7 +50,11 @@ def reason_blocks(summary: Summary, details: RunDetails) -> list[Block]:
     delivered = summary.verdict.delivered
     # The terminal describes the models that the user named or gets. The others wait in `tenfold describe`.
     wanted = [name for name in summary.descriptions if "models" in summary.arguments or name == delivered]
-    descriptions = {name: _first(summary.descriptions[name], SHOWN_LINES) for name in wanted[:3]}
+    card = delivered if details.points else None  # which has a section of its own
+    descriptions = {
+        name: _first(summary.descriptions[name], SHOWN_LINES) for name in wanted[:3] if name != card
+    }
+    on_page = {name: lines for name, lines in details.descriptions.items() if name != card}
     if not summary.verdict.beats_baseline:
         luck = (
             "Nothing was shown to beat guessing, so there are no reasons to give: a column that the model "
@@ -74,16 +81,19 @@ def reason_blocks(summary: Summary, details: RunDetails) -> list[Block]:
         OnPage(lambda: _examples(details.examples(), details.show_rows)),
         *in_full(_selection(summary.selection)),
         InTerminal(_descriptions(descriptions), verbose=True),
-        OnPage(lambda: _folded_descriptions(delivered, details.descriptions)),
+        OnPage(lambda: _folded_descriptions(delivered, on_page)),
         OnPage(lambda: [Text(OLD_RUN, "note")] if summary.descriptions != details.descriptions else []),
         OnPage(lambda: _mistakes(details.run.spec.name, details.mistakes())),
     ]
 
 
-def description_text(descriptions: dict[str, list[str]], model: str) -> str:
-    return blocks_text(
-        _descriptions(descriptions) or [Text(f"{model} has no rules, tree or weights to print.")]
-    )
+def description_text(descriptions: dict[str, list[str]], subject: str, model: FittedModel | None) -> str:
+    blocks: list[Block] = []
+    if model and (points := Points.of(model)):
+        blocks = [Text(f"How {model.name} decides", "heading"), *scale_blocks(points), *card_blocks(points)]
+        descriptions = {name: lines for name, lines in descriptions.items() if name != model.name}
+    blocks += _descriptions(descriptions)
+    return blocks_text(blocks or [Text(f"{subject} has no rules, tree or weights to print.")])
 
 
 def _importance(summary: Summary) -> list[Block]:

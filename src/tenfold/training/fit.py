@@ -84,7 +84,7 @@ class EncodedRows:
     kinds: tuple[str, ...] = ()
     signs: Array | None = None  # of the monotone columns, towards the second class
     split_share: float = 1.0  # of these rows, that a split trains on
-    outputs: tuple[EncodedColumn, ...] = ()  # of a formula's terms
+    outputs: tuple[EncodedColumn, ...] = ()  # of a formula's terms, or of cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -287,7 +287,7 @@ def prepare(candidate: Candidate, rows: LabelledRows) -> EncodedRows:
     matrix = encoder.fit_transform(rows.block, rows.truth, rows.weights, inner)
     outputs = () if style.filled else encoder.outputs(rows.block)
     kinds = tuple(LEARNER_KINDS.get(output.kind, "continuous") for output in outputs)
-    terms = tuple(encoder.outputs(rows.block)) if style.formula else ()
+    terms = tuple(encoder.outputs(rows.block)) if style.formula or style.cells else ()
     signs = encoder.signs(rows.block) if encoder.monotone else None
     return EncodedRows(encoder, matrix, rows.truth, rows.weights, inner, kinds, signs, outputs=terms)
 

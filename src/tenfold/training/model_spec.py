@@ -20,6 +20,10 @@ class ModelSpec:
     blend: LogPool | None = None
     split_shares: tuple[tuple[float, ...], ...] = ()  # to average each candidate's splits, not refit it
 
+    @property
+    def is_card(self) -> bool:
+        return self.blend is None and any(each.learner.card for each in self.candidates)
+
     def probabilities(self, raw: list[Array], link: Link) -> Array:
         """From each candidate's raw scores."""
         members = np.stack([calibrated(*pair, link) for pair in zip(raw, self.calibrators, strict=True)])
