@@ -179,6 +179,19 @@ def test_boosting_on_all_rows_sees_no_row_later_than_those_it_is_scored_on(clien
 
 
 @pytest.mark.usefixtures("small_parts")
+def test_boosting_on_all_rows_keeps_the_gap(client):
+    day = np.repeat(np.arange(100), 80)
+    # From day 60 on, x has new values, which only a row of those days can teach.
+    table = pl.DataFrame(
+        {"day": day, "x": day // 60 * 2 + day % 2, "y": np.where(day < 60, day % 2, 1 - day % 2)}
+    )
+    options = {"time": "day", "validation": "holdout", "test_share": 0.1, "sample": 2000, "scheduler": client}
+    result = compare(parquet_folder(table), gap=15, **options)
+    assert row_of(result, "boosting(all rows)")["scores"]["accuracy"] <= 0.7  # with no gap it is 1
+    assert result.verdict.unsampled["all_rows"]["rows"] + 2000 == 76 * 80
+
+
+@pytest.mark.usefixtures("small_parts")
 def test_predicting_on_a_cluster_keeps_the_partitions_and_the_order(client):
     table = chequered(6000).with_columns(year=2020 + pl.int_range(6000) // 2500, id=pl.int_range(6000))
     table.write_parquet("table", partition_by="year")
