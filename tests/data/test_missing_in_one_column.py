@@ -41,6 +41,7 @@ def test_it_can_mark_missing_labels():
     assert tenfold.inspect(table, "y", missing="y=-1").summary.classes == {"0": 40, "1": 40}
 
 
+@pytest.mark.slow
 def test_the_model_and_its_exports_remember_it():
     model = compare(TABLE, missing="x0=0,job=none", folds=2).model
     blanked = TABLE.with_columns(pl.col("x0").replace(0, None), pl.col("job").replace("none", None))

@@ -180,6 +180,7 @@ def test_twice_is_as_once_on_the_later_rows():
 
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("models", ["logistic,tree,blend"])
+@pytest.mark.slow
 def test_every_form_of_the_model_has_the_recalibration(task, models):
     model, rows = of_task(task, models), fewer_of_some()
     found = tenfold.recalibrate(model, rows, method="slope")
@@ -225,6 +226,7 @@ def test_every_form_of_the_model_has_the_recalibration(task, models):
     assert "Then recalibrated to the table" in new.describe()
 
 
+@pytest.mark.slow
 def test_coefficients_and_reasons_add_up_to_the_new_log_odds():
     rows = place(intercept=-1, slope=0.5)
     new = tenfold.recalibrate(trained(), rows, method="slope").model
@@ -239,6 +241,7 @@ def test_coefficients_and_reasons_add_up_to_the_new_log_odds():
         tenfold.recalibrate(trained("logistic"), rows).model.coefficients()
 
 
+@pytest.mark.slow
 def test_an_estimator_of_the_users_own():
     model = compare(place(seed=0), models=[GaussianNB()], folds=2).model
     tenfold.recalibrate(model, rows := place(intercept=-1.5)).model.save("new.tenfold")
@@ -246,6 +249,7 @@ def test_an_estimator_of_the_users_own():
 
 
 @pytest.mark.parametrize("name", ["format_1/models/run", "format_2/models/run", "format_3/models/lda"])
+@pytest.mark.slow
 def test_a_file_of_any_format(name):
     path = STORED / f"{name}.tenfold"
     rows = path.parents[1] / "rows.csv"

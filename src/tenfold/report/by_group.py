@@ -28,8 +28,8 @@ def group_blocks(by: ByGroup, weighted: bool, on_page: bool, private: bool = Fal
         each if on_page else [each[0], *each[2:]] for each in [[by.column, "All", *names, "SMD"], *lines]
     )
     notes = [
-        "A level has n (%), of the rows that have a value. Skewed columns and dates have the median, with the "
-        "quartiles. SMD is the standardized mean difference"
+        "A level has n (%), of the rows that have a value. Skewed columns and dates have the median, with "
+        "the quartiles. SMD is the standardized mean difference"
         + (", averaged over the pairs of groups" if len(names) > 2 else "")
         + ": by custom, under 0.1 is negligible."
     ]
