@@ -124,6 +124,12 @@ def test_copies_within_a_group_add_no_evidence():
     assert widths[1] > 2 * widths[0]
 
 
+def test_one_group_may_hold_every_event():
+    rows = place(200).with_columns(ward=pl.when(y="ill").then(0).otherwise(1 + pl.int_range(200) % 7))
+    found = tenfold.recalibrate(trained(), rows, group="ward").summary
+    assert (found.folds, found.after.log_loss.value > 0) == (8, True)
+
+
 def test_check_judges_the_new_file_against_its_new_home():
     def home(seed):
         towns = pl.Series("town", ["old", "new"]).gather(np.arange(800) % 2)

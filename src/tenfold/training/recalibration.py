@@ -102,6 +102,8 @@ class Updates:
 
     def _p_value(self, simpler: Update, fuller: Update, freedom: int) -> float:
         """Of the likelihood ratio."""
+        if not freedom:  # as in a fold that holds out every row of a class
+            return 1.0
         statistic = max(2 * (simpler.loss - fuller.loss), 0)
         if self._units is None:
             return float(chdtrc(freedom, statistic))
