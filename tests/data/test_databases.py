@@ -1,8 +1,10 @@
 """Reading from and writing to SQLite, DuckDB, and a real PostgreSQL and MariaDB."""
 
+import signal
 import sqlite3
 import subprocess
 import sys
+import threading
 from contextlib import ExitStack
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -144,6 +146,24 @@ def test_cells_keep_the_types_of_the_database(db):
 def test_decimals_that_polars_cannot_hold_are_floats(db):
     read = frame(db.address, query="SELECT 'NaN'::numeric AS a, 1e50::numeric AS b, 1::numeric / 3 AS c")
     assert read.row(0) == (None, 1e50, Decimal("0." + "3" * 20))
+
+
+@only("postgres")
+def test_postgres_keeps_the_rows_behind_a_cursor(db):
+    assert frame(db.address, query="SELECT COUNT(*) FROM pg_cursors WHERE name <> ''").item() == 1
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="has no such signal")
+@only("sqlite")
+def test_ctrl_c_ends_a_long_query(db):
+    endless = "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r) SELECT MAX(n) FROM r"
+    read = source(db.address, query=endless)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        read.whole()
+    signal.signal(signal.SIGINT, usual)
 
 
 @only("mysql")
@@ -548,6 +568,8 @@ def test_no_table_that_is_read_is_written(db):
 def test_a_new_file_appears_only_when_it_is_whole(name):
     with pytest.raises(TenfoldError, match="Nothing was changed"):
         Destination(name, "t", []).write([NEW, NEW.rename({"n": "m"})])
+    with pytest.raises(TenfoldError, match="There is no folder absent"):
+        Destination(f"absent/{name}", "t", [])
     assert not list(Path().iterdir())
     Destination(name, "t", []).write([NEW])
     assert list(Path().iterdir()) == [Path(name)] and source(name).dialect == name.partition(".")[2]

@@ -124,7 +124,9 @@ class SQLite(Database):
             with path.open("rb") as file:
                 tidies = file.read(19)[18:] == b"\2" and not Path(f"{path.resolve()}-wal").exists()
             mode = "ro" if not tidies else "rw" if os.access(path, os.W_OK) else "ro&immutable=1"
-            return closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True))
+            connection = sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True)
+            connection.set_progress_handler(lambda: 0, 1_000_000)  # Python sees Ctrl-C only while it runs
+            return closing(connection)
 
         database = cls(path.name, connect)
         database.path = path
@@ -165,6 +167,8 @@ class SQLite(Database):
             return _file_identity(file) if file else id(cursor.connection)
 
     def complaint(self, error: Exception) -> str | None:
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT:
+            raise KeyboardInterrupt from None
         return _sentence(error) if isinstance(error, sqlite3.Error | OSError) else None
 
     def _catalog(self, types: str) -> list[tuple[str, str]]:

@@ -47,7 +47,7 @@ def source_for(data: Any, options: ReadOptions) -> Source | None:
     database = database_in(data.path) if isinstance(data, File) else database_for(data)
     if not database and isinstance(data, File) and kind_of(data.start):
         raise TenfoldError(f"{data.name} is a database that is packed or piped. Give the plain file.")
-    return database and DatabaseSource(database, options)
+    return DatabaseSource(database, options) if database else None
 
 
 class Copy:

@@ -358,6 +358,8 @@ def _database(out: str) -> tuple[Database, bool]:
         raise TenfoldError(
             "--out-table is for a database. Give --out a URL, or end it in .sqlite or .duckdb."
         )
+    if not os.path.isdir(path.parent):  # noqa: PTH112 (never raises)
+        raise TenfoldError(f"There is no folder {path.parent}. Make it, or choose another --out.")
     if kind is DuckDB:
         for module in ("duckdb", "pyarrow"):
             needed(module, path.name)
