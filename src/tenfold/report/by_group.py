@@ -29,7 +29,7 @@ def group_blocks(by: ByGroup, weighted: bool, on_page: bool, private: bool = Fal
     )
     notes = [
         "A level has n (%), of the rows that have a value. Skewed columns and dates have the median, with "
-        "the quartiles. SMD is the standardized mean difference"
+        "the quartiles. SMD is a whole column's standardized mean difference"
         + (", averaged over the pairs of groups" if len(names) > 2 else "")
         + ": by custom, under 0.1 is negligible."
     ]
@@ -41,8 +41,8 @@ def group_blocks(by: ByGroup, weighted: bool, on_page: bool, private: bool = Fal
         notes.append(f"{len(by.columns) - most:,} more columns are in the summary (`--json`).")
     if private:
         notes.append(
-            f"Each median and quartile is the mean of {fewest} neighbouring cells, and what would tell of "
-            f"under {fewest} rows is withheld. `--show-rows` gives the exact figures."
+            f"Each median and quartile is the mean of {fewest} neighbouring cells, and a level or group of "
+            f"under {fewest} rows is not described. `--show-rows` gives the exact figures."
         )
     return [Grid(header, [*map(Row, body)]), Text(" ".join(notes), "note")]
 
@@ -51,21 +51,22 @@ def _lines(column: ColumnByGroup, fewest: int) -> Iterator[list[str]]:
     parts, smd = [column.overall, *column.groups], UNDEFINED if column.smd is None else f"{column.smd:.2f}"
     small = [0 < each.rows < fewest for each in parts]
     small[0] = any(small)  # or it would follow from the other groups
+
+    def line(name: str, cells: list[str], first: bool) -> list[str]:
+        shown = (WITHHELD if hidden else cell for cell, hidden in zip(cells, small, strict=True))
+        return [name, *shown, "" if not first else WITHHELD if small[0] else smd]
+
     if column.levels:
         places: dict[str | None, list[int]] = {}
         for at, level in enumerate(column.levels):
             places.setdefault(None if fewest and level in column.rare else level, []).append(at)
         for at, level in enumerate(sorted(places, key=lambda level: level is None)):
             name = f"{column.name}: {'(others)' if level is None else level}"
-            yield [name, *(_count(each, places[level]) for each in parts), "" if at else smd]
+            yield line(name, [_count(each, places[level]) for each in parts], not at)
     elif column.kind != "text":
         by_median = column.skewed or column.kind == "date"
-        cells = [
-            WITHHELD if hidden else _number(column, each, by_median, bool(fewest))
-            for each, hidden in zip(parts, small, strict=True)
-        ]
         title = f"{column.name}, {'median (IQR)' if by_median else 'mean (SD)'}"
-        yield [title, *cells, WITHHELD if small[0] else smd]
+        yield line(title, [_number(column, each, by_median, bool(fewest)) for each in parts], True)
     if column.overall.missing or column.kind == "text":
         yield [f"{column.name}: (missing)", *(f"{each.missing:,}" for each in parts), ""]
 
