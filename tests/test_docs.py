@@ -95,7 +95,7 @@ def run_command(match):
     "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=lambda page: page.name
 )
 def test_examples_run_and_print_what_is_shown(page, monkeypatch, request):
-    for name in set(re.findall(r"credit_data\.csv|respiratory\.csv", page.read_text("utf-8"))):
+    for name in set(re.findall(r"credit_data\.csv", page.read_text("utf-8"))):
         shutil.copy(request.getfixturevalue("shared_data") / "suite" / name, name)
     monkeypatch.setenv("COLUMNS", "80")
     names = {}
