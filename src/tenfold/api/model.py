@@ -285,8 +285,8 @@ class Model:
         --------
         >>> import tenfold
         >>> model = tenfold.compare("example:credit", models="scorecard", folds=3, jobs=1).model
-        >>> model.scorecard().filter(column="guarantor").sort("points")["bin"][-1]
-        'yes'
+        >>> model.scorecard().filter(column="savings").sort("points")["bin"][-1]
+        'high'
         """
         from tenfold.explain.scorecard import card_table
 
