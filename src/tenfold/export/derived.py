@@ -70,8 +70,9 @@ class Derivation:
     def step(self, kind: str, table: str, text: str, large: bool = False) -> str:
         name = f"tenfold_{kind}{self._numbers[table]}"
         # DuckDB would hold a step that is read twice in memory, and reads its files again faster.
-        start = "NOT MATERIALIZED " if large and self.dialect.name == "duckdb" else ""
-        self._steps.setdefault(name, f"{start}(\n{text}\n)")
+        inlined = "NOT MATERIALIZED (\n{x}\n)" if large else "(\n{x}\n)"
+        form = inlined if self.dialect.name == "duckdb" else self.dialect.step
+        self._steps.setdefault(name, form.format(x=text))
         return name
 
     def alias(self, column: tuple[str, str] | None) -> str:
@@ -138,7 +139,9 @@ class Derivation:
 
     def seen(self, table: Related) -> str:
         """The rows of a history that some row of DATA may see, with the latest cutoff of their key."""
-        latest = f"(SELECT k, MAX(m) AS m FROM {self.moments(table)} GROUP BY k)"
+        latest = self.step(
+            "latest", table.name, f"SELECT k, MAX(m) AS m FROM {self.moments(table)} GROUP BY k"
+        )
         source = f"{self.widened(table.name)} AS h\nJOIN {latest} AS latest ON latest.k = h.k"
         text = f"SELECT h.*, latest.m AS latest FROM {source}\nWHERE h.dated < latest.m"
         return self.step("seen", table.name, text, large=True)

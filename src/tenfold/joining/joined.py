@@ -35,7 +35,7 @@ class Joined(Source):
         self.sources: Mapping[str, Source] = {}
         self.as_of: Any = None
         self._derived = relations.derived
-        if taken := [each.name for each in relations.derived if data.head().match(each.name)]:
+        if taken := [*filter(data.head().match, (each.name for each in relations.derived))]:
             raise TenfoldError(
                 f"{data.name} already has {listing(taken, 3)}. Leave out --join, or those columns."
             )
