@@ -71,7 +71,9 @@ def test_coefficients_errors_and_curves_match_statsmodels(grouped):
     table = model.coefficients().to_pandas().set_index("term")
     assert table.coefficient.to_dict() == pytest.approx(wanted.params.to_dict(), rel=1e-5)
     assert table.standard_error.to_dict() == pytest.approx(wanted.bse.to_dict(), rel=1e-5)
-    assert table.odds_ratio.isna().to_dict() == {name: "age" in name for name in table.index}
+    assert table.odds_ratio.isna().to_dict() == {
+        name: "age" in name or "smoker" in name for name in table.index
+    }
     far = frame.assign(age=np.linspace(0, 130, len(frame)))
     assert model.predict_proba(far)[:, 1] == pytest.approx(wanted.predict(design(far, knots)), abs=1e-6)
     for smoker in ("no", "yes"):
@@ -117,6 +119,18 @@ def test_shrinkage_keeps_a_real_bend_and_the_page_draws_it():
     assert "curve:age" in result.figures
     with pytest.raises(tenfold.TenfoldError, match="no curves"):
         compare(patients(), models="logistic", folds=3).model.curves()
+
+
+@pytest.mark.slow
+def test_a_new_slope_reaches_the_curves():
+    frame = patients().drop(columns=["three", "patient"])
+    model = compare(frame, models="splines(C=0.003)", folds=3).model
+    new = tenfold.recalibrate(model, frame, method="slope").model
+    curve = new.curves().filter(column="age")
+    rows = frame.iloc[[0] * len(curve)].assign(age=curve["value"].to_numpy())
+    odds = np.log(np.divide(*new.predict_proba(rows).T[::-1]))
+    assert np.diff(np.log(curve["odds_ratio"])) == pytest.approx(np.diff(odds), abs=1e-6)
+    assert curve["odds_ratio"][0] > 2 * model.curves()["odds_ratio"][0] and curve["low"].is_null().all()
 
 
 def test_copies_of_a_group_do_not_pass_for_signal():

@@ -81,11 +81,18 @@ def _unknowns(model: FittedModel) -> dict[str, Any] | None:
 
 
 def fitted_curves(model: FittedModel) -> list[tuple[str, Curve]]:
-    """With the class of each. Empty unless the model is one fit of splines."""
+    """With the class of each. Empty unless the model is one fit of splines. A new slope leaves no errors."""
     equation = read_equation(model)
     fits = [fit for member in (equation.members if equation else ()) for fit in member.fits]
+    curves = [
+        (score.of, each) for score in (fits[0].scores if len(fits) == 1 else ()) for each in score.curves
+    ]
+    slope = float(model.recalibration.pool.weights[0]) if model.recalibration else 1
+    if slope == 1:
+        return curves
     return [
-        (score.of, curve) for fit in fits if len(fits) == 1 for score in fit.scores for curve in score.curves
+        (of, msgspec.structs.replace(each, log_odds=[slope * value for value in each.log_odds], errors=None))
+        for of, each in curves
     ]
 
 
@@ -151,9 +158,8 @@ def coefficient_table(model: FittedModel) -> pl.DataFrame:
     weights: dict[tuple[str, str], float] = defaultdict(float)
     errors: dict[tuple[str, str], float | None] = {}
     separated = []
-    bent = {
-        term.name for fit in fits for term in fit.terms if term.spline or (term.times and term.times.spline)
-    }
+    paired = {each.column for term in fits[0].terms if term.times for each in (term, term.times)}
+    joint = {term.name for fit in fits for term in fit.terms if term.spline or term.column in paired}
     for fit in fits:
         for score in fit.scores:
             names = [INTERCEPT, *(term.name for term in fit.terms)]
@@ -173,7 +179,7 @@ def coefficient_table(model: FittedModel) -> pl.DataFrame:
     reach = Z * np.array([errors[key] for key in weights], dtype=float)
     with np.errstate(over="ignore"):
         ratios = np.exp([values, values - reach, values + reach]) * (1 if fits[0].log_odds else np.nan)
-    ratios[:, [name in bent for _, name in weights]] = np.nan  # such a term cannot change alone
+    ratios[:, [name in joint for _, name in weights]] = np.nan  # such a term cannot change alone
     numbers = np.column_stack([values, *ratios, np.where(np.isnan(values), np.nan, reach / Z)])
     table = pl.DataFrame(list(weights), schema={"class": pl.String, "term": pl.String}, orient="row")
     return table.hstack(

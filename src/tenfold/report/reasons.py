@@ -243,6 +243,14 @@ def _value(value: float | str) -> str:
     return value[:40] if isinstance(value, str) else number_text(value)
 
 
+def _ratio_ticks(curves: list[Curve]) -> list[float]:
+    """Powers of a round number. Plotly's own are single digits on a logarithmic axis."""
+    ratios = np.concatenate([curve_ratios(each).ravel() for each in curves])
+    reach = np.ptp(np.log(ratios[ratios > 0]))
+    step = next((each for each in (1.02, 1.1, 1.25, 1.5, 2, 4, 10, 100) if reach < 6 * np.log(each)), 1e10)
+    return [float(f"{step**power:.3g}") for power in range(-6, 7)]
+
+
 def _curve_figure(curves: list[Curve], of: str) -> Figure:
     """One line, or in an interaction one for each value of the other column."""
     name, values = curves[0].column, curves[0].values
@@ -265,7 +273,7 @@ def _curve_figure(curves: list[Curve], of: str) -> Figure:
             traces.append(plots.band(x, low, high) | {"fillcolor": colour, "opacity": 0.18})
         traces.append(trace)
     x_axis = plots.named_axis(name, list(map(str, values)), 19) if by_level else plots.axis(name)
-    y_axis = plots.axis(f'Odds ratio of "{of}"', type="log", minorloglabels="complete", nticks=6)
+    y_axis = plots.axis(f'Odds ratio of "{of}"', type="log", tickvals=_ratio_ticks(curves))
     return plots.figure(traces, x_axis, y_axis, 260, shapes=[plots.guide(0, 1, 1, 1, xref="paper")])
 
 
