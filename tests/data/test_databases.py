@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from functools import cache
@@ -26,6 +27,7 @@ import tenfold
 from tenfold import TenfoldError
 from tenfold.data.reading import open_source, read_table
 from tenfold.data.table import ReadOptions
+from tenfold.runtime.recalibration import Recalibration
 from tenfold.store.database_table import Destination
 
 DATABASES = {"sqlite": "sqlite", "duckdb": "duckdb"}
@@ -584,6 +586,7 @@ def test_a_models_id_follows_its_answers(model):
     own = compare(ROWS, models=[DecisionTreeClassifier(max_depth=1)], folds=2).model
     first = tenfold.load_model(model)
     models = [first, first.with_rule(threshold=0.2), compare(rows, "two", folds=3).model, own]
+    models.append(tenfold.Model(replace(first._fitted, recalibration=Recalibration(0.5, (0.1,)))))
     assert len({each.id for each in models}) == len(models)
     for each in models:
         each.save("again.tenfold")

@@ -183,6 +183,7 @@ def model_id(model: FittedModel) -> str:
         schema.embedding and schema.embedding.without_folder(),
         model.unknowns,
         model.relations,
+        model.recalibration,
         tuple(map(_saved_operation, program.operations)),
     ]
     if program.estimators:  # no two dumps of one are alike, so it is known by what it answers
