@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn.linear_model import LogisticRegression
-from support import blobs, compare, held_out, messages, run, score_of, with_counts
+from support import blobs, compare, few_draws, held_out, messages, run, score_of, with_counts
 
 import tenfold
 from tenfold.learners import Ripper, svm
@@ -20,7 +20,9 @@ WEKA = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", LEARNERS)
+@few_draws()
 def test_every_learner_learns_a_mixed_table_and_survives_saving(learner):
     result = tenfold.compare("example:credit", models=learner, deliver=learner, folds=2, jobs=1, out="run")
     assert score_of(result, learner, "auc") > 0.52
@@ -32,6 +34,7 @@ def test_every_learner_learns_a_mixed_table_and_survives_saving(learner):
 
 
 @pytest.mark.parametrize("name", WEKA)
+@few_draws()
 def test_the_classic_learners_match_weka(shared_data, name):
     models = ["oner", "naive_bayes", "ripper", "tree"]
     result = tenfold.compare(shared_data / "arff" / f"{name}.arff", models=models, jobs=1)
@@ -39,6 +42,7 @@ def test_the_classic_learners_match_weka(shared_data, name):
         assert 100 * score_of(result, model) >= weka - 2.5, model
 
 
+@few_draws()
 def test_every_learner_does_well_on_penguins(shared_data):
     result = compare(shared_data / "suite" / "penguins.csv", "species", models="all")
     rows = result.leaderboard.filter(~pl.col("model").is_in(["oner", "baseline"]))
@@ -46,11 +50,14 @@ def test_every_learner_does_well_on_penguins(shared_data):
     assert rows["accuracy"].min() > 0.88
 
 
+@pytest.mark.slow
+@few_draws()
 def test_winnow_finds_a_disjunction_among_many_columns():
     X = np.random.default_rng(0).random((1000, 300)) < 0.2
     assert score_of(compare((X, X[:, :3].any(axis=1)), None, models="winnow"), "winnow") > 0.97
 
 
+@few_draws()
 def test_weights_are_printed_in_the_users_units():
     table = blobs(2000, separation=1).select((pl.col("x0") * 1000).alias("grams"), "y")
     printed = compare(table, models="logistic(C=1e6)").describe()
@@ -89,6 +96,7 @@ def test_ripper_keeps_groups_out_of_its_own_pruning():
     assert together < apart
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["chi2", "mutual_info", "correlation"])
 def test_selecting_among_noise_columns_scores_at_chance(method):
     X = np.random.default_rng(0).normal(size=(60, 3000))
@@ -108,6 +116,7 @@ def test_selection_keeps_whole_columns_and_reports_how_often():
 
 
 @pytest.mark.parametrize("method", ["width:4", "frequency", "mdl", "chimerge"])
+@few_draws()
 def test_discretizing_lets_a_linear_model_learn_a_band(method):
     values = np.linspace(-2, 2, 300)
     table = pl.DataFrame({"x": values, "y": np.abs(values) < 1})
@@ -115,6 +124,7 @@ def test_discretizing_lets_a_linear_model_learn_a_band(method):
     assert tenfold.load_model("run/model.tenfold").predict({"x": [-9, 0, 9]}).tolist() == [False, True, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["weights", "oversample", "undersample"])
 def test_balancing_gains_nothing_on_noise_and_returns_to_the_true_shares(method):
     table = with_counts({"a": 360, "b": 40}, separation=0)

@@ -2,10 +2,12 @@
 
 import errno
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from contextlib import chdir
 from pathlib import Path
 
 import psutil
@@ -40,9 +42,17 @@ MOMENTS = {
 }
 
 
+@pytest.fixture(scope="module")
+def never_stopped(tmp_path_factory):
+    with chdir(tmp_path_factory.mktemp("whole")):
+        blobs().write_csv("t.csv")
+        return numbers_of(run(*COMMAND, "--out", "run", "--jobs", 1).json)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("moment", MOMENTS)
 @pytest.mark.parametrize("stop", ["kill -9", "Ctrl-C"])
-def test_a_stopped_run_leaves_no_worker_and_resumes_to_the_same_numbers(stop, moment):
+def test_a_stopped_run_leaves_no_worker_and_resumes_to_the_same_numbers(never_stopped, stop, moment):
     blobs().write_csv("t.csv")
     words = [sys.executable, "-m", "tenfold", *COMMAND, "--out", "run", "--jobs", "2"]
     with Path("said").open("w") as said:
@@ -54,7 +64,7 @@ def test_a_stopped_run_leaves_no_worker_and_resumes_to_the_same_numbers(stop, mo
     kept = stored_fits()
     resumed = run(*COMMAND, "--out", "run", "--jobs", 1).json
     assert resumed["fits"] == {"run": 30 - kept, "reused": kept}
-    assert numbers_of(resumed) == numbers_of(run(*COMMAND, "--out", "whole", "--jobs", 1).json)
+    assert numbers_of(resumed) == never_stopped
     assert not list(Path("run").rglob("*.partial"))
     assert stop == "kill -9" or "Traceback" not in Path("said").read_text()
 
@@ -70,14 +80,16 @@ def _living_in_session(session):
     return living
 
 
+@pytest.mark.slow
 def test_a_full_disk_at_any_write_keeps_the_earlier_result_and_resumes(monkeypatch):
     blobs().write_csv("t.csv")
     first = ["compare", "t.csv", "--target", "y", "--folds", 2, "--json", *QUICK]
     second = [*first, "--models", "tree", "--deliver", "tree"]
     results = [numbers_of(run(*words, "--out", "whole").json) for words in (first, second)]
+    run(*first, "--out", "first")
 
     for room in range(100):
-        run(*first, "--out", f"run{room}")
+        shutil.copytree("first", f"run{room}")
         writes = iter(range(room))
 
         def open_until_full(path, *more, writes=writes, **named):
@@ -108,6 +120,7 @@ def test_a_second_run_on_one_folder_is_refused():
         compare(blobs(), out="run")
 
 
+@pytest.mark.slow
 def test_ctrl_c_that_lands_in_a_finalizer_still_stops_the_command():
     script = """
 import time

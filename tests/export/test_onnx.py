@@ -22,7 +22,10 @@ from tenfold.export.tokenizer import column_patterns, tokenizer
 from tenfold.learners.catalog import LEARNERS
 from tenfold.runtime import schema
 
-pytestmark = pytest.mark.filterwarnings("ignore::tenfold.TenfoldWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::tenfold.TenfoldWarning"),
+    pytest.mark.usefixtures("with_few_draws"),
+]
 STORED = Path(__file__).parents[1] / "stored"
 
 
@@ -48,6 +51,7 @@ def new_rows():
     return pl.concat([rows, unusual])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", ["baseline", *LEARNERS])
 def test_every_learner_is_exported(learner):
     options = {"drop": "two,second", "missing": "-999", "folds": 2, "deliver": learner}
@@ -74,6 +78,7 @@ def test_the_file_holds_the_blend_and_the_decision_rule(options):
     assert {each["column"]: each["kind"] for each in json.loads(metadata["inputs"])} == model.features
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", ["logistic", "svm", "arithmetic_boosting", "network"])
 def test_many_levels_their_pairs_and_their_ngrams_are_exported(learner):
     rows = many_levels(60, shops=400, seed=1)
@@ -130,6 +135,7 @@ def test_categories_are_trimmed_and_numbers_among_them_are_read():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("language", ["python", "javascript"])
 @pytest.mark.parametrize("spelling", ["text", "unspaced"])
 def test_the_tokenizer_gives_the_same_terms_in_other_languages(language, spelling):
@@ -199,6 +205,7 @@ def same(printed, table):
     assert np.ravel(probabilities) == pytest.approx(table.drop("prediction").to_numpy().ravel(), abs=1e-9)
 
 
+@pytest.mark.slow
 def test_the_file_runs_in_python_without_tenfold(exported):
     script = """
 import json, sys
@@ -210,6 +217,7 @@ print(json.dumps([each.tolist() for each in onnxruntime.InferenceSession("m.onnx
     same(run_apart(python=("-c", script)).text, exported)
 
 
+@pytest.mark.slow
 def test_the_file_runs_in_node(exported):
     script = """
 const ort = require("onnxruntime-node");

@@ -10,6 +10,9 @@ from support import blobs, compare, messages, score_of
 import tenfold
 from tenfold.learners.catalog import LEARNERS
 
+pytestmark = pytest.mark.usefixtures("with_few_draws")
+
+
 CHANGES = [(1e-12, 0), (1e12, 0), (1, 1e12), (1e-9, -5), (1e300, 0), (1e-300, 0)]
 SMALL = {"adaboost": "adaboost(rounds=20)", "network": "network(units=16)"}
 MODELS = [SMALL.get(name, name) for name in LEARNERS] + ["logistic(C=inf)"]
@@ -30,6 +33,7 @@ def usual():
     return losses(table())
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize(("scale", "shift"), CHANGES)
 def test_every_learner_scores_alike_in_any_unit(usual, scale, shift):
@@ -42,6 +46,7 @@ def usual_probabilities(model):
     return compare(table(), models=model, deliver=model, folds=2).model.predict_proba(table())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["tree", "naive_bayes", "logistic", "logistic(C=inf)"])
 @pytest.mark.parametrize(("scale", "shift"), [(1e-12, 0), (1, 1e12), (1e300, 0)])
 def test_a_saved_model_predicts_alike_in_any_unit(model, scale, shift):
@@ -68,6 +73,7 @@ def test_a_long_tail_is_not_wild():
     assert not messages(tenfold.inspect(blobs(500).with_columns((pl.col("x1") * 2).exp()), "y"), "wild_cells")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["logistic", "logistic(C=inf)"])
 @pytest.mark.parametrize("levels", ["ppq", "ppqr"])
 @pytest.mark.parametrize(("cell", "warning"), [(None, "missing in 1 row"), ("new", "never saw in 1 row")])

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn.metrics import log_loss, recall_score
-from support import QUICK, blobs, compare, messages, mixed, run
+from support import QUICK, blobs, compare, few_draws, messages, mixed, run
 
 import tenfold
 from tenfold.data.reading import read_table
@@ -36,6 +36,7 @@ def drifted(summary):
     return {each["column"]: each["message"] for each in summary.drift if each["drifted"]}
 
 
+@pytest.mark.slow
 def test_unchanged_rows_raise_nothing_at_any_size():
     for seed, rows in enumerate((50, 50, 500, 500, 30_000), 1):
         found = tenfold.check(trained().model, loans(rows, seed).drop("y"), require="no_drift").summary
@@ -59,6 +60,7 @@ def test_a_real_but_tiny_shift_is_no_drift():
 SOME = pl.int_range(pl.len()) % 4 == 0
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*training never saw")
 @pytest.mark.parametrize(
     ("column", "changed", "said"),
@@ -146,6 +148,7 @@ def test_a_small_subgroup_is_not_judged_whatever_its_column_is_called():
     assert "too few to judge" in " ".join(str(tenfold.check(trained().model, new, by="^a$")).split())
 
 
+@pytest.mark.slow
 def test_against_gives_the_paired_test():
     model, new = trained().model, loans()
     weak = compare(loans(200, 0), drop="day,income", folds=2).model
@@ -170,6 +173,8 @@ def test_batches_change_nothing_and_memory_is_bounded(monkeypatch):
     assert messages(parts, "sampled")
 
 
+@pytest.mark.slow
+@few_draws()
 def test_training_rows_are_noticed_where_the_run_is_at_hand():
     loans(300).write_csv("t.csv")
     compare("t.csv", drop="day", out="run", folds=2)
@@ -178,6 +183,7 @@ def test_training_rows_are_noticed_where_the_run_is_at_hand():
     assert not messages(tenfold.check("run", loans(300, 2)), "test_overlap")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "task",
     [
@@ -187,6 +193,7 @@ def test_training_rows_are_noticed_where_the_run_is_at_hand():
     ],
     ids=str,
 )
+@few_draws()
 def test_every_kind_of_task_is_checked(task):
     compare(mixed(400), out="run", folds=2, **task)
     mixed(seed=1).write_parquet("new.parquet")
@@ -229,6 +236,7 @@ def test_format_1_does_what_it_can():
     assert len(tenfold.load_model("run").explain(rows.head(2)))
 
 
+@pytest.mark.slow
 def test_requirements_gate_each_command_after_its_output():
     loans(400).write_csv("t.csv")
     loans(400, 2, strength=0).write_csv("noise.csv")
@@ -268,12 +276,14 @@ def test_few_or_uniform_labels_are_not_judged_against_the_promise(kept):
     assert "few_labels" in [each["code"] for each in found.findings]
 
 
+@few_draws()
 def test_missing_weights_are_named():
     model = compare(loans().with_columns(w=pl.col("age") / 40), drop="day", weight="w", folds=2).model
     found = tenfold.check(model, loans(seed=2)).summary
     assert [each["column"] for each in found.findings if each["code"] == "not_applied"] == ["w"]
 
 
+@few_draws()
 def test_a_surer_refit_is_no_drift():
     table = blobs(3000, classes=tuple("abcdefgh"), columns=8, separation=4)
     table = table.sample(fraction=1, shuffle=True, seed=0)
@@ -281,6 +291,7 @@ def test_a_surer_refit_is_no_drift():
     assert not tenfold.check(model, table.tail(2000).drop("y")).summary.score_drift["drifted"]
 
 
+@few_draws()
 def test_a_shift_in_a_centred_column_is_not_called_another_unit():
     model = compare(blobs(1000), folds=2).model
     for shift in (2, -2):
@@ -288,7 +299,9 @@ def test_a_shift_in_a_centred_column_is_not_called_another_unit():
         assert "unit" not in drifted(tenfold.check(model, rows).summary)["x1"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shops", [40, 400])
+@few_draws()
 def test_many_new_levels_of_few_rows_each_are_drift_and_a_long_tail_is_not(shops):
     def table(seed, share):
         rng = np.random.default_rng(seed)
@@ -301,6 +314,7 @@ def test_many_new_levels_of_few_rows_each_are_drift_and_a_long_tail_is_not(shops
         assert checked.drift.filter(column="shop")["drifted"].item() is moved
 
 
+@few_draws()
 def test_rows_that_differ_only_in_rare_values_are_not_taken_for_training_rows():
     def table(start):
         shops = [f"s{start + at // 2}" for at in range(100)] + ["common"] * 100
