@@ -72,7 +72,7 @@ def compare(data, target="y", **options):
 
 
 def few_draws():
-    """Shortens the bootstrap, for a test that judges no interval and no verdict."""
+    """Shortens the bootstrap, for a test that judges no interval, verdict or race."""
     return mock.patch("tenfold.inference.bootstrap.MOST_DRAWS", 50)
 
 
