@@ -34,7 +34,6 @@ def test_every_learner_learns_a_mixed_table_and_survives_saving(learner):
 
 
 @pytest.mark.parametrize("name", WEKA)
-@few_draws()
 def test_the_classic_learners_match_weka(shared_data, name):
     models = ["oner", "naive_bayes", "ripper", "tree"]
     result = tenfold.compare(shared_data / "arff" / f"{name}.arff", models=models, jobs=1)
@@ -42,7 +41,6 @@ def test_the_classic_learners_match_weka(shared_data, name):
         assert 100 * score_of(result, model) >= weka - 2.5, model
 
 
-@few_draws()
 def test_every_learner_does_well_on_penguins(shared_data):
     result = compare(shared_data / "suite" / "penguins.csv", "species", models="all")
     rows = result.leaderboard.filter(~pl.col("model").is_in(["oner", "baseline"]))

@@ -166,7 +166,8 @@ def test_batches_change_nothing_and_memory_is_bounded(monkeypatch):
     new = loans().with_columns(pl.col("income") * 0.7)
     monkeypatch.setattr("tenfold.evaluation.reservoir.MOST_ROWS", 300)
     whole = tenfold.check(trained().model, new, time="day")
-    monkeypatch.setattr("tenfold.api.checking.read_batches", lambda *_: map(read_table, new.iter_slices(70)))
+    batches = map(read_table, new.iter_slices(70))
+    monkeypatch.setattr("tenfold.api.checking.checked_rows", lambda *_: (batches, new))
     parts = tenfold.check(trained().model, new, time="day")
     assert str(parts) == str(whole)
     assert len(parts._checked.predictions) == 300
