@@ -121,6 +121,8 @@ def awkward_rows(model):
 @pytest.mark.parametrize("task", ["binary", "multiclass"])
 @pytest.mark.parametrize("name", EXPORTED)
 def test_every_learner_that_says_it_exports(database, fitted, name, task):
+    if name == "scorecard" and task == "multiclass":
+        pytest.skip("a scorecard takes two classes")
     model = fitted(name, task)
     check(database, model, **awkward_rows(model))
 

@@ -199,9 +199,9 @@ def find_reasons(
         {each.name: cell_texts(cells_of(frame, each.name)) for each in model.schema.columns}
     )
     if total := ColumnSum.of(model):
-        contributions, base = _of_a_sum(total, *map(model.schema.encode, (frame, background)))
+        contributions, typical = _of_a_sum(total, *map(model.schema.encode, (frame, background)))
         signs = np.where(classes == model.target.positive, 1, -1)
-        return Reasons(values, contributions * signs[:, None] + 0.0, base * signs)
+        return Reasons(values, contributions * signs[:, None] + 0.0, typical * signs)
     used = used_columns(model)
     if len(used) > MOST_COLUMNS:
         raise TenfoldError(
@@ -248,8 +248,10 @@ def _of_a_sum(total: ColumnSum, rows: FeatureBlock, background: FeatureBlock) ->
 
 
 def background_block(model: FittedModel) -> FeatureBlock:
-    types = {"continuous": pl.Float64, "date": MOMENT}
-    like = pl.DataFrame(schema={each.name: types.get(each.kind, pl.String) for each in model.schema.columns})
+    types: dict[str, pl.DataType] = {"continuous": pl.Float64(), "date": MOMENT}
+    like = pl.DataFrame(
+        schema={each.name: types.get(each.kind, pl.String()) for each in model.schema.columns}
+    )
     return model.schema.encode(background_frame(model, like))
 
 

@@ -193,6 +193,7 @@ class Scorecard:
         for binned, points in zip(self.binned_, self.points_, strict=True):
             attribute = self.attributes_[binned.at]
             for at, (rows, weight, hits, positives) in enumerate(binned.counts.tolist()):
+                told: tuple[int | None, float | None]
                 told = (round(positives), hits / weight) if rows >= fewest else (None, None)
                 label = _label(attribute, binned.bins == at)
                 evidence = float(binned.woe[at]), float(binned.information[at])

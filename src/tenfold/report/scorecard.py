@@ -76,7 +76,12 @@ def _positive(points: Points) -> str:
 def _column_chart(name: str, bins: Sequence[Bin], positive: str) -> Chart:
     shown = [each for each in bins if each.event_rate is not None]
     aid = f"Information value {sum(each.information_value for each in bins):.3f}. Each bar shows its points."
-    rates = plots.bars([each.event_rate or 0 for each in shown], text=[str(each.points) for each in shown])
+    rates = plots.bars(
+        [each.event_rate or 0 for each in shown],
+        text=[str(each.points) for each in shown],
+        textposition="outside",
+        cliponaxis=False,
+    )
     axes = plots.share_axis(f'Share of "{positive}"'), plots.listed_axis("", [each.bin for each in shown])
     figure = plots.figure([rates], *axes, plots.list_height(len(shown)))
     return Chart(f"scorecard:{name}", f"Event rate by {name}", aid, [figure])
