@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
-from scipy.special import chdtrc, gammaln, xlogy
 
 from tenfold.arrays import Array, Matrix
 from tenfold.features.outputs import date_parts
@@ -138,6 +136,8 @@ def associations(levels: Array, classes: ClassCodes) -> Array:
 
 def log_p_value(chi2: Array, freedom: Array) -> Array:
     """The logarithm of the chi-squared tail, accurate where the tail itself underflows to zero."""
+    from scipy.special import chdtrc, gammaln
+
     p_values = np.where(freedom > 0, chdtrc(np.maximum(freedom, 1), chi2), 1)
     far = p_values < 1e-300
     logs = np.log(np.where(far, 1, p_values))
@@ -241,6 +241,8 @@ def _standardized(values: Array, weights: Array) -> Array:
 
 def _most_informative_term(present: Matrix, classes: ClassCodes) -> int:
     """The term whose presence leaves the least entropy in the class."""
+    from scipy import sparse
+
     rows = np.arange(len(classes.codes))
     entropy = np.zeros(present.shape[1])
     for head in classes.codes.T:
@@ -253,6 +255,8 @@ def _most_informative_term(present: Matrix, classes: ClassCodes) -> int:
 
 def bits(counts: Array) -> Array:
     """The entropy of the last axis times its total: the bits needed to name every row's class."""
+    from scipy.special import xlogy
+
     totals = counts.sum(axis=-1)
     return (xlogy(totals, totals) - xlogy(counts, counts).sum(axis=-1)) / np.log(2)
 

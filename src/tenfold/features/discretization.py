@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import chdtri
 
 from tenfold.arrays import Array
 from tenfold.data.privacy import winsorized
@@ -141,6 +140,8 @@ def chimerge_cuts(
     values: Array, classes: ClassCodes, most_bins: int | None, significance: float = SIGNIFICANCE
 ) -> list[Array]:
     """The cuts of each column. Merging goes on past the threshold while there are more than `most_bins`."""
+    from scipy.special import chdtri
+
     threshold = chdtri(max(classes.heads * (classes.count - 1), 1), significance)
     cells_each = min(len(values), MOST_AT_START) * classes.heads * classes.count
     found = []

@@ -1,4 +1,7 @@
-"""One matrix from all the columns, encoded as a learner needs, and learned from training rows alone."""
+"""One matrix from all the columns, encoded as a learner needs, and learned from training rows alone.
+
+SciPy is imported late in this package, since opening a model file of format 1 builds these classes.
+"""
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,7 +11,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from tenfold.arrays import Array, Matrix
 from tenfold.data.columns import LARGEST, Column
@@ -82,6 +84,8 @@ class Encoder:
         weights: Array | None = None,
         inner: InnerSplits | None = None,
     ) -> Matrix:
+        from scipy import sparse
+
         for step in self.steps:
             block = step.fit(block, truth, weights).transform(block)
         self.parts_ = self._fitted_parts(_sample(block, FIT_ROWS))
@@ -219,6 +223,8 @@ class Encoder:
         return block
 
     def _stack(self, pieces: list[Matrix]) -> Matrix:
+        from scipy import sparse
+
         if self.width_ == 0:  # nothing varies among these training rows, and learners refuse an empty matrix
             return np.zeros((pieces[0].shape[0], 1))
         if self.sparse_:
@@ -470,6 +476,8 @@ class CategoryEncoder:
         return self
 
     def transform(self, block: FeatureBlock) -> Matrix:
+        from scipy import sparse
+
         codes = np.empty((len(block), len(self.positions)), dtype=np.int64)
         for index, (position, lookup) in enumerate(zip(self.positions, self.lookups_, strict=True)):
             codes[:, index] = lookup[_slots(block, position)]
@@ -660,6 +668,8 @@ class TextEncoder:
         return self
 
     def transform(self, block: FeatureBlock) -> Matrix:
+        from scipy import sparse
+
         counts = block.counts[self.position][:, self.kept_]
         if not self.style.scaled:
             return counts

@@ -9,7 +9,6 @@ from functools import cached_property
 from itertools import combinations, product
 
 import numpy as np
-from scipy import sparse
 
 from tenfold.arrays import Array, Matrix
 from tenfold.data.privacy import FEWEST_ROWS, fewest_rows
@@ -75,6 +74,8 @@ class Key:
         return min(self.sizes[0] * self.sizes[1], PAIR_SLOTS) if len(self.sizes) == 2 else self.sizes[0]
 
     def indicators(self, block: FeatureBlock) -> Matrix:
+        from scipy import sparse
+
         if not self.sizes:
             return block.counts[self.positions[0]].sign()
         codes = np.zeros(len(block), np.int64)
@@ -166,6 +167,8 @@ def _indicators(truth: Array) -> Array:
 
 def _pooled(key: Key, indicators: Matrix) -> tuple[Matrix, Array]:
     """With a last slot for all that few rows have, and where each slot went. Rare terms say nothing."""
+    from scipy import sparse
+
     rows, fewest = indicators.getnnz(axis=0), fewest_rows(indicators.shape[0]) if key.sizes else FEWEST_ROWS
     rare = rows < fewest
     slots = np.where(rare, len(rows), np.arange(len(rows)))

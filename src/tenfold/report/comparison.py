@@ -360,17 +360,21 @@ def _option(name: str, value: Any) -> list[str]:
     ]
 
 
-def _related(summary: Summary) -> list[str]:
-    """What `predict` needs to derive the same columns."""
-    given, words = summary.arguments, []
+def _new_rows(summary: Summary) -> list[str]:
+    """DATA for `predict`, with what it needs to derive the same columns."""
+    given, excluded = summary.arguments, summary.task.excluded
+    data, in_database = str(given.get("data")), "table" in given or "query" in given
+    words = (
+        [data, "--table", "new_rows"] if in_database and not UNRECORDED.fullmatch(data) else ["new_rows.csv"]
+    )
+    if data.startswith("example:"):
+        words, in_database = [data], True
     joins = given.get("join", [])
     for join in [joins] if isinstance(joins, str) else joins:
-        words += ["--join", "TABLE" if UNRECORDED.fullmatch(join) else read_join(join).source]
-    if (
-        "as_of" in given
-        and "moment" not in summary.task.excluded.values()
-        and given["as_of"] not in summary.task.excluded
-    ):
+        source = "TABLE" if UNRECORDED.fullmatch(join) else read_join(join).source
+        if "." in source or not in_database:
+            words += ["--join", source]
+    if "as_of" in given and "moment" not in excluded.values() and given["as_of"] not in excluded:
         words += ["--as-of", "DATE"]
     return words
 
@@ -396,14 +400,11 @@ def _files(summary: Summary) -> list[Block]:
         private = (
             f" It {'may contain' if own else 'contains'} training rows, so share it as you would the data."
         )
-    source = summary.task.data if summary.task.data.startswith("example:") else "new_rows.csv"
     if verdict.delivered in summary.descriptions:
         private += " `tenfold describe` prints how it decides."
     trust = ["--trust", ",".join(files.trust)] if files.trust else []
     return [
         *blocks,
         Text(f"model.tenfold holds {verdict.delivered}, {final_fit(summary)}.{private} To predict:"),
-        Command(
-            ["tenfold", "predict", files.run, source, *_related(summary), *trust, "--out", "predictions.csv"]
-        ),
+        Command(["tenfold", "predict", files.run, *_new_rows(summary), *trust, "--out", "predictions.csv"]),
     ]

@@ -1,14 +1,12 @@
 """An existing Dask cluster: connecting to it, giving every worker a value, and running fits there."""
 
 import logging
-import sys
 import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing, contextmanager, suppress
-from types import SimpleNamespace
 from typing import Any
 
 from tenfold.errors import TenfoldError
@@ -109,15 +107,8 @@ def _abandoned_plugins() -> Callable[[Any], list[str]]:
 def _call(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
     held: Any = get_worker().plugins[name]
     with _one_at_a_time:
-        free_lightgbm_network()
         release_memory()  # Dask counts what earlier tasks freed against the worker's limit
         return function(held.value, *arguments)
-
-
-def free_lightgbm_network() -> None:
-    """After a failed distributed fit, its thread would try to reach the other workers in every later fit."""
-    if lightgbm := sys.modules.get("lightgbm"):
-        lightgbm.Booster.free_network(SimpleNamespace())  # it acts on the thread, and needs no model
 
 
 def _fit(fitter: Fitter, job: Job) -> Fit:
