@@ -44,7 +44,7 @@ def test_the_classic_learners_match_weka(shared_data, name):
 def test_every_learner_does_well_on_penguins(shared_data):
     result = compare(shared_data / "suite" / "penguins.csv", "species", models="all")
     rows = result.leaderboard.filter(~pl.col("model").is_in(["oner", "baseline"]))
-    assert rows["accuracy"].count() == len(LEARNERS)
+    assert rows["accuracy"].count() == len(LEARNERS) - 1  # a scorecard takes two classes
     assert rows["accuracy"].min() > 0.88
 
 

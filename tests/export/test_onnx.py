@@ -54,8 +54,9 @@ def new_rows():
 @pytest.mark.slow
 @pytest.mark.parametrize("learner", ["baseline", *LEARNERS])
 def test_every_learner_is_exported(learner):
-    options = {"drop": "two,second", "missing": "-999", "folds": 2, "deliver": learner}
-    check(compare(mixed(120), "four", models=learner, **options).model, new_rows())
+    target, other = ("two", "four") if learner == "scorecard" else ("four", "two")
+    options = {"drop": f"{other},second", "missing": "-999", "folds": 2, "deliver": learner}
+    check(compare(mixed(120), target, models=learner, **options).model, new_rows())
 
 
 @pytest.mark.parametrize(
