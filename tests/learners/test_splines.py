@@ -1,5 +1,7 @@
 """Splines are held to statsmodels, on a basis that is written out here from Harrell's formula."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -117,6 +119,7 @@ def test_shrinkage_keeps_a_real_bend_and_the_page_draws_it():
     curve = result.model.curves().filter(column="age")
     assert curve["low"][0] > 5 and curve["low"][-1] > 5
     assert "curve:age" in result.figures
+    assert "other than those of splines were recalibrated" in Path("run/report.html").read_text("utf-8")
     with pytest.raises(tenfold.TenfoldError, match="no curves"):
         compare(patients(), models="logistic", folds=3).model.curves()
 

@@ -33,9 +33,13 @@ def test_a_gap_in_a_full_column_says_nothing(learner):
     table = pl.DataFrame(
         {"x": x, "noise": rng.normal(size=400), "y": np.where(x > np.median(x), "yes", "no")}
     )
-    low, gap, high = chances(fitted(table, learner), x=[11.0, None, 19.0], noise=[0.0] * 3)
+    cells = [11.0, None, 19.0, *np.quantile(x, [0.495, 0.505]).tolist()]
+    low, gap, high, below, above = chances(fitted(table, learner), x=cells, noise=[0.0] * 5)
     assert low < 0.1 and high > 0.9
-    assert gap == pytest.approx(0.5, abs=0.2)
+    if learner == "splines":  # with its own shrinkage it is steep at the median, which a gap is read as
+        assert below < gap < above
+    else:
+        assert gap == pytest.approx(0.5, abs=0.2)
 
 
 @pytest.mark.slow

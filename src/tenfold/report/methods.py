@@ -117,8 +117,22 @@ def _models(summary: Summary) -> Iterator[tuple[str, str]]:
             "from each split's training rows alone",
             "",
         )
-    if given.get("calibrate", True) and len(plain + cards) < len(fitted):
-        others = f" other than those of {joined(plain + cards)}" if plain + cards else ""
+    splines = [row.model for row in fitted if row.learner == "splines"]
+    if splines:
+        yield (
+            f"In {joined(splines)}, numbers of ten or more values entered as restricted cubic splines, with "
+            "knots at Harrell's quantiles",
+            "",
+        )
+    if shrunk := [name for name in splines if name not in plain]:
+        yield (
+            f"The coefficients of {joined(shrunk)} were shrunk by ridge penalties, chosen within each "
+            "split's training rows unless C was given; its intervals are approximate posterior intervals",
+            "",
+        )
+    as_fitted = plain + shrunk + cards
+    if given.get("calibrate", True) and len(as_fitted) < len(fitted):
+        others = f" other than those of {joined(as_fitted)}" if as_fitted else ""
         yield (
             f"Probabilities{others} were recalibrated on held-out predictions, with cross-fitting, unless "
             "that made them worse",

@@ -323,7 +323,7 @@ def _train_head(
     present, codes = _coded(truth[draw.rows], in_order=candidate.estimator is not None or learner.textbook)
     if len(present) == 1:
         return FittedEstimator(None, present)
-    arguments = {} if draw.weights is None else {str(weight_name): draw.weights}
+    arguments: dict[str, Any] = {} if draw.weights is None else {str(weight_name): draw.weights}
     if candidate.top_down and paths is not None:
         lineages = [[f"node {node}" for node in path if node >= 0] for path in paths[present]]
         estimator = TopDown(estimator, dict(enumerate(lineages)))
