@@ -9,7 +9,7 @@ import pytest
 
 MODULES = ["tenfold", "tenfold.scoring", "tenfold.learners", "tenfold.features", "tenfold.theory"]
 # Users are handed these, and do not build them.
-RETURNED = {"Check", "Result", "Model", "Evaluation", "Inspection", "Ranking"}
+RETURNED = {"Check", "Result", "Model", "Evaluation", "Inspection", "Ranking", "Recalibrated"}
 
 
 def public():

@@ -22,6 +22,7 @@ from tenfold.export import dialects
 from tenfold.learners.catalog import LEARNERS
 from tenfold.runtime.model import Program
 from tenfold.runtime.operations import Node, Tree, flatten, sum_of_trees
+from tenfold.runtime.recalibration import Recalibration
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::tenfold.TenfoldWarning"),
@@ -471,3 +472,12 @@ def test_postgres_does_not_compile_the_query(database, fitted):
     for statement, compiled in (("SELECT * FROM many", True), (query, False)):
         [(plans,)] = database.execute(f"EXPLAIN (FORMAT JSON) {statement}")
         assert (plans[0]["Plan"]["Total Cost"] > 100_000) == compiled  # the default of jit_above_cost
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", ["binary", "multiclass"])
+def test_a_recalibration_follows_the_mean_over_stand_ins(database, fitted, task):
+    model = fitted("forest(trees=3)", task)._fitted
+    steep = Recalibration(3.0, (0.5, -1.0, 0.0, 2.0)[: model.link.width])
+    model = tenfold.Model(replace(model, recalibration=steep))
+    check(database, model, mixed(60, seed=1).with_columns(pl.col("colour").replace("red", "pink")))

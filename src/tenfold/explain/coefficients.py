@@ -127,7 +127,7 @@ def _recalibrate(
     calibrated: bool,
 ) -> None:
     """A coefficient that changes loses its error, which would leave out that of the recalibration."""
-    pool = model.recalibration and named_pool(model.recalibration.pool, model.target)
+    pool = named_pool(model.recalibration.pool if model.recalibration else None, model.target)
     assert pool is not None
     if calibrated:
         message = (

@@ -100,7 +100,8 @@ def _column(
 ) -> ColumnByGroup:
     """`members` are the rows of all groups together, and then of each."""
     levels: list[str | None] = []
-    rare, smd = [], None
+    rare: list[str] = []
+    smd = None
     if column.kind == "text":
         gaps = [int(cells.gather(rows).null_count()) for rows in members]
         found = [InGroup(len(rows) - count, count) for rows, count in zip(members, gaps, strict=True)]
