@@ -178,6 +178,7 @@ def test_boosting_on_all_rows_sees_no_row_later_than_those_it_is_scored_on(clien
     assert result.verdict.unsampled["all_rows"]["rows"] + 2000 + result.verdict.unsampled["rows"] == 8000
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_parts")
 def test_boosting_on_all_rows_keeps_the_gap(client):
     day = np.repeat(np.arange(100), 80)

@@ -36,7 +36,8 @@ def test_every_learner_learns_a_mixed_table_and_survives_saving(learner):
 @pytest.mark.parametrize("name", WEKA)
 def test_the_classic_learners_match_weka(shared_data, name):
     models = ["oner", "naive_bayes", "ripper", "tree"]
-    result = tenfold.compare(shared_data / "arff" / f"{name}.arff", models=models, jobs=1)
+    repeats = 3 if name == "iris" else 1  # on so few rows, a tree's accuracy moves by 5 points with the folds
+    result = tenfold.compare(shared_data / "arff" / f"{name}.arff", models=models, repeats=repeats, jobs=1)
     for model, weka in zip(models, WEKA[name], strict=True):
         assert 100 * score_of(result, model) >= weka - 2.5, model
 

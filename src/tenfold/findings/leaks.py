@@ -104,7 +104,7 @@ def _by_sorting(sample: TableSample, target: TargetColumn, needed: float) -> Ite
     by_value &= sample.distinct <= rows / 10
     dates = sample.of_kind("date")
     for position in np.flatnonzero((by_range | by_value) & ~sample.of_kind("text")):
-        steps = np.diff(sample.as_in_source(position))
+        steps = np.diff(sample.as_in_source(int(position)))
         in_file_order = (steps >= 0).all() or (steps <= 0).all()
         if (in_file_order or dates[position]) and across[position] > borders:
             continue  # classes come in runs, which the checks of time and groups report
