@@ -278,7 +278,8 @@ class Joining(Reading):
     """What the commands take that give a table to a model."""
 
     join: Annotated[tuple[Any, ...], _joins] = option(
-        "Derive columns from a related table: 'SOURCE on KEY [at TIME]'. For a model, SOURCE is enough.",
+        "Derive columns from a related table: 'SOURCE on KEY', with 'at TIME' for a history. "
+        "For a model, SOURCE is enough.",
         "Related tables",
         "JOIN",
         cli=list[str],

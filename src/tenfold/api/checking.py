@@ -83,7 +83,7 @@ def checked_rows(options: Any, models: list[FittedModel]) -> tuple[Iterator[Tabl
     if len(related) > 1:  # a name says all of how its column is derived
         rest = related[1].keeping({d.name for d in related[1].derived} - {d.name for d in related[0].derived})
         related = [related[0], rest] if rest.derived else related[:1]
-    for relations in related or [None]:
+    for relations in related or [models[0].relations]:  # with none, --join is refused
         source = with_derived(source, relations, options.join, options.as_of)
     return (table for _, table in source.batches()), None if related else data
 

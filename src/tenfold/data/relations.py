@@ -12,10 +12,11 @@ from tenfold.errors import TenfoldError
 DATA = ""  # stands for the table of rows to classify, where a related table has its name
 DAY = 86_400_000.0  # dates are compared in whole milliseconds since 1970
 
-Aggregate = Literal[
-    *("value", "age", "year"),  # of a lookup
-    *("rows", "since_first", "since_last", "last", "total", "mean", "spread", "trend", "different", "share"),
-]
+Aggregate = (
+    Literal["value", "age", "year"]  # of a lookup
+    | Literal["rows", "since_first", "since_last", "last", "different", "share"]
+    | Literal["total", "mean", "spread", "trend"]
+)
 _PART = r'(?:"[^"]*"|[^"])+?'
 _JOIN = re.compile(rf"({_PART})(?:\s+on\s+({_PART})(?:\s+at\s+({_PART}))?)?", re.IGNORECASE | re.DOTALL)
 

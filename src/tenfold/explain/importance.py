@@ -89,7 +89,7 @@ class TableJobs:
             places[ALL_TABLES] = [at for at, each in enumerate(tables) if each]
         self.jobs = {
             name: Job(candidate, self.split, without=tuple(own))
-            for name, own in ({DATA: []} | places).items()
+            for name, own in ({DATA: list[int]()} | places).items()
         }
 
     def result(self, fits: dict[Job, Fit]) -> Importance | None:

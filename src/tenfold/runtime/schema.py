@@ -91,12 +91,8 @@ class FeatureBlock:
         """With these columns empty in every row."""
         values = self.values.copy()
         values[:, positions] = np.nan
-        counts, vectors = (
-            {at: each * 0 if at in positions else each for at, each in matrices.items()}
-            for matrices in (self.counts, self.vectors)
-        )
-        for at in set(positions) & counts.keys():
-            counts[at].eliminate_zeros()
+        counts = {at: type(each)(each.shape) if at in positions else each for at, each in self.counts.items()}
+        vectors = {at: each * 0 if at in positions else each for at, each in self.vectors.items()}
         return replace(self, values=values, counts=counts, vectors=vectors)
 
     def reordered(self, moves: dict[int, tuple[int, Array]]) -> "FeatureBlock":
