@@ -20,6 +20,8 @@ def scale_blocks(points: Points) -> list[Block]:
             f'At {scale.points:g} points the odds are {scale.odds:.4g} to 1 against "{positive}", and every '
             f"{scale.pdo:.4g} points more double them."
         )
+    if (step := points.total.model.recalibration) and step.changes:
+        sentences.append("The odds were recalibrated to new rows. The rates below are of the training rows.")
     if threshold is None:
         sentences.append("The decision follows the costs, so it has no one threshold in points.")
     elif low <= threshold < high:
