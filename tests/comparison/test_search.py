@@ -67,8 +67,9 @@ def test_a_narrow_lead_over_the_blend_is_ignored_and_the_estimate_follows(monkey
         assert f"{rival} did a little better here" in " ".join(str(result).split())
 
     monkeypatch.setattr(leaderboard, "_margin", lambda models, gaps: 1000)
+    table = blobs(300, separation=2)  # enough for the blend to beat guessing in every draw
     options = {"models": "logistic,naive_bayes,tree,blend", "folds": 5}
-    always = compare(blobs(separation=2), **options).verdict.estimates["log_loss"].value
+    always = compare(table, **options).verdict.estimates["log_loss"].value
     monkeypatch.setattr(leaderboard, "_margin", lambda models, gaps: -1000)
-    named = compare(blobs(separation=2), **options, deliver="blend").verdict.estimates["log_loss"].value
+    named = compare(table, **options, deliver="blend").verdict.estimates["log_loss"].value
     assert always == pytest.approx(named, abs=1e-9)
