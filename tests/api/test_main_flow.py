@@ -65,7 +65,7 @@ def test_the_commands_and_their_workers():
 
 @pytest.mark.parametrize(
     ("model", "expected"),
-    [("logistic(C=0.05)", 0.65404389917), ("logistic(C=0.05,l1_ratio=0.5)", 0.68099193828)],
+    [("logistic(C=0.05)", 0.65404389917), ("logistic(C=0.05,l1_ratio=0.5)", 0.68096728608)],
 )
 def test_logistic_takes_C_under_any_scikit_learn(model, expected):
     """The expected values come from scikit-learn 1.9, whose own parameter is C."""

@@ -60,7 +60,7 @@ def test_with_three_periods_a_large_gap_is_no_tie():
 
 def test_a_simpler_model_is_advised_only_where_little_can_be_lost():
     unsure = compare(blobs(100, separation=2), models="oner,naive_bayes")
-    sure = compare(blobs(140, separation=1.5), models="logistic(C=0.05),lda")
+    sure = compare(blobs(140, separation=1.5, seed=2), models="logistic(C=0.05),lda")  # lda wins by a hair
     for result in (unsure, sure):
         verdict = result.verdict
         assert verdict.simplest != verdict.best

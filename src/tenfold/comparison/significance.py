@@ -144,7 +144,8 @@ class _Tester:
     def __init__(self, run: Run, asked: TestOptions, models: list[str]) -> None:
         self.run, self.held, self.asked = run, run.held, asked
         self.metric = self._metric()
-        outcomes = {name: run.outcomes[name] for name in models}
+        # In time order, a gap is held against the baseline too.
+        outcomes = {name: each for name, each in run.outcomes.items() if name in (*models, BASELINE)}
         self.gaps = Gaps(outcomes, run.held, self.metric.name, run.summary.seed)
         self.every_split = asked.method == "paired_t" or asked.freedom == "splits"
         self.settings = asked.method, self.metric.name, asked.alternative
