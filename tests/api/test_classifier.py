@@ -101,6 +101,7 @@ def test_frames_go_by_name_and_arrays_by_position():
         assert (fitted.fit(X, Y).predict_proba(FRAME) == expected).all()
 
 
+@pytest.mark.slow
 def test_in_a_pipeline_a_search_and_cross_validation():
     folds = StratifiedKFold(2)
     direct = [(cheap().fit(X[a], Y[a]).predict(X[b]) == Y[b]).mean() for a, b in folds.split(X, Y)]

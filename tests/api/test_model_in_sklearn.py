@@ -102,6 +102,7 @@ def test_scorers(case):
         assert model.score(case.X, case.y) == expected["accuracy"]
 
 
+@pytest.mark.slow
 def test_displays(case):
     given = (case.model, case.X, case.y)
     shown = metrics.ConfusionMatrixDisplay.from_estimator(*given, ax=axes())
@@ -121,6 +122,7 @@ def test_displays(case):
         assert calibration.prob_true == pytest.approx(calibration_curve(truth, scores, **BINS)[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["pandas", "array"])
 @pytest.mark.parametrize("labels", [(2, 10), (1, 2, 10), *AS_TEXT], ids=str)
 def test_permutation_importance(labels, form):
@@ -189,6 +191,7 @@ def test_labels_that_are_not_the_models_are_refused():
         case.model.score(case.X, case.codes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tool", [CalibratedClassifierCV, TunedThresholdClassifierCV])
 @pytest.mark.parametrize("classes", [("a", "b"), ("2", "10"), (2, 10)], ids=str)
 def test_a_tool_that_fits_around_a_frozen_model(tool, classes):
@@ -200,6 +203,7 @@ def test_a_tool_that_fits_around_a_frozen_model(tool, classes):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [1, 2, 3])
 def test_a_stored_model_whose_classes_are_not_sorted(number):
     stored = Path(__file__).parents[1] / f"stored/format_{number}"

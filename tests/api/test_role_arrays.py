@@ -31,6 +31,7 @@ def by_column(role):
     return compare(with_column(role), folds=3, **{role: "role"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("role", VALUES)
 def test_values_give_what_a_column_gives(role, form):

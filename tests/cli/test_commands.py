@@ -17,6 +17,7 @@ def table():
     blobs().with_columns(**extra).write_csv("t.csv")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "expected"),
     [

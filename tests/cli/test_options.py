@@ -33,6 +33,7 @@ def test_help_shows_no_python_type(name):
     assert not re.search(r"<(bool|str|int|float|list|path)", run(*name.split(), "--help").out)
 
 
+@pytest.mark.slow
 @copies
 @pytest.mark.parametrize("origin", ["memory", "written", "loaded"])
 def test_a_result_can_be_copied(copied, origin):

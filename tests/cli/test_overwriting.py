@@ -53,6 +53,7 @@ WRITERS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", OTHER_KINDS)
 def test_no_out_replaces_a_file_of_another_kind(model, kind):
     for command, name in ((command, name) for command, names in WRITERS for name in names):
@@ -81,6 +82,7 @@ def test_each_command_replaces_what_it_wrote_before_under_any_name(model):
     model.save("m.model")
 
 
+@pytest.mark.slow
 def test_a_run_with_other_models_keeps_the_earlier_result_and_says_where():
     blobs().write_csv("t.csv")
     command = ["compare", "t.csv", "--target", "y", "--out", "run", "--jobs", 1, "--models"]
@@ -114,6 +116,7 @@ def predicting_from_a_pipe():
             process.kill()
 
 
+@pytest.mark.slow
 @posix
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
 def test_a_signal_leaves_the_old_file_and_no_partial_one(model, name):

@@ -53,6 +53,7 @@ def test_a_late_ragged_row_gives_its_line_and_leaves_no_half_written_file(table)
     assert sorted(path.name for path in Path().iterdir()) == ["out.csv", "run", "t.csv"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("out", ["t.csv", "./t.csv", "link.csv", "run/data.parquet", "run/manifest.json"])
 def test_predict_never_overwrites_an_input(table, out):
     table.write_csv("t.csv")

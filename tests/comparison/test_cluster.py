@@ -25,6 +25,7 @@ def client():
         yield connected
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_local_numbers(client):
     local = tenfold.compare("example:credit", **OPTIONS, jobs=1)
     by_client = tenfold.compare("example:credit", **OPTIONS, scheduler=client)
@@ -37,6 +38,7 @@ def test_a_cluster_gives_the_local_numbers(client):
     ).all()
 
 
+@pytest.mark.slow
 def test_a_worker_killed_mid_run_loses_nothing(client):
     models = ["logistic", {"once": CrashesOnce(str(Path("crashed").resolve()))}]
     survived = compare(blobs(), models=models, scheduler=client)
@@ -45,6 +47,7 @@ def test_a_worker_killed_mid_run_loses_nothing(client):
     assert numbers_of(survived.summary) == numbers_of(compare(blobs(), models=models).summary)
 
 
+@pytest.mark.slow
 def test_waiting_by_address_blocks_and_notices_that_the_workers_are_gone(monkeypatch):
     waits = []
     monkeypatch.setattr(cluster, "wait", lambda *given: waits.append(given) or distributed.wait(*given))
@@ -60,6 +63,7 @@ def test_waiting_by_address_blocks_and_notices_that_the_workers_are_gone(monkeyp
     assert 1 <= len(waits) < 20
 
 
+@pytest.mark.slow
 def test_a_shared_value_outlasts_the_memory_manager_and_is_then_removed(client):
     def held(dask_worker):
         return sum(name.startswith("tenfold") for name in dask_worker.plugins)
@@ -75,6 +79,7 @@ def test_a_shared_value_outlasts_the_memory_manager_and_is_then_removed(client):
     assert list(client.run(held).values()) == [0, 0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["tenfold", "numpy", "scipy", "polars"])
 def test_workers_with_another_version_are_refused(client, name):
     other = Path(f"elsewhere/{name}-0.0.1.dist-info")
@@ -90,6 +95,7 @@ def test_workers_with_another_version_are_refused(client, name):
     assert not Path("run").exists()
 
 
+@pytest.mark.slow
 def test_an_unreachable_scheduler_gets_a_clear_error(monkeypatch):
     monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 1)
     with socket.socket() as ours:
@@ -115,6 +121,7 @@ def small_parts(monkeypatch):
     monkeypatch.setattr("tenfold.data.source.BATCH_CELLS", 12_000)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_parts")
 def test_boosting_on_all_rows_is_an_ordinary_model(client):
     folder, new = parquet_folder(chequered(12_000).sort("y")), chequered(3000, seed=1)
@@ -148,6 +155,7 @@ def test_boosting_on_all_rows_is_an_ordinary_model(client):
     assert run("predict", "run", "new.csv").code == 2  # the sample's winner must not pass for it
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_parts")
 def test_the_samples_winner_stays_where_it_is_better(client):
     table = blobs(9000, classes=("a", "b", "c"), separation=1).sort("y")  # so some parts lack a class
@@ -157,6 +165,7 @@ def test_the_samples_winner_stays_where_it_is_better(client):
     assert other["log_loss"]["value"] == pytest.approx(ours["log_loss"]["value"], abs=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_parts")
 def test_no_row_of_a_group_that_is_scored_reaches_the_fit(client):
     rng = np.random.default_rng(0)
@@ -167,6 +176,7 @@ def test_no_row_of_a_group_that_is_scored_reaches_the_fit(client):
         assert estimates["log_loss"]["value"] > 0.65
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_parts")
 def test_boosting_on_all_rows_sees_no_row_later_than_those_it_is_scored_on(client):
     rng = np.random.default_rng(0)
@@ -192,6 +202,7 @@ def test_boosting_on_all_rows_keeps_the_gap(client):
     assert result.verdict.unsampled["all_rows"]["rows"] + 2000 == 76 * 80
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_parts")
 def test_predicting_on_a_cluster_keeps_the_partitions_and_the_order(client):
     table = chequered(6000).with_columns(year=2020 + pl.int_range(6000) // 2500, id=pl.int_range(6000))
@@ -213,6 +224,7 @@ def test_predicting_on_a_cluster_keeps_the_partitions_and_the_order(client):
     assert not list(Path().glob("*other*"))
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_parts")
 def test_workers_that_are_too_small_are_not_tried(client, monkeypatch):
     monkeypatch.setattr(all_rows, "CELL_BYTES", 10**12)
@@ -221,6 +233,7 @@ def test_workers_that_are_too_small_are_not_tried(client, monkeypatch):
     assert result.verdict.unsampled["rows"] == 5500
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_parts")
 def test_a_worker_killed_while_boosting_leaves_the_samples_model(client):
     def die_in_training():

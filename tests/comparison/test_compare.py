@@ -32,6 +32,7 @@ def xor(rows=400):
     return pl.DataFrame(values).with_columns(y=values.prod(axis=1) > 0)
 
 
+@pytest.mark.slow
 def test_the_default_line_up_runs_and_writes_nothing():
     result = tenfold.compare("example:iris", jobs=1, race=False)
     families = {name.partition("(")[0] for name in result.leaderboard["model"]}
@@ -70,6 +71,7 @@ def test_workers_are_spawned_and_single_threaded():
     assert f"pid={os.getpid()} " not in reason
 
 
+@pytest.mark.slow
 def test_there_are_never_more_workers_than_usable_cores(monkeypatch):
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # joblib reads this where it reads a container's quota
     spies = {f"spy{number}": TellsItsProcess() for number in range(4)}
@@ -133,6 +135,7 @@ def test_the_race_drops_only_costly_losers_and_never_the_one_to_deliver():
         assert set(compare(xor(), **options, **keeping).leaderboard["status"]) == {"ok"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("effort", "rows", "folds", "repeats"),
     [
@@ -149,6 +152,7 @@ def test_an_effort_takes_fewer_splits_of_a_larger_table(effort, rows, folds, rep
     assert (validation.folds, validation.repeats) == (folds, repeats)
 
 
+@pytest.mark.slow
 def test_a_clear_loser_stays_while_it_helps_the_blend():
     """A linear machine adds a sum of many columns, which stumps follow badly, to their step in one."""
     values = np.random.default_rng(0).normal(size=(1500, 12))
@@ -273,6 +277,7 @@ def test_accuracy_on_public_data(shared_data, name, target, floor):
     assert result.verdict.estimates.accuracy.value >= floor
 
 
+@pytest.mark.slow
 def test_on_a_large_table_the_race_starts_on_a_sample_and_there_are_fewer_folds():
     result = compare(
         blobs(50_001, columns=2),

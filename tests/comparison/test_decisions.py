@@ -96,6 +96,7 @@ def test_a_wanted_recall_or_specificity_is_reached(goal, wanted):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("metric", ["f1", "f_beta", "balanced_accuracy", "mcc"])
 def test_a_threshold_is_chosen_for_the_metric_and_saved(metric):
     tuned = compare(uneven(1), metric=metric, deliver="logistic", out="run")
@@ -104,6 +105,7 @@ def test_a_threshold_is_chosen_for_the_metric_and_saved(metric):
     assert ((rows["p_bad"] >= tuned.summary.decision.cutoff) == (rows["prediction"] == "bad")).all()
 
 
+@pytest.mark.slow
 def test_a_chosen_cut_off_gains_nothing_on_noise():
     tables = [with_counts({"good": 80, "bad": 20}, 0, seed) for seed in range(12)]
     results = [compare(table, metric="balanced_accuracy", folds=5, calibrate=False) for table in tables]

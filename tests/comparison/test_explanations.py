@@ -39,6 +39,7 @@ def test_on_a_wide_table_only_promising_columns_are_shuffled():
     assert (importance.tried, importance.columns[0]["name"]) == (40, "x0")
 
 
+@pytest.mark.slow
 def test_learning_curves_tell_whether_more_rows_would_help():
     values = np.random.default_rng(0).uniform(size=(1500, 2))
     checkerboard = pl.DataFrame(values).with_columns(y=(values * 8).astype(int).sum(axis=1) % 2)

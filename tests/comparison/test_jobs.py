@@ -47,6 +47,7 @@ def test_fitted_models_are_unpickled_in_the_main_thread():
     assert model._fitted.program.estimators[0].loaded_in == "MainThread"
 
 
+@pytest.mark.slow
 def test_the_default_models_give_the_same_numbers_for_any_jobs():
     one, two = (compare(many_levels(400), models=None, folds=3, jobs=jobs) for jobs in (1, 2))
     assert numbers_of(one.summary) == numbers_of(two.summary)

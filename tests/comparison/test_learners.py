@@ -114,6 +114,7 @@ def test_selection_keeps_whole_columns_and_reports_how_often():
     assert (tenfold.load_model("run/model.tenfold").predict(table) == table["y"].to_numpy()).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["width:4", "frequency", "mdl", "chimerge"])
 @few_draws()
 def test_discretizing_lets_a_linear_model_learn_a_band(method):

@@ -144,6 +144,7 @@ main()
     assert ran.err.startswith("Stopped.")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", ["deliver", "store_results", "move"])
 def test_overwriting_keeps_one_whole_run_wherever_it_is_stopped(step, monkeypatch):
     old = compare(blobs(), out="run", folds=2).model.predict_proba(blobs())

@@ -54,6 +54,7 @@ def test_a_sample_of_every_row_changes_nothing():
     assert numbers_of(compare(parquet_folder(blobs()), sample=120).summary) == numbers_of(whole.summary)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [("a", "b"), ("a", "b", "c")])
 def test_scores_are_of_all_other_rows_even_where_few_are_kept(monkeypatch, classes):
     table = blobs(9000, classes, separation=1).with_columns(w=1 + pl.int_range(9000) // 1000)
@@ -78,6 +79,7 @@ def test_scores_are_of_all_other_rows_even_where_few_are_kept(monkeypatch, class
         assert width == pytest.approx(whole, rel=0.25)
 
 
+@pytest.mark.slow
 def test_a_rare_class_is_lifted_and_weights_undo_that_on_both_sides():
     table = with_counts({"usual": 29_880, "rare": 120}, separation=2)
     result = compare(parquet_folder(table), sample=1000, out="run")
@@ -94,6 +96,7 @@ def test_a_class_of_one_row_is_in_the_sample():
     assert len(compare(table, sample=200).model.classes_) == 5
 
 
+@pytest.mark.slow
 def test_groups_stay_whole_also_where_a_class_is_lifted():
     table = with_counts({"usual": 19_900, "rare": 100}).with_columns(g=pl.int_range(20_000) * 7919 % 2000)
     result = compare(parquet_folder(table), sample=2000, group="g", out="run")
@@ -116,6 +119,7 @@ def test_in_time_order_only_later_rows_are_scored():
     assert result.verdict.unsampled["rows"] == (day >= 90).sum()
 
 
+@pytest.mark.slow
 def test_labels_hierarchies_gaps_and_a_pipeline_can_be_sampled():
     table = blobs(3000, ("a", "b", "c")).with_columns(top=pl.col("y") == "a", rare=pl.col("x1") > 2.3)
     any_of = compare(table.drop("y"), None, labels="top,rare", sample=300).verdict.unsampled
@@ -140,6 +144,7 @@ def test_a_large_table_is_sampled_unasked_and_the_output_says_so(monkeypatch):
     assert "sampled from 3,000" in run("inspect", "table").text
 
 
+@pytest.mark.slow
 def test_the_learning_curve_says_whether_a_larger_sample_would_help():
     wide = compare(blobs(3000, ("a", "b", "c", "d"), columns=150), sample=800)
     easy = compare(blobs(9000, columns=1), sample=4000)

@@ -47,6 +47,7 @@ def test_every_scheme_finds_signal_and_none_in_noise_and_reopens(scheme):
     assert not compare(dated(100, separation=0), **options).verdict.beats_baseline
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheme", SCHEMES, ids=str)
 @pytest.mark.parametrize("lasting", [False, True])
 def test_every_scheme_keeps_groups_apart(scheme, lasting):
@@ -130,6 +131,7 @@ def test_test_rows_that_are_copies_or_of_a_new_class_are_reported(classes):
     assert "On the 10 test rows" in str(result)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["logistic", "naive_bayes"])
 def test_averaging_combines_coefficients_or_probabilities_by_the_splits_errors(model):
     table = blobs(separation=1.5).with_columns(fold=np.arange(120) // 40)

@@ -47,6 +47,7 @@ def test_a_learner_outside_the_default_list_can_be_delivered():
     assert compare(blobs(), models=None, effort="quick", deliver="forest").verdict.delivered == "forest"
 
 
+@pytest.mark.slow
 def test_a_narrow_lead_over_the_blend_is_ignored_and_the_estimate_follows(monkeypatch):
     def results():
         tables = (blobs(100, separation=1.5, seed=seed) for seed in range(8))

@@ -14,6 +14,7 @@ def edited(text):
     return text + b"\n# changed\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "change", "reused"),
     [

@@ -31,6 +31,7 @@ def in_periods(table, periods):
     return table.with_columns(year=2020 + pl.int_range(pl.len()) * periods // pl.len())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [40, 150])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_class_of_one_row_does_not_flip_a_clear_verdict(rows, seed):
@@ -85,6 +86,7 @@ def test_the_verdict_says_once_what_a_readable_model_costs(metric, sign):
     assert f"against knn (95% interval: {low:.3f} to {high:.3f})" in said(result)
 
 
+@pytest.mark.slow
 def test_the_verdict_and_the_test_agree_or_both_say_why_not():
     differed = 0
     for seed in range(12):
@@ -207,6 +209,7 @@ def test_on_noise_the_verdict_agrees_with_the_leaderboard(seed):
         assert result.verdict.estimates.auc.value == 0.5
 
 
+@pytest.mark.slow
 def test_the_slope_under_the_bootstrap_is_harrell_s():
     table = blobs(200, columns=14, separation=1.6)
     result = compare(table, models="logistic(C=inf)", deliver="logistic(C=inf)", validation="bootstrap")

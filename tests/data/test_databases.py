@@ -374,6 +374,7 @@ def test_a_run_holds_no_password(db):
     assert tenfold.load_run("0").summary["arguments"]["data"] == "postgresql:///postgres"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "address",
     [
@@ -443,6 +444,7 @@ def test_sqlite_needs_no_extra():
 # Writing
 
 
+@pytest.mark.slow
 def test_predictions_go_beside_their_input(db, model):
     words = ("predict", model, db.address, "--table", "loans", "--copy", "id", "--out", db.address)
     start, loaded = datetime.now(UTC), tenfold.load_model(model)
@@ -540,6 +542,7 @@ def test_an_engine_with_no_transactions_is_replaced_whole_and_never_appended_to(
     assert db.rows("SELECT * FROM scores") == [(1,)]
 
 
+@pytest.mark.slow
 def test_no_table_that_is_read_is_written(db):
     odd = quoted(ODD, db.dialect)
     db.load(ODD, OLD)

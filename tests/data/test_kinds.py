@@ -117,6 +117,7 @@ def test_an_ambiguous_reading_is_named():
     assert "day first" in dates.notes[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("training", "cells", "expected"),
     [
@@ -163,6 +164,7 @@ def test_columns_are_matched_by_name():
         parse_columns(read_table({"extra": [0]}), saved)
 
 
+@pytest.mark.slow
 @given(
     st.integers(-(10**11), 10**11),
     st.sampled_from([(",", "."), (".", ","), (" ", ","), ("\u202f", ","), ("'", "."), ("", ",")]),
@@ -173,6 +175,7 @@ def test_any_amount_is_read_back(cents, marks, form):
     assert values(decide([form.format(written)], "continuous")) == [cents / 100]
 
 
+@pytest.mark.slow
 @given(
     st.datetimes(datetime(1970, 1, 1), datetime(2060, 1, 1)).map(
         lambda moment: moment.replace(microsecond=0)
@@ -191,6 +194,7 @@ def test_what_only_looks_like_a_number_or_a_date():
     )
 
 
+@pytest.mark.slow
 @given(st.lists(st.text("0129.,-/:%$ eNAT", max_size=10), min_size=1, max_size=8))
 def test_any_cells_parse_again_as_they_were_decided(cells):
     training = decide(cells)

@@ -34,6 +34,7 @@ def read(text, **options):
     return read_table("t.csv", ReadOptions(**options))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("body", [BODY, WORDS], ids=["numbers", "words"])
 @pytest.mark.parametrize("comment", COMMENTS)
 @pytest.mark.parametrize("separator", ",;\t")

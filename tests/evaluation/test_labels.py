@@ -10,6 +10,7 @@ import tenfold
 SOME = pl.int_range(pl.len()) % 3 == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("respelt", [pl.lit(True), SOME], ids=["all rows", "some rows"])
 @pytest.mark.parametrize("spelling", ["{}.", " {}", "{}\u3002"])
 def test_a_label_spelt_otherwise_is_taken_for_its_class(spelling, respelt):

@@ -40,6 +40,7 @@ def odd_rows():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "task",
     [{"target": "two", "positive": "no"}, {"target": "four"}, {"target": None, "labels": "two,second"}],

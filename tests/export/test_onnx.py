@@ -59,6 +59,7 @@ def test_every_learner_is_exported(learner):
     check(compare(mixed(120), target, models=learner, **options).model, new_rows())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

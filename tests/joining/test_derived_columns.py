@@ -56,6 +56,7 @@ def by_hand(derived, moment, own):
     return mean(values) if values else None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_each_derived_column_is_what_its_name_says(seed):
     tables = shop(customers=30, orders=300, seed=seed)
@@ -83,6 +84,7 @@ def spoilt(orders, later, seed):
     return pl.concat([orders.filter(~later), changed.sample(fraction=1.5, with_replacement=True, seed=seed)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_changing_any_later_row_changes_nothing(seed):
     tables = shop(customers=40, orders=400, seed=seed)
