@@ -85,8 +85,9 @@ def test_a_rare_class_is_lifted_and_weights_undo_that_on_both_sides():
     result = compare(parquet_folder(table), sample=1000, out="run")
     assert 35 <= result.summary["task"]["classes"]["rare"] <= 70  # a plain sample would have 4
     assert result.model.predict_proba(table)[:, 0].mean() == pytest.approx(0.004, rel=0.3)
-    for estimates in (result.verdict.estimates, result.verdict.unsampled["estimates"]):
-        assert estimates["accuracy"]["value"] == pytest.approx(0.996, abs=0.0008)
+    # In the sample, one false alarm is 0.001. Without the weights, accuracy would be about 0.95.
+    assert result.verdict.estimates["accuracy"]["value"] == pytest.approx(0.996, abs=0.002)
+    assert result.verdict.unsampled["estimates"]["accuracy"]["value"] == pytest.approx(0.996, abs=0.0008)
     assert tenfold.check(result.model, table, require="no_drift").summary.requirements[0]["met"]
     assert tenfold.inspect("table", "y", sample=1000).summary["shares"]["rare"] == pytest.approx(0.004)
 

@@ -110,8 +110,17 @@ class HeldOut:
         if len(among) > most:
             among = np.sort(np.random.default_rng(0).choice(among, most, replace=False))
         rows = self.rows[among]
-        weights = (1 if self.weights is None else self.weights[among]) / np.bincount(rows)[rows]
+        weights = (1 if self.weights is None else self.weights[among] / self._unit) / np.bincount(rows)[rows]
         return among, CalibrationSet(self.link, self.link.indicators(self.truth[among]), weights)
+
+    @cached_property
+    def _unit(self) -> float:
+        """The weight that counts as one row. A calibrator's prior would swamp a rare class of light rows."""
+        counts, shares = self.task.class_counts, self.task.class_shares
+        rarest = shares.argmin()
+        if counts[rarest] < 10 or not shares[rarest]:
+            return 1.0
+        return min(float(shares[rarest] * len(self.task.truth) / counts[rarest]), 1.0)
 
 
 @dataclass(frozen=True, eq=False)

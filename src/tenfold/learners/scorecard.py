@@ -22,7 +22,7 @@ from tenfold.runtime.scores import sigmoid
 RIDGE = 2.0  # on the summed log loss
 # The Wald statistic that a column needs. The bins were chosen to fit, so noise often reaches 4.
 LENIENT, STRICT = 0.1, 8.0
-WEAK = 0.02  # in information value, by the usual rule of thumb: below it, a column always needs STRICT
+WEAK = 0.02  # in information value, Siddiqi's "unpredictive": below it, a column always needs STRICT
 PRIOR_ROWS = 10.0  # in a level's event rate, so that a small level is not ranked at an extreme
 MOST_COLUMNS = 100  # of highest information value, that enter the regression
 INNER_FOLDS = 4
@@ -278,7 +278,7 @@ def _label(attribute: _Attribute, member: Array) -> str:
         sides = [f"over {_edge(attribute, edges[known[0] - 1])}"] if known[0] else []
         sides += [f"up to {_edge(attribute, edges[known[-1]])}"] if known[-1] < len(edges) else []
         parts = sides or ["any number"]
-    return ", ".join(parts + ["(missing)"] * int(member[-2]))
+    return ", ".join([*parts, "(missing)"] if member[-2] else parts)
 
 
 def _edge(attribute: _Attribute, edge: float) -> str:
