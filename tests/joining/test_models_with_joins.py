@@ -143,6 +143,16 @@ def test_the_query_derives_only_what_the_model_uses():
     assert ('"sales"."orders"' in query, "products" in query) == (True, False)
 
 
+def test_no_label_comes_in_through_a_join_and_missing_tokens_hold_there():
+    ROWS.write_csv("rows.csv")
+    ROWS.select("n", "y", code=pl.col("n") % 3 * -999).write_csv("extra.csv")
+    given = ["rows.csv on customer at day", "extra.csv on n"]
+    columns = tenfold.inspect("rows.csv", "y", join=given, as_of="day", missing=["-999", "age=20"]).columns
+    assert "rows: mean age" in columns["name"]
+    assert not columns["name"].str.contains(r": .*\by\b").any()
+    assert columns.filter(name="extra: code")["missing"].item() == 80
+
+
 def test_a_related_column_can_be_dropped_and_a_rare_level_is_never_named():
     one = pl.col("customer") == 7  # of two rows, with many orders
     orders = pl.concat(

@@ -63,8 +63,8 @@ def table_or_sample(
 
     time = getattr(options, "time", None)
     as_of = time if options.as_of is None and isinstance(time, str) else options.as_of
-    wide = joined(source, options.join, as_of, options.drop)
-    drop = tuple(name for name in options.drop if name.casefold() not in wide.dropped)
+    wide = joined(source, options.join, as_of, options.drop, (target,) if isinstance(target, str) else labels)
+    drop = tuple(name for name in options.drop if not wide.has_related(name))
 
     def roles_for(**columns: Any) -> Roles:
         return options.build(Roles, drop=drop, **columns).with_relations(wide.relations)

@@ -5,7 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, date, datetime
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -16,25 +16,33 @@ from tenfold.data.columns import Column
 from tenfold.data.database import DatabaseSource
 from tenfold.data.privacy import fewest_rows
 from tenfold.data.reading import open_beside
-from tenfold.data.relations import DATA, DAY, Join, Related, Relations, read_join
+from tenfold.data.relations import DATA, Join, Related, Relations, read_join
 from tenfold.data.source import Size, Source, batch_rows
 from tenfold.data.table import ReadOptions, Table, cells_of
 from tenfold.errors import TenfoldError, counted, listing
-from tenfold.joining import planning
+from tenfold.joining import checks, planning
 from tenfold.joining.engine import Engine, engine_for, typed_cells
 
 NO_RELATIONS = "This model derives nothing from related tables. Leave out --join and --as-of."
 
 
 class Joined(Source):
-    def __init__(self, data: Source, engine: Engine, relations: Relations, warnings: Sequence[str]) -> None:
+    def __init__(
+        self,
+        sources: Mapping[str, Source],
+        as_of: Any,
+        engine: Engine,
+        relations: Relations,
+        warnings: Sequence[str],
+    ) -> None:
+        self.data = data = sources[DATA]
         super().__init__(data.name, data.options)
-        self.data, self.engine, self.relations, self.warnings = data, engine, relations, tuple(warnings)
+        self.sources, self.as_of, self.engine, self.warnings = sources, as_of, engine, tuple(warnings)
+        self.relations, self._derived = (
+            relations,
+            relations.derived,
+        )  # training may keep fewer than it derives
         self.notes: Sequence[str] = ()
-        self.dropped: Collection[str] = ()  # of the related tables' columns
-        self.sources: Mapping[str, Source] = {}
-        self.as_of: Any = None
-        self._derived = relations.derived
         if taken := [*filter(data.head().match, (each.name for each in relations.derived))]:
             raise TenfoldError(
                 f"{data.name} already has {listing(taken, 3)}. Leave out --join, or those columns."
@@ -45,6 +53,14 @@ class Joined(Source):
         """Other rows, joined to the same tables, and as of the same date if there is one."""
         as_of = self.as_of if self.relations.fixed else None
         return _joined_to(data, self.relations, self.sources, as_of) if self.relations.derived else data
+
+    def has_related(self, column: str) -> bool:
+        """Whether this names a related table's own column, as "orders: amount" does."""
+        table, _, name = column.partition(": ")
+        return any(
+            each and each.casefold() == table.casefold() and source.head().match(name)
+            for each, source in self.sources.items()
+        )
 
     def inputs(self) -> Sequence[Source]:
         return [*self.sources.values()]
@@ -75,7 +91,13 @@ class Joined(Source):
         return replace(own, frame=table.frame, relations=table.relations, join_warnings=table.join_warnings)
 
 
-def joined(data: Source, given: Sequence[Any], as_of: Any, dropped: Collection[str] = ()) -> Joined:
+def joined(
+    data: Source,
+    given: Sequence[Any],
+    as_of: Any,
+    dropped: Collection[str] = (),
+    labels: Collection[str] = (),
+) -> Joined:
     """Chooses what to derive. `dropped` may name a related table's column, as "orders: amount"."""
     joins, sources = {}, {DATA: data}
     for join in map(read_join, given):
@@ -88,8 +110,11 @@ def joined(data: Source, given: Sequence[Any], as_of: Any, dropped: Collection[s
             )
         joins[name], sources[name] = join, source
     heads = {DATA: data.head()} | {name: planning.filled_head(sources[name]) for name in joins}
-    dropped = {f"{name}: {column}".casefold() for name in joins for column in heads[name].frame.columns} & {
-        name.casefold() for name in dropped
+    # A label is not known at its row's moment, whether it is looked up or is in the rows' own history.
+    labelled = [name for name, join in joins.items() if join.at is None or sources[name].name == data.name]
+    answers = labels or [*filter(None, [heads[DATA].default_target])]
+    dropped = {
+        each.casefold() for each in (*dropped, *(f"{name}: {y}" for name in labelled for y in answers))
     }
     tables = [
         replace(each, schema=_schema(sources[each.name])) for each in planning.link(joins, heads, dropped)
@@ -100,22 +125,24 @@ def joined(data: Source, given: Sequence[Any], as_of: Any, dropped: Collection[s
     )
     engine = engine_for(sources, relations, moment)
     relations = planning.with_kinds(relations, engine)
-    warnings = [message for each in relations.tables for message in _unmatched(relations, each, engine, True)]
-    warnings += _undated(relations)
+    warnings = [
+        message for each in relations.tables for message in checks.unmatched(relations, each, engine, True)
+    ]
+    warnings += checks.undated(relations)
     relations, notes = planning.with_derived(relations, engine)
     if not relations.derived:
         raise TenfoldError(f"{listing(joins)} has no column to add but identifiers. Leave out --join.")
     warnings += [
-        message for each in relations.tables for message in _untimely(relations, each, engine, False)
+        message for each in relations.tables for message in checks.untimely(relations, each, engine, False)
     ]
-    source = Joined(data, engine, relations.keeping({each.name for each in relations.derived}), warnings)
+    relations = relations.keeping({each.name for each in relations.derived})
+    source = Joined(sources, as_of, engine, relations, warnings)
     source.relations = relations.keeping(_telling(source))
     counts = [
         counted(sum(d.table == t.name for d in source.relations.derived), "column") + f" from {t.name}"
         for t in source.relations.tables
         if any(d.table == t.name for d in source.relations.derived)
     ]
-    source.dropped, source.sources, source.as_of = dropped, sources, as_of
     source.notes = [f"Derived {', '.join(counts) or 'no column that varies'}.", *notes]
     return source
 
@@ -149,10 +176,11 @@ def _joined_to(data: Source, relations: Relations, related: Mapping[str, Source]
                 f"{each.name} had one row for each {listing(each.theirs)} in training, and now has "
                 f"{counted(repeats, 'more row')}. Keep one row a key."
             )
-        warnings += [*_unmatched(relations, each, engine, False), *_untimely(relations, each, engine, True)]
-    source = Joined(data, engine, relations, warnings)
-    source.sources = sources
-    return source
+        warnings += [
+            *checks.unmatched(relations, each, engine, False),
+            *checks.untimely(relations, each, engine, True),
+        ]
+    return Joined(sources, as_of, engine, relations, warnings)
 
 
 def moment_for(
@@ -219,10 +247,15 @@ def _open(join: Join, data: Source) -> tuple[Source, str]:
     if is_address(text):
         raise TenfoldError("--join takes a file, or the name of a table in DATA's database, and no address.")
     given = data.options
-    options = ReadOptions(encoding=given.encoding, decimal=given.decimal, dates=given.dates)
+    tokens = tuple(
+        each for each in given.missing if "=" not in each or each.startswith("*=")
+    )  # of any column
+    options = ReadOptions(encoding=given.encoding, decimal=given.decimal, dates=given.dates, missing=tokens)
     database = data if isinstance(data, DatabaseSource) else None
     source = open_beside(join.source, options, database)
-    table = source.table if isinstance(source, DatabaseSource) else None
+    table = None
+    if isinstance(source, DatabaseSource):
+        table, source.options = source.table, replace(source.options, missing=tokens)
     return source, join.name or table or Path(text).name.partition(".")[0]
 
 
@@ -269,79 +302,6 @@ def _respelt(table: Related, heads: Mapping[str, Table]) -> Related:
         theirs=tuple(head.find(name, "") for name in table.theirs),
         at=table.at and replace(table.at, name=head.find(table.at.name, "")),
     )
-
-
-def _unmatched(relations: Relations, table: Related, engine: Engine, fitting: bool) -> Iterator[str]:
-    sql = engine.derivation(relations)
-    sides = (
-        f"SELECT {sql.key(table)} AS k, 1 AS ours, 0 AS theirs FROM {sql.read(table.parent)} "
-        f"UNION ALL SELECT DISTINCT k, 0, 1 FROM {sql.read(table.name)}"
-    )
-    keys = (
-        f"SELECT k, MAX(ours) AS ours, MAX(theirs) AS theirs FROM ({sides}) AS s "
-        "WHERE k IS NOT NULL GROUP BY k"
-    )
-    loose = "LTRIM(LOWER(k), '0')" if engine.dialect.name == "sqlite" else "TRIM(LEADING '0' FROM LOWER(k))"
-    alike = (
-        "SELECT SUM(ours) AS ours, SUM(theirs) AS theirs, SUM(ours * theirs) AS shared, "
-        "MIN(CASE WHEN theirs = 0 THEN k END) AS a, MIN(CASE WHEN ours = 0 THEN k END) AS b "
-        f"FROM ({keys}) AS each_key GROUP BY {loose}"
-    )
-    near = "CASE WHEN a IS NOT NULL AND b IS NOT NULL THEN {} END"
-    totals = ["SUM(ours)", "SUM(theirs)", "SUM(shared)", f"COUNT({near.format(1)})"]
-    examples = [f"MIN({near.format(side)})" for side in "ab"]
-    [(*counts, ours_spelt, theirs_spelt)] = engine.fetch(sql.asking(totals + examples, f"({alike}) AS alike"))
-    ours, theirs, shared, misspelt = (int(each or 0) for each in counts)
-    if not misspelt and 2 * shared >= min(ours, theirs) > 0:
-        return
-    message = f"{shared:,} of the {ours:,} values of {listing(table.ours)} have a row in {table.name}."
-    if misspelt:
-        message += (
-            f" {misspelt:,} more would, but for leading zeros or letter case "
-            f'(such as "{ours_spelt}" here, and "{theirs_spelt}" there). Spell the keys alike in both tables.'
-        )
-    else:
-        message += " Check that it is the right key, and spelt alike in both tables."
-    if fitting and not shared:
-        raise TenfoldError(message)
-    yield message
-
-
-def _undated(relations: Relations) -> Iterator[str]:
-    for table in relations.tables:
-        if table.at is None and (dates := [each.name for each in table.columns if each.kind == "date"]):
-            yield (
-                f"{table.name} is joined with no `at`, so all its rows are seen at any time, and it has the "
-                f"date {listing(dates)}. If a row is known only from then on, add `at {dates[0]}` to its "
-                "--join."
-            )
-        if table.margin:
-            yield (
-                f"Of the times in {table.name} and the rows' moments, only one has a time zone, so the "
-                "last 14 hours before each moment are left out. Give both a zone."
-            )
-
-
-def _untimely(relations: Relations, table: Related, engine: Engine, predicting: bool) -> Iterator[str]:
-    """Rows with no time, and for new rows a history that stops long before their moments."""
-    if table.at is None:
-        return
-    sql = engine.derivation(relations)
-    values = ["COUNT(*) - COUNT(dated)", "MAX(dated)", f"(SELECT MAX(m) FROM {sql.moments(table)})"]
-    [(undated, end, moment)] = engine.fetch(sql.asking(values, sql.read(table.name)))
-    if undated:
-        yield f'Left out {counted(int(undated), "row")} of {table.name} with no time in "{table.at.name}".'
-    if predicting and None not in (end, moment) and float(moment) - float(end) > table.longest_pause:
-        shown = [
-            f"{datetime.fromtimestamp(float(each) / 1000, UTC):%Y-%m-%d}"
-            if relations.unit == DAY
-            else f"{each:g}"
-            for each in (end, moment)
-        ]
-        yield (
-            f"{table.name} ends at {shown[0]}, and rows are predicted as of {shown[1]}. It never paused so "
-            "long in training, so those rows look quieter than they are. Bring it up to date."
-        )
 
 
 def _telling(source: Joined) -> set[str]:
