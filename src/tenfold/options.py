@@ -207,7 +207,7 @@ SAMPLE = option(
     check=_whole(10),
 )
 AS_OF = option(
-    "When each row is predicted: a column, or one date (default: the --time of training).",
+    "When each row is predicted: a column, or one date (default: the time column of training).",
     "Related tables",
     "COL|DATE",
     accepts="str or date",
@@ -464,7 +464,7 @@ class Options(Declared):
         "Always train on rows of an earlier time.", "Validation", "COL", accepts="str or array"
     )
     gap: Name = option(
-        "With --time: train only on rows at least this much earlier, such as 30d.",
+        "In time order, train only on rows at least this much earlier, such as 30d.",
         "Validation",
         "LENGTH",
         accepts="str or number",

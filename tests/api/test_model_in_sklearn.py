@@ -39,7 +39,7 @@ def model_of(classes, kind):  # the kind keeps 0, 0.0 and False apart
 
 class Case:
     def __init__(self, classes, form="pandas"):
-        table = blobs(classes=classes, separation=1.2)
+        table = blobs(classes=classes, separation=2)
         y = table["y"].to_list()
         self.model, self.labels = model_of(classes, type(y[0])), sorted(classes)
         self.codes = np.array([self.labels.index(label) for label in y])

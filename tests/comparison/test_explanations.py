@@ -63,7 +63,8 @@ def test_rare_values_share_one_weight(final):
     frame = blobs(separation=0).with_columns(town=pl.Series(towns))
     result = compare(frame, models="logistic", deliver="logistic", final=final)
     named = {line.partition("town = ")[2] for line in result.summary.descriptions["logistic"]}
-    assert named == {"", "north", "south", "(a rare value)"}
+    levels = {level for each in named for level in each.split(", against ")}
+    assert levels == {"", "north", "south", "(a rare value)"}
 
 
 def test_the_terminal_text_computes_nothing_for_the_page(monkeypatch):

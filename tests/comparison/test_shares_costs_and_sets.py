@@ -10,6 +10,8 @@ import pytest
 from support import blobs, compare, held_out, messages, run, score_of, with_counts
 
 import tenfold
+from tenfold.data.reading import read_table
+from tenfold.data.source import Sliced
 
 
 def loans(rows=800, seed=0):
@@ -49,9 +51,10 @@ def test_the_top_rows_whatever_the_batches(top, monkeypatch):
         .sort("p_bad", descending=True, maintain_order=True)
         .head(top)
     )
-    tables = [tenfold.data.reading.read_table(part) for part in new.iter_slices(64)]
-    monkeypatch.setattr("tenfold.api.predicting.read_batches", lambda *_: tables)
-    found = model.predict_table(new, top=top, reasons=1)
+    monkeypatch.setattr("tenfold.data.source.BATCH_CELLS", 64 * new.width)
+    batches = Sliced(read_table(new))
+    assert len(list(batches.tables())) == 7
+    found = model.predict_table(batches, top=top, reasons=1)
     assert sorted(found["row"] % 200) == sorted(wanted["id"] % 200)
     assert found["p_bad"].to_numpy() == pytest.approx(wanted["p_bad"].to_numpy())
     assert found["reason_1"].equals(wanted["reason_1"])

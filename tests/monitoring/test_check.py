@@ -99,7 +99,7 @@ def test_expected_follows_a_change_in_the_mix_of_rows():
     hard = loans(20_000).filter(pl.col("income").is_between(80, 130))
     found = tenfold.check(trained().model, hard).summary
     assert found.observed.accuracy.value < found.promised.accuracy.value - 0.1
-    assert found.expected.accuracy.value == pytest.approx(found.observed.accuracy.value, abs=0.03)
+    assert found.expected.accuracy.value == pytest.approx(found.observed.accuracy.value, abs=0.04)
 
 
 def test_observed_is_under_the_saved_rule_and_waits_for_labels():

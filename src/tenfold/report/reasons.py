@@ -61,6 +61,7 @@ def reason_blocks(summary: Summary, details: RunDetails) -> list[Block]:
             "leans on may be only luck, and its mistakes say nothing about the records."
         )
         return [
+            *_tables(summary.tables),
             OnPage(
                 lambda: [
                     Text(luck),
