@@ -132,6 +132,7 @@ def number_spelling(number: pl.Expr, cell: pl.Expr) -> pl.Expr:
 def date_readings(cells: pl.Series) -> pl.DataFrame:
     """Each cell's moment, read with the `day_first` and with the `month_first`; null where it has none."""
     # The standard form needs none of the patterns, and is by far the commonest in large tables.
+    cells = cells.str.replace(r"^[12][0-9]{3}-(?:0[1-9]|1[0-2])-[0-9]{2}$", "$0 00:00:00")
     standard = cells.str.contains(
         r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]+)?$"
     )

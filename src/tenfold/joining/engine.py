@@ -54,16 +54,29 @@ class InDatabase:
 class Embedded:
     """The cells that are needed are parsed as for any file, and kept in a private temporary folder."""
 
-    def __init__(self, sources: Mapping[str, Source], relations: Relations, moment: float | None) -> None:
+    def __init__(
+        self,
+        sources: Mapping[str, Source],
+        relations: Relations,
+        moment: float | None,
+        earlier: "Engine | None",
+    ) -> None:
+        """An `earlier` engine may have parsed the same related tables."""
         try:
             import duckdb
         except ImportError:
             raise TenfoldError('--join needs DuckDB. Run `pip install "tenfold[sql]"`.') from None
 
         self.data, self.moment, self.dialect = sources[DATA], moment, DIALECTS["duckdb"]
-        self.folder, self.sources = Path(tempfile.mkdtemp(prefix="tenfold-")), {}
+        self.folder, self.sources = Path(tempfile.mkdtemp(prefix="tenfold-")), dict[str, str]()
         weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
-        for number, name in enumerate([DATA, *(each.name for each in relations.tables)]):
+        if isinstance(earlier, Embedded):
+            self.sources, self._earlier = (
+                dict(earlier.sources),
+                earlier,
+            )  # whose folder lasts as long as it does
+        names = [DATA, *(each.name for each in relations.tables if each.name not in self.sources)]
+        for number, name in enumerate(names):
             (folder := self.folder / str(number)).mkdir()
             for first, table in sources[name].batches():
                 _parsed(table, relations, name, first, moment).write_parquet(
@@ -110,13 +123,15 @@ class Embedded:
 Engine = InDatabase | Embedded
 
 
-def engine_for(sources: Mapping[str, Source], relations: Relations, moment: float | None) -> Engine:
+def engine_for(
+    sources: Mapping[str, Source], relations: Relations, moment: float | None, earlier: Engine | None = None
+) -> Engine:
     data = sources[DATA]
     if isinstance(data, DatabaseSource) and data.dialect in JOINING_DIALECTS:
         own = {n: s for n, s in sources.items() if isinstance(s, DatabaseSource) and data.same_database(s)}
         if own.keys() == sources.keys():
             return InDatabase(data, own, moment)
-    return Embedded(sources, relations, moment)
+    return Embedded(sources, relations, moment, earlier)
 
 
 def _parsed(table: Table, relations: Relations, name: str, first: int, moment: float | None) -> pl.DataFrame:

@@ -52,7 +52,11 @@ class Joined(Source):
     def for_rows(self, data: Source) -> Source:
         """Other rows, joined to the same tables, and as of the same date if there is one."""
         as_of = self.as_of if self.relations.fixed else None
-        return _joined_to(data, self.relations, self.sources, as_of) if self.relations.derived else data
+        return (
+            _joined_to(data, self.relations, self.sources, as_of, self.engine)
+            if self.relations.derived
+            else data
+        )
 
     def has_related(self, column: str) -> bool:
         """Whether this names a related table's own column, as "orders: amount" does."""
@@ -159,7 +163,13 @@ def joined_again(data: Source, relations: Relations | None, given: Sequence[Any]
     return _joined_to(data, relations, _sources_of(relations, data, given), as_of)
 
 
-def _joined_to(data: Source, relations: Relations, related: Mapping[str, Source], as_of: Any) -> Joined:
+def _joined_to(
+    data: Source,
+    relations: Relations,
+    related: Mapping[str, Source],
+    as_of: Any,
+    earlier: Engine | None = None,
+) -> Joined:
     sources = {each.name: related[each.name] for each in relations.tables} | {DATA: data}
     heads = {name: source.head() for name, source in sources.items()}
     relations, moment, cells = moment_for(relations, heads[DATA], as_of)
@@ -169,7 +179,7 @@ def _joined_to(data: Source, relations: Relations, related: Mapping[str, Source]
             _timed(_respelt(each, heads), heads, relations.as_of, cells) for each in relations.tables
         ),
     )
-    engine, warnings = engine_for(sources, relations, moment), []
+    engine, warnings = engine_for(sources, relations, moment, earlier), []
     for each in relations.tables:
         if each.kind == "lookup" and (repeats := planning.repeated_keys(relations, each, engine)):
             raise TenfoldError(

@@ -236,9 +236,9 @@ def _of_a_history(relations: Relations, table: Related, engine: Engine) -> tuple
         counts = _commonest(relations, table, column, engine)
         if not counts:  # it names single rows
             continue
-        levels = [level for level, count in counts.items() if count >= rows / 50][
-            : 1 if len(counts) == 2 else None
-        ]
+        # The share of a rarer level is mostly zero, and serves a learner only to know a key again.
+        levels = [level for at, (level, count) in enumerate(counts.items()) if not at or count >= rows / 10]
+        levels = levels[:1] if len(counts) == 2 else levels
         add(3, "different values of {}", "different", column)
         if table.at:
             add(2, "last {}", "last", column)
