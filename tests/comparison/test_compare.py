@@ -136,6 +136,13 @@ def test_the_race_drops_only_costly_losers_and_never_the_one_to_deliver():
 
 
 @pytest.mark.slow
+def test_the_race_leaves_two_to_blend_and_drops_none_in_time_order():
+    pair = compare(xor(), models="svm,svm(kernel=linear),blend", deliver="blend")
+    timed = compare(xor().with_row_index("day"), models="logistic,svm,svm(kernel=linear)", time="day")
+    assert {*pair.leaderboard["status"], *timed.leaderboard["status"]} == {"ok"}
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("effort", "rows", "folds", "repeats"),
     [

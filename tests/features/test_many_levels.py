@@ -89,8 +89,8 @@ def test_logistic_is_as_good_as_on_plain_one_hot():
 
 def test_a_pair_of_columns_can_matter_where_neither_does():
     rng = np.random.default_rng(0)
-    first, second = rng.integers(20, size=(2, 4000))
-    labels = rng.integers(2, size=(20, 20))[first, second]
+    first, second = rng.integers(200, size=16_000), rng.integers(6, size=16_000)
+    labels = rng.integers(2, size=(200, 6))[first, second]
     table = pl.DataFrame({"from": [f"a{x}" for x in first], "to": [f"b{x}" for x in second], "y": labels})
     assert score_of(compare(table, models="arithmetic_boosting", folds=3), "arithmetic_boosting") > 0.95
 

@@ -196,7 +196,8 @@ def test_a_table_that_was_encoded_in_single_precision(monkeypatch):
     monkeypatch.setattr(encoder, "FLOAT32_CELLS", 10)
     case = Case("multiclass")
     for learner in ("logistic", "forest", "knn", "svm", "mlp"):
-        case.check(case.member(named(learner)), tolerance=1e-6)
+        case.check(member := case.member(named(learner)), tolerance=1e-6)
+        assert member.pipelines[0].encoder.transform(case.problem.rows.block).dtype == np.float32
 
 
 def test_boosting_splits_on_sets_of_categories(monkeypatch):

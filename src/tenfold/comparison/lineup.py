@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from statistics import median
 
 import numpy as np
 import polars as pl
@@ -53,10 +52,7 @@ TOP_DOWN = {"quick": ", logistic(top_down=true)"} | dict.fromkeys(
 # The most that one fit may be expected to take, on a typical core.
 SECONDS_ALLOWED = {"quick": 20, "normal": 60, "thorough": 600}
 SECONDS_ALLOWED_IF_NAMED = 1800
-# At normal effort, a fit of over so many seconds may take only so many times the usual costly learner's.
-SLOW_SECONDS, MOST_TIMES_SLOWER = 3, 4
-# Each label is a fit of its own, so with many, the measure is the fastest costly learner.
-MANY_LABELS, SLOW_SECONDS_FOR_MANY, MOST_TIMES_SLOWER_FOR_MANY = 20, 2, 2
+MANY_LABELS = 20  # each is a fit of its own, so with more, only the faster learners run by default
 COSTLY_SECONDS = 0.75  # on a large table, a learner that is usually cheap is raced too
 
 # A query of size 40,000 took about 8 seconds to write, and as long again for DuckDB to plan.
@@ -158,11 +154,9 @@ def make_lineup(
     seconds = {
         each.name: heads * each.learner.seconds(each.settings, shape(each.learner.style)) for each in fitted
     }
-    if models is None and options.effort == "normal":
-        costly = [seconds[each.name] for each in fitted if each.learner.costly]
-        allowed = min(allowed, max(SLOW_SECONDS, MOST_TIMES_SLOWER * median(costly)))
-        if heads > MANY_LABELS:
-            allowed = min(allowed, max(SLOW_SECONDS_FOR_MANY, MOST_TIMES_SLOWER_FOR_MANY * min(costly)))
+    if models is None and options.effort == "normal" and heads > MANY_LABELS:
+        fastest = min(seconds[each.name] for each in fitted if each.learner.costly)
+        allowed = min(allowed, 2 * max(fastest, 1))
     remedy = "name it in --models to run it" if models is None else "give it smaller settings or fewer rows"
     skipped = {
         name: f"too slow at this size, about {_duration(expected)} a fit; {remedy}"
