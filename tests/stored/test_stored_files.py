@@ -62,6 +62,14 @@ def test_a_stored_model_gives_its_old_scores_also_when_saved_again_or_pickled(pa
         assert copy.describe() == model.describe()
 
 
+@pytest.mark.filterwarnings("ignore::tenfold.TenfoldWarning")
+def test_a_stored_model_derives_its_old_columns():
+    folder = STORED / "format_3"
+    model = tenfold.load_model(folder / "joined.tenfold")
+    found = model.predict_proba(folder / "rows.csv", join=folder / "payments.csv", as_of=200)
+    assert found[:, 0] == expected(folder, "joined")
+
+
 @pytest.mark.parametrize(
     "name", ["tree", "ripper", "oner", "winnow", "lda", "steps", "averaged", "any_of", "run"]
 )

@@ -29,6 +29,8 @@ MODELS = {
     "arithmetic": {"models": "arithmetic_boosting(rounds=3)"},
     "polynomial": {"models": "svm(kernel=poly)"},
     "nearer": {"models": "knn(weights=distance)"},
+    "scorecard": {"models": "scorecard"},
+    "splines": {"models": "splines(knots=3)"},
     "own": {"models": GaussianNB()},
     "steps": {"models": "logistic", "select": "chi2:4", "discretize": "width", "balance": "weights"},
     "averaged": {"models": "linear_svm", "final": "average", "threshold": "recall=0.8"},
@@ -62,6 +64,15 @@ def main(folder):
         model = tenfold.compare(data, **common | options, deliver=deliver).model
         model.save(f"models/{name}.tenfold")
         expected[name] = model.predict_table("rows.csv").select("^p_.*$").to_numpy()[:, 0]
+    others = read_table("example:credit").frame[120:500]
+    model = tenfold.recalibrate(run.model, others, method="intercept").model
+    model.save("models/recalibrated.tenfold")
+    expected["recalibrated"] = model.predict_proba("rows.csv")[:, 0]
+    others.select("guarantor", day=pl.int_range(380), paid=pl.int_range(380) % 7).write_csv("payments.csv")
+    related = {"join": "payments.csv on guarantor at day", "as_of": 300}
+    model = tenfold.compare("rows.csv", **common, models="logistic", deliver="logistic", **related).model
+    model.save("joined.tenfold")
+    expected["joined"] = model.predict_proba("rows.csv", **related | {"as_of": 200})[:, 0]
     pl.DataFrame(expected).write_parquet("expected.parquet")
     shutil.copy("run/model.tenfold", "models/run.tenfold")
     for name in ("report.html", ".lock", ".gitignore"):
