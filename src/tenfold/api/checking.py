@@ -16,6 +16,7 @@ from tenfold.api.results import WithFindings, texts
 from tenfold.arrays import to_json
 from tenfold.comparison.run import read_run
 from tenfold.data.reading import open_source
+from tenfold.data.relations import Relations
 from tenfold.data.source import Held, Source
 from tenfold.data.table import ReadOptions, Table
 from tenfold.errors import TenfoldError
@@ -83,7 +84,8 @@ def checked_rows(options: Any, models: list[FittedModel]) -> tuple[Iterator[Tabl
     if len(related) > 1:  # a name says all of how its column is derived
         rest = related[1].keeping({d.name for d in related[1].derived} - {d.name for d in related[0].derived})
         related = [related[0], rest] if rest.derived else related[:1]
-    for relations in related or [models[0].relations]:  # with none, --join is refused
+    wanted: list[Relations | None] = [*related] or [None]  # with none, --join is refused
+    for relations in wanted:
         source = with_derived(source, relations, options.join, options.as_of)
     return (table for _, table in source.batches()), None if related else data
 
