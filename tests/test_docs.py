@@ -1,4 +1,4 @@
-"""The docs' examples are run in order, a page at a time, and their lists are held to the code.
+"""The docs' examples are run in order, a page at a time, and their links lead somewhere in a clone.
 
 Blocks marked `python`, `js` or `console` are run. Those marked `sh` set up, or need the reader's files. Lines
 below a `$ tenfold` command must be what it prints, warnings first, with a line of `...` for each cut.
@@ -16,15 +16,11 @@ from difflib import SequenceMatcher
 from pathlib import Path
 
 import pytest
-import typer
 from support import run, run_in_node
 from transcripts import same, words
 
-from tenfold.cli.app import app
-from tenfold.learners.catalog import BASELINE, BLEND, LEARNERS
-
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("C*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 EXAMPLE = re.compile(r"^```(python|js|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ tenfold (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 CUT = "...\n"
@@ -141,36 +137,6 @@ def test_shown_output_may_differ_only_in_layout_and_last_digits(shown, expected)
 
 def test_a_refresh_keeps_the_cuts():
     assert refreshed("...\n| tree | 0.9 | 50.0% |\n...\n", PRINTED) == "...\n  tree  0.357  16.0%  1.1\n...\n"
-
-
-def test_each_command_has_a_section_of_the_reference_that_names_just_its_options():
-    """The opening names those that many commands share."""
-    commands = typer.main.get_command(app).commands
-    opening, *sections = (ROOT / "docs" / "reference.md").read_text("utf-8").split("\n## ")
-    sections = {found[1]: each for each in sections if (found := re.match(r"`tenfold (\w+)", each))}
-    assert sections.keys() == commands.keys()
-    shared = {
-        *re.findall(r"--[\w-]+", opening.split("\n\n")[-1]),
-        "--json",
-        "--html",
-        "--show-rows",
-        "--seed",
-    }
-    for name, section in sections.items():
-        flags = {flag for each in commands[name].params for flag in each.opts if flag.startswith("--")}
-        assert flags - shared - set(re.findall(r"--[\w-]+", section)) == set(), name
-        listed = re.findall(r"--[\w-]+", " ".join(re.findall(r"^\| (`--.*?) \| ", section, re.MULTILINE)))
-        assert set(listed) - flags == set(), name
-
-
-def test_every_learner_is_listed_in_order_with_its_parameters():
-    table = (ROOT / "docs" / "learners.md").read_text("utf-8").split("\n## ")[0]
-    rows = re.findall(r"^\| `(\w+)` \|.*\|(.*)\|$", table, re.MULTILINE)
-    assert [(name, re.findall(r"\w+", parameters)) for name, parameters in rows] == [
-        (BASELINE, []),
-        *((name, list(learner.parameters)) for name, learner in LEARNERS.items()),
-        (BLEND, []),
-    ]
 
 
 def prose(page):

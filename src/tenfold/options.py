@@ -171,7 +171,9 @@ TABLE_FORMS = (
     "example:shop."
 )
 POSITIVE = option("The class to find, of two (default: the rarer).", "Task", "CLASS", accepts="class label")
-WEIGHT = option("Sampling weights, for fitting and scoring.", "Task", "COL", accepts="str or array")
+WEIGHT = option(
+    "Sampling weights (not counts), for fitting and scoring.", "Task", "COL", accepts="str or array"
+)
 GROUP = option("Rows that share a value are not independent.", "Task", "COL", accepts="str or array")
 COST = option(
     "TRUE=V for each mistake on a class, TRUE:PREDICTED=V for one, or a CSV file. "
@@ -464,7 +466,7 @@ class Options(Declared):
         "Always train on rows of an earlier time.", "Validation", "COL", accepts="str or array"
     )
     gap: Name = option(
-        "In time order, train only on rows at least this much earlier, such as 30d.",
+        "With --time, train only on rows at least this much earlier: 90m, 12h, 30d, 2w or a number.",
         "Validation",
         "LENGTH",
         accepts="str or number",
@@ -684,7 +686,9 @@ class RankOptions(Reading):
             "cannot be {}. Give a level from 0.0001 to 0.5, like `--alpha 0.05`.",
         ),
     )
-    control: Name = option("Test each model against this one only (default: all pairs).", None, "MODEL")
+    control: Name = option(
+        "Test each model against this one only, chosen beforehand (default: all pairs).", None, "MODEL"
+    )
 
 
 class TestOptions(Declared):
@@ -708,7 +712,7 @@ class TestOptions(Declared):
     )
     metric: str | None = option("What to compare (default: the run's).", None, "NAME")
     rope: float | None = option(
-        "For bayes: a gap too small to matter (default 0.01).",
+        "For bayes: a gap too small to matter, in the metric's units (default 0.01).",
         None,
         "GAP",
         check=_must(
@@ -777,7 +781,11 @@ class PredictedColumns(Declared):
 class ExportOptions(Declared):
     to: str = option("{choices}.", None, "FORMAT", default="onnx", choices=("onnx", "sql"))
     out: Path | None = option("The file to write (for sql, by default the screen).", None, "FILE")
-    table: Name = option("For sql: the table to read, such as loans or sales.loans.", None, "NAME")
+    table: Name = option(
+        "For sql: the table to read, such as loans or sales.loans. Double-quote a part that holds a dot.",
+        None,
+        "NAME",
+    )
     dialect: Name = option(
         "For sql: duckdb (default), postgres, sqlite, mysql, clickhouse, snowflake, bigquery, databricks, "
         "redshift or tsql.",
@@ -786,7 +794,9 @@ class ExportOptions(Declared):
     )
     copy: NameList = option("For sql: columns to copy to the output.", None, "COLS")
     reasons: int | None = replace(
-        REASONS, help="For sql: add N reasons, if the model is a sum over its columns."
+        REASONS,
+        help="For sql: add N reasons, if the model has two classes and is a sum over its columns. "
+        "Except for a scorecard, each is a column's name or wording alone.",
     )
     as_of: Any = replace(AS_OF, panel=None)
 
@@ -808,7 +818,10 @@ class DistributionOptions(Declared):
         "Standard deviations between clusters (default 2).", "Distribution", "X"
     )
     dimensions: Numbers = option(
-        "Columns (default 2). For dimensions: a list, or the most (200).", "Distribution", "N", cli=list[str]
+        "Columns (default 2, up to 5,000). For dimensions: a list, or the most (200).",
+        "Distribution",
+        "N",
+        cli=list[str],
     )
     shares: Numbers = option(
         "Shares of the classes a, b, ... (default 0.5,0.5).", "Distribution", "LIST", cli=list[str]
@@ -818,8 +831,12 @@ class DistributionOptions(Declared):
 class SimulateOptions(Declared):
     simulation: str = argument("gaussians, xor or dimensions.", "SIMULATION")
     shell: float | None = option("For dimensions: the shell's thickness (default 0.1).", "Distribution", "X")
-    models: Any = option("Such as 'logistic,knn(k=[1,15])'.", "Learning", "LIST", cli=list[str])
-    rows: Numbers = option("Training rows: a size or a list (default 200).", "Learning", "N", cli=list[str])
+    models: Any = option(
+        "Such as 'logistic,knn(k=[1,15])' (default: a few simple ones).", "Learning", "LIST", cli=list[str]
+    )
+    rows: Numbers = option(
+        "Training rows: a size, or a list for a learning curve (default 200).", "Learning", "N", cli=list[str]
+    )
     repeats: int | None = option("Fresh training sets (default 30; for dimensions, 10).", "Learning", "N")
     cost: Any = COST
     seed: int = SEED

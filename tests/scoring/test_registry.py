@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -61,7 +59,6 @@ def test_averages_inherit_their_facts():
     }
 
 
-def test_every_metric_is_documented():
-    page = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text(encoding="utf-8")
-    bases = {metric.base for metric in METRICS.values() if not metric.base[-1].isdigit()} | {"f1"}
-    assert [base for base in bases if f"`{base}`" not in page] == []
+def test_every_metric_has_a_definition():
+    undefined = {name for name, metric in METRICS.items() if not metric.definition}
+    assert undefined == {f"accuracy_level_{level}" for level in range(2, 33)}

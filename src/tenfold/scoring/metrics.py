@@ -78,6 +78,7 @@ class Metric:
     constant_baseline: bool = False  # on noise, nothing beats the best constant prediction
 
     # Wording
+    definition: str = ""  # for the manual's list; an average and a deeper level need none
     listed: bool = True  # shown without being asked for
     brief: bool = True  # also shown where the terminal keeps to the essentials
     percent: bool = False  # shown as 93.1%, not as 0.931
@@ -229,6 +230,9 @@ def _of_level(level: int) -> Metric:
         interval="wilson",
         percent=True,
         meaning="rows that are right down to there",
+        definition="Share of rows right at a hierarchy's top. Likewise down to level 2, 3 and so on"
+        if level == 1
+        else "",
     )
 
 
@@ -275,131 +279,163 @@ _ENTRIES = [
     Metric("cost", "cost", _cost,
         requires=(conditions.one_of, conditions.costs), better="lower", bounds=(0.0, inf),
         worst_loss=losses.dearest, constant_baseline=True,
-        meaning="a row on average, in the costs' own units"),
+        meaning="a row on average, in the costs' own units",
+        definition="Mean of `costs[true, predicted]`, which may differ by row"),
 
     _loss("log_loss", "log loss", losses.log,
         bounds=(0.0, inf), worst_loss=losses.worst(losses.log), constant_baseline=True,
-        meaning="error in the probabilities"),
+        meaning="error in the probabilities",
+        definition="Mean of -ln p, with p raised to at least 1e-6"),
 
     _overall("accuracy", "accuracy", confusion.overall_accuracy, confusion.accuracy,
         interval="wilson", right_or_wrong=True, constant_baseline=True,
-        percent=True, meaning="rows given the right class"),
+        percent=True, meaning="rows given the right class",
+        definition="Share of rows decided rightly"),
 
     _overall("error", "error", confusion.overall_error, confusion.error,
         better="lower", interval="wilson", right_or_wrong=True, constant_baseline=True,
-        percent=True),
+        percent=True,
+        definition="Share of rows decided wrongly"),
 
     _overall("balanced_accuracy", "balanced accuracy",
         confusion.overall_balanced_accuracy, confusion.balanced_accuracy,
         tuned=True, support="balanced", constant_baseline=True,
         percent=True, short_label="balanced", meaning="accuracy if classes were equal",
-        undefined=_ONE_CLASS, undefined_for_class=_NONE_OR_ALL),
+        undefined=_ONE_CLASS, undefined_for_class=_NONE_OR_ALL,
+        definition="Mean recall of the classes that occur"),
 
     Metric("hamming_loss", "Hamming loss", lambda scorer: confusion.error(scorer.counts.pooled()),
         requires=(conditions.any_of,), better="lower", by_class=_counted(confusion.error),
         constant_baseline=True,
-        percent=True, meaning="yes-or-no answers that are wrong"),
+        percent=True, meaning="yes-or-no answers that are wrong",
+        definition="For several labels: share of row-label pairs decided wrongly"),
 
     Metric("subset_accuracy", "subset accuracy", _row_mean(losses.all_labels_right),
         requires=(conditions.any_of,), interval="wilson", right_or_wrong=True, constant_baseline=True,
-        percent=True, meaning="rows with every label right"),
+        percent=True, meaning="rows with every label right",
+        definition="For several labels: share of rows with every label right"),
 
     Metric("jaccard", "Jaccard index", _row_mean(losses.jaccard),
-        requires=(conditions.any_of,)),
+        requires=(conditions.any_of,),
+        definition="For several labels: a row's true and predicted ones over its true or predicted, or 1"),
 
     _of_nodes("hierarchical_f1", "hierarchical F1", confusion.f1,
-        meaning="balances precision and recall"),
+        meaning="balances precision and recall",
+        definition="F1 of the nodes on the true and the predicted path"),
 
     _of_nodes("hierarchical_precision", "hierarchical precision", confusion.precision,
-        meaning="steps of its path that are right"),
+        meaning="steps of its path that are right",
+        definition="Share of the predicted paths' nodes that are on the true path"),
 
     _of_nodes("hierarchical_recall", "hierarchical recall", confusion.recall,
-        meaning="steps of the true path that it finds"),
+        meaning="steps of the true path that it finds",
+        definition="Share of the true paths' nodes that are on the predicted path"),
 
     *map(_of_level, range(1, _DEEPEST_NAMED_LEVEL + 1)),
 
     *_ranked("auc", "AUC", _auc,
         interval="delong", support="balanced", constant_baseline=True,
         meaning="how well it ranks; 0.5 is chance", undefined=_ONE_CLASS, undefined_for_class=_NONE_OR_ALL,
-        undefined_in_folds="no fold holds both a positive and a negative row"),
+        undefined_in_folds="no fold holds both a positive and a negative row",
+        definition="Share of positive-negative pairs in which the positive scores higher; a tie counts half"),
 
     Metric("auc_hand_till", "Hand-Till AUC", _hand_till,
         needs="ranking", requires=(conditions.one_of, conditions.probabilities),
         support="balanced", constant_baseline=True,
-        listed=False, undefined=_ONE_CLASS, undefined_in_folds="no fold holds two classes"),
+        listed=False, undefined=_ONE_CLASS, undefined_in_folds="no fold holds two classes",
+        definition="Mean AUC over pairs of classes, which does not move with the class shares"),
 
     *_rate("precision", "precision", confusion.precision,
         zero_division=0.0, interval="wilson", support="predicted", averages={"micro": _LIKE_ACCURACY},
-        percent=True, meaning="right when it says {positive}", undefined="{positive} is never predicted"),
+        percent=True, meaning="right when it says {positive}", undefined="{positive} is never predicted",
+        definition="TP / (TP + FP)"),
 
     *_rate("recall", "recall", confusion.recall,
         interval="wilson", support="positives",
         averages={"micro": _LIKE_ACCURACY, "weighted": _LIKE_ACCURACY},
-        percent=True, meaning="share of {positive} that it finds", undefined=_NO_POSITIVES),
+        percent=True, meaning="share of {positive} that it finds", undefined=_NO_POSITIVES,
+        definition="TP / (TP + FN). It may also be named `sensitivity`"),
 
     *_rate("specificity", "specificity", confusion.specificity,
         interval="wilson", support="negatives",
-        percent=True, meaning="share of the rest that it clears", undefined=_NO_NEGATIVES),
+        percent=True, meaning="share of the rest that it clears", undefined=_NO_NEGATIVES,
+        definition="TN / (TN + FP)"),
 
     *_rate("false_positive_rate", "false positive rate", confusion.false_positive_rate,
         better="lower", interval="wilson", support="negatives",
-        percent=True, undefined=_NO_NEGATIVES),
+        percent=True, undefined=_NO_NEGATIVES,
+        definition="FP / (TN + FP)"),
 
     *_rate("npv", "negative predictive value", confusion.npv,
         zero_division=0.0, interval="wilson", support="rejected",
-        percent=True, undefined="{positive} is always predicted"),
+        percent=True, undefined="{positive} is always predicted",
+        definition="Negative predictive value: TN / (TN + FN)"),
 
     *_rate("f1", "F1", confusion.f1,
         tuned=True, support="positives",
         averages={"micro": _LIKE_ACCURACY | {"meaning": "precision and recall, labels pooled"},
                   "macro": {"meaning": "precision and recall, label by label"}},
-        undefined=_NEVER_SEEN),
+        undefined=_NEVER_SEEN,
+        definition="2 TP / (2 TP + FN + FP)"),
 
     *_rate("f_beta", "F-beta", confusion.f_beta,
         tuned=True, support="positives", averages={"micro": _LIKE_ACCURACY},
-        undefined=_NEVER_SEEN),
+        undefined=_NEVER_SEEN,
+        definition="(1 + b²) TP / ((1 + b²) TP + b² FN + FP), where b is `--beta`"),
 
     _overall("mcc", "MCC", confusion.overall_mcc, confusion.mcc,
         bounds=(-1.0, 1.0), tuned=True, support="balanced",
-        undefined="the truth or the prediction is the same for every row", undefined_for_class=_CONSTANT),
+        undefined="the truth or the prediction is the same for every row", undefined_for_class=_CONSTANT,
+        definition="Matthews correlation; Gorodkin's form for more than two classes"),
 
     _overall("kappa", "kappa", confusion.overall_kappa, confusion.kappa,
         bounds=(-1.0, 1.0), tuned=True, support="balanced", constant_baseline=True,
-        undefined="the truth and the prediction are one class throughout", undefined_for_class=_CONSTANT),
+        undefined="the truth and the prediction are one class throughout", undefined_for_class=_CONSTANT,
+        definition="Cohen's kappa"),
 
     *_ranked("average_precision", "average precision",
         lambda scorer, of: ranking.average_precision(scorer.rank_counts(of)),
         support="positives",
-        undefined=_NO_POSITIVES),
+        undefined=_NO_POSITIVES,
+        definition="Sum, over distinct scores, of the gain in recall times the precision"),
 
     *_ranked("break_even", "break-even point",
         lambda scorer, of: ranking.break_even(scorer.rank_counts(of)),
         support="positives",
-        undefined=_NO_POSITIVES),
+        undefined=_NO_POSITIVES,
+        definition="Precision on predicting as many rows as are positive; ties are taken in proportion"),
 
     _loss("brier", "Brier score", losses.quadratic, _row_mean(losses.brier),
-        constant_baseline=True),
+        constant_baseline=True,
+        definition="Mean of half the squared error summed over classes, so from 0 to 1"),
 
-    _loss("absolute_loss", "absolute loss", losses.absolute),
+    _loss("absolute_loss", "absolute loss", losses.absolute,
+        definition="Mean of 1 - p"),
 
     _loss("exponential_loss", "exponential loss", losses.exponential,
-        requires=(conditions.one_of,), bounds=(0.0, inf), worst_loss=losses.worst(losses.exponential)),
+        requires=(conditions.one_of,), bounds=(0.0, inf), worst_loss=losses.worst(losses.exponential),
+        definition="Mean of √((1 - p) / p), with p at least 1e-6: AdaBoost's loss at half the log-odds"),
     Metric("ks", "KS statistic", lambda scorer: ranking.ks(scorer.rank_counts(scorer.outcomes.positive)),
         needs="ranking", requires=(conditions.two_classes,), support="balanced",
         out_of_bag=lambda *scorers: ranking.ks_out_of_bag(
             *(each.rank_counts(each.outcomes.positive) for each in scorers)),
-        brief=False, meaning="how far apart the classes' scores lie", undefined=_ONE_CLASS),
+        brief=False, meaning="how far apart the classes' scores lie", undefined=_ONE_CLASS,
+        definition="The widest gap between two classes' cumulative distributions of the score"),
     _of_calibration("calibration_slope", "calibration slope", calibration.slope,
         bounds=(-inf, inf), meaning="1 is ideal; less is overconfident",
-        undefined="the probabilities are constant, or the classes' probabilities do not overlap"),
+        undefined="the probabilities are constant, or the classes' probabilities do not overlap",
+        definition="The slope of a logistic regression of the truth on the predicted log-odds"),
     _of_calibration("calibration_intercept", "calibration intercept", calibration.intercept,
-        bounds=(-inf, inf), meaning="0 is ideal; more is underpredicting", undefined=_ONE_CLASS),
+        bounds=(-inf, inf), meaning="0 is ideal; more is underpredicting", undefined=_ONE_CLASS,
+        definition="The intercept of that regression, with its slope held at 1"),
     _of_calibration("observed_expected", "observed over expected", calibration.observed_over_expected,
         bounds=(0.0, inf), meaning="1 is ideal; more is underpredicting",
-        undefined="every probability of {positive} is 0"),
+        undefined="every probability of {positive} is 0",
+        definition="Positive rows over the sum of all rows' probabilities"),
     Metric("positive_rate", "share flagged", _positive_rate,
         requires=(conditions.two_classes,), ranks=False, interval="wilson",
-        listed=False, percent=True, meaning="rows that it calls {positive}"),
+        listed=False, percent=True, meaning="rows that it calls {positive}",
+        definition="Share of rows that are called positive. It is given for subgroups"),
 ]
 # fmt: on
 

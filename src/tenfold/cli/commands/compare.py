@@ -5,7 +5,10 @@ from tenfold.options import CompareOptions, JsonOutput
 
 
 def compare(options: CompareOptions, output: JsonOutput) -> None:
-    """Compare classifiers on a labelled table, give the verdict and save a model."""
+    """Compare classifiers on a labelled table, give the verdict and save a model.
+
+    A column with a role (target, weight, group, time or fold) is not a feature.
+    """
     from tenfold.workers.supervisor import started_early
 
     told: list[str] = []

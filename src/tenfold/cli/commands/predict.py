@@ -39,7 +39,16 @@ class PredictOptions(Declared):
 
 
 def predict(stored: StoredModel, options: PredictOptions, wanted: PredictedColumns, reading: Joining) -> None:
-    """Predict the class of each row of a table."""
+    """Predict the class of each row of a table.
+
+    Each row gives one row, in order: the copied columns, `prediction`, and `p_<class>` for each class.
+
+    Reasons add `reason_<n>`, and its `contribution_<n>` to the log-odds. A coverage adds `in_<class>`.
+
+    With several labels, the reasons are for the likeliest, which `reasons_for` names.
+
+    A copied column that has the name of an output gets `_input` added.
+    """
     from tenfold.api.predicting import prediction_batches, rows_to_predict, stamped
     from tenfold.data.relations import read_join
     from tenfold.store.database_table import Destination, names_database

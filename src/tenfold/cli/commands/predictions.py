@@ -4,7 +4,10 @@ from tenfold.options import StoredRun, TableOutput
 
 
 def predictions(stored: StoredRun, output: TableOutput) -> None:
-    """Write every model's held-out predictions from a run. Rows count from 0."""
+    """Write every model's held-out predictions from a run. Rows count from 0.
+
+    The columns are `row`, `model`, `repeat`, `fold`, `truth`, `prediction` and `p_<class>`.
+    """
     from tenfold.api.comparing import held_out_tables
     from tenfold.store.run_folder import RunFolder
     from tenfold.store.spreadsheet import check_destination

@@ -12,7 +12,10 @@ class ModelOutput(Declared):
 
 
 def recalibrate(options: RecalibrateOptions, file: ModelOutput, output: JsonOutput) -> None:
-    """Fit a model's probabilities to the rows of a new place or time."""
+    """Fit a model's probabilities to the rows of a new place or time.
+
+    The new file replaces only an earlier recalibration, and never MODEL.
+    """
     from tenfold.api.recalibrating import Recalibrated
     from tenfold.store.files import check_kind
     from tenfold.store.model_file import read_manifest
