@@ -19,7 +19,7 @@ from tenfold.arrays import Array, to_json
 from tenfold.comparison.delivery import model_of_run, upgraded
 from tenfold.comparison.details import effects_of, wrong_rows
 from tenfold.comparison.job import run_comparison
-from tenfold.comparison.progress import Event, Found
+from tenfold.comparison.progress import Event, Found, Listener
 from tenfold.comparison.run import Run, read_run
 from tenfold.comparison.setup import requirements_of, set_up
 from tenfold.comparison.significance import family_summary, family_table, pair_summary
@@ -126,9 +126,12 @@ def compare(
 
 
 def compare_with(
-    options: CompareOptions, warn: Callable[[list[str]], None] | None = None, default_folder: bool = False
+    options: CompareOptions,
+    warn: Callable[[list[str]], None] | None = None,
+    default_folder: bool = False,
+    listen: Listener = lambda event: None,
 ) -> "Result":
-    """`warn` is called with the warnings that are known before any fitting."""
+    """`warn` is called with the warnings that are known before any fitting, `listen` with each event."""
     options = options.starting_now(default_folder)
     options.steps.build()  # refuses a bad --select or --discretize before the table is read
     requirements_of(options)
@@ -155,6 +158,7 @@ def compare_with(
             if warn and isinstance(event, Found):
                 warn([finding.message for finding in event.findings])
             draw(event)
+            listen(event)
 
         return Result(*run_comparison(setup, emit, arguments, _report_bytes))
 

@@ -20,5 +20,23 @@ class Working:
     total: int | None = None
 
 
-Event = Found | Working
+@dataclass(frozen=True)
+class Fitted:
+    """A model has its scores on one more split. Nothing is calibrated yet, and costs play no part."""
+
+    model: str
+    splits: int  # that the plan has
+    held_out: float  # the split's rows, by weight
+    wrong: float  # those of them whose likeliest answer is not the truth
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """A model has failed, or fallen behind."""
+
+    model: str
+    reason: str
+
+
+Event = Found | Working | Fitted | Stopped
 Listener = Callable[[Event], None]

@@ -11,11 +11,12 @@ import numpy as np
 from tenfold.arrays import Array
 from tenfold.comparison.budget import Budget
 from tenfold.comparison.held_out import FEWEST_GROUPS, HeldOut
-from tenfold.comparison.progress import Listener, Working
+from tenfold.comparison.progress import Fitted, Listener, Stopped, Working
 from tenfold.comparison.setup import Setup
 from tenfold.comparison.trial import ScoreStore, Trial
 from tenfold.inference.selection import race_losers
-from tenfold.runtime.scores import calibrated, calibration_terms
+from tenfold.runtime.scores import Link, calibrated, calibration_terms
+from tenfold.scoring.decisions import DecisionRule
 from tenfold.scoring.metrics import Scorer
 from tenfold.scoring.outcomes import Outcomes
 from tenfold.training.calibration import fit_blend, fit_calibrator
@@ -88,7 +89,13 @@ class Race:
             for candidate in self.budget.in_order(active, splits)
             if split not in active[candidate].fits
         ]
-        results = dict(self._results(wanted, len(active) * later))
+        results, planned = {}, set(self.setup.plan.splits)
+        for job, fit in self._results(wanted, len(active) * later):
+            results[job] = fit
+            if fit.failure is not None:
+                self.emit(Stopped(job.candidate.name, fit.failure))
+            elif job.split in planned:
+                self.emit(_fitted(self.setup, job.candidate.name, job.split, fit))
         for job in wanted:
             trial, fit = active[job.candidate], results[job]
             if trial.status != "ok" or job.split is None:
@@ -142,6 +149,7 @@ class Race:
                 ):
                     trial.status = "dropped"
                     trial.reason = f"clearly behind {rivals[leader].candidate.name} {when}"
+                    self.emit(Stopped(trial.candidate.name, trial.reason))
 
     def _helps_the_blend(
         self, trial: Trial, trials: list[Trial], loss_of: Callable[[tuple[Trial, ...]], float]
@@ -172,6 +180,15 @@ class Race:
         probabilities, objective = held.link.probabilities(scores), self.setup.objective
         rule = objective.learn_rule(held.truth, probabilities, held.weights)
         return held.outcomes(objective, probabilities, rule.decide(probabilities, held.amounts))
+
+
+def _fitted(setup: Setup, model: str, split: Split, fit: Fit) -> Fitted:
+    task, rows = setup.task, len(split.test)
+    probabilities = Link(len(task.target.classes), task.target.any_of).probabilities(fit.scores[:rows])
+    decisions = DecisionRule(any_of=task.target.any_of).decide(probabilities)
+    wrong = (decisions != task.truth[split.test]).reshape(rows, -1).any(axis=1)
+    weights = np.ones(rows) if task.weights is None else task.weights[split.test]
+    return Fitted(model, len(setup.plan.splits), float(weights.sum()), float(weights[wrong].sum()))
 
 
 def _blend_loss(scores: list[Array], held: HeldOut) -> float:

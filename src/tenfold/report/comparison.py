@@ -325,7 +325,7 @@ def _command(arguments: dict[str, Any], without: tuple[str, ...] = ()) -> list[s
     if not all(map(_can_be_typed, options.values())):
         return []
     words = ["tenfold", "compare", options.pop("data")]
-    return words + [word for name, value in options.items() for word in _option(name, value)]
+    return words + [word for name, value in options.items() for word in option_words(name, value)]
 
 
 def _again(summary: Summary) -> list[Block]:
@@ -347,7 +347,7 @@ def _can_be_typed(value: Any) -> bool:
     return not isinstance(value, dict) and not UNRECORDED.fullmatch(str(value))
 
 
-def _option(name: str, value: Any) -> list[str]:
+def option_words(name: str, value: Any) -> list[str]:
     flag = name.replace("_", "-")
     if isinstance(value, bool) and name != "positive":
         return [f"--{flag}" if value else f"--no-{flag}"]

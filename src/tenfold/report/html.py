@@ -26,7 +26,7 @@ def page_bytes(report: Report) -> bytes:
     page = report.on_page()
     charts = {chart.name: chart.figures for chart in page.charts()}
     body = (
-        _environment()
+        environment()
         .get_template("page.html")
         .render(
             page=page,
@@ -36,16 +36,16 @@ def page_bytes(report: Report) -> bytes:
             version=__version__,
         )
     )
-    scripts = [_plotly_script(), (ASSETS / "page.js").read_bytes()]
+    scripts = [plotly_script(), (ASSETS / "page.js").read_bytes()]
     return b"".join([body.encode(), b"\n<script>", scripts[0], b"</script>\n<script>", scripts[1], END])
 
 
 def fragment(blocks: list[Block], warnings: list[str]) -> str:
     """Text and tables for a notebook, which styles them itself."""
-    return _environment().get_template("fragment.html").render(blocks=page_blocks(blocks), warnings=warnings)
+    return environment().get_template("fragment.html").render(blocks=page_blocks(blocks), warnings=warnings)
 
 
-def _plotly_script() -> bytes:
+def plotly_script() -> bytes:
     spec = find_spec("plotly")
     path = Path(spec.origin).parent / "package_data" / "plotly.min.js" if spec and spec.origin else None
     if path is None or not path.is_file():
@@ -56,8 +56,8 @@ def _plotly_script() -> bytes:
 
 
 @cache
-def _environment() -> Environment:
-    environment = Environment(
+def environment() -> Environment:
+    built = Environment(
         loader=FileSystemLoader(ASSETS),
         autoescape=True,
         undefined=StrictUndefined,
@@ -65,14 +65,14 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=_visible,
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters |= {
+    built.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    built.filters |= {
         "prose": _prose,
         "command": command,
         "slider_options": _slider_options,
         "kind": lambda block: type(block).__name__,
     }
-    return environment
+    return built
 
 
 def _slider_options(slider: Slider) -> dict[str, str]:
