@@ -3,27 +3,52 @@
 A page of the reference is a short Markdown file, in which the line `NOTICE` stands for what is generated.
 """
 
+import ast
 import inspect
 import re
 import textwrap
 from collections import defaultdict
+from dataclasses import is_dataclass
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
+import msgspec
 import typer
 from mkdocs.structure.files import File
 
 from tenfold._declaring import options_of
 from tenfold.cli.app import app
+from tenfold.comparison.ranking import RankingSummary
+from tenfold.comparison.significance import FamilyOfTests
+from tenfold.comparison.summary import Summary
+from tenfold.evaluation.job import EvaluationSummary
+from tenfold.inference.intervals import Estimate
+from tenfold.inspection.summary import InspectionSummary
+from tenfold.monitoring.check import CheckSummary
+from tenfold.monitoring.recalibration import RecalibrationSummary
 from tenfold.options import Reading
 from tenfold.report.learners import learner_entries
 from tenfold.scoring.metrics import METRICS
+from tenfold.theory.simulation import SimulationSummary
 
 ROOT = Path(__file__).parents[1]
 ROOT_PAGES = {"README.md": "index.md", "CHANGELOG.md": "changelog.md", "CONTRIBUTING.md": "contributing.md"}
 NOTICE = re.compile(r"(?m)^> \*\*Generated\*\*.*$")
 PUBLIC_MODULES = ("tenfold", "tenfold.scoring", "tenfold.learners", "tenfold.features", "tenfold.theory")
+DOCUMENTS = {
+    "compare": Summary,
+    "check": CheckSummary,
+    "recalibrate": RecalibrationSummary,
+    "inspect": InspectionSummary,
+    "evaluate": EvaluationSummary,
+    "test": FamilyOfTests,
+    "rank": RankingSummary,
+    "simulate": SimulationSummary,
+}
+JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "text", NoneType: "null", Any: "any"}
 
 
 def on_files(files, config):
@@ -147,4 +172,62 @@ def metrics():
     )
 
 
-SECTIONS = {"commands.md": commands, "python.md": python, "learners.md": learners, "metrics.md": metrics}
+def json_keys():
+    for command, summary in DOCUMENTS.items():
+        yield f"## {command}"
+        yield table(["Key", "Type", "Note"], keys(summary, "", {}))
+
+
+def keys(record, prefix, seen):
+    """A row for each key, and for each below it. `seen` says where a record was first listed."""
+    notes = comments(record)
+    fields = () if is_dataclass(record) else msgspec.structs.fields(record)
+    renamed = {each.name: each.encode_name for each in fields}
+    for name, hint in get_type_hints(record).items():
+        path, below = prefix + renamed.get(name, name), []
+        yield [f"`{path}`", type_in_words(hint, path, seen, below), plain(notes.get(name, ""))]
+        for inner in below:
+            yield from keys(inner, f"{seen[inner]}.", seen)
+
+
+def type_in_words(hint, path, seen, below):
+    """Records that are met for the first time are added to `below`."""
+    origin, parts = get_origin(hint), [each for each in get_args(hint) if each is not msgspec.UnsetType]
+    if origin in (Union, UnionType):
+        return " or ".join(dict.fromkeys(type_in_words(each, path, seen, below) for each in parts))
+    if origin in (list, tuple):
+        return f"[{type_in_words(parts[0], f'{path}[]', seen, below)}]"
+    if origin is dict:
+        return f"{{name: {type_in_words(parts[1], f'{path}.*', seen, below)}}}"
+    if origin is Literal:
+        return " or ".join(f"`{each}`" for each in parts)
+    if hint in JSON_TYPES:
+        return JSON_TYPES[hint]
+    if hint is Estimate:
+        return "estimate"
+    if hint in seen:
+        return f"like `{seen[hint]}`"
+    seen[hint] = path
+    below.append(hint)
+    return "object"
+
+
+def comments(record):
+    """The comment at the end of each field's line, in JSON's words."""
+    found = {}
+    for base in reversed([each for each in record.__mro__ if each.__module__.startswith("tenfold.")]):
+        source = inspect.getsource(base)
+        for node in ast.parse(source).body[0].body:
+            if isinstance(node, ast.AnnAssign):
+                comment = source.splitlines()[node.end_lineno - 1].partition("  # ")[2]
+                found[node.target.id] = re.sub(r"\bNone\b", "null", comment)
+    return found
+
+
+SECTIONS = {
+    "commands.md": commands,
+    "python.md": python,
+    "learners.md": learners,
+    "metrics.md": metrics,
+    "json.md": json_keys,
+}

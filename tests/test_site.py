@@ -80,3 +80,10 @@ def test_search_works_and_no_other_host_is_called(site):
         page.locator(".md-search-result__link[href*='commands.html']").first.wait_for(state="attached")
         server.shutdown()
     assert foreign == []
+
+
+def test_the_json_page_has_the_keys_that_are_printed(site):
+    summary = tenfold.compare("example:iris", models="lda", folds=3, jobs=1).summary
+    shown = set(sections(site / "json.html", 2)["compare"].split())
+    assert set(summary) | {f"verdict.{key}" for key in summary.verdict} <= shown
+    assert {f"leaderboard[].{key}" for key in summary.leaderboard[0]} <= shown

@@ -37,14 +37,14 @@ class PairTest:
     alternative: str
     statistic: float | None = None
     p_value: float | None = None
-    difference: Estimate = UNDEFINED
+    difference: Estimate = UNDEFINED  # a minus b, always two-sided
     freedom: float | UnsetType = UNSET
     over: str | UnsetType = UNSET  # splits, rows or groups
     count: int | UnsetType = UNSET
     only_a: int | UnsetType = UNSET  # McNemar's counts of the rows that just one model got right
     only_b: int | UnsetType = UNSET
     rope: float | UnsetType = UNSET
-    probabilities: dict[str, float] | UnsetType = UNSET  # by CHANCES
+    probabilities: dict[str, float] | UnsetType = UNSET  # a_better, equivalent and b_better
     notes: list[str] = field(default_factory=list)
     p_holm: float | UnsetType | None = UNSET
 

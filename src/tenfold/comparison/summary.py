@@ -1,6 +1,7 @@
 """The summary of a comparison, from which its JSON and every form of report are made.
 
 The fields of these classes are the keys of that JSON, in order, and stored runs are read back through them.
+The manual shows the comment beside a field.
 """
 
 import math
@@ -63,15 +64,14 @@ class ValidationSummary:
 
 @dataclass(frozen=True)
 class DecisionSummary:
-    costs: dict[str, dict[str, float]] | None  # by true class, then by predicted class
+    costs: dict[str, dict[str, float]] | None  # by true and then predicted class; by row, their mean
     cutoff: float | None  # the threshold, with two classes
     cutoffs: dict[str, float | None] | None  # each label's threshold, for any-of
     goal: Threshold | None
     learned: bool
     beta: float
-    # Where costs differ by row, `costs` are the average, and these the fixed part and each column's factors.
-    fixed_costs: dict[str, dict[str, float]] | None = None
-    cost_factors: dict[str, dict[str, dict[str, float]]] | None = None
+    fixed_costs: dict[str, dict[str, float]] | None = None  # where costs differ by row
+    cost_factors: dict[str, dict[str, dict[str, float]]] | None = None  # likewise, by column
 
 
 @dataclass(frozen=True)
@@ -81,12 +81,12 @@ class LeaderboardRow:
     settings: dict[str, Any]
     status: str  # ok, dropped, failed or skipped
     reason: str | None
-    scores: dict[str, float | None]
+    scores: dict[str, float | None]  # a dropped model's cover only the splits that it ran
     train_error: float | None
     p_value: float | None  # against the best
-    tied: bool | None
+    tied: bool | None  # with the best
     splits: int
-    seconds: int | float  # the baseline has a whole 0, which must be read back as one
+    seconds: int | float  # of fitting; the baseline has a whole 0
 
 
 @dataclass(frozen=True)
@@ -109,21 +109,21 @@ class Summary:
     format: int
     task: TaskSummary
     validation: ValidationSummary
-    metric: str
+    metric: str  # that models are ranked by
     decision: DecisionSummary
-    leaderboard: list[LeaderboardRow]
+    leaderboard: list[LeaderboardRow]  # best first, but the blend wins a narrow contest
     verdict: Verdict
-    by: list[Subgroup] | None
-    selection: dict[str, float] | None
+    by: list[Subgroup] | None  # the subgroups
+    selection: dict[str, float] | None  # the share of the splits that selected each column
     importance: Importance | None
-    curves: LearningCurves | None
+    curves: LearningCurves | None  # learning curves
     fits: FitCounts
     findings: list[Finding]
     files: RunFiles | None
     seed: int
     versions: dict[str, str]
-    arguments: dict[str, Any]
-    descriptions: dict[str, list[str]]
+    arguments: dict[str, Any]  # with the seed and versions, what it takes to repeat the run
+    descriptions: dict[str, list[str]]  # the rules and weights of readable models
     requirements: list[Judgement] = field(default_factory=list)
     tables: Importance | None = None  # what each related table adds
 

@@ -31,10 +31,10 @@ class InspectedColumn(ColumnProfile):
     mutual_info: float | None = None
     mutual_info_adjusted: float | None = None  # less what chance gives a column of so many values
     correlation: float | None = None
-    p_value: float | None = None
-    rank: int | None = None
-    cuts: list[float] | None = None
-    excluded: str | None = None  # why
+    p_value: float | None = None  # of chi2
+    rank: int | None = None  # by chi2
+    cuts: list[float] | None = None  # empty if none was worth making
+    excluded: str | None = None  # constant or identifier
     misfits: int = 0
     missing_tokens: dict[str, int] = field(default_factory=dict)
 

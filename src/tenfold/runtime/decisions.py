@@ -32,7 +32,7 @@ LARGEST_COST = 1e15  # about where a double stops holding whole numbers exactly
 @dataclass(frozen=True)
 class Threshold:
     value: float
-    goal: str | None = None  # one of GOALS, to be reached; None if the value is the threshold itself
+    goal: str | None = None  # such as recall, to be reached; None if the value is the threshold itself
 
     @classmethod
     def read(cls, given: object, target: Target) -> "Threshold | None":

@@ -44,7 +44,7 @@ Setting = tuple[Distribution, int]  # and the number of training rows
 class DistributionSummary:
     separation: float
     dimensions: int
-    informative: int
+    informative: int  # the columns that are not noise
     shares: dict[str, float]
 
 
@@ -66,8 +66,8 @@ class Picture:
     x: list[float]
     y: list[float]
     classes: str  # a letter for each row
-    reach: float
-    regions: list[str]  # a letter for each place
+    reach: float  # the grid runs from -reach to reach
+    regions: list[str]  # the Bayes classifier's letter at each place, lowest y first
 
 
 @dataclass(frozen=True)
@@ -88,8 +88,8 @@ class SimulationSummary:
     costs: list[list[float]] | None
     rows: list[int]
     bayes_error: float
-    baseline_error: float
-    models: dict[str, Estimate]  # at the last setting
+    baseline_error: float  # of the best constant decision
+    models: dict[str, Estimate]  # at the most rows or columns
     curves: dict[str, list[SimulatedPoint]]
     repeats: int
     test_rows: int
