@@ -5,7 +5,11 @@ import pytest
 from hypothesis import settings
 
 # Some tests import these libraries before tenfold, or run them from Node.
-os.environ |= {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+os.environ |= {
+    "ORT_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+}
 # Idle threads would spin on the cores of the other test processes. Their number stays, since tests check
 # that no result depends on it.
 os.environ |= {"OMP_WAIT_POLICY": "passive", "OPENBLAS_THREAD_TIMEOUT": "4"}

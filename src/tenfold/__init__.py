@@ -10,6 +10,7 @@ from tenfold.errors import TenfoldError, TenfoldWarning
 # These libraries report home unless told not to before they are imported. Child processes inherit it.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 
 if TYPE_CHECKING:
     from tenfold.api.checking import Check, check
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from tenfold.api.ranking import Ranking, rank
     from tenfold.api.recalibrating import Recalibrated, recalibrate
     from tenfold.data.relations import Join
+    from tenfold.serving.server import serve
 
 __all__ = [
     "Check",
@@ -43,6 +45,7 @@ __all__ = [
     "load_run",
     "rank",
     "recalibrate",
+    "serve",
 ]
 
 __getattr__ = lazy_exports(
@@ -65,6 +68,7 @@ __getattr__ = lazy_exports(
         "recalibrate": "api.recalibrating",
         "Recalibrated": "api.recalibrating",
         "Result": "api.comparing",
+        "serve": "serving.server",
         "features": "features",
         "learners": "learners",
         "scoring": "scoring",

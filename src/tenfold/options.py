@@ -507,6 +507,13 @@ class Options(Declared):
     overwrite: bool = option(
         "Replace another run in --out.", "Running", default=False, doc="Replace another run in `out`."
     )
+    mlflow: Name = option(
+        "Log the options, estimates, report and model to this experiment, at MLFLOW_TRACKING_URI.",
+        "Running",
+        "EXPERIMENT",
+        doc="An MLflow experiment to log the options, estimates, report and model to. It needs the `mlflow` "
+        "extra.",
+    )
     sample: int | None = replace(
         SAMPLE,
         doc="Compare on a sample of so many rows, and score the delivered model on the others. By default "
@@ -552,7 +559,7 @@ class Options(Declared):
         return Preprocessing(self.select, self.discretize)
 
 
-WITHOUT_EFFECT = ("out", "overwrite", "jobs", "verbose", "show_rows")  # on the result
+WITHOUT_EFFECT = ("out", "overwrite", "mlflow", "jobs", "verbose", "show_rows")  # on the result
 
 
 class CompareOptions(Options, ColumnOptions, _CompareTask):
@@ -809,6 +816,35 @@ class ExportOptions(Declared):
                 raise TenfoldError(
                     f"--{each} is for SQL, not {self.to.upper()}. Add `--to sql`, or leave it out."
                 )
+
+
+class ServeOptions(Declared):
+    model: Any = argument("A model.tenfold file, or a run folder.", "MODEL", accepts="str or path")
+    host: str = option(
+        "Where to listen. Other than loopback, it needs the variable TENFOLD_TOKEN, which each request must "
+        "then send as `Authorization: Bearer`.",
+        None,
+        "HOST",
+        default="127.0.0.1",
+    )
+    port: int = option(
+        "The port, or 0 for any that is free.",
+        None,
+        "N",
+        default=8000,
+        check=_must(
+            lambda port: isinstance(port, Integral) and 0 <= int(port) < 2**16,
+            "must be a whole number from 0 to 65535, not {!r}.",
+        ),
+    )
+    workers: int = option("Processes that answer.", None, "N", default=1, check=_whole(1))
+    log: Path | None = option(
+        "Append each row and its answer to this file of JSON Lines, which check reads.",
+        None,
+        "FILE",
+        accepts="str or path",
+    )
+    trust: NameList = TRUST
 
 
 class DistributionOptions(Declared):

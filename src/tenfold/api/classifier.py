@@ -21,7 +21,7 @@ from tenfold.errors import TenfoldError
 from tenfold.options import Assignments, CompareOptions, Names
 
 
-@documents(CompareOptions, without=("data", "target", "labels", "hierarchy", "out", "overwrite"))
+@documents(CompareOptions, without=("data", "target", "labels", "hierarchy", "out", "overwrite", "mlflow"))
 class Classifier(ClassifierMixin, BaseEstimator):
     """A scikit-learn classifier whose `fit` runs `compare`, and which predicts with the delivered model.
 

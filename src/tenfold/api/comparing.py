@@ -15,6 +15,7 @@ from tenfold.api.arguments import test_table
 from tenfold.api.model import Model
 from tenfold.api.results import Record, Scored, page_path, write_page
 from tenfold.api.sampling import table_or_sample
+from tenfold.api.tracking import log_run, open_experiment
 from tenfold.arrays import Array, to_json
 from tenfold.comparison.delivery import model_of_run, upgraded
 from tenfold.comparison.details import effects_of, wrong_rows
@@ -91,6 +92,7 @@ def compare(
     require: Names = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
+    mlflow: str | None = None,
     sample: int | None = None,
     jobs: int | None = None,
     scheduler: Any = None,
@@ -135,6 +137,7 @@ def compare_with(
     options = options.starting_now(default_folder)
     options.steps.build()  # refuses a bad --select or --discretize before the table is read
     requirements_of(options)
+    experiment = None if options.mlflow is None else open_experiment(options.mlflow)
     reading = options.build(ReadOptions)
     given = table_or_sample(options, reading, options.seed)
     if given.sample and options.splits is not None and not hasattr(options.splits, "split"):
@@ -160,7 +163,10 @@ def compare_with(
             draw(event)
             listen(event)
 
-        return Result(*run_comparison(setup, emit, arguments, _report_bytes))
+        run, model = run_comparison(setup, emit, arguments, _report_bytes)
+    if experiment is not None:
+        log_run(experiment, run.summary.to_json(), model, _report_bytes(run, model, show_rows=False))
+    return Result(run, model)
 
 
 def _without_passwords(given: Any, option: str) -> Any:

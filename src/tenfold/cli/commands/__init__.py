@@ -9,6 +9,7 @@ COMMANDS = (
     "inspect",
     "report",
     "predict",
+    "serve",
     "check",
     "recalibrate",
     "export",

@@ -1,0 +1,1 @@
+"""A model behind HTTP. All but `server` need the `web` extra."""
