@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tenfold.api.classifier import Classifier
     from tenfold.api.comparing import Result, compare, load_run
     from tenfold.api.evaluating import Evaluation, evaluate
+    from tenfold.api.filling import Filled, fill
     from tenfold.api.inspecting import Inspection, inspect
     from tenfold.api.model import Model, load_model
     from tenfold.api.ranking import Ranking, rank
@@ -28,6 +29,7 @@ __all__ = [
     "Check",
     "Classifier",
     "Evaluation",
+    "Filled",
     "Inspection",
     "Join",
     "Model",
@@ -40,6 +42,7 @@ __all__ = [
     "check",
     "compare",
     "evaluate",
+    "fill",
     "inspect",
     "load_model",
     "load_run",
@@ -57,6 +60,8 @@ __getattr__ = lazy_exports(
         "compare": "api.comparing",
         "evaluate": "api.evaluating",
         "Evaluation": "api.evaluating",
+        "fill": "api.filling",
+        "Filled": "api.filling",
         "inspect": "api.inspecting",
         "Inspection": "api.inspecting",
         "Join": "data.relations",

@@ -672,6 +672,30 @@ class RecalibrateOptions(Joining):
     seed: int = replace(SEED, panel=None)
 
 
+class FillOptions(Joining):
+    run: Any = argument("A run folder, as written by compare.", "RUN", accepts="path or Result")
+    data: Any = argument(
+        "The partly labelled table, in any form that compare takes. It may have been edited or sorted since. "
+        "Under the run's own file name, it is read with the run's options.",
+        "DATA",
+        accepts="path or frame",
+    )
+    out: Any = option(
+        "The .xlsx, .csv, .tsv or .parquet file to write: DATA, and the columns <target>_filled, confidence, "
+        "label_next and doubt.",
+        None,
+        "FILE",
+        accepts="path",
+    )
+    labels: Any = option(
+        "Labels to put in the target column first, by row number. None clears one. With several label "
+        "columns, each is a dict by column.",
+        accepts="dict",
+        cli=False,
+    )
+    trust: NameList = TRUST
+
+
 class RankOptions(Reading):
     data: Any = argument(
         "A table (the data set's name, then a column a model), or run folders.",

@@ -89,13 +89,10 @@ def for_terminal(text: str) -> str:
 
 
 def write_rows(batches: Iterable[Any], out: Path | None) -> None:
-    from tenfold.store.spreadsheet import write_table
+    from tenfold.store.spreadsheet import marks_warning, write_table
 
     rows, marked = write_table(batches, out, for_terminal if out is None and sys.stdout.isatty() else str)
     if marked:
-        cells = counted(marked, "cell")
-        warn(
-            [f"Put ' before {cells} that a spreadsheet would run as a formula. A .parquet --out needs none."]
-        )
+        warn([marks_warning(marked)])
     if out is not None:
         tell(f"Wrote {counted(rows, 'row')} to {out}")

@@ -52,7 +52,7 @@ class RowReader:
         wanted = placed.spare & ((placed.draws > 1 - self.encoder_share) == for_encoder)
         if self.design.clock:
             wanted &= self.design.times(table) < self.before
-        return taken_outside(self.design, first, table, placed, wanted)
+        return taken_outside(self.design, table, placed, wanted)
 
     def labelled(self, table: Table, facts: dict[str, Array]) -> LabelledRows:
         rows, truth, _ = read_truth(table, self.target)

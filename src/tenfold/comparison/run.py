@@ -18,14 +18,14 @@ from tenfold.data.target import Target
 from tenfold.data.task import ReadingNotes, Task
 from tenfold.errors import TenfoldError
 from tenfold.evaluation.predictions import Predictions
-from tenfold.scoring.outcomes import Outcomes
+from tenfold.scoring.outcomes import Outcomes, required
 from tenfold.store.run_folder import DATA, RESULTS, ROWS, SPLITS, SUMMARY, TEST, RunFolder
 from tenfold.training.fit import Split
 from tenfold.training.model_spec import ModelSpec
 from tenfold.training.objective import Objective
 from tenfold.validation.splits import SplitPlan
 
-ROW_FACTS = ("rows", "truth", "weights", "groups", "times", "train_before")
+ROW_FACTS = ("rows", "numbers", "truth", "weights", "groups", "times", "train_before")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +37,17 @@ class Run:
     summary: Summary
     test: Predictions | None = None  # the delivered model's, on the test rows; the first release stored none
     holds_rare_values: bool = False  # in its descriptions, as a run of an earlier release may
+
+    def row_probabilities(self) -> Array:
+        """The delivered model's for each of the task's rows, as a mean over the splits that held it out.
+
+        NaN for a row that none did.
+        """
+        held, rows = self.held, len(self.held.task.truth)
+        found = required(self.outcomes[self.spec.name].probabilities, "probabilities")
+        totals = np.column_stack([np.bincount(held.rows, each, rows) for each in found.T])
+        times = np.bincount(held.rows, minlength=rows)
+        return totals / np.where(times, times, np.nan)[:, None]
 
 
 def store_inputs(folder: RunFolder, task: Task, plan: SplitPlan) -> None:

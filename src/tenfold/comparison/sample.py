@@ -126,12 +126,12 @@ class Design:
             spare=outside & ~kept & ~recent,
         )
 
-    def own_weights(self, table: Table, rows: Array, first: int = 0) -> Array:
+    def own_weights(self, table: Table, rows: Array) -> Array:
         """Those of `--weight`, on the column's own scale, which all batches share."""
         if (name := self.roles.weight) is None:
             return np.ones(len(rows))
         weights = decide_columns(table, [name], {name: "continuous"}).frame[name].to_numpy()[rows]
-        refuse_rows(first + rows[~(weights >= 0)], name, "--weight", "is empty, negative or not a number")
+        refuse_rows(table, rows[~(weights >= 0)], name, "--weight", "is empty, negative or not a number")
         return weights
 
 
@@ -255,32 +255,27 @@ def _with_clock(design: Design, times: Table, name: str) -> Design:
 def _lowest(source: Source, design: Design, size: int) -> tuple[Table, Array, float, int]:
     """The sample in the source's order, its positions, the cut, and how many rows have a label."""
     frames, positions, priorities = list[pl.DataFrame](), np.empty(0, np.int64), np.empty(0)
-    head, labelled = None, 0
+    head, labelled, numbers = None, 0, positions
 
     def prune(name: str) -> None:
-        nonlocal design, frames, positions, priorities
+        nonlocal design, frames, positions, numbers, priorities
         if len(priorities) > size:
             design = replace(design, cut=float(np.partition(priorities, size)[size]))
         kept = priorities < design.cut
-        frames, positions, priorities = (
-            [copied(stacked(name, frames).filter(kept))],
-            positions[kept],
-            priorities[kept],
-        )
+        frames = [copied(stacked(name, frames).filter(kept))]
+        positions, numbers, priorities = positions[kept], numbers[kept], priorities[kept]
 
     for first, table in source.batches():
         placed, head = design.place(first, table), head or replace(table, frame=table.frame.clear())
         rows, labelled = np.flatnonzero(placed.sampled), labelled + int(placed.labelled.sum())
         frames.append(copied(table.frame[rows]))
-        positions, priorities = (
-            np.append(positions, first + rows),
-            np.append(priorities, placed.priorities[rows]),
-        )
+        positions, numbers = np.append(positions, first + rows), np.append(numbers, table.row_numbers[rows])
+        priorities = np.append(priorities, placed.priorities[rows])
         if len(priorities) > 1.5 * size:
             prune(table.name)
     assert head is not None
     prune(head.name)
-    return replace(head, frame=frames[0]), positions, design.cut, labelled
+    return replace(head, frame=frames[0], numbers=numbers), positions, design.cut, labelled
 
 
 def _looked_up(cells: pl.Series, values: dict[str, float], otherwise: float) -> Array:

@@ -44,7 +44,7 @@ def score_unsampled(
         emit(Working("Scoring the other rows", done, sample.table_rows))
         placed, done = design.place(first, table), done + table.frame.height
         if placed.scorable.any():
-            outside, facts = taken_outside(design, first, table, placed, placed.scorable)
+            outside, facts = taken_outside(design, table, placed, placed.scorable)
             truth = read_truth(outside, objective.target)
             if len(truth.rows):
                 predictions = replace(predict(model, objective, outside, truth), **facts)
@@ -61,16 +61,16 @@ def score_unsampled(
 
 
 def taken_outside(
-    design: Design, first: int, table: Table, placed: Placement, wanted: Array
+    design: Design, table: Table, placed: Placement, wanted: Array
 ) -> tuple[Table, dict[str, Any]]:
     """Those rows, with their groups, and weights that give back to each class what the sample took."""
     rows = np.flatnonzero(wanted)
-    facts = {"weights": design.own_weights(table, rows, first)}
+    facts = {"weights": design.own_weights(table, rows)}
     if design.lifts:
         facts["weights"] = facts["weights"] / (1 - placed.chances[rows])
     if design.roles.group:
         facts["groups"] = placed.keys[rows]
-    return replace(table, frame=table.frame[rows]), facts
+    return table.take(rows), facts
 
 
 def _all_rows(setup: Setup, standings: Standings, delivered: str) -> AllRows | None:

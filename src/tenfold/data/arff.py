@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
 import polars as pl
 
 from tenfold.data.files import File
@@ -93,6 +94,8 @@ def _read(file: File) -> Table:
         default_target=names[-1],
         default_labels=_mulan_labels(file.path, names) or _meka_labels(relation, names),
         declared_categories=frozenset(each.name for each in attributes if each.levels is not None),
+        numbers=np.array([number for number, _ in lines[len(lines) - row :]], np.int64),
+        from_zero=False,
         point_columns=frozenset(each.name for each in attributes if each.numeric),
         marks_missing=True,
     )

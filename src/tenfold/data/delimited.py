@@ -6,11 +6,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from itertools import chain, islice, takewhile
+from itertools import chain, count, islice, pairwise, takewhile
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from tenfold.arrays import Array
 from tenfold.data import layout
 from tenfold.data.files import File
 from tenfold.data.source import Held, Size, Source
@@ -24,10 +26,13 @@ _SPELT_SEPARATORS = {"\\t": "\t", "space": " ", "pipe": "|"} | {
 }
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\n])"?[,;\t]*\n', re.IGNORECASE)
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_ENDED_LINE = re.compile(r"(?!\Z)([^\r\n]*)(\r\n?|\n|\Z)")
+_QUOTED = re.compile(r' *"((?:[^"]|"")*+)" *')
 _ODD_QUOTES = re.compile(r'(?m)^[^"\n]*+(?:"[^"\n]*+"[^"\n]*+)*+"[^"\n]*+$')
 _COMMENT_LINE = re.compile(rf"(?m)^ *{layout.COMMENT_MARK}.*\n?")
 
 Record = tuple[int, list[str]]  # the line on which a row starts, and its cells
+Numbered = tuple[int, list[str], int]  # and its number in a spreadsheet, where a cell's lines are one row
 
 
 def source_for(data: Any, options: ReadOptions) -> Source | None:
@@ -54,8 +59,10 @@ class LargeDelimited(Source):
         options = replace(
             self.options, separator=first.separator, skip=self.options.skip or 0, expected=names
         )
+        table = first
         for text in texts:
-            yield read_delimited(self.name, heading + text, options, lines)[0]
+            assert table.sheet is not None
+            yield (table := read_delimited(self.name, heading + text, options, lines, table.sheet.last)[0])
             lines += text.count("\n")
 
     def whole(self) -> Table:
@@ -63,12 +70,18 @@ class LargeDelimited(Source):
         return Held(read_delimited(self.name, self.file.text(), self.options)[0]).whole()
 
 
-def read_delimited(name: str, text: str, options: ReadOptions, lines_before: int = 0) -> tuple[Table, str]:
-    """Also gives the text above the first row of data. `lines_before` numbers the lines of a later part."""
+def read_delimited(
+    name: str, text: str, options: ReadOptions, lines_before: int = 0, last_row: int = 0
+) -> tuple[Table, str]:
+    """Also gives the text above the first row of data.
+
+    In a later part, `lines_before` numbers the lines, and the rows of data follow `last_row`.
+    """
     whole = text
     if stated := _SEPARATOR_LINE.match(text):
         text = "\n" + text[stated.end() :]  # a blank line in its place keeps the line numbers
-    text = text.rstrip("\n")
+    text, length = text.rstrip("\n"), len(text)
+    blank_end = max(length - len(text) - 1, 0)
     if "\ufeff" in text:  # joined files each bring a byte order mark
         text = text.replace("\n\ufeff", "\n")
     with _long_cells_allowed():
@@ -78,20 +91,33 @@ def read_delimited(name: str, text: str, options: ReadOptions, lines_before: int
         check_columns(name, text.partition("\n")[0].count(separator) + 1)
         text, comments = _without_comments(text, separator, options)
         stray = _stray_quote(text, separator)
-        records = _records(name, text, separator, lines_before)
-        records = (record for record in records if record[0] - lines_before not in comments)
+        counter = count(0 if stated else 1)  # a spreadsheet does not show the line that states the separator
+        records = (
+            (line, cells, number)
+            for (line, cells), number in zip(
+                _records(name, text, separator, lines_before), counter, strict=False
+            )
+            if line - lines_before not in comments
+        )
         first = list(islice(records, layout.SAMPLE_ROWS + (options.skip or 0)))
-        if not any(cell.strip() for _, cells in first for cell in cells):
+        if not any(cell.strip() for _, cells, _ in first for cell in cells):
             raise TenfoldError(f"{name} is empty. Give a file with a header row and rows of data.")
-        top, start = _top([cells for _, cells in first], separator, options)
+        top, start = _top([cells for _, cells, _ in first], separator, options)
         check_columns(name, len(top[-1]))
         plain = len(top) == 1 and not stray and not comments
         body = _fast_body(text, separator, len(top[-1]), start) if plain else None
+        heading_rows = first[min(start, len(first)) - 1][2] if start else 0
         if body is None:
-            body = _checked_body(name, top[-1], chain(first[start:], records), options)
+            body, numbers = _checked_body(name, top[-1], chain(first[start:], records), options)
+            # A last line that was a comment is empty now, and so is no record.
+            last = next(counter) - 1 + text.endswith("\n")
+        else:
+            numbers, last = heading_rows + 1 + np.arange(body.height), heading_rows + body.height
+    shift = last_row - heading_rows if last_row else 0
     header_line = first[len(top) - 1][0] - lines_before
     above = [["#"] for line in comments if line < header_line]
-    table = layout.table_under(name, [*above, *top], body, options)
+    table = layout.table_under(name, [*above, *top], body, numbers + shift, options)
+    table = layout.in_sheet(table, first[len(top) - 1][2], last + blank_end + shift)
     if len(comments) > len(above):
         table = layout.with_row_note(table, layout.COMMENTS_NOTE)
     notes, doubts = table.notes, table.doubts
@@ -105,9 +131,37 @@ def read_delimited(name: str, text: str, options: ReadOptions, lines_before: int
         )
         notes, doubts = (*notes, doubt), (*doubts, doubt)
     heading_lines = first[min(start, len(first)) - 1][0] - lines_before if start else 0
-    heading_lines += sum(cell.count("\n") for _, cells in first[:start][-1:] for cell in cells)
+    heading_lines += sum(cell.count("\n") for _, cells, _ in first[:start][-1:] for cell in cells)
     heading = "".join(islice(_lines(whole), heading_lines))
     return replace(table, notes=notes, doubts=doubts, separator=separator), heading
+
+
+def written_rows(text: str, table: Table) -> list[tuple[list[str], str]]:
+    """Each row of the table's text: its cells as they are written, with any quotes and spaces, and its end.
+
+    A row is at its number. At 0 is the line that states the separator, or nothing. A comment is one cell.
+    """
+    assert table.separator is not None
+    lines, separator = _ENDED_LINE.findall(text), table.separator
+    plain = "\n".join(line for line, _ in lines).replace("\n\ufeff", "\n")
+    if stated := _SEPARATOR_LINE.match(plain):
+        plain = "\n" + plain[stated.end() :]
+    with _long_cells_allowed():
+        plain, comments = _without_comments(plain + "\n", separator, table.options)
+        starts = [line - 1 for line, _ in _records(table.name, plain, separator)]
+    mark = re.escape(separator)
+    cell = re.compile(rf'(?:^|(?<={mark}))(?: *"(?:[^"]|"")*+" *(?={mark}|\Z)|[^{mark}]*)')
+    rows: list[tuple[list[str], str]] = [] if stated else [([], "")]
+    for start, stop in pairwise([*starts, len(lines)]):
+        row = "".join(chain(*lines[start : stop - 1])) + lines[stop - 1][0]
+        cells = [row] if start + 1 in comments else cell.findall(row) if '"' in row else row.split(separator)
+        rows.append((cells, lines[stop - 1][1]))
+    return rows
+
+
+def unquoted(cell: str) -> str:
+    found = _QUOTED.fullmatch(cell)
+    return found[1].replace('""', '"') if found else cell
 
 
 def _without_comments(text: str, separator: str, options: ReadOptions) -> tuple[str, set[int]]:
@@ -333,9 +387,9 @@ def _is_blank(cells: list[str], width: int) -> bool:
 
 
 def _checked_body(
-    name: str, header: list[str], records: Iterator[Record], options: ReadOptions
-) -> pl.DataFrame:
-    """The rows as the csv module reads them, naming the line of any row of the wrong width."""
+    name: str, header: list[str], records: Iterator[Numbered], options: ReadOptions
+) -> tuple[pl.DataFrame, Array]:
+    """The rows as the csv module reads them, and their numbers. Names the line of a row of the wrong width."""
     width = len(header)
     named = max(place for place, title in enumerate(header, start=1) if title.strip())
     schema = {str(place): pl.String for place in range(width)}
@@ -355,12 +409,9 @@ def _checked_body(
             )
         return (cells + [""] * width)[:width]
 
-    rows = (
-        to_width(line, cells)
-        for line, cells in records
-        if not (options.every_row and _is_blank(cells, width))
-    )
-    batches = [pl.DataFrame(schema=schema)]
+    rows = (record for record in records if not (options.every_row and _is_blank(record[1], width)))
+    batches, numbers = [pl.DataFrame(schema=schema)], list[int]()
     while batch := list(islice(rows, max(100, 500_000 // width))):
-        batches.append(pl.DataFrame(batch, schema=schema, orient="row"))
-    return pl.concat(batches, rechunk=True)
+        batches.append(pl.DataFrame([to_width(*record[:2]) for record in batch], schema=schema, orient="row"))
+        numbers += (record[2] for record in batch)
+    return pl.concat(batches, rechunk=True), np.array(numbers, np.int64)

@@ -26,12 +26,10 @@ def _read(file: File) -> Table:
     name, text = file.name, file.text()
     if text.lstrip().startswith("["):
         records = [_record(name, 1, value) for value in _parse_json(name, 1, text)]
-    else:
-        lines = enumerate(text.split("\n"), start=1)
-        records = [
-            _record(name, number, _parse_json(name, number, line)) for number, line in lines if line.strip()
-        ]
-    return Table(name, frame_of_records(name, records), file.options)
+        return Table(name, frame_of_records(name, records), file.options)
+    lines = {number: line for number, line in enumerate(text.split("\n"), start=1) if line.strip()}
+    records = [_record(name, number, _parse_json(name, number, line)) for number, line in lines.items()]
+    return Table(name, frame_of_records(name, records), file.options).numbered(lines)
 
 
 def _parse_json(name: str, line: int, text: str) -> Any:

@@ -7,10 +7,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice, zip_longest
 
+import numpy as np
 import polars as pl
 
+from tenfold.arrays import Array
 from tenfold.data.spellings import MISSING_TOKENS, number_readings
-from tenfold.data.table import ReadOptions, Table, has_names, named_frame
+from tenfold.data.table import ReadOptions, Sheet, Table, has_names, named_frame
 from tenfold.errors import TenfoldError, counted, listing
 
 SAMPLE_ROWS = 100  # the header and the separator are judged by this many rows
@@ -200,22 +202,33 @@ def _is_orange(name: str, body: pl.DataFrame) -> bool:
     )
 
 
-def table_under(name: str, top: Sequence[Row], body: pl.DataFrame, options: ReadOptions) -> Table:
+def table_under(
+    name: str, top: Sequence[Row], body: pl.DataFrame, numbers: Array, options: ReadOptions, left: int = 0
+) -> Table:
     """The body under its header's names, without empty rows, totals, empty unnamed columns or a row index.
 
-    `top` holds the rows above the body, of which the last is the header.
+    `top` holds the rows above the body, of which the last is the header. A spreadsheet shows the body's rows
+    under these `numbers`, and with `left` empty columns before it.
     """
     *above, header = top
     lines = sum(any(cell and cell.strip() for cell in row) for row in above)
     notes = [f"Skipped {counted(lines, 'line')} above the header."] if lines else []
     titles, body = [column_name(title) for title in header], _trimmed(body)
     if options.header and options.skip is None and _is_orange(name, body):
-        return _orange_table(name, top, body, options)
-    body, row_notes = _without_repeated_header(name, titles, body, options) if options.header else (body, [])
+        return _orange_table(name, top, body, numbers, options)
+    row_notes = []
+    if options.header and (repeats := _repeated_header(name, titles, body, options)):
+        kept = ~np.isin(np.arange(body.height), repeats)
+        body, numbers, row_notes = (
+            body.filter(kept),
+            numbers[kept],
+            ["Left out the rows that repeat the header."],
+        )
     doubts = _header_doubts(name, titles, body, options) if options.header else []
     if not options.every_row:
-        body, skipped = _data_rows(body)
-        row_notes += skipped
+        kept, skipped = data_rows(body)
+        if skipped:
+            body, numbers, row_notes = body.filter(kept), numbers[kept], row_notes + skipped
     notes += row_notes + doubts
     titles += [""] * (body.width - len(titles))
     used = [
@@ -244,7 +257,19 @@ def table_under(name: str, top: Sequence[Row], body: pl.DataFrame, options: Read
         name, names, [cells for _, _, cells in used], " If the first line is data, add `--no-header`."
     )
     target = None if options.header or not names else names[-1]
-    return Table(name, frame, options, tuple(notes), target, row_notes=tuple(row_notes), doubts=tuple(doubts))
+    table = Table(
+        name, frame, options, tuple(notes), target, row_notes=tuple(row_notes), doubts=tuple(doubts)
+    )
+    places = {title: left + place for title, (place, _, _) in zip(names, used, strict=True)}
+    return replace(table, numbers=numbers, from_zero=False, sheet=Sheet(None, places, 0))
+
+
+def in_sheet(table: Table, header: int, last: int, name: str | None = None) -> Table:
+    """With what only the reader of the whole grid knows."""
+    assert table.sheet is not None
+    return replace(
+        table, sheet=Sheet(header if table.options.header else None, table.sheet.columns, last, name)
+    )
 
 
 def _told_apart(names: list[str]) -> list[str]:
@@ -257,19 +282,17 @@ def _told_apart(names: list[str]) -> list[str]:
     return renamed
 
 
-def _without_repeated_header(
-    name: str, titles: list[str], body: pl.DataFrame, options: ReadOptions
-) -> tuple[pl.DataFrame, list[str]]:
+def _repeated_header(name: str, titles: list[str], body: pl.DataFrame, options: ReadOptions) -> list[int]:
     """Where files were joined, each brought its header, and the lines under it that `--skip` counts."""
     folded = [title.lower() for title in titles]
     named = [place for place, title in enumerate(folded[: body.width]) if title]
     if all(map(is_number, filter(None, titles))):
-        return body, []
+        return []
     rows = pl.int_range(body.height, eager=True)
     for place in sorted(named, key=lambda place: is_number(titles[place]))[:SAMPLE_COLUMNS]:
         cells = body.to_series(place).gather(rows).str.to_lowercase().str.replace_all("\n", " ", literal=True)
         if (rows := rows.filter(cells.is_in(folded))).is_empty():
-            return body, []
+            return []
     found = {at: [column_name(cell).lower() for cell in body.row(at)] for at in rows}
     found = {
         at: row for at, row in found.items() if sorted(filter(None, row)) == sorted(filter(None, folded))
@@ -281,13 +304,13 @@ def _without_repeated_header(
     # With no header, or with values that are named as the columns are, such rows are data.
     alike = len(found) > max(body.height / 3, 2) or (rest.height and _looks_like_data(titles, rest))
     if not found or ((alike or len(named) < 2) and not over_numbers):
-        return body, []
+        return []
     if any(row[place] != folded[place] for row in found.values() for place in named):
         raise TenfoldError(
             f"{name} has its header again among the rows, with the columns in another order. Give the "
             "parts one order before joining them."
         )
-    return rest, ["Left out the rows that repeat the header."]
+    return left_out
 
 
 def _header_doubts(name: str, titles: list[str], body: pl.DataFrame, options: ReadOptions) -> list[str]:
@@ -310,8 +333,10 @@ def _header_doubts(name: str, titles: list[str], body: pl.DataFrame, options: Re
     return [message]
 
 
-def _orange_table(name: str, top: Sequence[Row], body: pl.DataFrame, options: ReadOptions) -> Table:
-    table = table_under(name, top, body.slice(2), replace(options, skip=0))
+def _orange_table(
+    name: str, top: Sequence[Row], body: pl.DataFrame, numbers: Array, options: ReadOptions
+) -> Table:
+    table = table_under(name, top, body.slice(2), numbers[2:], replace(options, skip=0))
     columns = list(zip(map(column_name, top[-1]), body.row(0), body.row(1), strict=False))
 
     def having(*roles: str) -> list[str]:
@@ -344,18 +369,18 @@ def _trimmed(grid: pl.DataFrame) -> pl.DataFrame:
     return grid.with_columns(pl.when(cells != "").then(cells).name.keep())
 
 
-def _data_rows(body: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
-    """The rows that are neither empty nor totals, and notes on the others."""
-    notes = []
+def data_rows(body: pl.DataFrame) -> tuple[Array, list[str]]:
+    """A mask of the rows that are neither empty nor totals, and notes on the others."""
+    kept, notes = np.ones(body.height, bool), []
     if all(body.null_count().row(0)):
-        kept = body.filter(pl.any_horizontal(pl.all().is_not_null()))
-        if kept.height < body.height:
-            notes.append(f"Skipped {counted(body.height - kept.height, 'empty row')}.")
-        body = kept
+        kept = body.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy(writable=True)
+        if not kept.all():
+            notes.append(f"Skipped {counted(int((~kept).sum()), 'empty row')}.")
+            body = body.filter(kept)
     if _ends_in_totals(body):
         notes.append("Left out the last row, which holds totals.")
-        body = body.head(-1)
-    return body, notes
+        kept[np.flatnonzero(kept)[-1]] = False
+    return kept, notes
 
 
 def _ends_in_totals(body: pl.DataFrame) -> bool:

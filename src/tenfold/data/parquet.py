@@ -82,7 +82,8 @@ class Part:
                     }
                 )
             )
-        return _table(self.name, stacked(self.name, frames), options)
+        table = _table(self.name, stacked(self.name, frames), options)
+        return replace(table, numbers=self.first + np.arange(self.rows))
 
 
 def source_for(data: Any, options: ReadOptions) -> Source | None:

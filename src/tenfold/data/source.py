@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from tenfold.data.table import ReadOptions, Table
@@ -43,6 +44,8 @@ class Source(ABC):
         first = 0
         for table in self.tables(only):
             if table.frame.height:
+                if table.from_zero:
+                    table = replace(table, numbers=first + np.arange(table.frame.height))
                 yield first, table
                 first += table.frame.height
         if not first:
@@ -55,7 +58,8 @@ class Source(ABC):
     def whole(self) -> Table:
         tables = [table for _, table in self.batches()]
         frame = stacked(self.name, [table.frame for table in tables])
-        return self.annotated(replace(tables[0], frame=frame))
+        numbers = np.concatenate([table.row_numbers for table in tables])
+        return self.annotated(replace(tables[0], frame=frame, numbers=numbers))
 
     def annotated(self, table: Table) -> Table:
         """Rows gathered from batches, with what the source declares only of whole columns."""
@@ -90,8 +94,7 @@ class Sliced(Held):
         return Size(self.table.frame.height, self.table.frame.height * self.table.frame.width)
 
     def tables(self, only: Sequence[str] | None = None) -> Iterator[Table]:
-        for frame in self.table.frame.iter_slices(batch_rows(self.table.frame.width)):
-            yield replace(self.table, frame=frame)
+        return self.table.slices(batch_rows(self.table.frame.width))
 
 
 def batch_rows(columns: int) -> int:

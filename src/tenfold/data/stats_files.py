@@ -89,6 +89,7 @@ def _read(file: File, kind: str) -> Table:
             "is in an old encoding, name that, as in `--encoding cp1252`."
         ) from error
     table = table_of_columns(name, list(columns.items()), options)
+    table = table.numbered(range(1, table.frame.height + 1))
     coded, categories, orders, partly = {}, set(), {}, []
     for title in columns:
         cells = cells_of(table.frame, title)

@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
+from tenfold.arrays import Array
 from tenfold.data.relations import Relations
 from tenfold.data.spellings import TRUTH
 from tenfold.errors import TenfoldError, listing, suggestion
@@ -80,6 +82,16 @@ def code_text(codes: pl.Series) -> pl.Series:
 
 
 @dataclass(frozen=True)
+class Sheet:
+    """Where a spreadsheet program shows the table of a workbook or a delimited file. All count from 1."""
+
+    header: int | None  # its row
+    columns: Mapping[str, int]
+    last: int  # of all rows, also those that hold no data
+    name: str | None = None  # in a workbook
+
+
+@dataclass(frozen=True)
 class Table:
     """The cells of a source, and what the source itself says about them."""
 
@@ -105,6 +117,32 @@ class Table:
     relations: Relations | None = None  # by which its last columns were derived
     join_warnings: tuple[str, ...] = ()
     serial_days: bool = True  # whether the source counts days as a spreadsheet does
+    # Each row's number in the user's editor. A frame, Parquet and a database have none, so theirs is the
+    # position `from_zero`, which needs `numbers` only where these rows are a part of the source.
+    numbers: Array | None = None
+    from_zero: bool = True
+    sheet: Sheet | None = None
+
+    @property
+    def row_numbers(self) -> Array:
+        """The only numbers by which a user is told of these rows."""
+        if self.numbers is None:
+            return np.arange(self.frame.height)
+        assert len(self.numbers) == self.frame.height, "rows are chosen with `take`"
+        return self.numbers
+
+    def row_name(self, position: int) -> str:
+        return f"row {self.row_numbers[position]:,}{' (counting from 0)' if self.from_zero else ''}"
+
+    def numbered(self, numbers: Iterable[int]) -> "Table":
+        return replace(self, numbers=np.fromiter(numbers, np.int64), from_zero=False)
+
+    def take(self, rows: Array | slice) -> "Table":
+        return replace(self, frame=self.frame[rows], numbers=self.row_numbers[rows])
+
+    def slices(self, rows: int) -> Iterator["Table"]:
+        whole = replace(self, numbers=self.row_numbers)
+        return (whole.take(slice(start, start + rows)) for start in range(0, self.frame.height, rows))
 
     @property
     def doubts_text(self) -> str:

@@ -9,6 +9,7 @@ import polars as pl
 
 from tenfold.arrays import Array
 from tenfold.data.columns import Column
+from tenfold.data.filled import ADDED_BY_FILL, added_columns
 from tenfold.data.gap import Gap, time_values
 from tenfold.data.kinds import IDENTIFIER_NAME, decide_columns, unusable_columns
 from tenfold.data.parser import Misfit
@@ -36,6 +37,7 @@ class Roles:
     kind: Mapping[str, str] = field(default_factory=dict)
     order: Mapping[str, Sequence[str]] = field(default_factory=dict)
     links: Mapping[str, str] = field(default_factory=dict)  # the columns on which related tables are joined
+    added: tuple[str, ...] = ()  # by `fill`, from the labels
 
     def resolved(self, table: Table) -> "Roles":
         """The same roles under the table's own spelling of each name."""
@@ -64,6 +66,9 @@ class Roles:
             kind={table.find(name, "--kind"): kind for name, kind in self.kind.items()},
             order={table.find(name, "--order"): levels for name, levels in self.order.items()},
         )
+        declared = {*roles.label_columns, *roles.kind, *roles.order}
+        added = added_columns(table.frame.columns, roles.label_columns)
+        roles = replace(roles, added=tuple(name for name in added if name not in declared))
         for name in roles.label_columns:
             if name in roles.set_aside:
                 raise TenfoldError(
@@ -107,9 +112,8 @@ class Roles:
     def set_aside(self) -> dict[str, str]:
         """The columns that are neither label nor feature, each with its reason."""
         roles = {"weight": self.weight, "group": self.group, "time": self.time, "fold": self.fold_column}
-        return {**self.links, **dict.fromkeys(self.drop, "dropped")} | {
-            name: role for role, name in roles.items() if name
-        }
+        unused = dict.fromkeys(self.added, ADDED_BY_FILL) | dict.fromkeys(self.drop, "dropped")
+        return {**self.links, **unused} | {name: role for role, name in roles.items() if name}
 
 
 @dataclass(frozen=True)
@@ -147,6 +151,19 @@ class Task:
     index: pl.DataFrame | None = None  # the rows' labels in a pandas frame
     reading: ReadingNotes = field(default_factory=ReadingNotes)
     relations: Relations | None = None
+    numbers: Array | None = None  # of the rows in the user's editor, if the source has one
+
+    @property
+    def row_numbers(self) -> Array:
+        """As `Table.row_numbers`. A run of an earlier release has only positions."""
+        return self.rows if self.numbers is None else self.numbers
+
+    @property
+    def identifier(self) -> str | None:
+        """The column that names the rows: one that is called like an id, else any that was taken for one."""
+        unused = [name for name, reason in self.excluded.items() if reason in ("identifier", "dropped")]
+        named = [name for name in unused if IDENTIFIER_NAME.search(name)]
+        return next(iter(named or [name for name in unused if self.excluded[name] == "identifier"]), None)
 
     @property
     def source_order(self) -> Array:
@@ -211,6 +228,7 @@ def _in_content_order(task: Task) -> Task:
         times=taken(task.times),
         train_before=taken(task.train_before),
         folds=taken(task.folds),
+        numbers=taken(task.numbers),
     )
 
 
@@ -222,7 +240,7 @@ def typed_task(table: Table, roles: Roles, labels: Labels) -> Task:
     kinds, orders = roles.declared(wanted)
     unlabelled = table.frame.height - len(rows)
     # Kinds are decided on the labelled rows alone, so that the others change nothing.
-    labelled = replace(table, frame=table.frame[rows]) if unlabelled else table
+    labelled = table.take(rows) if unlabelled else table
     typed = decide_columns(labelled, names, kinds, orders)
     excluded = roles.set_aside | unusable_columns(typed.frame, typed.columns, {*kinds, *orders})
     if excluded.keys() >= wanted and len(numbers := _unnamed_identifiers(typed.columns, excluded)) > 1:
@@ -242,6 +260,7 @@ def typed_task(table: Table, roles: Roles, labels: Labels) -> Task:
         unusable=tuple(replace(column, levels=()) for column in typed.columns if column.name in excluded),
         weights=read_weights(table, roles.weight, rows) if roles.weight else None,
         relations=table.relations,
+        numbers=None if table.from_zero else labelled.row_numbers,
         reading=ReadingNotes(
             notes,
             unlabelled,
@@ -276,7 +295,7 @@ def read_labels(table: Table, roles: Roles) -> Labels:
 def read_weights(table: Table, name: str, rows: Array) -> Array:
     """Sampling weights, scaled to a mean of one."""
     weights = decide_columns(table, [name], {name: "continuous"}).frame[name].to_numpy()[rows]
-    refuse_rows(rows[~(weights >= 0)], name, "--weight", "is empty, negative or not a number")
+    refuse_rows(table, rows[~(weights >= 0)], name, "--weight", "is empty, negative or not a number")
     if not weights.any():
         raise TenfoldError(f'The --weight column "{name}" is zero in every row. Give some rows a weight.')
     return weights / np.sort(weights).mean()  # a sum's last digits depend on its order
@@ -294,7 +313,7 @@ def _with_times(task: Task, table: Table, name: str, roles: Roles) -> Task:
             f"or give its order with `--order {name}=first,second,third`."
         )
     cells = cells_of(typed.frame, name).gather(rows)
-    refuse_rows(rows[cells.is_null().to_numpy()], name, "--time", "is empty or unreadable")
+    refuse_rows(table, rows[cells.is_null().to_numpy()], name, "--time", "is empty or unreadable")
     if cells.n_unique() < 2:
         raise TenfoldError(f'The --time column "{name}" has one value. It needs at least two.')
     in_order = cells.cast(pl.Enum(column.levels)).to_physical() if column.kind == "ordinal" else cells
@@ -311,7 +330,7 @@ def _with_times(task: Task, table: Table, name: str, roles: Roles) -> Task:
 def read_codes(table: Table, name: str, rows: Array, option: str) -> Array:
     """A code for each distinct value, from the least to the greatest."""
     cells = cells_of(table.frame, name).gather(rows).cast(pl.String)
-    refuse_rows(rows[cells.is_null().to_numpy()], name, option, "is empty")
+    refuse_rows(table, rows[cells.is_null().to_numpy()], name, option, "is empty")
     distinct = cells.unique()
     if len(distinct) < 2:
         raise TenfoldError(
@@ -327,11 +346,11 @@ def class_totals(truth: Array, classes: int, weights: Array | None = None) -> Ar
     return truth.sum(axis=0) if weights is None else weights @ truth
 
 
-def refuse_rows(rows: Array, name: str, option: str, fault: str) -> None:
+def refuse_rows(table: Table, rows: Array, name: str, option: str, fault: str) -> None:
     if len(rows):
         raise TenfoldError(
-            f'The {option} column "{name}" {fault} in {counted(len(rows), "row")}, first in data row '
-            f"{rows.min() + 1} (counting from 1). Fill in those cells or remove the rows."
+            f'The {option} column "{name}" {fault} in {counted(len(rows), "row")}, first in '
+            f"{table.row_name(rows.min())}. Fill in those cells or remove the rows."
         )
 
 

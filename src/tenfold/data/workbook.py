@@ -12,10 +12,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 
+import numpy as np
 import polars as pl
 
 from tenfold.data import layout
 from tenfold.data.files import File
+from tenfold.data.filled import ADDED_SHEETS
 from tenfold.data.source import Source
 from tenfold.data.spellings import with_plain_point
 from tenfold.data.table import ReadOptions, Table, check_expanded, check_unpacked, has_names
@@ -76,7 +78,10 @@ def _table(name: str, book: ExcelReader, content: bytes, options: ReadOptions) -
     position = layout.header_position(grid.head(layout.SAMPLE_ROWS).rows(), options)
     start = position + options.header + (options.skip or 0)
     grid, numeric = _with_plain_points(grid, is_number, start)
-    spans = _merged_spans(book, sheet, source, grid)
+    # The grid starts at the first row and the first column that hold a value.
+    whole = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string")
+    above, before = whole.height - grid.height, whole.selected_columns[0].absolute_index
+    spans = _merged_spans(source, grid, above, before)
     comments = _comment_rows(grid, spans, start)
     # Above the data, a title or a name that spans columns is not repeated.
     grid = _unmerged(
@@ -90,13 +95,15 @@ def _table(name: str, book: ExcelReader, content: bytes, options: ReadOptions) -
     top: list[layout.Row] = (
         [*grid.head(position + 1).rows()] if options.header else [layout.numbered_header(grid.width)]
     )
-    table = layout.table_under(name, top, grid.filter(~comments).slice(start), options)
+    numbers = (above + 1 + np.flatnonzero(~comments.to_numpy()))[start:]
+    table = layout.table_under(name, top, grid.filter(~comments).slice(start), numbers, options, before)
+    table = layout.in_sheet(table, above + position + 1, whole.height, sheet)
     if comments.any():
         table = layout.with_row_note(table, layout.COMMENTS_NOTE)
     notes = table.notes
     if any(rows[0] >= start and not comments[rows[0]] for rows, _ in spans):
         notes = (*notes, "Read a merged cell's value in each row and column that it spans.")
-    if not options.sheet and (others := [other for other in book.sheet_names if other != sheet]):
+    if not options.sheet and (others := [other for other in _own_sheets(book) if other != sheet]):
         notes = (f'Read sheet "{sheet}", not {listing(others)}. `--sheet` chooses another.', *notes)
     doubts = (f"{uncomputed} They were read as empty.",) if uncomputed else ()
     titles = (layout.column_name(top[-1][place]) for place in numeric)
@@ -169,12 +176,16 @@ def _named_sheet(name: str, book: ExcelReader, typed: str) -> str:
     raise TenfoldError(f'{name} has no sheet "{typed}". {suggestion(typed, book.sheet_names, "--sheet")}')
 
 
+def _own_sheets(book: ExcelReader) -> list[str]:
+    return [sheet for sheet in book.sheet_names if sheet not in ADDED_SHEETS] or book.sheet_names
+
+
 def _first_table(book: ExcelReader, options: ReadOptions) -> str:
     """The first visible sheet with the expected columns, else the first that is more than a cover note."""
-    if len(book.sheet_names) == 1:
-        return book.sheet_names[0]
+    if len(sheets := _own_sheets(book)) == 1:
+        return sheets[0]
     tables = []
-    for sheet in book.sheet_names:
+    for sheet in sheets:
         loaded = book.load_sheet(sheet, header_row=None, dtypes="string")
         if loaded.visible != "visible" or not loaded.width or loaded.height < 2:
             continue
@@ -186,7 +197,7 @@ def _first_table(book: ExcelReader, options: ReadOptions) -> str:
             return sheet
         if loaded.width > 1:
             tables.append(sheet)
-    return (tables or book.sheet_names)[0]
+    return (tables or sheets)[0]
 
 
 def _cells(book: ExcelReader, sheet: str) -> tuple[pl.DataFrame, list[pl.Series]]:
@@ -220,18 +231,14 @@ def _with_plain_points(
     return pl.DataFrame(columns), numeric
 
 
-def _merged_spans(book: ExcelReader, sheet: str, source: bytes, grid: pl.DataFrame) -> list[Span]:
-    """Those that hold a value, within the grid, which starts at the first row and column with one."""
-    if not (found := _MERGED.findall(source)):
-        return []
-    whole = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string")
-    above, before = whole.height - grid.height, whole.selected_columns[0].absolute_index
+def _merged_spans(source: bytes, grid: pl.DataFrame, above: int, before: int) -> list[Span]:
+    """Those that hold a value, within the grid, which has so many rows above it and columns before it."""
     spans = [
         (
             range(int(top) - 1 - above, min(int(bottom) - above, grid.height)),
             range(_column_number(left) - 1 - before, min(_column_number(right) - before, grid.width)),
         )
-        for left, top, right, bottom in found
+        for left, top, right, bottom in _MERGED.findall(source)
     ]
     return [
         (rows, places)

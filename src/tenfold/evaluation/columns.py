@@ -67,7 +67,7 @@ def _one_of(table: Table, request: Request) -> Read:
     labelled = np.flatnonzero(labels.is_not_null().to_numpy())
     if not len(labelled):
         raise TenfoldError(f'The --truth column "{request.truth}" is empty. Name the column of true classes.')
-    part = replace(table, frame=table.frame[labelled]) if len(labelled) < len(labels) else table
+    part = table.take(labelled) if len(labelled) < len(labels) else table
     cells: dict[Source, pl.Series | Array] = {
         source: label_cells(part, source.columns[0])
         if source.option == "--predicted"
@@ -79,7 +79,7 @@ def _one_of(table: Table, request: Request) -> Read:
     labels, cells = labels[rows], {source: values[complete] for source, values in cells.items()}
 
     true = _true_classes(labels, request.truth)
-    named = {source: _named_labels(source, values, true, rows) for source, values in cells.items()}
+    named = {source: _named_labels(table, source, values, true, rows) for source, values in cells.items()}
     # Columns of probabilities name all of a model's classes, so other spellings of one are no new class.
     stated = {
         true.match(each) for source in named if source.option == "--probabilities" for each in named[source]
@@ -152,13 +152,15 @@ def _complete(
     return complete, findings
 
 
-def _named_labels(source: Source, values: pl.Series | Array, true: Target, rows: Array) -> list[Label]:
+def _named_labels(
+    table: Table, source: Source, values: pl.Series | Array, true: Target, rows: Array
+) -> list[Label]:
     if isinstance(values, pl.Series):
         return _predicted_labels(values, source, true)
     if source.option == "--score":
         return []
     labels = _column_labels(source, true)
-    _check_probabilities(values, source, rows)
+    _check_probabilities(table, values, source, rows)
     return [*labels]
 
 
@@ -191,12 +193,11 @@ def _numbers(table: Table, source: Source) -> Array:
     return np.column_stack([cells_of(typed.frame, name).to_numpy() for name in source.columns])
 
 
-def _check_probabilities(values: Array, source: Source, rows: Array) -> None:
+def _check_probabilities(table: Table, values: Array, source: Source, rows: Array) -> None:
     """`rows` are the positions of the values in the table."""
     for row, column in np.argwhere((values < 0) | (values > 1))[:1]:
         raise TenfoldError(
-            f'"{source.columns[column]}" holds {values[row, column]:g} in data row {rows[row] + 1:,} '
-            "(counting from 1), and "
+            f'"{source.columns[column]}" holds {values[row, column]:g} in {table.row_name(rows[row])}, and '
             "--probabilities needs numbers from 0 to 1. For other scores of two classes, use --score."
         )
     sums = values.sum(axis=1)
@@ -204,8 +205,7 @@ def _check_probabilities(values: Array, source: Source, rows: Array) -> None:
     rounding = min(0.005 * len(source.columns), 0.05) + 0.001  # each may be written with two decimals
     if abs(sums[worst] - 1) > rounding:
         raise TenfoldError(
-            f"{listing(source.columns)} sum to {sums[worst]:.4g} in data row {rows[worst] + 1:,} "
-            "(counting from 1), not 1. "
+            f"{listing(source.columns)} sum to {sums[worst]:.4g} in {table.row_name(rows[worst])}, not 1. "
             "Give --probabilities one model's column for every class."
         )
 

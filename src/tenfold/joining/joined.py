@@ -85,8 +85,7 @@ class Joined(Source):
             table = replace(
                 table, notes=(*table.notes, *self.notes), relations=relations, join_warnings=self.warnings
             )
-            for frame in pl.DataFrame(columns).iter_slices(batch_rows(len(columns))):
-                yield replace(table, frame=frame)
+            yield from replace(table, frame=pl.DataFrame(columns)).slices(batch_rows(len(columns)))
 
     def annotated(self, table: Table) -> Table:
         own = self.data.annotated(

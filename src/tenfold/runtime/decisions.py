@@ -127,7 +127,7 @@ def measured_costs(costs: Costs, table: Table, rows: Array) -> tuple[Costs, Arra
         typed = decide_columns(table, [name], {name: "continuous"})
         columns.append(without_rare_values(typed.columns[0], np.empty(0)))
         amounts.append(cells_of(typed.frame, name).to_numpy()[rows])
-        refuse_rows(rows[~(amounts[-1] >= 0)], name, "--cost", "is empty, negative or not a number")
+        refuse_rows(table, rows[~(amounts[-1] >= 0)], name, "--cost", "is empty, negative or not a number")
     values = np.column_stack(amounts)
     means = fenced(values, *quantiles(values, [0, 1])).mean(axis=0)
     return replace(costs, columns=tuple(columns), means=tuple(means.tolist())), values

@@ -17,6 +17,7 @@ from tenfold._version import __version__
 from tenfold.errors import TenfoldError
 
 TEMPORARY_SUFFIX = ".partial"
+WORKBOOK_DATE = (2010, 10, 10, 10, 10, 10)  # of each part of a workbook, which a zip file spells EQJ=
 LIBRARIES = ("scikit-learn", "lightgbm", "numpy", "scipy", "polars", "skops")
 
 
@@ -38,6 +39,8 @@ def _is_table(suffix: str, start: bytes) -> bool:
 KINDS: dict[str, Callable[[str, bytes], bool]] = {
     "a text table": _is_table,
     "a Parquet file": lambda suffix, start: start.startswith(b"PAR1"),
+    # It may hold labels that were typed since. A program that saves it gives its parts another date.
+    "a workbook as tenfold wrote it": lambda suffix, start: start[:2] + start[10:14] == b"PKEQJ=",
     "a web page": lambda suffix, start: _is_text(start) and start.lstrip(b"\xef\xbb\xbf \r\n")[:1] == b"<",
     "a tenfold model": lambda suffix, start: start.startswith(b"PK") and start[30:43] == b"manifest.json",
     "an ONNX model": lambda suffix, start: start[0] == 8 and (suffix == ".onnx" or b"tenfold" in start),

@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 import polars as pl
 
-from tenfold.errors import TenfoldError
+from tenfold.errors import TenfoldError, counted
 from tenfold.store.files import check_kind, writing
 from tenfold.store.run_folder import MANIFEST
 
@@ -20,7 +20,7 @@ FORMULA = r"^\s*(?:[=@]|[+-].*[\p{L}\d(])"
 NUMBER = r"^\s*[+-]?[\d.,]+(?:[eE][+-]?\d+)?\s*%?\s*$"
 SIGNED_WORDS = r"^\s*[+-][\p{L} ]+$"
 OTHER_FORMATS = (
-    *(".xlsx", ".xls", ".gz", ".json", ".jsonl", ".arff", ".tenfold", ".onnx", ".sql", ".html"),
+    *(".xls", ".gz", ".json", ".jsonl", ".arff", ".tenfold", ".onnx", ".sql", ".html"),
     *(".db", ".duckdb", ".sqlite", ".sqlite3", ".sav", ".dta"),
 )
 
@@ -32,14 +32,16 @@ def check_destination(out: Path | None, inputs: Iterable[Path]) -> None:
         raise TenfoldError(f"--out {out} is a folder. Give a file name, such as {out / 'predictions.csv'}.")
     if out.suffix.lower() in OTHER_FORMATS:
         raise TenfoldError(
-            f"tenfold does not write {out.suffix} tables. End --out in .csv, .tsv or .parquet."
+            f"tenfold does not write {out.suffix} tables. End --out in .csv, .tsv, .xlsx or .parquet."
         )
     check_apart(out, inputs)
-    check_kind(out, _kind(out))
+    check_kind(out, kind_of(out))
 
 
-def _kind(out: Path) -> str:
-    return "a Parquet file" if out.suffix.lower() == ".parquet" else "a text table"
+def kind_of(out: Path) -> str:
+    return {".parquet": "a Parquet file", ".xlsx": "a workbook as tenfold wrote it"}.get(
+        out.suffix.lower(), "a text table"
+    )
 
 
 def check_apart(out: Path | None, inputs: Iterable[Path]) -> None:
@@ -61,12 +63,16 @@ def check_apart(out: Path | None, inputs: Iterable[Path]) -> None:
 def write_table(
     batches: Iterable[pl.DataFrame], out: Path | None, shown: Callable[[str], str] = str
 ) -> tuple[int, int]:
-    """CSV, or by the name's ending TSV or Parquet. Returns the rows, and the cells marked as text."""
+    """CSV, or by the name's ending TSV, xlsx or Parquet. Returns the rows, and the cells marked as text."""
     suffix = "" if out is None else out.suffix.lower()
     rows = marked = 0
     with _opened(out) as file:
         if suffix == ".parquet":
             return _write_parquet(batches, file), 0
+        if suffix == ".xlsx":
+            from tenfold.store.workbook import write_workbook  # which loads openpyxl
+
+            return write_workbook(batches, file), 0
         for batch in batches:
             safe, count = _as_text(batch)
             text = safe.write_csv(include_header=not rows, separator="\t" if suffix == ".tsv" else ",")
@@ -97,22 +103,29 @@ def _opened(out: Path | None) -> Iterator[BinaryIO]:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
     else:
-        with writing(out, _kind(out)) as file:
+        with writing(out, kind_of(out)) as file:
             yield file
 
 
 def _as_text(table: pl.DataFrame) -> tuple[pl.DataFrame, int]:
-    names, marked = _marked(pl.Series(table.columns))
+    names, marked = marked_as_text(pl.Series(table.columns))
     columns = []
     for name, cells in zip(names, table, strict=True):
         if cells.dtype == pl.String:
-            cells, count = _marked(cells.alias("cells"))
+            cells, count = marked_as_text(cells.alias("cells"))
             marked += count
         columns.append(cells.alias(name))
     return pl.DataFrame(columns), marked
 
 
-def _marked(cells: pl.Series) -> tuple[pl.Series, int]:
+def marks_warning(cells: int) -> str:
+    return (
+        f"Put ' before {counted(cells, 'cell')} that a spreadsheet would run as a formula. An .xlsx or "
+        ".parquet --out needs none."
+    )
+
+
+def marked_as_text(cells: pl.Series) -> tuple[pl.Series, int]:
     formulas = (cells.str.contains(FORMULA) & ~cells.str.contains(f"{NUMBER}|{SIGNED_WORDS}")).fill_null(
         False
     )

@@ -10,6 +10,7 @@ COMMANDS = (
     "report",
     "predict",
     "serve",
+    "fill",
     "check",
     "recalibrate",
     "export",
