@@ -30,7 +30,7 @@ def test_a_file_read_in_batches_gives_what_it_would_whole(table, name):
     table.write_parquet("t.parquet")
     Path("titled.csv").write_bytes(titled.encode())
     Path("packed.csv.gz").write_bytes(gzip.compress(titled.encode()))
-    assert len(list(reading.read_batches(name, ReadOptions()))) > 5
+    assert len(list(reading.open_source(name, ReadOptions()).batches())) > 5
     assert run("predict", "run", name, "--copy", "note", "--out", "out.parquet").code == 0
     assert run("predict", "run", name, "--copy", "note", "--out", "out.csv").code == 0
     whole = compare(table, drop="note", folds=2).model.predict_table(table, copy="note")

@@ -8,7 +8,7 @@ import pytest
 from support import blobs
 
 from tenfold.data import memory
-from tenfold.data.reading import open_source, read_batches, read_table
+from tenfold.data.reading import open_source, read_table
 from tenfold.data.table import ReadOptions
 from tenfold.errors import TenfoldError
 
@@ -37,7 +37,7 @@ def small_batches(monkeypatch):
 def test_a_file_has_one_format_however_it_is_read(name, content, in_batches):
     Path(name).write_bytes(content)
     whole = read_table(name).frame
-    batches = [each.frame for each in read_batches(name, ReadOptions())]
+    batches = [each.frame for each in open_source(name, ReadOptions()).tables()]
     assert whole.shape == TABLE.shape
     assert pl.concat(batches).equals(whole)
     assert (len(batches) > 1) == (open_source(name, ReadOptions()).size() is not None) == in_batches
@@ -59,7 +59,7 @@ CHANGES = {
 def test_a_file_that_changes_while_it_is_read_is_an_error(name, change):
     Path("folder").mkdir()
     write(Path(name), TABLE)
-    batches = read_batches(Path(name).parts[0], ReadOptions())
+    batches = open_source(Path(name).parts[0], ReadOptions()).tables()
     next(batches)
     CHANGES[change](Path(name))
     with pytest.raises(TenfoldError, match="changed or removed while it was being read"):
@@ -68,7 +68,7 @@ def test_a_file_that_changes_while_it_is_read_is_an_error(name, change):
 
 def test_a_csv_file_that_is_renamed_over_is_read_whole_but_not_twice():
     TABLE.write_csv("t.csv")
-    passes, batches = open_source("t.csv", ReadOptions()), read_batches("t.csv", ReadOptions())
+    passes, batches = open_source("t.csv", ReadOptions()), open_source("t.csv", ReadOptions()).tables()
     first = next(batches)
     TABLE.head(900).write_csv("other.csv")
     Path("other.csv").replace("t.csv")

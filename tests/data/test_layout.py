@@ -6,7 +6,7 @@ import pytest
 from support import compare, messages
 
 import tenfold
-from tenfold.data.reading import read_batches, read_table
+from tenfold.data.reading import open_source, read_table
 from tenfold.data.table import ReadOptions
 from tenfold.errors import TenfoldError
 
@@ -110,6 +110,6 @@ def test_batches_lose_no_row_to_a_header(top, options, monkeypatch):
     monkeypatch.setattr("tenfold.data.files.LARGE_BYTES", 10)
     monkeypatch.setattr("tenfold.data.files.BATCH_CHARACTERS", 70)
     whole = read(top + BODY, **options).frame
-    batches = list(read_batches("t.csv", ReadOptions(**options)))
+    batches = list(open_source("t.csv", ReadOptions(**options)).tables())
     assert len(batches) > 1
     assert [row for each in batches for row in each.frame.rows()] == whole.rows()

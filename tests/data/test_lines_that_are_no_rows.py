@@ -9,7 +9,7 @@ import xlsxwriter
 from support import compare
 
 import tenfold
-from tenfold.data.reading import read_batches, read_table
+from tenfold.data.reading import open_source, read_table
 from tenfold.data.table import ReadOptions
 from tenfold.errors import TenfoldError
 
@@ -90,7 +90,7 @@ def test_batches_leave_out_the_same_lines(size, monkeypatch):
     monkeypatch.setattr("tenfold.data.files.BATCH_CHARACTERS", size)
     clean = read(HEADER + BODY * 4).frame
     read(("# by hand, in May, at home\n" + HEADER + BODY) * 4)
-    batches = [each.frame for each in read_batches("t.csv", ReadOptions(every_row=True))]
+    batches = [each.frame for each in open_source("t.csv", ReadOptions(every_row=True)).tables()]
     assert len(batches) > 2
     assert pl.concat(batches).equals(clean)
 

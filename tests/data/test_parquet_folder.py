@@ -5,7 +5,7 @@ import pytest
 from support import blobs, compare, parquet_folder, run
 
 import tenfold
-from tenfold.data.reading import read_batches, read_table
+from tenfold.data.reading import open_source, read_table
 from tenfold.data.table import ReadOptions
 
 
@@ -19,7 +19,7 @@ def test_a_folder_is_its_files_in_order_whatever_the_batches(monkeypatch):
     assert read_table("table").frame.select(table.columns).equals(table)
     for cells, batches in ((130, 48), (1300, 4)):
         monkeypatch.setattr("tenfold.data.source.BATCH_CELLS", cells)
-        frames = [each.frame for each in read_batches("table", ReadOptions())]
+        frames = [each.frame for each in open_source("table", ReadOptions()).tables()]
         assert (len(frames), pl.concat(frames).select(table.columns).equals(table)) == (batches, True)
 
 

@@ -1,9 +1,11 @@
-"""A dict of single values gives what the same row gives in a file."""
+"""A dict of single values gives what the same row gives in a file or a frame."""
 
 import csv
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, date, datetime
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 
 import numpy as np
 import polars as pl
@@ -11,6 +13,13 @@ import pytest
 from support import compare, mixed
 
 import tenfold
+from tenfold.api.rows import RowError, answers
+from tenfold.data.cells import cell_text
+from tenfold.data.columns import Column
+from tenfold.data.parser import parse_columns
+from tenfold.data.reading import read_table
+from tenfold.data.records import RecordParser
+from tenfold.runtime.schema import InputSchema
 
 USUAL = {
     "size": 1.234,
@@ -75,10 +84,107 @@ def test_a_row_gives_the_scores_and_warnings_that_it_would_in_a_file(model, name
     assert outcome(model, row) == outcome(model, "row.csv")
 
 
-def test_typed_values_are_not_parsed(model, monkeypatch):
-    monkeypatch.setattr("tenfold.runtime.schema.parse_columns", None)
-    for name, value in cases(TYPED):
-        assert model.predict(USUAL | {name: value, "other": [1]}).shape == (1,)
+def untidy_cell(rng, name):
+    def pick(*choices):
+        return choices[rng.integers(len(choices))]
+
+    match rng.integers(6):
+        case 0:
+            return pick(None, "", " ", "NA", "n/a", "-", "?", "None", float("nan"), "-999", -999, "-999.0")
+        case 1:
+            sign, end = pick("", "", "-", "$", "€ "), pick("", "", "", "%", " ", "e3", "e400")
+            whole = pick("0", "1", "12", "007", "45000", "1,234", "1.234", "1 234", "１２", "9" * 40)  # noqa: RUF001
+            return sign + whole + pick("", "", ".0", ".5", ",5", ".234", ",234") + end
+        case 2:
+            day = pick(
+                "2024-01-31", "2024-02-30", "31/01/2024", "01/02/2024", "1/31/24", "3 May 2024", "20240131"
+            )
+            return day + pick("", "", " 10:30", "T23:59:59.5", " 1:05 PM", "T10:00:00+05:30", " 25:00")
+        case 3:
+            return pick(
+                "Yes", "t", " red ", "RED", "pink", "cafe\u0301", "w1 W2, w3!", "東京 ก่อน 1234567", "1:30"
+            )
+        case 4:
+            return pick(True, 0, 3, 1.0, 1.234, 1e-5, 1e-7, 1e16, 1e39, 10**30, np.float32(0.1), [1], b"red")
+    return pick(*TYPED.get(name, []), *PARSED.get(name, []), timedelta(hours=1), Decimal("1.50"))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_dicts_and_frames_give_the_same_answers_and_warnings(model, seed):
+    rng = np.random.default_rng(seed)
+    rows = [
+        {name: untidy_cell(rng, name) if rng.random() < 0.6 else cell for name, cell in USUAL.items()}
+        for _ in range(25)
+    ]
+    for row, answer in zip(rows, answers(model._fitted, rows), strict=True):
+        found, said = outcome(model, {name: [cell] for name, cell in row.items()})
+        assert outcome(model, row) == (found, said), row
+        assert [answer.probabilities[name] for name in model.classes_] == pytest.approx(found[0], abs=1e-12)
+        assert (answer.prediction, answer.warnings) == (model.classes_[np.argmax(found)], said)
+    texts = [{name: cell_text(cell) or None for name, cell in row.items()} for row in rows]
+    assert outcome(model, texts) == outcome(model, pl.DataFrame(texts))
+    assert outcome(model, rows)[0] == outcome(model, {name: [row[name] for row in rows] for name in USUAL})[0]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        *(
+            Column("a", "continuous", (), "number", largest=size, decimal=mark)
+            for size in (1, 1e4)
+            for mark in ".,"
+        ),
+        Column("a", "continuous", (), "number", ("12", "007", "pink"), unit="e3"),
+        Column("a", "continuous", (), "time"),
+        Column("a", "date", (), "date", day_first=False, order_known=True),
+        Column("a", "categorical", (), "date"),
+        Column("a", "binary", ("0", "1"), "number"),
+        Column("a", "binary", ("no", "yes"), "boolean"),
+        Column("a", "categorical", ("1", "true", "1.234", "red"), kept=("NA",), codes=(("3", "red"),)),
+    ],
+    ids=lambda column: f"{column.kind}-{column.spelling}",
+)
+def test_a_column_is_parsed_as_its_cells_are(column):
+    rng = np.random.default_rng(0)
+    rows = [{"a": untidy_cell(rng, "day")} for _ in range(1500)]
+    typed, parsed = parse_columns(read_table(rows), [column]), RecordParser([column]).parse(rows, ["a"])
+    assert typed.frame.rows() == list(map(tuple, parsed.rows))
+    assert (typed.misfits, typed.notes) == (parsed.misfits, parsed.notes)
+
+
+def test_the_terms_and_ngrams_of_a_dict_are_those_of_a_frame():
+    texts = [
+        "ΟΔΟΣ İstanbul",
+        "東京タワー, ก่อนนอน",
+        "naïve हिन्दी x_y ½ ² 12345678 ٠١٢٣٤٥",
+        "a\u200db\x1fc 😀",
+        None,
+    ]
+    columns = (Column("a", "text"), Column("b", "text", spelling="unspaced"), Column("c", "categorical"))
+    frame = pl.DataFrame(dict.fromkeys("abc", texts * 2))
+    schema = InputSchema.of(frame, columns)
+    schema = replace(schema, terms=schema.terms | {2: ("^$", "^na", "ve", "😀$", "東京タ")})
+    one, other = schema.block(frame.rows()), schema.arrays(frame)
+    np.testing.assert_equal((one.values, one.counts), (other.values, other.counts))
+
+
+def test_an_error_names_the_row_and_the_column(model):
+    for row, column in (({name: USUAL[name] for name in USUAL if name != "day"}, "day"), ([1], None)):
+        with pytest.raises(RowError, match="Row 1 ") as caught:
+            answers(model._fitted, [USUAL, row])
+        assert (caught.value.row, caught.value.column) == (1, column)
+
+
+def test_a_row_has_the_reasons_and_the_costs_that_a_table_has(model):
+    rows = [USUAL | {"stake": "1e6"}, USUAL | {"size": "-1,5", "stake": 0}]
+    priced = model.with_rule(cost={"yes": "stake", "no": 1e-3})
+    table = priced.predict_table(rows, reasons=2)
+    assert table["prediction"].to_list() == priced.predict(rows).tolist() == ["yes", "no"]
+    for answer, row in zip(answers(priced._fitted, rows, 2), table.iter_rows(named=True), strict=True):
+        assert answer.prediction == row["prediction"]
+        assert answer.reasons[0] == (row["reason_1"], pytest.approx(row["contribution_1"]))
+    with pytest.raises(RowError, match='"stake" has no number in row 1'):
+        answers(priced._fitted, [rows[0], USUAL | {"stake": None}])
 
 
 def test_a_row_is_matched_by_name_as_a_table_is(model):

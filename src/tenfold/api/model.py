@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -17,10 +17,11 @@ from tenfold.api.predicting import (
     decisions_for,
     explanation_batches,
     prediction_batches,
+    probabilities_for,
     rows_to_predict,
-    scored_batches,
 )
 from tenfold.arrays import Array
+from tenfold.data.addresses import is_address, without_password
 from tenfold.data.source import stacked
 from tenfold.data.target import Target
 from tenfold.errors import TenfoldError, TenfoldWarning, listing
@@ -114,10 +115,8 @@ class Model:
         >>> model.predict_proba("example:iris").shape
         (150, 3)
         """
-        if isinstance(data, Mapping) and not reading and (row := self._fitted.read_row(data)):
-            return self._fitted.probabilities(row).take(self._order, axis=1)
-        batches = scored_batches(self._fitted, data, _checked("predict_proba", reading))
-        return np.concatenate([each for _, each, _ in batches]).take(self._order, axis=1)
+        found = probabilities_for(self._fitted, data, _checked("predict_proba", reading))
+        return found.take(self._order, axis=1)
 
     @documents(Joining)
     def predict(self, data: Any, **reading: Unpack[JoiningKeywords]) -> Any:
@@ -576,6 +575,8 @@ def load_model(file: str | os.PathLike[str], *, trusted: Iterable[str | type] = 
     ...     tenfold.load_model(folder).name
     'lda'
     """
+    if is_address(str(file)) and not os.path.exists(file):  # noqa: PTH110 (never raises)
+        raise TenfoldError(f"{without_password(str(file))} is no file. Download the model first.")
     path = Path(file).expanduser()
     if not path.is_dir():
         return Model(model_file.load_model(path, trusted))

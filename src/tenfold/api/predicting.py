@@ -1,7 +1,7 @@
 """A model on a table, a batch at a time: the table that `predict` writes, and the reasons for its rows."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from tenfold.api.arguments import own_columns, with_derived
+from tenfold.api.rows import Records, is_row
 from tenfold.arrays import Array
 from tenfold.data.parser import parse_columns
 from tenfold.data.reading import open_source
@@ -24,7 +25,7 @@ from tenfold.runtime.sums import Points
 
 def rows_to_predict(model: FittedModel, data: Any, reading: dict[str, Any]) -> Source:
     options = Joining(**reading)
-    data = [data] if isinstance(data, Mapping) and _is_row(data) else data
+    data = [data] if is_row(data) else data
     source = open_source(data, options.build(ReadOptions, every_row=True, expected=own_columns(model)))
     return with_derived(source, model.relations, options.join, options.as_of)
 
@@ -34,9 +35,8 @@ def scored_batches(
 ) -> Iterator[tuple[Table, Array, InputReader]]:
     """Each table with its probabilities. The warnings come at the end."""
     reader, drift = InputReader(model.schema, model.profile), Drift(model.profile)
-    source = [data] if isinstance(data, Mapping) and _is_row(data) else data
-    for _, table in rows_to_predict(model, source, reading).batches():
-        block = model.read(table, None if table.relations else source, reader)
+    for _, table in rows_to_predict(model, data, reading).batches():
+        block = model.read(table, None if table.relations else data, reader)
         drift.add(block)
         yield table, model.probabilities(block), reader
     drifted = drift.warning(reader.new_levels)
@@ -44,14 +44,15 @@ def scored_batches(
         warnings.warn(message, TenfoldWarning, stacklevel=4)
 
 
-def _is_row(cells: Mapping[Any, Any]) -> bool:
-    """A dict of columns holds nothing but sequences. A row may have one among its other keys."""
-    return any(isinstance(cell, str | bytes) or not isinstance(cell, Iterable) for cell in cells.values())
+def probabilities_for(model: FittedModel, data: Any, reading: dict[str, Any]) -> Array:
+    if not reading and (rows := Records.of(model, data)):
+        return rows.scored(decided=False)[0]
+    return np.concatenate([each for _, each, _ in scored_batches(model, data, reading)])
 
 
 def decisions_for(model: FittedModel, data: Any, reading: dict[str, Any]) -> Array:
-    if isinstance(data, Mapping) and not (reading or model.rule.row_costs) and (row := model.read_row(data)):
-        return model.rule.decide(model.probabilities(row))
+    if not reading and (rows := Records.of(model, data)):
+        return rows.scored(decided=True)[1]
     batches = scored_batches(model, data, reading)
     return np.concatenate(
         [model.decide(probabilities, table, reader) for table, probabilities, reader in batches]

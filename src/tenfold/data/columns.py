@@ -45,6 +45,11 @@ class Column:
         """A number that is larger in size counts as missing."""
         return LARGEST if self.largest <= LARGEST else LARGEST_OF_ANY
 
+    @property
+    def holds_numbers(self) -> bool:
+        """As its values, or as its levels."""
+        return self.kind == "continuous" or self.spelling == "number"
+
     def to_json(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}

@@ -1,19 +1,18 @@
 """Tables of typed values: frames, arrays and records. pandas and SciPy are not imported."""
 
-import json
 import re
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from tenfold.arrays import Array
+from tenfold.data.cells import as_text, is_pandas, python_value, stored_text
 from tenfold.data.source import IN_MEMORY
-from tenfold.data.spellings import EXACT_INTEGERS, with_plain_point
+from tenfold.data.spellings import EXACT_INTEGERS
 from tenfold.data.table import ReadOptions, Table, check_columns, check_expanded, named_frame
 from tenfold.errors import TenfoldError
 
@@ -43,7 +42,7 @@ def read_in_memory(source: Any, options: ReadOptions) -> Table:
             source = source.collect()
         except (pl.exceptions.PolarsError, OSError) as error:
             raise TenfoldError(f"The lazy frame cannot be collected ({error}). Mend its query.") from error
-    if isinstance(source, pl.DataFrame) or _is_pandas(source, "DataFrame"):
+    if isinstance(source, pl.DataFrame) or is_pandas(source, "DataFrame"):
         return table_of_columns(IN_MEMORY, frame_columns(source), options)
     if isinstance(source, Mapping):
         return table_of_columns(IN_MEMORY, list(source.items()), options)
@@ -82,20 +81,20 @@ def frame_columns(frame: Any) -> list[tuple[Any, Any]]:
 
 
 def is_categorical(dtype: Any) -> bool:
-    return isinstance(dtype, pl.Enum | pl.Categorical) or _is_pandas(dtype, "CategoricalDtype")
+    return isinstance(dtype, pl.Enum | pl.Categorical) or is_pandas(dtype, "CategoricalDtype")
 
 
 def to_series(values: Any, name: str) -> pl.Series:
     """One column in its own type, with null for every kind of missing value."""
     if isinstance(values, pl.DataFrame) and values.width == 1:
         values = values.to_series()
-    elif _is_pandas(values, "DataFrame") and values.shape[1] == 1:
+    elif is_pandas(values, "DataFrame") and values.shape[1] == 1:
         values = values.iloc[:, 0]
     if isinstance(values, pl.Series) and isinstance(values.dtype, pl.BaseExtension):
         series = _of_extension(values)
     elif isinstance(values, pl.Series):
         series = _of_objects(values.to_list()) if values.dtype == pl.Object else values
-    elif _is_pandas(values, "Series", "Index", "Categorical"):
+    elif is_pandas(values, "Series", "Index", "Categorical"):
         plain = isinstance(values.dtype, np.dtype) and values.dtype.kind != "O"
         series = _of_array(values.to_numpy(), name) if plain else _of_objects(values.tolist())
     elif hasattr(values, "__array__"):
@@ -126,22 +125,6 @@ def _of_extension(cells: pl.Series) -> pl.Series:
     starts = (stored.fill_null(0).to_numpy() * length + offset).astype(f"M8[{unit}]")
     starts[stored.is_null().to_numpy()] = "NaT"
     return _of_array(starts, "cell")
-
-
-def as_text(value: Any) -> str | None:
-    """A Python value as a file would spell it."""
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    if isinstance(value, bool | list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
-    return str(value)
-
-
-def _is_pandas(value: Any, *classes: str) -> bool:
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(value, tuple(getattr(pandas, name) for name in classes))
 
 
 def _matrix_columns(source: Any) -> Iterable[Any]:
@@ -183,7 +166,7 @@ def _of_array(values: Array, name: str) -> pl.Series:
 
 def _of_objects(values: list[Any]) -> pl.Series:
     if not set(map(type, values)) <= {str, int, bool, type(None)}:
-        values = [_python_value(value) for value in values]
+        values = [python_value(value) for value in values]
     types = frozenset(map(type, values)) - {type(None)}
     rounds = types == {int, float} and any(
         type(each) is int and abs(each) > EXACT_INTEGERS for each in values
@@ -191,28 +174,7 @@ def _of_objects(values: list[Any]) -> pl.Series:
     if types in _UNIFORM_TYPES and not rounds:
         with suppress(OverflowError, TypeError, UnicodeError):  # integers past 64 bits; half a surrogate pair
             return pl.Series(values, dtype=_UNIFORM_TYPES[types])
-    texts = (as_text(value) for value in values)
-    cells = pl.Series([text and text.encode(errors="replace").decode() for text in texts], dtype=pl.String)
-    if float not in types:
-        return cells
-    return with_plain_point(cells).zip_with(pl.Series([type(each) is float for each in values]), cells)
-
-
-def _python_value(value: Any) -> Any:
-    if type(value) is str:
-        return value
-    if _is_pandas(value, "Period"):
-        value = value.start_time
-    if isinstance(value, np.datetime64):
-        value = value.astype("M8[us]")
-    if isinstance(value, np.generic):
-        value = value.item()
-    if (isinstance(value, float) and value != value) or type(value).__name__ in ("NAType", "NaTType"):
-        return None
-    if isinstance(value, datetime):
-        moment = value.astimezone(UTC) if value.tzinfo else value
-        return datetime.combine(moment.date(), moment.time())
-    return value
+    return pl.Series(list(map(stored_text, values)), dtype=pl.String)
 
 
 def pandas_index(source: Any, rows: Array) -> pl.DataFrame | None:

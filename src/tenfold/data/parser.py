@@ -1,42 +1,45 @@
-"""From cells to values, by each column's rules. Training and predicting share it, so they cannot differ."""
+"""A table's cells as values, a column at a time. Training and predicting share it, so they cannot differ."""
 
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
-from tenfold.data.columns import KINDS_WITH_LEVELS, LARGEST, Column
-from tenfold.data.frames import as_text
+from tenfold._lazy import pl
+from tenfold.data.cells import (
+    CELLS_THAT_SHOW_A_MARK,
+    CellReader,
+    Evidence,
+    Guesses,
+    Misfit,
+    as_text,
+    marks_of_gaps,
+    unit_ending,
+    with_saved_mark,
+)
+from tenfold.data.columns import LARGEST, Column
+from tenfold.data.header import lacking_columns, source_names
 from tenfold.data.spellings import (
     CENTURY_READING,
     LEADING_ZERO,
     MISSING_TOKENS,
-    TRUTH,
     date_readings,
-    date_spelling,
     number_readings,
-    number_spelling,
-    serial_date,
     time_readings,
+    with_each,
     with_plain_point,
 )
 from tenfold.data.table import Table, ValueLabels, cells_of, without_marks
-from tenfold.errors import TenfoldError, counted, listing
+from tenfold.errors import TenfoldError
 
 VALUE_FIELDS = {"continuous": "number", "date": "date"}
 _CELLS_PARSED_AT_ONCE = 1_000_000  # which bounds the memory
-# Put before the decimal mark of a column of small numbers: "1,234" and "1.234" are then both read as 1.234.
-_SMALLER = "smaller"
 _SERIAL_READING = "as a spreadsheet's days since 1900. If that is wrong, give the variable a date format."
-_WHOLE_NUMBER = re.compile(r"-?[0-9]{1,18}(\.0+)?")
-_THREE_DECIMALS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}0?")
 
 
 def parse_columns(table: Table, columns: Sequence[Column]) -> ParsedTable:
@@ -44,7 +47,11 @@ def parse_columns(table: Table, columns: Sequence[Column]) -> ParsedTable:
     saved = {column.name: column for column in columns}
     marks = {column.decimal for column in columns if column.spelling == "number"}
     units = {column.name: column.unit for column in columns}
-    sources = _sources(table, list(saved))
+    sources = source_names(saved, table.match)
+    if absent := [name for name in saved if name not in sources]:
+        numbered = all(re.fullmatch(r"x\d+", name) for name in saved) and table.options.header
+        hint = " If the first line is data, add `--no-header`." if numbered else ""
+        raise TenfoldError(lacking_columns(table.name, absent) + hint)
     tokens = {name: (*saved[name].missing, *table.missing_in(source)) for name, source in sources.items()}
     converted = {source: _as_trained(table, source, saved[name]) for name, source in sources.items()}
     if changed := {source: each for source, each in converted.items() if each is not None}:
@@ -90,34 +97,6 @@ def _was_labelled(column: Column, coded: ValueLabels) -> bool:
     return coded.fit(column.levels)
 
 
-def _sources(table: Table, names: list[str]) -> dict[str, str]:
-    """The table's column for each saved name. One column never stands in for two."""
-    saved = set(names)
-    matches = {name: table.match(name) for name in names}
-    sources = {
-        name: found
-        for name, found in matches.items()
-        if found is not None and (found == name or found not in saved)
-    }
-    if absent := [name for name in names if name not in sources]:
-        numbered = all(re.fullmatch(r"x\d+", name) for name in names) and table.options.header
-        hint = " If the first line is data, add `--no-header`." if numbered else ""
-        raise TenfoldError(
-            f"{table.name} lacks {counted(len(absent), 'column')} that the model needs: "
-            f"{listing(absent, 50)}. Add or rename them; a column may be empty where its values are unknown."
-            + hint
-        )
-    return sources
-
-
-@dataclass(frozen=True)
-class Misfit:
-    """The cells of a column that did not fit its kind, and so are missing."""
-
-    count: int
-    examples: tuple[str, ...]
-
-
 @dataclass(frozen=True)
 class ParsedTable:
     """Typed columns, with what was guessed or dropped in parsing them."""
@@ -149,13 +128,13 @@ class Parser:
         self.values: dict[str, pl.Series] = {}
         self.misfits: dict[str, Misfit] = {}
         self.missing_tokens: dict[str, dict[str, int]] = {}
-        self.guesses: dict[str, dict[str, str]] = {}
+        self.guesses = Guesses()
         for name, source in sources.items():
             # Renamed, since polars takes a name such as "^a$" for a pattern.
             cells = _normalize_times(table.frame.get_column(source).alias("cell"))
             cells, self.missing_tokens[name] = _without_tokens(cells, tokens[name])
             if units.get(name) and cells.dtype == pl.String:
-                cells = cells.str.replace(rf"([0-9])\s*{pl.escape_regex(units[name])}\s*$", "${1}")
+                cells = cells.str.replace(unit_ending(pl.escape_regex(units[name])), "${1}")
             self.unread[name] = cells
 
     @cached_property
@@ -191,9 +170,9 @@ class Parser:
                 day_first = given == "dmy" if given else dates.first >= dates.second
                 column = replace(column, day_first=day_first, order_known=bool(given or any(dates)))
                 if not given and dates.ambiguous and bool(dates.first) == bool(dates.second):
-                    self._note_order(column, dates)
+                    self.guesses.order(column, dates)
                 if short_year:
-                    self._guess(CENTURY_READING, column, short_year)
+                    self.guesses.add(CENTURY_READING, column, short_year)
             settled.append(column)
         return settled
 
@@ -204,27 +183,16 @@ class Parser:
             if column.spelling == "date" and options.dates:
                 column = replace(column, day_first=options.dates == "dmy")
             elif column.spelling == "date" and dates.ambiguous:
-                if not column.order_known or (dates.second if column.day_first else dates.first):
-                    self._note_order(column, dates)
+                self.guesses.saved_order(column, dates)
             elif column.name in self.point_columns:
                 column = replace(column, decimal=".")
             elif options.decimal:
                 column = replace(column, decimal=options.decimal)
-            elif column.kind == "continuous" or column.spelling == "number":
-                column = self._with_saved_mark(column, numbers)
+            elif column.holds_numbers and numbers.ambiguous:
+                self.guesses.saved_mark(column, numbers, self.file_decimal)
+                column = with_saved_mark(column)
             settled.append(column)
         return settled
-
-    def _with_saved_mark(self, column: Column, numbers: Evidence) -> Column:
-        if (cell := numbers.ambiguous) is None:
-            return column
-        small = column.largest < 1000
-        mark = ("," if "," in cell else ".") if small and "%" not in cell else column.decimal
-        own, other = (numbers.first, numbers.second) if mark == "." else (numbers.second, numbers.first)
-        agreed = own > other or self.file_decimal == mark or (mark in cell and mark == column.decimal)
-        if not agreed or other > own or (not own and self.file_decimal not in (None, mark)):
-            self._note_mark(column, mark, cell)
-        return replace(column, decimal=_SMALLER + column.decimal) if small else column
 
     def _decimal(self, column: Column, numbers: Evidence) -> str:
         if column.name in self.point_columns:
@@ -238,27 +206,8 @@ class Parser:
         semicolons = self.table.separator == ";"
         decimal = self.file_decimal or ("," if semicolons and "," in cell else ".")
         if decimal not in cell or decimal not in (self.file_decimal, None if semicolons else "."):
-            self._note_mark(column, decimal, cell)
+            self.guesses.mark(column, decimal, cell)
         return decimal
-
-    def _note_mark(self, column: Column, decimal: str, cell: str) -> None:
-        role = "a decimal mark" if decimal in cell else "a thousands separator"
-        other = "," if decimal == "." else "."
-        self._guess(f"as having {role}. If that is wrong, give `--decimal {other}`.", column, cell)
-
-    def _note_order(self, column: Column, dates: Evidence) -> None:
-        first, second, option = ("day", "month", "mdy") if column.day_first else ("month", "day", "dmy")
-        other, stray = (
-            (dates.second, dates.second_example) if column.day_first else (dates.first, dates.first_example)
-        )
-        but = (
-            f', though {counted(other, "cell")} ("{stray}") can only have the {second} first' if other else ""
-        )
-        reading = f"with the {first} first{but}. If that is wrong, give `--dates {option}`."
-        self._guess(reading, column, dates.ambiguous or "")
-
-    def _guess(self, reading: str, column: Column, cell: str) -> None:
-        self.guesses.setdefault(reading, {})[column.name] = cell
 
     def take(self, cells: DistinctCells, columns: Sequence[Column]) -> pl.DataFrame:
         """Parse a batch by these columns' rules and keep the result. Returns the distinct cells' values."""
@@ -278,7 +227,7 @@ class Parser:
                 .select("column", "cell")
                 .iter_rows()
             ):
-                self._guess(_SERIAL_READING, columns[place], cell)
+                self.guesses.add(_SERIAL_READING, columns[place], cell)
         misfits = values.filter("misfit").group_by("column")
         for place, count, examples in misfits.agg(pl.sum("count"), pl.col("cell").head(3)).iter_rows():
             self.misfits[cells.names[place]] = Misfit(count, tuple(examples))
@@ -286,16 +235,12 @@ class Parser:
 
     def typed(self, columns: Sequence[Column]) -> ParsedTable:
         names = [column.name for column in columns]
-        notes = [
-            f'Read cells such as "{next(iter(cells.values()))}" in {listing(cells)} {reading}'
-            for reading, cells in self.guesses.items()
-        ]
         return ParsedTable(
             tuple(columns),
             pl.DataFrame({name: self.values[name] for name in names} or None, height=self.table.frame.height),
             {name: self.misfits[name] for name in names if name in self.misfits},
             {name: self.missing_tokens[name] for name in names if self.missing_tokens[name]},
-            tuple(notes),
+            self.guesses.notes(),
         )
 
 
@@ -315,13 +260,8 @@ def _without_tokens(cells: pl.Series, tokens: Sequence[str]) -> tuple[pl.Series,
     cells = cells if cells.dtype.is_numeric() else _text(cells).str.strip_chars()
     numbers = cells.cast(pl.Float64, strict=False)
     counts = {}
-    for token in dict.fromkeys(token.strip() for token in tokens):
-        spelt = pl.Series([token])
-        number = spelt.cast(pl.Float64, strict=False).item()
-        if number is not None and not spelt.str.contains(LEADING_ZERO).item():
-            found = numbers == number  # -999 is also -999.0
-        else:
-            found = cells.cast(pl.String) == token
+    for token, number in marks_of_gaps(tokens).items():
+        found = cells.cast(pl.String) == token if number is None else numbers == number
         found = found.fill_null(False) & cells.is_not_null()
         if count := int(found.sum()):
             counts[token] = count
@@ -420,16 +360,6 @@ def _text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String).str.normalize("NFC")
 
 
-class Evidence(NamedTuple):
-    """Of two dialects, how many of a column's cells fit only the first or the second, with examples."""
-
-    first: int = 0
-    second: int = 0
-    first_example: str | None = None
-    second_example: str | None = None
-    ambiguous: str | None = None  # a cell that they read differently
-
-
 def _evidence(cells: DistinctCells) -> list[tuple[Evidence, Evidence, str | None]]:
     """For each column: of point or comma, of day or month first, and a date whose year has two digits."""
     cell = pl.col("cell")
@@ -457,7 +387,7 @@ def _evidence(cells: DistinctCells) -> list[tuple[Evidence, Evidence, str | None
 
 def _file_decimal(table: Table) -> str | None:
     """The decimal mark of a table's text, where its first rows show one and not the other."""
-    first = table.frame.head(max(1, 20_000 // max(1, table.frame.width))).get_columns()
+    first = table.frame.head(max(1, CELLS_THAT_SHOW_A_MARK // max(1, table.frame.width))).get_columns()
     texts = [cells for cells in first if cells.dtype == pl.String and cells.name not in table.point_columns]
     if not texts:
         return None
@@ -472,106 +402,41 @@ def _file_decimal(table: Table) -> str | None:
 
 
 def read_values(distinct: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFrame:
-    """Adds each distinct cell's `number`, `date` and `level`, and whether it is `missing` or a `misfit`."""
+    """Adds each distinct cell's `number`, `date` and `level`, and whether it is `missing` or a `misfit`.
+
+    Ordinary numbers, dates and texts are taken in bulk. Every other cell is put to its `CellReader`.
+    """
+    readers = [CellReader(column) for column in columns]
     rules = pl.DataFrame(
         {
             "kind": [column.kind for column in columns],
-            "spelling": [column.spelling for column in columns],
-            "decimal_comma": [column.decimal.endswith(",") for column in columns],
-            "smaller": [column.decimal.startswith(_SMALLER) for column in columns],
+            "is_number": [column.kind == "continuous" and column.spelling != "time" for column in columns],
+            "as_written": [reader.as_written for reader in readers],
+            "decimal": [column.decimal for column in columns],
             "limit": [column.limit for column in columns],
             "takes_day_first": [column.day_first for column in columns],
-            # Beside 0.3, "12%" is 0.12. Beside 30 it is 12.
-            "per_cent_divisor": [100.0 if column.largest <= 1 else 1.0 for column in columns],
         }
     )
-    cell, kind, spelling = pl.col("cell"), pl.col("kind"), pl.col("spelling")
-    number, date = pl.col("number"), pl.col("date")
-    kept = [(place, token, True) for place, column in enumerate(columns) for token in column.kept]
-    frame = _joined(distinct.hstack(rules[distinct["column"]]), kept, "cell", {"kept": pl.Boolean})
-    comma_is_smaller = (pl.col("comma").abs() < pl.col("point").abs()).fill_null(False)
-    by_comma = (
-        pl.when(pl.col("smaller") & ~pl.col("percent")).then(comma_is_smaller).otherwise("decimal_comma")
+    frame = distinct.hstack(rules[distinct["column"]])
+    number = _either(pl.col("decimal") == ",", "comma", "point")
+    settled = pl.col("decimal").is_in([".", ","]) | (pl.col("point") == pl.col("comma")).fill_null(True)
+    ordinary = pl.col("is_number") & settled & ~pl.col("percent") & (number.abs() <= pl.col("limit"))
+    values = frame.select(
+        number=pl.when(ordinary).then(number),
+        date=pl.when(kind="date").then(_either(pl.col("takes_day_first"), "day_first", "month_first")),
+        level=pl.when(pl.col("as_written") & ~pl.col("token")).then("cell"),
+        missing=False,
+        misfit=False,
     )
-    written = _either(by_comma, "comma", "point")
-    written = pl.coalesce(pl.when(spelling == "time").then("seconds"), written)
-    frame = frame.with_columns(
-        missing=pl.col("token") & pl.col("kept").is_null(),
-        number=pl.when("percent").then(written / pl.col("per_cent_divisor")).otherwise(written),
-        date=pl.coalesce(
-            _either(pl.col("takes_day_first"), "day_first", "month_first"), serial_date(written)
-        ),
-    )
-    unusable = (number.abs() > pl.col("limit")).fill_null(False)
-    # An integer too large to be a quantity can still be a category.
-    infinite = (spelling == "number") & unusable & ~cell.str.contains(r"^[0-9]+$")
-    frame = frame.with_columns(
-        number=pl.when(~unusable).then(number),
-        misfit=~pl.col("missing")
-        & pl.when(kind == "continuous")
-        .then(number.is_null() | unusable)
-        .when(kind == "date")
-        .then(date.is_null())
-        .otherwise(infinite),
-    )
-    has_levels = kind.is_in(KINDS_WITH_LEVELS)
-    spelt_number = pl.when(has_levels & (spelling == "number")).then(number)
-    spelt_date = pl.when(has_levels & (spelling == "date")).then(date)
-    level = pl.coalesce(
-        pl.when(spelt_number.is_not_null()).then(number_spelling(spelt_number, cell)),
-        date_spelling(spelt_date),
-        cell,
-    )
-    frame = frame.with_columns(level=pl.when(~pl.col("missing") & ~pl.col("misfit")).then(level))
-    return _with_aliases(frame, columns)
+
+    def read(place: int, cell: str) -> tuple:
+        value, misfit, _ = readers[place].read(cell)
+        typed = (value if isinstance(value, kind) else None for kind in (float, datetime, str))
+        return *typed, value is None and not misfit, misfit
+
+    others = values.select(pl.all_horizontal(pl.col("number", "date", "level").is_null())).to_series()
+    return frame.hstack(with_each(values, others, read, frame["column"], frame["cell"]))
 
 
 def _either(prefer_first: pl.Expr, first: str, second: str) -> pl.Expr:
     return pl.when(prefer_first).then(pl.coalesce(first, second)).otherwise(pl.coalesce(second, first))
-
-
-def _joined(
-    frame: pl.DataFrame, rows: Sequence[tuple], key: str, added: dict[str, type[pl.DataType]]
-) -> pl.DataFrame:
-    lookup = pl.DataFrame(rows, schema={"column": pl.Int64, key: pl.String, **added}, orient="row")
-    return frame.join(lookup, on=["column", key], how="left", maintain_order="left")
-
-
-def _with_aliases(frame: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFrame:
-    aliases = [(place, *pair) for place, column in enumerate(columns) for pair in _aliases(column).items()]
-    if not aliases:
-        return frame
-    keyed = frame.with_columns(
-        key=pl.col("level").str.to_lowercase().str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
-    )
-    aliased = _joined(keyed, aliases, "key", {"alias": pl.String})
-    known = [(place, level, True) for place in {row[0] for row in aliases} for level in columns[place].levels]
-    aliased = _joined(aliased, known, "level", {"known": pl.Boolean})
-    return aliased.with_columns(level=pl.when("known").then("level").otherwise(pl.coalesce("alias", "level")))
-
-
-def _aliases(column: Column) -> dict[str, str]:
-    """The level that other formats mean by a spelling, given in lower case and without a trailing ".0"."""
-    truths = TRUTH | {"1": True, "0": False}
-    if column.spelling == "boolean":
-        pair = ("no", "yes") if {"no", "yes"} & set(column.levels) else ("false", "true")
-        aliases = {word: pair[truth] for word, truth in truths.items()}
-    elif column.spelling == "number":
-        aliases = (
-            {word: str(int(truth)) for word, truth in TRUTH.items()} if column.levels == ("0", "1") else {}
-        )
-    else:
-        keys = {
-            level: str(int(level.partition(".")[0])) if level[-1].isdigit() else level.lower()
-            for level in column.levels
-            if _WHOLE_NUMBER.fullmatch(level) or level.lower() in ("true", "false")
-        }
-        # A stored number may or may not have been given a fourth decimal.
-        keys |= {
-            level: level[:-1] if len(level.partition(".")[2]) > 3 else f"{level}0"
-            for level in column.levels
-            if level not in keys and _THREE_DECIMALS.fullmatch(level)
-        }
-        uses = Counter(keys.values())
-        aliases = {key: level for level, key in keys.items() if uses[key] == 1}
-    return aliases | {code.lower(): level for code, level in column.codes}

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 from tenfold.data.addresses import is_address, without_password
 from tenfold.data.database import DatabaseSource, is_query
 from tenfold.data.files import find_file, not_found
+from tenfold.data.forks import check_polars
 from tenfold.data.frames import read_in_memory
 from tenfold.data.source import Held, Source
 from tenfold.data.table import ReadOptions, Table
@@ -53,6 +53,7 @@ def open_beside(data: Any, options: ReadOptions, database: DatabaseSource | None
 
 
 def _source(data: Any, options: ReadOptions) -> Source:
+    check_polars()
     path = Path(os.path.expanduser(data)) if isinstance(data, str | os.PathLike) else None  # noqa: PTH111 (never raises)
     file = path and find_file(path, options)
     for module in SOURCES:
@@ -70,7 +71,3 @@ def _source(data: Any, options: ReadOptions) -> Source:
 
 def read_table(data: Any, options: ReadOptions | None = None) -> Table:
     return open_source(data, options or ReadOptions()).whole()
-
-
-def read_batches(data: Any, options: ReadOptions) -> Iterator[Table]:
-    return (table for _, table in open_source(data, options).batches())

@@ -1,23 +1,43 @@
-"""Numbers, dates, booleans and missing values as people write them."""
+"""Numbers, dates, booleans and missing values as people write them.
 
+A `_reading` is of one cell. The `_readings` of a column take its commonest forms in bulk, and ask the
+`_reading` about every other cell. Each pattern means the same to `regex` and to polars.
+"""
+
+from __future__ import annotations
+
+import math
 import re
-from collections.abc import Collection, Sequence
-from datetime import datetime
+from collections.abc import Callable, Collection, Sequence
+from datetime import datetime, timedelta
+from decimal import Decimal
+from functools import cache
 
-import polars as pl
+import regex
 
+from tenfold._lazy import pl
+
+SECONDS_A_DAY = 86_400
 LEADING_ZERO = r"^0[0-9]+$"
 EXACT_INTEGERS = 2**53  # a float holds every integer up to this
 
-_FULL_WIDTH = {chr(ord(narrow) + 0xFEE0): narrow for narrow in "0123456789.,+-%"}
+_FULL_WIDTH = {ord(narrow) + 0xFEE0: narrow for narrow in "0123456789.,+-%"}
+_SIMPLE_NUMBER = r"^-?[0-9]+(?:[.,][0-9]+)?$"
+_MAY_MARK_THOUSANDS = r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_INFINITY = r"(?i)^[-+]?inf(?:inity)?$"
 _CURRENCY = r"(?:(?:US|[ACR]|AU|CA|NZ|HK)?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł|Kč)"
 _COULD_BE_NUMBER = rf"^(?:[-+−(\s]|{_CURRENCY})*[.,]?[0-9][0-9.,'’\seE+−-]*(?:[%)\s-]|{_CURRENCY})*$"  # noqa: RUF001
 
 MOMENT = pl.Datetime("us")
 
+_STANDARD_DATE = (
+    r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}$"
+    r"|^[0-9]{4}-[0-9]{2}-[0-9]{2}[ T](?:[01][0-9]|2[0-3]):[0-9]{2}:[0-5][0-9](?:\.[0-9]+)?$"
+)
+_LONGEST_DATE = 60  # bytes
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {
-    spelling: str(number)
+    spelling: number
     for number, name in enumerate(_MONTH_NAMES.split(), start=1)
     for spelling in (name, name[:3], name[:4])
 }
@@ -32,7 +52,7 @@ _TIME = (
 _YEAR_LAST = rf"^(?<day>[0-9]{{1,2}})(?:[-/]|\. ?)(?<month>[0-9]{{1,2}})(?:[-/]|\. ?){_YEAR}\.?$"
 _UNAMBIGUOUS_FORMS = (
     r"^(?<year>[0-9]{4}) ?[-/.年년] ?(?<month>[0-9]{1,2}) ?[-/.月월] ?(?<day>[0-9]{1,2}) ?[.日일]?$",
-    r"^(?<year>[0-9]{4})(?<month>[0-9]{2})(?<day>[0-9]{2})$",
+    r"^(?<year>[0-9]{4})(?<month>0[1-9]|1[0-2])(?<day>[0-3][0-9])$",
     r"^(?<year>(?:19|20)[0-9]{2})-(?<month>[0-9]{2})(?<day>)$",
     rf"^{_DAY}[-/. ]*{_MONTH}[-/., ]*{_YEAR}\.?$",
     rf"^(?<year>[0-9]{{4}})[-/., ]+{_MONTH}[-/. ]+{_DAY}\.?$",
@@ -42,6 +62,12 @@ _UNAMBIGUOUS_FORMS = (
 _COULD_BE_DATE = (
     r"^(?:[A-Za-z]{3,9}[-/., ]+){0,2}[0-9]{1,4}"
     r"(?:[-/.年년].+[-/.月월]|[-/.].[-/.]|-|[0-9]{4}$|.*[A-Za-z ,]|$)"
+)
+# All of these in one, by which a column's dates are found.
+_ANY_DATE = re.sub(
+    r"\?<\w+>",
+    "?:",
+    f"(?:{_WEEKDAY}|^)(?:{'|'.join(form[1:-1] for form in (*_UNAMBIGUOUS_FORMS, _YEAR_LAST))})(?:{_TIME}|$)",
 )
 _VERSION_NUMBER = r"^(?:[0-9]\.[0-9]+|[0-9]+\.[0-9])\.[0-9]{2}\.?$"
 _LAST_TWO_DIGIT_YEAR = 68  # as in POSIX: 68 is 2068, and 69 is 1969
@@ -54,8 +80,13 @@ _CLOCK_FORMS = (
     r"^(?<minus>-)?p?(?:(?<days>[0-9]+) ?d ?)?t?(?:(?<hour>[0-9]+) ?h(?:rs?)? ?)?"
     rf"(?:(?<minute>[0-9]+) ?m(?:in)? ?)?(?:{_SECONDS} ?s(?:ec)?)?(?<half>)$",
 )
-_COULD_BE_CLOCK = r"^[^:]{0,14}[0-9]:[0-9]{2}|^-?PT?[0-9]+[DHMS.]|^[0-9]+ ?(?:d|hr?s?|m|min) ?[0-9]+ ?[hms]"
 ONE_UNIT_OF_TIME = r"^[0-9.]+ ?(?:d|hr?s?|m|min|s|sec)$"
+_COULD_BE_CLOCK = (
+    r"^[^:]{0,14}[0-9]:[0-9]{2}|^-?PT?[0-9]+[DHMS.]|^[0-9]+ ?(?:d|hr?s?|m|min) ?[0-9]+ ?[hms]|"
+    + ONE_UNIT_OF_TIME
+)
+# A spreadsheet counts days from here, and shows a time as one of the first days of its calendar.
+_SERIAL_START, _SERIAL_TIMES_END = datetime(1899, 12, 30), datetime(1901, 1, 1)
 # A number with a mark or a unit, as in "<5", "12 kg" and "3*".
 MARKED_NUMBER = r"^(?<mark>[<>=~≤≥≈]{1,2} ?)?[-+]?[0-9.,]*[0-9](?<unit> ?[^\s0-9.,][^\s0-9]{0,9})?$"
 UNSPACED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"  # scripts without spaces, besides Chinese and Japanese
@@ -74,47 +105,85 @@ TRUTH = dict.fromkeys(("true", "t", "yes", "y"), True) | dict.fromkeys(("false",
 _BOOLEAN_FAMILIES = ({"true", "false", "t", "f"}, {"yes", "no", "y", "n"}, {"true", "false", "yes", "no"})
 
 
-def number_readings(cells: pl.Series) -> pl.DataFrame:
-    """Each cell's value with a decimal `point` and with a decimal `comma`, and whether it is a `percent`.
+@cache
+def compiled(pattern: str) -> regex.Pattern[str]:
+    """On first use, since most rows need few of the patterns."""
+    return regex.compile(pattern, regex.VERSION1)
 
-    A cell that can be read only one way is null in the other. "12%" has the value 12.
+
+def number_reading(cell: str) -> tuple[float | None, float | None, bool]:
+    """Its value with a decimal point and with a decimal comma, and whether it is a per cent.
+
+    A cell that can be read only one way is None in the other. "12%" has the value 12.
     """
-    if cells.str.contains(f"[{''.join(_FULL_WIDTH)}]").any():
-        cells = cells.str.replace_many(_FULL_WIDTH)
-    plain = cells.cast(pl.Float64, strict=False).fill_nan(None)
-    readings = pl.DataFrame(
-        {"point": plain, "comma": plain, "percent": cells.str.contains("%", literal=True)}
-    )
-    marked = cells.str.contains(r"[^0-9]") & cells.str.contains(_COULD_BE_NUMBER)
-    places = marked.arg_true()
-    if places.is_empty():
-        return readings
-    bare = (
-        pl.col("cell")
-        .str.replace_all("\N{MINUS SIGN}", "-", literal=True)
-        .str.replace(rf"\s*(?:{_CURRENCY}|%)\s*", "")
-        .str.replace(r"^\((.*)\)$|^(.*[0-9])-$", "-${1}${2}")
-        .str.replace_all(r"[\s\u2019]", "'")
-    )
-    read = (
-        cells.gather(places)
-        .to_frame("cell")
-        .select(bare)
-        .select(point=_number_value(".", ","), comma=_number_value(",", "."))
-    )
-    return readings.with_columns(
-        plain.clone().scatter(places, read[mark]).alias(mark) for mark in read.columns
-    )
+    if compiled(_SIMPLE_NUMBER).match(cell):
+        if "." not in cell and "," not in cell:
+            return float(cell), float(cell), False
+        point = cell.replace(",", ".")
+        grouped = float(point.replace(".", "")) if compiled(_MAY_MARK_THOUSANDS).match(cell) else None
+        return (grouped, float(point), False) if "," in cell else (float(point), grouped, False)
+    cell = cell if cell.isascii() else cell.translate(_FULL_WIDTH)
+    if not compiled(_COULD_BE_NUMBER).match(cell):
+        infinity = float(cell) if cell.isascii() and compiled(_INFINITY).match(cell) else None
+        return infinity, infinity, "%" in cell
+    bare = compiled(rf"\s*(?:{_CURRENCY}|%)\s*").sub("", cell.replace("\N{MINUS SIGN}", "-"), 1)
+    if negative := compiled(r"\((.*)\)|(.*[0-9])-").fullmatch(bare):
+        bare = f"-{negative[1] or negative[2] or ''}"
+    bare = compiled(r"[\s\u2019]").sub("'", bare)
+    return _number_value(bare, ".", ","), _number_value(bare, ",", "."), "%" in cell
 
 
-def _number_value(decimal: str, thousands: str) -> pl.Expr:
-    group = f"[{thousands}']"
+def _number_value(cell: str, decimal: str, thousands: str) -> float | None:
+    if not _well_formed(decimal, thousands).fullmatch(cell):
+        return None
+    try:
+        return float(cell.replace(thousands, "").replace("'", "").replace(decimal, "."))
+    except ValueError:
+        return None
+
+
+@cache
+def _well_formed(decimal: str, thousands: str) -> re.Pattern[str]:
     # The last form is the Indian grouping, 12,34,567.
-    whole = rf"[0-9]*|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
-    cell = pl.col("cell")
-    well_formed = cell.str.contains(rf"^[-+]?(?:{whole})(?:[{decimal}][0-9]*)?(?:[eE][-+]?[0-9]+)?$")
-    digits = cell.str.replace_many([thousands, "'", decimal], ["", "", "."])
-    return pl.when(well_formed).then(digits.cast(pl.Float64, strict=False))
+    whole = rf"[0-9]*|[1-9][0-9]{{0,2}}(?:[{thousands}'][0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
+    return re.compile(rf"[-+]?(?:{whole})(?:[{decimal}][0-9]*)?(?:[eE][-+]?[0-9]+)?")
+
+
+def number_readings(cells: pl.Series) -> pl.DataFrame:
+    """The columns are `point`, `comma` and `percent`."""
+    cell, rows = pl.col("cell"), cells.to_frame("cell")
+    simple = pl.when(cell.str.contains(_SIMPLE_NUMBER)).then(cell)
+    grouped = pl.when(cell.str.contains(_MAY_MARK_THOUSANDS)).then(cell).str.replace("[.,]", "")
+    point, comma = (
+        pl.when(cell.str.contains(other, literal=True)).then(grouped).otherwise(own).cast(pl.Float64)
+        for other, own in ((",", simple), (".", simple.str.replace(",", ".", literal=True)))
+    )
+    readings = rows.select(point=point, comma=comma, percent=cell.str.contains("%", literal=True))
+    possible = cell.str.contains(f"{_COULD_BE_NUMBER}|[{''.join(map(chr, _FULL_WIDTH))}]|{_INFINITY}")
+    others = rows.select(possible & simple.is_null() & ~cell.str.contains("[0-9]-[0-9]")).to_series()
+    return with_each(readings, others, number_reading, cells)
+
+
+def with_each(
+    frame: pl.DataFrame, rows: pl.Series, read: Callable[..., tuple], *given: pl.Series
+) -> pl.DataFrame:
+    """The frame, in whose chosen rows stands what `read` makes of the given columns' cells."""
+    places = rows.arg_true()
+    if places.is_empty():
+        return frame
+    found = zip(*map(read, *(cells.gather(places).to_list() for cells in given)), strict=True)
+    return pl.DataFrame(
+        each.clone().scatter(places, pl.Series(values, dtype=each.dtype))
+        for each, values in zip(frame.get_columns(), found, strict=True)
+    )
+
+
+def number_text(number: float) -> str:
+    """As polars writes it, which is how models have stored their levels."""
+    digits, _, exponent = repr(number).partition("e")
+    if exponent == "-05":
+        return f"{Decimal(repr(number)):f}"
+    return f"{digits}e{int(exponent):+}" if exponent else digits
 
 
 def with_plain_point(numbers: pl.Series) -> pl.Series:
@@ -122,112 +191,113 @@ def with_plain_point(numbers: pl.Series) -> pl.Series:
     return numbers.cast(pl.String).str.replace(r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$", "${1}0")
 
 
-def number_spelling(number: pl.Expr, cell: pl.Expr) -> pl.Expr:
+def plain_point(number: float) -> str:
+    """The same for one number."""
+    text = number_text(number)
+    return f"{text}0" if compiled(_MAY_MARK_THOUSANDS).match(text) else text
+
+
+def number_spelling(number: float, cell: str) -> str:
     """One spelling for each number, so that 1, 1.0 and 1,00 are the same level."""
-    spelt = number.cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
     # Long integers are kept as written, since a float would merge neighbours.
-    return pl.when(cell.str.contains(r"^-?[1-9][0-9]*$")).then(cell).otherwise(spelt)
+    if compiled(r"-?[1-9][0-9]*").fullmatch(cell):
+        return cell
+    return number_text(number + 0.0).removesuffix(".0")
+
+
+def date_reading(cell: str) -> tuple[datetime | None, datetime | None]:
+    """Its moment in UTC, read with the day first and with the month first."""
+    if compiled(_STANDARD_DATE).match(cell):
+        try:
+            return (moment := datetime.fromisoformat(cell)), moment
+        except ValueError:
+            return None, None
+    if len(cell.encode()) > _LONGEST_DATE or not compiled(_COULD_BE_DATE).match(cell):
+        return None, None
+    if compiled(_VERSION_NUMBER).match(cell):
+        return None, None
+    day, seconds = " ".join(compiled(_WEEKDAY).sub("", cell.lower()).split()), 0.0
+    if ":" in day and (clock := compiled(_TIME).search(day)):
+        day, seconds = day[: clock.start()], _time_of_day(clock)
+    if parts := compiled(_YEAR_LAST).match(day):
+        first, second, year = parts.group("day", "month", "year")
+        return _moment(year, second, first, seconds), _moment(year, first, second, seconds)
+    for form in _UNAMBIGUOUS_FORMS:
+        if (parts := compiled(form).match(day)) and (
+            found := _moment(*parts.group("year", "month", "day"), seconds)
+        ):
+            return found, found
+    return None, None
+
+
+def _moment(year: str, month: str, day: str, seconds: float) -> datetime | None:
+    full_year = int(year) + (0 if len(year) == 4 else 1900 if int(year) > _LAST_TWO_DIGIT_YEAR else 2000)
+    try:
+        midnight = datetime(full_year, _MONTHS.get(month) or int(month), int(day or 1))
+        return midnight + timedelta(0, 0, round(seconds * 1e6)) if full_year >= 1000 else None
+    except (ValueError, OverflowError):
+        return None
+
+
+def _parts(found: regex.Match[str], *names: str) -> list[float]:
+    return [float(part.replace(",", ".")) if part else 0.0 for part in found.group(*names)]
+
+
+def _time_of_day(clock: regex.Match[str]) -> float:
+    """In seconds. NaN if there is no such time."""
+    hour, minute, second, *zone = _parts(clock, "hour", "minute", "second", "zone_hours", "zone_minutes")
+    if hour > 24 or minute >= 60 or second >= 61:
+        return math.nan
+    hour = hour % 12 + 12 * (clock["half"] == "pm") if clock["half"] else hour
+    offset = (zone[0] * 60 + zone[1]) * (-1 if clock["sign"] == "-" else 1)
+    return (hour * 60 + minute - offset) * 60 + second
 
 
 def date_readings(cells: pl.Series) -> pl.DataFrame:
-    """Each cell's moment, read with the `day_first` and with the `month_first`; null where it has none."""
-    # The standard form needs none of the patterns, and is by far the commonest in large tables.
-    cells = cells.str.replace(r"^[12][0-9]{3}-(?:0[1-9]|1[0-2])-[0-9]{2}$", "$0 00:00:00")
-    standard = cells.str.contains(
-        r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]+)?$"
+    """The columns are `day_first` and `month_first`."""
+    cell, rows = pl.col("cell"), cells.to_frame("cell")
+    standard = cell.str.contains(_STANDARD_DATE) & ~cell.str.starts_with("0000")  # Python has no such year
+    spelt = (
+        pl.when(standard).then(cell).str.replace("T", " ", literal=True).str.replace("^.{10}$", "$0 00:00:00")
     )
-    quick = pl.select(pl.when(standard).then(cells)).to_series().str.replace("T", " ", literal=True)
-    moments = quick.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False, cache=False)
-    readings = pl.DataFrame({"day_first": moments, "month_first": moments})
-    candidates = ~standard & (cells.str.len_bytes() <= 60) & cells.str.contains(_COULD_BE_DATE)
-    places = (candidates & ~cells.str.contains(_VERSION_NUMBER)).arg_true()
-    if places.is_empty():
-        return readings
-    read = _by_patterns(cells.gather(places))
-    return readings.with_columns(
-        moments.clone().scatter(places, read[way]).alias(way) for way in read.columns
-    )
+    moment = spelt.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False, cache=False)
+    short = pl.when(~standard & (cell.str.len_bytes() <= _LONGEST_DATE) & cell.str.contains(_COULD_BE_DATE))
+    others = short.then(cell).str.to_lowercase().str.replace_all(r"\s+", " ").str.contains(_ANY_DATE)
+    readings = rows.select(day_first=moment).with_columns(month_first="day_first")
+    return with_each(readings, rows.select(others).to_series(), date_reading, cells)
 
 
-def _by_patterns(cells: pl.Series) -> pl.DataFrame:
-    cell = cells.str.to_lowercase().str.replace(_WEEKDAY, "").str.replace_all(r"\s+", " ")
-    time = cell.str.extract_groups(_TIME).struct.unnest().select(_time_of_day()).to_series()
-    day = cell.str.replace(_TIME, "")
-    unambiguous = [
-        _midnight(day.str.extract_groups(form).struct.unnest(), "day", "month") for form in _UNAMBIGUOUS_FORMS
-    ]
-    year_last = day.str.extract_groups(_YEAR_LAST).struct.unnest()
-    return pl.select(
-        day_first=pl.coalesce(*unambiguous, _midnight(year_last, "day", "month")) + time,
-        month_first=pl.coalesce(*unambiguous, _midnight(year_last, "month", "day")) + time,
-    )
-
-
-def _midnight(parts: pl.DataFrame, day: str, month: str) -> pl.Series:
-    year = pl.col("year").cast(pl.Int32)
-    century = (
-        pl.when(pl.col("year").str.len_bytes() == 4).then(0).when(year > _LAST_TWO_DIGIT_YEAR).then(1900)
-    )
-    full_year = year + century.otherwise(2000)
-    spelt = pl.concat_str(
-        full_year, pl.col(month).replace(_MONTHS), pl.col(day).replace("", "1"), separator="-"
-    )
-    moment = spelt.str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
-    return parts.select(pl.when(full_year >= 1000).then(moment)).to_series()
-
-
-def _time_of_day() -> pl.Expr:
-    def part(name: str) -> pl.Expr:
-        return pl.col(name).str.replace(",", ".", literal=True).cast(pl.Float64).fill_null(0)
-
-    half = pl.col("half")
-    hour = pl.when(half.is_null()).then(part("hour")).otherwise(part("hour") % 12 + 12 * (half == "pm"))
-    sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
-    offset = (part("zone_hours") * 60 + part("zone_minutes")) * sign
-    seconds = (hour * 60 + part("minute") - offset) * 60 + part("second")
-    possible = (part("hour") <= 24) & (part("minute") < 60) & (part("second") < 61)
-    return pl.when(possible).then((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us")))
+def time_reading(cell: str, moment: datetime | None) -> float | None:
+    """A time of day or a duration, in seconds. `moment` is the cell's reading as a date."""
+    if moment is not None:
+        since = (moment - datetime(1899, 12, 31)).total_seconds()
+        leap = SECONDS_A_DAY * (since >= 60 * SECONDS_A_DAY)  # a spreadsheet has a 29 February 1900
+        return since + leap if _SERIAL_START <= moment < _SERIAL_TIMES_END else None
+    for form in _CLOCK_FORMS if compiled(_COULD_BE_CLOCK).match(cell) else ():
+        names = "days", "hour", "minute", "second"
+        if (found := compiled(form).match(cell.lower())) and any(found.group(*names)):
+            days, hour, minute, second = _parts(found, *names)
+            hour = hour % 12 + 12 * (found["half"] == "p") if found["half"] else hour
+            total = days * SECONDS_A_DAY + hour * 3600 + minute * 60 + second
+            return -total if found["minus"] else total
+    return None
 
 
 def time_readings(cells: pl.Series, moments: pl.Series) -> pl.DataFrame:
-    """Each time of day or duration in `seconds`. `moments` are the cells' readings as dates."""
-    # A spreadsheet shows these as the first days of its calendar, which has a 29 February 1900.
-    moment = pl.first()
-    since = (moment - datetime(1899, 12, 31)).dt.total_microseconds() / 1e6
-    early = pl.when(moment.is_between(datetime(1899, 12, 30), datetime(1901, 1, 1), "left"))
-    seconds = moments.to_frame().select(early.then(since + 86_400 * (since >= 60 * 86_400))).to_series()
-    places = (cells.str.contains(f"{_COULD_BE_CLOCK}|{ONE_UNIT_OF_TIME}") & moments.is_null()).arg_true()
-    if len(places):
-        lower = cells.gather(places).str.to_lowercase()
-        read = [
-            lower.str.extract_groups(form).struct.unnest().select(_seconds()).to_series()
-            for form in _CLOCK_FORMS
-        ]
-        seconds = seconds.scatter(places, pl.select(pl.coalesce(read)).to_series())
-    return seconds.to_frame("seconds")
+    """The column is `seconds`."""
+    possible = (moments < _SERIAL_TIMES_END).fill_null(cells.str.contains(_COULD_BE_CLOCK))
+    readings = pl.Series("seconds", dtype=pl.Float64).clear(len(cells)).to_frame()
+    return with_each(readings, possible, lambda *cell: (time_reading(*cell),), cells, moments)
 
 
-def _seconds() -> pl.Expr:
-    days, hour, minute, second = (
-        pl.col(name).str.replace(",", ".", literal=True).cast(pl.Float64)
-        for name in ("days", "hour", "minute", "second")
-    )
-    half = pl.col("half")
-    hour = pl.when(half.is_in(["a", "p"])).then(hour % 12 + 12 * (half == "p")).otherwise(hour)
-    total = pl.sum_horizontal(days * 86_400, hour * 3600, minute * 60, second)
-    signed = pl.when(pl.col("minus").is_null()).then(total).otherwise(-total)
-    return pl.when(pl.coalesce(days, hour, minute, second).is_not_null()).then(signed)
-
-
-def serial_date(number: pl.Expr) -> pl.Expr:
+def serial_date(number: float) -> datetime | None:
     """The moment for which a spreadsheet stores this number, between 1927 and 2119."""
-    # Spreadsheets count days from 1899-12-30, which is 25,569 days before 1970.
-    since_1970 = ((number - 25_569) * 86_400).round() * 1e6
-    return pl.when(number.is_between(10_000, 80_000)).then(since_1970).cast(pl.Int64).cast(MOMENT)
+    return _SERIAL_START + timedelta(0, round(number * SECONDS_A_DAY)) if 10_000 <= number <= 80_000 else None
 
 
-def date_spelling(moment: pl.Expr) -> pl.Expr:
-    return moment.dt.to_string("%Y-%m-%d %H:%M:%S%.f").str.strip_suffix(" 00:00:00")
+def date_spelling(moment: datetime) -> str:
+    text = moment.isoformat(" ")
+    return text.removesuffix("000" if moment.microsecond else " 00:00:00")
 
 
 def is_category(token: str, others: Sequence[str]) -> bool:

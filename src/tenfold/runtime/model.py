@@ -1,7 +1,7 @@
 """A fitted model: all that it takes to go from a raw table to probabilities and predictions."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ import polars as pl
 
 from tenfold.arrays import Array
 from tenfold.data.columns import Column
+from tenfold.data.records import RecordParser
 from tenfold.data.relations import Relations
 from tenfold.data.table import Table
 from tenfold.data.target import Target
@@ -101,7 +102,7 @@ class FittedModel:
     reason_texts: dict[str, str] = field(default_factory=dict)  # by column, for the positive class
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {
+        return {each.name: getattr(self, each.name) for each in fields(self)} | {
             "descriptions": partial(dict, self.descriptions()),
             "equation": partial(bytes, self.equation()),
         }
@@ -179,9 +180,9 @@ class FittedModel:
             return block
         return replace(block, frame=self.frame_adapter.frame(source, table))
 
-    def read_row(self, cells: Mapping[Any, Any]) -> FeatureBlock | None:
-        """None where the row has to be read as a table."""
-        return None if self.frame_adapter else self.schema.row(cells)
+    @cached_property
+    def cost_parser(self) -> RecordParser:
+        return RecordParser(self.rule.row_costs.columns if self.rule.row_costs else ())
 
     def probabilities(self, block: FeatureBlock) -> Array:
         if not len(block):

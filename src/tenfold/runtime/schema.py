@@ -1,31 +1,31 @@
 """A model's input schema: from a raw table to its feature columns as arrays."""
 
-import math
+from __future__ import annotations
+
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
-from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
+from tenfold._lazy import pl
 from tenfold.arrays import Array, Matrix
-from tenfold.data.columns import Column
+from tenfold.data.cells import Misfit, Value
+from tenfold.data.columns import KINDS_WITH_LEVELS, Column
 from tenfold.data.parser import parse_columns
 from tenfold.data.privacy import FEWEST_ROWS, without_rare_values
-from tenfold.data.spellings import MISSING_TOKENS, TRUTH, UNSPACED
+from tenfold.data.records import Record, RecordParser
+from tenfold.data.spellings import SECONDS_A_DAY, UNSPACED, compiled
 from tenfold.data.table import Table, cells_of
 from tenfold.errors import counted, listing
 from tenfold.runtime.embedding import SentenceEncoder
 from tenfold.runtime.memory import Histogram
 
-MICROSECONDS_A_DAY = 86_400e6
+MICROSECONDS_A_DAY = SECONDS_A_DAY * 1e6
 # Chinese and Japanese are written without spaces, so each of their characters is a term.
 TERM = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w&&[^\p{Han}\p{Hiragana}\p{Katakana}]]+|[^\w\s]"
 # In a column whose spelling is "unspaced", so is each letter of the other such scripts, with its marks.
@@ -35,7 +35,6 @@ LONG_NUMBER = r"\d{5,}"  # a phone or an account never repeats, but that there i
 NGRAM_SIZES = (2, 3, 4)  # in characters, of a level between "^" and "$"
 # A column gets n-grams if so many of its rows have a level of their own, as new rows will.
 NGRAM_LEVELS, NGRAM_SINGLES, NGRAM_LONGEST = 100, 0.1, 80
-ISO_MOMENT = re.compile(r"[1-9]\d{3}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d{1,6})?)?", re.ASCII)
 QUOTED_EXAMPLE = re.compile(r'such as "[^"]*"|though .*? can')
 EPOCH = datetime(1970, 1, 1)
 MOST_NEW_LEVELS = 1000  # that are counted in a column
@@ -48,7 +47,7 @@ class TermCounts(NamedTuple):
     indices: Array
     indptr: Array
 
-    def take(self, rows: Array) -> "TermCounts":
+    def take(self, rows: Array) -> TermCounts:
         starts, lengths = self.indptr[rows], np.diff(self.indptr)[rows]
         ends = np.append(0, lengths.cumsum())
         cells = np.arange(ends[-1]) + (starts - ends[:-1]).repeat(lengths)
@@ -75,7 +74,7 @@ class FeatureBlock:
     def __len__(self) -> int:
         return len(self.values)
 
-    def take(self, rows: Array) -> "FeatureBlock":
+    def take(self, rows: Array) -> FeatureBlock:
         return replace(
             self,
             values=self.values[rows],
@@ -87,7 +86,7 @@ class FeatureBlock:
             frame=None if self.frame is None else take_rows(self.frame, rows),
         )
 
-    def blanked(self, positions: Sequence[int]) -> "FeatureBlock":
+    def blanked(self, positions: Sequence[int]) -> FeatureBlock:
         """With these columns empty in every row."""
         values = self.values.copy()
         values[:, positions] = np.nan
@@ -95,7 +94,7 @@ class FeatureBlock:
         vectors = {at: each * 0 if at in positions else each for at, each in self.vectors.items()}
         return replace(self, values=values, counts=counts, vectors=vectors)
 
-    def reordered(self, moves: dict[int, tuple[int, Array]]) -> "FeatureBlock":
+    def reordered(self, moves: dict[int, tuple[int, Array]]) -> FeatureBlock:
         """In each given column, the rows from a start onwards are put in another order."""
         if not moves:
             return self
@@ -154,7 +153,7 @@ class InputSchema:
         columns: tuple[Column, ...],
         ngrams: bool = True,
         embedding: SentenceEncoder | None = None,
-    ) -> "InputSchema":
+    ) -> InputSchema:
         terms = {}
         for position, column in enumerate(columns):
             cells = cells_of(frame, column.name)
@@ -164,7 +163,7 @@ class InputSchema:
                 terms[position] = _vocabulary(_ngrams(cells))
         return cls(columns, terms, embedding)
 
-    def without_rare_values(self, block: FeatureBlock) -> "tuple[InputSchema, FeatureBlock]":
+    def without_rare_values(self, block: FeatureBlock) -> tuple[InputSchema, FeatureBlock]:
         """The schema that a model may hold, and the training rows as that schema reads them."""
         columns = tuple(map(without_rare_values, self.columns, block.values.T))
         values = block.values.copy() if any(each.has_rare for each in columns) else block.values
@@ -205,50 +204,57 @@ class InputSchema:
         counts = dict.fromkeys(self.terms, TermCounts(np.empty(0), np.empty(0, int), np.zeros(1, int)))
         return with_matrices(FeatureBlock(self.columns, np.empty((0, len(self.columns))), counts, self.terms))
 
-    def row(self, cells: Mapping[Any, Any]) -> FeatureBlock | None:
-        """One row of typed values, without the parser. None if a value needs parsing, or a warning."""
-        if self.embedding or any(self.columns[at].kind != "text" for at in self.terms):
-            return None
-        values, counts = [], {}
-        for position, (column, codes, missing) in enumerate(self._lookups):
-            cell = cells.get(column.name, ...)
-            value: float | None = None
-            if isinstance(cell, np.number | np.bool_):
-                cell = cell.item()
-            if type(cell) not in (str, float, int, bool, date, datetime, NoneType) or cell in missing:
-                return None
+    @cached_property
+    def parser(self) -> RecordParser:
+        return RecordParser(self.columns)
+
+    def block(self, rows: Sequence[Sequence[Value]]) -> FeatureBlock:
+        """As `arrays`, from rows of parsed values."""
+        values = np.array([self._numbers_of(row) for row in rows], float).reshape(
+            len(rows), len(self.columns)
+        )
+        counts, vectors = {}, {}
+        for position, codes in self._term_codes.items():
+            column, texts = self.columns[position], [str(row[position] or "") for row in rows]
             if column.kind == "text":
-                if (terms := _terms_of_one(cell, column)) is not None:
-                    known = np.array([codes[term] for term in terms if term in codes], dtype=int)
-                    counts[position], value = _counted(np.zeros_like(known), known, 1, len(codes)), len(terms)
-            elif cell is None or cell != cell:
-                value = None if column.complete else math.nan
-            elif column.kind == "continuous":
-                value = cell if type(cell) in (int, float) and abs(cell) <= column.limit else None
-            elif column.kind == "date":
-                value = _days(cell)
-            elif type(cell) is not bool or column.spelling == "boolean":
-                value = codes.get(cell)
-            if value is None:
-                return None
-            values.append(value)
-        return FeatureBlock(self.columns, np.array([values], dtype=float), counts, self.terms)
+                terms = [_terms_of_one(text, column) for text in texts]
+                values[:, position] = [len(each) for each in terms]
+                if self.embedding:
+                    vectors[position] = self.embedding.vectors(texts)
+            else:
+                terms = [_ngrams_of_one(text) for text in texts]
+            pairs = [(row, codes[term]) for row, each in enumerate(terms) for term in each if term in codes]
+            owners, known = np.array(pairs, int).reshape(-1, 2).T
+            counts[position] = _counted(owners, known, len(rows), len(codes))
+        return FeatureBlock(self.columns, values, counts, self.terms, vectors)
+
+    def _numbers_of(self, row: Sequence[Value]) -> list[float | None]:
+        return [
+            codes.get(cell, -1)
+            if isinstance(cell, str)
+            else _days(cell)
+            if isinstance(cell, datetime)
+            else cell
+            for cell, codes in zip(row, self.level_codes, strict=True)
+        ]
 
     @cached_property
-    def _lookups(self) -> list[tuple[Column, dict[Any, int], set[Any]]]:
-        """For each column, the codes of the values that are certainly levels or terms, and the gaps."""
-        lookups = []
-        for position, column in enumerate(self.columns):
-            codes: dict[Any, int] = {
-                name: at for at, name in enumerate(self.terms.get(position, column.levels))
-            }
-            if column.spelling == "number":
-                codes |= {number: codes[level] for level in column.levels for number in _as_number(level)}
-            elif column.spelling == "boolean" and not column.codes:
-                codes |= {TRUTH[level]: codes[level] for level in column.levels if level in TRUTH}
-            tokens = [token.strip() for token in column.missing]
-            lookups.append((column, codes, {*tokens, *(n for token in tokens for n in _as_number(token))}))
-        return lookups
+    def level_codes(self) -> list[dict[str, int]]:
+        return [{level: code for code, level in enumerate(column.levels)} for column in self.columns]
+
+    @cached_property
+    def with_levels(self) -> list[tuple[int, str, bool, dict[str, int]]]:
+        """Each such column's position, name, whether it is complete, and codes."""
+        places = (at for at, column in enumerate(self.columns) if column.kind in KINDS_WITH_LEVELS)
+        return [(at, self.columns[at].name, self.columns[at].complete, self.level_codes[at]) for at in places]
+
+    @cached_property
+    def named(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    @cached_property
+    def _term_codes(self) -> dict[int, dict[str, int]]:
+        return {at: {term: code for code, term in enumerate(terms)} for at, terms in self.terms.items()}
 
     def unseen(self, frame: pl.DataFrame, block: FeatureBlock) -> dict[str, list[str]]:
         """The cells whose category is not among the levels, by column."""
@@ -324,28 +330,18 @@ def with_matrices(block: FeatureBlock) -> FeatureBlock:
     return replace(block, counts=counts)
 
 
-def _terms_of_one(cell: Any, column: Column) -> list[str] | None:
-    if cell is None:
-        return []
-    if type(cell) is not str or cell != cell.strip() or cell.lower() in MISSING_TOKENS:
-        return None
-    return _terms(pl.Series([unicodedata.normalize("NFC", cell)]), column)[0].to_list()
+def _terms_of_one(text: str, column: Column) -> list[str]:
+    pattern = UNSPACED_TERM if column.spelling == "unspaced" else TERM
+    return compiled(pattern).findall(compiled(LONG_NUMBER).sub("00000", text.lower()))
 
 
-def _days(cell: Any) -> float | None:
-    if type(cell) is date or (type(cell) is str and ISO_MOMENT.fullmatch(cell)):
-        with suppress(ValueError):
-            cell = datetime.fromisoformat(str(cell))
-    if type(cell) is not datetime or cell.tzinfo:
-        return None
-    return (cell - EPOCH) // timedelta(microseconds=1) / MICROSECONDS_A_DAY
+def _ngrams_of_one(text: str) -> list[str]:
+    marked = f"^{text}$"
+    return [marked[at : at + size] for size in NGRAM_SIZES for at in range(len(marked) - size + 1)]
 
 
-def _as_number(text: str) -> list[int | float]:
-    for kind in (int, float):  # a float would merge long integers
-        with suppress(ValueError):
-            return [kind(text)]
-    return []
+def _days(moment: datetime) -> float:
+    return (moment - EPOCH) // timedelta(microseconds=1) / MICROSECONDS_A_DAY
 
 
 class InputReader:
@@ -354,38 +350,67 @@ class InputReader:
     def __init__(self, schema: InputSchema, profile: Sequence[Histogram] = ()) -> None:
         """With the model's `profile`, rare categories that are as common as in training get no warning."""
         self._schema, self._rows = schema, 0
-        self._histograms = {schema.columns[each.position].name: each for each in profile}
+        self._profile = profile
         self._notes: dict[str, str] = {}
-        self._counts: Counter[tuple[str, str]] = Counter()
-        self._examples: dict[tuple[str, str], list[str]] = defaultdict(list)
+        self._counts: dict[tuple[str, str], int] = {}
+        self._examples: dict[tuple[str, str], list[str]] = {}
         self.new_levels: dict[str, Counter[str]] = defaultdict(Counter)  # the commonest, by column
-        self.parsed = pl.DataFrame()  # the last batch's typed cells
+        self.parsed: pl.DataFrame  # the last batch's typed cells
 
     def read(self, table: Table) -> FeatureBlock:
         typed = parse_columns(table, self._schema.columns)
         self.parsed, block = typed.frame, self._schema.arrays(typed.frame)
         self._rows += len(block)
-        # Each batch would say the same with another example.
-        for note in (*table.doubts, *table.join_warnings, *table.row_notes, *typed.notes):
-            self._notes.setdefault(QUOTED_EXAMPLE.sub("", note), note)
-        for column in self._schema.columns:
-            if column.complete and (gaps := typed.frame.get_column(column.name).null_count()):
-                self._add(("gap", column.name), gaps, ())
-        for name, cells in self._schema.unseen(typed.frame, block).items():
-            self._add(("unseen", name), len(cells), cells)
-            counted_so_far = self.new_levels[name] + Counter(cells)
-            self.new_levels[name] = Counter(dict(counted_so_far.most_common(MOST_NEW_LEVELS)))
-        for name, misfit in typed.misfits.items():
-            self._add(("misfit", name), misfit.count, misfit.examples)
+        self._gather(
+            (*table.doubts, *table.join_warnings, *table.row_notes, *typed.notes),
+            {
+                each.name: typed.frame[each.name].null_count()
+                for each in self._schema.columns
+                if each.complete
+            },
+            self._schema.unseen(typed.frame, block),
+            typed.misfits,
+        )
         return block
 
+    def read_records(self, records: Sequence[Record], keys: Sequence[Any]) -> list[list[Value]]:
+        """`keys` are those that the schema's parser finds."""
+        schema, gaps, unseen = self._schema, {}, {}
+        rows, misfits, notes = schema.parser.parse(records, keys)
+        self._rows += len(rows)
+        for at, name, complete, codes in schema.with_levels:
+            if others := [row[at] for row in rows if row[at] not in codes]:
+                gaps[name] = complete and others.count(None)
+                unseen[name] = [cell for cell in others if isinstance(cell, str)]
+        if gaps or misfits or notes:
+            self._gather(notes, gaps, unseen, misfits)
+        return rows
+
+    def _gather(
+        self,
+        notes: Sequence[str],
+        gaps: Mapping[str, int],
+        unseen: Mapping[str, list[str]],
+        misfits: Mapping[str, Misfit],
+    ) -> None:
+        for note in notes:  # each batch would say the same with another example
+            self._notes.setdefault(QUOTED_EXAMPLE.sub("", note), note)
+        for name, count in gaps.items():
+            self._add(("gap", name), count, ())
+        for name, cells in unseen.items():
+            if cells:
+                self._add(("unseen", name), len(cells), cells)
+                (so_far := self.new_levels[name]).update(cells)
+                if len(so_far) > MOST_NEW_LEVELS:
+                    self.new_levels[name] = Counter(dict(so_far.most_common(MOST_NEW_LEVELS)))
+        for name, misfit in misfits.items():
+            self._add(("misfit", name), misfit.count, misfit.examples)
+
     def count_costless(self, name: str, rows: int) -> None:
-        if rows:
-            self._add(("cost", name), rows, ())
+        self._add(("cost", name), rows, ())
 
     def messages(self) -> list[str]:
-        columns = {column.name: column for column in self._schema.columns}
-        messages = list(self._notes.values())
+        columns, messages = self._schema.named, list(self._notes.values())
         for (fault, name), count in self._counts.items():
             examples = self._examples[fault, name]
             if fault == "misfit":
@@ -401,7 +426,8 @@ class InputReader:
                     "mean was used."
                 )
             elif columns[name].has_rare:
-                if name in self._histograms and self._histograms[name].expects_unlisted(count, self._rows):
+                own = (each for each in self._profile if self._schema.columns[each.position].name == name)
+                if any(each.expects_unlisted(count, self._rows) for each in own):
                     continue
                 messages.append(
                     f'"{name}" has a category that was rare in training, or that training never saw, in '
@@ -416,8 +442,9 @@ class InputReader:
         return messages
 
     def _add(self, key: tuple[str, str], count: int, examples: Sequence[str]) -> None:
-        self._counts[key] += count
-        self._examples[key] = list(dict.fromkeys([*self._examples[key], *examples]))[:3]
+        if count:
+            self._counts[key] = self._counts.get(key, 0) + count
+            self._examples[key] = list(dict.fromkeys([*self._examples.get(key, ()), *examples]))[:3]
 
 
 def misfit_message(name: str, kind: str, count: int, examples: Sequence[str]) -> str:

@@ -12,7 +12,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -24,6 +24,7 @@ import polars as pl
 
 from tenfold.arrays import Array
 from tenfold.data.columns import KINDS, KINDS_WITH_LEVELS, Column
+from tenfold.data.records import RecordParser
 from tenfold.data.relations import Relations
 from tenfold.data.table import ReadOptions, Table
 from tenfold.data.target import Target
@@ -467,15 +468,14 @@ def _cells(
 
 
 def _probe_scores(model: FittedModel, columns: dict[str, list[Any]]) -> Array:
-    rows = [
-        model.read_row(dict(zip(columns, cells, strict=True)))
-        for cells in zip(*columns.values(), strict=True)
-    ]
-    if all(rows):  # which spares starting the parser
-        return np.vstack([model.probabilities(row) for row in rows if row])
-    return model.probabilities(
-        model.read(Table("the probe rows", pl.DataFrame(columns), ReadOptions(decimal=".")))
-    )
+    if model.frame_adapter:
+        table = Table("the probe rows", pl.DataFrame(columns), ReadOptions(decimal="."))
+        return model.probabilities(model.read(table))
+    parser = RecordParser([replace(each, decimal=".") for each in model.schema.columns])
+    keys, absent = parser.keys([columns])
+    require(not absent, "its probe rows are malformed")
+    records = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+    return model.probabilities(model.schema.block(parser.parse(records, keys).rows))
 
 
 def _check_probes(model: FittedModel, manifest: _Manifest) -> None:
