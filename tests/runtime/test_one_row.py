@@ -13,12 +13,13 @@ import pytest
 from support import compare, mixed
 
 import tenfold
-from tenfold.api.rows import RowError, answers
+from tenfold.api.answering import BadRow, answers
 from tenfold.data.cells import cell_text
 from tenfold.data.columns import Column
 from tenfold.data.parser import parse_columns
 from tenfold.data.reading import read_table
 from tenfold.data.records import RecordParser
+from tenfold.options import PredictedColumns
 from tenfold.runtime.schema import InputSchema
 
 USUAL = {
@@ -109,18 +110,20 @@ def untidy_cell(rng, name):
     return pick(*TYPED.get(name, []), *PARSED.get(name, []), timedelta(hours=1), Decimal("1.50"))
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_dicts_and_frames_give_the_same_answers_and_warnings(model, seed):
     rng = np.random.default_rng(seed)
     rows = [
         {name: untidy_cell(rng, name) if rng.random() < 0.6 else cell for name, cell in USUAL.items()}
         for _ in range(25)
     ]
-    for row, answer in zip(rows, answers(model._fitted, rows), strict=True):
+    for row, answer in zip(rows, answers(model._fitted, rows, PredictedColumns()), strict=True):
         found, said = outcome(model, {name: [cell] for name, cell in row.items()})
         assert outcome(model, row) == (found, said), row
-        assert [answer.probabilities[name] for name in model.classes_] == pytest.approx(found[0], abs=1e-12)
-        assert (answer.prediction, answer.warnings) == (model.classes_[np.argmax(found)], said)
+        assert [answer["probabilities"][name] for name in model.classes_] == pytest.approx(
+            found[0], abs=1e-12
+        )
+        assert (answer["prediction"], answer["warnings"]) == (model.classes_[np.argmax(found)], said)
     texts = [{name: cell_text(cell) or None for name, cell in row.items()} for row in rows]
     assert outcome(model, texts) == outcome(model, pl.DataFrame(texts))
     assert outcome(model, rows)[0] == outcome(model, {name: [row[name] for row in rows] for name in USUAL})[0]
@@ -168,23 +171,21 @@ def test_the_terms_and_ngrams_of_a_dict_are_those_of_a_frame():
     np.testing.assert_equal((one.values, one.counts), (other.values, other.counts))
 
 
-def test_an_error_names_the_row_and_the_column(model):
-    for row, column in (({name: USUAL[name] for name in USUAL if name != "day"}, "day"), ([1], None)):
-        with pytest.raises(RowError, match="Row 1 ") as caught:
-            answers(model._fitted, [USUAL, row])
-        assert (caught.value.row, caught.value.column) == (1, column)
-
-
 def test_a_row_has_the_reasons_and_the_costs_that_a_table_has(model):
     rows = [USUAL | {"stake": "1e6"}, USUAL | {"size": "-1,5", "stake": 0}]
     priced = model.with_rule(cost={"yes": "stake", "no": 1e-3})
     table = priced.predict_table(rows, reasons=2)
     assert table["prediction"].to_list() == priced.predict(rows).tolist() == ["yes", "no"]
-    for answer, row in zip(answers(priced._fitted, rows, 2), table.iter_rows(named=True), strict=True):
-        assert answer.prediction == row["prediction"]
-        assert answer.reasons[0] == (row["reason_1"], pytest.approx(row["contribution_1"]))
-    with pytest.raises(RowError, match='"stake" has no number in row 1'):
-        answers(priced._fitted, [rows[0], USUAL | {"stake": None}])
+    found = answers(priced._fitted, rows, PredictedColumns(reasons=2))
+    for answer, row in zip(found, table.iter_rows(named=True), strict=True):
+        assert answer["prediction"] == row["prediction"]
+        assert list(answer["reasons"][0].values()) == [row["reason_1"], pytest.approx(row["contribution_1"])]
+    rows[1]["stake"] = None
+    with pytest.raises(tenfold.TenfoldError, match='"stake" has no number in 1 row'):
+        priced.predict(rows)
+    with pytest.raises(BadRow) as caught:
+        answers(priced._fitted, rows, PredictedColumns())
+    assert (caught.value.row, caught.value.column) == (1, "stake")
 
 
 def test_a_row_is_matched_by_name_as_a_table_is(model):

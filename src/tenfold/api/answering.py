@@ -1,13 +1,17 @@
 """What `predict` says of each of some dicts, as a dict: the answers of `serve`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tenfold.api.predicting import check_wanted, prediction_table
+from tenfold.api.rows import cost_amounts
+from tenfold.arrays import Array
 from tenfold.data.columns import Column
-from tenfold.data.frames import frame_of_records
+from tenfold.data.header import Header
+from tenfold.data.reading import read_table
 from tenfold.data.table import Table
 from tenfold.errors import TenfoldError, counted, listing
 from tenfold.options import PredictedColumns
@@ -38,7 +42,7 @@ def named_as_trained(model: FittedModel, rows: Sequence[Row]) -> list[Row]:
     needed, named = needed_columns(model), []
     for at, row in enumerate(rows):
         if not needed.keys() <= row.keys():
-            header = Table("", frame_of_records("", [row]))
+            header = Header(row)
             names = {key: name for name in needed if (key := header.match(name)) and key not in needed}
             row = {names.get(key, key): cell for key, cell in row.items()}
         if absent := [name for name in needed if name not in row]:
@@ -58,23 +62,24 @@ def named_as_trained(model: FittedModel, rows: Sequence[Row]) -> list[Row]:
 
 
 def answers(model: FittedModel, rows: Sequence[Row], wanted: PredictedColumns) -> list[Row]:
-    """A row's warnings are those that it would get alone."""
+    """Of rows that are `named_as_trained`. A row's warnings are those that it would get alone."""
     check_wanted(model, wanted)
     if not rows:
         return []
-    target, needed = model.target, needed_columns(model)
-    rows = [{name: row[name] for name in needed} for row in rows]
-    table = Table("the request", frame_of_records("the request", rows))
-    block = model.read(table)
+    target = model.target
+    readers = [InputReader(model.schema, model.profile) for _ in rows]
+    keys, parsed, amounts = list(model.schema.named), [], []
+    for at, (row, reader) in enumerate(zip(rows, readers, strict=True)):
+        parsed += reader.read_records([row], keys)
+        if (own := cost_amounts(model, [row], reader)) is not None:
+            _check_costs(model, own[0], at)
+            amounts.append(own)
+    block = model.schema.block(parsed)
+    if model.frame_adapter:
+        block = replace(block, frame=model.frame_adapter.frame(None, _table(model, rows)))
     probabilities = model.probabilities(block)
-    decisions = model.decide(probabilities, table)
-    warnings = []
-    for row, own in zip(rows, probabilities, strict=True):
-        reader = InputReader(model.schema, model.profile)
-        if model.rule.row_costs or not model.read_row(row):
-            reader.read(alone := Table("the request", frame_of_records("the request", [row])))
-            model.decide(own[None], alone, reader)
-        warnings.append(reader.messages())
+    decisions = model.rule.decide(probabilities, np.vstack(amounts) if amounts else None)
+    warnings = [reader.messages() for reader in readers]
 
     def labels(chosen: Any) -> list[Any]:
         return [target.classes[code] for code in np.flatnonzero(chosen)]
@@ -96,7 +101,9 @@ def answers(model: FittedModel, rows: Sequence[Row], wanted: PredictedColumns) -
     if model.memory and wanted.coverage is not None:
         more["set"] = list(map(labels, model.memory.in_set(probabilities, wanted.coverage)))
     if count := wanted.reasons:
-        explained = prediction_table(model, table, slice(None), probabilities, decisions, wanted)
+        explained = prediction_table(
+            model, _table(model, rows), slice(None), probabilities, decisions, wanted
+        )
         more["reasons"] = [
             [
                 {"reason": text, "contribution": size}
@@ -111,3 +118,16 @@ def answers(model: FittedModel, rows: Sequence[Row], wanted: PredictedColumns) -
         for answer, value in zip(found, values, strict=True):
             answer[name] = value
     return found
+
+
+def _check_costs(model: FittedModel, amounts: Array, row: int) -> None:
+    costs = model.rule.row_costs
+    assert costs is not None
+    for column, mean, amount in zip(costs.columns, costs.means, amounts, strict=True):
+        if np.isnan(mean) and np.isnan(amount):
+            message = f'Row {row} has no number in "{column.name}", which sets the costs. Give one.'
+            raise BadRow(message, row, column.name)
+
+
+def _table(model: FittedModel, rows: Sequence[Row]) -> Table:
+    return read_table([{each.name: row[each.name] for each in model.read_columns} for row in rows])

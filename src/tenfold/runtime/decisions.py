@@ -135,16 +135,21 @@ def measured_costs(costs: Costs, table: Table, rows: Array) -> tuple[Costs, Arra
 
 def read_amounts(costs: Costs, table: Table) -> Array:
     """For new rows, with NaN for a gap."""
-    amounts = []
-    for column, mean in zip(costs.columns, costs.means, strict=True):
+    for column in costs.columns:
         _cost_column(table, column.name)
-        amounts.append(cells_of(parse_columns(table, [column]).frame, column.name).to_numpy())
-        if math.isnan(mean) and (gaps := int(np.isnan(amounts[-1]).sum())):
+    amounts = np.column_stack([parse_columns(table, [each]).frame.to_numpy() for each in costs.columns])
+    check_amounts(costs, amounts)
+    return amounts
+
+
+def check_amounts(costs: Costs, amounts: Array) -> None:
+    """A gap is refused in a column of which training saw no mean."""
+    for column, mean, gaps in zip(costs.columns, costs.means, np.isnan(amounts).sum(axis=0), strict=True):
+        if math.isnan(mean) and gaps:
             raise TenfoldError(
                 f'The --cost column "{column.name}" has no number in {counted(gaps, "row")}. Fill in those '
                 "cells."
             )
-    return np.column_stack(amounts)
 
 
 def _cost_column(table: Table, name: str) -> str:
