@@ -842,6 +842,18 @@ class ExportOptions(Declared):
                 )
 
 
+PORT = option(
+    "The port, or 0 for any that is free.",
+    None,
+    "N",
+    default=8000,
+    check=_must(
+        lambda port: isinstance(port, Integral) and 0 <= int(port) < 2**16,
+        "must be a whole number from 0 to 65535, not {!r}.",
+    ),
+)
+
+
 class ServeOptions(Declared):
     model: Any = argument("A model.tenfold file, or a run folder.", "MODEL", accepts="str or path")
     host: str = option(
@@ -851,16 +863,7 @@ class ServeOptions(Declared):
         "HOST",
         default="127.0.0.1",
     )
-    port: int = option(
-        "The port, or 0 for any that is free.",
-        None,
-        "N",
-        default=8000,
-        check=_must(
-            lambda port: isinstance(port, Integral) and 0 <= int(port) < 2**16,
-            "must be a whole number from 0 to 65535, not {!r}.",
-        ),
-    )
+    port: int = PORT
     workers: int = option("Processes that answer.", None, "N", default=1, check=_whole(1))
     log: Path | None = option(
         "Append each row and its answer to this file of JSON Lines, which check reads.",

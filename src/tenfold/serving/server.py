@@ -1,5 +1,6 @@
 """`tenfold.serve`: the socket, the processes and how they end."""
 
+import errno
 import ipaddress
 import os
 import signal
@@ -54,7 +55,7 @@ def serve(
         ) from None
 
     token = os.environ.get("TENFOLD_TOKEN", "").strip()
-    with _listening(options.host, options.port, bool(token)) as listener, warnings.catch_warnings():
+    with listening(options.host, options.port, bool(token)) as listener, warnings.catch_warnings():
         watched = WatchedModel(Path(options.model).expanduser(), options.trust)
         rows = None if options.log is None else Log.opened(Path(options.log).expanduser())
         if disclosure := watched.model._fitted.disclosure:
@@ -72,7 +73,7 @@ def serve(
             timeout_worker_healthcheck=SECONDS_TO_START,
         )
         server = uvicorn.Server(config)
-        with _stopping_by(partial(setattr, server, "should_exit", True)):
+        with stopping_by(partial(setattr, server, "should_exit", True)):
             run: Callable[[], None] = partial(server.run, [listener])
             if options.workers > 1:
                 run = Multiprocess(config, [listener]).run
@@ -82,7 +83,7 @@ def serve(
             run()
 
 
-def _listening(host: str, port: int, has_token: bool) -> socket.socket:
+def listening(host: str, port: int, has_token: bool = False) -> socket.socket:
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
@@ -96,16 +97,16 @@ def _listening(host: str, port: int, has_token: bool) -> socket.socket:
     try:
         listener = socket.create_server(address, family=family)
     except OSError as error:
+        other = "--host" if error.errno == errno.EADDRNOTAVAIL else "--port, or stop the program that has it"
         raise TenfoldError(
-            f"Cannot listen on port {port} of {host}: {os.strerror(error.errno or 0)}. Choose another --port "
-            "or --host, or stop the program that has this one."
+            f"Cannot listen on port {port} of {host}: {os.strerror(error.errno or 0)}. Choose another {other}."
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 
 @contextmanager
-def _stopping_by(stop: Callable[[], None]) -> Iterator[None]:
+def stopping_by(stop: Callable[[], None]) -> Iterator[None]:
     """uvicorn raises a signal again once it has stopped, which would turn a clean end into a failure."""
     in_main = threading.current_thread() is threading.main_thread()
     wanted = [each for each in signal.Signals if in_main and each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
