@@ -39,7 +39,7 @@ def test_holm_against_a_control_finds_what_all_pairs_do_not():
     assert ranking.pairs["statistic"].to_list() == pytest.approx([2.415, 2.342, 0.512], abs=1e-3)
     assert (ranking.pairs["p_holm"] < 0.05).to_list() == [True, True, False]
     assert "C4.5+m beats C4.5" in str(ranking)
-    assert "separates none" in str(tenfold.rank(RANKED))
+    assert "separates no pair" in " ".join(str(tenfold.rank(RANKED)).split())
 
 
 def test_lower_is_better_and_decimal_commas():

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import QUICK, blobs, compare, mixed, run
 
+import tenfold
 from tenfold.report.text import shortened
 
 
@@ -102,14 +104,22 @@ def test_costs_are_stated_and_the_slider_gives_a_command_that_runs(opened, tmp_p
     page.fill("[name=threshold]", "0.167")
     assert (own, shown("at")) == ("0.166667", "0.167")
     page.fill("[name=miss]", "9")
-    assert (shown("at"), "least expected cost" in shown("advice")) == ("0.1", True)
-    assert run(*shlex.split(shown("command"))[1:], "--jobs", 1, "--json").json["decision"][
-        "cutoff"
-    ] == pytest.approx(0.1)
+    assert (shown("at"), "call for this threshold" in shown("advice")) == ("0.1", True)
+    assert run(*shlex.split(shown("command"))[1:], "--jobs", 1).code == 0
+    assert tenfold.load_run("run").summary.decision.cutoff == pytest.approx(0.1)
     assert shown("command") in page.inner_text("#again")
-    page.fill("[name=threshold]", "0.3")
-    assert "not the cheapest" in shown("advice")
-    assert shown("command").endswith("--threshold 0.3")
+    there, claims = float(shown("cost")), set()
+    for threshold in ("0.03", "0.06", "0.08", "0.099", "0.101", "0.12", "0.14", "0.16", "0.3"):
+        page.fill("[name=threshold]", threshold)
+        said = re.search(r"a threshold of 0.1. On these rows it costs (\S+) a row: (\w+)", shown("advice"))
+        here = float(shown("cost"))
+        assert (float(said[1]), said[2]) == (
+            there,
+            "less" if there < here else "more" if there > here else "the",
+        )
+        claims.add(said[2])
+    assert {"less", "more"} <= claims
+    assert shlex.split(shown("command"))[-4:] == ["--threshold", "0.3", "--out", str(tmp_path / "run")]
     for bad in ("", "-1"):
         page.fill("[name=alarm]", bad)
         assert "0 or more" in shown("advice")
@@ -143,10 +153,12 @@ def test_pairs_count_both_ways_blend_weights_are_shares_and_figures_download(ope
     assert sum(map(int, shares)) == pytest.approx(100, abs=1)
     titles = " ".join(page.locator("figcaption h3").all_text_contents())
     assert all(name in titles for name in ("Confusion matrix", "Calibration curve", "Permutation importance"))
+    page.select_option("#curves select", "c")
     with page.expect_download() as download:
         page.click("[data-chart=roc] + .download")
-    assert download.value.suggested_filename == "roc.svg"
-    assert "Recall" in download.value.path().read_text("utf-8")
+    assert download.value.suggested_filename == "roc_c.svg"
+    figure = " ".join(ElementTree.parse(download.value.path()).getroot().itertext())
+    assert all(each in figure for each in ("ROC curve", "Predicting y · c", 'Recall of "c"', "logistic"))
 
 
 CONTRAST = """() => {
@@ -157,16 +169,27 @@ CONTRAST = """() => {
 }"""
 
 
+OVERFLOWING = """() => [...document.querySelectorAll('.plot text')].filter((each) => {
+  const own = each.getBoundingClientRect(), plot = each.closest('.plot').getBoundingClientRect();
+  const beyond = [plot.left - own.left, own.right - plot.right, plot.top - own.top, own.bottom - plot.bottom];
+  return own.width && Math.max(...beyond) > 2;
+}).map((each) => each.textContent)"""
+
+
 def test_phone_dark_and_print(opened):
     table = blobs(600, separation=1).with_columns(site=pl.int_range(600) % 3)
     compare(table, models="tree(prune=false),logistic", by="site", test=table, out="run")
-    page = opened("run/report.html", width=390)
+    page = opened("run/report.html", width=375)
     page.evaluate("document.querySelectorAll('details').forEach((fold) => fold.open = true)")
     page.wait_for_function(
         "![...document.querySelectorAll('.scroll, pre')].some((each) => each.scrollWidth > "
         "each.clientWidth + 1)"
     )
     assert page.locator(".stacked").count()
+    assert page.evaluate(OVERFLOWING) == []
+    rules = page.locator("summary:text('How tree') + pre > span", has_text=re.compile(r"^[ |]*if "))
+    assert rules.count() > 50
+    assert max(rules.evaluate_all("all => all.map((each) => each.offsetHeight)")) < 40  # two lines
     page.evaluate("document.querySelectorAll('details').forEach((fold) => fold.open = false)")
     page.locator("[name=miss]").evaluate("(field) => scrollBy(0, field.getBoundingClientRect().top - 5)")
     page.focus("[name=miss]")
@@ -178,9 +201,10 @@ def test_phone_dark_and_print(opened):
     page.emulate_media(media="print")
     paper, contrast = page.evaluate(CONTRAST)
     assert (paper > 0.9, contrast > 0.6) == (True, True)
-    folded = page.locator("details pre")
-    assert folded.count()
-    assert folded.evaluate_all("(all) => all.every((each) => each.checkVisibility())")
+    printed = "(all) => all.map((each) => each.checkVisibility())"
+    assert set(page.locator("#verdict details table").evaluate_all(printed)) == {True}
+    assert page.locator("h3:text('How logistic decides') ~ pre").evaluate_all(printed) == [True]
+    assert page.locator("summary:text('How tree') + pre").evaluate_all(printed) == [False]
 
 
 def test_the_check_page_lays_the_distributions_over_each_other(opened):

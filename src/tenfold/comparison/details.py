@@ -15,6 +15,7 @@ from tenfold.comparison.run import Run
 from tenfold.comparison.summary import LeaderboardRow, Summary
 from tenfold.data.profile import ColumnProfile, column_profiles
 from tenfold.data.table import cells_of
+from tenfold.data.target import path_names
 from tenfold.explain.coefficients import fitted_curves
 from tenfold.explain.curves import Curve
 from tenfold.explain.effects import Effect, find_effects, spread_rows
@@ -122,7 +123,7 @@ class RunDetails:
             nodes = {
                 path: code for code, path in enumerate(dict.fromkeys(path[:depth] for path in target.paths))
             }
-            names = [path[-1] or " > ".join(step or "-" for step in path) for path in nodes]
+            names = path_names(list(nodes))
             codes = np.array([nodes[path[:depth]] for path in target.paths])
             if len(nodes) > 1:
                 coarse = {name: at_level(outcomes, codes) for name, outcomes in models.items()}
@@ -159,9 +160,11 @@ class RunDetails:
         ]
 
     def effects(self) -> list[Effect]:
-        """Of the columns that clearly matter."""
+        """Of the most important columns, down to the last that clearly matters."""
         importance = self.run.summary.importance
-        clear = [each.name for each in (importance.columns if importance else ()) if each.low > 0]
+        columns = importance.columns if importance else []
+        last = max((at for at, each in enumerate(columns, 1) if each.low > 0), default=0)
+        clear = [each.name for each in columns[:last]]
         return [] if self.model is None else effects_of(self.run, self.model, clear[:6])
 
     def curves(self) -> dict[str, dict[str, list[Curve]]]:

@@ -22,6 +22,7 @@ from tenfold.data.task import Task
 from tenfold.explain.importance import Importance
 from tenfold.explain.learning_curves import LearningCurves
 from tenfold.findings.finding import Finding
+from tenfold.inference.intervals import Estimate
 from tenfold.inference.requirements import BEATS_BASELINE, NO_DRIFT, Judgement, judge
 from tenfold.inference.subgroups import Subgroup, score_subgroups
 from tenfold.learners.catalog import BASELINE, BLEND
@@ -87,6 +88,7 @@ class LeaderboardRow:
     tied: bool | None  # with the best
     splits: int
     seconds: int | float  # of fitting; the baseline has a whole 0
+    gap: Estimate | None = None  # its metric minus the best's, as `p_value` tests it
 
 
 @dataclass(frozen=True)
@@ -283,6 +285,7 @@ def _leaderboard(setup: Setup, standings: Standings) -> list[LeaderboardRow]:
             tied=is_tied(standings.p_values.get(name)),
             splits=model.held.done if model else 0,
             seconds=round(model.seconds if model else seconds, 3),
+            gap=gap.estimate() if (gap := standings.gaps.get(name)) else None,
         )
 
     rows = [row(name) for name in standings.models]

@@ -13,6 +13,7 @@ from tenfold.data.privacy import fewest_rows, quantiles
 from tenfold.data.table import cells_of
 
 BARS = 12
+CROWDED = 0.5  # a bar with a larger share of the rows hides the shape
 STATISTICS = ("mean", "sd", "min", "median", "max")
 
 
@@ -88,6 +89,8 @@ def _profile(cells: pl.Series, column: Column, truth: Array | None, classes: int
     edges = np.array([numbers.min(), numbers.max()])
     if not np.isnan(middle):
         inner = _edges(numbers, low, high, rounded=column.kind == "continuous")
+        if column.kind == "continuous":
+            inner = _uncrowded(inner, numbers, len(gaps))
         inner = _merged(inner, numbers, fewest_rows(len(gaps)))
         edges = np.array([min(edges[0], inner[0]), *inner[1:-1], max(edges[1], inner[-1])])
     bars = np.searchsorted(edges[1:-1], numbers, side="right")
@@ -143,6 +146,38 @@ def _edges(numbers: Array, low: float, high: float, rounded: bool) -> Array:
         edges = np.array([float(f"{edge:.14g}") for edge in steps * step])  # 0.3, not 0.30000000000000004
     edges = np.unique(edges)
     return edges if len(edges) > 1 else np.array([low, high])
+
+
+def _uncrowded(edges: Array, numbers: Array, rows: int) -> Array:
+    """For a long tail: equal bars between Tukey's fences, or else logarithmic ones, if they show more."""
+    values, counts = np.unique(numbers, return_counts=True)
+    others = numbers[numbers != values[counts.argmax()]]  # no edge can part the rows of one value
+
+    def tallest(edges: Array) -> float:
+        return float(np.bincount(np.searchsorted(edges[1:-1], others, side="right")).max() / len(others))
+
+    def at(values: Array, shares: list[float]) -> Array:
+        return quantiles(np.append(values, np.full(rows - len(values), np.nan))[:, None], shares)[:, 0]
+
+    if len(others) < BARS * fewest_rows(rows) or tallest(edges) <= CROWDED:
+        return edges
+    (low, high), (first, third) = at(numbers, [0, 1]), at(others, [0.25, 0.75])
+    reach = 1.5 * (third - first)
+    choices = [edges, _edges(numbers, max(low, first - reach), min(high, third + reach), rounded=True)]
+    if (least := at(np.abs(others[others != 0]), [0.05])[0]) > 0:
+        choices.append(_logarithmic_edges(*at(numbers, [0.025, 0.975]), least))
+    return min(choices, key=tallest)
+
+
+def _logarithmic_edges(low: float, high: float, least: float) -> Array:
+    """Round numbers from the size of `least` up, on each side of zero that has rows."""
+    powers = range(int(np.floor(np.log10(least))), int(np.log10(max(abs(low), abs(high), least))) + 1)
+    for digits in ((1, 2, 5), (1, 3), (1,)):
+        sizes = np.array([float(f"{digit}e{power}") for power in powers for digit in digits])
+        cuts = np.concatenate([-sizes[::-1], sizes])
+        if len(cuts := cuts[(low < cuts) & (cuts <= high)]) < BARS:
+            break
+    return np.array([low, *cuts[:: len(cuts) // BARS + 1], high])
 
 
 def _moments(seconds: Array) -> list[str]:

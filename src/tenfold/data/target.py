@@ -142,7 +142,7 @@ def hierarchy(table: Table, names: Sequence[str]) -> Labels:
     rows, of_rows = read_paths(table, names)
     paths = sorted(set(of_rows), key=lambda path: [step or "" for step in path])
     _check_parents(paths, names)
-    classes = _class_names(paths)
+    classes = path_names(paths)
     _check_class_count(classes, names[-1])
     codes = {path: code for code, path in enumerate(paths)}
     target = Target("hierarchy", tuple(names), classes, paths=tuple(paths))
@@ -270,11 +270,13 @@ def _check_parents(paths: list[Path], names: Sequence[str]) -> None:
                 )
 
 
-def _class_names(paths: list[Path]) -> tuple[str, ...]:
-    """The last step, or the whole path where two classes end in the same word."""
+def path_names(paths: Sequence[Path]) -> tuple[str, ...]:
+    """The last step, or as much of the path as tells it from the others."""
     steps = [[step for step in path if step is not None] for path in paths]
-    endings = Counter(path[-1] for path in steps)
+    endings, wholes = Counter(named[-1] for named in steps if named), Counter(map(tuple, steps))
     return tuple(
-        named[-1] if endings[named[-1]] == 1 else " > ".join(step or "-" for step in path)
+        named[-1]
+        if named and endings[named[-1]] == 1
+        else " > ".join(named if named and wholes[tuple(named)] == 1 else [step or "(none)" for step in path])
         for named, path in zip(steps, paths, strict=True)
     )

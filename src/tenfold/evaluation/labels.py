@@ -30,7 +30,7 @@ def read_truth(table: Table, target: Target) -> Truth:
     if target.paths:
         rows, paths = read_paths(table, names)
         known = {path: code for code, path in enumerate(target.paths)}
-        unknown = [" > ".join(step or "-" for step in path) for path in paths if path not in known]
+        unknown = [" > ".join(filter(None, path)) for path in paths if path not in known]
         return Truth(rows, np.array([known.get(path, new) for path in paths], dtype=int), unknown)
     cells = label_cells(table, names[0], target.names)
     if cells.dtype == pl.String:  # a label that has not come yet may be marked as other gaps are

@@ -1,7 +1,8 @@
 """What a report is made of: one list of blocks, which text.py draws for the terminal and html.py as a page.
 
 Both draw Text, Grid, Code and Command. Only the page draws Tiles, Charts, Slider and Folded. OnPage and
-InTerminal keep any blocks to one medium. Every string is plain text, and is escaped when it is drawn.
+InTerminal keep any blocks to one medium, and OnScreen keeps them off paper. Every string is plain text, and
+is escaped when it is drawn.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -89,6 +90,7 @@ class Slider:
     negative: str
     counts: dict[str, Any]
     command: Sequence[str] = ()  # that repeats the job, less its costs and threshold
+    folder: str = ""  # the name of the run's, which that command updates
 
 
 @dataclass(frozen=True)
@@ -105,12 +107,19 @@ class OnPage:
 
 
 @dataclass(frozen=True)
+class OnScreen:
+    """On the page, but left out when it is printed."""
+
+    blocks: Sequence["Block"]
+
+
+@dataclass(frozen=True)
 class InTerminal:
     blocks: Sequence["Block"]
     verbose: bool | None = None  # only with `--verbose`, or only without it
 
 
-Block = Text | Grid | Code | Command | Tiles | Charts | Slider | Folded | OnPage | InTerminal
+Block = Text | Grid | Code | Command | Tiles | Charts | Slider | Folded | OnPage | OnScreen | InTerminal
 
 
 @dataclass(frozen=True)
@@ -147,9 +156,15 @@ class Report:
 
     def charts(self) -> Iterator[Chart]:
         for section in self.on_page().sections:
-            for block in section.blocks:
-                if isinstance(block, Charts):
-                    yield from block.charts
+            yield from _charts(section.blocks)
+
+
+def _charts(blocks: Iterable[Block]) -> Iterator[Chart]:
+    for block in blocks:
+        if isinstance(block, Charts):
+            yield from block.charts
+        elif isinstance(block, Folded | OnScreen):
+            yield from _charts(block.blocks)
 
 
 def page_blocks(blocks: Iterable[Block], shown: Callable[[str], str] = str) -> list[Block]:
@@ -158,8 +173,8 @@ def page_blocks(blocks: Iterable[Block], shown: Callable[[str], str] = str) -> l
     for block in blocks:
         if isinstance(block, OnPage):
             built += page_blocks(block.build(), shown)
-        elif isinstance(block, Folded):
-            built.append(Folded(block.title, page_blocks(block.blocks, shown)))
+        elif isinstance(block, Folded | OnScreen):
+            built.append(replace(block, blocks=page_blocks(block.blocks, shown)))
         elif isinstance(block, Text) and block.quotes_cells:
             built.append(replace(block, text=shown(block.text)))
         elif not isinstance(block, InTerminal):

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from tenfold.data.privacy import fewest_rows
 from tenfold.data.profile import BinCounts, ColumnProfile, LevelCounts
 from tenfold.report import plots
@@ -35,24 +37,27 @@ def share_blocks(classes: Mapping[str, int], rows: int, noun: str = "class") -> 
 
 
 def distribution_blocks(
-    profiles: Sequence[ColumnProfile], classes: Mapping[str, int] | None, name_rare: bool = False
+    profiles: Sequence[ColumnProfile],
+    classes: Mapping[str, int] | None,
+    name_rare: bool = False,
+    noun: str = "class",
 ) -> list[Block]:
     drawn = [profile for profile in profiles if profile.distribution][:100]
-    figures = [_distribution(profile, classes, name_rare) for profile in drawn]
+    figures = [_distribution(profile, classes, name_rare, noun) for profile in drawn]
     aid = (
-        "Where the classes' shapes differ, the column tells them apart."
+        f"Where the shape differs by {noun}, the column tells them apart."
         if classes
         else "How its values spread."
     )
     if classes and len(classes) > MOST_CLASSES_AS_BARS:
-        aid = "The shade is the share of each class. The more the stripes differ, the better."
+        aid = f"The shade is the share of each {noun}. The more the stripes differ, the better."
     first = [
         Chart(f"column:{profile.name}", f"Histogram of {profile.name}", aid, [figure])
         for profile, figure in zip(drawn[:SIDE_BY_SIDE], figures, strict=False)
     ]
     blocks: list[Block] = [Charts(first)] if first else []
     if rest := [profile.name for profile in drawn[SIDE_BY_SIDE:]]:
-        title = f"Histogram of {rest[0] if len(rest) == 1 else 'another column'}"
+        title = f"Histogram of {rest[0]}" if len(rest) == 1 else "Histogram"
         blocks.append(Charts([Chart("columns", title, aid, figures[SIDE_BY_SIDE:])], "Column", rest))
     if drawn and len(drawn) < len(profiles):
         blocks.append(Text(f"{len(drawn):,} of the {len(profiles):,} columns are drawn.", "note"))
@@ -126,7 +131,9 @@ def _ranges(edges: list[Any]) -> list[str]:
     return [f"under {ends[0]}", *(f"{low} to {high}" for low, high in pairwise(ends)), f"{ends[-1]} or more"]
 
 
-def _distribution(profile: ColumnProfile, classes: Mapping[str, int] | None, name_rare: bool) -> Figure:
+def _distribution(
+    profile: ColumnProfile, classes: Mapping[str, int] | None, name_rare: bool, noun: str
+) -> Figure:
     names, counts = _bars(profile, name_rare)
     other = profile.distribution.other if isinstance(profile.distribution, LevelCounts) else 0
     totals = classes or {"All rows": sum(counts[0]) + other + profile.missing}
@@ -140,14 +147,17 @@ def _distribution(profile: ColumnProfile, classes: Mapping[str, int] | None, nam
         lines = sorted(lines, key=lambda line: -line[0][1])[:MOST_CLASSES]
     shares = {name: [round(count / max(total, 1), 3) for count in line] for (name, total), line in lines}
     title = f"Words in {profile.name}" if profile.kind == "text" else profile.name
+    if profile.kind == "continuous" and isinstance(profile.distribution, BinCounts):
+        widths = np.diff(profile.distribution.edges[1:-1])
+        title += " (the ranges are unequal)" if len(widths) and widths.max() > 1.5 * widths.min() else ""
     x = plots.named_axis(title, names, 19)
     if len(shares) > MOST_CLASSES_AS_BARS:
-        y = plots.named_axis("Class", list(shares), 22, autorange="reversed", tickfont={"size": 10})
+        y = plots.named_axis(noun.capitalize(), list(shares), 22, autorange="reversed", tickfont={"size": 10})
         return plots.figure([plots.shaded(list(map(list, shares.values())))], x, y, 200 + 12 * len(shares))
     traces = [
         {"type": "bar", "name": name, "y": values, "marker": {"color": plots.COLOURS[at]}}
         for at, (name, values) in enumerate(shares.items())
     ]
     return plots.figure(
-        traces, x, plots.share_axis("Share of the class" if classes else "Share of rows"), 300
+        traces, x, plots.share_axis(f"Share of the {noun}" if classes else "Share of rows"), 300
     )

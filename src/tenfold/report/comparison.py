@@ -23,9 +23,11 @@ from tenfold.report.blocks import (
     Block,
     Code,
     Command,
+    Folded,
     Grid,
     InTerminal,
     OnPage,
+    OnScreen,
     Report,
     Row,
     Section,
@@ -46,7 +48,7 @@ from tenfold.report.methods import method_blocks
 from tenfold.report.reasons import reason_blocks
 from tenfold.report.sample import final_fit
 from tenfold.report.scorecard import card_blocks, scale_blocks
-from tenfold.report.verdict import verdict_blocks, verdict_sentences
+from tenfold.report.verdict import has_signal, verdict_blocks, verdict_sentences
 from tenfold.report.wording import better, joined, label, shown
 from tenfold.runtime.model import FittedModel
 from tenfold.scoring.arithmetic import ratio
@@ -137,10 +139,8 @@ def _next_on_page(summary: Summary) -> list[Block]:
         "Give the model new rows with `tenfold predict model.tenfold new_rows.csv --reasons 3`. Once it is "
         "in use, `tenfold check model.tenfold new_rows.csv` says whether these figures still hold."
     )
-    return [
-        Text("What to do next", "heading"),
-        Text(("First settle the warnings above. " if summary.findings else "") + step),
-    ]
+    first = "First settle the warnings above. " if summary.findings else ""
+    return [OnScreen([Text("What to do next", "heading"), Text(first + step)])]
 
 
 def _decisions(summary: Summary, details: RunDetails) -> Iterator[Block]:
@@ -157,19 +157,22 @@ def _decisions(summary: Summary, details: RunDetails) -> Iterator[Block]:
         if (metric := f"accuracy_level_{depth}") in scores
     ]:
         yield from (Tiles(tiles), *_hierarchy(details))
-    views, slider = details.views, details.slider()
+    views, slider = details.views, details.slider() if has_signal(summary) else None
     in_slider = slider and not decision.learned and decision.cutoff is not None
     yield from performance.confusion_blocks(views, drawn=not in_slider)
     if slider:
-        yield from performance.slider_blocks(
-            slider, views[-1]["names"], _command(_repeated(summary), without=("cost", "threshold"))
+        command = _command(_repeated(summary), without=("cost", "threshold"))
+        folder = PureWindowsPath(summary.files.run).name or "." if summary.files else ""
+        blocks = performance.slider_blocks(slider, views[-1]["names"], command, folder)
+        other = (
+            "Above, each row had a threshold that was chosen without it. Here all have the same one, so the "
+            "counts differ."
         )
-        if decision.learned:
-            yield Text(
-                "The matrix above used a threshold chosen without each row, "
-                "so the slider can differ from it.",
-                "note",
-            )
+        yield from (
+            blocks
+            if in_slider
+            else [OnScreen([Folded("Try other thresholds", [Text(other, "note"), *blocks])])]
+        )
     for view in views:
         yield from performance.class_blocks(view)
     yield performance.measures_key()
@@ -219,7 +222,7 @@ def _data(task: TaskSummary, details: RunDetails, noun: str) -> list[Block]:
     def page() -> Iterator[Block]:
         profiles = details.columns()
         yield from columns.share_blocks(task.classes, task.rows, noun)
-        yield from columns.distribution_blocks(profiles, task.classes, details.show_rows)
+        yield from columns.distribution_blocks(profiles, task.classes, details.show_rows, noun)
         yield from columns.column_table(profiles, task.rows, task.excluded)
 
     unused = [f"{name} ({why})" for name, why in task.excluded.items() if why in ("constant", "identifier")]
@@ -278,7 +281,7 @@ def _method(summary: Summary, private: bool) -> list[Block]:
     facts = {
         "Validation": f"{capital(validation_phrase(summary))}. Scores come from held-out rows only.",
         "Ranked by": f"{capital(label(metric))}; {better(metric)} is better.",
-        "Ties": "A model is tied when its gap to the best is not significant at the 5% level.",
+        "Ties": "A model is tied when the 95% interval of its gap to the best holds 0.",
         "Delivered": f"{verdict.delivered}, {final_fit(summary)}." + (f" It mixes {mix}." if mix else ""),
     }
     if (bound := verdict.bayes_error_at_most) is not None:

@@ -26,7 +26,19 @@ from tenfold.report.blocks import (
     capital,
 )
 from tenfold.report.text import shortened
-from tenfold.report.wording import better, joined, label, leads, p_cell, p_clause, shown, with_span
+from tenfold.report.wording import (
+    better,
+    gap_cell,
+    joined,
+    label,
+    leads,
+    merit,
+    p_cell,
+    p_clause,
+    shown,
+    side_of_zero,
+    with_span,
+)
 from tenfold.scoring.metrics import METRICS
 
 HEADLINES = (
@@ -89,35 +101,74 @@ def _scores(summary: EvaluationSummary) -> Iterator[Block]:
 
 
 def _answer_first(summary: EvaluationSummary) -> str:
-    """By the first of the usual metrics that all the models have."""
+    """By the usual metrics that all the models have. Where costs are given, by cost alone."""
     models = summary.models
-    defined = [
-        {name for name, each in estimates.items() if each.value is not None} for estimates in models.values()
-    ]
     usual = (
-        ("cost", "auc", "accuracy", "hamming_loss")
+        ("cost", "auc", "accuracy", "hamming_loss", "log_loss")
         if len(models) > 1
         else ("cost", "accuracy", "subset_accuracy", "auc")
     )
-    metric = next((name for name in usual if all(name in each for each in defined)), None)
-    if metric is None:
-        return "No one metric is defined for all of these predictions, so none can be called best."
-    sign = -1 if better(metric) == "higher" else 1
-    best, *others = sorted(models, key=lambda model: sign * (models[model][metric].value or 0))
-    found = (
-        f"{label(metric)} of {with_span(metric, models[best][metric])}{' a row' if metric == 'cost' else ''}"
-    )
-    found = f"{'an' if found[0] in 'aA' else 'a'} {found}"
-    if not others:
-        return f'"{_short(best)}" has {found}.'
-    tests = [test for test in summary.tests if test.metric == metric and best in (test.a, test.b)]
-    tied = [
-        f'"{_short(test.b if test.a == best else test.a)}"'
-        for test in tests
-        if test.p_holm is None or test.p_holm >= LEVEL
+    metrics = [
+        name
+        for name in usual
+        if all(name in each and each[name].value is not None for each in models.values())
     ]
-    rest = f"It cannot be told apart from {joined(tied)}." if tied else "Its lead is more than chance."
-    return f'"{_short(best)}" does best, with {found}. {rest}'
+    if not metrics:
+        return "No one metric is defined for all of these predictions, so none can be called best."
+    leaders = {metric: _leaders(summary, metric) for metric in (["cost"] if "cost" in metrics else metrics)}
+    winners = [model for model in models if all(model in each for each in leaders.values())]
+    if not winners:
+        return _disagreement(summary, leaders)
+    best = winners[0]
+    metric = next((name for name, each in leaders.items() if each == [best]), metrics[0])
+    has = f"{'an' if label(metric)[0] in 'aA' else 'a'} {label(metric)} of"
+    unit = " a row" if metric == "cost" else ""
+    if len(winners) > 1:
+        return f"{_names(winners)} are level, with {has} {shown(metric, models[best][metric].value)}{unit}."
+    found = f"{has} {with_span(metric, models[best][metric])}{unit}"
+    if len(models) == 1:
+        return f"{_names([best])} has {found}."
+    tied, rest = _not_beaten(summary, metric, [best]), ""
+    if tied is not None:
+        rest = (
+            f" In that, it cannot be told apart from {_names(tied)}."
+            if tied
+            else " Its lead is more than chance."
+        )
+    return f"{_names([best])} does best, with {found}.{rest}"
+
+
+def _leaders(summary: EvaluationSummary, metric: str) -> list[str]:
+    merits = {model: merit(metric, each[metric].value or 0) for model, each in summary.models.items()}
+    return [model for model in merits if merits[model] == max(merits.values())]
+
+
+def _not_beaten(summary: EvaluationSummary, metric: str, leaders: list[str]) -> list[str] | None:
+    """The other models that the first leader is not shown to beat. None if the metric has no test."""
+    best, tests = leaders[0], [test for test in summary.tests if test.metric == metric]
+    beaten = {name for test in tests if _ahead(test) == best for name in (test.a, test.b)}
+    return [name for name in summary.models if name not in {*beaten, *leaders}] if tests else None
+
+
+def _disagreement(summary: EvaluationSummary, leaders: dict[str, list[str]]) -> str:
+    sentences = ["The metrics disagree, so choose by the one that matters to you."]
+    for metric, names in leaders.items():
+        values = {model: each[metric].value or 0 for model, each in summary.models.items()}
+        if others := [value for model, value in values.items() if model not in names]:
+            second = max(others, key=partial(merit, metric))
+            tied = _not_beaten(summary, metric, names)
+            luck = (
+                "" if tied is None else ", which could be chance" if tied else ", which is more than chance"
+            )
+            sentences.append(
+                f"{_names(names)} {'lead' if len(names) > 1 else 'leads'} in {label(metric)}, "
+                f"{shown(metric, values[names[0]])} against {shown(metric, second)}{luck}."
+            )
+    return " ".join(sentences)
+
+
+def _names(models: list[str]) -> str:
+    return joined([f'"{_short(model)}"' for model in models])
 
 
 def _opening(summary: EvaluationSummary) -> str:
@@ -168,12 +219,12 @@ def _gap_sentence(test: GapTest, several: bool) -> str:
     if test.p_value is None or test.p_holm is None:
         return f"{_pair(test)}: {_answer(test)}"
     adjusted = f", Holm's {p_clause(test.p_holm)}" if several else ""
-    gap = with_span(test.metric, test.difference)
+    gap = gap_cell(test.metric, test.difference)
     return f"{_pair(test)}: {gap}, {p_clause(test.p_value)}{adjusted}. {_answer(test)}"
 
 
 def _gap_table(tests: list[GapTest]) -> list[Block]:
-    rows = [Row([_pair(t), with_span(t.metric, t.difference), p_cell(t.p_holm), _answer(t)]) for t in tests]
+    rows = [Row([_pair(t), gap_cell(t.metric, t.difference), p_cell(t.p_holm), _answer(t)]) for t in tests]
     return [Grid(["Pair", "Gap (95% interval)", "Holm's p-value", "Answer"], rows, left=(0, 3))]
 
 
@@ -181,13 +232,24 @@ def _pair(test: GapTest) -> str:
     return f'"{_short(test.a)}" minus "{_short(test.b)}"'
 
 
+def _ahead(test: GapTest) -> str | None:
+    if test.p_holm is None or test.p_holm >= LEVEL:
+        return None
+    return test.a if leads(test.metric, test.difference) else test.b
+
+
 def _answer(test: GapTest) -> str:
     if test.p_holm is None:
         return f"no test, because {test.reason}."
-    if test.p_holm >= LEVEL:
+    apart = side_of_zero(test.difference)
+    if ahead := _ahead(test):
+        though = "" if apart or test.difference.low is None else ", though the approximate interval holds 0"
+        return f'"{_short(ahead)}" is better in {label(test.metric)}{though}.'
+    if not apart:
         return "Not distinguishable."
-    ahead = test.a if leads(test.metric, test.difference) else test.b
-    return f'"{_short(ahead)}" is better in {label(test.metric)}.'
+    if (test.p_value or 0) < LEVEL:
+        return "Not distinguishable among so many pairs, for which the interval does not allow."
+    return "Not distinguishable by the exact test, though the approximate interval leaves out 0."
 
 
 def _decisions(evaluated: Evaluated, model: str) -> Iterator[Block]:

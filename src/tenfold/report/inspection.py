@@ -28,7 +28,7 @@ from tenfold.report.blocks import (
 )
 from tenfold.report.by_group import group_blocks
 from tenfold.report.columns import column_table, distribution_blocks, number_text, share_blocks
-from tenfold.report.wording import UNDEFINED, joined, p_cell
+from tenfold.report.wording import UNDEFINED, joined, leading, p_cell
 
 ALL_SHOWN = 40  # a longer list is cut down to its first SOME_SHOWN
 SOME_SHOWN = 20
@@ -44,7 +44,7 @@ def inspection_report(summary: InspectionSummary, show_rows: bool = False) -> Re
     # The terminal names every level and extreme. A page may be sent on, so it names no rare value.
     contents: list[Block] = [
         InTerminal(_column_values(summary, ranked)),
-        OnPage(lambda: distribution_blocks(used, summary.classes, show_rows)),
+        OnPage(lambda: distribution_blocks(used, summary.classes, show_rows, noun)),
         OnPage(lambda: column_table(columns, summary.rows, summary.excluded)),
         *_skewed(columns),
     ]
@@ -72,12 +72,12 @@ def inspection_report(summary: InspectionSummary, show_rows: bool = False) -> Re
 def _answer(summary: InspectionSummary, ranked: list[InspectedColumn]) -> list[Block]:
     if not summary.target:
         return []
-    telling = [
-        each.name
-        for each in ranked
-        if each.mutual_info_adjusted and (each.p_value or 0) < LEVEL / len(ranked)
-    ]
-    found = f"these columns say most: {joined(telling[:3])}" if telling else "no column clearly says anything"
+    level = _level(ranked)
+    scored = [each for each in ranked[:SOME_SHOWN] if each.rank]
+    telling = leading(
+        {each.name: bool(each.mutual_info_adjusted) and (each.p_value or 0) < level for each in scored}
+    )
+    found = f"most is said by {telling}" if telling else "no column clearly says anything"
     return [
         Text(f"About {joined(summary.target)}, and taken one at a time, {found}.", "lead"),
         Text(
@@ -85,6 +85,11 @@ def _answer(summary: InspectionSummary, ranked: list[InspectedColumn]) -> list[B
             "same options."
         ),
     ]
+
+
+def _level(columns: list[InspectedColumn]) -> float:
+    """Bonferroni's, to one digit."""
+    return float(f"{LEVEL / max(len(columns), 1):.1g}")
 
 
 def _most(count: int) -> int:
@@ -100,10 +105,15 @@ def _reading(summary: InspectionSummary) -> Iterator[Block]:
     yield InTerminal([Text("Data (to change how a column is used: --kind, --order, --drop)", "heading")])
     yield Text(f"{summary.data}: {size}{besides}{f' ({by_kind})' if columns else ''}.", "lead")
     yield from (Text(note, quotes_cells=True) for note in summary.notes)
-    if gaps := [column.missing for column in columns if column.missing]:
+    if gaps := {column.name: column.missing for column in columns if column.missing}:
         tokens = sorted({token for column in columns for token in column.missing_tokens if token})
         read_as = f" Read as a gap: {listing(tokens)}." if tokens else ""
-        yield Text(f"{counted(sum(gaps), 'gap')} in {counted(len(gaps), 'column')}.{read_as}")
+        where = joined(
+            [f"{name} ({gaps[name]:,})" for name in sorted(gaps, key=lambda name: -gaps[name])], 12
+        )
+        yield Text(
+            f"{counted(sum(gaps.values()), 'gap')} in {counted(len(gaps), 'column')}: {where}.{read_as}"
+        )
     if left_out := [f"{name} ({reason})" for name, reason in summary.excluded.items()]:
         yield Text(f"Not used to predict: {joined(left_out)}.")
 
@@ -179,7 +189,7 @@ def _scores(ranked: list[InspectedColumn]) -> list[Block]:
                 column.name,
                 f"{column.mutual_info_adjusted:.3f}",
                 f"{column.chi2:,.1f}",
-                p_cell(column.p_value),
+                p_cell(column.p_value, _level(ranked)),
                 f"{column.mutual_info:.3f}",
                 UNDEFINED if column.correlation is None else f"{column.correlation:.3f}",
             ]
@@ -188,11 +198,10 @@ def _scores(ranked: list[InspectedColumn]) -> list[Block]:
     ]
     key = (
         'Each column is judged alone. "Beyond chance" is its mutual information less what luck gives a '
-        "column of so many values; the plain scores flatter such columns. A p-value above 0.05 could well "
-        "be luck. Information is in bits; correlation runs from 0 to 1."
+        "column of so many values; the plain scores flatter such columns. Among "
+        f"{counted(len(ranked), 'column')}, a p-value of {_level(ranked):g} or more could well be luck. "
+        "Information is in bits; correlation runs from 0 to 1."
     )
-    if len(ranked) > ALL_SHOWN:
-        key += f" Of {len(ranked):,} columns, luck alone puts one in twenty below 0.05."
     return [
         OnPage(lambda: _score_chart(scored[:SOME_SHOWN])),
         Grid(

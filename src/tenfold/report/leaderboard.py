@@ -13,8 +13,20 @@ from tenfold.explain.learning_curves import StepsCurve
 from tenfold.inference.intervals import UNDEFINED, Estimate
 from tenfold.learners.catalog import BASELINE
 from tenfold.report import plots
-from tenfold.report.blocks import Block, Chart, Charts, Figure, Grid, InTerminal, OnPage, Row, Text, capital
-from tenfold.report.wording import better, joined, label, shown
+from tenfold.report.blocks import (
+    Block,
+    Chart,
+    Charts,
+    Figure,
+    Grid,
+    InTerminal,
+    OnPage,
+    OnScreen,
+    Row,
+    Text,
+    capital,
+)
+from tenfold.report.wording import better, gap_cell, joined, label, shown, side_of_zero
 from tenfold.scoring.metrics import REPORTED
 
 MOST_PLOTTED = 24
@@ -29,20 +41,26 @@ USUAL_METRICS = (
     "f1_micro",
 )
 MORE_DATA = {
-    "likely": "More data would probably help: held-out error was still falling when the rows ran out.",
-    "unclear": "It is unclear whether more data would help: the last change in held-out error could be luck.",
-    "unlikely": "More rows of the same kind are unlikely to help much: held-out error has levelled off.",
+    "likely": "More data would probably help: held-out {} was still falling when the rows ran out.",
+    "unclear": "It is unclear whether more data would help: the last change in held-out {} could be luck.",
+    "unlikely": "More rows of the same kind are unlikely to help much: held-out {} has levelled off.",
+}
+MARKS = {
+    "best": (plots.BLUE, "diamond"),
+    "tied": (plots.SKY, "circle"),
+    "worse": (plots.GREY, "square"),
+    "better": (plots.ORANGE, "square"),
+    "not tested": (plots.GREY, "circle-open"),
 }
 
 
 def leaderboard_blocks(summary: Summary, details: RunDetails) -> list[Block]:
-    grid, method = leaderboard_grid(summary, narrow=True), validation_phrase(summary)
-    key = (
-        f"* best, = cannot be told from the best. {capital(better(summary.metric))} "
-        f"{label(summary.metric)} is better."
-    )
+    method, gaps = validation_phrase(summary), any(_behind(summary, row) for row in summary.finished)
+    tie = "the interval of its gap holds 0" if gaps else "cannot be told from the best"
+    key = f"* best, = tied: {tie}. {capital(better(summary.metric))} {label(summary.metric)} is better."
 
-    def terminal(most: int) -> list[Block]:
+    def terminal(most: int, brief: bool = False) -> list[Block]:
+        grid = leaderboard_grid(summary, narrow=True, brief=brief)
         listed = [row.model for row in _leaders(summary, most)]
         listed_first = sorted(grid.rows, key=lambda row: row.cells[0] not in listed)
         return [
@@ -53,52 +71,94 @@ def leaderboard_blocks(summary: Summary, details: RunDetails) -> list[Block]:
     dropped = sum(row.status == "dropped" for row in summary.leaderboard)
     early = f" {counted(dropped, 'more model')} fell clearly behind, and stopped early." if dropped else ""
     brief = [
-        *terminal(most=8),
+        *terminal(most=8, brief=True),
         Text(key + early),
         *_unranked(summary, most_names=6, without="dropped"),
     ]
     whole = [
         *terminal(most=30),
-        Text(f"{key} Error is on held-out rows; training, on the rows fitted to."),
+        Text(f"{key} Training is the {label(error_metric(summary))} on the rows fitted to."),
         *_unranked(summary, most_names=6),
     ]
 
     def page() -> Iterator[Block]:
         yield Text(
             f"The ranked models were scored on the same held-out rows, by {method}. "
-            "The baseline only guesses from class shares. A tied model cannot be told apart from the best."
+            "The baseline ignores the columns, and only guesses. A tied model cannot be told apart from the "
+            "best."
         )
-        yield Charts([_scores_chart(summary, details)])
+        yield Charts([_scores_chart(summary, details), *_gaps_chart(summary)])
         yield leaderboard_grid(summary)
-        yield Text(
-            "These are plain intervals, for each model alone, with no allowance for picking a winner. "
-            "Ties come from comparing two models on the same rows, so intervals can overlap without a tie.",
-            "note",
-        )
+        yield Text(_about_gaps(summary) if gaps else "Ties come from comparing on the same rows.", "note")
         if unranked := _unranked(summary, most_names=len(summary.leaderboard)):
             yield from (Text("Models without a rank", "heading"), *unranked)
 
     return [InTerminal(brief, verbose=False), InTerminal(whole, verbose=True), OnPage(page)]
 
 
-def leaderboard_grid(summary: Summary, narrow: bool = False) -> Grid:
-    """With `narrow`, short headers leave room for the models' names."""
-    verdict, error, scores = summary.verdict, error_metric(summary), summary.leaderboard[0].scores
+def standing(summary: Summary, row: LeaderboardRow) -> str:
+    """One of MARKS. A model can be better split by split than the one that leads over all the rows."""
+    if row.model == summary.verdict.best:
+        return "best"
+    if row.tied is not False:
+        return "tied" if row.tied else "not tested"
+    gap = _behind(summary, row)
+    return "better" if gap and side_of_zero(gap) < 0 else "worse"
+
+
+def _tested_metric(summary: Summary) -> str:
+    """A .632 error ranks the models, but their gaps are tested in plain error."""
+    return next(iter(summary.leaderboard[0].scores))
+
+
+def _behind(summary: Summary, row: LeaderboardRow) -> Estimate | None:
+    """The gap to the best, signed so that above zero is worse."""
+    if (gap := row.gap) is None or row.model == summary.verdict.best:
+        return None
+    if better(_tested_metric(summary)) == "lower":
+        return gap
+    return Estimate(*(each and -each for each in (gap.value, gap.high, gap.low)))
+
+
+def _about_gaps(summary: Summary) -> str:
+    by_rows = summary.verdict.few_folds or summary.validation.scheme == "loo"
+    return (
+        f"A gap is how far a model is behind the best in {label(_tested_metric(summary))}, on the same rows"
+        + ("." if by_rows else ". It is a mean over the splits, so it can differ from the gap in the scores.")
+        + " A model is tied if the 95% interval of its gap holds 0. So a small, steady gap counts, and a "
+        "larger one that varies may not. No interval here allows for picking a winner."
+    )
+
+
+def leaderboard_grid(summary: Summary, narrow: bool = False, brief: bool = False) -> Grid:
+    """With `narrow`, short headers leave room for the models' names. `brief` leaves out the training."""
+    error, finished = error_metric(summary), summary.finished
+    scores = summary.leaderboard[0].scores
     wanted = dict.fromkeys([summary.metric, *USUAL_METRICS])
-    metrics = [name for name in wanted if name != error and scores.get(name) is not None]
-    metrics = metrics[: 3 if "error_632" in scores else 2]
+    others = [name for name in wanted if name != error and scores.get(name) is not None]
+    metrics = dict.fromkeys([summary.metric, *others[: 3 if "error_632" in scores else 2], error])
+    columns = {"Model": [row.model for row in finished]}
+    for metric in metrics:
+        title = f"held-out {label(metric)}" if metric == error else label(metric)
+        columns[REPORTED[metric].short_label if narrow else title] = [
+            shown(metric, row.scores[metric]) for row in finished
+        ]
+        if metric == summary.metric and any(gaps := [_behind(summary, row) for row in finished]):
+            tested = _tested_metric(summary)
+            of = "" if tested == metric else f" in {label(tested)}"
+            columns[f"gap{of} (95% interval)"] = [gap_cell(tested, gap) if gap else "" for gap in gaps]
+    if not brief:
+        trained = [shown(error, row.train_error) for row in finished]
+        columns["training" if narrow else f"training {label(error)}"] = trained
+        columns["secs" if narrow else "seconds"] = [f"{row.seconds:,.1f}" for row in finished]
     rows = []
-    for row in summary.finished:
-        best = row.model == verdict.best
-        marks = {"tied": row.tied, "delivered": row.model == verdict.delivered}
-        badges = ["best"] if best else [name for name, holds in marks.items() if holds]
-        values = [shown(metric, row.scores[metric]) for metric in (*metrics, error)]
-        cells = [row.model, *values, shown(error, row.train_error), f"{row.seconds:,.1f}"]
-        rows.append(Row(cells, badges, strong=best, mark="*" if best else "=" if row.tied else ""))
-    header = [*map(label, metrics), "held-out error", "training error", "seconds"]
-    if narrow:
-        header = [*(REPORTED[name].short_label for name in metrics), "error", "training", "secs"]
-    return Grid(["Model", *map(capital, header)], rows, fold=True)
+    for row, *cells in zip(finished, *columns.values(), strict=True):
+        mark = {"best": "*", "tied": "="}.get(place := standing(summary, row), "")
+        badges = [place] if mark else []
+        if row.model == summary.verdict.delivered and place != "best":
+            badges.append("delivered")
+        rows.append(Row(cells, badges, strong=place == "best", mark=mark))
+    return Grid(list(map(capital, columns)), rows, fold=True)
 
 
 def error_metric(summary: Summary) -> str:
@@ -151,49 +211,67 @@ def _unranked(summary: Summary, most_names: int, without: str = "") -> list[Bloc
 
 def _scores_chart(summary: Summary, details: RunDetails) -> Chart:
     metric, rows = summary.metric, _leaders(summary, MOST_PLOTTED)
-    marks = {
-        "Best": (plots.BLUE, "diamond"),
-        "Tied": (plots.SKY, "circle"),
-        "Worse": (plots.GREY, "square"),
-        "Not tested": (plots.GREY, "circle-open"),
-    }
-    standings = {True: "Tied", False: "Worse", None: "Not tested"}
     intervals = details.intervals(rows)
-    members: dict[str, dict[int, Estimate]] = defaultdict(dict)
-    for at, row in enumerate(rows):
-        standing = "Best" if row.model == summary.verdict.best else standings[row.tied]
-        members[standing][at] = replace(intervals.get(row.model, UNDEFINED), value=row.scores[metric])
-    traces = [
-        plots.dots(name, metric, list(of), list(of.values()), *marks[name]) for name, of in members.items()
-    ]
+    estimates = [replace(intervals.get(row.model, UNDEFINED), value=row.scores[metric]) for row in rows]
     x = plots.metric_axis(metric, f"{capital(label(metric))} ({better(metric)} is better)")
-    y = plots.listed_axis("Model", [row.model for row in rows])
     side = "left" if better(metric) == "lower" else "right"
-    aid = f"Further {side} is better. Each line is a 95% interval: the shorter it is, the surer the score."
-    figure = plots.figure(traces, x, y, plots.list_height(len(rows)))
+    aid = f"Further {side} is better. Each line is a 95% interval of that model's score alone."
+    figure = _marked(summary, metric, rows, estimates, x)
     return Chart("leaderboard", f"Leaderboard: models by {label(metric)}", aid, [figure])
 
 
+def _gaps_chart(summary: Summary) -> Iterator[Chart]:
+    """Without a baseline that is clearly behind, which would dwarf the other gaps."""
+    rows = [row for row in _leaders(summary, MOST_PLOTTED) if row.model != BASELINE or row.tied]
+    gaps, metric = [_behind(summary, row) for row in rows], _tested_metric(summary)
+    if any(gaps):
+        estimates = [
+            gap or Estimate(0 if row.tied else None, None, None) for row, gap in zip(rows, gaps, strict=True)
+        ]
+        figure = _marked(
+            summary, metric, rows, estimates, plots.metric_axis(metric, f"Gap in {label(metric)}")
+        )
+        figure["layout"]["shapes"] = [plots.guide(0, 0, 0, 1, yref="paper")]
+        aid = "Further right is worse. A model is tied if its 95% interval reaches the dotted line."
+        yield Chart("gaps", "Gaps to the best model, on the same rows", aid, [figure])
+
+
+def _marked(
+    summary: Summary, metric: str, rows: list[LeaderboardRow], estimates: list[Estimate], x: dict[str, Any]
+) -> Figure:
+    members: dict[str, dict[int, Estimate]] = defaultdict(dict)
+    for at, row in enumerate(rows):
+        members[standing(summary, row)][at] = estimates[at]
+    traces = [
+        plots.dots(capital(name), metric, list(of), list(of.values()), *MARKS[name])
+        for name, of in members.items()
+    ]
+    y = plots.listed_axis("Model", [row.model for row in rows])
+    return plots.figure(traces, x, y, plots.list_height(len(rows)))
+
+
 def overfitting_blocks(summary: Summary) -> list[Block]:
+    error = label(error_metric(summary))
     blocks: list[Block] = [
         Text(
             "A model that does far better on the rows that it learned from than on held-out rows has partly "
-            "memorised them. Only the held-out error says how it will do."
+            f"memorised them. Only the held-out {error} says how it will do."
         ),
         Charts([_errors_chart(summary)]),
     ]
     if sweeps := list(_sweeps(summary))[:8]:
-        blocks.append(Charts(sweeps))
+        blocks.append(OnScreen([Charts(sweeps)]))
     curves = summary.curves
     if not curves:
-        return [*blocks, Text("To see whether more data would help, run it again with `--curves`.", "note")]
-    charts = [_by_steps(curve) for curve in curves.steps]
+        hint = Text("To see whether more data would help, run it again with `--curves`.", "note")
+        return [*blocks, OnScreen([hint])]
+    charts = [_by_steps(curve, error) for curve in curves.steps]
     if by_rows := curves.rows:
-        blocks += [Text("Would more data help?", "heading"), Text(MORE_DATA[by_rows.more_data])]
-        figure = _error_lines(list(map(astuple, by_rows.points)), plots.axis("Training rows"))
-        aid = "If held-out error is still falling at the right, more rows would help."
+        blocks += [Text("Would more data help?", "heading"), Text(MORE_DATA[by_rows.more_data].format(error))]
+        figure = _error_lines(list(map(astuple, by_rows.points)), plots.axis("Training rows"), error)
+        aid = f"If held-out {error} is still falling at the right, more rows would help."
         charts.insert(
-            0, Chart("rows", f"Learning curve of {by_rows.model}: error against rows", aid, [figure])
+            0, Chart("rows", f"Learning curve of {by_rows.model}: {error} against rows", aid, [figure])
         )
     return [*blocks, Charts(charts)] if charts else blocks
 
@@ -219,14 +297,14 @@ def _errors_chart(summary: Summary) -> Chart:
             marks("Held-out", held, plots.BLUE, "circle"),
             marks("Training", trained, plots.ORANGE, "circle-open"),
         ],
-        plots.share_axis("Error"),
+        plots.share_axis(capital(label(error))),
         plots.listed_axis("Model", [row.model for row in rows]),
         plots.list_height(len(rows)),
         shapes=links,
     )
     return Chart(
         "overfitting",
-        "Overfitting: training and held-out error",
+        f"Overfitting: training and held-out {label(error)}",
         "The wider the gap, the more it memorised.",
         [figure],
     )
@@ -252,13 +330,13 @@ def _sweeps(summary: Summary) -> Iterator[Chart]:
             continue
         names = [_tick(row.settings[parameter]) + ("*" if row.status != "ok" else "") for row in rows]
         errors = [(at, row.scores[error], row.train_error) for at, row in enumerate(rows)]
-        figure = _error_lines(errors, plots.named_axis(parameter, names))
+        figure = _error_lines(errors, plots.named_axis(parameter, names), label(error))
         aid = "Where the two lines part, the setting lets the model memorise."
         if any(row.status != "ok" for row in rows):
             aid += " * Dropped early, so scored on fewer splits."
         yield Chart(
             f"sweep:{learner}:{parameter}",
-            f"Validation curve of {learner}: error against {parameter}",
+            f"Validation curve of {learner}: {label(error)} against {parameter}",
             aid,
             [figure],
         )
@@ -272,19 +350,24 @@ def _tick(value: Any) -> str:
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def _by_steps(curve: StepsCurve) -> Chart:
-    figure = _error_lines(list(map(astuple, curve.points)), plots.axis(capital(curve.unit)))
-    aid = f"Where held-out error turns up again, further {curve.unit} only memorise."
+def _by_steps(curve: StepsCurve, error: str) -> Chart:
+    figure = _error_lines(list(map(astuple, curve.points)), plots.axis(capital(curve.unit)), error)
+    aid = f"Where held-out {error} turns up again, further {curve.unit} only memorise."
     return Chart(
-        f"steps:{curve.model}", f"Training curve of {curve.model}: error against {curve.unit}", aid, [figure]
+        f"steps:{curve.model}",
+        f"Training curve of {curve.model}: {error} against {curve.unit}",
+        aid,
+        [figure],
     )
 
 
-def _error_lines(points: Sequence[tuple[int, float | None, float | None]], x_axis: dict[str, Any]) -> Figure:
+def _error_lines(
+    points: Sequence[tuple[int, float | None, float | None]], x_axis: dict[str, Any], error: str
+) -> Figure:
     """Each point is a place on the axis, the held-out error there and the training error."""
     mode, x = "lines+markers" if len(points) <= 20 else "lines", [point[0] for point in points]
     traces = [
         plots.line(name, x, [point[at + 1] for point in points], at, mode=mode, cliponaxis=False)
         for at, name in enumerate(("Held-out", "Training"))
     ]
-    return plots.figure(traces, x_axis, plots.share_axis("Error"), 280)
+    return plots.figure(traces, x_axis, plots.share_axis(capital(error)), 280)

@@ -93,9 +93,10 @@ def _models(summary: Summary) -> Iterator[tuple[str, str]]:
         ),
         30,
     )
+    noun = "label" if summary.task.kind == "any_of" else "class"
     yield (
         f"We assessed {counted(len(fitted), 'model')}{f' ({learners})' if fitted else ''} against a baseline "
-        f"of the class shares, by {validation_phrase(summary)}, with seed {summary.seed}, in tenfold "
+        f"of the {noun} shares, by {validation_phrase(summary)}, with seed {summary.seed}, in tenfold "
         f"{versions['tenfold']} and scikit-learn {versions.get('scikit-learn', '')}",
         "sklearn",
     )
@@ -174,7 +175,7 @@ def _assessment(summary: Summary) -> Iterator[tuple[str, str]]:
         "corrects for the choice of a winner",
         "bbc",
     )
-    if verdict.few_folds:
+    if verdict.few_folds or summary.validation.scheme == "loo":
         yield f"Models were compared by a paired bootstrap of the held-out {units}", ""
     else:
         yield "Models were compared by the corrected resampled t-test", "t"

@@ -17,6 +17,7 @@ from tenfold.report.blocks import (
     Figure,
     Folded,
     Grid,
+    OnScreen,
     Row,
     Slider,
     Text,
@@ -34,38 +35,38 @@ WITHOUT_GUESS = ("auc", "recall", "precision", "specificity")
 CELLS = {"tp": "Found", "fn": "Missed", "fp": "False alarms", "tn": "Cleared"}
 
 THRESHOLD = "Threshold on the probability"
-# Title, reading aid, and the two axes.
+# Title, reading aid, and the titles of the two axes, in which {} is the class.
 CURVES = {
     "roc": (
         "ROC curve: cases found against false alarms",
         "Nearer the top left is better. The dotted diagonal is guessing.",
-        plots.share_axis("False alarms, of the other rows", whole=True),
-        plots.share_axis("Recall: true cases found", whole=True),
+        "False alarms, of the other rows",
+        "Recall of {}",
     ),
     "precision_recall": (
         "Precision-recall curve",
         "Nearer the top right is better. The dot is break-even, where the two are equal.",
-        plots.share_axis("Recall: true cases found", whole=True),
-        plots.share_axis("Precision: alarms that are right", whole=True),
+        "Recall of {}",
+        "Precision: alarms that are right",
     ),
     "error": (
         "Error against threshold",
-        "The lowest point makes the fewest mistakes. A flat bottom means the choice matters little.",
-        plots.share_axis(THRESHOLD, whole=True),
-        plots.share_axis("Rows decided wrongly"),
+        "The lowest point made the fewest mistakes here. A flat bottom means the choice matters little.",
+        "Threshold for {}",
+        "Rows decided wrongly",
     ),
     "cost": (
         "Cost against threshold",
-        "The lowest point is the cheapest, at the costs given for this run.",
-        plots.share_axis(THRESHOLD, whole=True),
-        plots.axis("Cost a row", rangemode="tozero"),
+        "The lowest point cost least on these rows, at the costs given. A narrow dip can be luck.",
+        "Threshold for {}",
+        "Cost a row",
     ),
     "calibration": (
         "Calibration curve: can the probabilities be trusted?",
         "On the dotted diagonal, what is given a 70% chance happens 70% of the time. A larger dot holds "
         "more rows, and an upright line is a 95% interval.",
-        plots.share_axis("Predicted probability", whole=True),
-        plots.share_axis("Share that came true", whole=True),
+        "Predicted probability of {}",
+        "Share that came true",
     ),
 }
 
@@ -76,16 +77,21 @@ def tile(metric: str, estimate: Estimate, about: str = "", guess: float | None =
     return Tile(capital(label(metric)), shown(metric, estimate.value), notes)
 
 
-def slider_blocks(counts: dict[str, Any], names: Sequence[str], command: Sequence[str] = ()) -> list[Block]:
+def slider_blocks(
+    counts: dict[str, Any], names: Sequence[str], command: Sequence[str] = (), folder: str = ""
+) -> list[Block]:
     positive, negative = names[counts["positive"]], names[1 - counts["positive"]]
     return [
         Text("Confusion matrix: its answers, at any threshold", "heading"),
         Text(f'A lower threshold finds more of the "{positive}" rows, and raises more false alarms.', "note"),
-        Slider(positive, negative, counts, command),
-        Text(
-            "Nothing here is saved: to keep a choice, run the command. "
-            "A threshold picked by eye will do a little worse on new rows than it does here.",
-            "note",
+        Slider(positive, negative, counts, command, folder),
+        OnScreen(
+            [
+                Text(
+                    "Nothing here is saved. A threshold picked by eye will do a little worse on new rows.",
+                    "note",
+                )
+            ]
         ),
     ]
 
@@ -267,7 +273,7 @@ def _matrix(view: View) -> Figure:
 
 
 def curve_blocks(views: Sequence[Mapping[str, Any]], noun: str = "class", prefix: str = "") -> list[Block]:
-    choices: list[tuple[str, Lines]] = []
+    choices: list[tuple[str, str, Lines]] = []  # the name in the menu, and on an axis
     notes = []
     plural = "labels" if noun == "label" else "classes"
     for view in reversed(views):
@@ -275,18 +281,20 @@ def curve_blocks(views: Sequence[Mapping[str, Any]], noun: str = "class", prefix
         if len(by_class) > 1:
             model = next(iter(next(iter(by_class.values()))))
             together = {name: models[model] for name, models in by_class.items()}
-            choices.append((f"{level}{'all' if level else 'All'} {plural} ({model})", together))
+            choices.append(
+                (f"{level}{'all' if level else 'All'} {plural} ({model})", f"each {noun}", together)
+            )
             if len(by_class) < view["classes"]:
                 notes.append(
                     f"{level}{len(by_class)} of {view['classes']:,} {plural} are drawn: the commonest."
                 )
-        choices += [(level + name, models) for name, models in by_class.items()]
+        choices += [(level + name, plots.class_name(name), models) for name, models in by_class.items()]
     if not choices:
         return []
     charts = [
-        Chart(prefix + kind, title, aid, [_curve(kind, lines) for _, lines in choices])
+        Chart(prefix + kind, title, aid, [_curve(kind, of, lines) for _, of, lines in choices])
         for kind, (title, aid, _, _) in CURVES.items()
-        if any(kind in curves and curves[kind]["x"] for _, lines in choices for curves in lines.values())
+        if any(kind in curves and curves[kind]["x"] for *_, lines in choices for curves in lines.values())
     ]
     opening = f'How well these models pick out "{choices[0][0]}", at every threshold.'
     if len(choices) > 1:
@@ -295,10 +303,10 @@ def curve_blocks(views: Sequence[Mapping[str, Any]], noun: str = "class", prefix
         notes.append("There is no ROC curve: it compares rows within a fold, and no fold holds both sides.")
     return [
         Text(opening),
-        Charts(charts, "Show", [name for name, _ in choices]),
+        Charts(charts, "Show", [name for name, *_ in choices]),
         *(
             _calibration_table(name, curves["calibration"])
-            for name, curves in list(choices[0][1].items())[: len(choices) == 1]
+            for name, curves in list(choices[0][2].items())[: len(choices) == 1]
             if "calibration" in curves
         ),
         *(Text(n, "note") for n in notes),
@@ -334,7 +342,7 @@ def _calibration_table(name: str, bins: Mapping[str, Any]) -> Block:
     )
 
 
-def _curve(kind: str, lines: Lines) -> Figure:
+def _curve(kind: str, of: str, lines: Lines) -> Figure:
     crowded = len(lines) > len(plots.COLOURS)
     traces = []
     for at, (name, curves) in enumerate(lines.items()):
@@ -352,4 +360,6 @@ def _curve(kind: str, lines: Lines) -> Figure:
                 trace | curves["break_even"] | {"mode": "markers", "marker": marker, "showlegend": False}
             )
     shapes = [plots.guide(0, 0, 1, 1)] if kind in ("roc", "calibration") else []
-    return plots.figure(traces, *CURVES[kind][2:], height=350, shapes=shapes)
+    x, y = (title.format(of) for title in CURVES[kind][2:])
+    up = plots.axis(y, rangemode="tozero") if kind == "cost" else plots.share_axis(y, whole=kind != "error")
+    return plots.figure(traces, plots.share_axis(x, whole=True), up, height=350, shapes=shapes)

@@ -66,8 +66,13 @@ def _escaped(parts: Sequence[str]) -> str:
     return escaped.replace("$", "&#36;").replace("%{", "&#37;{")
 
 
+def class_name(name: str) -> str:
+    """Quoted, and short enough for the title of an axis."""
+    return f'"{shortened([name], 24, "…")[0]}"'
+
+
 def axis(title: str, **more: Any) -> dict[str, Any]:
-    return {"title": {"text": literal(title, 44, 2)}, **more}
+    return {"title": {"text": literal(title, 34, 2)}, **more}
 
 
 def share_axis(title: str, whole: bool = False) -> dict[str, Any]:

@@ -26,6 +26,7 @@ from tenfold.report.blocks import (
     Grid,
     InTerminal,
     OnPage,
+    OnScreen,
     Row,
     Text,
     in_full,
@@ -33,7 +34,7 @@ from tenfold.report.blocks import (
 from tenfold.report.columns import number_text
 from tenfold.report.scorecard import card_blocks, scale_blocks
 from tenfold.report.text import blocks_text
-from tenfold.report.wording import joined, label, shown, span
+from tenfold.report.wording import joined, label, leading, shown, span
 from tenfold.runtime.model import FittedModel
 from tenfold.runtime.sums import Points
 
@@ -106,10 +107,9 @@ def _importance(summary: Summary) -> list[Block]:
     estimates = {column.name: Estimate(column.value, column.low, column.high) for column in columns}
     figure = plots.estimates_figure(metric, estimates, x, "Column")
     figure["layout"]["shapes"] = [plots.guide(0, 0, 0, 1, yref="paper")]
-    clear = [column.name for column in columns if column.low > 0]
-    opening = f"The model, {importance.model}, leans most on {joined(clear[:3])}."
-    if not clear:
-        opening = f"No single column clearly matters to {importance.model}."
+    opening = f"No single column clearly matters to {importance.model}."
+    if most := leading({column.name: column.low > 0 for column in importance.columns}):
+        opening = f"The model, {importance.model}, leans most on {most}."
     features = len(summary.task.features)
     tried = importance.tried
     extent = f" {tried:,} of the {features:,} columns were tried." if tried < features else ""
@@ -196,8 +196,10 @@ def _effect_chart(effect: Effect, names: list[str], positive: str | None) -> Cha
         for at in sorted((int(chances.argmin()), int(chances.argmax())))
     ]
     aid = f'"{names[most]}" goes from {ends[0]} to {ends[1]}.'
+    if f"{chances.min():.0%}" == f"{chances.max():.0%}":
+        aid = f'"{names[most]}" stays at about {chances.min():.0%}.'
     if 1 < len(codes) < len(names):
-        aid += f" The {len(codes)} classes that move most are drawn."
+        aid += f" The {len(codes)} that move most are drawn."
     y_axis = plots.share_axis("Probability" if positive is None else f'Probability of "{positive}"')
     x_axis = plots.named_axis(name, texts, 19) if by_level else plots.axis(name)
     return Chart(
@@ -301,7 +303,7 @@ def _examples(examples: list[Example], show_rows: bool) -> list[Block]:
     which = "The rows are made up of typical values; `tenfold report RUN --show-rows` takes real ones."
     return [
         Text("The reasons for a few rows (Shapley values)", "heading"),
-        Grid(["Row", "The model says", "Towards that class", "Against it"], rows, (0, 1, 2, 3)),
+        Grid(["Row", "The model says", "Towards that", "Against it"], rows, (0, 1, 2, 3)),
         Text(
             f"Each number is what the column adds to the log-odds. {ROW_NUMBERS if show_rows else which} "
             "`tenfold predict --reasons 3` gives reasons for any rows.",
@@ -332,19 +334,20 @@ def _first(lines: list[str], most: int) -> list[str]:
 
 
 def _folded_descriptions(delivered: str, descriptions: dict[str, list[str]]) -> list[Block]:
+    """Only the delivered model's goes on paper."""
     blocks: list[Block] = []
-    for name, lines in list(descriptions.items())[:6]:
-        lines = _first(lines, most=400)
-        if blocks:
-            blocks.append(Folded(f"How {name} decides", [Code(lines)]))
-            continue
-        about = "This is the model that was delivered, in the units of the data."
-        if name != delivered:
-            about = "This is the best of the models that can be read, and not the one that was delivered."
-        blocks += [Text(f"How {name} decides", "heading"), Text(about, "note"), Code(lines[:SHOWN_LINES])]
+    if lines := _first(descriptions.get(delivered, []), most=400):
+        about = Text("This is the model that was delivered, in the units of the data.", "note")
+        blocks += [Text(f"How {delivered} decides", "heading"), about, Code(lines[:SHOWN_LINES])]
         if rest := lines[SHOWN_LINES:]:
             blocks.append(Folded(counted(len(rest), "more line"), [Code(rest)]))
-    return blocks
+    others = [
+        Folded(f"How {name} decides", [Code(_first(lines, most=400))])
+        for name, lines in list(descriptions.items())[:6]
+        if name != delivered
+    ]
+    heading = Text("Models that can be read, but were not delivered", "heading")
+    return [*blocks, OnScreen([heading, *others])] if others else blocks
 
 
 def _mistakes(model: str, found: list[Mistake]) -> list[Block]:

@@ -3,7 +3,7 @@
 from tenfold.errors import counted
 from tenfold.monitoring.recalibration import RecalibrationSummary, formula
 from tenfold.report.blocks import Block, Grid, Row, Text, capital
-from tenfold.report.wording import label, p_clause, with_span
+from tenfold.report.wording import as_shown, label, merit, p_clause, shown, with_span
 from tenfold.scoring.metrics import METRICS
 
 CALIBRATION = ("observed_expected", "calibration_slope")
@@ -22,7 +22,7 @@ def recalibration_blocks(summary: RecalibrationSummary, log_odds: bool) -> list[
     ]
     return [
         Text(_answer(summary, log_odds), "lead"),
-        *map(Text, _decisions(summary)),
+        *map(Text, [*_beside_the_table(summary), *_decisions(summary)]),
         Text("Performance on these rows, with 95% intervals", "heading"),
         Grid(["Measure", "Before", "After"], rows, cut=None),
         Text(
@@ -54,12 +54,34 @@ def _answer(summary: RecalibrationSummary, log_odds: bool) -> str:
     return answer
 
 
+def _beside_the_table(summary: RecalibrationSummary) -> list[str]:
+    """Where the estimates would suggest another answer than the test gave."""
+    before, after = (each["log_loss"].value or 0 for each in (summary.before, summary.after))
+    change = f"{shown('log_loss', before)} before, and {shown('log_loss', after)} after"
+    gain = merit("log_loss", after) - merit("log_loss", before)
+    if summary.method != "none":
+        return [] if gain > 0 else [f"On held-out rows that gains nothing: log loss is {change}."]
+    said = [f"Some folds did choose a change, so log loss is {change}."] if gain else []
+    off = [
+        label(name)
+        for name in CALIBRATION
+        if (each := summary.before.get(name)) and each.low is not None and each.high is not None
+        if not as_shown(name, each.low) <= 1 <= as_shown(name, each.high)
+    ]
+    if off:
+        said.append(
+            f"Taken alone, the interval leaves out 1 for {' and '.join(off)}. To recalibrate all the same, "
+            "give `--method`."
+        )
+    return said
+
+
 def _decisions(summary: RecalibrationSummary) -> list[str]:
     before, now = summary.threshold_before, summary.threshold
     if summary.rule == "kept":
         if now is None:
             return ["The decision rule stays as it was."]
-        if now != before:
+        if before is None or f"{now:.3g}" != f"{before:.3g}":
             return [f"The threshold is now {now:.3g}."]
         aim = "" if summary.metric == "cost" else " For an aim instead, add such as `--threshold recall=0.9`."
         return [f"The threshold stays at {now:.3g}.{aim}"]

@@ -7,7 +7,7 @@ from tenfold.errors import counted
 from tenfold.inference.intervals import Estimate
 from tenfold.inference.paired import LEVEL
 from tenfold.report.blocks import Block, Grid, Row, Text, capital, note_blocks
-from tenfold.report.wording import UNDEFINED, better, joined, label, leads, p_cell, p_clause
+from tenfold.report.wording import better, gap_texts, joined, label, leads, p_cell, p_clause, side_of_zero
 
 TITLES = {
     "corrected_t": "Corrected t-test",
@@ -21,7 +21,7 @@ SIDES = {"less": "lower", "greater": "higher"}
 def pair_blocks(pair: PairTest) -> list[Block]:
     a, b, gap = pair.a, pair.b, pair.difference
     size = Text(
-        f"The gap in {label(pair.metric)}, {a} minus {b}, is {_signed(gap.value)} "
+        f"The gap in {label(pair.metric)}, {a} minus {b}, is {_signed(gap)[0]} "
         f"(95% interval {_interval(gap)}). {capital(better(pair.metric))} is better."
     )
     over = f"{TITLES[pair.test]} over {pair.count:,} {pair.over}"
@@ -29,7 +29,7 @@ def pair_blocks(pair: PairTest) -> list[Block]:
         return [
             Text(_answer(pair), "lead"),
             size,
-            Text(f"{over}: {_working(pair)}"),
+            Text(f"{over}: {_working(pair)}{_beside_the_interval(pair)}"),
             *note_blocks(pair.notes),
         ]
     claims = [f"{a} is better", f"they are within {pair.rope:g} of each other", f"{b} is better"]
@@ -63,7 +63,7 @@ def _holm_family(family: FamilyOfTests) -> list[Block]:
     by_claim: dict[str, list[str]] = {"is better than": [], "is worse than": [], "": []}
     for pair in family.tests:
         gap, p_holm = pair.difference, None if pair.p_holm is UNSET else pair.p_holm
-        rows.append(Row([pair.b, _signed(gap.value), _interval(gap), p_cell(pair.p_value), p_cell(p_holm)]))
+        rows.append(Row([pair.b, _signed(gap)[0], _interval(gap), p_cell(pair.p_value), p_cell(p_holm)]))
         if p_holm is not None:
             claim = "is better than" if leads(pair.metric, gap) else "is worse than"
             by_claim[claim if p_holm < LEVEL else ""].append(pair.b)
@@ -78,7 +78,7 @@ def _bayes_family(family: FamilyOfTests) -> list[Block]:
     rows = []
     for pair in family.tests:
         chances = map(_chance, pair.probabilities.values()) if pair.probabilities else [""] * 3
-        rows.append(Row([pair.b, _signed(pair.difference.value), *chances]))
+        rows.append(Row([pair.b, _signed(pair.difference)[0], *chances]))
     rope = next(pair.rope for pair in family.tests if pair.probabilities)
     key = f"The chances that {family.a} is better by over {rope:g}, within that, or worse by more."
     return [Grid(["Against", "Gap", "Better", "Equivalent", "Worse"], rows), Text(key)]
@@ -95,6 +95,13 @@ def _answer(pair: PairTest) -> str:
     return f"There is no evidence that {a} and {b} differ in {metric} ({p}). That does not make them equal."
 
 
+def _beside_the_interval(pair: PairTest) -> str:
+    if bool(side_of_zero(pair.difference)) == ((pair.p_value or 0) < LEVEL):
+        return ""
+    why = "two-sided" if pair.alternative in SIDES else "approximate"
+    return f" The answer follows the test, since the interval is {why}."
+
+
 def _bayes_answer(pair: PairTest, chances: dict[str, float]) -> str:
     a, b, metric = pair.a, pair.b, label(pair.metric)
     answers = {
@@ -102,7 +109,7 @@ def _bayes_answer(pair: PairTest, chances: dict[str, float]) -> str:
         "equivalent": f"{a} and {b} are very probably equivalent in practice, on {metric}.",
         "b_better": f"{b} is very probably better than {a} on {metric}.",
     }
-    sure = (answers[key] for key, chance in chances.items() if chance >= 1 - LEVEL)
+    sure = (answers[key] for key, chance in chances.items() if round(chance, 3) >= 1 - LEVEL)
     return next(sure, f"This data does not settle how {a} and {b} compare on {metric}.")
 
 
@@ -119,12 +126,12 @@ def _working(pair: PairTest) -> str:
     return f"{statistic}, {counted(int(pair.freedom), 'degree')} of freedom, {sides}."
 
 
-def _signed(gap: float | None) -> str:
-    return UNDEFINED if gap is None else f"{gap:+,.4f}" if abs(gap) < 100 else f"{gap:+,.0f}"
+def _signed(gap: Estimate) -> list[str]:
+    return gap_texts(gap, 4 if abs(gap.value or 0) < 100 else 0, "+")
 
 
 def _interval(gap: Estimate) -> str:
-    return "" if gap.low is None else f"{_signed(gap.low)} to {_signed(gap.high)}"
+    return "" if gap.low is None else " to ".join(_signed(gap)[1:])
 
 
 def _chance(share: float) -> str:

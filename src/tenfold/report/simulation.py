@@ -20,7 +20,7 @@ from tenfold.report.blocks import (
     Text,
     capital,
 )
-from tenfold.report.wording import joined, shown, span
+from tenfold.report.wording import as_shown, joined, shown, span
 from tenfold.theory.simulation import Geometry, Picture, SimulatedPoint, SimulationSummary
 
 TITLES = {"gaussians": "Gaussian classes", "xor": "Exclusive or", "dimensions": "The curse of dimensionality"}
@@ -80,7 +80,9 @@ def _costs(summary: SimulationSummary) -> list[str]:
         for predicted, cost in enumerate(costs)
         if cost != (true != predicted)
     ]
-    return [f"It costs {joined(unusual)}. Any other mistake costs 1."]
+    return [
+        f"It costs {joined(unusual)}. Any other mistake costs 1." if unusual else "Every mistake costs 1."
+    ]
 
 
 def _floor(summary: SimulationSummary) -> str:
@@ -115,27 +117,38 @@ def _learners(summary: SimulationSummary) -> list[Block]:
                 f"{_size(summary, point):,}",
                 shown(metric, point.value),
                 span(metric, point),
-                "" if point.value is None else "+" + shown(metric, point.value - summary.bayes_error),
+                "" if point.value is None else _signed(metric, _above(summary, point.value)),
             ]
         )
         for name, point in points
     ]
     gaps = sorted(
-        (each.value - summary.bayes_error, name)
-        for name, each in summary.models.items()
-        if each.value is not None
+        (_above(summary, each.value), name) for name, each in summary.models.items() if each.value is not None
     )
     distances = [
-        f"{name} is {f'{100 * gap:.1f} points' if metric == 'error' else shown(metric, gap)}"
+        f"{name} is {f'{100 * gap:.1f} points' if metric == 'error' else shown(metric, gap)} above"
+        if gap > 0
+        else f"{name} is level with"
         for gap, name in gaps
     ]
+    luck = " A figure below it is luck in the rows that were drawn." * any(
+        point.value is not None and _above(summary, point.value) < 0 for _, point in points
+    )
     where = f"At the most {unit.lower()}, " if len(points) > len(summary.curves) else ""
     return [
-        *([Text(f"{where}{joined(distances, 8)} above the Bayes {metric}.", "lead")] if gaps else []),
+        *([Text(f"{where}{joined(distances, 8)} the Bayes {metric}.{luck}", "lead")] if gaps else []),
         OnPage(lambda: _chart(summary, unit)),
         Text(f"{opening}:"),
         Grid(["Model", unit, capital(metric), "95% interval", "Above Bayes"], rows, fold=True),
     ]
+
+
+def _above(summary: SimulationSummary, value: float) -> float:
+    return as_shown(summary.metric, value) - as_shown(summary.metric, summary.bayes_error)
+
+
+def _signed(metric: str, gap: float) -> str:
+    return ("-" if gap < 0 else "+") + shown(metric, abs(gap))
 
 
 def _size(summary: SimulationSummary, point: SimulatedPoint) -> int:
@@ -163,7 +176,7 @@ def _chart(summary: SimulationSummary, unit: str) -> list[Block]:
             [
                 Chart(
                     "learners",
-                    "Error against the Bayes error: how near each comes to the best possible",
+                    f"{capital(metric)} against the Bayes {metric}: how near each comes to the best possible",
                     aid,
                     [figure],
                 )

@@ -7,7 +7,7 @@ from typing import Any
 from tenfold.comparison.summary import Summary
 from tenfold.errors import counted
 from tenfold.inference.intervals import Estimate
-from tenfold.inference.requirements import Judgement
+from tenfold.inference.requirements import TESTS, Judgement, read_requirements
 from tenfold.report import performance, plots
 from tenfold.report.blocks import Block, Chart, Charts, Figure, Grid, OnPage, Row, Text, capital, in_full
 from tenfold.report.wording import UNDEFINED, label, meaning, shown, span, with_span
@@ -41,7 +41,7 @@ def use_blocks(view: performance.View, prefix: str = "") -> Iterator[Block]:
     ]
     x, y = (
         plots.share_axis("Rows taken, highest scores first", whole=True),
-        plots.share_axis("True cases found", whole=True),
+        plots.share_axis(f"{plots.class_name(positive)} rows found", whole=True),
     )
     figure = plots.figure(lines, x, y, 350, shapes=[plots.guide(0, 0, 1, 1)])
     charts = [
@@ -54,12 +54,15 @@ def use_blocks(view: performance.View, prefix: str = "") -> Iterator[Block]:
     ]
     if benefits := {name: each["net_benefit"] for name, each in uses.items() if "net_benefit" in each}:
         aid = (
-            "A model is worth using at the thresholds where it lies above both acting on all and on none. "
-            "The band is a 95% interval."
+            "Net benefit is the cases found a row, less false alarms. A model is worth using where it lies "
+            "above acting on all and on none. The band is a 95% interval."
         )
         charts.append(
             Chart(
-                f"{prefix}net_benefit", "Decision curve: is it worth using?", aid, [_decision_curve(benefits)]
+                f"{prefix}net_benefit",
+                "Decision curve: is it worth using?",
+                aid,
+                [_decision_curve(benefits, positive)],
             )
         )
     gains = first["gains"]
@@ -82,7 +85,7 @@ def use_blocks(view: performance.View, prefix: str = "") -> Iterator[Block]:
     )
 
 
-def _decision_curve(benefits: Mapping[str, Mapping[str, Any]]) -> Figure:
+def _decision_curve(benefits: Mapping[str, Mapping[str, Any]], positive: str) -> Figure:
     first = next(iter(benefits.values()))
     cuts, highest = first["threshold"], max(first["high"])
     traces = [
@@ -96,7 +99,9 @@ def _decision_curve(benefits: Mapping[str, Mapping[str, Any]]) -> Figure:
             "Act on none", cuts, first["treat_none"], line={"color": plots.GREY, "width": 2, "dash": "dot"}
         ),
     ]
-    y = plots.axis("Net benefit: cases found a row, less false alarms", range=[-highest / 5, highest * 1.05])
+    y = plots.axis(
+        f"Net benefit of acting on {plots.class_name(positive)}", range=[-highest / 5, highest * 1.05]
+    )
     return plots.figure(traces, plots.share_axis(performance.THRESHOLD, whole=True), y, 350)
 
 
@@ -150,16 +155,19 @@ def _labelled_as_test(block: Block) -> Block:
 
 
 def requirement_blocks(judgements: Sequence[Judgement]) -> list[Block]:
-    def found(value: float | bool | None) -> str:
-        return (
-            UNDEFINED if value is None else str(value).lower() if isinstance(value, bool) else f"{value:.4g}"
-        )
+    def found(each: Judgement) -> str:
+        if each.value is None or isinstance(each.value, bool):
+            return UNDEFINED if each.value is None else str(each.value).lower()
+        # Rounding must not carry a value across its limit.
+        [asked] = read_requirements([each.requirement], ())
+        spellings = (f"{each.value:.{digits}g}" for digits in range(4, 18))
+        return next(text for text in spellings if TESTS[asked.test](float(text), asked.limit) == each.met)
 
     rows = [
         Row(
             [
                 each.requirement + (f" ({each.model})" if each.model else ""),
-                found(each.value),
+                found(each),
                 "met" if each.met else "NOT MET",
             ]
         )

@@ -2,19 +2,17 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from tenfold.comparison.summary import LeaderboardRow, Summary
 from tenfold.comparison.verdict import Guess
 from tenfold.errors import counted
 from tenfold.inference.intervals import Estimate
-from tenfold.inference.selection import signed_score
 from tenfold.learners.catalog import BASELINE, BLEND
 from tenfold.report.blocks import Block, Folded, Grid, InTerminal, OnPage, Row, Text, Tiles, capital
+from tenfold.report.leaderboard import standing
 from tenfold.report.performance import subgroup_ranges, tile
 from tenfold.report.sample import sample_sentences
 from tenfold.report.validation import requirement_blocks
-from tenfold.report.wording import joined, label, meaning, p_clause, shown, span, with_span
+from tenfold.report.wording import gap_parts, joined, label, meaning, merit, p_clause, shown, span, with_span
 from tenfold.scoring.metrics import METRICS
 
 FAMILIAR = ("accuracy", "recall", "precision", "auc", "hamming_loss")  # for the tiles, after the headline
@@ -77,7 +75,7 @@ def verdict_blocks(summary: Summary) -> list[Block]:
     return [
         InTerminal([Text("Verdict", "heading")]),
         *(Text(sentence, "lead" if at < 2 else "plain") for at, sentence in enumerate(sentences)),
-        OnPage(lambda: [] if _has_rule(summary) else list(map(Text, _per_thousand(summary)))),
+        OnPage(lambda: [] if _has_rule(summary) else list(map(Text, _in_rows(summary)))),
         Tiles(tiles[:4]),
         OnPage(lambda: page),
         InTerminal(terminal, verbose=True),
@@ -95,7 +93,7 @@ def verdict_sentences(summary: Summary) -> list[str]:
         *_on_the_test_set(summary),
     ]
     if _has_rule(summary):
-        sentences.append(" ".join([*_costs(summary), *rule_sentences(summary), *_per_thousand(summary)]))
+        sentences.append(" ".join([*_costs(summary), *rule_sentences(summary), *_in_rows(summary)]))
     sentences += [*_narrow_lead(summary), *_beside_the_test(summary), *_ties(summary), *_readable(summary)]
     if verdict.delivered != verdict.best and verdict.final != "all_rows":
         sentences.append(f"As asked, the model delivered is {verdict.delivered}.")
@@ -106,33 +104,32 @@ def _winner(summary: Summary) -> str:
     verdict, metric = summary.verdict, label(summary.metric)
     best = verdict.best
     if len(summary.finished) == 1:
-        return "Only the baseline has a result. It guesses from the class shares, and ignores the columns."
-    standing = "heads the leaderboard" if _better_than_the_best(summary) else f"has the best {metric}"
+        return "Only the baseline has a result. It ignores the columns, and only guesses."
+    place = f"has the best {metric}" if _lead(summary) > 0 else "heads the leaderboard"
     if best == BASELINE:
-        return f"Nothing beats guessing: the baseline, which ignores the columns, {standing}."
+        return f"Nothing beats guessing: the baseline, which ignores the columns, {place}."
     if verdict.estimates["log_loss"].value is None:
-        return f"Too little was held out to tell whether anything beats guessing. {best} {standing}."
+        return f"Too little was held out to tell whether anything beats guessing. {best} {place}."
     if not verdict.beats_baseline:
-        return f"Nothing beats guessing by more than luck could explain, though {best} {standing}."
+        return f"Nothing beats guessing by more than luck could explain, though {best} {place}."
     what = " (a weighted mix of the others)" if best == BLEND else ""
-    how = "probably" if _baseline_row(summary).tied else "clearly"
+    how = "clearly" if standing(summary, _baseline_row(summary)) == "worse" else "probably"
     where = " on the sample" if verdict.final == "all_rows" and verdict.delivered != best else ""
     return f"The best model{where} is {best}{what}, judged by {metric}. It {how} beats guessing."
 
 
-def _better_than_the_best(summary: Summary) -> str | None:
-    """The model that has the best value, where another heads the leaderboard."""
-    names = [row.model for row in summary.finished[:2]]
-    values = [summary.scores_of(name).get(summary.metric) for name in names]
-    if len(names) < 2 or None in values or summary.metric not in METRICS:
-        return None
-    own, other = signed_score(np.array(values), METRICS[summary.metric])
-    return names[1] if other > own else None
+def _lead(summary: Summary) -> float:
+    """Of the leaderboard's first score over its second."""
+    first, second = (row.scores.get(summary.metric) for row in summary.finished[:2])
+    if first is None or second is None:
+        return 0
+    return merit(summary.metric, first) - merit(summary.metric, second)
 
 
 def _narrow_lead(summary: Summary) -> list[str]:
-    if summary.verdict.best != BLEND or not (other := _better_than_the_best(summary)):
+    if summary.verdict.best != BLEND or _lead(summary) >= 0:
         return []
+    other = summary.finished[1].model
     return [
         f"{other} did a little better here, but by less than one standard error. The blend wins so close a "
         "call, since it usually holds up better."
@@ -206,6 +203,7 @@ def _expectation(summary: Summary) -> str:
     if guess.value is not None and verdict.delivered != BASELINE:
         who = "Guessing" if guess.answer is None else f'The best guess, always "{guess.answer}",'
         against = f" {who} {'costs' if metric == 'cost' else 'gets'} {shown(metric, guess.value)}."
+        against += _beside_the_guess(summary, metric, guess.value)
     if metric == "subset_accuracy":
         return (
             f"A row can have several labels, or none, of {joined(list(summary.task.classes))}. On {rows}, "
@@ -219,6 +217,25 @@ def _expectation(summary: Summary) -> str:
         f"{shown(metric, estimate.value)}{' a row' if metric == 'cost' else ''} (95% interval: "
         f"{span(metric, estimate)}).{against}"
     )
+
+
+def _beside_the_guess(summary: Summary, metric: str, guess: float) -> str:
+    """Where the interval and the guess that are shown would suggest another verdict."""
+    verdict, estimate = summary.verdict, summary.verdict.estimates[metric]
+    if estimate.low is None or estimate.high is None:
+        return ""
+    worst, best = sorted(merit(metric, end) - merit(metric, guess) for end in (estimate.low, estimate.high))
+    judge = verdict.judged_by or summary.metric
+    if (worst > 0) == verdict.beats_baseline:
+        return ""
+    if not verdict.beats_baseline:
+        return f" Scoring both on the same rows confirms no gain in {label(judge)}, which decides."
+    where = "That is better" if best < 0 else "That is within the interval"
+    if verdict.delivered != verdict.best:
+        return f" {where}: only {verdict.best} was shown to beat guessing."
+    if judge == metric:
+        return f" {where}, but the model gains when both are scored on the same rows."
+    return f" {where}: the gain that was shown is in {label(judge)}."
 
 
 def _on_the_test_set(summary: Summary) -> list[str]:
@@ -259,32 +276,53 @@ def _costs(summary: Summary) -> list[str]:
     return [f"{capital(joined(parts, 4))}.{rest}"] if parts else []
 
 
-def _per_thousand(summary: Summary) -> list[str]:
-    """What the decisions come to, in rows."""
+def has_signal(summary: Summary) -> bool:
+    """A model can rank the rows well, and yet not beat guessing at the costs that were given."""
+    verdict, auc = summary.verdict, summary.verdict.estimates.get("auc")
+    ranks = auc is not None and auc.low is not None and merit("auc", auc.low) > 0.5
+    return verdict.delivered != BASELINE and (verdict.beats_baseline or ranks)
+
+
+def _in_rows(summary: Summary) -> list[str]:
+    """What the decisions come to. The mistakes add up to the accuracy that is shown."""
     task, values = summary.task, {name: each.value for name, each in summary.verdict.estimates.items()}
-    accuracy, recall, specificity, cost = map(values.get, ("accuracy", "recall", "specificity", "cost"))
-    if accuracy is None:
+    accuracy, recall = values.get("accuracy"), values.get("recall")
+    if accuracy is None or not has_signal(summary):  # on noise, the estimates mix unlike models
         return []
-    total = "" if cost is None else f", at a cost of {cost * 1000:{',.0f' if abs(cost) >= 0.1 else '.3g'}}"
-    if task.positive is None or recall is None or specificity is None:
-        return [f"Of 1,000 new rows, about {round(1000 * (1 - accuracy)):,} get a wrong class{total}."]
+    if task.positive is None or recall is None:
+        return [f"Of 1,000 new rows, about {round(1000 * (1 - accuracy)):,} get a wrong class."]
     share, commonest = task.classes[task.positive] / task.rows, _guess(summary, "accuracy")
     if commonest.value is not None and commonest.answer is not None:  # which allows for weights
         share = commonest.value if commonest.answer == task.positive else 1 - commonest.value
-    cases, alarms = round(1000 * share), round(1000 * (1 - share) * (1 - specificity))
-    found = round(cases * recall)
+    rows = next((each for each in (10**3, 10**4, 10**5) if each * share >= 10), 10**6)
+    cases, wrong = round(rows * share), round(rows * (1 - accuracy))
+    missed = min(max(round(cases * (1 - recall)), wrong - (rows - cases)), wrong)
     traded = ""
-    if accuracy < (commonest.value or 0) and _has_rule(summary):
-        traded = ", less than guessing's, since it weighs the two mistakes differently"
+    if commonest.value is not None and merit("accuracy", accuracy) < merit("accuracy", commonest.value):
+        traded = f", below the {shown('accuracy', commonest.value)} of guessing"
+        if (aim := _aim(summary)) not in (None, "accuracy", "error"):
+            traded += f": its threshold is set for {aim}"
     return [
-        f'Of 1,000 new rows, about {cases:,} are "{task.positive}": it finds {found:,}, misses '
-        f"{cases - found:,} and raises {counted(alarms, 'false alarm')}{total}. Its accuracy is "
+        f'Of {rows:,} new rows, about {cases:,} are "{task.positive}": it finds {cases - missed:,}, misses '
+        f"{missed:,} and raises {counted(wrong - missed, 'false alarm')}. Its accuracy is "
         f"{shown('accuracy', accuracy)}{traded}."
     ]
 
 
+def _aim(summary: Summary) -> str | None:
+    """What the threshold was chosen for."""
+    decision = summary.decision
+    if decision.goal:
+        return "a share of the rows" if decision.goal.goal == "share" else decision.goal.goal
+    if decision.learned:
+        return label(summary.metric)
+    return "cost" if decision.costs and "threshold" not in summary.arguments else None
+
+
 def rule_sentences(summary: Summary) -> list[str]:
     decision = summary.decision
+    if summary.verdict.delivered == BASELINE and not decision.cost_factors:
+        return ["It gives every row the same answer."] if _aim(summary) else []
     why = ""
     if goal := decision.goal:
         aim = (
@@ -295,7 +333,7 @@ def rule_sentences(summary: Summary) -> list[str]:
         why = f", chosen on held-out rows to {aim}"
     elif decision.learned:
         why = f", chosen on held-out rows for its {label(summary.metric)}"
-    elif decision.costs and "threshold" not in summary.arguments:
+    elif _aim(summary) == "cost":
         why = ", which makes the expected cost least"
     if decision.cutoff is not None and (why or decision.cutoff != 0.5):
         positive = summary.task.positive
@@ -317,22 +355,27 @@ def _ties(summary: Summary) -> list[str]:
             "Do not act on this model. Add columns that bear on the class, or more rows, and compare again."
         ]
     rivals = [row for row in summary.finished if row.model not in (verdict.best, BASELINE)]
-    tied, tested = [row.model for row in rivals if row.tied], [row.tied is not None for row in rivals]
-    scope = []
-    if verdict.few_folds and any(row.tied is False for row in rivals):
+    standings = {row.model: standing(summary, row) for row in rivals}
+    tied, ahead = ([name for name in standings if standings[name] == each] for each in ("tied", "better"))
+    sentences = []
+    if tied:
+        alike = f"On this data, {joined(tied, 4)} cannot be told apart from {verdict.best}."
+        sentences.append(f"{alike} {_simplest(summary)}")
+    elif set(standings.values()) == {"worse"}:
+        but = "" if standing(summary, _baseline_row(summary)) == "worse" else ", but for the baseline"
+        sentences.append(f"Every other model that finished did measurably worse{but}.")
+    if ahead:
+        sentences.append(
+            f"Split by split, {joined(ahead, 4)} did measurably better than {verdict.best}, which leads "
+            f"only in {label(summary.metric)} over all the rows."
+        )
+    if sentences and verdict.few_folds and "worse" in standings.values():
         other = "in other periods" if summary.validation.scheme == "time" else "with other training rows"
-        scope = [
+        sentences.append(
             "With so few splits, gaps are tested on the held-out rows. That speaks of these fitted models "
             f"only: {other}, the order may change."
-        ]
-    if not tied:
-        return (
-            ["Every other model that finished did measurably worse.", *scope]
-            if rivals and all(tested)
-            else []
         )
-    sentence = f"On this data, {joined(tied, 4)} cannot be told apart from {verdict.best}."
-    return [f"{sentence} {_simplest(summary)}", *scope]
+    return sentences
 
 
 def _simplest(summary: Summary) -> str:
@@ -342,7 +385,8 @@ def _simplest(summary: Summary) -> str:
     sentence, most = f"The simplest such model is {verdict.simplest}", verdict.simplest_loses_at_most
     if most is None:
         return f"{sentence}."
-    little, amount = verdict.simplest_loses_little, _gap(metric, most, " points")
+    little = verdict.simplest_loses_little
+    amount = gap_parts(metric, Estimate(most, None, None))[0] + _unit(metric)
     hint = " To save it instead, add `--deliver simplest`." * (
         little and verdict.delivered != verdict.simplest
     )
@@ -353,11 +397,8 @@ def _simplest(summary: Summary) -> str:
     return f"{sentence}, whose {label(metric)} is worse by {amount} at most.{hint}"
 
 
-def _gap(metric: str, value: float | None, unit: str = "") -> str:
-    """`unit` follows a gap between percentages."""
-    return (
-        f"{100 * value:.1f}{unit}" if value is not None and METRICS[metric].percent else shown(metric, value)
-    )
+def _unit(metric: str) -> str:
+    return " points" if METRICS[metric].percent else ""
 
 
 def _readable(summary: Summary) -> list[str]:
@@ -373,12 +414,10 @@ def _readable(summary: Summary) -> list[str]:
     if len(others) < len(verdict.readable):
         opening, best = "The best model can be read. Against it,", ""
 
-    def interval(loss: Estimate) -> str:
-        return f"{_gap(metric, loss.low)} to {_gap(metric, loss.high)}"
-
+    value, low, high = gap_parts(metric, first.loses)
     costs = [
-        f"{first.model} costs {_gap(metric, first.loses.value, ' points')} in {label(metric)}{best} "
-        f"(95% interval: {interval(first.loses)})",
-        *(f"{each.model} {_gap(metric, each.loses.value)} ({interval(each.loses)})" for each in rest),
+        f"{first.model} costs {value}{_unit(metric)} in {label(metric)}{best} "
+        f"(95% interval: {low} to {high})",
+        *("{} {} ({} to {})".format(each.model, *gap_parts(metric, each.loses)) for each in rest),
     ]
     return [f"{opening} {joined(costs)}."]
