@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from support import QUICK, blobs, compare, many_levels, mixed, run
 
 import tenfold
+from tenfold.runtime.model import FittedModel
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::tenfold.TenfoldWarning"),
@@ -63,10 +64,32 @@ def by_brute_force(model, row, code):
 def test_few_columns_are_exact_and_more_are_close(columns, tolerance):
     table = interacting(columns)
     model = compare(table, positive="yes", **BLEND).model
-    found = model.explain(table.head(2))["contribution"].to_numpy().reshape(2, -1)
-    wanted = [by_brute_force(model, row, 1) for row in table.drop("y").head(2).to_numpy()]
+    found = model.explain(table.head(10))["contribution"].to_numpy().reshape(10, -1)
+    wanted = [by_brute_force(model, row, 1) for row in table.drop("y").head(10).to_numpy()]
+    alone = [model.explain(table[row])["contribution"] for row in range(10)]
+    assert found == pytest.approx(np.array(alone), abs=1e-11)  # though rows differ in their rounds
     assert np.abs(found - wanted).mean() < tolerance
     assert np.abs(found).max() > 1
+
+
+def test_part_of_the_background_is_exact_for_columns_that_act_alone(monkeypatch):
+    table, scored = interacting(8), []
+    # Behind a pipeline, the model is not known to be a sum.
+    own = {"mine": make_pipeline(StandardScaler(), LogisticRegression())}
+    model = compare(table, models=own, folds=2, calibrate=False).model
+    rows = table.drop("y").head(5).to_numpy()
+    wanted = [by_brute_force(model, row, 1) for row in rows]
+    model.explain(table.head(1))
+    probabilities = FittedModel.probabilities
+    monkeypatch.setattr(
+        FittedModel,
+        "probabilities",
+        lambda self, block: scored.append(len(block)) or probabilities(self, block),
+    )
+    found = model.explain(table.head(5), of="yes")
+    assert sum(scored) == 5 * (1 + 8 * 2 * 9)  # its own, and both ways from a third of the background
+    assert found["contribution"].to_numpy() == pytest.approx(np.ravel(wanted), abs=1e-9)
+    assert found["base"].to_numpy() == pytest.approx(log_odds(model, background_of(model), 1).mean())
 
 
 @pytest.mark.slow

@@ -92,6 +92,11 @@ def test_predict_check_and_test_derive_the_same_columns(fitted):
     predicted = run("predict", folder / "run/model.tenfold", "new.csv", *files(folder), "--reasons", 1).table
     assert predicted["p_stays"].cast(float).to_numpy() == pytest.approx(expected, abs=1e-9)
     assert predicted["reason_1"].str.starts_with("orders: ").mean() > 0.8
+    cells = result.model.explain(new.head(50), join=joins(TABLES)).filter(
+        pl.col("column").str.contains("mean")
+    )
+    digits = cells["value"].str.replace_all(r"^[-0.]+|\.", "").str.len_chars()
+    assert digits.max() == 6
     loss = -np.log(np.where(new["y"] == "stays", expected, 1 - expected)).mean()
     checked = run("check", folder / "run", "new.csv", *files(folder), "--json").json
     tested = compare(ROWS, join=joins(TABLES), test=new, **OPTIONS).verdict.test

@@ -2,19 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from math import comb
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
-from tenfold.arrays import Array, Matrix
+from tenfold.arrays import Array
 from tenfold.data.columns import KINDS_WITH_LEVELS
 from tenfold.data.privacy import RARE
 from tenfold.data.spellings import MOMENT
 from tenfold.data.table import cells_of
 from tenfold.errors import TenfoldError
 from tenfold.explain.hybrids import Hybrids, cell_texts
+from tenfold.explain.shapley import exhaustive, log_odds, sampled
 from tenfold.runtime.card import LONGEST_REASON
 from tenfold.runtime.model import FittedModel
 from tenfold.runtime.operations import Operation
@@ -22,14 +21,13 @@ from tenfold.runtime.schema import MICROSECONDS_A_DAY, FeatureBlock
 from tenfold.runtime.sums import ROUNDING, ColumnSum, Points
 from tenfold.runtime.unknowns import STAND_INS, typical_cells
 
-# A row takes about two predictions for each column and background row, so a wide table has fewer of those.
+# A row takes up to two predictions for each column and background row, so a wide table has fewer of those.
 BACKGROUND_CELLS = 1024
 FEWEST_BACKGROUND_ROWS = 4
-MOST_EXACT = 6  # columns, whose subsets then cost about as much as the sampled orders of thirty
 MOST_COLUMNS = 4000
-BATCH_CELLS = 2_000_000
 MOST_WORDS = 200  # in a made-up text
 SMALL_STEP = 1e-6  # of a score, over which its calibration is a straight line
+SHOWN_DIGITS = 6
 
 
 def make_background(block: FeatureBlock, used: int) -> dict[str, list[float | str | None]]:
@@ -68,39 +66,6 @@ def used_columns(model: FittedModel) -> Array:
         return np.atleast_1d(operation.arrays.get("column", every[:0]))
 
     return every if model.frame_adapter else np.unique(np.concatenate(list(map(read_by, operations))))
-
-
-@dataclass(frozen=True, eq=False)
-class _Coalitions:
-    """The predictions to make for each row, and the linear map from them to its Shapley values."""
-
-    own: Array  # (coalitions, columns): whether the cell is the row's own
-    backgrounds: Array  # the background row that gives each coalition its other cells
-    steps: Matrix  # from coalitions to the steps between them, each of which adds one column
-    credit: Matrix  # from steps to columns
-
-    @classmethod
-    def of(cls, columns: int, backgrounds: int) -> "_Coalitions":
-        if columns <= MOST_EXACT:
-            subsets = (np.arange(2**columns)[:, None] >> np.arange(columns)) & 1 > 0
-            before, added = np.nonzero(~subsets)
-            sizes = subsets.sum(axis=1)[before]
-            weights = np.array([1 / (columns * comb(columns - 1, size)) for size in sizes])
-            starts = np.arange(backgrounds).repeat(len(before)) * len(subsets)
-            own, after = np.tile(subsets, (backgrounds, 1)), before | (1 << added)
-            before, after = (starts + np.tile(each, backgrounds) for each in (before, after))
-            added, weights = np.tile(added, backgrounds), np.tile(weights, backgrounds)
-        else:
-            # An order and its reverse are exact together, unless three columns or more interact.
-            rng = np.random.default_rng(0)
-            drawn = [rng.permutation(columns) for _ in range(backgrounds)]
-            orders = np.array([order[::way] for order in drawn for way in (1, -1)])
-            own = (orders.argsort(axis=1)[:, None, :] < np.arange(columns + 1)[:, None]).reshape(-1, columns)
-            before = np.flatnonzero(~own.all(axis=1))
-            after, added, weights = before + 1, orders.ravel(), np.full(len(before), 0.5)
-        every = sparse.identity(len(own), format="csr")
-        credit = sparse.csr_matrix((weights / backgrounds, (added, np.arange(len(added)))))
-        return cls(own, np.arange(len(own)) * backgrounds // len(own), every[after] - every[before], credit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,7 +143,7 @@ def _least_like(model: FittedModel, like: pl.DataFrame, code: int) -> pl.DataFra
 
     def lowest(donors: Array) -> int:
         probabilities = hybrids.probabilities(donors, every)
-        return int(_log_odds(probabilities, np.full(len(every), code), model.target.any_of).argmin())
+        return int(log_odds(probabilities, model.target.any_of)[:, code].argmin())
 
     chosen = np.full(len(columns), lowest(every[:, None].repeat(len(columns), axis=1)))
     for at in used_columns(model):
@@ -193,13 +158,14 @@ def _least_like(model: FittedModel, like: pl.DataFrame, code: int) -> pl.DataFra
 def find_reasons(
     model: FittedModel, frame: pl.DataFrame, classes: Array, background: pl.DataFrame | None = None
 ) -> Reasons:
-    """`frame` is typed, and `classes` holds the class or label to explain for each of its rows."""
+    """`frame` is typed, and `classes` holds the class or label to explain for each of its rows.
+
+    A `background` that is given is used whole, which costs less for a few rows than sampling the model's.
+    """
+    estimate, values = sampled if background is None else exhaustive, _shown(model, frame)
     background = background_frame(model, frame) if background is None else background
-    values = pl.DataFrame(
-        {each.name: cell_texts(cells_of(frame, each.name)) for each in model.schema.columns}
-    )
     if total := ColumnSum.of(model):
-        contributions, typical = _of_a_sum(total, *map(model.schema.encode, (frame, background)))
+        contributions, typical = _of_a_sum(total, *map(model.schema.arrays, (frame, background)))
         signs = np.where(classes == model.target.positive, 1, -1)
         return Reasons(values, contributions * signs[:, None] + 0.0, typical * signs)
     used = used_columns(model)
@@ -208,28 +174,23 @@ def find_reasons(
             f"Reasons take at most {MOST_COLUMNS:,} columns, and {model.name} reads {len(used):,}. "
             "Compare again with fewer, as by `--select mutual_info:1000`."
         )
-    coalitions, width = _Coalitions.of(len(used), background.height), len(model.schema.columns)
-    count, cells = len(coalitions.own), max(width, len(model.target.classes))
-    contributions, base = np.zeros((frame.height, width)), np.empty(frame.height)
-    for start in range(0, frame.height, step := max(BATCH_CELLS // (count * cells), 1)):
-        part = frame[start : start + step]
-        hybrids, odds = Hybrids(model, pl.concat([part, background])), np.empty(part.height * count)
-        for batch in np.array_split(np.arange(len(odds)), len(odds) * cells // BATCH_CELLS + 1):
-            rows, each = np.divmod(batch, count)
-            donors = np.repeat(rows[:, None], width, axis=1)
-            donors[:, used] = np.where(
-                coalitions.own[each], rows[:, None], part.height + coalitions.backgrounds[each, None]
+    found, contributions = estimate(model, frame, classes, used, background), np.zeros(values.shape)
+    contributions[:, used] = np.where(np.abs(found[:, :-1]) > ROUNDING, found[:, :-1], 0)
+    return Reasons(values, contributions, found[:, -1])
+
+
+def _shown(model: FittedModel, frame: pl.DataFrame) -> pl.DataFrame:
+    """The features' cells as text. Nobody wrote a derived number, so its last digits are left out."""
+    derived = {each.name for each in model.relations.derived} if model.relations else set()
+    texts = {}
+    for column in model.schema.columns:
+        cells = cells_of(frame, column.name)
+        if column.name in derived and cells.dtype.is_float():
+            cells = cells.round().zip_with(
+                cells.abs() >= 10**SHOWN_DIGITS, cells.round_sig_figs(SHOWN_DIGITS)
             )
-            odds[batch] = _log_odds(
-                hybrids.probabilities(donors, rows), classes[start + rows], model.target.any_of
-            )
-        by_row = odds.reshape(part.height, count).T
-        steps = coalitions.steps @ by_row
-        contributions[start : start + step, used] = (
-            coalitions.credit @ (steps * (np.abs(steps) > ROUNDING))
-        ).T + 0.0
-        base[start : start + step] = by_row[~coalitions.own.any(axis=1)].mean(axis=0)
-    return Reasons(values, contributions, base)
+        texts[column.name] = cell_texts(cells)
+    return pl.DataFrame(texts)
 
 
 def _of_a_sum(total: ColumnSum, rows: FeatureBlock, background: FeatureBlock) -> tuple[Array, float]:
@@ -262,11 +223,3 @@ def background_frame(model: FittedModel, like: pl.DataFrame) -> pl.DataFrame:
         cells = pl.Series(background.get(name, [None] * size), dtype=pl.Float64 if dtype == MOMENT else dtype)
         columns[name] = (cells * MICROSECONDS_A_DAY).cast(pl.Int64).cast(MOMENT) if dtype == MOMENT else cells
     return pl.DataFrame(columns)
-
-
-def _log_odds(probabilities: Array, classes: Array, any_of: bool) -> Array:
-    chosen = np.arange(probabilities.shape[1]) == classes[:, None]
-    own = probabilities[chosen]
-    # The sum of the others keeps the digits that 1 - own would lose.
-    rest = 1 - own if any_of else np.where(chosen, 0, probabilities).sum(axis=1)
-    return np.asarray(np.log(own.clip(1e-300)) - np.log(rest.clip(1e-300)))

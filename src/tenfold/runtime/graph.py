@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -74,6 +75,14 @@ def is_sparse(operation: Operation, columns: int) -> bool:
     return len(operation.arrays["values"]) < SPARSE_SHARE * operation.width * columns
 
 
+def _reading_in_place(operation: Operation, operations: Sequence[Operation]) -> Operation:
+    """Trees name the columns that they test, so these need not be copied out for them."""
+    if operation.name != "trees" or (take := operations[operation.inputs[0]]).name != "take":
+        return operation
+    columns = take.arrays["columns"][operation.arrays["columns"]]
+    return replace(operation, inputs=take.inputs, arrays={**operation.arrays, "columns": columns})
+
+
 class Graph:
     """An ONNX graph as it is built. Values are known by their names."""
 
@@ -135,6 +144,7 @@ class Graph:
         """Adds what the output needs. `inputs` has the value for each `input_name` that is already made."""
         values: dict[int, str] = {}
         made = dict(inputs)
+        operations = [_reading_in_place(each, operations) for each in operations]
         for at in ancestors(operations, output, ends=["estimator"]):
             operation = operations[at]
             if operation.name in INPUTS:
@@ -168,7 +178,7 @@ class Graph:
             case "where":
                 return add("Where", cast(inputs[0], BOOLEAN), *map(cast, inputs[1:]))
             case "take":
-                return add("Gather", cast(inputs[0]), self.integers(arrays["columns"]), axis=1)
+                return self._take(cast(inputs[0]), arrays["columns"])
             case "concat":
                 return add("Concat", *map(cast, inputs), axis=1)
             case "sum" | "max" | "log_softmax":
@@ -186,11 +196,11 @@ class Graph:
                 rows = add("Gather", self.constant(arrays["table"]), cast(inputs[0], INTEGER))
                 if len(inputs) == 2:
                     rows = add("MatMul", self.reshape(cast(inputs[1]), 1, -1), rows)
+                if len(inputs) == 2 or width == 1:
+                    return self.reshape(rows, operation.width)
                 return self.reduce("ReduceSum", rows, 1, keep=False)
             case "scatter":
-                rows = add("Shape", cast(inputs[0]), kind=INTEGER, end=1)
-                shape = add("Concat", rows, self.integers([operation.width + 1]), kind=INTEGER, axis=0)
-                zeros = add("Expand", self.constant(0), shape)
+                zeros = add("Expand", self.constant(0), self._shape(cast(inputs[0]), operation.width + 1))
                 spread = add(
                     "ScatterElements",
                     zeros,
@@ -208,6 +218,18 @@ class Graph:
             case "trees":
                 return self._trees(cast(inputs[0]), arrays, operation.width)
         return self._products(operation, cast(inputs[0]), width)
+
+    def _take(self, values: str, columns: Array) -> str:
+        """ONNX Runtime's Gather copies one cell at a time, and takes four times as long as these."""
+        if (np.diff(columns) == 1).all():
+            return self.add("Slice", values, *map(self.integers, (columns[:1], columns[-1:] + 1, [1])))
+        places = self.add("Expand", self.integers([columns]), self._shape(values, len(columns)), kind=INTEGER)
+        return self.add("GatherElements", values, places, axis=1)
+
+    def _shape(self, values: str, width: int) -> str:
+        """Of a matrix with as many rows as these values."""
+        rows = self.add("Shape", values, kind=INTEGER, end=1)
+        return self.add("Concat", rows, self.integers([width]), kind=INTEGER, axis=0)
 
     def _trees(self, values: str, trees: Mapping[str, Array], width: int) -> str:
         sides: dict[str, Any] = {}
