@@ -342,7 +342,7 @@ def test_a_skewed_column_shows_its_shape_and_no_rare_value(shape, seed):
     cuts = [numbers(each)[0] for each in ranges[1:]]
     assert rows.tolist() == np.bincount(np.searchsorted(cuts, values, side="right")).tolist()
     one_value = np.unique(values, return_counts=True)[1].max()
-    assert rows.max() <= one_value + 0.55 * (1000 - one_value)
+    assert rows.max() <= one_value + 0.6 * (1000 - one_value)
     assert rows[rows > 0].min() >= 5
     assert all(float(f"{cut:.4g}") == cut for cut in cuts)
 

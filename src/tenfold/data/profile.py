@@ -13,7 +13,7 @@ from tenfold.data.privacy import fewest_rows, quantiles
 from tenfold.data.table import cells_of
 
 BARS = 12
-CROWDED = 0.5  # a bar with a larger share of the rows hides the shape
+CROWDED = 0.6  # a bar with a larger share of the rows hides the shape
 STATISTICS = ("mean", "sd", "min", "median", "max")
 
 

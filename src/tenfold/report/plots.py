@@ -134,7 +134,7 @@ def bars(lengths: Sequence[float], **more: Any) -> Trace:
 def guide(x0: float, y0: float, x1: float, y1: float, **more: Any) -> dict[str, Any]:
     """A dotted line to read the data against."""
     style = {"color": GREY, "width": 1, "dash": "dot"}
-    return {"type": "line", "x0": x0, "y0": y0, "x1": x1, "y1": y1, "line": style, "layer": "below", **more}
+    return {"type": "line", "x0": x0, "y0": y0, "x1": x1, "y1": y1, "line": style, "layer": "between", **more}
 
 
 def whiskers(estimates: Sequence[Estimate], colour: str) -> dict[str, Any]:

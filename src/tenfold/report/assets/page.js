@@ -158,7 +158,7 @@
       };
       const legend = { ...layout.legend, orientation: "v", x: 1.02, xanchor: "left", y: 1, yanchor: "top" };
       const named = data.some((trace) => trace.name && trace.showlegend !== false);
-      const margin = { t: layout.xaxis.side === "top" ? 110 : 60 };
+      const margin = { t: layout.xaxis.side === "top" ? 120 : 74 };
       Plotly.downloadImage(
         { data, layout: { ...layout, title, legend, margin, template: theme } },
         { format: "svg", filename, width: width + (named ? 100 : 0), height: layout.height + 90 });
