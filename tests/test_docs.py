@@ -2,8 +2,9 @@
 
 Blocks marked `python`, `js` or `console` are run. Those marked `sh` set up, or need the reader's files. Lines
 below a `$ tenfold` command must be what it prints, warnings first, with a line of `...` for each cut.
-Spacing, box drawing and seconds are not compared, and decimals may differ a little. To refresh the lines,
-keeping the cuts, run this and read the diff, and the prose around it:
+Spacing, box drawing and seconds are not compared, and decimals may differ a little. A `serve` that ends in
+`&` runs until the page ends, on a free port. To refresh the lines, keeping the cuts, run this and read the
+diff, and the prose around it:
 
     TENFOLD_REWRITE=1 pytest tests/test_docs.py
 """
@@ -12,10 +13,12 @@ import os
 import re
 import shlex
 import shutil
+from contextlib import ExitStack
 from difflib import SequenceMatcher
 from pathlib import Path
 
 import pytest
+from servers import serving
 from support import run, run_in_node
 from transcripts import same, words
 
@@ -94,22 +97,29 @@ def test_examples_run_and_print_what_is_shown(page, monkeypatch, request):
     for name in set(re.findall(r"credit_data\.csv", page.read_text("utf-8"))):
         shutil.copy(request.getfixturevalue("shared_data") / "suite" / name, name)
     monkeypatch.setenv("COLUMNS", "80")
-    names = {}
+    names, servers, addresses = {}, ExitStack(), []
 
     def run_example(match):
         language, code = match.groups()
         if language == "python":
+            for address in addresses:
+                code = code.replace("http://127.0.0.1:8000", address)
             exec(compile(code, page.name, "exec"), names)
             return match[0]
         if language == "js":
             run_in_node(code)
+            return match[0]
+        if served := re.fullmatch(r"\$ tenfold serve (.*) &\n", code):
+            addresses.append(servers.enter_context(serving(*shlex.split(served[1]))).address)
             return match[0]
         assert code.startswith("$ ")
         assert len(COMMAND.findall(code)) == len(re.findall(r"(?m)^\$ ", code)), "Only tenfold is run."
         return f"```console\n{COMMAND.sub(run_command, code)}```"
 
     text = page.read_text("utf-8")
-    if (rewritten := EXAMPLE.sub(run_example, text)) != text:
+    with servers:
+        rewritten = EXAMPLE.sub(run_example, text)
+    if rewritten != text:
         page.write_text(rewritten, "utf-8")
 
 

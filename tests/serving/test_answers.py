@@ -9,8 +9,11 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from starlette.testclient import TestClient
-from support import compare, few_draws, mixed, run
+from support import blobs, compare, few_draws, mixed, run
 
 import tenfold
 from tenfold.serving import application as routes
@@ -122,6 +125,17 @@ def test_a_model_with_joins_takes_the_derived_columns():
     got = [each["probabilities"]["yes"] for each in answer["predictions"]]
     assert got == pytest.approx(model.predict_proba(new, join="scores.csv")[:, 1], abs=1e-12)
     assert "Model.features" in client.post("/predict", json=new.to_dicts()).json()["error"]
+
+
+def test_a_row_that_the_users_own_pipeline_refuses_gets_422():
+    with few_draws():
+        compare(blobs(), models={"own": make_pipeline(StandardScaler(), GaussianNB())}, folds=2).model.save(
+            "m"
+        )
+    client, row = client_of("m"), {"x0": 3, "x1": 0, "x2": 0}
+    assert client.post("/predict", json=row).json()["predictions"][0]["prediction"] == "b"
+    response = client.post("/predict", json=row | {"x1": None})
+    assert response.status_code == 422 and "NaN" in response.json()["error"]
 
 
 def with_size(text):

@@ -77,9 +77,12 @@ def answers(model: FittedModel, rows: Sequence[Row], wanted: PredictedColumns) -
     block = model.schema.block(parsed)
     if model.frame_adapter:
         block = replace(block, frame=model.frame_adapter.frame(None, _table(model, rows)))
-    probabilities = model.probabilities(block)
+    try:
+        probabilities = model.probabilities(block)
+    except ValueError as error:  # as an estimator of the user's own refuses a gap or a new level
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise TenfoldError(f"{model.name} cannot score these rows: {cause}.") from error
     decisions = model.rule.decide(probabilities, np.vstack(amounts) if amounts else None)
-    warnings = [reader.messages() for reader in readers]
 
     def labels(chosen: Any) -> list[Any]:
         return [target.classes[code] for code in np.flatnonzero(chosen)]
@@ -89,9 +92,9 @@ def answers(model: FittedModel, rows: Sequence[Row], wanted: PredictedColumns) -
             "prediction": labels(decision) if target.any_of else target.classes[decision],
             "probabilities": dict(zip(target.names, own, strict=True)),
             "reasons": [],
-            "warnings": messages,
+            "warnings": reader.messages(),
         }
-        for decision, own, messages in zip(decisions.tolist(), probabilities.tolist(), warnings, strict=True)
+        for decision, own, reader in zip(decisions.tolist(), probabilities.tolist(), readers, strict=True)
     ]
     more: dict[str, list[Any]] = {}
     if target.paths:

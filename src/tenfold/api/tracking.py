@@ -11,13 +11,13 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tenfold._version import __version__
 from tenfold.api.answering import needed_columns
-from tenfold.api.predicting import prediction_batches
 from tenfold.data.addresses import is_address, without_password
 from tenfold.errors import TenfoldError, TenfoldWarning
-from tenfold.options import PredictedColumns
-from tenfold.runtime.model import FittedModel
+from tenfold.runtime.model import FittedModel, prediction_columns, side_by_side
 from tenfold.store.files import cannot_write
 from tenfold.store.model_file import model_bytes, model_id
 from tenfold.store.run_folder import MODEL, REPORT
@@ -164,12 +164,15 @@ def _signature(model: FittedModel) -> Any:
     from mlflow.models import ModelSignature
     from mlflow.types.schema import AnyType, ColSpec, Schema
 
-    inputs = needed_columns(model)
-    no_rows = next(prediction_batches(model, {name: [] for name in inputs}, PredictedColumns(), {}))
+    scores = np.zeros((1, len(model.target.classes)))
+    decisions = scores if model.target.any_of else np.zeros(1, int)
+    table = side_by_side(prediction_columns(model.target, scores, decisions.astype(int)), "_input")
     types = {str: "string", float: "double", int: "long", bool: "boolean"}
+    outputs = {name: types[dtype.to_python()] for name, dtype in table.schema.items()}
+    outputs |= {"points": "long"} if model.card else {}
     return ModelSignature(
-        Schema([ColSpec(AnyType(), name) for name in inputs]),
-        Schema([ColSpec(types[dtype.to_python()], name) for name, dtype in no_rows.schema.items()]),
+        Schema([ColSpec(AnyType(), name) for name in needed_columns(model)]),
+        Schema([ColSpec(kind, name) for name, kind in outputs.items()]),
     )
 
 

@@ -98,8 +98,9 @@ def listening(host: str, port: int, has_token: bool = False) -> socket.socket:
         listener = socket.create_server(address, family=family)
     except OSError as error:
         other = "--host" if error.errno == errno.EADDRNOTAVAIL else "--port, or stop the program that has it"
+        cause = os.strerror(error.errno or 0)
         raise TenfoldError(
-            f"Cannot listen on port {port} of {host}: {os.strerror(error.errno or 0)}. Choose another {other}."
+            f"Cannot listen on port {port} of {host}: {cause}. Choose another {other}."
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

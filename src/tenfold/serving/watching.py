@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tenfold.api.model import Model
-from tenfold.errors import TenfoldError, listing
+from tenfold.errors import listing
 from tenfold.report.text import printable
 from tenfold.store.model_file import load_model
 from tenfold.store.run_folder import MODEL
@@ -31,8 +31,8 @@ class WatchedModel:
         self._stamp, old, fault = stamp, self.model, None
         try:
             new = self._load()
-        except (TenfoldError, OSError, MemoryError) as error:
-            new, fault = old, f"Model {old.id} goes on serving. {str(error) or 'Memory ran out.'}"
+        except Exception as error:  # whatever the file holds, the next one must be looked at
+            new, fault = old, f"Model {old.id} goes on serving. {str(error) or type(error).__name__}"
         if self._stamp_now() != stamp:  # it was still being written, and is read again next time
             return
         self.model, self.fault = new, fault
