@@ -39,6 +39,7 @@ nav:
       - Glossary: glossary.md
   - Guides:
       - Your own file: guides/own-file.md
+      - Filling in a sheet: guides/fill.md
       - Costs and thresholds: guides/costs.md
       - Groups, time and a test set: guides/validation.md
       - Related tables: guides/related.md

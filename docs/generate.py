@@ -21,6 +21,7 @@ from mkdocs.structure.files import File
 
 from tenfold._declaring import options_of
 from tenfold.cli.app import app
+from tenfold.comparison.filling import FillSummary
 from tenfold.comparison.ranking import RankingSummary
 from tenfold.comparison.significance import FamilyOfTests
 from tenfold.comparison.summary import Summary
@@ -40,6 +41,7 @@ NOTICE = re.compile(r"(?m)^> \*\*Generated\*\*.*$")
 PUBLIC_MODULES = ("tenfold", "tenfold.scoring", "tenfold.learners", "tenfold.features", "tenfold.theory")
 DOCUMENTS = {
     "compare": Summary,
+    "fill": FillSummary,
     "check": CheckSummary,
     "recalibrate": RecalibrationSummary,
     "inspect": InspectionSummary,

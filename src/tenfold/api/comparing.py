@@ -291,18 +291,21 @@ class Result(Scored):
 
     @property
     def predictions(self) -> pl.DataFrame:
-        """The held-out predictions of every model that finished, in the order of the source's rows."""
+        """The held-out predictions of every model that finished, in the order of the source's rows.
+
+        `row` is the number that a file's editor shows. For a frame, Parquet or a database it counts from 0.
+        """
         return pl.concat(held_out_tables(self))
 
     @property
     def mistakes(self) -> pl.DataFrame:
         """The delivered model's held-out mistakes, the likeliest wrong label first.
 
-        `row` counts from 0, as in `predictions`, and `probability` is that given to the `truth`.
+        `row` is as in `predictions`, and `probability` is that given to the `truth`.
         """
         found, task = wrong_rows(self._run), self._run.held.task
         rows = found["row"].to_numpy()
-        return _with_index(found.with_columns(row=task.rows[rows]), task, rows)
+        return _with_index(found.with_columns(row=task.row_numbers[rows]), task, rows)
 
     @cached_property
     def effects(self) -> pl.DataFrame:
@@ -480,7 +483,7 @@ def held_out_tables(result: Result) -> Iterator[pl.DataFrame]:
     for name, outcomes in run.outcomes.items():
         assert outcomes.probabilities is not None and outcomes.decisions is not None
         places = {
-            "row": held.task.rows[held.rows],
+            "row": held.task.row_numbers[held.rows],
             "model": [name] * len(order),
             "repeat": repeats,
             "fold": folds,

@@ -97,7 +97,7 @@ def fill(
             pl.DataFrame({cells.name: cells.alias("cells").gather(places) for cells in added}),
             filling.suggestions.gather(places),
             filling.identifier,
-            [line.replace("`", '"') for line in lines],
+            lines,
             _decimal(whole),
         )
         notes = [Finding("written", None, message) for message in sheet.write(out)]
@@ -168,7 +168,8 @@ def _read(options: FillOptions, run: Run, model: FittedModel, out: Path | None) 
     """The run's own table is read as it was then, so that its options need not be typed again."""
     data, before = options.data, run.summary.arguments
     path = Path(os.path.expanduser(data)) if isinstance(data, str | os.PathLike) else None  # noqa: PTH111 (never raises)
-    again = ReadingKeywords.__annotations__ if path and path.name == run.held.task.name else ["missing"]
+    same = path and (path.name == run.held.task.name or str(data) == before.get("data"))
+    again = ReadingKeywords.__annotations__ if same else ["missing"]
     earlier = Reading(**{name: before[name] for name in again if name in before}).values()
     given = {name: value for name, value in options.values().items() if name in options.arguments()}
     if given.keys() & {"table", "query"}:

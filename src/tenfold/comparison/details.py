@@ -14,7 +14,7 @@ from tenfold.arrays import Array
 from tenfold.comparison.run import Run
 from tenfold.comparison.summary import LeaderboardRow, Summary
 from tenfold.data.profile import ColumnProfile, column_profiles
-from tenfold.data.table import cells_of
+from tenfold.data.table import cells_of, code_text
 from tenfold.data.target import path_names
 from tenfold.explain.coefficients import fitted_curves
 from tenfold.explain.curves import Curve
@@ -24,6 +24,7 @@ from tenfold.explain.performance import MOST_CLASSES_WITH_CURVES, at_level, slid
 from tenfold.explain.reasons import background_frame, find_reasons, used_columns
 from tenfold.inference.intervals import Estimate, effective_rows, widened_interval
 from tenfold.inference.subgroups import Subgroup
+from tenfold.labelling.doubt import answer_column, find_doubts
 from tenfold.learners.catalog import BASELINE
 from tenfold.runtime.memory import leading_scores
 from tenfold.runtime.model import FittedModel, label_column
@@ -34,21 +35,21 @@ from tenfold.scoring.outcomes import required
 
 MOST_EXPLAINED = 200  # columns, beyond which the reasons of a row take too long
 PAGE_CELLS = 1_000_000  # that the leaderboard's intervals or the histograms may read, to keep the page quick
+MOST_DOUBTS = 100  # that a page lists
 OLD_RANGE = r"[-+\d.e: ]+ to [-+\d.e: ]+"
 
 
 @dataclass(frozen=True)
-class Mistake:
-    row: int  # in the source, from 1
+class DoubtfulLabel:
+    row: int
     recorded: str
-    predicted: str
-    probability: float  # of the recorded answer
+    suggested: str
     cells: dict[str, str | None]
 
 
 @dataclass(frozen=True)
 class Example:
-    row: int | None  # in the source, from 1; None for a made-up row
+    row: int | None  # None for a made-up row
     of: str  # the class that is explained
     probability: float
     reasons: list[tuple[str, float]]  # with their contributions, the strongest first
@@ -145,19 +146,24 @@ class RunDetails:
         features = dict.fromkeys(column.name for column in self.run.held.task.columns)
         return [name for name in dict.fromkeys([*ranked, *features]) if name in features]
 
-    def mistakes(self) -> list[Mistake]:
-        task, found = self.run.held.task, wrong_rows(self.run).head(10)
-        shown = self._by_importance()[:12] if self.show_rows else []
-        return [
-            Mistake(
-                int(task.rows[row]) + 1,
-                str(recorded),
-                str(predicted),
-                probability,
-                {name: cells_of(task.frame, name).slice(row, 1).cast(pl.String)[0] for name in shown},
+    def doubts(self) -> tuple[list[DoubtfulLabel], int, int]:
+        """The most doubtful labels, as `fill` finds them. Also how many are doubtful, and were judged."""
+        task, probabilities = self.run.held.task, self.run.row_probabilities()
+        judged = np.flatnonzero(~np.isnan(probabilities[:, 0]))
+        found = find_doubts(probabilities[judged], task.truth[judged])
+        rows = judged[found.rows[:MOST_DOUBTS]]
+        shown = [*filter(None, [task.identifier]), *self._by_importance()[:12]] if self.show_rows else []
+        texts = {name: code_text(cells_of(task.frame, name).gather(rows)) for name in shown}
+        recorded, suggested = (
+            answer_column(task.target, each) for each in (task.truth[rows], found.suggested[:MOST_DOUBTS])
+        )
+        listed = [
+            DoubtfulLabel(
+                row, str(recorded[at]), str(suggested[at]), {name: texts[name][at] for name in shown}
             )
-            for row, recorded, predicted, probability in found.iter_rows()
+            for at, row in enumerate(task.row_numbers[rows].tolist())
         ]
+        return listed, len(found.rows), len(judged)
 
     def effects(self) -> list[Effect]:
         """Of the most important columns, down to the last that clearly matters."""
@@ -194,7 +200,7 @@ class RunDetails:
         if self.show_rows:
             scores = leading_scores(required(self.delivered.probabilities, "probabilities"), target.positive)
             rows = held.rows[_high_middle_low(scores)]
-            frame, numbers = typed_rows(model, held.task.frame, rows), (held.task.rows[rows] + 1).tolist()
+            frame, numbers = typed_rows(model, held.task.frame, rows), held.task.row_numbers[rows].tolist()
         else:
             frame = background_frame(model, typed_rows(model, held.task.frame, np.arange(0)))
             rows = _high_middle_low(

@@ -16,7 +16,7 @@ from tenfold.errors import counted, listing
 from tenfold.evaluation.labels import Truth, read_truth
 from tenfold.findings.finding import Finding
 from tenfold.inference.intervals import Estimate
-from tenfold.labelling.doubt import find_doubts
+from tenfold.labelling.doubt import answer_column, find_doubts
 from tenfold.labelling.label_next import labelling_order, unsureness
 from tenfold.labelling.pairing import pair_rows, row_hashes
 from tenfold.monitoring.check import CheckSummary, Request, check_tables
@@ -100,14 +100,6 @@ def fill_table(run: Run, model: FittedModel, table: Table) -> Filling:
     return Filling(summary, pl.DataFrame(added), suggestions, identifier)
 
 
-def answer_column(target: Target, answers: Array) -> pl.Series:
-    """Each row's class, or the any-of labels that it has."""
-    if not target.any_of:
-        return label_column("", target, answers)
-    names = np.array(target.names)
-    return pl.Series([", ".join(names[row]) or "(none)" for row in answers], dtype=pl.String)
-
-
 def _given(table: Table, target: Target) -> Truth:
     if any(label_cells(table, table.find(name, "")).is_not_null().any() for name in target.columns):
         return read_truth(table, target)
@@ -134,15 +126,12 @@ def _unseen_probabilities(
     ours, theirs = keys(parsed[truth.rows], truth.codes, our_names), keys(task.frame, task.truth, their_names)
     partners = pair_rows(ours, theirs)
     # A row with no partner is new, or was edited. The final model has then seen nearly that row.
-    lost = np.setdiff1d(np.arange(len(task.truth)), partners)
-    new = partners < 0
-    outside = run.summary.verdict.unsampled
-    if outside and outside.all_rows and outside.all_rows.chosen:
+    new, paired, outside = partners < 0, partners >= 0, run.summary.verdict.unsampled
+    if outside and outside.all_rows and outside.all_rows.chosen:  # it saw the rows outside the sample too
         new[:] = False
-    elif len(lost) and our_names is not None and np.isin(theirs[1][lost], ours[1]).all():
-        new &= ~np.isin(ours[1], theirs[1])
-    elif len(lost):
-        new[:] = False
+    elif paired.sum() < len(task.truth):
+        same_ids = our_names is not None and paired.any() and (ours[1] == theirs[1][partners])[paired].all()
+        new &= ~np.isin(ours[1], theirs[1]) if same_ids else False
     probabilities = np.where(partners[:, None] < 0, np.nan, run.row_probabilities()[partners])
     probabilities[new] = final[truth.rows[new]]
     judged = ~np.isnan(probabilities[:, 0])

@@ -79,7 +79,11 @@ def _reading_findings(task: Task) -> Iterator[Finding]:
     if task.reading.unlabelled:
         target = task.target.columns[0]
         rows = counted(task.reading.unlabelled, "row")
-        yield Finding("missing_labels", target, f'Left out {rows} with no label in "{target}".')
+        yield Finding(
+            "missing_labels",
+            target,
+            f'Left out {rows} with no label in "{target}". `tenfold fill` fills in such rows.',
+        )
     yield from _identifiers(task)
     yield from _constants(task)
     yield from _misfits(task)

@@ -5,10 +5,9 @@ from scipy import sparse
 from scipy.stats import rankdata
 
 from tenfold.arrays import Array
-from tenfold.data.columns import KINDS_WITH_LEVELS
 from tenfold.runtime.schema import FeatureBlock, with_matrices
 
-POOL = 1000  # of the least sure rows, among which likeness is measured
+POOL = 500  # of the least sure rows, among which likeness is measured
 SPREAD = 200  # so many are chosen to be unlike each other, which is more than one sitting labels
 
 
@@ -22,15 +21,17 @@ def unsureness(probabilities: Array, any_of: bool = False) -> Array:
 
 def labelling_order(unsure: Array, block: FeatureBlock) -> Array:
     """All of the block's rows, the one most worth labelling first."""
-    order = np.lexsort((block.row_keys() if not block.counts else with_matrices(block).row_keys(), -unsure))
+    block = with_matrices(block)
+    order = np.lexsort((block.row_keys(), -unsure))
     pool = order[:POOL]
     if len(pool) < 2:
         return order
-    chosen = spread(unsure[pool], distances(with_matrices(block.take(pool))))
+    chosen = _spread(unsure[pool], _distances(block.take(pool)))
     return np.concatenate([pool[chosen], np.delete(order, chosen)])
 
 
-def spread(unsure: Array, apart: Array) -> Array:
+def _spread(unsure: Array, apart: Array) -> Array:
+    """Next is always the row with the most unsureness times distance from the nearest one chosen."""
     nearest, chosen = np.full(len(unsure), np.median(apart) or 1.0), list[int]()
     for _ in range(min(SPREAD, len(unsure))):
         worth = unsure * nearest
@@ -40,7 +41,7 @@ def spread(unsure: Array, apart: Array) -> Array:
     return np.array(chosen)
 
 
-def distances(block: FeatureBlock) -> Array:
+def _distances(block: FeatureBlock) -> Array:
     """Between all rows. Numbers count by rank, so that neither a unit nor an outlier has a say."""
     rows, parts = len(block), []
     for at, (column, values) in enumerate(zip(block.columns, block.values.T, strict=True)):
@@ -48,7 +49,7 @@ def distances(block: FeatureBlock) -> Array:
             terms = sparse.csr_matrix(block.counts[at] > 0, dtype=float)
             terms = terms @ sparse.diags(np.log(rows / terms.getnnz(axis=0).clip(1)))
             parts.append(sparse.diags(1 / sparse.linalg.norm(terms, axis=1).clip(1e-9)) @ terms)
-        elif column.kind in KINDS_WITH_LEVELS and column.kind != "ordinal":
+        elif column.kind in ("binary", "categorical"):
             codes = np.unique(values, return_inverse=True)[1]
             parts.append(sparse.csr_matrix((np.ones(rows), (np.arange(rows), codes))))
     numeric = block.values[:, block.positions("continuous", "date", "ordinal")]

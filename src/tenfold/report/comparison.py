@@ -365,13 +365,17 @@ def option_words(name: str, value: Any) -> list[str]:
 
 def _new_rows(summary: Summary) -> list[str]:
     """DATA for `predict`, with what it needs to derive the same columns."""
-    given, excluded = summary.arguments, summary.task.excluded
+    given = summary.arguments
     data, in_database = str(given.get("data")), "table" in given or "query" in given
     words = (
         [data, "--table", "new_rows"] if in_database and not UNRECORDED.fullmatch(data) else ["new_rows.csv"]
     )
-    if data.startswith("example:"):
-        words, in_database = [data], True
+    return [*([data] if data.startswith("example:") else words), *_joins(summary)]
+
+
+def _joins(summary: Summary) -> list[str]:
+    given, excluded, words = summary.arguments, summary.task.excluded, []
+    in_database = "table" in given or "query" in given or str(given.get("data")).startswith("example:")
     joins = given.get("join", [])
     for join in [joins] if isinstance(joins, str) else joins:
         source = "TABLE" if UNRECORDED.fullmatch(join) else read_join(join).source
@@ -410,4 +414,19 @@ def _files(summary: Summary) -> list[Block]:
         *blocks,
         Text(f"model.tenfold holds {verdict.delivered}, {final_fit(summary)}.{private} To predict:"),
         Command(["tenfold", "predict", files.run, *_new_rows(summary), *trust, "--out", "predictions.csv"]),
+        *_filling(summary, files.run, trust),
+    ]
+
+
+def _filling(summary: Summary, run: str, trust: list[str]) -> list[Block]:
+    data = summary.arguments.get("data")
+    unlabelled = any(each.code == "missing_labels" for each in summary.findings)
+    if not (unlabelled and isinstance(data, str)) or UNRECORDED.fullmatch(data):
+        return []
+    name = PureWindowsPath(data.removeprefix("example:")).name.partition(".")[0]
+    stem, again = re.fullmatch(r"(.*?)(?:-filled(\d*))?", name, re.DOTALL).groups()  # type: ignore[union-attr]
+    out = f"{stem}-filled{'' if again is None else int(again or 1) + 1}.xlsx"
+    return [
+        Text("To get the table back with the missing labels filled in:"),
+        Command(["tenfold", "fill", run, data, *_joins(summary), *trust, "--out", out]),
     ]

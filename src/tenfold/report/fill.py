@@ -11,7 +11,8 @@ def fill_blocks(summary: FillSummary) -> list[Text]:
     column, right = listing(summary.target, 3), summary.expected_right
     lead = f"Every row of {summary.data} has a label, so there was nothing to fill in."
     if summary.filled:
-        lead = f"Filled in {summary.filled:,} of the {summary.rows:,} rows of {summary.data}, with {summary.model}."
+        rows = f"{summary.filled:,} of the {summary.rows:,} rows"
+        lead = f"Filled in {rows} of {summary.data}, with the model {summary.model}."
     blocks = [Text(lead, "lead")]
     if right and right.value is not None and right.low is not None and right.high is not None:
         blocks.append(
@@ -23,14 +24,11 @@ def fill_blocks(summary: FillSummary) -> list[Text]:
     if summary.judged:
         some = "given" if summary.judged == summary.labelled else "that could be judged"
         found = f"{summary.doubtful:,} {'looks' if summary.doubtful == 1 else 'look'}"
-        blocks.append(
-            Text(
-                f"Of the {counted(summary.judged, 'label')} {some}, {found if summary.doubtful else 'none looks'} "
-                f"wrong.{' A doubt is a reason to look again, and no proof.' if summary.doubtful else ''}"
-            )
-        )
-    steps = ["label the rows with the lowest `label_next`"] * bool(summary.filled)
-    steps += ["settle those with a `doubt`"] * bool(summary.doubtful)
+        found = f"{found} wrong. A doubt is a reason to look again, and no proof."
+        labels = f"{counted(summary.judged, 'label')} {some}"
+        blocks.append(Text(f"Of the {labels}, {found if summary.doubtful else 'none looks wrong.'}"))
+    steps = ['label the rows with the lowest "label_next"'] * bool(summary.filled)
+    steps += ['settle those with a "doubt"'] * bool(summary.doubtful)
     if steps:
         blocks.append(
             Text(

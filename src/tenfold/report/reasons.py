@@ -1,11 +1,11 @@
-"""Why a model decides as it does: the columns that matter, its rules, and its worst mistakes."""
+"""Why a model decides as it does: the columns that matter, its rules, and the labels that it doubts."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from tenfold.comparison.details import Example, Mistake, RunDetails
+from tenfold.comparison.details import Example, RunDetails
 from tenfold.comparison.summary import Summary
 from tenfold.errors import counted
 from tenfold.explain.coefficients import curve_ratios
@@ -40,7 +40,6 @@ from tenfold.runtime.sums import Points
 
 SHOWN_LINES = 16  # of a description; the page folds the rest away, and the terminal counts them
 MOST_CURVES = 12
-ROW_NUMBERS = "Rows count from 1, at the first row of data after any header."
 OLD_RUN = (
     "This run is from an earlier tenfold, whose rules and weights may name rare values, so they are left "
     "out. `tenfold report RUN --show-rows` adds them."
@@ -80,12 +79,12 @@ def reason_blocks(summary: Summary, details: RunDetails) -> list[Block]:
         *_tables(summary.tables),
         OnPage(lambda: _importance(summary)),
         OnPage(lambda: _curves(details) or _effects(summary, details)),
-        OnPage(lambda: _examples(details.examples(), details.show_rows)),
+        OnPage(lambda: _examples(details.examples(), details)),
         *in_full(_selection(summary.selection)),
         InTerminal(_descriptions(descriptions), verbose=True),
         OnPage(lambda: _folded_descriptions(delivered, on_page)),
         OnPage(lambda: [Text(OLD_RUN, "note")] if summary.descriptions != details.descriptions else []),
-        OnPage(lambda: _mistakes(details.run.spec.name, details.mistakes())),
+        OnPage(lambda: _doubts(details)),
     ]
 
 
@@ -280,7 +279,7 @@ def _curve_figure(curves: list[Curve], of: str) -> Figure:
     return plots.figure(traces, x_axis, y_axis, 260, shapes=[plots.guide(0, 1, 1, 1, xref="paper")])
 
 
-def _examples(examples: list[Example], show_rows: bool) -> list[Block]:
+def _examples(examples: list[Example], details: RunDetails) -> list[Block]:
     if not examples:
         return []
     rows = [
@@ -301,11 +300,12 @@ def _examples(examples: list[Example], show_rows: bool) -> list[Block]:
         for each in examples
     ]
     which = "The rows are made up of typical values; `tenfold report RUN --show-rows` takes real ones."
+    which = _numbering(details) if details.show_rows else which
     return [
         Text("The reasons for a few rows (Shapley values)", "heading"),
         Grid(["Row", "The model says", "Towards that", "Against it"], rows, (0, 1, 2, 3)),
         Text(
-            f"Each number is what the column adds to the log-odds. {ROW_NUMBERS if show_rows else which} "
+            f"Each number is what the column adds to the log-odds. {which} "
             "`tenfold predict --reasons 3` gives reasons for any rows.",
             "note",
         ),
@@ -350,31 +350,34 @@ def _folded_descriptions(delivered: str, descriptions: dict[str, list[str]]) -> 
     return [*blocks, OnScreen([heading, *others])] if others else blocks
 
 
-def _mistakes(model: str, found: list[Mistake]) -> list[Block]:
-    heading = Text("Rows worth a second look", "heading")
+def _doubts(details: RunDetails) -> list[Block]:
+    heading, (found, doubtful, judged) = Text("Rows worth a second look", "heading"), details.doubts()
+    labels = f"{judged:,} held-out labels" if judged < details.summary.task.rows else f"{judged:,} labels"
     if not found:
-        return [heading, Text(f"{model} got no held-out row wrong.")]
-    columns = list(found[0].cells)
+        return [heading, Text(f"None of the {labels} is likelier wrong than right.")]
+    header = ["Row", "Recorded as", "Suggested", *found[0].cells]
     rows = [
-        Row(
-            [
-                str(each.row),
-                each.recorded,
-                each.predicted,
-                "under 0.1%" if each.probability < 0.001 else f"{each.probability:.1%}",
-                *(_cell(cell) for cell in each.cells.values()),
-            ]
-        )
+        Row([str(each.row), each.recorded, each.suggested, *map(_cell, each.cells.values())])
         for each in found
     ]
-    header = ["Row", "Recorded as", "Predicted", "Probability of the recorded answer", *columns]
-    privacy = "" if columns else " Their contents are left out: `tenfold report RUN --show-rows` adds them."
+    more = f" These are the first {len(found)}, and `tenfold fill` marks all." * (doubtful > len(found))
+    private = " Their ids and contents are left out: `tenfold report RUN --show-rows` adds them."
     return [
         heading,
-        Text(f"The mistakes of which {model} was surest. Check their labels: a record can be wrong.", "note"),
-        Grid(header, rows, (0, 1, 2, *range(4, len(header)))),
-        Text(ROW_NUMBERS + privacy, "note"),
+        Text(
+            f"{doubtful:,} of the {labels} {'looks' if doubtful == 1 else 'look'} wrong to models that did "
+            f"not see their rows. A doubt is a reason to look again, and no proof.{more}",
+            "note",
+        ),
+        Grid(header, rows, range(len(header)), fold=True),
+        Text(_numbering(details) + ("" if details.show_rows else private), "note"),
     ]
+
+
+def _numbering(details: RunDetails) -> str:
+    if details.run.held.task.numbers is None:
+        return "Rows of data count from 0."
+    return "Rows are numbered as they are when you open the file."
 
 
 def _cell(text: str | None, longest: int = 120) -> str:

@@ -23,8 +23,8 @@ from tenfold.data.delimited import unquoted, written_rows
 from tenfold.data.files import File
 from tenfold.data.filled import ADDED_SHEETS, DOUBT_SHEET, LISTED_NEXT, NEXT_SHEET, VERDICT_SHEET
 from tenfold.data.memory import check_memory
-from tenfold.data.table import Sheet, Table, cells_of
-from tenfold.errors import TenfoldError, counted
+from tenfold.data.table import Sheet, Table, cells_of, without_marks
+from tenfold.errors import TenfoldError
 from tenfold.store import workbook
 from tenfold.store.files import writing
 from tenfold.store.spreadsheet import kind_of, marked_as_text, marks_warning, write_table
@@ -180,7 +180,9 @@ class FilledSheet:
             lines = {number: rows[number] for number in others}
             data = [rows[number] for number in table.row_numbers.tolist()]
             columns = [
-                pl.Series([row[at] if at < len(row) else None for row in data], dtype=pl.String)
+                without_marks(
+                    pl.Series([row[at] if at < len(row) else None for row in data], dtype=pl.String)
+                )
                 for at in range(max(map(len, data)))
             ]
         else:
@@ -271,7 +273,7 @@ class FilledSheet:
         verdict = new_page(VERDICT_SHEET)
         verdict.column_dimensions["A"].width = 110
         key = (
-            f"Blue cells were filled in by the model. Yellow marks the {counted(LISTED_NEXT, 'row')} most worth "
+            "Blue cells were filled in by the model. Yellow marks the rows most worth "
             "labelling, and red the doubtful labels."
         )
         for line, text in enumerate([*self.verdict, key], 1):

@@ -191,8 +191,8 @@ class Workbook:
                 return openpyxl.load_workbook(io.BytesIO(self._content), **how)
         except (KeyError, ValueError, TypeError, OSError, SyntaxError, IndexError) as error:
             raise TenfoldError(
-                f"{self._name} cannot be copied with its formats ({str(error).splitlines()[0]}). Save it again "
-                f"from a spreadsheet program. Or: {REMEDY}"
+                f"{self._name} cannot be copied with its formats ({str(error).splitlines()[0]}). Save it "
+                f"again from a spreadsheet program. Or: {REMEDY}"
             ) from error
 
     def not_kept(self) -> list[str]:

@@ -11,7 +11,7 @@ from tenfold.options import COST, TABLE_FORMS, THRESHOLD, Joining, PredictedColu
 class PredictOptions(Declared):
     data: str = argument(TABLE_FORMS, "DATA")
     out: str | None = option(
-        "Write to this .csv, .tsv or .parquet file, or to this database, not the screen.", None, "FILE"
+        "Write to this .csv, .tsv, .xlsx or .parquet file, or to this database, not the screen.", None, "FILE"
     )
     out_table: str | None = option("The table to write, in the database that --out names.", None, "NAME")
     append: bool = option("Add to the rows of --out-table.", default=False)
@@ -73,7 +73,12 @@ def predict(stored: StoredModel, options: PredictOptions, wanted: PredictedColum
         rows = table.write(stamped(prediction_batches(model._fitted, source, wanted, {}), model.id))
         tell(f"Wrote {counted(rows, 'row')} to {table.name}")
     elif options.scheduler is None:
-        write_rows(prediction_batches(model._fitted, options.data, wanted, reading.values()), out)
+        source = rows_to_predict(model._fitted, options.data, reading.values())
+        if out and out.suffix.lower() == ".xlsx" and wanted.top is None:
+            from tenfold.store.workbook import check_rows
+
+            check_rows(source)
+        write_rows(prediction_batches(model._fitted, source, wanted, {}), out)
     else:
         from tenfold.api.cluster_predicting import predict_on_cluster
 
@@ -87,4 +92,7 @@ def predict(stored: StoredModel, options: PredictOptions, wanted: PredictedColum
             "rows like those of training. A subgroup may be covered less, and drift voids it."
         )
     if wanted.top is not None and not wanted.copy:
-        tell("`row` counts the rows of data from 0. To name them by a column, add `--copy COL`.")
+        tell(
+            "`row` is the number that a spreadsheet shows, or in Parquet or a database the position from 0. "
+            "To name the rows by a column, add `--copy COL`."
+        )

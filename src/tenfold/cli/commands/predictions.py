@@ -4,7 +4,7 @@ from tenfold.options import StoredRun, TableOutput
 
 
 def predictions(stored: StoredRun, output: TableOutput) -> None:
-    """Write every model's held-out predictions from a run. Rows count from 0.
+    """Write every model's held-out predictions from a run.
 
     The columns are `row`, `model`, `repeat`, `fold`, `truth`, `prediction` and `p_<class>`.
     """
