@@ -145,14 +145,14 @@ def _column_values(summary: InspectionSummary, ranked: list[InspectedColumn]) ->
         columns = ranked
         title += f": the {SOME_SHOWN} that {'say most' if summary.classes else 'come first'}"
     rows = [
-        Row([each.name, each.kind, f"{each.missing:,}", f"{each.distinct:,}", _values(each)])
+        Row([each.name, each.kind, f"{each.missing:,}", f"{each.distinct:,}", values_text(each)])
         for each in columns
     ]
     header = ["Column", "Kind", "Gaps", "Distinct", "Values"]
     return [Text(title, "heading"), Grid(header, rows, left=(0, 1, 4), cut=4, most=_most(len(rows)))]
 
 
-def _values(column: InspectedColumn) -> str:
+def values_text(column: InspectedColumn) -> str:
     bars = column.distribution
     if bars is None:
         return "empty"

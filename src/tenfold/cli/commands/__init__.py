@@ -6,6 +6,7 @@ Help imports every file here, so what loads a numeric library is imported inside
 # In the order of `tenfold --help`.
 COMMANDS = (
     "compare",
+    "app",
     "inspect",
     "report",
     "predict",

@@ -1,0 +1,1 @@
+"""`tenfold app`: the whole job in a browser. It computes no number and words no finding."""
