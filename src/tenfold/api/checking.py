@@ -20,7 +20,7 @@ from tenfold.data.relations import Relations
 from tenfold.data.source import Held, Source
 from tenfold.data.table import ReadOptions, Table
 from tenfold.errors import TenfoldError
-from tenfold.inference.requirements import FACTS, read_requirements
+from tenfold.inference.requirements import ALL_FACTS, FACTS, read_requirements
 from tenfold.monitoring.check import Checked, Request, check_tables
 from tenfold.monitoring.overlap import TrainingRows
 from tenfold.options import CheckOptions, Names, ReadingKeywords
@@ -51,7 +51,7 @@ def check(
     Returns
     -------
     Check
-        The drift, and the performance that was promised, is expected and was observed.
+        The outcome, the drift, and the performance that was promised, is expected and was observed.
 
     Examples
     --------
@@ -61,12 +61,17 @@ def check(
     True
     """
     options = CheckOptions.of("check", locals())
-    requirements = read_requirements(options.require, FACTS)
+    requirements = read_requirements(options.require, FACTS if options.against is None else ALL_FACTS)
     model = fitted_model(options.model, options.trust)
     against = None if options.against is None else fitted_model(options.against, options.trust)
-    training = training_rows(options.model)
     request = options.build(
-        Request, model=model, against=against, requirements=requirements, training=training
+        Request,
+        model=model,
+        against=against,
+        requirements=requirements,
+        training=training_rows(options.model),
+        others_training=training_rows(options.against),
+        options=options.values(),
     )
     tables, source = checked_rows(options, [each for each in (model, against) if each])
     return Check(check_tables(tables, source, request))
@@ -102,7 +107,7 @@ class Check(WithFindings):
     findings : polars.DataFrame
         The warnings.
     summary : Record
-        What `tenfold check --json` prints.
+        What `tenfold check --json` prints. Its `outcome` has the answer and the next steps.
 
     Examples
     --------
@@ -121,7 +126,10 @@ class Check(WithFindings):
 
     @property
     def drift(self) -> pl.DataFrame:
-        """The columns that drifted come first, and among them those that the model leans on most."""
+        """The columns that drifted come first, and among them those that the model leans on most.
+
+        `drifted` is null where the rows are too few to tell.
+        """
         schema = (
             texts("column")
             | {"drifted": pl.Boolean, "distance": pl.Float64, "p_value": pl.Float64}

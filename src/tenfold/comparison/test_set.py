@@ -17,9 +17,8 @@ from tenfold.evaluation.labels import Truth, new_class_findings, read_truth
 from tenfold.evaluation.predictions import Predictions, predict, read_roles
 from tenfold.findings.finding import Finding
 from tenfold.inference.intervals import Estimate
-from tenfold.inference.sample_size import ROWS_TO_JUDGE
 from tenfold.inference.subgroups import Subgroup
-from tenfold.monitoring.drift import ASKED, Drift, profile_of
+from tenfold.monitoring.drift import ASKED, Drift, any_drift, profile_of
 from tenfold.monitoring.overlap import TrainingRows
 from tenfold.runtime.model import FittedModel
 from tenfold.runtime.schema import FeatureBlock, InputReader, InputSchema
@@ -87,8 +86,8 @@ def read_test_set(
     drift.add(block)
     if warning := drift.warning(reader.new_levels, "The test rows"):
         findings.append(Finding("drift", *warning))
-    shifts = drift.shifts(ASKED, reader.new_levels).values()
-    steady = not any(each.drifted for each in shifts) if shifts and len(block) >= ROWS_TO_JUDGE else None
+    drifted = any_drift(drift.shifts(ASKED, reader.new_levels).values())
+    steady = None if drifted is None else not drifted
     roles = {role: name for name, role in task.excluded.items()}
     if "weight" in roles:
         table.find(roles["weight"], "--weight")  # refuses a test set that lacks the column

@@ -171,19 +171,32 @@ def tester(models: Mapping[str, Outcomes], metric: str, sample: Bootstrap, seed:
     return _bootstrap(PairedBootstrap(models, metric, sample, seed))
 
 
-def beats_guessing(outcomes: Outcomes, sample: Bootstrap, seed: int) -> bool | None:
-    """Whether fixed predictions are measurably better than the class shares of these very rows."""
-    shares = np.average(outcomes.membership, axis=0, weights=sample.weights)
+def guessing(outcomes: Outcomes, weights: Array | None) -> Outcomes:
+    """The same rows, each predicted by the class shares of them all."""
+    shares = np.average(outcomes.membership, axis=0, weights=weights)
     constant = np.broadcast_to(shares, outcomes.membership.shape)
     rule = DecisionRule(outcomes.costs, any_of=outcomes.any_of)
-    guess = replace(outcomes, probabilities=constant, decisions=rule.decide(constant))
+    return replace(outcomes, probabilities=constant, decisions=rule.decide(constant))
+
+
+def guessing_test(outcomes: Outcomes, sample: Bootstrap, seed: int) -> GapTest:
     usual = ("cost", "log_loss", "accuracy", "hamming_loss", "auc")
-    metric = METRICS[next(name for name in usual if not METRICS[name].obstacle(outcomes))]
-    found = tester({"model": outcomes, "guess": guess}, metric.name, sample, seed)("model", "guess")
-    if found.difference.value is None or (found.p_value is None and found.reason != NO_VARIANCE):
+    metric = next(name for name in usual if not METRICS[name].obstacle(outcomes))
+    models = {"model": outcomes, "guess": guessing(outcomes, sample.weights)}
+    return tester(models, metric, sample, seed)(*models)
+
+
+def is_ahead(test: GapTest) -> bool | None:
+    """Whether the first model is measurably the better. None where there is no test."""
+    if test.difference.value is None or (test.p_value is None and test.reason != NO_VARIANCE):
         return None
-    ahead = found.difference.value * (1 if metric.better == "higher" else -1) > 1e-12
-    return ahead and (found.p_value or 0) < LEVEL
+    ahead = test.difference.value * (1 if METRICS[test.metric].better == "higher" else -1) > 1e-12
+    return ahead and (test.p_value or 0) < LEVEL
+
+
+def beats_guessing(outcomes: Outcomes, sample: Bootstrap, seed: int) -> bool | None:
+    """Whether fixed predictions are measurably better than the class shares of these very rows."""
+    return is_ahead(guessing_test(outcomes, sample, seed))
 
 
 def _delong(models: Mapping[str, Outcomes]) -> Tester:

@@ -13,6 +13,8 @@ from tenfold.scoring.metrics import METRICS, named_metric
 
 TESTS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 BEATS_BASELINE, NO_DRIFT = FACTS = ("beats_baseline", "no_drift")
+BETTER, NOT_WORSE = PAIRED_FACTS = ("better", "not_worse")  # of one model against another
+ALL_FACTS = FACTS + PAIRED_FACTS
 FORM = re.compile(
     r"(\w+)(?:\.(low|high|value))?\s*(>=|<=|>|<)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(%?)"
 )
@@ -21,7 +23,7 @@ FORM = re.compile(
 @dataclass(frozen=True)
 class Requirement:
     text: str
-    name: str  # a metric, or one of FACTS
+    name: str  # a metric, or one of ALL_FACTS
     end: str = "value"
     test: str = ""
     limit: float = 0.0
@@ -35,6 +37,7 @@ class Judgement:
     met: bool
     value: float | bool | None
     model: str | UnsetType = UNSET  # in `evaluate`
+    reason: str | UnsetType = UNSET  # in `check`, why there is no value
 
 
 def read_requirements(texts: Iterable[str], facts: Collection[str]) -> list[Requirement]:
@@ -43,7 +46,7 @@ def read_requirements(texts: Iterable[str], facts: Collection[str]) -> list[Requ
 
 
 def required_metrics(requirements: Iterable[Requirement]) -> list[str]:
-    return [each.name for each in requirements if each.name not in FACTS]
+    return [each.name for each in requirements if each.name not in ALL_FACTS]
 
 
 def judge(
@@ -55,7 +58,7 @@ def judge(
     """What is undefined meets nothing."""
     found = []
     for each in requirements:
-        if each.name in FACTS:
+        if each.name in ALL_FACTS:
             value = met = facts[each.name]
         else:
             value = getattr(estimates.get(each.name, UNDEFINED), each.end)
@@ -66,11 +69,14 @@ def judge(
 
 def _read(text: str, facts: Collection[str]) -> Requirement:
     folded = text.casefold()
-    if folded in FACTS:
+    if folded in ALL_FACTS:
         if folded not in facts:
-            raise TenfoldError(
-                f"--require {folded} needs new rows. Use it with `tenfold check`, or `compare --test`."
+            needs = (
+                "another model. Use it with `tenfold check --against MODEL`."
+                if folded in PAIRED_FACTS
+                else "new rows. Use it with `tenfold check`, or `compare --test`."
             )
+            raise TenfoldError(f"--require {folded} needs {needs}")
         return Requirement(text, folded)
     if (match := FORM.fullmatch(folded)) is None:
         raise TenfoldError(

@@ -3,6 +3,7 @@
 import math
 
 ROWS_TO_JUDGE = 10  # of fewer, no drift, subgroup or change in a score is judged
+ROWS_TO_CLEAR = 100  # in fewer a change may be found, but finding none says little
 
 # The criteria of Riley and others (2019, 2020), for two classes.
 SHRINKAGE = 0.9

@@ -24,6 +24,9 @@ from tenfold.scoring.outcomes import Outcomes
 MOST_NUMBERS = 12  # a numeric or date column with more values is cut into quartiles
 MOST_CATEGORIES = 60  # beyond these, the smallest are pooled
 MOST_PERIODS = 36
+# The lengths of a period, in the order in which they are preferred, and how each is named.
+PERIODS = {"1mo": "%Y-%m", "1w": "%G-W%V", "1d": "%Y-%m-%d", "1h": "%Y-%m-%d %Hh"}
+PERIODS |= dict.fromkeys(["10m", "1m"], "%Y-%m-%d %H:%M") | {"1q": "%Y-Q%q", "1y": "%Y"}
 # Those of demographic parity and of equalized odds.
 FAIRNESS = ("positive_rate", "recall", "false_positive_rate")
 
@@ -97,10 +100,13 @@ def periods_of(cells: pl.Series) -> list[tuple[str | None, Array]]:
     """The same for a column of times: months, or the next unit that gives a useful number of periods."""
     typed = _typed(cells.alias("cells"))
     if typed.dtype.is_temporal():
-        spelt = [typed.dt.strftime(form) for form in ("%Y-%m", "%G-W%V", "%Y-%m-%d", "%Y-%m-%d %Hh")]
-        longer = [typed.dt.strftime("%Y-Q") + typed.dt.quarter().cast(pl.String), typed.dt.strftime("%Y")]
-        fitting = (each for each in (*spelt, *longer) if 2 <= each.drop_nulls().n_unique() <= MOST_PERIODS)
-        typed = next(fitting, typed)
+        times = typed.cast(pl.Datetime("us")) if typed.dtype == pl.Date else typed
+        starts = {unit: times.dt.truncate(unit) for unit in PERIODS}
+        counts = {unit: each.drop_nulls().n_unique() for unit, each in starts.items()}
+        # Two may be the ends of a month, one minute either side of midnight. Of three, one is whole.
+        fitting = (unit for least in (3, 2, 1) for unit in PERIODS if least <= counts[unit] <= MOST_PERIODS)
+        if unit := next(fitting, None):
+            typed = starts[unit].dt.strftime(PERIODS[unit])
     elif typed.dtype.is_numeric() and typed.n_unique() <= MOST_PERIODS:
         names = _texts(typed.drop_nulls().unique().sort().to_list())
         typed = typed.replace_strict(typed.drop_nulls().unique().sort(), names, return_dtype=pl.Enum(names))

@@ -17,19 +17,26 @@ from tenfold.evaluation.labels import Truth, new_class_findings, read_truth
 from tenfold.evaluation.predictions import Predictions, predict, read_roles
 from tenfold.evaluation.reservoir import Reservoir, predictions_kept
 from tenfold.findings.finding import Finding
-from tenfold.inference.intervals import UNDEFINED, Estimate, difference
-from tenfold.inference.paired import LEVEL, tester
-from tenfold.inference.requirements import (
-    BEATS_BASELINE,
-    NO_DRIFT,
-    Judgement,
-    Requirement,
-    judge,
-    required_metrics,
-)
-from tenfold.inference.sample_size import ROWS_TO_JUDGE
+from tenfold.inference.intervals import UNDEFINED, Estimate
+from tenfold.inference.paired import tester
+from tenfold.inference.requirements import NO_DRIFT, Judgement, Requirement, judge, required_metrics
+from tenfold.inference.sample_size import ROWS_TO_CLEAR, ROWS_TO_JUDGE
 from tenfold.inference.subgroups import Subgroup, periods_of, subgroups_of
-from tenfold.monitoring.drift import ASKED, Drift, Shift, decision_shift, score_shift
+from tenfold.monitoring.drift import ASKED, Alarm, Drift, Shift, any_drift, decision_shift, score_shift
+from tenfold.monitoring.next_steps import Commands
+from tenfold.monitoring.outcome import (
+    Change,
+    Contest,
+    Outcome,
+    Standing,
+    Step,
+    actions_of,
+    can_be_judged,
+    changes_of,
+    contest_of,
+    judging_metrics,
+    standing_of,
+)
 from tenfold.monitoring.overlap import TrainingRows
 from tenfold.runtime.decisions import Threshold
 from tenfold.runtime.memory import decision_counts, leading_scores, score_counts
@@ -42,6 +49,9 @@ from tenfold.scoring.outcomes import required
 from tenfold.training.objective import Objective
 
 FORMAT = 1
+CELLS_FOR_PERIODS = 4_000_000  # that are kept until the periods are known
+TOO_FEW = "the rows are too few to tell"
+UNJUDGED = {"no_labels": "no row has a label", "training_rows": "rows from training are no fair test"}
 
 
 @dataclass(frozen=True)
@@ -55,14 +65,6 @@ class ColumnShift(Shift, _OfColumn):
 
 
 @dataclass(frozen=True)
-class Change:
-    """The observed value less the promised one."""
-
-    difference: Estimate
-    beyond_chance: str | None  # better or worse
-
-
-@dataclass(frozen=True)
 class Against:
     metric: str
     difference: Estimate
@@ -73,6 +75,8 @@ class Against:
     reason: str | None  # for no test
     observed: dict[str, Estimate] | None  # of the other
     agreement: float  # the share of the rows on which they decide alike
+    left_out: int  # labelled rows on which either was trained
+    unverified: list[str]  # model or other, if it cannot be told whether it was trained on these rows
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,18 @@ class Part:
 
 
 @dataclass(frozen=True)
+class Period(Part):
+    period: str | None
+    drifted: bool | None  # None if the rows are too few to tell
+    distance: float | None  # of the column that moved most
+    drift: list[ColumnShift]  # of the columns that drifted
+    score_drift: Shift | None
+    decision_drift: Shift | None
+    observed: dict[str, Estimate] | None
+    worse: list[str]  # the metrics of `judged_by` in which it fell short of the promise, beyond chance
+
+
+@dataclass(frozen=True)
 class CheckSummary:
     """The fields are the keys of `check --json`."""
 
@@ -99,6 +115,7 @@ class CheckSummary:
     metric: str
     rows: int
     labelled: int
+    outcome: Outcome
     drift: list[ColumnShift]
     score_drift: Shift | None
     decision_drift: Shift | None
@@ -109,15 +126,9 @@ class CheckSummary:
     beats_baseline: bool | None
     against: Against | None
     by: list[Part]
-    periods: list[Part]
+    periods: list[Period]
     requirements: list[Judgement]
     findings: list[Finding]
-
-    @property
-    def drifted(self) -> bool | None:
-        """None where it cannot be told."""
-        shifts = [*self.drift, *filter(None, [self.score_drift, self.decision_drift])]
-        return any(each.drifted for each in shifts) if self.drift and self.rows >= ROWS_TO_JUDGE else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +141,7 @@ class Checked:
     sample: FeatureBlock  # of the rows, without their terms
     roles: dict[str, str]  # the columns of weights and of groups that the rows have
     knows_training: bool
+    commands: Commands
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,9 +152,15 @@ class Request:
     time: str | None = None
     requirements: Sequence[Requirement] = ()
     training: TrainingRows | None = None  # where a run folder has them
+    others_training: TrainingRows | None = None
     seed: int = 0
     roles: Mapping[str, str] = field(default_factory=dict)  # in place of the model's; "none" for no column
     threshold: Threshold | None = None  # the aim for a new rule, in place of the model's
+    options: Mapping[str, Any] = field(default_factory=dict)  # as they were given, for the next commands
+
+    @property
+    def trainings(self) -> tuple[TrainingRows | None, TrainingRows | None]:
+        return self.training, self.others_training
 
 
 def check_tables(tables: Iterable[Table], source: Any, request: Request) -> Checked:
@@ -158,62 +176,86 @@ def check_tables(tables: Iterable[Table], source: Any, request: Request) -> Chec
     if not (rows := tally.ours.seen):
         raise TenfoldError(f"{tally.name} has no rows. Give the rows to check.")
     every, cells = Predictions(objective, **tally.ours.arrays), tally.cells_table()
+    left_out, unverified = 0, list[str]()
+    if request.against and tally.labelled:
+        every, left_out, unverified = _without_training_rows(every, tally)
     labelled = every.labelled
-    findings = list(_findings(tally, labelled))
     if len(labelled):
         places = np.flatnonzero(required(every.has_label, "labels"))
         labelled = replace(labelled, **read_roles(cells, tally.roles, places))
-    periods = periods_of(_texts(required(every.times, "times"))) if request.time else []
-    promised = {name: Estimate(**each) for name, each in memory.promised.items()} if memory else None
-    observed = labelled.estimates(metrics, seed) if len(labelled) else None
-    positive = None if target.positive is None else target.names[target.positive]
-    subject = "the highest probability" if positive is None else f'the probability of "{positive}"'
+    promised = {name: Estimate(**each) for name, each in memory.promised.items()} if memory else {}
+    observed = labelled.estimates(metrics, seed) if len(labelled) else {}
+    drift = _by_urgency(tally.drift.shifts(ASKED, tally.reader.new_levels), model)
+    own = _own_shifts(model, tally.scores, tally.score_total / rows, tally.decisions, ASKED)
+    periods = _periods(request.time, tally, every, labelled, promised) if request.time else []
+    against, contest = None, None
+    if request.against:
+        against, contest = _against(request.against.name, every, labelled, tally.theirs.arrays, seed)
+        against = replace(against, left_out=left_out, unverified=unverified)
+
+    seen = request.training is not None and request.training.exceeds_chance(tally.in_training, rows)
+    if seen and len(labelled) and not request.against:
+        standing = Standing("training_rows", judging_metrics(objective.metric_name, promised))
+    else:
+        held_out, worse = sum(memory.scores[0]) if memory else math.inf, any(each.worse for each in periods)
+        standing = standing_of(labelled, observed, promised, held_out, worse, seed)
+    roles = {role: name for role, name in tally.roles.items() if name in tally.cells.arrays}
+    commands = Commands(request.options, model, objective, tally.unread, roles)
+    moved = any(each.drifted for each in drift) or any(each.drift for each in periods)
+    outcome = Outcome(
+        **vars(standing),
+        drifted=any(each.drifted for each in periods) or _any_drift(drift, own),
+        against=contest,
+        next_steps=[
+            Step(action, commands.words(action))
+            for action in actions_of(standing.performance, moved, contest, not seen)
+        ],
+    )
     summary = CheckSummary(
         format=FORMAT,
         model=model.name,
         data=tally.name,
         target=list(target.columns),
-        positive=positive,
+        positive=None if target.positive is None else target.names[target.positive],
         metric=objective.metric_name,
         rows=rows,
-        labelled=tally.labelled,
-        drift=_by_urgency(
-            tally.drift.shifts(ASKED, tally.reader.new_levels), memory.importance if memory else ()
-        ),
-        score_drift=score_shift(np.array(memory.scores), tally.scores, tally.score_total / rows, subject)
-        if memory
-        else None,
-        decision_drift=decision_shift(
-            np.array(memory.decisions), tally.decisions, target.names, target.positive
-        )
-        if memory and memory.decisions
-        else None,
-        promised=promised,
-        expected=_expected(every, metrics, promised or {}, seed),
-        observed=observed,
-        changes=_changes(observed or {}, promised or {}) if _comparable(labelled) else {},
-        beats_baseline=labelled.beats_guessing(seed) if len(labelled) else None,
-        against=_against(request.against.name, every, labelled, tally.theirs.arrays, seed)
-        if request.against
-        else None,
+        labelled=tally.labelled - left_out,
+        outcome=outcome,
+        drift=drift,
+        score_drift=own[0],
+        decision_drift=own[1],
+        promised=promised if memory else None,
+        expected=_expected(every, metrics, promised, seed),
+        observed=observed or None,
+        changes=changes_of(observed, promised) if outcome.guess else {},
+        beats_baseline=outcome.guess.beaten if outcome.guess else None,
+        against=against,
         by=[
             part
             for name in request.by
             for part in _parts(name, subgroups_of(cells_of(cells.frame, name)), every, labelled, seed)
         ],
-        periods=_parts(request.time, periods, every, labelled, seed) if request.time else [],
-        requirements=[],
-        findings=findings,
+        periods=periods,
+        requirements=_judgements(request.requirements, outcome, observed),
+        findings=list(_findings(tally, labelled, seen)),
     )
-    facts = {
-        BEATS_BASELINE: summary.beats_baseline,
-        NO_DRIFT: None if summary.drifted is None else not summary.drifted,
-    }
-    summary = replace(summary, requirements=judge(request.requirements, observed or {}, facts))
     columns = [*(each.name for each in model.read_columns), *tally.roles.values()]
     sample = replace(model.schema.blank(), values=tally.drift.values)
-    roles = {role: name for role, name in tally.roles.items() if name in tally.cells.arrays}
-    return Checked(summary, labelled, columns, model, every, sample, roles, request.training is not None)
+    return Checked(
+        summary, labelled, columns, model, every, sample, roles, request.training is not None, commands
+    )
+
+
+def _judgements(
+    requirements: Sequence[Requirement], outcome: Outcome, observed: Mapping[str, Estimate]
+) -> list[Judgement]:
+    """What the outcome leaves untold meets nothing, and says why."""
+    found = judge(requirements, observed if outcome.guess else {}, outcome.facts)
+    for at, each in enumerate(requirements):
+        if found[at].value is None and (each.name in outcome.facts or not outcome.guess):
+            reason = TOO_FEW if each.name == NO_DRIFT else UNJUDGED.get(outcome.performance, TOO_FEW)
+            found[at] = replace(found[at], reason=reason)
+    return found
 
 
 def _objective(model: FittedModel) -> Objective:
@@ -239,7 +281,13 @@ class _Tally:
         self.order = _class_order(model.target, other.target) if other else None
         size = predictions_kept(len(model.target.classes))
         self.ours, self.theirs, self.cells = Reservoir(size), Reservoir(size), Reservoir(size)
-        self.labelled = self.in_training = 0
+        self.others_reader = InputReader(other.schema) if other else None
+        self.rows = Reservoir(size)  # each one's position, and whether the two models were trained on it
+        self.labelled_by_training = np.zeros((2, 2), dtype=int)  # [in the model's, in the other's]
+        # No larger than the others, so that it keeps only rows which they keep too.
+        self.values = Reservoir(min(size, CELLS_FOR_PERIODS // (len(model.schema.columns) + 1)))
+        self.unread: list[str] = []
+        self.labelled = self.in_training = self.in_others_training = 0
         self.new_classes = Counter[str]()
         self.score_total = 0.0
         self.scores: Any = 0
@@ -256,26 +304,38 @@ class _Tally:
         for role, name in self.roles.items():
             if found := table.find(name, f"--{role}") if role in request.roles else table.match(name):
                 cells[name] = texts(found)
-        times = texts(table.find(request.time, "--time")) if request.time else None
+        if request.time:
+            cells[request.time] = texts(table.find(request.time, "--time"))
+        used = {table.match(each) for each in (*(each.name for each in model.read_columns), *target.columns)}
+        self.unread = [name for name in table.frame.columns if name not in used]
         if cells:
             self.cells.add(cells)
         block, truth = model.read(table, source, self.reader), self._truth(table)
         ours = predict(model, self.objective, table, truth, block, self.reader)
-        self.ours.add(replace(ours, times=times).arrays)
+        positions = self.ours.seen + np.arange(len(block))
+        if request.time:
+            self.values.add({"values": block.values, "positions": positions})
+        self.ours.add(ours.arrays)
         if (other := request.against) and (order := self.order) is not None:
-            scores = other.probabilities(other.read(table, source))
+            scores = other.probabilities(other.read(table, source, self.others_reader))
             decided = other.decide(scores, table)
             decided = decided[:, order] if target.any_of else np.argsort(order)[decided]
             self.theirs.add({"scores": scores[:, order], "decisions": decided})
-        if request.training:
-            self.in_training += int(request.training.contain(self.reader.parsed).sum())
+        trained = [
+            known.contain(reader.parsed) if known and reader else np.zeros(len(block), dtype=bool)
+            for known, reader in zip(request.trainings, (self.reader, self.others_reader), strict=True)
+        ]
+        self.in_training += int(trained[0].sum())
+        self.in_others_training += int(trained[1].sum())
+        np.add.at(self.labelled_by_training, tuple(each[ours.has_label] * 1 for each in trained), 1)
+        self.rows.add({"positions": positions, "trained": np.column_stack(trained)})
         self.drift.add(block)
         self.score_total += float(leading_scores(ours.probabilities, target.positive).sum())
         self.scores += score_counts(ours.probabilities, target.positive)
         self.decisions += decision_counts(required(ours.decisions, "decisions"), len(target.classes))
 
     def cells_table(self) -> Table:
-        """The sampled rows' subgroups, weights and groups."""
+        """The sampled rows' subgroups, times, weights and groups."""
         return Table(
             self.name, pl.DataFrame({name: _texts(each) for name, each in self.cells.arrays.items()})
         )
@@ -306,28 +366,97 @@ def _texts(cells: Array) -> pl.Series:
     return pl.Series(cells.tolist(), dtype=pl.String)
 
 
-def _by_urgency(shifts: Mapping[str, Shift], importance: Iterable[str]) -> list[ColumnShift]:
+def _by_urgency(shifts: Mapping[str, Shift], model: FittedModel) -> list[ColumnShift]:
     """Those that drifted first, and among them those that the model leans on most."""
-    places = {name: at for at, name in enumerate(importance)}
+    places = {name: at for at, name in enumerate(model.memory.importance if model.memory else ())}
     return sorted(
         (ColumnShift(name, **vars(shift)) for name, shift in shifts.items()),
         key=lambda each: (not each.drifted, places.get(each.column, math.inf), -(each.distance or 0)),
     )
 
 
-def _comparable(labelled: Predictions) -> bool:
-    """Whether the labels are enough, and mixed enough, to be held against the promised estimates."""
-    return len(labelled) >= ROWS_TO_JUDGE and bool((labelled.truth != labelled.truth[0]).any())
+def _own_shifts(
+    model: FittedModel, scores: Array, mean: float, decisions: Array, alarm: Alarm
+) -> tuple[Shift | None, Shift | None]:
+    """Of the scores and the decisions, from their counts and the mean score."""
+    memory, names, positive = model.memory, model.target.names, model.target.positive
+    if memory is None:
+        return None, None
+    subject = "the highest probability" if positive is None else f'the probability of "{names[positive]}"'
+    return score_shift(np.array(memory.scores), scores, mean, subject, alarm), (
+        decision_shift(np.array(memory.decisions[0]), decisions, names, positive, alarm)
+        if memory.decisions
+        else None
+    )
 
 
-def _changes(observed: Mapping[str, Estimate], promised: Mapping[str, Estimate]) -> dict[str, Change]:
-    changes = {}
-    for name in (name for name in observed if name in promised and METRICS[name].ranks):
-        gap, side = difference(observed[name], promised[name]), None
-        if gap.low is not None and gap.high is not None and not gap.low <= 0 <= gap.high:
-            side = "better" if (gap.low > 0) == (METRICS[name].better == "higher") else "worse"
-        changes[name] = Change(gap, side)
-    return changes
+def _any_drift(columns: Sequence[Shift], own: Iterable[Shift | None]) -> bool | None:
+    """A model that holds no distributions of its columns cannot clear them."""
+    drifted = any_drift([*columns, *filter(None, own)])
+    return drifted if drifted or columns else None
+
+
+def _periods(
+    column: str, tally: _Tally, every: Predictions, labelled: Predictions, promised: Mapping[str, Estimate]
+) -> list[Period]:
+    """All periods together raise half as many false alarms as the whole does."""
+    model, target, kept = tally.request.model, every.objective.target, tally.values.arrays
+    members, periods = periods_of(_texts(tally.cells.arrays[column])), []
+    tests, metrics = 2 * len(members), judging_metrics(every.objective.metric_name, promised)
+    parts, alarm = _parts(column, members, every, labelled, tally.request.seed), ASKED.shared(tests)
+    for part, (_, index) in zip(parts, members, strict=True):
+        rows, drift = every.take(index), Drift(model.profile)
+        if (inside := np.isin(kept["positions"], tally.rows.arrays["positions"][index])).any():
+            drift.add(replace(model.schema.blank(), values=kept["values"][inside]))
+        columns = _by_urgency(drift.shifts(alarm, {}), model)
+        own = _own_shifts(
+            model,
+            score_counts(rows.probabilities, target.positive),
+            float(leading_scores(rows.probabilities, target.positive).mean()),
+            decision_counts(required(rows.decisions, "decisions"), len(target.classes)),
+            alarm,
+        )
+        observed = part.labelled.estimates if part.labelled and can_be_judged(rows.labelled) else {}
+        changes = changes_of(observed, promised, tests)
+        periods.append(
+            Period(
+                **vars(part),
+                period=part.value,
+                drifted=_any_drift(columns, own),
+                distance=max((each.distance or 0 for each in columns), default=None),
+                drift=[each for each in columns if each.drifted],
+                score_drift=own[0],
+                decision_drift=own[1],
+                observed=observed or None,
+                worse=[
+                    name for name in metrics if name in changes and changes[name].beyond_chance == "worse"
+                ],
+            )
+        )
+    return periods
+
+
+def _without_training_rows(every: Predictions, tally: _Tally) -> tuple[Predictions, int, list[str]]:
+    """With no label for a row on which either model was trained.
+
+    Also gives the number of those, and the models whose training rows cannot be told from new ones.
+    """
+    found = (tally.in_training, tally.in_others_training)
+    told = [
+        known is not None and known.are_copies(count, tally.ours.seen)
+        for known, count in zip(tally.request.trainings, found, strict=True)
+    ]
+    trained = (tally.rows.arrays["trained"] & told).any(axis=1)
+    every = replace(every, has_label=required(every.has_label, "labels") & ~trained)
+    left = int(tally.labelled_by_training[: 2 - told[0], : 2 - told[1]].sum())
+    if left < tally.labelled and not can_be_judged(every.labelled):
+        raise TenfoldError(
+            f"Of the {counted(tally.labelled, 'labelled row')} of {tally.name}, {tally.labelled - left:,} "
+            f"trained one model or the other, which leaves {left:,} to compare them on. Give rows "
+            f"that neither has seen: {ROWS_TO_CLEAR} or more, with {ROWS_TO_JUDGE} of each class."
+        )
+    unverified = [name for name, known in zip(("model", "other"), told, strict=True) if not known]
+    return every, tally.labelled - left, unverified
 
 
 def _expected(
@@ -365,22 +494,30 @@ def _expected(
 
 def _against(
     name: str, every: Predictions, labelled: Predictions, other: Mapping[str, Array], seed: int
-) -> Against:
+) -> tuple[Against, Contest]:
     """`other` has the other model's scores and decisions, for the rows of `every`."""
     metric, alike = every.objective.metric, every.decisions == other["decisions"]
     agreement = float(np.reshape(alike, (len(every), -1)).all(axis=1).mean())
+    untested = Against(metric.name, UNDEFINED, None, None, name, None, TOO_FEW, None, agreement, 0, [])
     if not len(labelled):
-        return Against(metric.name, UNDEFINED, None, None, name, None, "no row has a label", None, agreement)
+        return replace(untested, reason=UNJUDGED["no_labels"]), "too_few_rows"
     known = every.has_label
     theirs = replace(labelled, scores=other["scores"][known], decisions=other["decisions"][known])
-    models = {"model": labelled.outcomes, "other": theirs.outcomes}
-    test, better = tester(models, metric.name, labelled.sample, seed)(*models), None
-    if test.p_value is not None and test.p_value < LEVEL:
-        better = "model" if ((test.difference.value or 0) > 0) == (metric.better == "higher") else "other"
     observed = theirs.estimates(every.objective.headline_metrics, seed)
-    return Against(
-        metric.name, test.difference, test.p_value, better, name, test.test, test.reason, observed, agreement
-    )
+    if not can_be_judged(labelled):
+        return replace(untested, observed=observed), "too_few_rows"
+    models = {"model": labelled.outcomes, "other": theirs.outcomes}
+    test = tester(models, metric.name, labelled.sample, seed)(*models)
+    contest = contest_of(test, labelled, observed[metric.name])
+    return replace(
+        untested,
+        difference=test.difference,
+        p_value=test.p_value,
+        better={"better": "model", "worse": "other"}.get(contest),
+        test=test.test,
+        reason=test.reason,
+        observed=observed,
+    ), contest
 
 
 def _parts(
@@ -415,7 +552,7 @@ def _parts(
     ]
 
 
-def _findings(tally: _Tally, labelled: Predictions) -> Iterator[Finding]:
+def _findings(tally: _Tally, labelled: Predictions, seen: bool) -> Iterator[Finding]:
     model, rows = tally.request.model, tally.ours.seen
     yield from (Finding("new_cells", None, message) for message in tally.reader.messages())
     if model.memory is None:
@@ -430,12 +567,10 @@ def _findings(tally: _Tally, labelled: Predictions) -> Iterator[Finding]:
             "Drift cannot be told: the model holds no distributions of its columns. It needs 20 training "
             "rows for those.",
         )
-    elif rows < ROWS_TO_JUDGE:
-        yield Finding(
-            "drift_unknown",
-            None,
-            f"Drift cannot be told from {counted(rows, 'row')}. Give {ROWS_TO_JUDGE} or more.",
-        )
+    elif (fewest := min(rows, sum(model.profile[0].counts))) < ROWS_TO_CLEAR:
+        few, remedy = ("row", "Give") if fewest == rows else ("training row", "Train on")
+        message = f"Only a gross drift would show in {counted(fewest, few)}."
+        yield Finding("drift_unknown", None, f"{message} {remedy} {ROWS_TO_CLEAR} or more to rule one out.")
     if 0 < tally.labelled < rows:
         message = (
             f"{rows - tally.labelled:,} of the {rows:,} rows have no label yet, and serve only for drift."
@@ -445,11 +580,11 @@ def _findings(tally: _Tally, labelled: Predictions) -> Iterator[Finding]:
             model.target.columns[0],
             f"{message} If labels come sooner for some outcomes, the observed scores are skewed.",
         )
-    if tally.labelled and not _comparable(labelled):
+    if tally.labelled and not can_be_judged(labelled):
         cause = (
             f"Only {counted(tally.labelled, 'row')} had a label"
-            if tally.labelled < ROWS_TO_JUDGE
-            else "All labelled rows are of one class"
+            if tally.labelled < 2 * ROWS_TO_JUDGE
+            else f"Under {ROWS_TO_JUDGE} of the labelled rows differ from the rest in their class"
         )
         yield Finding(
             "few_labels",
@@ -462,19 +597,15 @@ def _findings(tally: _Tally, labelled: Predictions) -> Iterator[Finding]:
         )
         yield Finding("not_applied", weight, f"{message} Add that column.")
     yield from new_class_findings(tally.new_classes, tally.labelled, model.target, tally.name, "row")
-    if (known := tally.request.training) and tally.in_training:
-        # Beyond what rows that merely have the same values would give.
-        by_chance = max(known.repeated_share, 1 / len(known.hashes))
-        noise = 2 * Z * math.sqrt(by_chance * (1 - by_chance) * (1 / rows + 2 / len(known.hashes)))
-        if tally.in_training / rows > by_chance + noise:
-            message = (
-                f"{tally.in_training:,} of the {rows:,} rows were in training, so the observed scores are "
-                "too good."
-            )
-            yield Finding("test_overlap", None, f"{message} Check on rows that the model has not seen.")
+    if seen and not tally.request.against:
+        message = f"{tally.in_training:,} of the {rows:,} rows were in training, so the observed scores are"
+        yield Finding("test_overlap", None, f"{message} too good. Check on rows that the model has not seen.")
     if rows > tally.ours.size:
         message = (
             f"Drift is counted over all {rows:,} rows. The estimates, subgroups and periods rest on a "
             f"random {tally.ours.size:,} of them."
         )
+        yield Finding("sampled", None, message)
+    if tally.values.size < min(tally.values.seen, tally.ours.size):
+        message = f"The columns' drift by period rests on a random {tally.values.size:,} of the rows."
         yield Finding("sampled", None, message)

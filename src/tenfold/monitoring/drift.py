@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -15,7 +15,7 @@ from tenfold.errors import listing
 from tenfold.evaluation.reservoir import Reservoir
 from tenfold.features.intervals import frequency_cuts
 from tenfold.features.outputs import cut_texts
-from tenfold.inference.sample_size import ROWS_TO_JUDGE
+from tenfold.inference.sample_size import ROWS_TO_CLEAR, ROWS_TO_JUDGE
 from tenfold.runtime.memory import SCORE_BINS, Histogram
 from tenfold.runtime.schema import FeatureBlock
 
@@ -30,6 +30,7 @@ OTHER_UNIT = 8  # times, from which a change in the median suggests another unit
 # A refitted model's scores differ a little from the held-out ones, so a row's must move this far on average:
 SCORES_MOVED, SCORES_MOVED_OF_SPREAD = 0.02, 0.2
 DECISIONS_DISTANCE = 0.05  # such as from 30% of the rows to 40%, or from 2% to 6%
+PLAIN_MOVE = 0.1  # of a share or a mean score. It is drift, or else the rows are too few to tell
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,9 @@ class Alarm:
 
     rate: float  # of false alarms, over all columns together
     distance: float  # the least population stability index
+
+    def shared(self, tests: int) -> "Alarm":
+        return replace(self, rate=self.rate / tests)
 
 
 # By custom, an index of 0.1 is a moderate shift. A warning that nobody asked for needs more.
@@ -48,13 +52,27 @@ ASKED, UNASKED = Alarm(0.01, 0.1), Alarm(1e-4, 0.15)
 class Shift:
     """The fields are keys of `check --json`."""
 
-    drifted: bool
+    drifted: bool | None  # None if the rows, then or now, are too few to tell
     distance: float | None
     p_value: float | None
     message: str
     bins: list[str]
     training: list[float]  # each bin's share
     new: list[float]
+
+
+def any_drift(shifts: Iterable[Shift]) -> bool | None:
+    """None unless one has drifted, or there are some and none has."""
+    found = {each.drifted for each in shifts}
+    return True if True in found else False if found == {False} else None
+
+
+def _drifted(table: Array, real: bool, large: bool, moved: float = 0.0) -> bool | None:
+    """Of the counts then and now. `moved` is the change in the figure that the message gives."""
+    rows, plain = table.sum(axis=1), abs(moved) >= PLAIN_MOVE
+    if real and (large or plain) and rows[1] >= ROWS_TO_JUDGE:
+        return True
+    return None if plain or round(rows.min()) < ROWS_TO_CLEAR else False
 
 
 def profile_of(block: FeatureBlock) -> tuple[Histogram, ...]:
@@ -144,19 +162,13 @@ class Drift:
         if claim != "are blank" and histogram.median is not None:
             message = self._median_message(histogram, shares[0]) or message
         distance, p_value = _stability_index(table), _p_value(table)
-        real = self._sample.seen >= ROWS_TO_JUDGE and p_value < alarm.rate / len(self._histograms)
-        drifted = bool(real and distance >= alarm.distance)
+        drifted = _drifted(table, p_value < alarm.rate / len(self._histograms), distance >= alarm.distance)
         only = {"date": " in its gaps (new rows have new dates)", "text": " in its length"}.get(
             column.kind, ""
         )
-        return Shift(
-            drifted,
-            distance,
-            p_value,
-            message if drifted else f"no drift was found{only}",
-            bins,
-            *shares.tolist(),
-        )
+        if not drifted:
+            message = "the rows are too few to tell" if drifted is None else f"no drift was found{only}"
+        return Shift(drifted, distance, p_value, message, bins, *shares.tolist())
 
     def _median_message(self, histogram: Histogram, shares: Array) -> str | None:
         values = self.values[:, histogram.position]
@@ -188,7 +200,7 @@ def _nearest(references: Array, now: Array) -> Array:
     return np.asarray(min(mixes, key=lambda mix: np.abs((mix / mix.sum() - now / now.sum()).cumsum()).sum()))
 
 
-def score_shift(before: Array, now: Array, mean: float, subject: str) -> Shift:
+def score_shift(before: Array, now: Array, mean: float, subject: str, alarm: Alarm = ASKED) -> Shift:
     """From the `score_counts` of training and of the new rows. `mean` is the new rows' exact mean score."""
     before = _nearest(before, now)
     fine, middles = np.array([before, now], dtype=float), np.arange(0.5, SCORE_BINS) / SCORE_BINS
@@ -196,10 +208,10 @@ def score_shift(before: Array, now: Array, mean: float, subject: str) -> Shift:
     travelled = np.abs((shares[1] - shares[0]).cumsum()).mean()  # Wasserstein's distance
     spread = shares[0] @ np.abs(middles - shares[0] @ middles)
     distance, p_value = _stability_index(table), _p_value(table)
-    large = distance >= ASKED.distance and travelled >= max(SCORES_MOVED, SCORES_MOVED_OF_SPREAD * spread)
-    drifted = bool(large and p_value < ASKED.rate and fine[1].sum() >= ROWS_TO_JUDGE)
+    large = distance >= alarm.distance and travelled >= max(SCORES_MOVED, SCORES_MOVED_OF_SPREAD * spread)
     # The bins' middles miss both means alike, so their gap is taken from the bins.
     earlier = min(max(mean - (shares[1] - shares[0]) @ middles, 0), 1)
+    drifted = _drifted(table, p_value < alarm.rate, bool(large), mean - earlier)
     message = f"{subject} is {mean:.1%} on average, against about {earlier:.1%} in training"
     bins = [f"{at / BINS:.0%} to {(at + 1) / BINS:.0%}" for at in range(BINS)]
     return Shift(
@@ -207,17 +219,17 @@ def score_shift(before: Array, now: Array, mean: float, subject: str) -> Shift:
     )
 
 
-def decision_shift(before: Array, now: Array, names: tuple[str, ...], positive: int | None) -> Shift:
-    """The same from `decision_counts`, for the class whose share moved most."""
-    ends = before / before[:, -1:]
-    before = (now / now[-1]).clip(ends.min(axis=0), ends.max(axis=0)) * before[:, -1].min()
+def decision_shift(
+    before: Array, now: Array, names: tuple[str, ...], positive: int | None, alarm: Alarm = ASKED
+) -> Shift:
+    """From the `decision_counts` of the held-out rows and the new ones, for the class that moved most."""
     counts = np.array([before, now], dtype=float)
     tables = [np.column_stack([each, counts[:, -1] - each]).clip(0) for each in counts.T[:-1]]
     distances = [_stability_index(table) for table in tables]
     at = int(np.argmax(distances)) if positive is None else positive
     p_value = min(_p_value(tables[at]) * (len(names) if positive is None else 1), 1)
-    drifted = bool(distances[at] >= DECISIONS_DISTANCE and p_value < ASKED.rate and now[-1] >= ROWS_TO_JUDGE)
-    shares = np.array([ends[0], now / now[-1]])[:, :-1]
+    shares, large = counts[:, :-1] / counts[:, -1:], distances[at] >= DECISIONS_DISTANCE
+    drifted = _drifted(tables[at], p_value < alarm.rate, large, shares[1, at] - shares[0, at])
     message = (
         f'{shares[1, at]:.1%} of the rows are called "{names[at]}", against {shares[0, at]:.1%} in training'
     )
