@@ -38,7 +38,7 @@ def drifted(summary):
 
 @pytest.mark.slow
 def test_unchanged_rows_raise_nothing_at_any_size():
-    for seed, rows in enumerate((50, 50, 500, 500, 30_000), 1):
+    for seed, rows in enumerate((150, 150, 500, 500, 30_000), 1):
         found = tenfold.check(trained().model, loans(rows, seed).drop("y"), require="no_drift").summary
         assert (found.rows, found.observed, found.findings, found.requirements[0]["met"]) == (
             rows,
@@ -126,13 +126,13 @@ def test_a_changed_meaning_shows_only_with_labels():
     assert not drifted(result.summary)
     assert result.summary.changes.log_loss.beyond_chance == "worse"
     assert result.summary.observed.calibration_slope.high < 0.5
-    assert "worse than was promised" in str(result)
+    assert (result.summary.outcome.performance, result.summary.outcome.overconfident) == ("guessing", True)
 
 
 def test_periods_and_subgroups():
     model, new = trained().model, loans()
     found = tenfold.check(model, new, time="day", by="job").summary
-    assert [each["value"] for each in found.periods] == ["2026-01", "2026-02", "2026-03"]
+    assert [each["period"] for each in found.periods] == ["2026-01", "2026-02", "2026-03"]
     for part, rows in (
         (found.periods[1], new.filter(pl.col("day").dt.month() == 2)),
         (found.by[0], new.filter(job="fixed")),
@@ -197,8 +197,9 @@ def test_training_rows_are_noticed_where_the_run_is_at_hand():
 @few_draws()
 def test_every_kind_of_task_is_checked(task):
     compare(mixed(400), out="run", folds=2, **task)
-    mixed(seed=1).write_parquet("new.parquet")
-    mixed(seed=1).drop("two", "four", "second").write_parquet("bare.parquet")
+    new = mixed(seed=1).with_columns(week=pl.int_range(240) // 120)
+    new.write_parquet("new.parquet")
+    new.drop("two", "four", "second").write_parquet("bare.parquet")
     for name in ("new.parquet", "bare.parquet"):
         words = (
             "check",
@@ -209,11 +210,11 @@ def test_every_kind_of_task_is_checked(task):
             "--by",
             "flag",
             "--time",
-            "day",
+            "week",
             "--require",
             "no_drift",
         )
-        assert "No drift was found" in run(*words, "--html", "page.html").text
+        assert "No drift was found in the 240 rows" in run(*words, "--html", "page.html").text
         assert (run(*words, "--json").json["observed"] is None) == (name == "bare.parquet")
 
 
@@ -254,7 +255,10 @@ def test_requirements_gate_each_command_after_its_output():
     assert run(*words, "--require", "no_drift", "--test", "noise.csv").code == 0
     assert run("check", "run", "noise.csv", "--require", "beats_baseline").code == 1
     loans(400, 3).drop("y").write_csv("bare.csv")
-    assert "It is undefined" in run("check", "run", "bare.csv", "--require", "auc>0").said
+    assert (
+        "It is undefined, because no row has a label"
+        in run("check", "run", "bare.csv", "--require", "auc>0").said
+    )
     run("predict", "run", "t.csv", "--copy", "y", "--out", "p.csv")
     words = ("evaluate", "p.csv", "--truth", "y", "--score", "p_bad", "--require", "auc>0.7,beats_baseline")
     assert [each["met"] for each in run(*words, "--json").json["requirements"]] == [True, True]

@@ -14,7 +14,7 @@ from tenfold.api.comparing import Result
 from tenfold.api.model import Model, load_model
 from tenfold.api.results import WithFindings, texts
 from tenfold.arrays import to_json
-from tenfold.comparison.run import read_run
+from tenfold.comparison.run import Run, read_run
 from tenfold.data.reading import open_source
 from tenfold.data.relations import Relations
 from tenfold.data.source import Held, Source
@@ -155,11 +155,16 @@ def fitted_model(given: Any, trust: tuple[str, ...]) -> FittedModel:
 def training_rows(given: Any) -> TrainingRows | None:
     """From the run: one that was given, or the one in whose folder the model file lies."""
     if isinstance(given, Result):
-        return TrainingRows.of(given._run.held.task)
+        return _training_rows_of(given._run)
     if isinstance(given, str | os.PathLike):
         path = Path(given).expanduser()
         folder = RunFolder(path if path.is_dir() else path.parent)
         with suppress(TenfoldError):
             if path.is_dir() or read_manifest(path)["origin"] == folder.origin():
-                return TrainingRows.of(read_run(folder).held.task)
+                return _training_rows_of(read_run(folder))
     return None
+
+
+def _training_rows_of(run: Run) -> TrainingRows:
+    outside = run.summary.verdict.unsampled
+    return TrainingRows.of(run.held.task, not (outside and outside.all_rows and outside.all_rows.chosen))

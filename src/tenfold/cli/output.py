@@ -76,7 +76,8 @@ def show(
 def _unmet_message(judgement: dict[str, Any]) -> str:
     value, of = judgement["value"], f' by "{judgement["model"]}"' if "model" in judgement else ""
     found = "undefined" if value is None else "false" if value is False else f"{value:.6g}"
-    return f"Requirement not met{of}: {judgement['requirement']}. It is {found}."
+    because = f", because {judgement['reason']}" if "reason" in judgement else ""
+    return f"Requirement not met{of}: {judgement['requirement']}. It is {found}{because}."
 
 
 def print_json(document: Any) -> None:

@@ -452,10 +452,11 @@ def _without_training_rows(every: Predictions, tally: _Tally) -> tuple[Predictio
     if left < tally.labelled and not can_be_judged(every.labelled):
         raise TenfoldError(
             f"Of the {counted(tally.labelled, 'labelled row')} of {tally.name}, {tally.labelled - left:,} "
-            f"trained one model or the other, which leaves {left:,} to compare them on. Give rows "
+            f"trained one model or the other, which leaves too few to compare them on. Give rows "
             f"that neither has seen: {ROWS_TO_CLEAR} or more, with {ROWS_TO_JUDGE} of each class."
         )
-    unverified = [name for name, known in zip(("model", "other"), told, strict=True) if not known]
+    pairs = zip(("model", "other"), tally.request.trainings, told, strict=True)
+    unverified = [name for name, known, copies in pairs if not (known and known.complete and copies)]
     return every, tally.labelled - left, unverified
 
 

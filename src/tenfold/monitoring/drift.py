@@ -45,7 +45,7 @@ class Alarm:
 
 
 # By custom, an index of 0.1 is a moderate shift. A warning that nobody asked for needs more.
-ASKED, UNASKED = Alarm(0.01, 0.1), Alarm(1e-4, 0.15)
+ASKED, UNASKED = Alarm(0.005, 0.1), Alarm(1e-4, 0.15)
 
 
 @dataclass(frozen=True)

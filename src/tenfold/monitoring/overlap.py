@@ -20,11 +20,12 @@ class TrainingRows:
 
     features: list[str]
     hashes: Array
+    complete: bool = True  # false of a model that was fitted to more rows than its run holds
 
     @classmethod
-    def of(cls, task: Task) -> "TrainingRows":
+    def of(cls, task: Task, complete: bool = True) -> "TrainingRows":
         features = [column.name for column in task.columns]
-        return cls(features, _hashes(task.frame, features))
+        return cls(features, _hashes(task.frame, features), complete)
 
     def contain(self, parsed: pl.DataFrame) -> Array:
         """For each row of a table that a model has parsed."""

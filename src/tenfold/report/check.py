@@ -48,7 +48,7 @@ VERDICTS: dict[Performance, str] = {
     "miscalibrated": "The model still tells the classes apart, but its probabilities are off",
     "worse": "The model does worse than was promised, by more than chance",
     "guessing": "The model does no better than guessing on these rows",
-    "too_few_rows": "Too few labelled rows to tell whether the model does as was promised",
+    "too_few_rows": "Too few rows to tell whether the model does as was promised",
     "weak_promise": "The promise rests on too few training rows to tell whether the model keeps it",
     "training_rows": "Rows from training are no fair test of the model",
 }
@@ -68,14 +68,16 @@ ADVICE: dict[Action, str] = {
     "keep": "keep the model, and check again when there are new rows",
 }
 Parts = TypeVar("Parts", bound=Part)
-DRIFTED = {True: "yes", False: "no", None: "too few rows"}
+DRIFTED = {True: "yes", False: "no", None: "too few to tell"}
 
 
 def check_report(checked: Checked, show_rows: bool = False) -> Report:
     summary = checked.summary
     names = {*summary.target, *checked.predictions.objective.target.names, *checked.columns}
     sections = [
-        Section("answer", "The answer", [Text(each, "lead") for each in _answer(summary)]),
+        Section(
+            "answer", "The answer", [Text(each, "lead") for each in _answer(summary, checked.knows_training)]
+        ),
         Section("requirements", "Requirements", _requirements(summary)),
         Section("drift", "What has changed in the rows (drift)", list(_drift(summary))),
         Section(
@@ -105,10 +107,10 @@ def _familiar(summary: CheckSummary) -> str:
     return usual if summary.metric == "log_loss" else summary.metric
 
 
-def _answer(summary: CheckSummary) -> list[str]:
+def _answer(summary: CheckSummary, knows_training: bool) -> list[str]:
     """The question that was asked comes first, and drift does where nothing else was found."""
     outcome = summary.outcome
-    answers = [_performance_answer(summary), _drift_answer(summary)]
+    answers = [_performance_answer(summary, knows_training), _drift_answer(summary)]
     if outcome.performance == "no_labels" or (
         outcome.drifted and outcome.performance in ("better", "as_promised", "too_few_rows")
     ):
@@ -128,7 +130,7 @@ def _beside_promise(summary: CheckSummary, metric: str, observed: dict[str, Esti
     )
 
 
-def _performance_answer(summary: CheckSummary) -> str:
+def _performance_answer(summary: CheckSummary, knows_training: bool) -> str:
     outcome, observed = summary.outcome, summary.observed
     if observed is None:
         return "The rows have no labels, so how well the model really does cannot be measured yet."
@@ -167,6 +169,8 @@ def _performance_answer(summary: CheckSummary) -> str:
     if outcome.overconfident:
         slope = with_span("calibration_slope", observed["calibration_slope"])
         sentences.append(f"It is too confident: the calibration slope is {slope}, where 1 is ideal.")
+    if outcome.performance == "better" and not knows_training and not summary.against:
+        sentences.append("Without its run folder, it cannot be told whether it was trained on these rows.")
     fallen = [label(name) for name, change in summary.changes.items() if change.beyond_chance == "worse"]
     if fallen and outcome.performance in ("better", "as_promised", "too_few_rows", "weak_promise"):
         sentences.append(f"But its {joined(fallen)} did get worse.")
@@ -194,8 +198,9 @@ def _drift_answer(summary: CheckSummary) -> str:
     if moved:
         return f"The {rows} have drifted from those of training, in {joined(moved)}."
     if summary.outcome.drifted is None:
-        few = "Too few rows" if summary.rows < ROWS_TO_CLEAR else "Too few rows, here or in training,"
-        return f"{few} to tell whether the {rows} have drifted."
+        if summary.rows < ROWS_TO_CLEAR:
+            return f"Too few rows to tell whether they have drifted: there are under {ROWS_TO_CLEAR}."
+        return f"Too few rows, here or in training, to tell whether the {rows} have drifted."
     answer = f"No drift was found in the {rows}."
     if untold := sum(each.drifted is None for each in summary.periods):
         return f"{answer} In {untold} of the {counted(len(summary.periods), 'period')}, too few rows to tell."
@@ -219,7 +224,7 @@ def _against_answer(summary: CheckSummary, against: Against, contest: Contest) -
     if names := [{"model": "this model", "other": "the other"}[each] for each in against.unverified]:
         answer += (
             f" It cannot be told whether {' or '.join(names)} was trained on these rows, which would "
-            "flatter it: that takes a run folder, with rows that seldom repeat."
+            "flatter it. That takes a run folder that holds every training row, few of them alike."
         )
     return answer
 
