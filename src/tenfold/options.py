@@ -629,18 +629,20 @@ class CheckOptions(Joining):
         f"New rows, with or without the target: {TABLE_FORMS}", "DATA", accepts="path, frame or (X, y)"
     )
     against: Any = option(
-        "Another model, to compare with on the same rows.",
+        "Another model, to compare with on the rows that neither was trained on. A run folder tells which.",
         "Question",
         "MODEL",
         accepts="path, Model or Result",
     )
     by: NameList = BY
-    time: Name = option("Give results for each period of this column.", "Question", "COL")
+    time: Name = option("Test drift and performance in each period of this column.", "Question", "COL")
     require: NameList = replace(
         REQUIRE,
-        help="Exit with 1 unless this holds, such as no_drift, 'auc>=0.8', 'auc.low>0.7' or beats_baseline.",
+        help="Exit with 1 unless this holds: such as 'auc.low>0.7', no_drift or beats_baseline, or with "
+        "--against, better or not_worse. What the rows are too few to tell does not hold.",
         doc=(
-            'Conditions such as "no_drift", "auc>=0.8", "auc.low>0.7" or "beats_baseline". '
+            'Conditions such as "auc.low>0.7", "no_drift" or "beats_baseline", or with `against`, "better" '
+            'or "not_worse". What the rows are too few to tell does not hold. '
             "`summary.requirements` says whether each is met."
         ),
     )
