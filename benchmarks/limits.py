@@ -2,12 +2,16 @@
 
 python benchmarks/limits.py DATA WORK_FOLDER STEP... [OPTIONS]
 
-The steps are wide, labels, time, sample and cluster. Results are kept, so a run resumes.
+The steps are wide, labels, time, sample, cluster and memory. Results are kept, so a run resumes.
+The step memory predicts and checks synthetic files beside an earlier release, which is stopped (exit -9)
+at 2 GiB or 10 seconds.
 """
 
 import argparse
 import csv
+import gzip
 import json
+import os
 import shutil
 import sys
 import threading
@@ -20,10 +24,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import psutil
-from measuring import measured, store, stored
+from measuring import checked_out, measured, store, stored
 
 FILE_ROWS = 1_000_000
 WORKER_MEMORY = "2GiB"
+EARLIER_LIMITS, TODAYS_LIMITS = (10, 2048), (600, 2048)  # in seconds and MiB
 
 Cases = Iterator[tuple[str, Callable[[], dict]]]
 
@@ -159,7 +164,58 @@ def on_cluster(given: argparse.Namespace, rows: int, *words: str, kill: bool = F
     return found | {"worker_mebibytes": peak / 2**20}
 
 
-STEPS = {"wide": wide, "labels": labels, "time": time_limit, "sample": sample, "cluster": cluster}
+def write_awkward_files(folder: Path, rows: int) -> None:
+    """Small files that stand for much: in the answers, in memory, or unpacked."""
+    rng, scale = np.random.default_rng(0), rows / 500_000
+    for name, height in (("classes-train.csv", 3000), ("classes.csv", rows)):
+        codes = np.arange(height) % 500
+        table = pl.DataFrame({"x": codes + rng.integers(-9, 10, height), "y": codes})
+        table.with_columns(y="c" + pl.col("y").cast(pl.String)).write_csv(folder / name)
+    words = np.array(["".join(each) for each in rng.choice(list("abcdefghijklmnop"), (300, 9))])
+    for name, height, length in (("text-train", 200, 20), ("text", round(30_000 * scale), 1400)):
+        texts = pl.Series([" ".join(rng.choice(words[at % 2 * 50 :][:250], length)) for at in range(200)])
+        at = pl.int_range(height, eager=True)
+        table = pl.DataFrame({"text": texts.gather(at % 200) + " " + at.cast(pl.String), "y": at % 2})
+        table.write_parquet(folder / f"{name}.parquet")
+    member = gzip.compress(b"".join(b"%d,c1\n" % each for each in rng.integers(10, 12, 1_000_000)))
+    (folder / "short-rows.csv.gz").write_bytes(gzip.compress(b"x,y\n") + member * 367)
+    (folder / "long-cell.csv").write_bytes(b"x,y\n1,c1\n2," + b"a" * 200_000_000 + b"\n3,c2\n")
+
+
+def memory(given: argparse.Namespace) -> Cases:
+    rows = given.rows or 500_000
+    (folder := given.work.resolve() / f"memory{rows}").mkdir(exist_ok=True)
+    earlier = os.environ | {"PYTHONPATH": str(checked_out(given.earlier, given.work.resolve()) / "src")}
+    run = partial(measured, log=folder / "log", cwd=folder)
+    tenfold, quick = [sys.executable, "-m", "tenfold"], ["--target", "y", "--folds", 2, "--jobs", 1]
+    if not (folder / "text" / "model.tenfold").exists():
+        write_awkward_files(folder, rows)
+        for name, data in (("classes", "classes-train.csv"), ("text", "text-train.parquet")):
+            # Both releases then apply the very same model.
+            run([*tenfold, "compare", data, *quick, "--models", "naive_bayes", "--out", name], env=earlier)
+    cases = {
+        "predict, 500 classes": ["predict", "classes/model.tenfold", "classes.csv", "--out", "out.parquet"],
+        "check, 500 classes": ["check", "classes/model.tenfold", "classes.csv"],
+        "predict, 14 kB of text a row": ["predict", "text/model.tenfold", "text.parquet", "--out", "out.csv"],
+        "check, 14 kB of text a row": ["check", "text/model.tenfold", "text.parquet"],
+        "predict refuses 2.2 GB of gzip": ["predict", "classes/model.tenfold", "short-rows.csv.gz"],
+        "predict refuses a cell of 200 MB": ["predict", "classes/model.tenfold", "long-cell.csv"],
+        "compare refuses a cell of 200 MB": ["compare", "long-cell.csv", *quick, "--out", "refused"],
+    }
+    for name, words in cases.items():
+        command = [*tenfold, *words]
+        yield f"{name}, {given.earlier}", partial(run, command, env=earlier, limits=EARLIER_LIMITS)
+        yield f"{name}, today", partial(run, command, limits=TODAYS_LIMITS)
+
+
+STEPS = {
+    "wide": wide,
+    "labels": labels,
+    "time": time_limit,
+    "sample": sample,
+    "cluster": cluster,
+    "memory": memory,
+}
 
 
 def main() -> None:
@@ -170,6 +226,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, help="of the largest table")
     parser.add_argument("--models", help="for the step sample, in place of the default ones")
     parser.add_argument("--command", help="another installation's tenfold")
+    parser.add_argument("--earlier", default="0fe8d13", help="a commit of this project, for the step memory")
     parser.add_argument("--only", default="", help="run the cases whose names hold this")
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)

@@ -12,8 +12,17 @@ import psutil
 SAMPLE_SECONDS = 0.25
 
 
-def measured(command: list, log: Path, cwd: Path | None = None, env: dict | None = None) -> dict[str, float]:
-    """Memory is that of all its processes together, with a shared page counted once."""
+def measured(
+    command: list,
+    log: Path,
+    cwd: Path | None = None,
+    env: dict | None = None,
+    limits: tuple[float, float] | None = None,
+) -> dict[str, float]:
+    """Memory is that of all its processes together, with a shared page counted once.
+
+    With `limits`, it is killed past those seconds or mebibytes, and its `exit` code is a result.
+    """
     peak, over = 0, threading.Event()
 
     def watch(process: psutil.Process) -> None:
@@ -22,6 +31,8 @@ def measured(command: list, log: Path, cwd: Path | None = None, env: dict | None
             with suppress(psutil.Error):
                 sizes = [each.memory_full_info() for each in (process, *process.children(recursive=True))]
                 peak = max(peak, sum(getattr(size, "pss", size.rss) for size in sizes))
+                if limits and (time.perf_counter() - started > limits[0] or peak / 2**20 > limits[1]):
+                    process.kill()
 
     with log.open("w") as output:
         started = time.perf_counter()
@@ -32,9 +43,9 @@ def measured(command: list, log: Path, cwd: Path | None = None, env: dict | None
         code = process.wait()
         seconds = time.perf_counter() - started
         over.set()
-    if code:
+    if code and not limits:
         raise RuntimeError(f"{command[0]} exited with {code}: see {log}")
-    return {"seconds": seconds, "mebibytes": peak / 2**20}
+    return {"seconds": seconds, "mebibytes": peak / 2**20} | ({"exit": int(code)} if limits else {})
 
 
 def checked_out(commit: str, work: Path) -> Path:
