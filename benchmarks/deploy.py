@@ -1,6 +1,7 @@
 """How fast does a saved model predict, and do its exports give the same answers?
 
 python benchmarks/deploy.py DATA_FOLDER WORK_FOLDER speed [--earlier 0fe8d13]
+python benchmarks/deploy.py DATA_FOLDER WORK_FOLDER untidy [--earlier 0fe8d13]
 python benchmarks/deploy.py DATA_FOLDER WORK_FOLDER exports [--tables sonar,adult]
 """
 
@@ -64,6 +65,18 @@ for row in rows:
     times.append(time.perf_counter() - started)
 print(1000 * statistics.median(times))
 """
+# The rows take turns, so that a busy moment slows all kinds alike.
+UNTIDY_ROWS = """
+import statistics, time
+kinds = json.load(open("../untidy.json"))
+times = {kind: [] for kind in kinds}
+for turn in zip(*kinds.values()):
+    for kind, row in zip(kinds, turn):
+        started = time.perf_counter()
+        predict(row)
+        times[kind].append(time.perf_counter() - started)
+print(json.dumps({kind: 1000 * statistics.median(each) for kind, each in times.items()}))
+"""
 FIRST_ROW = """
 predict(rows[0])
 print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
@@ -108,6 +121,45 @@ def speed(data: Path, work: Path, earlier: str) -> str:
     return (
         f"{markdown(['Measure', earlier, 'Today', 'Ratio'], rows)}\n\nscikit-learn's logistic pipeline: "
         f"{pipeline:.3g} ms a row, {pipeline / now['One row, logistic: ms']:.0f} times as long."
+    )
+
+
+def untidy(data: Path, work: Path, earlier: str, models: str) -> str:
+    """credit_data has no date, so it is given a synthetic one."""
+    table = pl.read_csv(data / "suite/credit_data.csv", null_values="NA")
+    days = np.random.default_rng(0).integers(19_000, 20_000, len(table))
+    table = table.with_columns(Applied=pl.Series(days).cast(pl.Date))
+    table.write_csv(work / "dated.csv")
+    table = table.drop("Status").drop_nulls().head(100)
+    changes = {
+        "clean": [],
+        "a missing category": [pl.lit(None).alias("Job")],
+        "a new category": [pl.lit("boat").alias("Home")],
+        "a missing number": [pl.lit(None).alias("Amount")],
+        "a blank": [pl.lit("").alias("Price")],
+        "all numbers as text": [pl.col(pl.Int64).cast(pl.String)],
+        "a number as $1,200": [pl.lit("$1,200").alias("Amount")],
+        "a date as 31 Jan 2024": [pl.col("Applied").dt.to_string("%d %b %Y")],
+        "a missing number and a new category": [pl.lit(None).alias("Amount"), pl.lit("boat").alias("Home")],
+    }
+    rows = {kind: table.with_columns(each).to_dicts() for kind, each in changes.items()}
+    (work / "untidy.json").write_text(json.dumps(rows, default=str))
+    (work / "rows.json").write_text("[]")
+    found = []
+    for version in (earlier, "today"):
+        (folder := work / version).mkdir(exist_ok=True)
+        code = {} if version == "today" else {"PYTHONPATH": str(checked_out(earlier, work) / "src")}
+        words = ["compare", work / "dated.csv", "--target", "Status", "--out", "dated"]
+        words += ["--models", models] if models else []
+        for command in (["-m", "tenfold", *words], ["-c", OURS + UNTIDY_ROWS, "dated"]):
+            measured([sys.executable, *command], folder / "log", folder, os.environ | code)
+        found.append(json.loads((folder / "log").read_text()))
+    before, now = found
+    lines = [
+        [kind, f"{before[kind]:.3g}", f"{now[kind]:.3g}", f"{now[kind] / now['clean']:.1f}"] for kind in now
+    ]
+    return markdown(
+        ["One row, of the default model", f"{earlier}: ms", "Today: ms", "Times a clean row"], lines
     )
 
 
@@ -160,14 +212,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder that holds suite.csv")
     parser.add_argument("work", type=Path)
-    parser.add_argument("part", choices=["speed", "exports"])
+    parser.add_argument("part", choices=["speed", "untidy", "exports"])
     parser.add_argument("--earlier", default="0fe8d13", help="a commit of this project")
+    parser.add_argument("--models", default="", help="for untidy, in place of the default ones")
     parser.add_argument("--tables", default="")
     given = parser.parse_args()
     data, work = given.data.resolve(), given.work.resolve()
     work.mkdir(parents=True, exist_ok=True)
     if given.part == "speed":
         print(speed(data, work, given.earlier))
+        return
+    if given.part == "untidy":
+        print(untidy(data, work, given.earlier, given.models))
         return
     warnings.simplefilter("ignore", tenfold.TenfoldWarning)
     results = work / "exports.jsonl"

@@ -1,13 +1,18 @@
 import gzip
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import polars as pl
 import pytest
 from support import blobs, compare, run
 
+import tenfold
+from tenfold.api.predicting import prediction_batches
 from tenfold.data import reading
+from tenfold.data.parser import parse_columns
 from tenfold.data.table import ReadOptions
+from tenfold.options import PredictedColumns
 
 
 @pytest.fixture
@@ -61,3 +66,38 @@ def test_predict_never_overwrites_an_input(table, out):
     before = Path(out).read_bytes()
     assert run("predict", "run", "t.csv", "--out", out).code == 2
     assert Path(out).read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+def test_batches_are_sized_by_the_answers_and_by_the_text(name, monkeypatch):
+    rows = blobs(400, classes=[f"c{at}" for at in range(20)]).with_columns(note=pl.lit("short"))
+    model = compare(rows, drop="note", models="lda", folds=2).model
+    rows = rows.with_columns(note=pl.Series(["short"] * 380 + ["x" * 2000] * 20))
+    getattr(rows, f"write_{name[2:]}")(name)
+    whole = model.predict_table(name)
+    monkeypatch.setattr("tenfold.data.source.BATCH_CELLS", 1000)
+    batches = list(prediction_batches(model._fitted, name, PredictedColumns(copy="note"), {}))
+    assert max(each.height for each in batches) <= 41  # of 5 cells and 20 probabilities
+    assert max(each["note"].str.len_bytes().sum() for each in batches) <= 6000
+    assert pl.concat(batches)["prediction"].equals(whole["prediction"])
+
+
+def test_a_scorecard_parses_each_batch_once():
+    model = compare(blobs(), models="scorecard", folds=2).model
+    with mock.patch("tenfold.runtime.schema.parse_columns", wraps=parse_columns) as parse:
+        assert "points" in model.predict_table(blobs())
+    assert parse.call_count == 1
+
+
+@pytest.mark.parametrize("words", [("--join", "t.parquet"), ("--as-of", "2024-01-31")])
+def test_a_cluster_refuses_to_join(table, words):
+    table.write_parquet("t.parquet")
+    ran = run("predict", "run", "t.parquet", "--scheduler", "tcp://127.0.0.1:1", "--out", "out", *words)
+    assert (ran.code, "does not go with --join or --as-of" in ran.said) == (2, True)
+
+
+@pytest.mark.parametrize("form", [str, Path])
+def test_an_address_in_place_of_a_model_keeps_its_password(form):
+    with pytest.raises(tenfold.TenfoldError, match="is no file") as caught:
+        tenfold.load_model(form("https://ann:secret@localhost/model.tenfold"))
+    assert "secret" not in str(caught.value)

@@ -1,6 +1,7 @@
 """Files that are read a batch at a time, and the memory that there is for them."""
 
 import gzip
+import tracemalloc
 from pathlib import Path
 
 import polars as pl
@@ -112,3 +113,31 @@ def test_the_limit_of_any_enclosing_cgroup_counts(tmp_path, group, root, system,
         f"20 1 8:1 / / rw - ext4 /dev/a rw\n30 20 0:2 {root} {tmp_path}/c\\040groups rw shared:1 - {system}\n"
     )
     assert memory._cgroup_limits(tmp_path) == [7000, 5000]
+
+
+def test_parquet_is_read_in_fewer_rows_where_its_text_is_long(monkeypatch):
+    monkeypatch.setattr("tenfold.data.source.BATCH_CELLS", 1000)
+    pl.DataFrame({"text": ["word " * 400] * 300}).write_parquet("t.parquet")  # which packs to nearly nothing
+    assert max(each.frame.height for each in open_source("t.parquet", ReadOptions()).tables()) <= 11
+
+
+def test_a_gzip_file_is_large_or_refused_by_its_unpacked_size(monkeypatch):
+    Path("t.csv.gz").write_bytes(gzip.compress(b"a,b\n" + b"1,2\n" * 20_000))
+    monkeypatch.setattr("tenfold.data.files.LARGE_BYTES", 10_000)
+    monkeypatch.setattr("tenfold.data.files.BATCH_CHARACTERS", 20_000)
+    assert len(list(open_source("t.csv.gz", ReadOptions()).batches())) == 4
+    monkeypatch.setattr("tenfold.data.table.MOST_UNPACKED_BYTES", 50_000)
+    with pytest.raises(TenfoldError, match="unpacks to more"):
+        open_source("t.csv.gz", ReadOptions()).head()
+
+
+@pytest.mark.parametrize("cell", [b"x" * 999 + b" ", b"x" * 999 + b"\n"], ids=["one line", "many lines"])
+def test_an_overlong_cell_is_refused_before_it_is_held(cell, monkeypatch):
+    monkeypatch.setattr("tenfold.data.files.BATCH_CHARACTERS", 600_000)
+    Path("t.csv").write_bytes(b'a,b\n1,"' + cell * 50_000 + b'"\n')
+    tracemalloc.start()
+    with pytest.raises(TenfoldError, match="line 2: a cell is longer"):
+        read_table("t.csv")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 40_000_000

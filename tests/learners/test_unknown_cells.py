@@ -6,7 +6,10 @@ import pytest
 from support import compare
 
 import tenfold
+from tenfold.data.columns import Column
 from tenfold.learners.catalog import LEARNERS
+from tenfold.runtime.schema import FeatureBlock
+from tenfold.runtime.unknowns import Unknowns
 
 pytestmark = pytest.mark.usefixtures("with_few_draws")
 
@@ -87,3 +90,19 @@ def test_gaps_that_are_common_are_learned():
     table = pl.DataFrame({"x": x, "y": np.where(gap, "yes", "no")})
     for learner in ("boosting", "tree", "logistic"):
         assert chances(fitted(table, learner), x=[None, 0.0]) == pytest.approx([1, 0], abs=0.1)
+
+
+def test_equal_stand_ins_are_run_once_and_count_as_often_as_they_occur():
+    columns = (Column("x", "continuous"), Column("shop", "categorical", ("a", "b", "c")))
+    training = np.column_stack([np.arange(400.0), np.arange(400) % 4 % 3])
+    unknowns, runs = Unknowns.of(FeatureBlock(columns, training)), []
+
+    def run(block):
+        runs.append(len(block))
+        return np.sin(block.values.prod(axis=1, keepdims=True))
+
+    rows = np.array([[7, 1], [np.nan, 1], [7, -1], [np.nan, np.nan]])
+    found = unknowns.probabilities(FeatureBlock(columns, rows), run, 1)
+    assert runs == [1 + 12 + 3 + 24]
+    each = [np.where(rows >= 0, rows, stand_in) for stand_in in unknowns.stand_ins]
+    assert found[:, 0] == pytest.approx(np.sin(np.prod(each, axis=2)).mean(axis=0), abs=1e-12)

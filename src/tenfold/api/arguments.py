@@ -1,26 +1,31 @@
 """From options to what the jobs take: tables, and the settings that read them."""
 
-from collections.abc import Callable, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
+from tenfold._lazy import pl
 from tenfold.data.database import DatabaseSource
 from tenfold.data.frames import table_of_columns, to_series
 from tenfold.data.memory import check_memory
 from tenfold.data.reading import open_beside, read_table
 from tenfold.data.relations import Relations
-from tenfold.data.source import Source
+from tenfold.data.source import Source, bounded
 from tenfold.data.table import ReadOptions, Table
 from tenfold.errors import TenfoldError, counted, listing
-from tenfold.options import Joining, name
+from tenfold.options import name
 from tenfold.runtime.model import FittedModel
 
 
-def read_options(**reading: Any) -> ReadOptions:
-    return Joining(**reading).build(ReadOptions)
+def model_batches(source: Source, model: FittedModel, data: Any = None) -> Iterator[Table]:
+    """Small enough with the model's answers. A frame that a user's own pipeline is given stays whole."""
+    whole = model.frame_adapter and hasattr(data, "shape")
+    for _, table in source.batches():
+        yield from [table] if whole else bounded(table, len(model.target.classes))
 
 
 def with_derived(source: Source, relations: Relations | None, join: Sequence[Any], as_of: Any) -> Source:

@@ -7,14 +7,15 @@ import uuid
 import warnings
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tenfold.api.arguments import read_options
-from tenfold.api.predicting import check_wanted, prediction_table
+import polars as pl
+
+from tenfold.api.predicting import Scored, check_wanted, prediction_table, rows_to_predict
 from tenfold.data.parquet import ParquetFiles, Part
-from tenfold.data.reading import open_source
+from tenfold.data.source import bounded
 from tenfold.data.table import ReadOptions
 from tenfold.errors import TenfoldError, TenfoldWarning, counted
 from tenfold.options import PredictedColumns
@@ -47,10 +48,18 @@ def predict_on_cluster(
         raise TenfoldError(
             "--top ranks all rows together, so it does not go with --scheduler. Leave out one."
         )
-    files = open_source(data, read_options(**reading))
+    if reading.get("join") or reading.get("as_of") is not None:
+        raise TenfoldError(
+            "--scheduler derives no columns, so it does not go with --join or --as-of. Leave it out, or give "
+            "files that hold the columns of `Model.features`."
+        )
+    files = rows_to_predict(replace(model, relations=None), data, reading)
     if not isinstance(files, ParquetFiles):
         raise TenfoldError(f"--scheduler predicts Parquet files, and {files.name} is none. Leave it out.")
-    out, parts = _destination(out, files.root), files.parts(across_files=False)
+    out, parts = (
+        _destination(out, files.root),
+        files.parts(across_files=False, added=len(model.target.classes)),
+    )
     if not parts:
         raise TenfoldError(f"{files.root.name} has no rows of data. Give the rows to predict.")
     partial, names = out.with_name(f".{out.name}.{uuid.uuid4().hex[:8]}.partial"), _names(files.root, parts)
@@ -119,7 +128,10 @@ def _predict(request: _Request, part: Part, path: Path) -> list[str]:
             )
     model, table = request.model, part.read(request.reading)
     reader = InputReader(model.schema, model.profile)
-    probabilities = model.probabilities(model.read(table, None, reader))
-    decisions = model.decide(probabilities, table, reader)
-    prediction_table(model, table, slice(None), probabilities, decisions, request.wanted).write_parquet(path)
+    frames = []
+    for rows in bounded(table, len(model.target.classes)):
+        scored = Scored.of(model, rows, None, reader)
+        decisions = model.decide(scored.probabilities, rows, reader)
+        frames.append(prediction_table(model, scored, decisions, request.wanted))
+    pl.concat(frames).write_parquet(path)
     return reader.messages()

@@ -1,5 +1,7 @@
 """`tenfold.Model` and `tenfold.load_model`. Predicting imports no library that trains."""
 
+from __future__ import annotations
+
 import os
 import warnings
 from collections.abc import Iterable
@@ -10,9 +12,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, Self, Unpack
 
 import numpy as np
-import polars as pl
 
 from tenfold._declaring import documents
+from tenfold._lazy import pl
 from tenfold.api.predicting import (
     decisions_for,
     explanation_batches,
@@ -90,7 +92,7 @@ class Model:
         return list(codes) if target.any_of else sorted(codes, key=target.classes.__getitem__)
 
     @property
-    def features(self) -> "Features":
+    def features(self) -> Features:
         """The columns that the model needs, with their kinds. Called with a table, it gives those columns."""
         return Features(self._fitted)
 
@@ -355,7 +357,7 @@ class Model:
     def __sklearn_clone__(self) -> Self:
         return self  # it never changes, and `fit` then says what to use instead
 
-    def __sklearn_tags__(self) -> "Tags":
+    def __sklearn_tags__(self) -> Tags:
         from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
 
         # scikit-learn pairs the columns with its sorted y, which a model never sees and so cannot check.
@@ -373,7 +375,7 @@ class Model:
             input_tags=InputTags(allow_nan=True, sparse=True, string=True),
         )
 
-    def with_rule(self, *, cost: Any = None, threshold: float | str | None = None) -> "Model":
+    def with_rule(self, *, cost: Any = None, threshold: float | str | None = None) -> Model:
         """The same model, deciding by other costs or at another threshold.
 
         Parameters

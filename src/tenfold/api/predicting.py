@@ -1,14 +1,16 @@
 """A model on a table, a batch at a time: the table that `predict` writes, and the reasons for its rows."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
-from tenfold.api.arguments import own_columns, with_derived
+from tenfold._lazy import pl
+from tenfold.api.arguments import model_batches, own_columns, with_derived
 from tenfold.api.rows import Records, is_row
 from tenfold.arrays import Array
 from tenfold.data.parser import parse_columns
@@ -19,7 +21,7 @@ from tenfold.errors import TenfoldError, TenfoldWarning
 from tenfold.monitoring.drift import Drift
 from tenfold.options import Joining, PredictedColumns
 from tenfold.runtime.model import FittedModel, prediction_columns, side_by_side
-from tenfold.runtime.schema import InputReader
+from tenfold.runtime.schema import FeatureBlock, InputReader
 from tenfold.runtime.sums import Points
 
 
@@ -30,15 +32,26 @@ def rows_to_predict(model: FittedModel, data: Any, reading: dict[str, Any]) -> S
     return with_derived(source, model.relations, options.join, options.as_of)
 
 
+class Scored(NamedTuple):
+    table: Table
+    block: FeatureBlock
+    probabilities: Array
+
+    @classmethod
+    def of(cls, model: FittedModel, table: Table, source: Any, reader: InputReader) -> Scored:
+        block = model.read(table, source, reader)
+        return cls(table, block, model.probabilities(block))
+
+
 def scored_batches(
     model: FittedModel, data: Any, reading: dict[str, Any]
-) -> Iterator[tuple[Table, Array, InputReader]]:
-    """Each table with its probabilities. The warnings come at the end."""
+) -> Iterator[tuple[Scored, InputReader]]:
+    """The warnings come at the end."""
     reader, drift = InputReader(model.schema, model.profile), Drift(model.profile)
-    for _, table in rows_to_predict(model, data, reading).batches():
-        block = model.read(table, None if table.relations else data, reader)
-        drift.add(block)
-        yield table, model.probabilities(block), reader
+    for table in model_batches(rows_to_predict(model, data, reading), model, data):
+        scored = Scored.of(model, table, None if table.relations else data, reader)
+        drift.add(scored.block)
+        yield scored, reader
     drifted = drift.warning(reader.new_levels)
     for message in (*reader.messages(), *(drifted[1:] if drifted else ())):
         warnings.warn(message, TenfoldWarning, stacklevel=4)
@@ -47,16 +60,14 @@ def scored_batches(
 def probabilities_for(model: FittedModel, data: Any, reading: dict[str, Any]) -> Array:
     if not reading and (rows := Records.of(model, data)):
         return rows.scored(decided=False)[0]
-    return np.concatenate([each for _, each, _ in scored_batches(model, data, reading)])
+    return np.concatenate([each.probabilities for each, _ in scored_batches(model, data, reading)])
 
 
 def decisions_for(model: FittedModel, data: Any, reading: dict[str, Any]) -> Array:
     if not reading and (rows := Records.of(model, data)):
         return rows.scored(decided=True)[1]
     batches = scored_batches(model, data, reading)
-    return np.concatenate(
-        [model.decide(probabilities, table, reader) for table, probabilities, reader in batches]
-    )
+    return np.concatenate([model.decide(each.probabilities, each.table, reader) for each, reader in batches])
 
 
 def prediction_batches(
@@ -64,16 +75,17 @@ def prediction_batches(
 ) -> Iterator[pl.DataFrame]:
     check_wanted(model, wanted)
     first, leaders, scores = 0, None, np.empty(0)
-    for table, probabilities, reader in scored_batches(model, data, reading):
+    for scored, reader in scored_batches(model, data, reading):
+        table, _, probabilities = scored
         decisions = model.decide(probabilities, table, reader)
         if wanted.top is None:
-            yield prediction_table(model, table, slice(None), probabilities, decisions, wanted)
+            yield prediction_table(model, scored, decisions, wanted)
             continue
         # The leaders so far come first, so that of equal rows the earlier is kept.
         known, scores = len(scores), np.append(scores, probabilities[:, model.target.positive])
         order = np.argsort(-scores, kind="stable")[: wanted.top]
         rows = order[order >= known] - known
-        entering = prediction_table(model, table, rows, probabilities[rows], decisions[rows], wanted)
+        entering = prediction_table(model, scored, decisions, wanted, rows)
         if not wanted.copy:  # nothing else would say which rows they are
             entering = entering.insert_column(0, pl.Series("row", first + rows))
         places = np.where(order < known, order, known + (order >= known).cumsum() - 1)
@@ -115,17 +127,17 @@ def check_wanted(model: FittedModel, wanted: PredictedColumns) -> None:
 
 def prediction_table(
     model: FittedModel,
-    table: Table,
-    rows: Array | slice,
-    probabilities: Array,
+    scored: Scored,
     decisions: Array,
     wanted: PredictedColumns,
+    rows: Array | slice = slice(None),
 ) -> pl.DataFrame:
-    target = model.target
+    target, table = model.target, scored.table
+    probabilities, decisions = scored.probabilities[rows], decisions[rows]
     columns = [table.frame[table.find(name, "--copy")][rows] for name in dict.fromkeys(wanted.copy)]
     columns += prediction_columns(target, probabilities, decisions)
     if points := Points.of(model):
-        lines = points.lines(model.read(table))[rows]
+        lines = points.lines(scored.block)[rows]
         columns.append(pl.Series("points", points.of_lines(lines).sum(axis=1), pl.Int64))
     if model.memory and wanted.coverage is not None:
         members = model.memory.in_set(probabilities, wanted.coverage).T
@@ -154,7 +166,7 @@ def explanation_batches(
 
     model.remembered("Reasons")
     first, code = 0, model.target.positive if of is None else model.target.code(of, "of=")
-    for table, probabilities, reader in scored_batches(model, data, reading):
+    for (table, _, probabilities), reader in scored_batches(model, data, reading):
         if code is not None:
             classes = np.full(len(probabilities), code)
         else:

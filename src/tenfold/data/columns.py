@@ -5,6 +5,7 @@ from typing import Any
 
 LARGEST = (2 - 2**-23) * 2.0**127  # of single precision; among ordinary numbers, more marks an error or a gap
 LARGEST_OF_ANY = 1e307  # so that a difference is still finite
+SECONDS_A_DAY = 86_400
 KINDS = ("continuous", "binary", "categorical", "ordinal", "date", "text")
 KINDS_WITH_LEVELS = ("binary", "categorical", "ordinal")
 

@@ -3,6 +3,8 @@
 SQLite needs only the standard library. DuckDB and SQLAlchemy are imported when they are used.
 """
 
+from __future__ import annotations
+
 import os
 import re
 import sqlite3
@@ -19,14 +21,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import polars as pl
-
+from tenfold._lazy import pl
 from tenfold.data.addresses import is_address, without_password
 from tenfold.data.frames import to_series
 from tenfold.data.source import batch_rows
 from tenfold.errors import TenfoldError
 
-Batch = list[pl.Series]  # not a frame, since a query may repeat a name
+Batch = list["pl.Series"]  # not a frame, since a query may repeat a name
 Connect = Callable[[], AbstractContextManager[Any]]
 
 _DIALECTS = {"postgresql": "postgres", "mariadb": "mysql"}
@@ -118,7 +119,7 @@ class SQLite(Database):
     path: Path | None = None
 
     @classmethod
-    def of_file(cls, path: Path) -> "SQLite":
+    def of_file(cls, path: Path) -> SQLite:
         def connect() -> AbstractContextManager[sqlite3.Connection]:
             # In WAL mode, a read-only connection would leave two new files behind.
             with path.open("rb") as file:
@@ -190,7 +191,7 @@ class DuckDB(Database):
     path: Path | None = None
 
     @classmethod
-    def of_file(cls, path: Path) -> "DuckDB":
+    def of_file(cls, path: Path) -> DuckDB:
         database = cls(path.name, partial(duckdb_connection, path))
         database.path = path
         return database
@@ -415,12 +416,21 @@ def kind_of(start: bytes) -> type[SQLite] | type[DuckDB] | None:
 
 @contextmanager
 def duckdb_connection(path: Path, read_only: bool = True) -> Iterator[Any]:
-    """It downloads no extension, and what does not fit in memory goes to a private folder."""
     duckdb = needed("duckdb", path.name)
-    with tempfile.TemporaryDirectory() as folder:
-        settings = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
-        with duckdb.connect(path.absolute(), read_only, settings | {"temp_directory": folder}) as connection:
-            yield connection
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        duckdb.connect(path.absolute(), read_only, duckdb_settings(Path(folder))) as connection,
+    ):
+        yield connection
+
+
+def duckdb_settings(folder: Path) -> dict[str, Any]:
+    """It downloads no extension, and what does not fit in memory goes to this private folder."""
+    return {
+        "autoinstall_known_extensions": False,
+        "python_enable_replacements": False,
+        "temp_directory": str(folder),
+    }
 
 
 def arrow_batches(relation: Any) -> Iterator[Batch]:

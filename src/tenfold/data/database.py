@@ -1,5 +1,7 @@
 """A table or a query of a database. Importing this module loads neither SQLAlchemy nor DuckDB."""
 
+from __future__ import annotations
+
 import os
 import re
 import tempfile
@@ -13,8 +15,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
+from tenfold._lazy import pl
 from tenfold.data.connections import (
     Batch,
     Database,
@@ -167,13 +168,13 @@ class DatabaseSource(ReadOnce):
         self.table = self.place and self.place.name
         super().__init__(self.table or "the query", options)
 
-    def sibling(self, name: str) -> "DatabaseSource | None":
+    def sibling(self, name: str) -> DatabaseSource | None:
         """Another table or view of the same database."""
         if not self.database.find(name):
             return None
         return DatabaseSource(self.database, replace(self.options, table=name, query=None), self._notes)
 
-    def selected(self, sql: str) -> "DatabaseSource":
+    def selected(self, sql: str) -> DatabaseSource:
         """The rows of a query that is built on this source. It is run once."""
         made = copy(self)
         vars(made).pop("_copy", None)

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from tenfold.arrays import Array
-from tenfold.data import layout
+from tenfold.data import files, layout
 from tenfold.data.files import File
 from tenfold.data.source import Held, Size, Source
 from tenfold.data.table import MOST_CELL_CHARACTERS, ReadOptions, Table, check_columns
@@ -33,6 +33,10 @@ _COMMENT_LINE = re.compile(rf"(?m)^ *{layout.COMMENT_MARK}.*\n?")
 
 Record = tuple[int, list[str]]  # the line on which a row starts, and its cells
 Numbered = tuple[int, list[str], int]  # and its number in a spreadsheet, where a cell's lines are one row
+
+
+class LongCell(TenfoldError):
+    pass
 
 
 def source_for(data: Any, options: ReadOptions) -> Source | None:
@@ -67,7 +71,20 @@ class LargeDelimited(Source):
 
     def whole(self) -> Table:
         """In one piece, since a row index, an empty column or a row of totals shows only over all rows."""
-        return Held(read_delimited(self.name, self.file.text(), self.options)[0]).whole()
+        return Held(read_delimited(self.name, "".join(self._screened()), self.options)[0]).whole()
+
+    def _screened(self) -> Iterator[str]:
+        """The text. An overlong cell is refused before all of it is held."""
+        tried = False
+        for text in self.file.texts():
+            if len(text) > files.BATCH_CHARACTERS + MOST_CELL_CHARACTERS and not tried:
+                tried = True
+                try:
+                    deque(self.tables(), 0)
+                except TenfoldError as error:  # any other fault may come of where a part was cut
+                    if isinstance(error, LongCell):
+                        raise
+            yield text
 
 
 def read_delimited(
@@ -332,7 +349,7 @@ def _records(name: str, text: str, separator: str, lines_before: int = 0) -> Ite
         # The csv module has one error for both faults, so the length of the failed row tells them apart.
         failed_row = islice(_lines(text), line - lines_before - 1, rows.line_num)
         if sum(map(len, failed_row)) > MOST_CELL_CHARACTERS:
-            raise TenfoldError(
+            raise LongCell(
                 f"{name}, line {line:,}: a cell is longer than the limit of {MOST_CELL_CHARACTERS:,} "
                 "characters. Shorten it, or close a quote that was left open."
             ) from error
@@ -389,7 +406,7 @@ def _is_blank(cells: list[str], width: int) -> bool:
 def _checked_body(
     name: str, header: list[str], records: Iterator[Numbered], options: ReadOptions
 ) -> tuple[pl.DataFrame, Array]:
-    """The rows as the csv module reads them, and their numbers. Names the line of a row of the wrong width."""
+    """The rows as the csv module reads them, and their numbers. A row of the wrong width is refused."""
     width = len(header)
     named = max(place for place, title in enumerate(header, start=1) if title.strip())
     schema = {str(place): pl.String for place in range(width)}

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tenfold.data.columns import SECONDS_A_DAY
 from tenfold.data.connections import SQLite
 from tenfold.data.database import DatabaseSource
 from tenfold.data.source import Held, Source
@@ -175,7 +176,7 @@ def _shop_connection() -> Iterator[sqlite3.Connection]:
 def _shop() -> bytes:
     """Each customer orders at a pace of their own. Some leave, and order less often and for less before."""
     customers, products, random = 1500, 40, np.random.default_rng(0)
-    day, start = 86_400, np.datetime64("2023-01-01T00:00:00")
+    day, start = SECONDS_A_DAY, np.datetime64("2023-01-01T00:00:00")
     category = random.choice(["books", "garden", "groceries", "kitchen", "toys"], products)
     price = np.round(random.lognormal(3, 0.6, products), 2)
     as_of = random.integers(0, 730, customers)  # in days, as are the other times

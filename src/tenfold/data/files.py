@@ -32,7 +32,20 @@ class File:
         self.suffix = Path(path.name.lower().removesuffix(".gz")).suffix
         self.stamp = stamp_of(path)
         self._piped = None if path.is_file() else path.read_bytes()
-        self.is_large = self._piped is None and path.stat().st_size > LARGE_BYTES
+
+    @cached_property
+    def is_large(self) -> bool:
+        return self._piped is None and self._bytes > LARGE_BYTES
+
+    @cached_property
+    def _bytes(self) -> int:
+        """Unpacked. They are counted first, so that an oversized archive is refused before any is parsed."""
+        with self._opened() as file:
+            if (stream := _unpacked(file)) is file:
+                return file.seek(0, os.SEEK_END)
+            while stream.read(1 << 22):
+                check_unpacked(self.name, stream.tell())
+            return stream.tell()
 
     @cached_property
     def start(self) -> bytes:
@@ -45,13 +58,9 @@ class File:
             return self.start.decode(encoding, errors="replace").lstrip("\ufeff").replace("\r", "\n")
 
     def content(self) -> bytes:
+        size = self._bytes
         with self._opened() as file:
-            if (stream := _unpacked(file)) is not file:
-                # Measured first, so that an oversized archive is refused without being held in memory.
-                while stream.read(1 << 22):
-                    check_unpacked(self.name, stream.tell())
-                stream.seek(0)
-            return stream.read()
+            return _unpacked(file).read(size)
 
     def text(self) -> str:
         with self._decoding() as encoding:
@@ -74,10 +83,8 @@ class File:
 
     def size(self) -> Size:
         """Estimated from the lines and separators at the file's start."""
-        with self._opened() as file:
-            stream = _unpacked(file)
-            start = stream.read(_START_BYTES if stream is file else 8 * _START_BYTES)
-            times = os.fstat(file.fileno()).st_size / file.tell()
+        start = self.start
+        times = self._bytes / max(len(start), 1)
         lines = max(start.count(b"\n"), start.count(b"\r"), 1)
         cells = lines + max(start.count(separator) for separator in b",;\t|")
         return Size(round(lines * times), round(max(cells, len(start) / TEXT_A_CELL) * times))

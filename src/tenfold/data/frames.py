@@ -1,5 +1,7 @@
 """Tables of typed values: frames, arrays and records. pandas and SciPy are not imported."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -7,8 +9,8 @@ from datetime import date, datetime, timedelta
 from typing import Any
 
 import numpy as np
-import polars as pl
 
+from tenfold._lazy import pl
 from tenfold.arrays import Array
 from tenfold.data.cells import as_text, is_pandas, python_value, stored_text
 from tenfold.data.source import IN_MEMORY
@@ -24,15 +26,9 @@ _PERIODS = {unit: (unit, 1, 0) for unit in ("Y", "M", "D", "h", "s", "ms", "us",
     "H": ("h", 1, 0),
     "min": ("m", 1, 0),
 }
-_UNIFORM_TYPES: dict[frozenset[type], Any] = {
-    frozenset({bool}): pl.Boolean,
-    frozenset({int}): pl.Int64,
-    frozenset({float}): pl.Float64,
-    frozenset({int, float}): pl.Float64,
-    frozenset({str}): pl.String,
-    frozenset({date}): pl.Date,
-    frozenset({datetime}): pl.Datetime("us"),
-    frozenset({timedelta}): pl.Duration("us"),
+_UNIFORM_TYPES: dict[frozenset[type], type] = {
+    **{frozenset({each}): each for each in (bool, int, float, str, date, datetime, timedelta)},
+    frozenset({int, float}): float,
 }
 
 
@@ -173,7 +169,7 @@ def _of_objects(values: list[Any]) -> pl.Series:
     )
     if types in _UNIFORM_TYPES and not rounds:
         with suppress(OverflowError, TypeError, UnicodeError):  # integers past 64 bits; half a surrogate pair
-            return pl.Series(values, dtype=_UNIFORM_TYPES[types])
+            return pl.Series(values, dtype=pl.DataType.from_python(_UNIFORM_TYPES[types]))
     return pl.Series(list(map(stored_text, values)), dtype=pl.String)
 
 

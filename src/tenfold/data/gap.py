@@ -1,17 +1,19 @@
 """`--gap`: how much earlier a row must be to be learned from, since its label takes time to be known."""
 
+from __future__ import annotations
+
 import math
 import re
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
+from tenfold._lazy import pl
 from tenfold.arrays import Array
-from tenfold.data.columns import Column
+from tenfold.data.columns import SECONDS_A_DAY, Column
 from tenfold.errors import TenfoldError
 
-SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}
+SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": SECONDS_A_DAY, "week": 7 * SECONDS_A_DAY}
 UNITS = {spelt: unit for unit in SECONDS for spelt in (unit[0], unit, f"{unit}s")} | {"": ""}
 WRITTEN = re.compile(r"\s*(\d*\.?\d+(?:e[-+]?\d+)?)\s*([a-z]*)\s*", re.ASCII)
 
@@ -24,7 +26,7 @@ class Gap:
     last: float  # the latest time of the rows that it was measured on
 
     @classmethod
-    def of(cls, written: str, clock: Column, times: Array) -> "Gap":
+    def of(cls, written: str, clock: Column, times: Array) -> Gap:
         size, unit = _read(written)
         column = f'the --time column "{clock.name}"'
         if clock.kind == "ordinal":
@@ -63,7 +65,11 @@ class Gap:
 
 def time_values(cells: pl.Series) -> Array:
     """Typed numbers as they are, and dates as days since 1970. An empty cell is NaN."""
-    return cells.dt.epoch("us").to_numpy() / 86_400e6 if cells.dtype.is_temporal() else cells.to_numpy()
+    return (
+        cells.dt.epoch("us").to_numpy() / (SECONDS_A_DAY * 1e6)
+        if cells.dtype.is_temporal()
+        else cells.to_numpy()
+    )
 
 
 def gap_words(written: str) -> str:

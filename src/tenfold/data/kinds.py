@@ -1,5 +1,7 @@
 """Giving each column a kind and levels, and finding the constants and identifiers."""
 
+from __future__ import annotations
+
 import re
 import unicodedata
 from collections import Counter
@@ -8,8 +10,8 @@ from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 
 import numpy as np
-import polars as pl
 
+from tenfold._lazy import pl
 from tenfold.data.columns import KINDS, KINDS_WITH_LEVELS, LARGEST, LARGEST_OF_ANY, Column
 from tenfold.data.parser import (
     VALUE_FIELDS,
@@ -202,7 +204,7 @@ def _decided(
     return replace(typed, notes=(*typed.notes, *notes), nearly_numeric=nearly_numeric), found_units
 
 
-def _unit(column: Column, counts: "CellCounts", forced: bool) -> str | None:
+def _unit(column: Column, counts: CellCounts, forced: bool) -> str | None:
     """The one that follows the numbers, as in "12 kg". A few such values may as well be categories."""
     if len(counts.units) != 1 or counts.codes or column.spelling in ("time", "date"):
         return None
@@ -211,7 +213,7 @@ def _unit(column: Column, counts: "CellCounts", forced: bool) -> str | None:
     return counts.units[0] if forced or (fitting and usual) else None
 
 
-def _is_nearly_numeric(column: Column, counts: "CellCounts") -> bool:
+def _is_nearly_numeric(column: Column, counts: CellCounts) -> bool:
     """Bands such as "<5" and "10+", with few values and no plain number, are meant as categories."""
     if column.spelling != "text" or column.kind == "binary":
         return False

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from tenfold.data.files import TEXT_A_CELL, File, Stamp, check_unchanged, stamp_of
 from tenfold.data.frames import table_of_columns, to_series
@@ -27,6 +29,7 @@ os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
 PANDAS_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")  # an unnamed one is stored as a column
 SUFFIXES = (".parquet", ".pq", ".parq")
+MEASURED_ROWS = 100  # at a file's start, middle and end
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 # Folders in which a log says which files count: what marks each, and what can read it.
 TABLE_FORMATS = {
@@ -45,6 +48,11 @@ class Piece:
     start: int
     rows: int
     stamp: Stamp  # of the file when its rows were counted
+
+    @property
+    def bytes(self) -> int:
+        """Of the whole file."""
+        return self.stamp[0] if self.stamp else 0
 
 
 @dataclass(frozen=True)
@@ -124,7 +132,7 @@ class ParquetFiles(Source):
         self.rows = sum(file.rows for file in files)
 
     def size(self) -> Size:
-        stored = sum(file.path.stat().st_size for file in self.files)
+        stored = sum(file.bytes for file in self.files)
         return Size(self.rows, max(self.rows * len(self.columns), stored // TEXT_A_CELL))
 
     def tables(self, only: Sequence[str] | None = None) -> Iterator[Table]:
@@ -149,8 +157,21 @@ class ParquetFiles(Source):
         with _reading(self.files[0].path, self.files[0].stamp):
             return _with_pandas_categories(table, self.files[0].path)
 
-    def parts(self, across_files: bool = True) -> list[Part]:
-        step = batch_rows(len(self.columns))
+    @cached_property
+    def _cells_a_row(self) -> int:
+        """Long cells count as several. A footer gives only packed sizes, so some rows are measured."""
+        densest = max(self.files, key=lambda file: file.rows and file.bytes / file.rows)
+        sizes = [densest.bytes / max(densest.rows, 1)]
+        with _reading(densest.path, densest.stamp):
+            scan = _scan(densest.path).select(cs.string() | cs.binary() | cs.nested())
+            for start in {0, densest.rows // 2, max(densest.rows - MEASURED_ROWS, 0)}:
+                rows = scan.slice(start, MEASURED_ROWS).collect()
+                sizes.append(rows.estimated_size() / max(rows.height, 1))
+        return max(len(self.columns), int(max(sizes) // TEXT_A_CELL))
+
+    def parts(self, across_files: bool = True, added: int = 0) -> list[Part]:
+        """`added` cells are to be held for each row."""
+        step = batch_rows(self._cells_a_row + added)
         groups: list[list[Piece]] = []
         held = step
         for file in self.files:

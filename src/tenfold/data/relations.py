@@ -6,11 +6,11 @@ from collections.abc import Container, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal
 
-from tenfold.data.columns import Column
+from tenfold.data.columns import SECONDS_A_DAY, Column
 from tenfold.errors import TenfoldError
 
 DATA = ""  # stands for the table of rows to classify, where a related table has its name
-DAY = 86_400_000.0  # dates are compared in whole milliseconds since 1970
+DAY = SECONDS_A_DAY * 1000.0  # dates are compared in whole milliseconds since 1970
 
 Aggregate = (
     Literal["value", "age", "year"]  # of a lookup

@@ -1,11 +1,13 @@
 """An order of rows that follows from their content, since a database promises none of its own."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import numpy as np
-import polars as pl
 
+from tenfold._lazy import pl
 from tenfold.arrays import Array
 
 

@@ -1,17 +1,21 @@
 """Where rows come from. A whole table, a sample and the batches to predict are all read from a `Source`."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
+from tenfold._lazy import pl
 from tenfold.data.table import ReadOptions, Table
 from tenfold.errors import TenfoldError
 
 BATCH_CELLS = 2_000_000
+TEXT_A_BATCH_CELL = 4  # bytes. Counting a text's terms takes some thirty times its size
 IN_MEMORY = "the table"  # the name of a frame
 
 
@@ -65,7 +69,7 @@ class Source(ABC):
         """Rows gathered from batches, with what the source declares only of whole columns."""
         return table
 
-    def inputs(self) -> Sequence["Source"]:
+    def inputs(self) -> Sequence[Source]:
         """All that it reads, none of which an output may replace."""
         return [self]
 
@@ -99,6 +103,17 @@ class Sliced(Held):
 
 def batch_rows(columns: int) -> int:
     return BATCH_CELLS // max(columns, 1) + 1
+
+
+def bounded(table: Table, added: int) -> Iterator[Table]:
+    """In slices of about `BATCH_CELLS`, counting its text by length, and the cells `added` to each row."""
+    frame = table.frame
+    text = frame.select(pl.col(pl.String).str.len_bytes().fill_null(0)).to_numpy().sum(axis=1)
+    cells = np.maximum(text / TEXT_A_BATCH_CELL if len(text) else np.zeros(frame.height), frame.width) + added
+    parts = np.ceil(cells.sum() / BATCH_CELLS)
+    starts = np.unique((cells.cumsum() - cells) * parts // cells.sum(), return_index=True)[1].tolist()
+    whole = replace(table, numbers=table.row_numbers)
+    return (whole.take(slice(*ends)) for ends in pairwise([*starts, frame.height]))
 
 
 def stacked(name: str, frames: Sequence[pl.DataFrame]) -> pl.DataFrame:

@@ -1,12 +1,11 @@
 """Numbers, dates, booleans and missing values as people write them.
 
 A `_reading` is of one cell. The `_readings` of a column take its commonest forms in bulk, and ask the
-`_reading` about every other cell. Each pattern means the same to `regex` and to polars.
+same functions about every other. Each pattern means the same to `regex` and to polars.
 """
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime, timedelta
@@ -16,8 +15,8 @@ from functools import cache
 import regex
 
 from tenfold._lazy import pl
+from tenfold.data.columns import SECONDS_A_DAY
 
-SECONDS_A_DAY = 86_400
 LEADING_ZERO = r"^0[0-9]+$"
 EXACT_INTEGERS = 2**53  # a float holds every integer up to this
 
@@ -152,10 +151,20 @@ def _well_formed(decimal: str, thousands: str) -> re.Pattern[str]:
 def number_readings(cells: pl.Series) -> pl.DataFrame:
     """The columns are `point`, `comma` and `percent`."""
     cell, rows = pl.col("cell"), cells.to_frame("cell")
-    simple = pl.when(cell.str.contains(_SIMPLE_NUMBER)).then(cell)
-    grouped = pl.when(cell.str.contains(_MAY_MARK_THOUSANDS)).then(cell).str.replace("[.,]", "")
+    bare = cell.str.replace(r"^\p{Sc}| ?[\p{Sc}%]$", "")
+    for thousands, decimal in (",.", ".,"):
+        both = bare.str.contains(f"^-?[1-9][0-9]{{0,2}}(?:[{thousands}][0-9]{{3}})+[{decimal}][0-9]+$")
+        rows = rows.with_columns(
+            bare=pl.when(both).then(bare.str.replace_all(thousands, "", literal=True)).otherwise(bare)
+        )
+        bare = pl.col("bare")
+    rows, simple = (
+        rows.with_columns(simple=pl.when(bare.str.contains(_SIMPLE_NUMBER)).then(bare)),
+        pl.col("simple"),
+    )
+    grouped = pl.when(simple.str.contains(_MAY_MARK_THOUSANDS)).then(simple).str.replace("[.,]", "")
     point, comma = (
-        pl.when(cell.str.contains(other, literal=True)).then(grouped).otherwise(own).cast(pl.Float64)
+        pl.when(simple.str.contains(other, literal=True)).then(grouped).otherwise(own).cast(pl.Float64)
         for other, own in ((",", simple), (".", simple.str.replace(",", ".", literal=True)))
     )
     readings = rows.select(point=point, comma=comma, percent=cell.str.contains("%", literal=True))
@@ -216,26 +225,38 @@ def date_reading(cell: str) -> tuple[datetime | None, datetime | None]:
         return None, None
     if compiled(_VERSION_NUMBER).match(cell):
         return None, None
-    day, seconds = " ".join(compiled(_WEEKDAY).sub("", cell.lower()).split()), 0.0
-    if ":" in day and (clock := compiled(_TIME).search(day)):
-        day, seconds = day[: clock.start()], _time_of_day(clock)
+    day, clock = " ".join(compiled(_WEEKDAY).sub("", cell.lower()).split()), ""
+    if ":" in day and (found := compiled(_TIME).search(day)):
+        day, clock = day[: found.start()], found[0]
+    time = _time_of_day(clock) if clock else timedelta()
+    first, second = (
+        None if each is None or time is None or time > datetime.max - each else each + time
+        for each in _midnights(day)
+    )
+    return first, second
+
+
+def _midnights(day: str) -> tuple[datetime | None, datetime | None]:
     if parts := compiled(_YEAR_LAST).match(day):
         first, second, year = parts.group("day", "month", "year")
-        return _moment(year, second, first, seconds), _moment(year, first, second, seconds)
+        return _midnight(year, second, first), _midnight(year, first, second)
     for form in _UNAMBIGUOUS_FORMS:
         if (parts := compiled(form).match(day)) and (
-            found := _moment(*parts.group("year", "month", "day"), seconds)
+            found := _midnight(*parts.group("year", "month", "day"))
         ):
             return found, found
     return None, None
 
 
-def _moment(year: str, month: str, day: str, seconds: float) -> datetime | None:
+def _midnight(year: str, month: str, day: str) -> datetime | None:
     full_year = int(year) + (0 if len(year) == 4 else 1900 if int(year) > _LAST_TWO_DIGIT_YEAR else 2000)
     try:
-        midnight = datetime(full_year, _MONTHS.get(month) or int(month), int(day or 1))
-        return midnight + timedelta(0, 0, round(seconds * 1e6)) if full_year >= 1000 else None
-    except (ValueError, OverflowError):
+        return (
+            datetime(full_year, _MONTHS.get(month) or int(month), int(day or 1))
+            if full_year >= 1000
+            else None
+        )
+    except ValueError:
         return None
 
 
@@ -243,14 +264,15 @@ def _parts(found: regex.Match[str], *names: str) -> list[float]:
     return [float(part.replace(",", ".")) if part else 0.0 for part in found.group(*names)]
 
 
-def _time_of_day(clock: regex.Match[str]) -> float:
-    """In seconds. NaN if there is no such time."""
+def _time_of_day(text: str) -> timedelta | None:
+    clock = compiled(_TIME).match(text)
+    assert clock is not None
     hour, minute, second, *zone = _parts(clock, "hour", "minute", "second", "zone_hours", "zone_minutes")
     if hour > 24 or minute >= 60 or second >= 61:
-        return math.nan
+        return None
     hour = hour % 12 + 12 * (clock["half"] == "pm") if clock["half"] else hour
     offset = (zone[0] * 60 + zone[1]) * (-1 if clock["sign"] == "-" else 1)
-    return (hour * 60 + minute - offset) * 60 + second
+    return timedelta(0, 0, round(((hour * 60 + minute - offset) * 60 + second) * 1e6))
 
 
 def date_readings(cells: pl.Series) -> pl.DataFrame:
@@ -261,10 +283,25 @@ def date_readings(cells: pl.Series) -> pl.DataFrame:
         pl.when(standard).then(cell).str.replace("T", " ", literal=True).str.replace("^.{10}$", "$0 00:00:00")
     )
     moment = spelt.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False, cache=False)
-    short = pl.when(~standard & (cell.str.len_bytes() <= _LONGEST_DATE) & cell.str.contains(_COULD_BE_DATE))
-    others = short.then(cell).str.to_lowercase().str.replace_all(r"\s+", " ").str.contains(_ANY_DATE)
     readings = rows.select(day_first=moment).with_columns(month_first="day_first")
-    return with_each(readings, rows.select(others).to_series(), date_reading, cells)
+    possible = ~standard & (cell.str.len_bytes() <= _LONGEST_DATE) & cell.str.contains(_COULD_BE_DATE)
+    lower = cell.str.to_lowercase().str.replace_all(r"\s+", " ")
+    others = rows.with_row_index().filter(possible & ~cell.str.contains(_VERSION_NUMBER))
+    others = others.with_columns(lower).filter(cell.str.contains(_ANY_DATE))
+    if others.is_empty():
+        return readings
+    # Many moments share few days and few times of day.
+    texts = others["cell"].str.replace(_WEEKDAY, "")
+    days, clocks = texts.str.replace(_TIME, ""), texts.str.extract(_TIME, 0)
+    times = {clock: _time_of_day(clock) for clock in clocks.drop_nulls().unique()}
+    time = clocks.replace_strict(times, default=timedelta(), return_dtype=pl.Duration("us"))
+    midnights = {day: _midnights(day) for day in days.unique()}
+    columns = []
+    for way, own in enumerate(readings):
+        known = {day: each[way] for day, each in midnights.items()}
+        moments = days.replace_strict(known, return_dtype=own.dtype) + time
+        columns.append(own.clone().scatter(others["index"], moments.set(moments > datetime.max, None)))
+    return pl.DataFrame(columns)
 
 
 def time_reading(cell: str, moment: datetime | None) -> float | None:

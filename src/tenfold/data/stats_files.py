@@ -9,10 +9,10 @@ from typing import Any
 
 import polars as pl
 
+from tenfold.data.columns import SECONDS_A_DAY
 from tenfold.data.files import File
 from tenfold.data.frames import table_of_columns
 from tenfold.data.source import Source
-from tenfold.data.spellings import MOMENT
 from tenfold.data.table import ReadOptions, Table, ValueLabels, cells_of, check_expanded
 from tenfold.errors import TenfoldError, listing
 
@@ -54,7 +54,12 @@ _UNITS = {
     },
 }
 _PERIODS_A_YEAR = {"week": 52, "month": 12, "quarter": 4, "half-year": 2, "year": 1}
-_MICROSECONDS = {"millisecond": 10**3, "second": 10**6, "date in seconds": 10**6, "day": 86_400 * 10**6}
+_MICROSECONDS = {
+    "millisecond": 10**3,
+    "second": 10**6,
+    "date in seconds": 10**6,
+    "day": SECONDS_A_DAY * 10**6,
+}
 
 
 def source_for(data: Any, options: ReadOptions) -> Source | None:
@@ -159,12 +164,12 @@ def _times(stored: pl.Series, unit: str, maker: str) -> pl.Series:
         # The fraction is taken apart, since a float cannot hold so many microseconds exactly.
         whole = pl.when((number * size).abs() < 2.5e17).then(number.floor()).cast(pl.Int64)
         since = whole * size + ((number - whole) * size).round().cast(pl.Int64)
-        value = pl.lit(origin, MOMENT) + since.cast(pl.Duration("us"))
+        value = pl.lit(origin, pl.Datetime("us")) + since.cast(pl.Duration("us"))
         value = value.dt.date() if unit in ("day", "date in seconds") else value
     else:
         seconds = stored / 1000 if unit == "time in milliseconds" else stored
         return pl.Series(
-            [_clock(each if unit == "clock" else each % 86_400) for each in seconds], dtype=pl.String
+            [_clock(each if unit == "clock" else each % SECONDS_A_DAY) for each in seconds], dtype=pl.String
         )
     return stored.to_frame().select(value).to_series()
 

@@ -1,16 +1,17 @@
 """A table as it was read, before any column has a kind, and the limits on its size."""
 
-import re
-import unicodedata
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
+from tenfold._lazy import pl
 from tenfold.arrays import Array
+from tenfold.data.header import TEXT_MARK, Header, folded
 from tenfold.data.relations import Relations
 from tenfold.data.spellings import TRUTH
 from tenfold.errors import TenfoldError, listing, suggestion
@@ -21,8 +22,6 @@ MOST_CELL_CHARACTERS = 1_000_000
 MOST_UNPACKED_BYTES = 2_000_000_000
 # For forms in which a small input can stand for a huge table: sparse data and worksheets.
 MOST_EXPANDED_CELLS = 100_000_000
-# CSV output has an apostrophe before a cell that a spreadsheet would run as a formula.
-_TEXT_MARK = r"^'(\s*[-+=@])"
 
 
 @dataclass(frozen=True)
@@ -68,10 +67,10 @@ class ValueLabels:
 
     def fit(self, levels: Collection[str]) -> bool:
         """Whether the labels name more of these levels than the codes do. The rows have no say."""
-        known = {_folded(level).removesuffix(".0") for level in levels}
+        known = {folded(level).removesuffix(".0") for level in levels}
         known |= {str(TRUTH[word]) for word in known if word in TRUTH}
         labels, codes = (
-            known & {str(TRUTH.get(word, word)) for word in map(_folded, code_text(each))}
+            known & {str(TRUTH.get(word, word)) for word in map(folded, code_text(each))}
             for each in (self.labels, self.codes)
         )
         return len(labels) > len(codes)
@@ -134,13 +133,13 @@ class Table:
     def row_name(self, position: int) -> str:
         return f"row {self.row_numbers[position]:,}{' (counting from 0)' if self.from_zero else ''}"
 
-    def numbered(self, numbers: Iterable[int]) -> "Table":
+    def numbered(self, numbers: Iterable[int]) -> Table:
         return replace(self, numbers=np.fromiter(numbers, np.int64), from_zero=False)
 
-    def take(self, rows: Array | slice) -> "Table":
+    def take(self, rows: Array | slice) -> Table:
         return replace(self, frame=self.frame[rows], numbers=self.row_numbers[rows])
 
-    def slices(self, rows: int) -> Iterator["Table"]:
+    def slices(self, rows: int) -> Iterator[Table]:
         whole = replace(self, numbers=self.row_numbers)
         return (whole.take(slice(start, start + rows)) for start in range(0, self.frame.height, rows))
 
@@ -162,17 +161,14 @@ class Table:
 
     def match(self, name: str) -> str | None:
         """The column of that name, else the only one that differs from it by letter case."""
-        alike = self._alike(name)
-        if name in alike:
-            return name
-        return alike[0] if len(alike) == 1 else None
+        return self._header.match(name)
 
     def find(self, name: str, option: str) -> str:
         """As `match`, but a name that matches nothing is an error whose remedy uses `option`."""
         found = self.match(name)
         if found is not None:
             return found
-        if alike := self._alike(name):
+        if alike := self._header.alike(name):
             raise TenfoldError(
                 f'{self.name} has no column "{name}", but it has {listing(alike)}. Give the exact name.'
             )
@@ -207,31 +203,17 @@ class Table:
                     f"{suggestion(name, self.frame.columns)} For a token with = in it, put *= first."
                 )
 
-    def _alike(self, name: str) -> list[str]:
-        return self._by_folded_name.get(_folded(name), [])
-
     @cached_property
-    def _by_folded_name(self) -> dict[str, list[str]]:
-        names: dict[str, list[str]] = {}
-        for name in self.frame.columns:
-            names.setdefault(_folded(name), []).append(name)
-        return names
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(without_mark(str(name)).split())).casefold()
-
-
-def without_mark(text: str) -> str:
-    return re.sub(_TEXT_MARK, r"\1", text)
+    def _header(self) -> Header:
+        return Header(self.frame.columns)
 
 
 def without_marks(cells: pl.Series) -> pl.Series:
-    return cells.str.replace(_TEXT_MARK, "${1}")
+    return cells.str.replace(TEXT_MARK, "${1}")
 
 
 def has_names(row: Iterable[str | None], names: Iterable[str]) -> bool:
-    return {_folded(name) for name in names} <= {_folded(cell) for cell in row if cell}
+    return {folded(name) for name in names} <= {folded(cell) for cell in row if cell}
 
 
 def cells_of(frame: pl.DataFrame, name: str) -> pl.Series:

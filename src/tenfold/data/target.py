@@ -1,5 +1,7 @@
 """What is to be predicted, and reading it from the label columns: one class a row, any-of, or a hierarchy."""
 
+from __future__ import annotations
+
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -7,11 +9,12 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
+from tenfold._lazy import pl
 from tenfold.arrays import Array
+from tenfold.data.header import without_mark
 from tenfold.data.kinds import decide_columns
-from tenfold.data.table import Table, cells_of, without_mark, without_marks
+from tenfold.data.table import Table, cells_of, without_marks
 from tenfold.errors import TenfoldError, counted, listing, suggestion
 
 Label = str | int | float | bool
@@ -76,7 +79,7 @@ class Target:
         return asdict(self)
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Target":
+    def from_json(cls, saved: dict[str, Any]) -> Target:
         paths = tuple(tuple(path) for path in saved["paths"])
         return cls(saved["kind"], tuple(saved["columns"]), tuple(saved["classes"]), saved["positive"], paths)
 

@@ -1,12 +1,14 @@
 """A classification task: the labelled rows of a table, typed, with each column's role settled."""
 
+from __future__ import annotations
+
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
-import polars as pl
 
+from tenfold._lazy import pl
 from tenfold.arrays import Array
 from tenfold.data.columns import Column
 from tenfold.data.filled import ADDED_BY_FILL, added_columns
@@ -39,7 +41,7 @@ class Roles:
     links: Mapping[str, str] = field(default_factory=dict)  # the columns on which related tables are joined
     added: tuple[str, ...] = ()  # by `fill`, from the labels
 
-    def resolved(self, table: Table) -> "Roles":
+    def resolved(self, table: Table) -> Roles:
         """The same roles under the table's own spelling of each name."""
 
         def one(name: str | None, option: str) -> str | None:
@@ -82,7 +84,7 @@ class Roles:
         kinds = {name: kind for name, kind in self.kind.items() if name in names}
         return kinds, {name: levels for name, levels in self.order.items() if name in names}
 
-    def with_relations(self, relations: Relations) -> "Roles":
+    def with_relations(self, relations: Relations) -> Roles:
         """A summary is a quantity, even with two values. A history's key and the moment are no features."""
         quantities = {
             each.name: "continuous" for each in relations.derived if each.aggregate not in ("value", "last")

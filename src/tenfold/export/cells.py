@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from tenfold.data.columns import KINDS_WITH_LEVELS, Column
+from tenfold.data.columns import KINDS_WITH_LEVELS, SECONDS_A_DAY, Column
 from tenfold.data.spellings import MISSING_TOKENS
 from tenfold.errors import TenfoldError
 from tenfold.export.dialects import Dialect
-from tenfold.export.inputs import INFINITIES, PLAIN_NUMBER, SECONDS_A_DAY, missing_numbers
+from tenfold.export.inputs import INFINITIES, PLAIN_NUMBER, missing_numbers
 
 SMALLEST_INPUT = 1e-200  # where an underflow is an error
 
@@ -90,7 +90,7 @@ class Cell:
 
         def days(seconds: str) -> str:
             value = dialect.as_double(seconds.format(x=self._text, cell=self._cell))
-            return f"{value} / {dialect.literal(SECONDS_A_DAY)}"
+            return f"{value} / {dialect.literal(float(SECONDS_A_DAY))}"
 
         if not dialect.matches:
             branches = [(f"{self._text} LIKE '____-__-__%'", f"COALESCE({days(dialect.seconds)}, {failure})")]

@@ -18,6 +18,11 @@ END, ROW = 0, 1  # kinds of event. An end sorts first, so a row of that very tim
 RUNNING = "OVER (PARTITION BY k ORDER BY {} ROWS UNBOUNDED PRECEDING)"
 
 
+def derived_aliases(relations: Relations) -> dict[str, str]:
+    """By each derived column's own name, which a database may cut short."""
+    return {each.name: f"tenfold_derived{at}" for at, each in enumerate(relations.derived)}
+
+
 def parsed_name(reading: str, name: str) -> str:
     """Of a column that was parsed from a file: as a "key", or as a "cell" of its kind."""
     return f"x{hashlib.sha256(f'{reading} {name}'.encode()).hexdigest()[:12]}"

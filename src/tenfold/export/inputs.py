@@ -19,7 +19,6 @@ from tenfold.runtime.model import FittedModel, Program
 from tenfold.runtime.operations import ancestors
 from tenfold.runtime.schema import InputSchema
 
-SECONDS_A_DAY = 86_400.0
 # Unicode's white space, which the parser trims. Python's also has four separators.
 SPACES = "".join(each for each in map(chr, range(0x3001)) if each.isspace() and not "\x1c" <= each <= "\x1f")
 PLAIN_NUMBER = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})?$"

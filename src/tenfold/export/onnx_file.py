@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.data.columns import KINDS_WITH_LEVELS, Column
+from tenfold.data.columns import KINDS_WITH_LEVELS, SECONDS_A_DAY, Column
 from tenfold.export.inputs import (
     PLAIN_NUMBER,
-    SECONDS_A_DAY,
     SPACES,
     category_codes,
     check_exportable,

@@ -16,7 +16,7 @@ import numpy as np
 from tenfold.data.relations import DATA, Relations
 from tenfold.errors import TenfoldError, TenfoldWarning, listing
 from tenfold.export.cells import Cell, is_in, usable, when
-from tenfold.export.derived import Derivation, select
+from tenfold.export.derived import Derivation, derived_aliases, select
 from tenfold.export.dialects import Dialect, dialect_named
 from tenfold.export.formulas import COMPARISONS, CONDITIONS, READINGS, Formulas, Term, columns_read, in_order
 from tenfold.export.inputs import check_exportable
@@ -83,8 +83,7 @@ def sql_text(
             "Compare again with `--deploy sql`, which keeps to what can."
         )
     used = model.relations and model.relations.keeping({*read, *copy})
-    # A database may cut a long name short.
-    aliases = {each.name: f"tenfold_derived{at}" for at, each in enumerate(used.derived)} if used else {}
+    aliases = derived_aliases(used) if used else {}
     own = sorted({*read, *copy} - aliases.keys())
     _check_names(own, outputs, engine)
     source = ".".join(map(engine.quoted, parts))

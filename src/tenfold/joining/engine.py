@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from tenfold.data.columns import Column
+from tenfold.data.connections import duckdb_settings, needed
 from tenfold.data.database import DatabaseSource
 from tenfold.data.parser import parse_columns
 from tenfold.data.relations import DATA, Relations, is_code
@@ -18,7 +19,7 @@ from tenfold.data.source import Source
 from tenfold.data.spellings import TRUTH
 from tenfold.data.table import Table, cells_of
 from tenfold.errors import TenfoldError
-from tenfold.export.derived import Derivation, parsed_name
+from tenfold.export.derived import Derivation, derived_aliases, parsed_name
 from tenfold.export.dialects import DIALECTS
 
 JOINING_DIALECTS = ("duckdb", "postgres", "sqlite", "mysql")
@@ -39,10 +40,9 @@ class InDatabase:
     def fetch(self, query: str) -> list[tuple[Any, ...]]:
         return [row for table in self.data.selected(query).tables() for row in table.frame.rows()]
 
-    def derive(self, relations: Relations) -> None:
-        own, self._relations = self.data.head().frame.columns, relations
-        # A database may cut a long name short.
-        aliases = [f"tenfold_derived{at}" for at in range(len(relations.derived))]
+    def derive(self, relations: Relations, own: Sequence[str]) -> None:
+        """`own` are DATA's columns."""
+        self._relations, aliases = relations, [*derived_aliases(relations).values()]
         self._rows = self.data.selected(self.derivation(relations, own).rows(aliases, ordered=True))
 
     def tables(self) -> Iterator[tuple[Table, pl.DataFrame]]:
@@ -62,19 +62,13 @@ class Embedded:
         earlier: "Engine | None",
     ) -> None:
         """An `earlier` engine may have parsed the same related tables."""
-        try:
-            import duckdb
-        except ImportError:
-            raise TenfoldError('--join needs DuckDB. Run `pip install "tenfold[sql]"`.') from None
-
+        self._duckdb = needed("duckdb", "--join")
         self.data, self.moment, self.dialect = sources[DATA], moment, DIALECTS["duckdb"]
         self.folder, self.sources = Path(tempfile.mkdtemp(prefix="tenfold-")), dict[str, str]()
         weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
         if isinstance(earlier, Embedded):
-            self.sources, self._earlier = (
-                dict(earlier.sources),
-                earlier,
-            )  # whose folder lasts as long as it does
+            self.sources = dict(earlier.sources)
+            self._earlier = earlier  # is kept, since its files are deleted with it
         names = [DATA, *(each.name for each in relations.tables if each.name not in self.sources)]
         for number, name in enumerate(names):
             (folder := self.folder / str(number)).mkdir()
@@ -83,33 +77,25 @@ class Embedded:
                     folder / f"{first}.parquet", compression="lz4"
                 )
             self.sources[name] = f"read_parquet({self.dialect.literal(str(folder / '*.parquet'))})"
-        settings: dict[str, Any] = {
-            "temp_directory": str(self.folder / "spilled"),
-            "memory_limit": "1500MB",  # beyond which it works on disk
-            "preserve_insertion_order": False,
-            "autoinstall_known_extensions": False,
-        }
-        self.connection = duckdb.connect(config=settings)
+        # Beyond its limit of memory, it works on disk.
+        settings = {"memory_limit": "1500MB", "preserve_insertion_order": False}
+        self.connection = self._duckdb.connect(config=duckdb_settings(self.folder / "spilled") | settings)
         self.connection.execute("SET enable_progress_bar = false")
 
     def derivation(self, relations: Relations) -> Derivation:
         return Derivation(relations, self.dialect, self.sources, self.moment, parsed=True)
 
     def fetch(self, query: str) -> list[tuple[Any, ...]]:
-        import duckdb
-
         try:
             return self.connection.execute(query).fetchall()
-        except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
+        except (self._duckdb.OutOfMemoryException, self._duckdb.IOException) as error:
             raise TenfoldError(
                 f"There is no room to join these tables ({str(error).splitlines()[0]}). Free some space in "
                 f"{tempfile.gettempdir()}, or join tables of fewer columns."
             ) from error
 
-    def derive(self, relations: Relations) -> None:
-        query = self.derivation(relations).rows(
-            [f"d{at}" for at in range(len(relations.derived))], ordered=True
-        )
+    def derive(self, relations: Relations, own: Sequence[str]) -> None:
+        query = self.derivation(relations).rows([*derived_aliases(relations).values()], ordered=True)
         path = self.dialect.literal(str(self.folder / "derived.parquet"))
         self.fetch(f"COPY ({query}) TO {path} (ROW_GROUP_SIZE 20480)")
         self.connection.close()

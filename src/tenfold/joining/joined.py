@@ -26,6 +26,13 @@ from tenfold.joining.engine import Engine, engine_for, typed_cells
 NO_RELATIONS = "This model derives nothing from related tables. Leave out --join and --as-of."
 
 
+class Heads(dict[Source, Table]):
+    """Each source's first rows, read once."""
+
+    def __missing__(self, source: Source) -> Table:
+        return self.setdefault(source, source.head())
+
+
 class Joined(Source):
     def __init__(
         self,
@@ -34,6 +41,7 @@ class Joined(Source):
         engine: Engine,
         relations: Relations,
         warnings: Sequence[str],
+        heads: Heads,
     ) -> None:
         self.data = data = sources[DATA]
         super().__init__(data.name, data.options)
@@ -43,17 +51,18 @@ class Joined(Source):
             relations.derived,
         )  # training may keep fewer than it derives
         self.notes: Sequence[str] = ()
-        if taken := [*filter(data.head().match, (each.name for each in relations.derived))]:
+        self._heads = heads
+        if taken := [*filter(heads[data].match, (each.name for each in relations.derived))]:
             raise TenfoldError(
                 f"{data.name} already has {listing(taken, 3)}. Leave out --join, or those columns."
             )
-        engine.derive(relations)
+        engine.derive(relations, heads[data].frame.columns)
 
     def for_rows(self, data: Source) -> Source:
         """Other rows, joined to the same tables, and as of the same date if there is one."""
         as_of = self.as_of if self.relations.fixed else None
         return (
-            _joined_to(data, self.relations, self.sources, as_of, self.engine)
+            _joined_to(data, self.relations, self.sources, as_of, self._heads, self.engine)
             if self.relations.derived
             else data
         )
@@ -62,7 +71,7 @@ class Joined(Source):
         """Whether this names a related table's own column, as "orders: amount" does."""
         table, _, name = column.partition(": ")
         return any(
-            each and each.casefold() == table.casefold() and source.head().match(name)
+            each and each.casefold() == table.casefold() and self._heads[source].match(name)
             for each, source in self.sources.items()
         )
 
@@ -112,7 +121,10 @@ def joined(
                 else "A joined frame needs a name. Give `tenfold.Join(frame, on=..., name=...)`."
             )
         joins[name], sources[name] = join, source
-    heads = {DATA: data.head()} | {name: planning.filled_head(sources[name]) for name in joins}
+    read = Heads()
+    heads = {DATA: read[data]} | {
+        name: planning.filled_head(sources[name], read[sources[name]]) for name in joins
+    }
     # A label is not known at its row's moment, whether it is looked up or is in the rows' own history.
     labelled = [name for name, join in joins.items() if join.at is None or sources[name].name == data.name]
     answers = labels or [*filter(None, [heads[DATA].default_target])]
@@ -139,7 +151,7 @@ def joined(
         message for each in relations.tables for message in checks.untimely(relations, each, engine, False)
     ]
     relations = relations.keeping({each.name for each in relations.derived})
-    source = Joined(sources, as_of, engine, relations, warnings)
+    source = Joined(sources, as_of, engine, relations, warnings, read)
     source.relations = relations.keeping(_telling(source))
     counts = [
         counted(sum(d.table == t.name for d in source.relations.derived), "column") + f" from {t.name}"
@@ -156,10 +168,10 @@ def joined_again(data: Source, relations: Relations | None, given: Sequence[Any]
         if given or as_of is not None:
             raise TenfoldError(NO_RELATIONS)
         return data
-    head = data.head()
-    if not given and all(head.match(each.name) for each in relations.derived):
+    read = Heads()
+    if not given and all(read[data].match(each.name) for each in relations.derived):
         return data
-    return _joined_to(data, relations, _sources_of(relations, data, given), as_of)
+    return _joined_to(data, relations, _sources_of(relations, data, given, read), as_of, read)
 
 
 def _joined_to(
@@ -167,10 +179,11 @@ def _joined_to(
     relations: Relations,
     related: Mapping[str, Source],
     as_of: Any,
+    read: Heads,
     earlier: Engine | None = None,
 ) -> Joined:
     sources = {each.name: related[each.name] for each in relations.tables} | {DATA: data}
-    heads = {name: source.head() for name, source in sources.items()}
+    heads = {name: read[source] for name, source in sources.items()}
     relations, moment, cells = moment_for(relations, heads[DATA], as_of)
     relations = replace(
         relations,
@@ -189,7 +202,7 @@ def _joined_to(
             *checks.unmatched(relations, each, engine, False),
             *checks.untimely(relations, each, engine, True),
         ]
-    return Joined(sources, as_of, engine, relations, warnings)
+    return Joined(sources, as_of, engine, relations, warnings, read)
 
 
 def moment_for(
@@ -272,16 +285,14 @@ def _schema(source: Source) -> str | None:
     return source.place.schema if isinstance(source, DatabaseSource) and source.place else None
 
 
-def _sources_of(relations: Relations, data: Source, given: Sequence[Any]) -> dict[str, Source]:
+def _sources_of(relations: Relations, data: Source, given: Sequence[Any], read: Heads) -> dict[str, Source]:
     """By name; or else by its columns, or among the tables of DATA's database."""
     opened = [_open(read_join(each), data) for each in given]
     found = {
         t.name: s for t in relations.tables for s, name in opened if name.casefold() == t.name.casefold()
     }
     for table in relations.tables:
-        others = (
-            s for s, _ in opened if s not in found.values() and all(map(s.head().match, _needed(table)))
-        )
+        others = (s for s, _ in opened if s not in found.values() and all(map(read[s].match, _needed(table))))
         sibling = (
             data.sibling(".".join(filter(None, (table.schema, table.name))))
             if isinstance(data, DatabaseSource)

@@ -55,9 +55,8 @@ def has_only_days(cells: pl.Series) -> bool:
     return cells.count() > 0 and not cells.head(1000).cast(pl.String).str.contains(":", literal=True).any()
 
 
-def filled_head(source: Source) -> Table:
+def filled_head(source: Source, head: Table) -> Table:
     """The first rows, by which columns are typed. A column that is empty there gets later cells."""
-    head = source.head()
     head = replace(head, frame=head.frame.head(HEAD_ROWS))
     columns, rows = head.frame.to_dict(), head.frame.height
     for name in [name for name, cells in columns.items() if rows == HEAD_ROWS and not cells.count()]:

@@ -1,11 +1,12 @@
 """Giving a user's own pipeline the kind of frame that it was written for."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import polars as pl
-
+from tenfold._lazy import pl
 from tenfold.data.columns import Column
 from tenfold.data.parser import parse_columns
 from tenfold.data.table import Table, cells_of
@@ -18,7 +19,7 @@ class FrameAdapter:
     types: tuple[str, ...]  # integer, number, boolean or other
 
     @classmethod
-    def of(cls, source: Any, table: Table, columns: Sequence[Column]) -> "FrameAdapter":
+    def of(cls, source: Any, table: Table, columns: Sequence[Column]) -> FrameAdapter:
         place = {name: position for position, name in enumerate(table.frame.columns)}
         ordered = tuple(sorted(columns, key=lambda column: place[column.name]))
         library = _library(source)

@@ -1,13 +1,15 @@
 """A fitted model: all that it takes to go from a raw table to probabilities and predictions."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import polars as pl
 
+from tenfold._lazy import pl
 from tenfold.arrays import Array
 from tenfold.data.columns import Column
 from tenfold.data.records import RecordParser
@@ -64,7 +66,7 @@ class Program:
             return margins_of(self.estimators[operation.arrays["index"]], rows, operation.arrays["classes"])
 
     @cached_property
-    def _sessions(self) -> "tuple[list[tuple[Operation, Session | None]], Session]":
+    def _sessions(self) -> tuple[list[tuple[Operation, Session | None]], Session]:
         from tenfold.runtime.graph import Session  # only what predicts loads ONNX Runtime
 
         every = self.operations
@@ -121,7 +123,7 @@ class FittedModel:
             raise _lacking(subject)
         return self.memory
 
-    def deciding_by(self, cost: Any, threshold: object) -> "FittedModel":
+    def deciding_by(self, cost: Any, threshold: object) -> FittedModel:
         """The same model under another rule, for which what was promised of its decisions no longer holds."""
         if cost is not None and threshold is not None:
             raise TenfoldError("--cost and --threshold each replace the saved rule. Give only one.")
@@ -188,7 +190,9 @@ class FittedModel:
         if not len(block):
             return np.empty((0, len(self.target.classes)))
         run = self.program.run
-        found = self.unknowns.probabilities(block, run) if self.unknowns else run(block)
+        found = (
+            self.unknowns.probabilities(block, run, len(self.target.classes)) if self.unknowns else run(block)
+        )
         return self.recalibration.apply(found, self.link) if self.recalibration else found
 
     @property

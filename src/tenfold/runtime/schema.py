@@ -15,11 +15,11 @@ import numpy as np
 from tenfold._lazy import pl
 from tenfold.arrays import Array, Matrix
 from tenfold.data.cells import Misfit, Value
-from tenfold.data.columns import KINDS_WITH_LEVELS, Column
+from tenfold.data.columns import KINDS_WITH_LEVELS, SECONDS_A_DAY, Column
 from tenfold.data.parser import parse_columns
 from tenfold.data.privacy import FEWEST_ROWS, without_rare_values
 from tenfold.data.records import Record, RecordParser
-from tenfold.data.spellings import SECONDS_A_DAY, UNSPACED, compiled
+from tenfold.data.spellings import UNSPACED, compiled
 from tenfold.data.table import Table, cells_of
 from tenfold.errors import counted, listing
 from tenfold.runtime.embedding import SentenceEncoder

@@ -4,7 +4,7 @@ A row with such cells gets the mean of its probabilities over stand-ins for them
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ from tenfold.data.privacy import fewest_rows, quantiles
 from tenfold.runtime.schema import FeatureBlock
 
 STAND_INS = 24  # which 2, 3, 4, 6 or 8 even levels share exactly
+QUANTILES = 12  # of a number, each twice among its stand-ins, which halves the work for a gap
 BATCH_CELLS = 2_000_000
 
 
@@ -45,7 +46,10 @@ class Unknowns:
         gaps, levels, stand_ins = [], [], np.zeros((STAND_INS, len(block.columns)))
         for at, (column, cells) in enumerate(zip(block.columns, block.values.T, strict=True)):
             coded = column.kind in KINDS_WITH_LEVELS
-            drawn = typical_cells(cells[cells >= 0] if coded else cells, coded, STAND_INS)
+            size = STAND_INS if coded else QUANTILES
+            drawn = typical_cells(cells[cells >= 0] if coded else cells, coded, size).repeat(
+                STAND_INS // size
+            )
             if column.kind == "text" or np.isnan(drawn).any():
                 continue
             stand_ins[:, at] = rng.permutation(drawn)
@@ -56,25 +60,44 @@ class Unknowns:
                 levels.append(at)
         return cls(gaps, levels, stand_ins.tolist())
 
-    def probabilities(self, block: FeatureBlock, run: Callable[[FeatureBlock], Array]) -> Array:
+    def probabilities(self, block: FeatureBlock, run: Callable[[FeatureBlock], Array], classes: int) -> Array:
         gaps, levels, stand_ins = self._arrays
         unknown = (np.isnan(block.values) & gaps) | ((block.values < 0) & levels)
-        affected = unknown.any(axis=1)
-        if not affected.any():
+        if not unknown.any():
             return run(block)
-        rows, others = np.flatnonzero(affected), np.flatnonzero(~affected)
-        parts = [run(block.take(others))] if len(others) else []
-        step = max(BATCH_CELLS // stand_ins.size, 1)
-        for start in range(0, len(rows), step):
-            some = rows[start : start + step]
-            copies = block.take(some.repeat(len(stand_ins)))
-            values = np.where(unknown[some, None], stand_ins, block.values[some, None])
-            each = run(replace(copies, values=values.reshape(len(copies), -1)))
-            parts.append(each.reshape(len(some), len(stand_ins), -1).mean(axis=1))
-        return np.concatenate(parts)[np.append(others, rows).argsort()]
+        keys, repeats, totals = self._repeats
+        patterns = unknown.dot(keys)
+        weights = repeats.take(patterns, axis=0, mode="clip")
+        cells = block.values.size + classes * len(block)
+        for each in (*block.vectors.values(), *(counts.data for counts in block.counts.values())):
+            cells += each.size
+        step, sums = max(BATCH_CELLS * len(block) ** 2 // (cells * np.count_nonzero(weights)), 1), []
+        for start in range(0, len(block), step):
+            rows, chosen = weights[start : start + step].nonzero()
+            copies = block.take(rows := rows + start)
+            np.copyto(copies.values, stand_ins.take(chosen, 0), where=unknown.take(rows, 0))
+            firsts = (chosen == 0).nonzero()[0]  # every row has the first stand-in
+            sums.append(np.add.reduceat(run(copies) * weights[rows, chosen][:, None], firsts))
+        return np.asarray(np.concatenate(sums) / totals.take(patterns, axis=0, mode="clip"))
 
     @cached_property
     def _arrays(self) -> tuple[Array, Array, Array]:
         stand_ins = np.array(self.stand_ins)
         every = np.arange(stand_ins.shape[1])
         return np.isin(every, self.gaps), np.isin(every, self.levels), stand_ins
+
+    @cached_property
+    def _repeats(self) -> tuple[Array, Array, Array]:
+        """In one column many stand-ins are equal, so the first of those is run for all.
+
+        Gives each column's key, how often each stand-in counts, and the sum of that. The last two have a
+        line for a row with no unknown cell, one at each key, and a last one, beyond which two keys add up.
+        """
+        stand_ins = self._arrays[2]
+        count, width = stand_ins.shape
+        keys, repeats = np.arange(width, 2 * width) + 1, np.zeros((2 * width + 2, count))
+        for at in {*self.gaps, *self.levels}:
+            _, firsts, equal = np.unique(stand_ins[:, at], return_index=True, return_counts=True)
+            repeats[keys[at], firsts] = equal
+        repeats[0, 0] = repeats[-1] = 1
+        return keys, repeats, repeats.sum(axis=1, keepdims=True)

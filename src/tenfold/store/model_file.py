@@ -20,8 +20,8 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
-import polars as pl
 
+from tenfold._lazy import pl
 from tenfold.arrays import Array
 from tenfold.data.columns import KINDS, KINDS_WITH_LEVELS, Column
 from tenfold.data.records import RecordParser

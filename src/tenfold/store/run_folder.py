@@ -1,5 +1,7 @@
 """The run folder: claiming it, and the files in it."""
 
+from __future__ import annotations
+
 import hashlib
 import io
 import json
@@ -12,8 +14,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
+from tenfold._lazy import pl
 from tenfold.errors import TenfoldError
 from tenfold.store.files import (
     TEMPORARY_SUFFIX,
@@ -53,7 +54,7 @@ class RunFolder:
     path: Path
 
     @contextmanager
-    def claimed(self, fingerprint: str, options: dict[str, Any], overwrite: bool) -> Iterator["RunFolder"]:
+    def claimed(self, fingerprint: str, options: dict[str, Any], overwrite: bool) -> Iterator[RunFolder]:
         """Hold the folder for one run, keeping what an earlier run of the same data and splits stored.
 
         Gives the folder to write to. Another run's files stay as they are until the new run is whole.
@@ -197,7 +198,7 @@ class RunFolder:
             )
         return bool(manifest["fingerprint"] != fingerprint)
 
-    def _next(self, fingerprint: str) -> "RunFolder":
+    def _next(self, fingerprint: str) -> RunFolder:
         """It keeps the fits of an interrupted attempt at the same run."""
         folder, resumed = RunFolder(self.path / NEXT), False
         with suppress(TenfoldError):
@@ -207,7 +208,7 @@ class RunFolder:
             folder.path.mkdir()
         return folder
 
-    def _give_way(self, new: "RunFolder") -> None:
+    def _give_way(self, new: RunFolder) -> None:
         """Only our own files go."""
         try:
             shutil.rmtree(self.path / SCORES, ignore_errors=True)

@@ -84,14 +84,15 @@ def write_table(
 def _write_parquet(batches: Iterable[pl.DataFrame], file: BinaryIO) -> int:
     """By way of a part for each batch, so that the whole is never in memory."""
     with TemporaryDirectory(prefix="tenfold-") as folder:
-        parts = []
+        parts, most = [], 1
         for number, batch in enumerate(batches):
-            batch.write_parquet(buffer := io.BytesIO())
+            batch.write_parquet(buffer := io.BytesIO(), compression="lz4")
             parts.append(Path(folder) / f"{number}.parquet")
             parts[-1].write_bytes(buffer.getbuffer())
+            most = max(most, batch.height)
         whole = pl.scan_parquet(parts, glob=False)
         try:
-            whole.sink_parquet(file)
+            whole.sink_parquet(file, row_group_size=most)
         except pl.exceptions.PolarsError as error:
             raise OSError(str(error)) from error
         return int(whole.select(pl.len()).collect().item())
