@@ -10,7 +10,7 @@ from decimal import Decimal
 import numpy as np
 import polars as pl
 import pytest
-from support import compare, mixed
+from support import compare, mixed, run_apart
 
 import tenfold
 from tenfold.api.answering import BadRow, answers
@@ -186,6 +186,20 @@ def test_a_row_has_the_reasons_and_the_costs_that_a_table_has(model):
     with pytest.raises(BadRow) as caught:
         answers(priced._fitted, rows, PredictedColumns())
     assert (caught.value.row, caught.value.column) == (1, "stake")
+
+
+@pytest.mark.slow
+def test_untidy_dicts_load_no_frame_library(model):
+    model.save("m.tenfold")
+    row = {name: cells[0] for name, cells in PARSED.items()} | {"skewed": "$1,200", "city": None, "whole": ""}
+    program = (
+        f"import sys, tenfold, tenfold.serving.application as served; row = {row!r}\n"
+        "from tenfold.options import PredictedColumns\n"
+        "model = tenfold.load_model('m.tenfold'); model.id, model.predict(row), model.predict([row] * 50)\n"
+        "served.answers(model._fitted, [row], PredictedColumns())\n"
+        "print({'polars', 'pandas', 'pyarrow', 'scipy', 'sklearn'} & set(sys.modules))"
+    )
+    assert run_apart(python=("-c", program)).text == "set()"
 
 
 def test_a_row_is_matched_by_name_as_a_table_is(model):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.api.predicting import check_wanted, prediction_table
+from tenfold.api.predicting import Scored, check_wanted, prediction_table
 from tenfold.api.rows import cost_amounts
 from tenfold.arrays import Array
 from tenfold.data.columns import Column
@@ -105,7 +105,7 @@ def answers(model: FittedModel, rows: Sequence[Row], wanted: PredictedColumns) -
         more["set"] = list(map(labels, model.memory.in_set(probabilities, wanted.coverage)))
     if count := wanted.reasons:
         explained = prediction_table(
-            model, _table(model, rows), slice(None), probabilities, decisions, wanted
+            model, Scored(_table(model, rows), block, probabilities), decisions, wanted
         )
         more["reasons"] = [
             [

@@ -27,8 +27,6 @@ _INFINITY = r"(?i)^[-+]?inf(?:inity)?$"
 _CURRENCY = r"(?:(?:US|[ACR]|AU|CA|NZ|HK)?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł|Kč)"
 _COULD_BE_NUMBER = rf"^(?:[-+−(\s]|{_CURRENCY})*[.,]?[0-9][0-9.,'’\seE+−-]*(?:[%)\s-]|{_CURRENCY})*$"  # noqa: RUF001
 
-MOMENT = pl.Datetime("us")
-
 _STANDARD_DATE = (
     r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}$"
     r"|^[0-9]{4}-[0-9]{2}-[0-9]{2}[ T](?:[01][0-9]|2[0-3]):[0-9]{2}:[0-5][0-9](?:\.[0-9]+)?$"

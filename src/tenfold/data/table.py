@@ -261,5 +261,5 @@ def check_unpacked(name: str, size: int) -> None:
     if size > MOST_UNPACKED_BYTES:
         raise TenfoldError(
             f"{name} unpacks to more than the limit of {MOST_UNPACKED_BYTES:,} bytes. "
-            "Use a sample of its rows, or save it as Parquet."
+            "Save it as plain CSV or as Parquet, which have no such limit."
         )

@@ -9,7 +9,6 @@ import polars as pl
 from tenfold.arrays import Array
 from tenfold.data.columns import KINDS_WITH_LEVELS
 from tenfold.data.privacy import RARE
-from tenfold.data.spellings import MOMENT
 from tenfold.data.table import cells_of
 from tenfold.errors import TenfoldError
 from tenfold.explain.hybrids import Hybrids, cell_texts
@@ -24,6 +23,7 @@ from tenfold.runtime.unknowns import STAND_INS, typical_cells
 # A row takes up to two predictions for each column and background row, so a wide table has fewer of those.
 BACKGROUND_CELLS = 1024
 FEWEST_BACKGROUND_ROWS = 4
+MOMENT = pl.Datetime("us")
 MOST_COLUMNS = 4000
 MOST_WORDS = 200  # in a made-up text
 SMALL_STEP = 1e-6  # of a score, over which its calibration is a straight line
