@@ -65,7 +65,7 @@ def member_scores(train, labels, test, classes: int) -> np.ndarray:
     learners = (LogisticRegression(max_iter=50), ExtraTreesClassifier(20, min_samples_leaf=2, random_state=0))
     with warnings.catch_warnings(action="ignore"):
         for own, learner in zip(scores, learners, strict=True):
-            own[:, np.unique(labels)] = learner.fit(train, labels).predict_proba(test) if np.ptp(labels) else 1
+            own[:, np.unique(labels)] = learner.fit(train, labels).predict_proba(test)
     return np.log(scores + np.array([1e-6, 0.02 / classes])[:, None, None])
 
 
@@ -167,7 +167,8 @@ def label_next_savings(data: Path, name: str, entry: dict, draws: int) -> dict |
 
 def expected_right(data: Path, name: str, entry: dict) -> list[dict]:
     """By `compare` and `fill` themselves: from 100 random labels, and after each of two rounds of 50."""
-    frame = pl.read_csv(data / entry["file"], infer_schema=False).drop(f"{entry['drop']} {entry['group']}".split())
+    frame = pl.read_csv(data / entry["file"], infer_schema=False)
+    frame = frame.drop(f"{entry['drop']} {entry['group']}".split())
     frame, target, found = frame.sample(min(len(frame), 1200), shuffle=True, seed=0), entry["target"], []
     known = np.arange(len(frame)) < 100
     for rounds in range(3 if len(frame) >= 2 * BUDGET else 0):

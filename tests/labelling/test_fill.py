@@ -1,5 +1,8 @@
 """`fill`: what it adds to a partly labelled table, and which labels it may judge."""
 
+import shutil
+from pathlib import Path
+
 import polars as pl
 import pytest
 from support import blobs, compare, messages, run
@@ -170,3 +173,14 @@ def test_the_report_lists_the_same_rows_with_their_ids_only_if_asked(result, tmp
     hidden, shown = (result.report(tmp_path / f"{each}.html", each).read_text() for each in (False, True))
     assert "3 of the 150 labels look wrong" in hidden
     assert [f">K{row}<" in page for page in (hidden, shown) for row in (40, 41)] == [0, 0, 1, 0]
+
+
+@pytest.mark.parametrize("stored", ["format_1", "format_2"])
+def test_a_run_of_an_earlier_release_fills_and_keeps_its_row_numbers(stored):
+    folder = Path(__file__).parents[1] / "stored" / stored
+    shutil.copytree(folder / "run", "run")
+    result, rows = tenfold.load_run("run"), pl.read_csv(folder / "rows.csv", infer_schema=False)
+    [target] = result.summary.task.target
+    filled = tenfold.fill("run", rows.drop(target, strict=False))
+    assert filled.rows[f"{target}_filled"].to_list() == result.model.predict(rows).tolist()
+    assert result.predictions["row"].min() == 0

@@ -86,7 +86,7 @@ def fill(
     if out is not None:
         places = pl.repeat(None, whole.frame.height, dtype=pl.Int64, eager=True)
         places = places.scatter(rows, np.arange(len(rows)))
-        if not len(typed):
+        if options.labels is None:
             _check_no_label_is_lost(out, whole, file, names)
         lines = [*(each.text for each in fill_blocks(summary)), *(each.message for each in summary.findings)]
         sheet = FilledSheet(

@@ -22,7 +22,6 @@ from tenfold.arrays import Array
 from tenfold.data.delimited import unquoted, written_rows
 from tenfold.data.files import File
 from tenfold.data.filled import ADDED_SHEETS, DOUBT_SHEET, LISTED_NEXT, NEXT_SHEET, VERDICT_SHEET
-from tenfold.data.memory import check_memory
 from tenfold.data.table import Sheet, Table, cells_of, without_marks
 from tenfold.errors import TenfoldError
 from tenfold.store import workbook
@@ -32,7 +31,6 @@ from tenfold.store.workbook import BOLD, Number, Workbook, cell_values, put
 
 BLUE, YELLOW, RED = (PatternFill("solid", fgColor=colour) for colour in ("DDEBF7", "FFF2CC", "F8CBAD"))
 SHOWN_COLUMNS = 20  # of the table, beside a listed row
-HEAVIER = 6  # times: the memory of a cell in openpyxl, over that of a cell in a comparison
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,8 +150,7 @@ class FilledSheet:
             table = replace(table, sheet=Sheet(1, columns, table.frame.height + 1))
         assert table.sheet
         workbook.check_size(table.sheet.last, max(table.sheet.columns.values()) + self.added.width)
-        cells = table.frame.height * (table.frame.width + self.added.width)
-        check_memory(f"{table.name} as a workbook", cells * HEAVIER, workbook.REMEDY)
+        workbook.check_room(table.name, table.frame.height * (table.frame.width + self.added.width))
         if self.file and table.sheet.name:
             copy = Workbook(table.name, self.file.content())
             page = copy.book[table.sheet.name]
@@ -194,7 +191,7 @@ class FilledSheet:
             for number, value in zip(table.row_numbers.tolist(), cell_values(column), strict=True):
                 put(page.cell(number, place), value)
         for name, place in table.sheet.columns.items():
-            page.column_dimensions[get_column_letter(place)].width = _width(name)
+            _set_width(page, place, name)
         page.freeze_panes = f"A{table.sheet.header + 1}"
 
     def _put_added(self, page: Worksheet, table: Table) -> dict[str, int]:
@@ -214,7 +211,11 @@ class FilledSheet:
             place, spelt = places[name], stored.get(name, {})
             if name not in sheet.columns:
                 put(page.cell(sheet.header, place), name, BOLD).fill = BLUE
-                page.column_dimensions[get_column_letter(place)].width = _width(name)
+                # Excel refuses a file in which two widths are given for a column.
+                if not any(
+                    (each.min or 0) < place <= (each.max or 0) for each in page.column_dimensions.values()
+                ):
+                    _set_width(page, place, name)
             for at, number, value in zip(positions, numbers[positions].tolist(), values, strict=True):
                 if isinstance(cell := page.cell(number, place), MergedCell):
                     raise TenfoldError(f"Cell {cell.coordinate} of {table.name} is merged. Unmerge it first.")
@@ -263,7 +264,7 @@ class FilledSheet:
             columns = [(rank, ranks), ("row", pl.Series(table.row_numbers)), *answers.items(), *shown.items()]
             for at, (name, cells) in enumerate(columns if len(rows) else (), 1):
                 put(listed.cell(3, at), name, BOLD).fill = BLUE
-                listed.column_dimensions[get_column_letter(at)].width = _width(name)
+                _set_width(listed, at, name)
                 for line, value in enumerate(cell_values(cells.alias("cells").gather(rows)), 4):
                     put(listed.cell(line, at), Number(value, "0%") if name == confidence else value)
             for line, number in enumerate(table.row_numbers[rows].tolist(), 4):
@@ -290,8 +291,8 @@ def _folded(cells: Sequence[str]) -> list[str]:
     return [unquoted(cell.lstrip("\ufeff")).strip().lower() for cell in cells]
 
 
-def _width(name: str) -> int:
-    return min(max(len(name) + 4, 12), 40)
+def _set_width(page: Worksheet, place: int, name: str) -> None:
+    page.column_dimensions[get_column_letter(place)].width = min(max(len(name) + 4, 12), 40)
 
 
 def _last_column(page: Worksheet, sheet: Sheet) -> int:

@@ -18,6 +18,7 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.styles import Font
 from openpyxl.utils.datetime import to_excel
 
+from tenfold.data.memory import check_memory
 from tenfold.data.source import Source
 from tenfold.data.spellings import MISSING_TOKENS
 from tenfold.errors import TenfoldError
@@ -54,6 +55,11 @@ def check_size(rows: int, columns: int) -> None:
         raise TenfoldError(f"A sheet holds at most {MOST_ROWS:,} rows, and this table needs more. {REMEDY}")
     if columns > MOST_COLUMNS:
         raise TenfoldError(f"A sheet holds {MOST_COLUMNS:,} columns, and this needs {columns:,}. {REMEDY}")
+
+
+def check_room(name: str, cells: int) -> None:
+    """A cell in openpyxl takes about five times the memory of one in a comparison."""
+    check_memory(f"{name} as a workbook", 5 * cells, REMEDY)
 
 
 def check_rows(source: Source) -> None:
@@ -172,6 +178,7 @@ class Workbook:
     def __init__(self, name: str = "", content: bytes | None = None) -> None:
         self._name, self._content = name, content
         self.book = openpyxl.Workbook() if content is None else self._loaded(rich_text=True)
+        check_room(name, sum(sheet.max_row * sheet.max_column for sheet in self.book.worksheets))
         self._formulas: dict[str, list[Cell]] = {}
         for sheet in self.book.worksheets:
             for cell in (cell for row in sheet.iter_rows() for cell in row):
@@ -212,6 +219,8 @@ class Workbook:
 
     def save(self, file: BinaryIO) -> None:
         """openpyxl drops the results of formulas. They are put back, or tenfold could not read the copy."""
+        if self._formulas and self.book.calculation:  # some may depend on a label that was typed
+            self.book.calculation.fullCalcOnLoad = True
         self.book.save(plain := io.BytesIO())
         _repack(plain, file, dict(self._results()))
 
