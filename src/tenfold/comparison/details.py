@@ -211,7 +211,7 @@ class RunDetails:
         classes = (
             probabilities.argmax(axis=1) if target.positive is None else np.full(len(rows), target.positive)
         )
-        reasons, examples = find_reasons(model, frame, classes), []
+        reasons, examples = find_reasons(model, frame, classes, background_frame(model, frame)), []
         for at, (row, code) in enumerate(zip(numbers, classes, strict=True)):
             cells = [
                 f"{float(f'{cell:.4g}'):.15g}" if row is None and isinstance(cell, float) else text

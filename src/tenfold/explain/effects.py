@@ -55,10 +55,10 @@ def find_effects(
     hybrids, step = Hybrids(model, pl.DataFrame(cells)), max(BATCH_CELLS // (len(rows) * len(columns)), 1)
 
     def means(position: int, values: Array) -> Array:
-        own = np.tile(np.arange(len(rows)), len(values))
+        own = np.arange(len(rows)).repeat(len(values))  # like rows side by side run faster
         donors = np.repeat(own[:, None], len(columns), axis=1)
-        donors[:, position] = len(rows) + values.repeat(len(rows))
-        return hybrids.probabilities(donors, own).reshape(len(values), len(rows), -1).mean(axis=1)
+        donors[:, position] = len(rows) + np.tile(values, len(rows))
+        return hybrids.probabilities(donors, own).reshape(len(rows), len(values), -1).mean(axis=0)
 
     return [
         Effect(

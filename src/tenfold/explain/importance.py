@@ -1,6 +1,6 @@
 """Permutation importance: how much worse the delivered model does when a user's column is shuffled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ MOST_COLUMNS = 40  # of a wider table, those with the highest chi-squared are sh
 PREDICTIONS = 6000  # rows times columns
 FEWEST_TEST_ROWS = 150
 MOST_TRAINING_ROWS = 8000
+WEIGHT_SHARE = 2 / 3  # of a blend: its lighter members move an importance by far less than its interval
 ALL_TABLES = "(all related tables)"
 
 
@@ -43,6 +44,7 @@ class ImportanceJobs:
     """The fits to run, and the importance that follows from their results."""
 
     def __init__(self, problem: Problem, plan: SplitPlan, spec: ModelSpec) -> None:
+        spec = _heaviest(spec)
         self.problem, self.spec = problem, spec
         self.shuffled = tuple(range(len(problem.rows.block.columns)))
         test_rows = max(PREDICTIONS // min(len(self.shuffled), MOST_COLUMNS), FEWEST_TEST_ROWS)
@@ -101,6 +103,20 @@ class TableJobs:
             for job in self.jobs.values()
         )
         return _rises(self.spec.name, names, whole, np.stack(without), rows)
+
+
+def _heaviest(spec: ModelSpec) -> ModelSpec:
+    """The fewest members of a blend that hold `WEIGHT_SHARE` of its weight, scaled to hold all of it."""
+    if spec.blend is None or not (weights := spec.blend.weights).any():
+        return spec
+    order = np.argsort(-weights, kind="stable")
+    kept = np.sort(order[: np.searchsorted(weights[order].cumsum(), WEIGHT_SHARE * weights.sum()) + 1])
+    return replace(
+        spec,
+        candidates=tuple(spec.candidates[at] for at in kept),
+        calibrators=tuple(spec.calibrators[at] for at in kept),
+        blend=replace(spec.blend, weights=weights[kept] * weights.sum() / weights[kept].sum()),
+    )
 
 
 def _rises(model: str, names: list[str], own: Array, changed: Array, rows: LabelledRows) -> Importance | None:

@@ -296,30 +296,33 @@ class Tree:
 
 def sum_of_trees(trees: Sequence[Tree], take: Callable[[Array], Node]) -> Node:
     """`take` gives the columns that the trees test, from their positions."""
-    parts: list[dict[str, Any]] = []
-    nodes = leaves = 0
-    for tree in trees:
-        if tree.left[0] < 0:  # a lone leaf is stated as a test whose two sides agree
-            sides, zeros = np.array([[1, -1, -1], [2, -1, -1]]), np.zeros(3, dtype=int)
-            tree = Tree(sides[0], sides[1], zeros, zeros, tree.values[zeros], target=tree.target)
-        splits = tree.left >= 0
-        numbers = np.where(splits, nodes + splits.cumsum() - 1, -leaves - (~splits).cumsum())
-        parts.append(
-            {
-                "columns": tree.columns[splits],
-                "thresholds": tree.thresholds[splits].clip(-1e300, 1e300),
-                "missing_left": np.broadcast_to(tree.missing_left, splits.shape)[splits],
-                "left": numbers[tree.left[splits]],
-                "right": numbers[tree.right[splits]],
-                "leaves": tree.values[~splits],
-                "roots": [nodes],
-                "targets": [tree.target],
-            }
-        )
-        nodes, leaves = nodes + splits.sum(), leaves + (~splits).sum()
-    arrays = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+    trees = [tree if tree.left[0] >= 0 else _as_a_test(tree) for tree in trees]
+    left, right, columns, thresholds, values = (
+        np.concatenate([getattr(tree, field) for tree in trees])
+        for field in ("left", "right", "columns", "thresholds", "values")
+    )
+    missing_left = np.concatenate([np.full(len(tree.left), tree.missing_left) for tree in trees])
+    sizes, splits = [len(tree.left) for tree in trees], left >= 0
+    roots = np.cumsum(sizes) - sizes
+    numbers, starts = np.where(splits, splits.cumsum() - 1, -(~splits).cumsum()), roots.repeat(sizes)[splits]
+    arrays: dict[str, Any] = {
+        "columns": columns[splits],
+        "thresholds": thresholds[splits].clip(-1e300, 1e300),
+        "missing_left": missing_left[splits],
+        "left": numbers[starts + left[splits]],
+        "right": numbers[starts + right[splits]],
+        "leaves": values[~splits],
+        "roots": numbers[roots],
+        "targets": [tree.target for tree in trees],
+    }
     used, arrays["columns"] = np.unique(arrays["columns"], return_inverse=True)
     return Node("trees", take(used), **arrays)
+
+
+def _as_a_test(leaf: Tree) -> Tree:
+    """A lone leaf is stated as a test whose two sides agree."""
+    sides, zeros = np.array([[1, -1, -1], [2, -1, -1]]), np.zeros(3, dtype=int)
+    return Tree(sides[0], sides[1], zeros, zeros, leaf.values[zeros], target=leaf.target)
 
 
 def bins(values: Node, cuts: Sequence[Array]) -> Node:
