@@ -90,7 +90,12 @@ class Case:
             self.rows[cuts.tobytes()] = self.awkward_rows(cuts)
         as_predicted, as_trained = self.rows[cuts.tobytes()]
         spec = ModelSpec("", None, calibrators=[member.calibrator for member in members], blend=blend)
-        expected = spec.probabilities([member.scores(as_trained, link) for member in members], link)
+
+        def own_scores(pipeline):
+            return pipeline.scores(pipeline.encoder.in_double().transform(as_trained), link)
+
+        raw = [member.mean_scores(list(map(own_scores, member.pipelines)), link) for member in members]
+        expected = spec.probabilities(raw, link)
         np.testing.assert_allclose(program.run(as_predicted), expected, rtol=0, atol=tolerance)
         return program
 

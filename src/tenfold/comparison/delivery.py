@@ -34,7 +34,7 @@ from tenfold.runtime.unknowns import Unknowns
 from tenfold.scoring.outcomes import Outcomes, required
 from tenfold.store.model_file import load_model
 from tenfold.store.run_folder import MODEL, RunFolder
-from tenfold.training.fit import Fit, Job, make_problem
+from tenfold.training.fit import Fit, Job, checked_rows, make_problem
 from tenfold.training.model_spec import ModelSpec
 from tenfold.training.objective import Objective, operating_points
 from tenfold.training.operations import Member, state_model
@@ -43,7 +43,6 @@ from tenfold.workers.executors import Executor, InProcess
 
 # A slower model is not fitted again only so that it can be printed.
 MOST_DESCRIBED_SECONDS = 5
-CHECKED_ROWS = 200
 DESCRIBED_ROWS = 2000  # on which terms are ranked
 BACKGROUND_SOURCE_ROWS = 20_000
 TOLERANCE = 1e-6
@@ -225,13 +224,14 @@ def remembering(
         objective.target,
         required(run.outcomes[model.name].probabilities, "probabilities"),
     )
-    rows = len(np.unique(held.rows))
+    rows = np.count_nonzero(np.bincount(held.rows))
     once = rows / len(held.rows)  # repeats add no evidence
     thresholds = []
     for code in () if target.any_of else range(len(target.classes)):
         own = held.truth == code
         weights = None if held.weights is None else held.weights[own]
-        thresholds.append(set_thresholds(probabilities[own, code], weights, len(np.unique(held.rows[own]))))
+        distinct = np.count_nonzero(np.bincount(held.rows[own]))
+        thresholds.append(set_thresholds(probabilities[own, code], weights, distinct))
     decisions = model.rule.decide(probabilities, held.amounts)
     if typical is not None:
         probabilities, decisions = probabilities[typical[held.rows]], decisions[typical[held.rows]]
@@ -287,9 +287,8 @@ def _check_operations(
     program: Program, spec: ModelSpec, members: list[Member], link: Link, block: FeatureBlock
 ) -> None:
     """The verdict describes the estimators, so the operations that are delivered must agree with them."""
-    rows = _sample(block, CHECKED_ROWS)
-    expected = spec.probabilities([member.scores(rows, link) for member in members], link)
-    gap = np.abs(program.run(rows) - expected).max()
+    raw = [member.mean_scores([each.checked for each in member.pipelines], link) for member in members]
+    gap = np.abs(program.run(checked_rows(block)) - spec.probabilities(raw, link)).max()
     if not gap <= TOLERANCE:
         raise TenfoldError(
             f"The saved form of {spec.name} differs from the fitted model by {gap:.2g} in probability, "

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -142,11 +144,9 @@ def _executor(setup: Setup) -> Executor:
         from tenfold.workers.cluster import Cluster
 
         return Cluster(options.scheduler, setup.problem)
-    # The libraries that the end of the job needs load while the workers load theirs.
-    later = "tenfold.runtime.graph", "sklearn.linear_model"
-    return make_executor(
-        setup.problem, options.jobs, options.time_limit is not None, lambda: list(map(__import__, later))
-    )
+    # What the end of the job needs loads while the workers load their libraries.
+    later = partial(import_module, "tenfold.runtime.graph")
+    return make_executor(setup.problem, options.jobs, options.time_limit is not None, later)
 
 
 def _store(folder: RunFolder, home: Path, run: Run, model: FittedModel, overwrite: bool) -> Run:

@@ -53,7 +53,8 @@ TOP_DOWN = {"quick": ", logistic(top_down=true)"} | dict.fromkeys(
 SECONDS_ALLOWED = {"quick": 20, "normal": 60, "thorough": 600}
 SECONDS_ALLOWED_IF_NAMED = 1800
 MANY_LABELS = 20  # each is a fit of its own, so with more, only the faster learners run by default
-COSTLY_SECONDS = 0.75  # on a large table, a learner that is usually cheap is raced too
+# On a large table, a learner that is usually cheap is raced too; and if it is costly, also on samples.
+RACED_SECONDS, COSTLY_SECONDS = 0.04, 0.75
 
 # A query of size 40,000 took about 8 seconds to write, and as long again for DuckDB to plan.
 SQL_SIZE_ALLOWED = 75_000
@@ -83,6 +84,10 @@ class Lineup:
         if candidate.pretrained:
             return False
         return candidate.learner.costly or self.seconds[candidate.name] > COSTLY_SECONDS
+
+    def is_raced(self, candidate: Candidate) -> bool:
+        slow = self.seconds[candidate.name] > RACED_SECONDS
+        return not candidate.pretrained and (candidate.learner.costly or slow)
 
     def in_working_order(self, candidates: Iterable[Candidate]) -> list[Candidate]:
         """Longest first, so that no worker is left with a long fit at the end; and like styles together."""

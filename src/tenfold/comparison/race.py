@@ -15,18 +15,21 @@ from tenfold.comparison.progress import Fitted, Listener, Stopped, Working
 from tenfold.comparison.setup import Setup
 from tenfold.comparison.trial import ScoreStore, Trial
 from tenfold.inference.selection import race_losers
+from tenfold.learners.catalog import BLEND
 from tenfold.runtime.scores import Link, calibrated, calibration_terms
 from tenfold.scoring.decisions import DecisionRule
 from tenfold.scoring.metrics import Scorer
 from tenfold.scoring.outcomes import Outcomes
-from tenfold.training.calibration import fit_blend, fit_calibrator
+from tenfold.training.calibration import LEAST_HELP, LEAST_LOSS, fit_blend, fit_calibrator
 from tenfold.training.fit import Fit, Job, Split
 from tenfold.workers.executors import Executor
 
 FEWEST_JUDGED_ROWS = 50  # held out, before anything is dropped
-FIRST_SAMPLE, SAMPLE_GROWTH, SAMPLE_TEST_ROWS = 8000, 4, 5000
-LEAST_HELP = 0.002  # of the blend's log loss, for which a loser of the usual cost stays in
-SMALLEST_SHARE = 1 / 32  # on less, a learner that needs many rows loses a race that it would win on all
+# On less, a learner that needs many rows loses a race that it would win on all.
+SAMPLE_SHARES, SMALLEST_SAMPLE = (1 / 25, 1 / 4), 2000
+SAMPLE_TEST_ROWS = 5000
+LOSS_TO_WEIGH = 150  # summed over the held-out rows; with less, a member's use to the blend is mostly chance
+PRICE, FLOOR = 3, 2
 
 
 class Race:
@@ -36,40 +39,48 @@ class Race:
         self.trials = [Trial(candidate) for candidate in setup.lineup.candidates]
         self.done = len(setup.plan.splits)  # the splits on which the verdict rests
         self.fits_run = self.fits_reused = 0
+        self._best_first: list[Trial] = []  # by log loss, when they were last judged
 
     def run(self) -> None:
         splits = self.setup.plan.splits
         for trial in self.budget.to_finish_first(self.trials):
             self._fit([trial], splits, len(splits))
+        # Simple models level off early, so on a sample they would beat those that need all the rows.
         for held in self._samples():
-            self._fit(self._droppable(), held.plan.splits, len(splits))
-            self._drop_losers(held, f"on a sample of {len(held.plan.splits[0].training_rows(0)):,} rows")
+            self._fit(rivals := self._costly(), held.plan.splits, len(splits))
+            rows = len(held.plan.splits[0].training_rows(0))
+            self._drop_losers(held, rivals, f"on a sample of {rows:,} rows")
         for held in self._checkpoints():
             self._fit(self.trials, splits[: held.done], len(splits) - held.done)
-            self._drop_losers(held, f"after {held.done} of {len(splits)} splits")
+            self._drop_losers(held, self._still_in(), f"after {held.done} of {len(splits)} splits")
             self.budget.stop_those_too_slow(self.trials, partial(self._log_loss, held))
         self._fit(self.trials, splits, 0)
-        if not any(trial.status == "ok" for trial in self.trials):
+        if not self._still_in():
             self._accept_unfinished()
 
+    def _still_in(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.status == "ok"]
+
+    def _costly(self) -> list[Trial]:
+        return [trial for trial in self._droppable() if self.setup.lineup.is_costly(trial.candidate)]
+
     def _droppable(self) -> list[Trial]:
-        """The costly candidates that are still in. Cheap ones always run every split."""
-        setup = self.setup
-        left = [t for t in self.trials if t.status == "ok" and setup.lineup.is_costly(t.candidate)]
+        """A candidate that takes next to no time runs every split."""
+        setup, left = self.setup, self._still_in()
         # In time order, the first splits have the least to learn from.
-        return left if setup.options.race and setup.plan.scheme != "time" and len(left) > 1 else []
+        if not setup.options.race or setup.plan.scheme == "time" or len(left) < 2:
+            return []
+        return [trial for trial in left if setup.lineup.is_raced(trial.candidate)]
 
     def _samples(self) -> Iterator[HeldOut]:
         """On a large table, growing samples of the first split."""
-        plan, size = self.setup.plan, FIRST_SAMPLE
-        rng = np.random.default_rng(self.setup.options.seed)
+        plan, rng = self.setup.plan, np.random.default_rng(self.setup.options.seed)
         training = rng.permutation(plan.splits[0].training_rows(len(plan.blocks)))
         test = np.sort(rng.permutation(plan.splits[0].test)[:SAMPLE_TEST_ROWS])
-        while size * SAMPLE_GROWTH <= len(training) and self._droppable():
+        for size in (int(share * len(training)) for share in SAMPLE_SHARES):
             held = HeldOut(self.setup.task, replace(plan, splits=(Split(test, np.sort(training[:size])),)), 1)
-            if size >= SMALLEST_SHARE * len(training) and _can_judge(held):
+            if size >= SMALLEST_SAMPLE and len(self._costly()) > 1 and _can_judge(held):
                 yield held
-            size *= SAMPLE_GROWTH
 
     def _checkpoints(self) -> Iterator[HeldOut]:
         """The splits after which to drop losers: fixed by the plan, so that timing changes no result."""
@@ -130,40 +141,43 @@ class Race:
             for trial in (trial for trial, done in stopped.items() if done == most):
                 trial.status, trial.reason = "ok", None
 
-    def _drop_losers(self, held: HeldOut, when: str) -> None:
-        """A loser stays while it helps the blend. A thorough run races only within each learner."""
-        if not _can_judge(held) or self.budget.is_spent(self.trials):
+    def _drop_losers(self, held: HeldOut, rivals: list[Trial], when: str) -> None:
+        """One that is behind stays while it is worth its time to the blend."""
+        setup, trials = self.setup, [trial for trial in rivals if trial.status == "ok"]
+        droppable = [trial for trial in self._droppable() if trial in trials]
+        if not droppable or not _can_judge(held) or self.budget.is_spent(self.trials):
             return
-        setup, by_learner = self.setup, defaultdict(list)
-        separately = setup.options.effort == "thorough" and setup.lineup.blend
-        scores = {trial: self._calibrated(trial, held) for trial in self._droppable()}
-        loss_of = cache(lambda trials: _blend_loss([scores[trial] for trial in trials], held))
-        for trial in scores:
-            by_learner[trial.candidate.kind if separately else None].append(trial)
-        for rivals in (rivals for rivals in by_learner.values() if len(rivals) > 1):
-            outcomes = [self._outcomes(scores[trial], held) for trial in rivals]
-            leader, losers = race_losers(outcomes, setup.objective.metric, held.sample, setup.options.seed)
-            for trial in (rivals[loser] for loser in losers):
-                if trial.candidate.name != setup.deliver and not self._helps_the_blend(
-                    trial, [*scores], loss_of
-                ):
-                    trial.status = "dropped"
-                    trial.reason = f"clearly behind {rivals[leader].candidate.name} {when}"
-                    self.emit(Stopped(trial.candidate.name, trial.reason))
+        scores = {trial: self._calibrated(trial, held) for trial in trials}
+        losses = {trial: held.log_loss(held.link.probabilities(each)) for trial, each in scores.items()}
+        self._best_first = sorted(trials, key=losses.__getitem__)
+        outcomes = [self._outcomes(each, held) for each in scores.values()]
+        first, behind = race_losers(outcomes, setup.objective.metric, held.sample, setup.options.seed)
+        leader, losers = trials[first], [trials[at] for at in behind]
+        # Models that the user named are there to be compared, so only clear losers go.
+        weighable = setup.options.models is None and held.sample.size * min(losses.values()) >= LOSS_TO_WEIGH
+        loss_of = cache(lambda members: _blend_loss([scores[trial] for trial in members], held))
+        for trial in sorted(droppable, key=lambda trial: -setup.lineup.seconds[trial.candidate.name]):
+            if trial is leader or self._is_needed(trial) or not (weighable or trial in losers):
+                continue
+            if not (setup.lineup.blend and self._pays(trial, trials, loss_of)):
+                how = "clearly behind" if trial in losers else "of little use to the blend, and behind"
+                trial.status, trial.reason = "dropped", f"{how} {leader.candidate.name} {when}"
+                self.emit(Stopped(trial.candidate.name, trial.reason))
 
-    def _helps_the_blend(
-        self, trial: Trial, trials: list[Trial], loss_of: Callable[[tuple[Trial, ...]], float]
-    ) -> bool:
-        if not self.setup.lineup.blend:
-            return False
-        if sum(each.status == "ok" for each in self.trials) <= 2:
-            return True
-        left = tuple(each for each in trials if each.status == "ok")
-        seconds, loss = self.setup.lineup.seconds, loss_of(left)
-        cost = seconds[trial.candidate.name] / median(seconds[each.candidate.name] for each in trials)
-        without = loss_of(tuple(each for each in left if each != trial))
-        # Without a floor under the loss, tiny gains on an easy table would keep every loser.
-        return without - loss > LEAST_HELP * max(cost, 1) * max(loss, 0.1)
+    def _is_needed(self, trial: Trial) -> bool:
+        """It is to be delivered, or it is the best model that the report can print at little cost."""
+        setup = self.setup
+        readable = (each for each in self._best_first if each.candidate.learner.readable)
+        printed = next((each for each in readable if not setup.lineup.is_costly(each.candidate)), None)
+        last_two = setup.deliver == BLEND and len(self._still_in()) <= 2
+        return trial is printed or trial.candidate.name == setup.deliver or last_two
+
+    def _pays(self, trial: Trial, trials: list[Trial], loss_of: Callable[[tuple[Trial, ...]], float]) -> bool:
+        """Whether it lowers the blend's log loss by enough for its time."""
+        left, seconds = tuple(each for each in trials if each.status == "ok"), self.setup.lineup.seconds
+        loss, without = loss_of(left), loss_of(tuple(each for each in left if each is not trial))
+        price = LEAST_HELP * max(PRICE * seconds[trial.candidate.name] / median(seconds.values()), FLOOR)
+        return without - loss > price * max(loss, LEAST_LOSS)
 
     def _calibrated(self, trial: Trial, held: HeldOut) -> Array:
         """On the rows so far, which flatters every candidate alike."""
@@ -194,10 +208,10 @@ def _fitted(setup: Setup, model: str, split: Split, fit: Fit) -> Fitted:
 def _blend_loss(scores: list[Array], held: HeldOut) -> float:
     among, labels = held.calibration_set(held.everything)
     members = np.stack([each[among] for each in scores])
-    blended = held.link.probabilities(fit_blend(members, labels).apply(members))
+    blended = held.link.probabilities(fit_blend(members, labels, 0).apply(members))
     outcomes = Outcomes(held.truth[among], blended, None, held.link.classes)
     return float(Scorer(outcomes, labels.weights).value("log_loss"))
 
 
 def _can_judge(held: HeldOut) -> bool:
-    return len(np.unique(held.rows)) >= FEWEST_JUDGED_ROWS and held.sample.size >= FEWEST_GROUPS
+    return np.count_nonzero(np.bincount(held.rows)) >= FEWEST_JUDGED_ROWS and held.sample.size >= FEWEST_GROUPS

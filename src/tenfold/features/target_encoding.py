@@ -98,15 +98,22 @@ class TargetEncoder:
         hits = hits[:, np.argsort(-hits.sum(axis=0), kind="stable")[:MOST_CLASSES]]
         totals = np.column_stack([hits, np.ones(len(hits))]) * (1 if weights is None else weights[:, None])
         self.keys_, self.tables_, pieces = self._keys(block, hits.shape[1]), [], []
-        splits = [(learn, np.flatnonzero(served)) for learn, served in inner] if self.keys_ else []
+        splits = [
+            (np.flatnonzero(~learn), np.flatnonzero(served))
+            for learn, served in (inner if self.keys_ else ())
+            if totals[learn, -1].any()
+        ]
         for key in self.keys_:
             indicators, slots = _pooled(key, key.indicators(block))
-            table = _evidence(key, indicators, totals, 1)
+            sums, overall = indicators.T @ totals, totals.sum(axis=0)
+            table = _evidence(key, sums, overall, 1)
             piece = np.zeros((len(block), table.shape[1]))
-            for learn, served in splits:
-                if totals[learn, -1].any():
-                    known = _evidence(key, indicators, totals * learn[:, None], len(learn) / learn.sum())
-                    piece[served] = indicators[served] @ known
+            for unknown, served in splits:
+                # The rows to learn from are most of them, so it is quicker to take the others away.
+                others, own = indicators[unknown], totals[unknown]
+                growth = len(block) / (len(block) - len(unknown))
+                known = _evidence(key, sums - others.T @ own, overall - own.sum(axis=0), growth)
+                piece[served] = (others if len(served) == len(unknown) else indicators[served]) @ known
             spread = piece.std(axis=0)
             # A column that could not be cross-fitted must stay constant for new rows too.
             scale = np.where(spread > 1e-9, 1 / spread.clip(min=1e-9), 0)
@@ -177,10 +184,9 @@ def _pooled(key: Key, indicators: Matrix) -> tuple[Matrix, Array]:
     return indicators @ moves, slots
 
 
-def _evidence(key: Key, indicators: Matrix, totals: Array, growth: float) -> Array:
-    """`totals` hold each row's weight in each class, then its weight. `growth` scales counts to all rows."""
-    sums, prior_rows = indicators.T @ totals, LEVEL_PRIOR if key.sizes else TERM_PRIOR
-    overall = totals.sum(axis=0)
+def _evidence(key: Key, sums: Array, overall: Array, growth: float) -> Array:
+    """From the weight in each class and then in all, by slot and overall. `growth` scales counts to all rows."""
+    prior_rows = LEVEL_PRIOR if key.sizes else TERM_PRIOR
     prior = (overall[:-1] + 0.5) / (overall[-1] + 1)
     seen = np.flatnonzero(sums[:, -1])
     hits, rows = sums[seen, :-1], sums[seen, -1:]

@@ -27,15 +27,16 @@ def alike_sets(names: Iterable[str]) -> list[list[str]]:
 
 
 def wild_cell_findings(block: FeatureBlock) -> Iterator[Finding]:
-    positions, found = block.positions("continuous"), []
-    values = block.values[:, positions]
-    for at, rows in wild_cells(values, CODE_GAP).items() if len(block) >= 20 else ():
-        cells = values[:, at]
+    found = []
+    for at in block.positions("continuous") if len(block) >= 20 else ():
+        cells = block.values[:, at].copy()
+        if (rows := wild_cells(cells[:, None], CODE_GAP).get(0)) is None:
+            continue
         codes = [value for value in np.unique(cells[rows]) if CODE.fullmatch(f"{value:.15g}")]
         wild = np.isin(cells, codes)
         wild[wild_cells(cells[:, None], WILD_GAP).get(0, [])] = True
         if wild.any():
-            found.append((block.columns[positions[at]].name, cells[wild], cells[~wild]))
+            found.append((block.columns[at].name, cells[wild], cells[~wild]))
     if not found:
         return
     name, wild, usual = found[0]

@@ -15,6 +15,7 @@ MOST_DRAWS = 1000
 FEWEST_DRAWS = 200
 CELLS_IN_ALL = 10_000_000  # draws x predictions
 CELLS_AT_ONCE = 2_000_000  # 16 MB of weights
+MOST_UNITS = 20_000  # more are drawn in this many random clusters, which spread alike and are faster
 
 HELD_OUT_WEIGHT = 0.632  # 1 - 1/e, the share of distinct rows in a bootstrap sample (Efron)
 # A score on the rows that a draw leaves out, 1/e of them, spreads this many standard errors of the whole.
@@ -41,11 +42,13 @@ class Bootstrap:
         rng = np.random.default_rng(seed)
         total = draw_count(len(self.units))
         step = max(CELLS_AT_ONCE // len(self.units), 1)
-        size = self.size
+        size, units = self.size, self.units
+        if size > MOST_UNITS:
+            size, units = MOST_UNITS, rng.permutation(size)[units] % MOST_UNITS
         for start in range(0, total, step):
             drawn = np.empty((min(step, total - start), len(self.units)))
             for row, picks in zip(drawn, rng.integers(size, size=(len(drawn), size)), strict=True):
-                row[:] = np.bincount(picks, minlength=size)[self.units]
+                row[:] = np.bincount(picks, minlength=size)[units]
             left_out = (drawn == 0).astype(np.float64)
             yield (
                 (drawn, left_out) if self.weights is None else (drawn * self.weights, left_out * self.weights)

@@ -6,6 +6,7 @@ of their time, and save a whole estimator for each.
 
 import math
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from tenfold.arrays import Array, Matrix
 from tenfold.features.operations import EncodedMatrix
 from tenfold.features.styles import FILLED, FILLED_TARGETS
 from tenfold.learners.learner import FitContext, FitSize, Learner, Parameter, Settings, count, logs
-from tenfold.learners.trees import MAX_DEPTH, MIN_LEAF, grown_tree, sum_of_leaves, tree_seconds, tree_splits
+from tenfold.learners.trees import MAX_DEPTH, MIN_LEAF, GrownTree, grown_tree, sum_of_leaves, tree_seconds, tree_splits
 from tenfold.runtime.operations import Node
 
 FEW_CLASSES = 5  # with no more, regression trees on class indicators are grown
@@ -65,6 +66,12 @@ class Forest:
         votes = np.asarray(sum(tree.value[tree.apply(X)] for tree in self.trees_))
         shares = votes.reshape(X.shape[0], -1) / len(self.trees_)
         return np.hstack([1 - shares, shares]) if len(self.classes_) == 2 else shares
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        if "trees_" in state:
+            state["trees_"] = [GrownTree(*attrgetter(*GrownTree._fields)(tree)) for tree in self.trees_]
+        return state
 
 
 def _operations(forest: Any, matrix: EncodedMatrix) -> Node:

@@ -1,6 +1,6 @@
 """Logistic regression: scikit-learn's, or with `C=inf` our own, which has standard errors."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,10 @@ import numpy as np
 from tenfold.arrays import Array, Matrix
 from tenfold.features.operations import EncodedMatrix
 from tenfold.features.styles import REGRESSION, SCALED
-from tenfold.learners.learner import INFINITE, FitContext, FitSize, Learner, Parameter, Settings
+from tenfold.learners.learner import INFINITE, FitSize, Learner, Parameter, Settings
 from tenfold.learners.linear import PENALTY, linear_scores, log_probabilities
 from tenfold.runtime.operations import Node
+from tenfold.runtime.scores import log_softmax, sigmoid
 
 MOST_STEPS = 60  # of Newton's method, which under separation gains one in log-odds at each
 TOLERANCE = 1e-11  # in mean log loss
@@ -167,16 +168,36 @@ def fit_with_signs(estimator: Any, X: Matrix, y: Array, signs: Array, **argument
             return
 
 
-def _build(settings: Settings, context: FitContext) -> Any:
-    from sklearn.linear_model import LogisticRegression
+@dataclass(eq=False)
+class PenalizedLogistic:
+    """scikit-learn's. Only the coefficients are kept, which can be unpickled without loading that library."""
 
-    solver = "saga" if settings["l1_ratio"] else "lbfgs"
-    model = LogisticRegression(
-        l1_ratio=settings["l1_ratio"], solver=solver, max_iter=200, random_state=context.seed
-    )
-    if hasattr(model, "alpha"):  # scikit-learn 1.10 deprecates C for its inverse
-        return model.set_params(alpha=1 / settings["C"])
-    return model.set_params(C=settings["C"])
+    C: float = 1.0
+    l1_ratio: float = 0.0
+    random_state: int = 0
+
+    def fit(self, X: Matrix, y: Array, sample_weight: Array | None = None) -> "PenalizedLogistic":
+        from sklearn.linear_model import LogisticRegression
+
+        solver = "saga" if self.l1_ratio else "lbfgs"
+        model = LogisticRegression(
+            l1_ratio=self.l1_ratio, solver=solver, max_iter=200, random_state=self.random_state
+        )
+        # scikit-learn 1.10 deprecates C for its inverse.
+        model.set_params(**{"alpha": 1 / self.C} if hasattr(model, "alpha") else {"C": self.C})
+        model.fit(X, y, sample_weight)
+        self.classes_, self.coef_, self.intercept_ = model.classes_, model.coef_, model.intercept_
+        return self
+
+    def decision_function(self, X: Matrix) -> Array:
+        scores = X @ self.coef_.T + self.intercept_
+        return scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict_proba(self, X: Matrix) -> Array:
+        scores = self.decision_function(X)
+        if scores.ndim == 2:
+            return np.exp(log_softmax(scores))
+        return np.column_stack([1 - sigmoid(scores), sigmoid(scores)])
 
 
 def _plain_operations(estimator: Any, matrix: EncodedMatrix) -> Node:
@@ -199,7 +220,7 @@ _PENALIZED = Learner(
         "C": replace(PENALTY, infinite=True),
         "l1_ratio": Parameter(0.0, "0 is ridge, 1 is lasso", high=1, zero=True),
     },
-    build=_build,
+    build=lambda settings, context: PenalizedLogistic(**settings, random_state=context.seed),
     operations=log_probabilities,
     probabilistic=True,
     variant=lambda settings: PLAIN if settings.get("C") == INFINITE else None,

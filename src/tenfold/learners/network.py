@@ -46,11 +46,12 @@ class Network:
         self.classes_, codes = np.unique(y, return_inverse=True)
         weights = np.ones(len(y)) if sample_weight is None else sample_weight / sample_weight.mean()
         # Standardized numbers are seldom 0 or 1, unlike flags and terms.
-        numeric = np.flatnonzero(((X != 0) & (X != 1)).mean(axis=0) > 0.5)
+        some = X[:: len(X) // SCORED_ROWS + 1]
+        numeric = np.flatnonzero(((some != 0) & (some != 1)).mean(axis=0) > 0.5)
         self.embedded_ = numeric if len(numeric) <= MOST_EMBEDDED else numeric[:0]
-        values, rng = _softly_clipped(X.astype(np.float32)), np.random.default_rng(self.random_state)
+        rng = np.random.default_rng(self.random_state)
         self.networks_ = [
-            self._train(values, codes, weights.astype(np.float32), rng) for _ in range(self.networks)
+            self._train(X, codes, weights.astype(np.float32), rng) for _ in range(self.networks)
         ]
         return self
 
@@ -84,9 +85,8 @@ class Network:
         for step, starts in enumerate(rng.integers(7 * cells, size=(self.updates, self.layers)), 1):
             drawn = order[(step - 1) * batch : step * batch]
             kept = [masks[start : start + cells].reshape(self.units, batch) for start in starts]
-            gradient = net.gradient(
-                values[drawn].T, targets[codes[drawn]].T, row_weights[drawn] / batch, kept
-            )
+            inputs = _softly_clipped(values[drawn].astype(np.float32))  # a copy of all rows could be vast
+            gradient = net.gradient(inputs.T, targets[codes[drawn]].T, row_weights[drawn] / batch, kept)
             # Adam, with a warm-up and then a cosine schedule.
             rate = (
                 self.rate * min(step / WARM_UP, 1) * (1 + math.cos(math.pi * step / (self.updates + 1))) / 2

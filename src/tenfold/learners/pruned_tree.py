@@ -16,7 +16,7 @@ from tenfold.features.outputs import EncodedColumn
 from tenfold.features.styles import FILLED
 from tenfold.learners.learner import Learner, Parameter, Rule, Test, count, logs
 from tenfold.learners.rules import class_labels, column_outputs, conclusion, shrink, smoothed_shares
-from tenfold.learners.trees import MAX_DEPTH, single_precision, sum_of_leaves, tree_splits
+from tenfold.learners.trees import MAX_DEPTH, GrownTree, single_precision, sum_of_leaves, tree_splits
 from tenfold.runtime.operations import Node, Tree
 
 LEAF = -1
@@ -86,13 +86,8 @@ class PrunedTree:
         return lines
 
     def _leaves(self, X: Matrix) -> Array:
-        nodes = np.zeros(X.shape[0], dtype=np.intp)
-        moving = np.arange(X.shape[0])
-        while len(moving := moving[self.children_[nodes[moving], 0] != LEAF]):
-            at = nodes[moving]
-            above = X[moving, self.columns_[at]] > self.cuts_[at]
-            nodes[moving] = self.children_[at, above.astype(np.intp)]
-        return nodes
+        left, right = self.children_.T
+        return GrownTree(left, right, self.columns_, self.cuts_, self.probabilities_).apply(X)
 
 
 def _in_single_precision(X: Matrix) -> Matrix:

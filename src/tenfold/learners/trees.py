@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tenfold.arrays import Array
+from tenfold.arrays import Array, Matrix
 from tenfold.features.operations import EncodedMatrix
 from tenfold.learners.learner import FitSize, Settings, count
 from tenfold.runtime.operations import Node, Tree, sum_of_trees
@@ -34,6 +34,25 @@ def single_precision(thresholds: Array) -> Array:
         below = np.where(below > thresholds, np.nextafter(below, np.float32(-np.inf)), below)
         halfway = (below.astype(float) + np.nextafter(below, np.float32(np.inf))) / 2
         return np.where(halfway.astype(np.float32) == below, halfway, np.nextafter(halfway, -np.inf))
+
+
+class GrownTree(NamedTuple):
+    """The public arrays of a scikit-learn tree, which can be unpickled without loading that library."""
+
+    children_left: Array
+    children_right: Array
+    feature: Array
+    threshold: Array
+    value: Array
+
+    def apply(self, X: Matrix) -> Array:
+        """Each row's leaf."""
+        nodes, moving = np.zeros(X.shape[0], dtype=np.intp), np.arange(X.shape[0])
+        while len(moving := moving[self.children_left[nodes[moving]] >= 0]):
+            at = nodes[moving]
+            above = np.asarray(X[moving, self.feature[at]]).ravel() > self.threshold[at]
+            nodes[moving] = np.where(above, self.children_right[at], self.children_left[at])
+        return nodes
 
 
 def grown_tree(tree: Any, values: Array) -> Tree:

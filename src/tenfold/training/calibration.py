@@ -14,6 +14,9 @@ BLEND_SHRINKAGE = 20.0
 BIAS_SHRINKAGE = 2.0
 SMOOTHING_ROWS = 1.0  # label smoothing, as in Platt's method
 BLEND_SMOOTHING_ROWS = 0.3  # less, since its members' calibrators have smoothed already
+# A member is left out of the blend if the log loss then rises by less than this share of itself.
+LEAST_HELP = 0.001
+LEAST_LOSS = 0.1  # a smaller one counts as this, or tiny gains on an easy table would keep every member
 MOST_STEPS = 50  # of Newton's method, which takes under ten as a rule
 
 
@@ -37,15 +40,21 @@ def fit_calibrator(terms: Array, rows: CalibrationSet) -> LogPool:
     return fit_pool(terms, at_prior, rows, IDENTITY, CALIBRATION_SHRINKAGE, SMOOTHING_ROWS)
 
 
-def fit_blend(members: Array, rows: CalibrationSet) -> LogPool:
+def fit_blend(members: Array, rows: CalibrationSet, least_help: float = LEAST_HELP) -> LogPool:
     """From the members' calibrated scores, stacked."""
     at_prior = np.tile(rows.prior(), (len(members), 1))
     equal = np.full(len(members), 1 / len(members))
-    return fit_pool(members, at_prior, rows, equal, BLEND_SHRINKAGE, BLEND_SMOOTHING_ROWS)
+    return fit_pool(members, at_prior, rows, equal, BLEND_SHRINKAGE, BLEND_SMOOTHING_ROWS, least_help)
 
 
 def fit_pool(
-    terms: Array, at_prior: Array, rows: CalibrationSet, start: Array, shrinkage: float, smoothing_rows: float
+    terms: Array,
+    at_prior: Array,
+    rows: CalibrationSet,
+    start: Array,
+    shrinkage: float,
+    smoothing_rows: float,
+    least_help: float = 0.0,
 ) -> LogPool:
     """Minimize summed log loss + shrinkage x |weights - start|^2 + a penalty on the bias.
 
@@ -71,7 +80,8 @@ def fit_pool(
     for _ in range(MOST_STEPS):
         gradient, hessian = loss.derivatives(probabilities)
         gradient += 2 * penalties * (point - centre)
-        step = _nonnegative_step(point, gradient, hessian + np.diag(2 * penalties), inputs)
+        hessian += np.diag(2 * penalties)
+        step = _nonnegative_step(point, gradient, hessian, inputs)
         if -gradient @ step < 1e-2:
             point = point + step
             break
@@ -79,8 +89,23 @@ def fit_pool(
         while (trial := penalized(point + size * step))[0] > value and size > 1e-6:
             size /= 2
         point, (value, probabilities) = point + size * step, trial
+    if least_help:
+        point = _pruned(point, hessian, inputs, least_help * max(value, LEAST_LOSS * rows.weights.sum()))
     weights = np.where(point[:inputs] > 1e-12, point[:inputs], 0)  # or rounding would keep an unused member
     return LogPool(weights, prior + point[inputs:] - weights @ at_prior)
+
+
+def _pruned(point: Array, hessian: Array, inputs: int, least_rise: float) -> Array:
+    """Zero each weight whose loss the others make up for, as in Hassibi and Stork's Optimal Brain Surgeon."""
+    point, free = point.copy(), np.append(point[:inputs] > 1e-12, np.ones(len(point) - inputs, bool))
+    while (members := np.count_nonzero(free[:inputs])) > 1:
+        inverse, own = np.linalg.inv(hessian[np.ix_(free, free)]), point[free]
+        rises = (own.clip(min=0) ** 2 / 2 / inverse.diagonal())[:members]
+        if rises[least := rises.argmin()] >= least_rise:
+            break
+        point[free] -= inverse[least] * own[least] / inverse[least, least]
+        free[np.flatnonzero(free)[least]] = False
+    return point * free
 
 
 def _nonnegative_step(point: Array, gradient: Array, hessian: Array, inputs: int) -> Array:

@@ -25,6 +25,7 @@ from tenfold.learners.sharing import among_labels
 from tenfold.runtime.schema import FeatureBlock, take_rows
 from tenfold.runtime.scores import Link, log_softmax, margins_of
 
+CHECKED_ROWS = 200  # on which a delivered model's operations must agree with its estimators
 TRAINING_SAMPLE = 300  # rows a split: ten splits then give the training error to about a point
 LARGE_CELLS = 1_000_000  # 8 MB: beyond it, workers share one copy and keep one encoding at a time
 SHUFFLED_CELLS = 500_000  # that are encoded and scored at once
@@ -108,6 +109,8 @@ class FittedEstimator:
 class FittedPipeline:
     encoder: Encoder | None  # None where the estimator takes the caller's frame
     heads: list[FittedEstimator]  # one, or one for each label of an any-of task
+    # Its scores of the `checked_rows`, taken by the worker, so that the caller loads no library that trains.
+    checked: Array | None = None
 
     def scores(self, matrix: Matrix, link: Link) -> Array:
         if not link.odds:
@@ -132,7 +135,7 @@ class Problem:
         return self.rows.block.values.size > LARGE_CELLS
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Job:
     candidate: Candidate
     split: Split | None  # None: fit to every row
@@ -177,6 +180,9 @@ class Fitter:
                     )
                     matrices = chain([to_score], shuffled)
                     scores = np.concatenate([fitted.scores(each, self.problem.link) for each in matrices])
+                if job.keep and fitted.encoder and job.candidate.learner.operations:
+                    matrix = fitted.encoder.in_double().transform(checked_rows(self.problem.rows.block))
+                    fitted = replace(fitted, checked=fitted.scores(matrix, self.problem.link))
         except Exception as error:  # a failure is a result: the other candidates go on
             return Fit(seconds=time.perf_counter() - started, failure=_describe(error))
         messages += {head.estimator.caveat for head in fitted.heads if hasattr(head.estimator, "caveat")}
@@ -226,6 +232,10 @@ class Fitter:
             some = columns[start : start + step]
             copies = block.take(np.tile(split.test, len(some)))
             yield copies.reordered({position: (at * rows, order) for at, position in enumerate(some)})
+
+
+def checked_rows(block: FeatureBlock) -> FeatureBlock:
+    return block.take(np.random.default_rng(0).choice(len(block), min(len(block), CHECKED_ROWS), replace=False))
 
 
 def _to_score(block: FeatureBlock, split: Split | None, encoder: Encoder | None) -> Matrix:

@@ -11,7 +11,7 @@ from tenfold.learners.hierarchical import top_down
 from tenfold.learners.learner import Learner
 from tenfold.runtime.model import Program
 from tenfold.runtime.operations import Node, concat, flatten, total
-from tenfold.runtime.schema import FeatureBlock, InputSchema
+from tenfold.runtime.schema import InputSchema
 from tenfold.runtime.scores import EXTREME, FLOOR, Link, LogPool
 
 if TYPE_CHECKING:
@@ -45,11 +45,9 @@ class Member:
     def linear(self) -> bool:
         return self.learner.linear
 
-    def scores(self, block: FeatureBlock, link: Link) -> Array:
-        """By the estimators themselves, before calibration: what the operations are checked against."""
-        each = np.stack(
-            [one.scores(one.encoder.in_double().transform(block), link) for one in self.pipelines]
-        )
+    def mean_scores(self, scores: Sequence[Array], link: Link) -> Array:
+        """From each pipeline's own, before calibration: what the operations are checked against."""
+        each = np.stack(scores)
         if len(each) == 1:
             return each[0]
         shares = np.array(self.shares)[:, None, None]

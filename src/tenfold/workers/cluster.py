@@ -35,7 +35,9 @@ class Cluster:
             self._submit = stack.enter_context(on_every_worker(self._client, Fitter(problem)))
             self._stack = stack.pop_all()
 
-    def run(self, jobs: Sequence[Job], limit: Limit = UNLIMITED) -> Iterator[tuple[Job, Fit]]:
+    def run(
+        self, jobs: Sequence[Job], limit: Limit = UNLIMITED, ahead: Sequence[Job] = ()
+    ) -> Iterator[tuple[Job, Fit]]:
         lacking = {}
         if time.monotonic() < limit.deadline:
             lacking = {self._submit(_fit, job, priority=-place): job for place, job in enumerate(jobs)}

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
@@ -39,8 +40,13 @@ UNLIMITED = Limit()
 class Executor(Protocol):
     workers: int
 
-    def run(self, jobs: Sequence[Job], limit: Limit = UNLIMITED) -> Iterator[tuple[Job, Fit]]:
-        """Start the jobs in order, and give each result as it arrives."""
+    def run(
+        self, jobs: Sequence[Job], limit: Limit = UNLIMITED, ahead: Sequence[Job] = ()
+    ) -> Iterator[tuple[Job, Fit]]:
+        """Start the jobs in order, and give each result as it arrives.
+
+        A worker that would be idle may start on those `ahead`, which a later call will probably ask for.
+        """
 
     def close(self) -> None: ...
 
@@ -62,7 +68,9 @@ class InProcess:
     def __init__(self, problem: Problem) -> None:
         self._fitter = Fitter(problem)
 
-    def run(self, jobs: Sequence[Job], limit: Limit = UNLIMITED) -> Iterator[tuple[Job, Fit]]:
+    def run(
+        self, jobs: Sequence[Job], limit: Limit = UNLIMITED, ahead: Sequence[Job] = ()
+    ) -> Iterator[tuple[Job, Fit]]:
         if jobs:
             with single_threaded():
                 yield from ((job, self._fitter(job)) for job in jobs)
@@ -84,66 +92,78 @@ class WorkerPool:
         self._supervisor: Supervisor | None = start_supervisor()
         self._function: bytes | None = None
         self._started: set[int] = set()
+        self._running: dict[int, tuple[Job, float]] = {}  # by worker, with the time at which it is stopped
+        self._early: dict[Job, Fit] = {}  # finished before they were asked for
         self._file: Path | None = None
         self._asking = ThreadPoolExecutor(1)
 
-    def run(self, jobs: Sequence[Job], limit: Limit = UNLIMITED) -> Iterator[tuple[Job, Fit]]:
-        waiting = deque(jobs)
-        running: dict[int, tuple[Job, float]] = {}  # by worker, with the time at which it is stopped
+    def run(
+        self, jobs: Sequence[Job], limit: Limit = UNLIMITED, ahead: Sequence[Job] = ()
+    ) -> Iterator[tuple[Job, Fit]]:
+        running, finished, wanted = self._running, self._early, dict.fromkeys(jobs)
+        useful = dict.fromkeys([*jobs, *ahead])
+        overdue = [worker for worker, (job, _) in running.items() if jobs and job not in useful]
+        for worker in overdue:
+            del running[worker]
+            self._started.remove(worker)
+        begun = {*finished, *(job for job, _ in running.values())}
+        waiting = deque(job for job in useful if job not in begun)
         lost: dict[str, Fit] = {}  # a candidate that took a worker down is not given another
-        finished: list[tuple[Job, Fit]] = []
-        overdue: list[int] = []
-        while waiting or running or overdue:
+        while wanted:
             tasks = {}
             while waiting and (idle := set(range(self.workers)) - running.keys()):
                 job, worker, now = waiting.popleft(), min(idle), time.monotonic()
                 if job.candidate.name in lost or now >= limit.deadline:
-                    finished.append((job, lost.get(job.candidate.name, OUT_OF_TIME)))
+                    finished[job] = lost.get(job.candidate.name, OUT_OF_TIME)
                     continue
                 try:
                     self._function = self._function or cloudpickle.dumps(_Fitting(self._shared()))
                     tasks[worker] = cloudpickle.dumps(job)
                 except Exception as error:  # a user's estimator or frame can refuse in any way
-                    finished.append((job, _not_passed(error)))
+                    finished[job] = _not_passed(error)
                     continue
                 allowed = limit.each + (0 if worker in self._started else START_UP_SECONDS)
                 running[worker] = job, min(now + allowed, limit.deadline)
                 self._started.add(worker)
-            if not running and not overdue:
-                break
-            patience = min((stop - time.monotonic() for _, stop in running.values()), default=0)
+            stops = [stop for job, stop in running.values() if job in wanted]
+            busy = any(job in wanted for job in islice(waiting, 1)) or bool(stops)
             # Between requests, the supervisor notices if this process has been killed.
-            request = Request(overdue, tasks, min(max(patience, 0), 0.2))
-            self._supervisor = self._supervisor or Supervisor()
-            reply = self._asking.submit(self._supervisor.ask, request, self._function, self._file)
+            patience = min(max(min(stops, default=math.inf) - time.monotonic(), 0), 0.2) if busy else 0
+            reply = None
+            if running or overdue:
+                self._supervisor = self._supervisor or Supervisor()
+                request = Request(overdue, tasks, patience)
+                reply = self._asking.submit(self._supervisor.ask, request, self._function, self._file)
             if self._meanwhile is not None and limit == UNLIMITED:
                 self._meanwhile()
                 self._meanwhile = None
-            yield from finished  # which the caller stores while the workers go on
-            finished, overdue = [], []
-            if (answers := reply.result()) is None:
-                answers = dict.fromkeys(running)
-                self.close()
+            for job in [job for job in finished if job in wanted]:
+                del wanted[job]
+                yield job, finished.pop(job)  # which the caller stores while the workers go on
+            answers, overdue = {} if reply is None else reply.result(), []
+            dead = answers is None
+            answers = dict.fromkeys(running) if answers is None else answers
             self._started -= {worker for worker, answer in answers.items() if answer is None}
             for worker, (job, stop) in list(running.items()):
                 if worker in answers:
-                    fit = _fit_of(answers[worker])
+                    finished[job] = _fit_of(answers[worker])
                 elif time.monotonic() >= stop:
-                    fit = OUT_OF_TIME
+                    finished[job] = OUT_OF_TIME
                     overdue.append(worker)
                     self._started.remove(worker)
                 else:
                     continue
                 del running[worker]
-                finished.append((job, fit))
                 if worker not in self._started:
-                    lost[job.candidate.name] = fit
-        yield from finished
+                    lost[job.candidate.name] = finished[job]
+            if dead:
+                self.close()
 
     def close(self) -> None:
         if self._supervisor is not None:
             self._supervisor.close()
         self._supervisor, self._function, self._started = None, None, set()
+        self._running.clear()
         self._remove_file()
 
     def _shared(self) -> Problem | Path:

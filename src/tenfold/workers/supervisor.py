@@ -32,7 +32,7 @@ THREAD_VARIABLES = (
 PRELOADED = (
     "tenfold.workers.executors",
     "sklearn.linear_model",
-    "sklearn.neighbors",
+    "sklearn.svm",
     "sklearn.tree",
     "lightgbm",
 )
