@@ -220,11 +220,14 @@ def main() -> None:
         each(delayed(subprocess.run)(words, check=True) for words in parts)
         scores = pl.DataFrame(map(doubt_scores, paths)).with_columns(aside)
         means = pl.col(pl.Float64).mean()
-        print(shown(scores.filter(pl.col("mistakes") != "none").group_by("table", maintain_order=True).agg(means)))
+        planted = scores.filter(pl.col("mistakes") != "none")
+        print(shown(planted.group_by("table", maintain_order=True).agg(means)))
         print("F1, or with no mistakes planted, the share of the rows that are marked:\n")
         print(shown(scores.group_by("set aside", "mistakes", maintain_order=True).agg(means)))
     if given.only in (None, "next"):
-        found = each(delayed(label_next_savings)(given.data, *item, 2 * given.draws) for item in tables.items())
+        found = each(
+            delayed(label_next_savings)(given.data, *item, 2 * given.draws) for item in tables.items()
+        )
         savings = pl.DataFrame(filter(None, found)).with_columns(aside)
         print(shown(savings))
         print(shown(savings.group_by("set aside").agg(pl.median("labels needed"))))

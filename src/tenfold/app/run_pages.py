@@ -202,7 +202,8 @@ def download(visit: Visit) -> Response:
                 return attachment(out.read_bytes(), f"{stem}.tenfold")
             if kind not in ("onnx", "sql"):
                 raise NotFound
-            sql = {name: visit.field(name) or None for name in ("table", "dialect")} if kind == "sql" else {}
+            asked = ("table", "dialect") if kind == "sql" else ()
+            sql: dict[str, Any] = {name: visit.field(name) or None for name in asked}
             return attachment(export_model(model, ExportOptions(to=kind, out=out, **sql)), f"{stem}.{kind}")
     except NotFound:
         raise

@@ -121,7 +121,7 @@ def _inspected(read_as: ReadOptions, asked: str) -> InspectionSummary:
 def show(visit: Visit, refusal: TenfoldError | None = None) -> Response:
     """Whatever fails, all that can still be shown is."""
     upload = visit.folder.upload(visit["number"], "table")
-    form, errors = upload.form, {}
+    form, errors = upload.form, dict[str, str]()
     table = summary = command = None
 
     def note(error: TenfoldError, otherwise: str) -> None:
@@ -279,7 +279,7 @@ def start(visit: Visit, job: Job) -> Response:
     upload = visit.folder.upload(job.table, "table")
     with caught_warnings():
         copy = _labels(upload, job.form, table_of(upload, job.form)).copy()
-    job = replace(job, labelled=copy and copy.number)
+    job = replace(job, labelled=copy.number if copy else None)
     with visit.folder.lock:
         job = replace(job, run=visit.folder.new_run(upload.stem, {each.run for each in visit.jobs.all()}))
         arguments = arguments_for(visit, job)

@@ -224,13 +224,13 @@ def remembering(
         objective.target,
         required(run.outcomes[model.name].probabilities, "probabilities"),
     )
-    rows = np.count_nonzero(np.bincount(held.rows))
+    rows = len(held.distinct_rows)
     once = rows / len(held.rows)  # repeats add no evidence
     thresholds = []
     for code in () if target.any_of else range(len(target.classes)):
         own = held.truth == code
         weights = None if held.weights is None else held.weights[own]
-        distinct = np.count_nonzero(np.bincount(held.rows[own]))
+        distinct = int(np.count_nonzero(np.bincount(held.rows[own])))
         thresholds.append(set_thresholds(probabilities[own, code], weights, distinct))
     decisions = model.rule.decide(probabilities, held.amounts)
     if typical is not None:

@@ -39,6 +39,10 @@ class HeldOut:
         return np.concatenate([split.test for split in self.plan.splits[: self.done]])
 
     @cached_property
+    def distinct_rows(self) -> Array:
+        return np.flatnonzero(np.bincount(self.rows))
+
+    @cached_property
     def splits(self) -> Array:
         return np.repeat(np.arange(self.done), [len(split.test) for split in self.plan.splits[: self.done]])
 

@@ -1,6 +1,5 @@
 """Fitting the candidates on the splits: reusing stored fits, and dropping clear losers early (racing)."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -29,7 +28,9 @@ FEWEST_JUDGED_ROWS = 50  # held out, before anything is dropped
 SAMPLE_SHARES, SMALLEST_SAMPLE = (1 / 25, 1 / 4), 2000
 SAMPLE_TEST_ROWS = 5000
 LOSS_TO_WEIGH = 150  # summed over the held-out rows; with less, a member's use to the blend is mostly chance
-PRICE, FLOOR = 3, 2
+# To stay, a candidate of the median cost must help the blend this many times as much as a member that is
+# already fitted must. The price grows with the cost, and is never under the least.
+MEDIAN_PRICE, LEAST_PRICE = 3, 2
 
 
 class Race:
@@ -101,7 +102,7 @@ class Race:
             if split not in active[candidate].fits
         ]
         results, planned = {}, set(self.setup.plan.splits)
-        for job, fit in self._results(wanted, len(active) * later):
+        for job, fit in self._results(wanted, self._ahead(splits), len(active) * later):
             results[job] = fit
             if fit.failure is not None:
                 self.emit(Stopped(job.candidate.name, fit.failure))
@@ -116,7 +117,17 @@ class Race:
             else:
                 trial.stop(fit)
 
-    def _results(self, wanted: list[Job], later: int) -> Iterator[tuple[Job, Fit]]:
+    def _ahead(self, splits: Sequence[Split]) -> list[Job]:
+        """For workers that would wait: the leaders' fits to the next split, or after the last, to all rows."""
+        planned, options = self.setup.plan.splits, self.setup.options
+        leaders = [trial.candidate for trial in self._best_first if trial.status == "ok"]
+        if self.budget.limited or splits[0] is not planned[0]:
+            return []
+        if len(splits) < len(planned):
+            return [Job(candidate, planned[len(splits)]) for candidate in leaders]
+        return [Job(candidate, None, keep=True) for candidate in leaders if options.final == "refit"]
+
+    def _results(self, wanted: list[Job], ahead: list[Job], later: int) -> Iterator[tuple[Job, Fit]]:
         lacking = []
         for job in wanted:
             if fit := self.store.get(job):
@@ -126,7 +137,7 @@ class Race:
                 lacking.append(job)
         total = self.fits_run + len(lacking) + later
         self.emit(Working("Fitting", self.fits_run, total))
-        for job, fit in self.executor.run(lacking, self.budget.limit(lacking, self.trials)):
+        for job, fit in self.executor.run(lacking, self.budget.limit(lacking, self.trials), ahead):
             self.store.put(job, fit)
             self.fits_run += not fit.out_of_time
             self.emit(Working("Fitting", self.fits_run, total))
@@ -176,8 +187,8 @@ class Race:
         """Whether it lowers the blend's log loss by enough for its time."""
         left, seconds = tuple(each for each in trials if each.status == "ok"), self.setup.lineup.seconds
         loss, without = loss_of(left), loss_of(tuple(each for each in left if each is not trial))
-        price = LEAST_HELP * max(PRICE * seconds[trial.candidate.name] / median(seconds.values()), FLOOR)
-        return without - loss > price * max(loss, LEAST_LOSS)
+        price = max(MEDIAN_PRICE * seconds[trial.candidate.name] / median(seconds.values()), LEAST_PRICE)
+        return without - loss > LEAST_HELP * price * max(loss, LEAST_LOSS)
 
     def _calibrated(self, trial: Trial, held: HeldOut) -> Array:
         """On the rows so far, which flatters every candidate alike."""
@@ -214,4 +225,4 @@ def _blend_loss(scores: list[Array], held: HeldOut) -> float:
 
 
 def _can_judge(held: HeldOut) -> bool:
-    return np.count_nonzero(np.bincount(held.rows)) >= FEWEST_JUDGED_ROWS and held.sample.size >= FEWEST_GROUPS
+    return len(held.distinct_rows) >= FEWEST_JUDGED_ROWS and held.sample.size >= FEWEST_GROUPS

@@ -165,7 +165,8 @@ def _uncrowded(edges: Array, numbers: Array, rows: int) -> Array:
     reach = 1.5 * (third - first)
     choices = [edges, _edges(numbers, max(low, first - reach), min(high, third + reach), rounded=True)]
     if (least := at(np.abs(others[others != 0]), [0.05])[0]) > 0:
-        choices.append(_logarithmic_edges(*at(numbers, [0.025, 0.975]), least))
+        low, high = at(numbers, [0.025, 0.975])
+        choices.append(_logarithmic_edges(low, high, least))
     return min(choices, key=tallest)
 
 

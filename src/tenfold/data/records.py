@@ -53,9 +53,9 @@ class RecordParser:
         for record in records:
             row: list[Value] = []
             for field, key in zip(self._fields, keys, strict=True):
-                cell = record.get(key)
+                cell: Any = record.get(key)
                 if type(cell) in (int, float) and abs(cell) <= field.largest_plain:
-                    row.append(float(cell))  # type: ignore[arg-type]
+                    row.append(float(cell))
                     continue
                 text = field.text(cell)
                 value, misfit, depends = field.read(text) if text else (None, False, False)

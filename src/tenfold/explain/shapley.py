@@ -50,12 +50,14 @@ class _Coalitions:
         donors = np.full((*own.shape[:2], starts.shape[1]), OWN, dtype=np.int16)
         donors[:, :, used] = np.where(own, OWN, starts[:, None, used].astype(np.int16))
         firsts = np.arange(count)[:, None, None] * own.shape[1]
-        return cls(used, background, np.vstack(donors), firsts + before, firsts + after, np.array(weights))
+        return cls(
+            used, background, np.concatenate(donors), firsts + before, firsts + after, np.array(weights)
+        )
 
     def estimates(self, model: FittedModel, frame: pl.DataFrame, classes: Array) -> Array:
         """(rows, classes, starts, used columns and then the base). `classes` has some for each row."""
         hybrids, count = Hybrids(model, pl.concat([self.background, frame])), len(self.donors)
-        odds = np.empty((frame.height * count, classes.shape[1]))
+        odds: Array = np.empty((frame.height * count, classes.shape[1]))
         for batch in np.array_split(np.arange(len(odds)), len(odds) * _cells(model) // BATCH_CELLS + 1):
             rows, each = np.divmod(batch, count)
             donors, own = self.donors[each], self.background.height + rows

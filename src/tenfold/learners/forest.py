@@ -15,7 +15,15 @@ from tenfold.arrays import Array, Matrix
 from tenfold.features.operations import EncodedMatrix
 from tenfold.features.styles import FILLED, FILLED_TARGETS
 from tenfold.learners.learner import FitContext, FitSize, Learner, Parameter, Settings, count, logs
-from tenfold.learners.trees import MAX_DEPTH, MIN_LEAF, GrownTree, grown_tree, sum_of_leaves, tree_seconds, tree_splits
+from tenfold.learners.trees import (
+    MAX_DEPTH,
+    MIN_LEAF,
+    GrownTree,
+    grown_tree,
+    sum_of_leaves,
+    tree_seconds,
+    tree_splits,
+)
 from tenfold.runtime.operations import Node
 
 FEW_CLASSES = 5  # with no more, regression trees on class indicators are grown

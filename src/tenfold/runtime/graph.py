@@ -222,7 +222,8 @@ class Graph:
     def _take(self, values: str, columns: Array) -> str:
         """ONNX Runtime's Gather copies one cell at a time, and takes four times as long as these."""
         if (np.diff(columns) == 1).all():
-            return self.add("Slice", values, *map(self.integers, (columns[:1], columns[-1:] + 1, [1])))
+            start, stop = self.integers(columns[:1]), self.integers(columns[-1:] + 1)
+            return self.add("Slice", values, start, stop, self.integers([1]))
         places = self.add("Expand", self.integers([columns]), self._shape(values, len(columns)), kind=INTEGER)
         return self.add("GatherElements", values, places, axis=1)
 

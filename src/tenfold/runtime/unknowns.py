@@ -71,7 +71,7 @@ class Unknowns:
         cells = block.values.size + classes * len(block)
         for each in (*block.vectors.values(), *(counts.data for counts in block.counts.values())):
             cells += each.size
-        step, sums = max(BATCH_CELLS * len(block) ** 2 // (cells * np.count_nonzero(weights)), 1), []
+        step, sums = max(BATCH_CELLS * len(block) ** 2 // (cells * int(np.count_nonzero(weights))), 1), []
         for start in range(0, len(block), step):
             rows, chosen = weights[start : start + step].nonzero()
             copies = block.take(rows := rows + start)

@@ -235,7 +235,9 @@ class Fitter:
 
 
 def checked_rows(block: FeatureBlock) -> FeatureBlock:
-    return block.take(np.random.default_rng(0).choice(len(block), min(len(block), CHECKED_ROWS), replace=False))
+    return block.take(
+        np.random.default_rng(0).choice(len(block), min(len(block), CHECKED_ROWS), replace=False)
+    )
 
 
 def _to_score(block: FeatureBlock, split: Split | None, encoder: Encoder | None) -> Matrix:
