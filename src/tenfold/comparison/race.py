@@ -13,7 +13,7 @@ from tenfold.comparison.held_out import FEWEST_GROUPS, HeldOut
 from tenfold.comparison.progress import Fitted, Listener, Stopped, Working
 from tenfold.comparison.setup import Setup
 from tenfold.comparison.trial import ScoreStore, Trial
-from tenfold.inference.selection import race_losers
+from tenfold.inference.selection import race_leader, race_losers
 from tenfold.learners.catalog import BLEND
 from tenfold.runtime.scores import Link, calibrated, calibration_terms
 from tenfold.scoring.decisions import DecisionRule
@@ -118,7 +118,7 @@ class Race:
                 trial.stop(fit)
 
     def _ahead(self, splits: Sequence[Split]) -> list[Job]:
-        """For workers that would wait: the leaders' fits to the next split, or after the last, to all rows."""
+        """For idle workers: the leaders' fits to the next split, or after the last, to all rows."""
         planned, options = self.setup.plan.splits, self.setup.options
         leaders = [trial.candidate for trial in self._best_first if trial.status == "ok"]
         if self.budget.limited or splits[0] is not planned[0]:
@@ -162,16 +162,18 @@ class Race:
         losses = {trial: held.log_loss(held.link.probabilities(each)) for trial, each in scores.items()}
         self._best_first = sorted(trials, key=losses.__getitem__)
         outcomes = [self._outcomes(each, held) for each in scores.values()]
-        first, behind = race_losers(outcomes, setup.objective.metric, held.sample, setup.options.seed)
-        leader, losers = trials[first], [trials[at] for at in behind]
+        metric = setup.objective.metric
+        leader = trials[race_leader(outcomes, metric, held.sample)]
+        how = "of little use to the blend, and behind"
         # Models that the user named are there to be compared, so only clear losers go.
-        weighable = setup.options.models is None and held.sample.size * min(losses.values()) >= LOSS_TO_WEIGH
+        if setup.options.models is not None or held.sample.size * min(losses.values()) < LOSS_TO_WEIGH:
+            losers = [trials[at] for at in race_losers(outcomes, metric, held.sample, setup.options.seed)]
+            how, droppable = "clearly behind", [trial for trial in droppable if trial in losers]
         loss_of = cache(lambda members: _blend_loss([scores[trial] for trial in members], held))
         for trial in sorted(droppable, key=lambda trial: -setup.lineup.seconds[trial.candidate.name]):
-            if trial is leader or self._is_needed(trial) or not (weighable or trial in losers):
+            if trial is leader or self._is_needed(trial):
                 continue
             if not (setup.lineup.blend and self._pays(trial, trials, loss_of)):
-                how = "clearly behind" if trial in losers else "of little use to the blend, and behind"
                 trial.status, trial.reason = "dropped", f"{how} {leader.candidate.name} {when}"
                 self.emit(Stopped(trial.candidate.name, trial.reason))
 

@@ -56,10 +56,11 @@ def separation_message(model: str, terms: Sequence[str]) -> str:
 def _describe(member: Member, schema: InputSchema, target: Target, sample: FeatureBlock | None) -> list[str]:
     """Empty for a model that cannot be read. Of several averaged models, only linear ones can."""
     pipelines = member.pipelines
-    if pipelines[0].encoder is None:
+    estimators = [head.estimator for each in pipelines for head in each.heads]
+    linear = any(hasattr(each, "coef_") for each in estimators)
+    if pipelines[0].encoder is None or not (linear or any(hasattr(each, "describe") for each in estimators)):
         return []
     outputs = [each.encoder.outputs(schema.blank()) for each in pipelines]
-    linear = any(hasattr(head.estimator, "coef_") for each in pipelines for head in each.heads)
     spreads = [
         _spreads(each, own, sample if linear else None) for each, own in zip(pipelines, outputs, strict=True)
     ]

@@ -587,7 +587,7 @@ class ArithmeticEncoder:
         self.spread_ = (high - low)[varies] / 1.2345
         self.top_ = on_grid((top - low)[varies] / self.spread_).clip(max=self.farthest)
         columns, rng = int(varies.sum()), np.random.default_rng(0)
-        pairs = np.column_stack(np.triu_indices(min(columns, 1000), 1))
+        pairs = np.column_stack(np.triu_indices(min(columns, 300), 1))
         count = min(90, 5_000_000 // len(block)) // len(ARITHMETIC)  # a long table gets fewer columns
         self.pairs_ = np.vstack([pairs[rng.permutation(len(pairs))[:count]] for _ in ARITHMETIC])
         return self

@@ -185,7 +185,7 @@ def _pooled(key: Key, indicators: Matrix) -> tuple[Matrix, Array]:
 
 
 def _evidence(key: Key, sums: Array, overall: Array, growth: float) -> Array:
-    """From the weight in each class and then in all, by slot and overall. `growth` scales counts to all rows."""
+    """From each class's weight and then the total, by slot and overall. `growth` scales to all rows."""
     prior_rows = LEVEL_PRIOR if key.sizes else TERM_PRIOR
     prior = (overall[:-1] + 0.5) / (overall[-1] + 1)
     seen = np.flatnonzero(sums[:, -1])

@@ -48,7 +48,7 @@ class Bootstrap:
         for start in range(0, total, step):
             drawn = np.empty((min(step, total - start), len(self.units)))
             for row, picks in zip(drawn, rng.integers(size, size=(len(drawn), size)), strict=True):
-                row[:] = np.bincount(picks, minlength=size)[units]
+                np.bincount(picks, minlength=size).astype(np.float64).take(units, out=row, mode="clip")
             left_out = (drawn == 0).astype(np.float64)
             yield (
                 (drawn, left_out) if self.weights is None else (drawn * self.weights, left_out * self.weights)

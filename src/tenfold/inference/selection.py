@@ -81,15 +81,15 @@ def beats_out_of_bag(picked: Array, baseline: Array, metric: Metric) -> bool:
     return bool(defined.any() and np.quantile(gained, tail(OUT_OF_BAG_SPREAD)) > 1e-9)
 
 
-def race_losers(
-    pool: Sequence[Outcomes], metric: Metric, sample: Bootstrap, seed: int
-) -> tuple[int, list[int]]:
-    """The leader, and those that it beats in over 99% of the draws (BBCD), worst first."""
-    overall = _merits(pool, metric, sample.weights)
-    leader = int(overall.argmax())
+def race_leader(pool: Sequence[Outcomes], metric: Metric, sample: Bootstrap) -> int:
+    return int(_merits(pool, metric, sample.weights).argmax())
+
+
+def race_losers(pool: Sequence[Outcomes], metric: Metric, sample: Bootstrap, seed: int) -> list[int]:
+    """Those that the leader beats in over 99% of the draws (BBCD)."""
     merits = np.hstack([_merits(pool, metric, drawn) for drawn, _ in sample.draws(seed)])
-    beaten = ((merits[leader] > merits) & np.isfinite(merits)).mean(axis=1)
-    return leader, [int(at) for at in np.argsort(overall, kind="stable") if beaten[at] > RACE_CONFIDENCE]
+    beaten = ((merits[race_leader(pool, metric, sample)] > merits) & np.isfinite(merits)).mean(axis=1)
+    return np.flatnonzero(beaten > RACE_CONFIDENCE).tolist()
 
 
 def stratification_bias(

@@ -23,7 +23,8 @@ def mixed_centres(
     secret = int.from_bytes(hashlib.sha256(codes.tobytes()).digest())
     rng = np.random.default_rng([seed or 0, secret])
     rows = rows[rng.permutation(len(rows))[: ROWS_A_CENTRE * count]]
-    rows = rows[np.sort(np.unique(rows, axis=0, return_index=True)[1])]  # a mix of copies would be the row
+    distinct = {row.tobytes(): at for at, row in enumerate(rows + 0.0)}  # which makes -0.0 equal to 0.0
+    rows = rows[sorted(distinct.values())]  # a mix of copies would be the row
     near = rows[:count] if near is None else near[rng.permutation(len(near))[:count]]
     distances = near @ (-2 * rows.T)
     distances += (rows**2).sum(axis=1)

@@ -5,6 +5,7 @@ Matrices have a column for each row of the batch, since NumPy is fastest along a
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -57,15 +58,16 @@ class Network:
 
     def decision_function(self, X: Array) -> Array:
         batches = (X[start : start + SCORED_ROWS] for start in range(0, len(X), SCORED_ROWS))
-        return np.vstack([self._scores(_softly_clipped(batch.astype(float))) for batch in batches])
+        return np.vstack([self._scores(_softly_clipped(batch)) for batch in batches])
 
     def _scores(self, values: Array) -> Array:
-        scores = np.zeros((len(values), len(self.classes_)))
+        """In the precision of the rows: a cosine takes ten times as long in double."""
+        scores, like = np.zeros((len(values), len(self.classes_))), partial(np.asarray, dtype=values.dtype)
         for frequencies, phases, layers in self.networks_:
-            cosines = np.cos(values[:, self.embedded_.repeat(COSINES)] * frequencies + phases)
-            sums = np.hstack([values, cosines]) @ layers[0][0] + layers[0][1]
+            cosines = np.cos(values[:, self.embedded_.repeat(COSINES)] * like(frequencies) + like(phases))
+            sums = np.hstack([values, cosines]) @ like(layers[0][0]) + like(layers[0][1])
             for weights, bias in layers[1:]:
-                sums = (sums * _sigmoid(sums)) @ weights + bias
+                sums = (sums * _sigmoid(sums)) @ like(weights) + like(bias)
             scores += sums / len(self.networks_)
         return scores
 

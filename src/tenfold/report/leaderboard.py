@@ -69,7 +69,7 @@ def leaderboard_blocks(summary: Summary, details: RunDetails) -> list[Block]:
         ]
 
     dropped = sum(row.status == "dropped" for row in summary.leaderboard)
-    early = f" {counted(dropped, 'more model')} fell clearly behind, and stopped early." if dropped else ""
+    early = f" {counted(dropped, 'more model')} fell behind, and stopped early." if dropped else ""
     brief = [
         *terminal(most=8, brief=True),
         Text(key + early),

@@ -103,7 +103,7 @@ def _models(summary: Summary) -> Iterator[tuple[str, str]]:
     if any("boosting" in row.learner for row in fitted) and "lightgbm" in versions:
         yield f"Boosting used LightGBM {versions['lightgbm']}", "lightgbm"
     if dropped := sum(row.status == "dropped" for row in summary.leaderboard):
-        yield f"Racing stopped {counted(dropped, 'model')} that fell clearly behind", "bbc"
+        yield f"Racing stopped {counted(dropped, 'model')} that fell behind", "bbc"
     if "monotone" in given:
         yield (
             "The predicted probability was constrained to be monotone in "

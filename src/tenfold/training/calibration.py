@@ -17,6 +17,7 @@ BLEND_SMOOTHING_ROWS = 0.3  # less, since its members' calibrators have smoothed
 # A member is left out of the blend if the log loss then rises by less than this share of itself.
 LEAST_HELP = 0.001
 LEAST_LOSS = 0.1  # a smaller one counts as this, or tiny gains on an easy table would keep every member
+MOST_PIVOTS = 1000
 MOST_STEPS = 50  # of Newton's method, which takes under ten as a rule
 
 
@@ -109,18 +110,19 @@ def _pruned(point: Array, hessian: Array, inputs: int, least_rise: float) -> Arr
 
 
 def _nonnegative_step(point: Array, gradient: Array, hessian: Array, inputs: int) -> Array:
-    """Newton's step, kept from making a weight negative."""
-    step = np.linalg.solve(hessian, -gradient)
-    if (point[:inputs] + step[:inputs] >= 0).all():
-        return step
-    from scipy.optimize import nnls
+    """Newton's step, kept from making a weight negative, by principal pivoting.
 
-    # The biases are free, so solve for them and leave a non-negative problem in the weights.
-    coupling = np.linalg.solve(hessian[inputs:, inputs:], hessian[inputs:, :inputs])
-    root = np.linalg.cholesky(hessian[:inputs, :inputs] - hessian[:inputs, inputs:] @ coupling).T
-    wanted = (point + step)[:inputs]
-    correction = nnls(root, root @ wanted)[0] - wanted
-    return step + np.concatenate([correction, -coupling @ correction])
+    SciPy's `nnls` would add a tenth to a small run, in the time that it takes to import.
+    """
+    held = np.zeros(len(point), bool)  # at zero
+    for _ in range(MOST_PIVOTS):
+        step, free = -point * held, ~held
+        step[free] = np.linalg.solve(hessian[np.ix_(free, free)], -(gradient + hessian @ step)[free])
+        wrong = np.where(held, gradient + hessian @ step, point + step)[:inputs] < -1e-12
+        if not wrong.any():
+            break
+        held[wrong.argmax()] ^= True  # the first alone, which cannot cycle (Murty)
+    return step
 
 
 class PoolLoss:
