@@ -28,17 +28,16 @@ _NORMAL = (
     "naive_bayes, logistic(C=0.03), logistic, tree, svm(C=10,mixed=true), kernel_ridge, extra_trees,"
     "boosting, arithmetic_boosting, network, blend"
 )
-# A sharper kernel earns its time in the blend of a short table, and a forest in that of a long one.
+# A sharper kernel and a weak penalty earn their time in a short table's blend, and a forest in a long one's.
 LONG_ROWS = 1000
-FOR_SHORT = "svm(C=10,sharpness=3,mixed=true)"
+FOR_SHORT = "logistic(C=30), svm(C=10,sharpness=3,mixed=true)"
 FOR_LONG = "forest(max_depth=30)"  # deeper only peels off rare levels
 _WIDER = (
-    "logistic(C=30), lda, forest(trees=200,max_depth=40), extra_trees(trees=200),"
-    "svm(C=0.5..50,sharpness=0.2..8,mixed=true,tries=3),"
-    "kernel_ridge(ridge=0.005..0.5,bandwidth=0.5..4,passes=0..3,tries=4),"
-    "boosting(rounds=400,rate=0.04,leaves=4..48,min_leaf=2..30,column_share=0.2..0.8,tries=3),"
-    "arithmetic_boosting(rounds=600,rate=0.08,patience=30,leaves=6..40,l2=0.3..5,tries=2),"
-    "network(networks=3,epochs=15..90,rate=0.05..0.25,units=64..160,dropout=0.05..0.25,tries=2)"
+    "lda, kernel_ridge(ridge=0.03,bandwidth=0.5,passes=2),"
+    "boosting(rounds=400,rate=0.04,leaves=6,min_leaf=4,column_share=0.5),"
+    "arithmetic_boosting(rounds=600,rate=0.08,patience=30,leaves=6,l2=0.4),"
+    "arithmetic_boosting(rounds=600,rate=0.08,patience=30,leaves=32),"
+    "network(networks=3,epochs=15,rate=0.18,units=80,dropout=0.06)"
 )
 LINEUPS = {
     "quick": "naive_bayes, logistic, tree, svm(C=3,mixed=true), boosting(rounds=50,rate=0.2), blend",
