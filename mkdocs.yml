@@ -38,6 +38,7 @@ nav:
       - Tutorial: walkthrough.md
       - Glossary: glossary.md
   - Guides:
+      - In a browser: guides/app.md
       - Your own file: guides/own-file.md
       - Filling in a sheet: guides/fill.md
       - Costs and thresholds: guides/costs.md
@@ -49,6 +50,7 @@ nav:
       - Other tools' predictions: guides/evaluate.md
       - Large tables: guides/large-tables.md
       - Deploying: guides/deploy.md
+      - Exporting: guides/export.md
       - Checking a live model: guides/check.md
       - A credit scorecard: guides/credit.md
       - A clinical model: guides/clinical.md

@@ -28,6 +28,7 @@ from databases import DIALECTS, columns_read, connected
 from onnx_inputs import onnx_inputs
 
 CHECKED_ROWS = 1000  # of each table, and never more than 30% of it
+FILE_ROWS, REASONS_ROWS = (250_000, 1_000_000), 5000
 
 # Programs for a new Python, in the folder of one version.
 ROW = """
@@ -87,7 +88,7 @@ def speed(data: Path, work: Path, earlier: str) -> str:
     source = data / "suite/credit_data.csv"
     table = pl.read_csv(source, null_values="NA").drop("Status")
     (work / "rows.json").write_text(json.dumps(table.drop_nulls().head(200).to_dicts()))
-    for rows in (250_000, 1_000_000, 2_000_000):
+    for rows in (REASONS_ROWS, *FILE_ROWS):
         table.sample(rows, with_replacement=True, seed=0).write_csv(work / f"{rows}.csv")
     found = {}
     for version in (earlier, "today"):
@@ -98,21 +99,28 @@ def speed(data: Path, work: Path, earlier: str) -> str:
             cost = measured([sys.executable, *words], folder / "log", folder, os.environ | code)
             return cost | {"printed": (folder / "log").read_text()}
 
-        for model, options in {"blend": [], "logistic": ["--models", "logistic"]}.items():
-            words = ["compare", source, "--target", "Status", "--deliver", model, "--out", model]
+        for model, options in {"default": [], "logistic": ["--models", "logistic"]}.items():
+            words = ["compare", source, "--target", "Status", "--out", model, "--overwrite"]
             python("-m", "tenfold", *words, *options)
-        starts = [python("-c", OURS + FIRST_ROW, "blend") for _ in range(5)]
+        starts = [python("-c", OURS + FIRST_ROW, "default") for _ in range(5)]
         found[version] = {
-            "One row, blend: ms": float(python("-c", OURS + EACH_ROW, "blend")["printed"]),
+            "One row, default: ms": float(python("-c", OURS + EACH_ROW, "default")["printed"]),
             "One row, logistic: ms": float(python("-c", OURS + EACH_ROW, "logistic")["printed"]),
             "From starting Python to the first prediction: s": statistics.median(
                 s["seconds"] for s in starts
             ),
             "The same: MiB": int(starts[0]["printed"]) / 1024,
         }
-        for rows in (250_000, 1_000_000, 2_000_000):
-            cost = python("-m", "tenfold", "predict", "blend", work / f"{rows}.csv", "--out", "out.csv")
+        for rows in FILE_ROWS:
+            cost = python("-m", "tenfold", "predict", "default", work / f"{rows}.csv", "--out", "out.csv")
             found[version] |= {f"{rows:,} rows: s": cost["seconds"], f"{rows:,} rows: MiB": cost["mebibytes"]}
+        words = [work / f"{REASONS_ROWS}.csv", "--reasons", 3, "--out", "reasons.csv"]
+        runs = {
+            home: python("-m", "tenfold", "predict", home / "default/model.tenfold", *words)["seconds"]
+            for home in {folder, work / earlier}
+        }
+        found[version][f"{REASONS_ROWS:,} rows with reasons: s"] = runs[folder]
+        found[version][f"The same, with the model of {earlier}: s"] = runs[work / earlier]
     before, now = found.values()
     pipeline = float(subprocess.check_output([sys.executable, "-c", PIPELINE + EACH_ROW, source], cwd=folder))
     rows = [

@@ -33,12 +33,14 @@ OPTIONS = {
     RELEASE: [],
     "tenfold-quick": ["--effort", "quick"],
     "tenfold-thorough": ["--effort", "thorough"],
+    f"{RELEASE}-thorough": ["--effort", "thorough"],
     "tenfold-embed": ["--embed", "sentence-transformers/all-MiniLM-L6-v2"],
 }
 TOOLS = [*OPTIONS, "autogluon", "autogluon-best", "pycaret", "flaml"]
 PAIRS = [
-    *(("tenfold", tool) for tool in TOOLS if not tool.startswith("tenfold")),
+    *(("tenfold", tool) for tool in TOOLS if not tool.startswith(("tenfold", f"{RELEASE}-"))),
     *((tool, "tenfold") for tool in TOOLS if tool.startswith("tenfold-")),
+    ("tenfold-thorough", f"{RELEASE}-thorough"),
     ("tenfold-thorough", "autogluon-best"),
     ("tenfold-quick", "pycaret"),
 ]

@@ -1,10 +1,11 @@
 """Time and memory on large synthetic tables, and the metrics' speed beside scikit-learn's.
 
-python benchmarks/scale.py WORK_FOLDER [--rows 100000,1000000]
+python benchmarks/scale.py WORK_FOLDER [--rows 100000,1000000] [--earlier 0fe8d13]
 """
 
 import argparse
 import json
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -12,7 +13,7 @@ from timeit import timeit
 
 import numpy as np
 import polars as pl
-from measuring import markdown, measured
+from measuring import checked_out, markdown, measured
 from sklearn import metrics
 
 from tenfold.scoring import score
@@ -49,18 +50,22 @@ def write_table(path: Path, rows: int) -> None:
     pl.DataFrame(numbers).with_columns(**words, y=odds > rng.logistic(size=rows)).write_csv(path)
 
 
-def large_table(work: Path, rows: int) -> list[str]:
+def large_table(work: Path, rows: int, version: str) -> list[str]:
     table, run, tenfold = work / f"{rows}.csv", work / f"run{rows}", [sys.executable, "-m", "tenfold"]
     if not table.exists():
         write_table(table, rows)
     shutil.rmtree(run, ignore_errors=True)
-    comparing = measured([*tenfold, "compare", table, "--target", "y", "--out", run], work / f"{rows}.log")
-    predicting = measured(
-        [*tenfold, "predict", run / "model.tenfold", table, "--out", work / "out.csv"], work / "predict.log"
+    code = {} if version == "today" else {"PYTHONPATH": str(checked_out(version, work) / "src")}
+    comparing, predicting = (
+        measured([*tenfold, *words], work / f"{words[0]}.log", env=os.environ | code)
+        for words in (
+            ["compare", table, "--target", "y", "--out", run],
+            ["predict", run / "model.tenfold", table, "--out", work / "out.csv"],
+        )
     )
     loss = json.loads((run / "summary.json").read_text())["verdict"]["estimates"]["log_loss"]["value"]
     costs = ("{seconds:.0f} s, {mebibytes:,.0f} MiB".format(**cost) for cost in (comparing, predicting))
-    return [f"{rows:,}", *costs, f"{loss:.3f}"]
+    return [f"{rows:,}", version, *costs, f"{loss:.3f}"]
 
 
 def nine_metrics() -> str:
@@ -91,11 +96,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
     parser.add_argument("--rows", default="100000,1000000")
+    parser.add_argument("--earlier", default="0fe8d13", help="a commit of this project")
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
     print(f"Nine metrics of {SCORES:,} scores: {nine_metrics()}\n", flush=True)
-    rows = [large_table(given.work, int(rows)) for rows in given.rows.split(",") if rows]
-    print(markdown(["Rows", "compare", "predict", "Log loss"], rows))
+    sizes = [int(rows) for rows in given.rows.split(",") if rows]
+    rows = [
+        large_table(given.work.resolve(), size, each) for size in sizes for each in (given.earlier, "today")
+    ]
+    print(markdown(["Rows", "Version", "compare", "predict", "Log loss"], rows))
 
 
 if __name__ == "__main__":

@@ -138,7 +138,7 @@ class Remembering(InProcess):
         super().__init__(problem)
         self.fits = fits
 
-    def run(self, jobs, limit=None):
+    def run(self, jobs, limit=None, ahead=()):
         for job in jobs:
             if (key := (job.candidate.name, job.split.fingerprint)) not in self.fits:
                 [(_, self.fits[key])] = super().run([job])

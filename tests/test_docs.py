@@ -12,7 +12,6 @@ diff, and the prose around it:
 import os
 import re
 import shlex
-import shutil
 from contextlib import ExitStack
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -93,9 +92,7 @@ def run_command(match):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=lambda page: page.name
 )
-def test_examples_run_and_print_what_is_shown(page, monkeypatch, request):
-    for name in set(re.findall(r"credit_data\.csv", page.read_text("utf-8"))):
-        shutil.copy(request.getfixturevalue("shared_data") / "suite" / name, name)
+def test_examples_run_and_print_what_is_shown(page, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     names, servers, addresses = {}, ExitStack(), []
 

@@ -797,7 +797,10 @@ class StoredModel(Declared):
 
 class PredictedColumns(Declared):
     copy: NameList = option(
-        "Columns to copy to the output.", None, "COLS", doc="Columns of `data` to put first."
+        "Columns to copy to the output, or all.",
+        None,
+        "COLS",
+        doc='Columns of `data` to put first, or "all".',
     )
     reasons: int | None = REASONS
     coverage: float | None = option(
@@ -812,8 +815,10 @@ class PredictedColumns(Declared):
 
 
 class ExportOptions(Declared):
-    to: str = option("{choices}.", None, "FORMAT", default="onnx", choices=("onnx", "sql"))
-    out: Path | None = option("The file to write (for sql, by default the screen).", None, "FILE")
+    to: str = option("{choices}.", None, "FORMAT", default="onnx", choices=("onnx", "sql", "mlflow"))
+    out: Path | None = option(
+        "The file to write: for mlflow a folder, and for sql by default the screen.", None, "FILE"
+    )
     table: Name = option(
         "For sql: the table to read, such as loans or sales.loans. Double-quote a part that holds a dot.",
         None,

@@ -30,7 +30,8 @@ VARIANTS = [
 
 @pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
-def test_every_learner_from_comparing_to_exporting(task):
+def test_every_learner_from_comparing_to_exporting(task, monkeypatch):
+    monkeypatch.setattr("tenfold.training.calibration._pruned", lambda point, *_: point)  # more are exported
     table, models = mixed(), [*LEARNERS, *VARIANTS, "blend"]
     result = compare(table, **TASKS[task], models=models, deliver="blend", folds=2, race=False, out="run")
     # A fit records its warnings, whatever the filters say.

@@ -39,7 +39,7 @@ FUNCTIONS = [
 def test_the_signature_and_help_have_each_option_with_its_default(function, groups, lacks):
     declared = {each.name: each.default for group in groups for each in options_of(group)}
     declared = {name: default for name, default in declared.items() if name not in lacks.split()}
-    parameters = inspect.signature(function).parameters
+    parameters = inspect.signature(function, eval_str=True).parameters
     found = {
         name: MISSING if each.default is each.empty else each.default
         for name, each in parameters.items()

@@ -47,8 +47,8 @@ def started():
 def page(browser):
     """Any script error, breach of the policy, or request to another host fails the test."""
     context, problems = browser.new_context(viewport={"width": 1280, "height": 720}), []
-    context.set_default_timeout(120_000)
-    expect.set_options(timeout=120_000)
+    context.set_default_timeout(60_000)
+    expect.set_options(timeout=60_000)
     context.on("weberror", lambda error: problems.append(str(error.error)))
     context.on("console", lambda said: "Content Security Policy" in said.text and problems.append(said.text))
     context.on(
@@ -139,7 +139,7 @@ def test_a_run_is_stopped_and_resumed_and_outlasts_the_app(page):
     with started() as (process, address, _):
         page.goto(address)
         page.click("text=Flowers")
-        for group, name, text in (("Models", "models-more", "lda"), ("Testing", "repeats", "300")):
+        for group, name, text in (("Models", "models-more", "lda"), ("Testing", "repeats", "100")):
             page.click(f"summary:has-text('{group}')")
             page.fill(f"#{name}", text)
             page.keyboard.press("Tab")

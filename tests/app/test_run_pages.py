@@ -27,7 +27,7 @@ def test_the_command_that_is_shown_repeats_the_run(compared, tmp_path, monkeypat
     monkeypatch.chdir(user.folder)
     again = run(*page.command[1:-1], tmp_path / "again", "--json").json
     assert numbers_of(again) == numbers_of(result.summary)
-    assert result._text().partition(".")[0] in page.text
+    assert result._text().splitlines()[1].strip().partition(".")[0] in page.text
 
 
 def test_the_leaderboard_of_the_progress_counts_each_fit(compared):

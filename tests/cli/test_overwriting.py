@@ -108,8 +108,9 @@ def predicting_from_a_pipe():
         [sys.executable, "-c", script, "predict", "run", "rows.csv", "--out", "p.csv"]
     ) as process:
         try:
+            deadline = time.monotonic() + 60
             while not list(Path().glob(".*.partial")):
-                assert process.poll() is None
+                assert process.poll() is None and time.monotonic() < deadline
                 time.sleep(0.02)
             yield process
         finally:

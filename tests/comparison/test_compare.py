@@ -170,12 +170,15 @@ def test_a_clear_loser_stays_while_it_helps_the_blend():
     assert row_of(compare(table, models=f"{models},blend"), "svm(kernel=linear)")["status"] == "ok"
 
 
-def test_a_thorough_race_keeps_the_best_of_each_learner_for_the_blend():
-    models = "svm,svm(kernel=linear),forest(trees=5,max_depth=1),blend"
-    for effort, status in [("normal", "dropped"), ("thorough", "ok")]:
-        result = compare(xor(), models=f"logistic,{models}", effort=effort, repeats=1)
-        assert row_of(result, "svm(kernel=linear)")["status"] == "dropped"
-        assert row_of(result, "forest(trees=5,max_depth=1)")["status"] == status
+@pytest.mark.slow
+def test_the_default_line_up_drops_those_of_little_use_and_keeps_the_loss():
+    table = blobs(1500, separation=1)
+    raced, whole = (tenfold.compare(table, "y", folds=4, jobs=1, race=race) for race in (True, False))
+    dropped = raced.leaderboard.filter(status="dropped")
+    assert len(dropped) >= 4 and dropped["reason"].str.contains("of little use to the blend").all()
+    assert raced.summary.fits.run < 0.7 * whole.summary.fits.run
+    losses = [each.verdict.estimates.log_loss.value for each in (raced, whole)]
+    assert losses[0] == pytest.approx(losses[1], rel=0.01)
 
 
 def test_the_estimate_describes_the_delivered_model():
@@ -290,7 +293,7 @@ def test_on_a_large_table_the_race_starts_on_a_sample_and_there_are_fewer_folds(
         blobs(50_001, columns=2),
         models="boosting(rounds=20),boosting(rounds=1,leaves=2,rate=1e-9,min_leaf=9000)",
     )
-    assert "on a sample of 8,000 rows" in result.leaderboard["reason"].drop_nulls()[0]
+    assert "on a sample of 10,000 rows" in result.leaderboard["reason"].drop_nulls()[0]
     assert "5-fold cross-validation (enough for this many rows)" in str(result)
 
 

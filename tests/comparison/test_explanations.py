@@ -69,7 +69,7 @@ def test_rare_values_share_one_weight(final):
 
 def test_the_terminal_text_computes_nothing_for_the_page(monkeypatch):
     result = compare(blobs())
-    for part in ("views", "slider", "intervals", "mistakes", "columns"):
+    for part in ("views", "slider", "intervals", "doubts", "columns"):
         monkeypatch.delattr(RunDetails, part)
     assert max(map(len, str(result).splitlines())) <= 80
 

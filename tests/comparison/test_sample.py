@@ -42,7 +42,10 @@ def test_the_sample_depends_on_the_seed_and_not_on_the_form_of_the_table(monkeyp
     ]
     rows = held_out(results[0])["row"]
     assert (len(rows), rows.max() > 3800, results[0].verdict.unsampled["rows"]) == (300, True, 3700)
-    assert all(held_out(each)["row"].equals(rows) for each in results)
+    firsts = 0, 2, 0, 0  # a text file's rows are numbered as in an editor
+    assert all(
+        (held_out(each)["row"] - first).equals(rows) for each, first in zip(results, firsts, strict=True)
+    )
     assert (held_out(results[0])["truth"] == table["y"].gather(rows)).all()
     assert not held_out(compare(table, sample=300, seed=1))["row"].equals(rows)
     assert numbers_of(compare(table, sample=300, jobs=2).summary) == numbers_of(results[0].summary)

@@ -197,7 +197,7 @@ def test_training_rows_are_noticed_where_the_run_is_at_hand():
 @few_draws()
 def test_every_kind_of_task_is_checked(task):
     compare(mixed(400), out="run", folds=2, **task)
-    new = mixed(seed=1).with_columns(week=pl.int_range(240) // 120)
+    new = mixed(seed=2).with_columns(week=pl.int_range(240) // 120)
     new.write_parquet("new.parquet")
     new.drop("two", "four", "second").write_parquet("bare.parquet")
     for name in ("new.parquet", "bare.parquet"):

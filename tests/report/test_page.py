@@ -58,8 +58,8 @@ def test_a_wrong_label_is_listed_by_its_number_and_its_contents_only_on_request(
     frame = blobs(separation=8).with_columns(town=pl.Series(["north", "south", "east"] * 40))
     frame[0, "y"], frame[40, "y"], frame[40, "town"] = None, "b", "Little Snoring and Ash"
     result = compare(frame)
-    first = RunDetails(result._run, lambda: None).mistakes()[0]
-    assert (first.row, first.recorded, first.predicted) == (41, "b", "a")
+    first = RunDetails(result._run, lambda: None).doubts()[0][0]
+    assert (first.row, first.recorded, first.suggested) == (40, "b", "a")
     private, shown = own_part(result.report("a.html")), own_part(result.report("b.html", show_rows=True))
     for secret in ("Little Snoring", "and Ash", str(frame[40, "x1"])):
         assert secret in shown

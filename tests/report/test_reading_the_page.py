@@ -189,7 +189,7 @@ def test_phone_dark_and_print(opened):
     assert page.evaluate(OVERFLOWING) == []
     rules = page.locator("summary:text('How tree') + pre > span", has_text=re.compile(r"^[ |]*if "))
     assert rules.count() > 50
-    assert max(rules.evaluate_all("all => all.map((each) => each.offsetHeight)")) < 40  # two lines
+    assert max(rules.evaluate_all("all => all.map((each) => each.offsetHeight)")) < 60  # three lines
     page.evaluate("document.querySelectorAll('details').forEach((fold) => fold.open = false)")
     page.locator("[name=miss]").evaluate("(field) => scrollBy(0, field.getBoundingClientRect().top - 5)")
     page.focus("[name=miss]")

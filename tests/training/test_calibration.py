@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from scipy.optimize import minimize
+from scipy.optimize import lsq_linear, minimize
 from scipy.special import log_softmax
 
 from tenfold.runtime.scores import Link, calibrated, calibration_terms
-from tenfold.training.calibration import CalibrationSet, fit_blend, fit_calibrator
+from tenfold.training.calibration import CalibrationSet, _nonnegative_step, fit_blend, fit_calibrator
 
 
 def noisy_scores(link, truth, strength, rng):
@@ -46,3 +46,27 @@ def test_a_calibrator_never_turns_a_learner_round():
     assert link.probabilities(calibrated(scores, calibrator, link))[:, 1] == pytest.approx(
         truth.mean(), abs=0.01
     )
+
+
+def test_a_member_that_buys_nothing_is_left_out_of_the_blend():
+    rng, link = np.random.default_rng(0), Link(3)
+    truth = rng.integers(3, size=3000)
+    first, second = (noisy_scores(link, truth, 1.2, rng) for _ in range(2))
+    members = np.stack([first, second, first + rng.normal(0, 0.01, first.shape)])
+    evidence = CalibrationSet(link, link.indicators(truth), np.ones(3000))
+    pruned, whole = fit_blend(members, evidence), fit_blend(members, evidence, 0)
+    assert (np.count_nonzero(pruned.weights), np.count_nonzero(whole.weights)) == (2, 3) and pruned.weights[1]
+    losses = [
+        -np.log(link.probabilities(each.apply(members))[np.arange(3000), truth]).mean()
+        for each in (pruned, whole)
+    ]
+    assert losses[0] == pytest.approx(losses[1], rel=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_bounded_newton_step_is_scipys(seed):
+    rng = np.random.default_rng(seed)
+    root, target, point = rng.normal(size=(30, 9)), rng.normal(size=30), rng.random(9)
+    step = _nonnegative_step(point, root.T @ (root @ point - target), root.T @ root, 6)
+    wanted = lsq_linear(root, target, ([0] * 6 + [-np.inf] * 3, np.inf), method="bvls").x
+    assert point + step == pytest.approx(wanted, abs=1e-9)

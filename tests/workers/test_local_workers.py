@@ -17,6 +17,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from support import blobs, compare, row_of
 
+from tenfold.comparison.setup import set_up
+from tenfold.data.reading import read_table
+from tenfold.data.task import Roles
+from tenfold.options import Options
+from tenfold.training.fit import Job
+from tenfold.workers.executors import WorkerPool
 from tenfold.workers.supervisor import Request, Supervisor
 
 pytestmark = pytest.mark.slow
@@ -73,3 +79,24 @@ def test_the_workers_end_with_a_supervisor_that_is_killed():
         while worker.status() != psutil.STATUS_ZOMBIE:
             assert time.monotonic() < give_up
             time.sleep(0.01)
+
+
+def test_a_job_that_is_started_ahead_runs_once_and_one_that_is_not_wanted_holds_nothing_up(tmp_path):
+    class Marks(LogisticRegression):
+        def fit(self, X, y):
+            with (tmp_path / f"{self.C:g}").open("a") as marks:
+                marks.write("x")
+            time.sleep(600 * (self.C == 3))
+            while self.C == 1 and not (tmp_path / "2").exists():  # which only a second worker can make
+                time.sleep(0.01)
+            return super().fit(X, y)
+
+    options = Options(models={str(C): Marks(C=C) for C in (1, 2, 3, 4)})
+    setup = set_up(read_table(blobs()), None, Roles("y"), options)
+    first, likely, endless, last = (Job(each, None) for each in setup.lineup.candidates)
+    with closing(WorkerPool(setup.problem, 2, lambda: None)) as pool:
+        turns = [([first], [likely, endless]), ([likely], [endless]), ([last, first], [])]
+        for jobs, ahead in turns:
+            fits = dict(pool.run(jobs, ahead=ahead))
+            assert fits.keys() == set(jobs) and not any(fit.failure for fit in fits.values())
+    assert (tmp_path / "2").read_text() == "x"

@@ -175,7 +175,7 @@ class Model:
         polars.DataFrame
             The copied columns, `prediction`, and `p_<class>` for each class, and a scorecard's `points`.
             Then, if they were asked for, `in_<class>`, `reason_<n>` and `contribution_<n>`. `top` with no
-            `copy` adds `row`, from 0.
+            `copy` adds `row`: the number that an editor shows, or in a frame the position.
 
         Examples
         --------
@@ -201,8 +201,8 @@ class Model:
         Returns
         -------
         polars.DataFrame
-            `row` (from 0), `column`, `value` (as text), `contribution` and `base`. For each row, `base`
-            and the contributions add up to the log-odds of the class.
+            `row` (as in `predict_table`), `column`, `value` (as text), `contribution` and `base`. For each
+            row, `base` and the contributions add up to the log-odds of the class.
 
         Examples
         --------
@@ -451,10 +451,10 @@ class Model:
         Parameters
         ----------
         path : str or path
-            The file to write.
-        to : {"onnx", "sql"}, default "onnx"
+            The file to write, or for MLflow the folder.
+        to : {"onnx", "sql", "mlflow"}, default "onnx"
             An ONNX file runs with ONNX Runtime alone, in any language. SQL is one SELECT, which gives the
-            columns of `predict_table`.
+            columns of `predict_table`. An MLflow model needs the `mlflow` extra.
         table : str, optional
             For SQL, which needs it: the table to read, such as "loans" or "sales.loans".
         dialect : str, optional
@@ -524,7 +524,7 @@ def _spelled_as(y: Any, target: Target) -> Array:
 
 
 def export_model(model: Model, options: ExportOptions) -> bytes:
-    """Also writes it, if there is an `out`."""
+    """Also writes it, if there is an `out`. An MLflow model is a folder, and gives no bytes."""
     fitted = model._fitted
     if options.to == "sql":
         from tenfold.explain.reasons import background_block
@@ -542,12 +542,17 @@ def export_model(model: Model, options: ExportOptions) -> bytes:
         )
         content, kind = query.encode(), "a query"
     elif options.out is None:
-        raise TenfoldError("An ONNX model is not text. Name a file for it, as in `--out model.onnx`.")
-    else:
+        raise TenfoldError(f"Only SQL can be printed. Say where to write, as in `--out model.{options.to}`.")
+    elif options.to == "onnx":
         from tenfold.export.onnx_file import onnx_bytes
 
         content, kind = onnx_bytes(fitted), "an ONNX model"
-    if options.out is not None:
+    else:
+        from tenfold.api.tracking import save_model
+
+        save_model(fitted, options.out)
+        content = b""
+    if options.out is not None and content:
         write_bytes(options.out, content, kind)
     if fitted.disclosure:
         warnings.warn(fitted.disclosure, TenfoldWarning, stacklevel=3)

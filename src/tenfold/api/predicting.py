@@ -74,7 +74,7 @@ def prediction_batches(
     model: FittedModel, data: Any, wanted: PredictedColumns, reading: dict[str, Any]
 ) -> Iterator[pl.DataFrame]:
     check_wanted(model, wanted)
-    first, leaders, scores = 0, None, np.empty(0)
+    leaders, scores = None, np.empty(0)
     for scored, reader in scored_batches(model, data, reading):
         table, _, probabilities = scored
         decisions = model.decide(probabilities, table, reader)
@@ -87,10 +87,10 @@ def prediction_batches(
         rows = order[order >= known] - known
         entering = prediction_table(model, scored, decisions, wanted, rows)
         if not wanted.copy:  # nothing else would say which rows they are
-            entering = entering.insert_column(0, pl.Series("row", first + rows))
+            entering = entering.insert_column(0, pl.Series("row", table.row_numbers[rows]))
         places = np.where(order < known, order, known + (order >= known).cumsum() - 1)
         leaders = (entering if leaders is None else pl.concat([leaders, entering]))[places]
-        first, scores = first + table.frame.height, scores[order]
+        scores = scores[order]
     if leaders is not None:
         yield leaders
 
@@ -134,7 +134,7 @@ def prediction_table(
 ) -> pl.DataFrame:
     target, table = model.target, scored.table
     probabilities, decisions = scored.probabilities[rows], decisions[rows]
-    columns = [table.frame[table.find(name, "--copy")][rows] for name in dict.fromkeys(wanted.copy)]
+    columns = [table.frame[name][rows] for name in copied_columns(table, wanted.copy)]
     columns += prediction_columns(target, probabilities, decisions)
     if points := Points.of(model):
         lines = points.lines(scored.block)[rows]
@@ -159,13 +159,25 @@ def prediction_table(
     return side_by_side(columns, "_input")
 
 
+def copied_columns(table: Table, asked: Iterable[str]) -> list[str]:
+    """`all` is every column of DATA, unless one has that name."""
+    derived = {each.name for each in table.relations.derived} if table.relations else set()
+    names = []
+    for name in asked:
+        if name == "all" and name not in table.frame.columns:
+            names += [each for each in table.frame.columns if each not in derived]
+        else:
+            names.append(table.find(name, "--copy"))
+    return list(dict.fromkeys(names))
+
+
 def explanation_batches(
     model: FittedModel, data: Any, of: object, reading: dict[str, Any]
 ) -> Iterator[pl.DataFrame]:
     from tenfold.explain.reasons import find_reasons  # which loads SciPy
 
     model.remembered("Reasons")
-    first, code = 0, model.target.positive if of is None else model.target.code(of, "of=")
+    code = model.target.positive if of is None else model.target.code(of, "of=")
     for (table, _, probabilities), reader in scored_batches(model, data, reading):
         if code is not None:
             classes = np.full(len(probabilities), code)
@@ -175,8 +187,7 @@ def explanation_batches(
                 if model.target.any_of
                 else model.decide(probabilities, table, reader)
             )
-        yield find_reasons(model, _typed(model, table), classes).long(first)
-        first += table.frame.height
+        yield find_reasons(model, _typed(model, table), classes).long(table.row_numbers)
 
 
 def _typed(model: FittedModel, table: Table) -> pl.DataFrame:

@@ -30,6 +30,7 @@ MOST_UPLOAD_BYTES = 200_000_000
 EXAMPLES = {
     "example:credit": ("Loans", "Which borrowers will not pay back? 1,000 synthetic rows."),
     "example:patients": ("Patients", "Who will be back in hospital? 2,000 synthetic rows."),
+    "example:expenses": ("Expenses", "Fill in the missing categories. 600 synthetic rows."),
     "example:iris": ("Flowers", "Which species of iris is it? Fisher's 150 flowers."),
 }
 _RECORD, _FORM = ".upload.json", ".form.json"

@@ -13,7 +13,7 @@ from starlette.responses import Response
 
 import tenfold
 from tenfold.api.model import Model
-from tenfold.api.predicting import rows_to_predict
+from tenfold.api.predicting import copied_columns, rows_to_predict
 from tenfold.app import form as forms
 from tenfold.app.folder import Form, NotFound, Saved, Upload
 from tenfold.app.opening import model_of, result_of, stamps_of
@@ -176,8 +176,8 @@ def _predicted(
     with caught_warnings() as messages:
         source = rows_to_predict(model._fitted, data, reading)
         numbers = np.concatenate([table.row_numbers for _, table in source.batches()])
-        frame = model.predict_table(data, copy=source.head().frame.columns, **wanted, **reading)
-    return frame, numbers, source.head().frame.width, messages
+        frame = model.predict_table(data, copy="all", **wanted, **reading)
+    return frame, numbers, len(copied_columns(source.head(), ["all"])), messages
 
 
 @lru_cache(2)

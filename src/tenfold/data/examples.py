@@ -42,6 +42,14 @@ _TIMES = (
 _CONTACTS = ("applied online", "came to the branch", "phoned twice", "sent by a broker", "wrote a letter")
 # Each one's patients, their mean age, and what it adds to their log-odds.
 _HOSPITALS = {"example:patients": (2000, 64, 0.0), "example:patients_elsewhere": (800, 60, -0.8)}
+# Each category's typical amount, and what is bought.
+_EXPENSES = {
+    "meals": (35, ("lunch with", "dinner with", "coffee and cake with", "catering for")),
+    "office": (60, ("printer paper for", "desk lamp for", "stamps and envelopes for", "toner for")),
+    "software": (90, ("yearly licence for", "cloud storage for", "video calls plan for", "new domain for")),
+    "travel": (180, ("train ticket to meet", "hotel night near", "taxi to meet", "flight to visit")),
+}
+_PEOPLE = ("the sales team", "a client", "the new office", "the design team", "a supplier", "the board")
 
 
 def source_for(data: Any, options: ReadOptions) -> Source | None:
@@ -50,6 +58,7 @@ def source_for(data: Any, options: ReadOptions) -> Source | None:
     examples = {
         "example:iris": _iris,
         "example:credit": _credit,
+        "example:expenses": _expenses,
         **dict.fromkeys(_HOSPITALS, lambda: _patients(name.lower())),
     }
     if name.lower() == SHOP:
@@ -68,6 +77,24 @@ def _iris() -> Table:
     frame = pl.DataFrame(iris.data, schema=["sepal_length", "sepal_width", "petal_length", "petal_width"])
     species = pl.Series("species", iris.target_names[iris.target].tolist())
     return Table("example:iris", frame.with_columns(species), default_target="species")
+
+
+def _expenses() -> Table:
+    """A third of the rows have a label, and every fortieth of those is wrong."""
+    rows, random, names = 600, np.random.default_rng(0), list(_EXPENSES)
+    codes = random.integers(len(names), size=rows)
+    typical, items = zip(*(_EXPENSES[names[code]] for code in codes), strict=True)
+    bought = np.where(random.random(rows) < 0.15, "paid by card for", [random.choice(each) for each in items])
+    labelled = np.arange(rows) % 3 == 0
+    given = np.where(np.arange(rows) % 120 == 60, (codes + 1) % len(names), codes)
+    frame = pl.DataFrame(
+        {
+            "description": [f"{each} {random.choice(_PEOPLE)}" for each in bought],
+            "amount": random.lognormal(np.log(typical), 0.6).round(2),
+            "category": [names[code] if known else None for code, known in zip(given, labelled, strict=True)],
+        }
+    )
+    return Table("example:expenses", frame, notes=(_SYNTHETIC,), default_target="category")
 
 
 def _patients(name: str) -> Table:

@@ -76,12 +76,12 @@ class Reasons:
     contributions: Array
     base: Array
 
-    def long(self, first_row: int) -> pl.DataFrame:
+    def long(self, row_numbers: Array) -> pl.DataFrame:
         rows, columns = self.contributions.shape
         places = np.arange(rows * columns)
         return pl.DataFrame(
             {
-                "row": first_row + places // columns,
+                "row": row_numbers.repeat(columns),
                 "column": pl.Series(self.values.columns).gather(places % columns),
                 "value": self._cells(places // columns, places % columns),
                 "contribution": self.contributions.ravel(),

@@ -14,11 +14,11 @@ from tenfold.arrays import Array
 from tenfold.data.target import Target
 
 # benchmarks/labelling.py measures what these give.
-POWERS = np.array([1, 1.3, 1.7, 2.2, 3, 4])
+POWERS = np.array([1.25, 1.6, 2.2, 3, 4])  # not 1, which would explain any labels with no mistake
 USUAL_POWER, POWER_SPREAD = 1.5, 0.6  # of a log-normal prior
 USUAL_RATE, RATE_ROWS = 0.05, 20  # the prior share of wrong labels, and as how many rows it counts
 POOLING_ROWS = 100  # as which the overall rate counts in each class's own
-EVEN_ROWS = 5  # as which it counts that a class is mistaken for all others alike
+EVEN_ROWS = 2  # as which it counts that a class is mistaken for all others alike
 HIGHEST_RATE = 0.2  # beyond which classes that merely overlap would pass for mistakes
 STEPS = 30
 FITTED_CELLS, FITTED_ROWS = 100_000, 2000

@@ -354,7 +354,7 @@ def _doubts(details: RunDetails) -> list[Block]:
     heading, (found, doubtful, judged) = Text("Rows worth a second look", "heading"), details.doubts()
     labels = f"{judged:,} held-out labels" if judged < details.summary.task.rows else f"{judged:,} labels"
     if not found:
-        return [heading, Text(f"None of the {labels} is likelier wrong than right.")]
+        return [heading, Text(f"Of the {labels}, none is likelier wrong than right.")]
     header = ["Row", "Recorded as", "Suggested", *found[0].cells]
     rows = [
         Row([str(each.row), each.recorded, each.suggested, *map(_cell, each.cells.values())])

@@ -112,7 +112,12 @@ def _as_text(table: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     names, marked = marked_as_text(pl.Series(table.columns))
     columns = []
     for name, cells in zip(names, table, strict=True):
-        if cells.dtype == pl.String:
+        if cells.dtype.is_nested():
+            cells = pl.Series(
+                [cell if cell is None else str(cell) for cell in cells.to_list()], dtype=pl.String
+            )
+        if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
+            cells = cells.cast(pl.String)
             cells, count = marked_as_text(cells.alias("cells"))
             marked += count
         columns.append(cells.alias(name))

@@ -64,7 +64,7 @@
   });
 
   // The settings are drawn again after each change. That must not undo a later one, or close a fold.
-  let open = [];
+  let open = [], focused;
   on("htmx:beforeRequest", ({ detail }) => {
     detail.xhr.edits = edits;
     if (detail.elt.id === "settings") working("Reading…");
@@ -77,10 +77,12 @@
     if (detail.target.id !== "settings") return;
     if (detail.xhr.edits !== edits) detail.shouldSwap = false;
     open = [...document.querySelectorAll("details[open]")].map((each) => each.id);
+    focused = document.activeElement.id;
   });
   on("htmx:afterSwap", ({ target }) => {
     if (target.id !== "settings") return;
     for (const id of open) document.getElementById(id)?.setAttribute("open", "");
+    document.getElementById(focused)?.focus({ preventScroll: true }); // htmx tried while its fold was shut
   });
   on("htmx:afterRequest", ({ detail: { xhr, elt, successful } }) => {
     if (busy.textContent.includes("Reading…")) working(null);

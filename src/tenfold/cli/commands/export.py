@@ -6,7 +6,7 @@ from tenfold.options import ExportOptions, StoredModel
 
 
 def export(stored: StoredModel, options: ExportOptions) -> None:
-    """Write a model as ONNX or SQL, to predict without tenfold."""
+    """Write a model as ONNX, as SQL or for MLflow, to predict without tenfold."""
     from tenfold.api.model import export_model
     from tenfold.store.run_folder import RunFolder
     from tenfold.store.spreadsheet import check_apart

@@ -73,12 +73,14 @@ def predict(stored: StoredModel, options: PredictOptions, wanted: PredictedColum
         rows = table.write(stamped(prediction_batches(model._fitted, source, wanted, {}), model.id))
         tell(f"Wrote {counted(rows, 'row')} to {table.name}")
     elif options.scheduler is None:
-        source = rows_to_predict(model._fitted, options.data, reading.values())
+        data: Any = options.data
+        values = reading.values()
         if out and out.suffix.lower() == ".xlsx" and wanted.top is None:
             from tenfold.store.workbook import check_rows
 
-            check_rows(source)
-        write_rows(prediction_batches(model._fitted, source, wanted, {}), out)
+            data, values = rows_to_predict(model._fitted, data, values), {}
+            check_rows(data)
+        write_rows(prediction_batches(model._fitted, data, wanted, values), out)
     else:
         from tenfold.api.cluster_predicting import predict_on_cluster
 
