@@ -139,7 +139,7 @@ def test_a_run_is_stopped_and_resumed_and_outlasts_the_app(page):
     with started() as (process, address, _):
         page.goto(address)
         page.click("text=Flowers")
-        for group, name, text in (("Models", "models-more", "lda"), ("Testing", "repeats", "100")):
+        for group, name, text in (("Models", "models-more", "lda"), ("Testing", "repeats", "60")):
             page.click(f"summary:has-text('{group}')")
             page.fill(f"#{name}", text)
             page.keyboard.press("Tab")

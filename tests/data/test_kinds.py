@@ -60,6 +60,8 @@ def test_kinds_at_any_size(cells, kind, levels, copies):
 def test_text_has_many_words_and_is_mostly_distinct():
     sentences = [f"call number {n} today" for n in range(20)]
     assert decide(sentences).columns[0].kind == "text"
+    assert decide(sentences * 4).columns[0].kind == "text"  # each too rare to be a level
+    assert decide([f"room {n} east" for n in range(20)] * 4).columns[0].kind == "categorical"
     assert decide(sentences * 5).columns[0].kind == "categorical"
 
 

@@ -60,10 +60,10 @@ def by_brute_force(model, row, code):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("columns", "tolerance"), [(4, 1e-9), (8, 0.15)])
+@pytest.mark.parametrize(("columns", "tolerance"), [(4, 1e-9), (8, 0.08)])
 def test_few_columns_are_exact_and_more_are_close(columns, tolerance):
     table = interacting(columns)
-    model = compare(table, positive="yes", **BLEND).model
+    model = compare(table, positive="yes", **BLEND | {"models": "logistic,boosting,kernel_ridge,blend"}).model
     found = model.explain(table.head(10))["contribution"].to_numpy().reshape(10, -1)
     wanted = [by_brute_force(model, row, 1) for row in table.drop("y").head(10).to_numpy()]
     alone = [model.explain(table[row])["contribution"] for row in range(10)]

@@ -202,7 +202,7 @@ def test_phone_dark_and_print(opened):
     paper, contrast = page.evaluate(CONTRAST)
     assert (paper > 0.9, contrast > 0.6) == (True, True)
     printed = "(all) => all.map((each) => each.checkVisibility())"
-    assert set(page.locator("#verdict details table").evaluate_all(printed)) == {True}
+    assert set(page.locator("#verdict table").evaluate_all(printed)) == {True}
     assert page.locator("h3:text('How logistic decides') ~ pre").evaluate_all(printed) == [True]
     assert page.locator("summary:text('How tree') + pre").evaluate_all(printed) == [False]
 

@@ -223,7 +223,9 @@ def new_file(visit: Visit, refusal: TenfoldError | None = None) -> Response:
         values["command"] = list(map(visit.folder.relative, forms.command_of(words, asked)))
     except TenfoldError as error:
         place = forms.place_of(error, form, "file")
-        shown = (*forms.READING, *(("as_of", "join") if values["related"] is not None else ()))
+        # A way to read the file that the message only suggests is a button beside it.
+        changed = [name for name in forms.READING if any(form.get(name, ()))]
+        shown = (*changed, *(("as_of", "join") if values["related"] is not None else ()))
         shown += ("time", "by") if view == "check" else ()
         errors[place if place in shown else "file"] = visit.folder.relative(str(error))
     return visit.page(

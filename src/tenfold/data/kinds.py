@@ -21,6 +21,7 @@ from tenfold.data.parser import (
     batches_of_cells,
     read_values,
 )
+from tenfold.data.privacy import FEWEST_ROWS
 from tenfold.data.spellings import (
     EXACT_INTEGERS,
     LEADING_ZERO,
@@ -409,7 +410,9 @@ def _holds_dates(counts: CellCounts) -> bool:
 
 
 def _is_prose(counts: CellCounts) -> bool:
-    varied = counts.distinct > 2 and counts.distinct * 2 > counts.cells
+    # As levels, phrases that recur in only a few rows each would be pooled, and their words lost.
+    repeats = FEWEST_ROWS if counts.spaces >= 3 * counts.cells else 2
+    varied = counts.distinct > 2 and counts.distinct * repeats > counts.cells
     # In a handful of rows, names such as "New York" are mostly distinct too.
     enough = counts.distinct > _FEW_VALUES or counts.spaces >= 2 * counts.cells
     return varied and enough and counts.phrases * 2 > counts.cells
