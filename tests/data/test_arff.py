@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import compare
 
 from tenfold.data.kinds import decide_columns
 from tenfold.data.reading import read_table
@@ -28,8 +29,22 @@ def test_only_a_bare_question_mark_is_missing():
 
 def test_a_sparse_row_omits_zero_and_the_first_level():
     table = read(HEADER + "{2 'a, b'}\n{0 3, 1 'x y'}, {2}\n{}\n")
-    assert table.frame.rows() == [("0", "z", "a, b"), ("3", "x y", None), ("0", "z", None)]
-    assert "weights" in table.notes[0]
+    assert table.frame.rows() == [("0", "z", "a, b", "1"), ("3", "x y", None, "2"), ("0", "z", None, "1")]
+
+
+def test_weights_in_braces_count_as_a_column_of_weights_does():
+    header = "@relation r\n@attribute x real\n@attribute y {a,b}\n@data\n"
+    rows = [(n * 7 % 23 + 8 * (n % 2), "ab"[n % 2], 1 + 4 * (n % 2)) for n in range(60)]
+    Path("plain.arff").write_text(header + "".join(f"{x},{y}\n" for x, y, _ in rows))
+    Path("t.arff").write_text(header + "".join(f"{x},{y}{',{5}' * (w > 1)}\n" for x, y, w in rows))
+    Path("t.csv").write_text("x,y,w\n" + "".join(f"{x},{y},{w}\n" for x, y, w in rows))
+
+    def chances(data, **options):
+        return compare(data, models="logistic", **options).model.predict_proba("plain.arff")
+
+    assert chances("t.arff", test="plain.arff") == pytest.approx(chances("t.csv", weight="w"))
+    assert chances("t.arff", drop="instance weight") == pytest.approx(chances("plain.arff"))
+    assert chances("t.arff") != pytest.approx(chances("plain.arff"), abs=0.1)
 
 
 def test_a_date_is_read_by_its_declared_format():

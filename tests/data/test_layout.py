@@ -8,6 +8,7 @@ from support import compare, messages
 import tenfold
 from tenfold.data.reading import open_source, read_table
 from tenfold.data.table import ReadOptions
+from tenfold.data.task import Roles, make_task
 from tenfold.errors import TenfoldError
 
 BODY = "".join(f"{n * 0.37:.2f},{n % 7},{'ab'[n % 2]}\n" for n in range(20))
@@ -56,6 +57,22 @@ def test_more_header_lines_are_refused_until_they_are_skipped(extra):
 def test_oranges_lines_give_the_target_and_the_categories():
     table = read((HEADER + "c,d,a b\n,,class\n" + BODY).replace(",", "\t"), "t.tab")
     assert (table.frame.height, table.default_target, table.declared_categories) == (20, "y", {"count", "y"})
+
+
+@pytest.mark.parametrize(
+    ("role", "asked", "excluded"),
+    [
+        ("meta", {}, {"count": "dropped"}),
+        ("i", {}, {"count": "dropped"}),
+        ("weight", {}, {"count": "weight"}),
+        ("weight", {"drop": ("count",)}, {"count": "dropped"}),
+        ("meta", {"group": "count"}, {"count": "group"}),
+        ("meta", {"kind": {"count": "continuous"}}, {}),
+    ],
+)
+def test_a_column_that_orange_marks_is_no_feature_unless_asked(role, asked, excluded):
+    table = read((HEADER + f"c,c,a b\n,{role},class\n" + BODY).replace(",", "\t"), "t.tab")
+    assert make_task(table, Roles(**asked)).excluded == excluded
 
 
 @pytest.mark.parametrize(

@@ -133,7 +133,7 @@ def test_table(
 ) -> tuple[Table, Any] | None:
     """The table and source of the test rows. As (X, y), its labels take the target's name.
 
-    `weight` is the column made of an array of weights, which says nothing about the test rows.
+    `weight` is a column that the user did not name, as one made of an array, so the test rows may lack it.
     """
     if test is None:
         return None
@@ -144,9 +144,7 @@ def test_table(
     table, column = with_labels((rejoin(source) if rejoin else source).whole(), data, labels)
     table = labelled_as(table, column, target)
     if weight and table.match(weight) is None:
-        note = (
-            f'Each counts equally, as weight= is for training rows. To weigh them, add a column "{weight}".'
-        )
+        note = f'Each counts equally, unlike the training rows. To weigh them, add a column "{weight}".'
         table = _joined(table, pl.DataFrame({weight: pl.ones(table.frame.height, eager=True)}))
         table = replace(table, row_notes=(*table.row_notes, note))
     return table, None if rejoin else data

@@ -145,9 +145,8 @@ def compare_with(
             "splits= names rows that a sample may lack. Give a splitter, or leave out sample=."
         )
     table, columns = given.table, given.columns
-    test = test_table(
-        options.test, given.roles.target, reading, columns.get("weight"), given.database, given.rejoin
-    )
+    weight = columns.get("weight") or (None if given.roles.weight else table.default_weight)
+    test = test_table(options.test, given.roles.target, reading, weight, given.database, given.rejoin)
     setup = set_up(table, given.source, given.roles, options, test, given.sample)
     arguments = options.arguments() | columns
     for option in {"data", "test", "query", "join"} & arguments.keys():

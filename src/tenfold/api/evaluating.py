@@ -73,7 +73,8 @@ def evaluate(
         )
     truth = ",".join(labels) or table.find(str(truth), "--truth")
     table, columns = with_role_columns(table, options)
-    roles = {"weight": options.weight, "group": options.group} | columns
+    weight = table.default_weight if options.weight is None else options.weight
+    roles = {"weight": weight, "group": options.group} | columns
     request = options.build(
         Request,
         truth=truth,

@@ -25,7 +25,8 @@ _BEFORE_COMMENT = re.compile(rf"""(?:(?<![^\s,{{])(?:{_QUOTED})|[^%])*+""")
 _VALUE = re.compile(rf"""\s*+({_QUOTED}|(?!['"])[^,\t]*+)(?:\s*+(,)|\s++|$)""")
 _SPARSE_VALUE = re.compile(rf"""\s*+([0-9]{{1,9}})\s++({_QUOTED}|(?!['"])[^,]++)\s*+(?:,|$)""")
 _WORD = re.compile(rf"""{_QUOTED}|[^\s,'"][^\s,]*|['"]""")
-_WEIGHT = re.compile(r",\s*\{\s*[0-9.eE+-]+\s*\}$")
+_WEIGHT = re.compile(r",\s*\{\s*([0-9.eE+-]+)\s*\}$")
+_WEIGHT_COLUMN = "instance weight"  # Weka's term
 _NEEDS_TOKENS = re.compile(r"""['"\t]""")
 _ESCAPE = re.compile(r"\\(.)")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
@@ -56,7 +57,7 @@ def source_for(data: Any, options: ReadOptions) -> Source | None:
 
 def _read(file: File) -> Table:
     name = file.name
-    relation, in_data, weighted = "", False, False
+    relation, in_data, weights = "", False, {}
     attributes: list[_Attribute] = []
     columns: list[list[str | None]] = []
     lines = list(_content_lines(file.text()))
@@ -65,7 +66,7 @@ def _read(file: File) -> Table:
         try:
             if in_data:
                 if line.endswith("}") and (weight := _WEIGHT.search(line)):
-                    line, weighted = line[: weight.start()].rstrip(), True
+                    line, weights[row] = line[: weight.start()].rstrip(), weight[1]
                 for place, value in _row(line, len(attributes)):
                     columns[place][row] = _checked(attributes[place], value)
                 row += 1
@@ -82,8 +83,14 @@ def _read(file: File) -> Table:
     if not in_data:
         raise TenfoldError(f"{name} has no @data line. Check that it is a whole ARFF file.")
     names = [attribute.name for attribute in attributes]
-    frame = named_frame(name, names, [pl.Series(cells, dtype=pl.String) for cells in columns])
-    notes = ["Ignored the row weights in braces. Put them in a column for `--weight`."] if weighted else []
+    notes = []
+    if weights:
+        attributes.append(_Attribute(_WEIGHT_COLUMN, numeric=True))
+        columns.append([weights.get(at, "1") for at in range(row)])
+        notes.append(f'Read the weights in braces as the column "{_WEIGHT_COLUMN}".')
+    frame = named_frame(
+        name, [each.name for each in attributes], [pl.Series(cells, dtype=pl.String) for cells in columns]
+    )
     if short := [each.name for each in attributes if "%y" in (each.date_format or "")]:
         notes.append(f"Read {listing(short)} {CENTURY_READING}")
     return Table(
@@ -93,6 +100,7 @@ def _read(file: File) -> Table:
         tuple(notes),
         default_target=names[-1],
         default_labels=_mulan_labels(file.path, names) or _meka_labels(relation, names),
+        default_weight=_WEIGHT_COLUMN if weights else None,
         declared_categories=frozenset(each.name for each in attributes if each.levels is not None),
         numbers=np.array([number for number, _ in lines[len(lines) - row :]], np.int64),
         from_zero=False,

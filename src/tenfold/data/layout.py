@@ -344,11 +344,13 @@ def _orange_table(
 
     note = "Read the two lines under the header as Orange's types and roles."
     if others := having("meta", "m", "ignore", "i", "weight", "w"):
-        note += f" They mark {listing(others)} as no feature: leave such columns out with `--drop`."
+        note += f" They mark {listing(others)} as no feature. `--kind` makes a column one."
     return replace(
         table,
         notes=(*table.notes, note),
         default_target=next(iter(having("class", "c")), None),
+        default_weight=next(iter(having("weight", "w")), None),
+        default_drop=tuple(others),
         declared_categories=frozenset(
             title for title, kind, _ in columns if kind in ("d", "discrete") or " " in (kind or "")
         ),

@@ -100,6 +100,8 @@ class Table:
     notes: tuple[str, ...] = ()  # what the reader guessed or skipped
     default_target: str | None = None
     default_labels: tuple[str, ...] = ()
+    default_weight: str | None = None
+    default_drop: tuple[str, ...] = ()
     # Columns that the source itself calls categories, and those whose levels it puts in order.
     declared_categories: frozenset[str] = frozenset()
     declared_orders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

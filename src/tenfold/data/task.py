@@ -71,6 +71,13 @@ class Roles:
         declared = {*roles.label_columns, *roles.kind, *roles.order}
         added = added_columns(table.frame.columns, roles.label_columns)
         roles = replace(roles, added=tuple(name for name in added if name not in declared))
+        # What the file says of a column holds unless the user has said something of it.
+        marked = dict.fromkeys(filter(None, (table.default_weight, *table.default_drop)))
+        unsaid = [name for name in marked if name not in declared and name not in roles.set_aside]
+        weight = roles.weight or (table.default_weight if table.default_weight in unsaid else None)
+        roles = replace(
+            roles, weight=weight, drop=(*roles.drop, *(each for each in unsaid if each != weight))
+        )
         for name in roles.label_columns:
             if name in roles.set_aside:
                 raise TenfoldError(

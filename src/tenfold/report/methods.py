@@ -70,7 +70,7 @@ def _data(summary: Summary) -> Iterator[tuple[str, str]]:
             ", in which rare classes were oversampled and weighted back" if unsampled.rare_classes else ""
         )
         yield f"These were a random sample of {unsampled.table_rows:,} rows{lifted}", ""
-    if "weight" in given:
+    if "weight" in task.excluded.values():
         yield "Rows were weighted in fitting and in scoring", ""
     steps = {"select": "feature selection", "discretize": "discretization", "balance": "class balancing"}
     asked = [f"{words} ({given[name]})" for name, words in steps.items() if name in given]
@@ -144,7 +144,7 @@ def _models(summary: Summary) -> Iterator[tuple[str, str]]:
             "cluster-robust"
             if summary.validation.groups
             else "robust"
-            if "weight" in given
+            if "weight" in summary.task.excluded.values()
             else "model-based"
         )
         yield (
