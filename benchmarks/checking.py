@@ -182,7 +182,7 @@ def of_table(data: Path, entry: dict[str, str], trials: int) -> tuple[dict, list
     truth = np.array([task.target.match(label) for label in new[target]])
     ours = model.predict_table(new, coverage=COVERAGE).select("^in_.*$").to_numpy()
     try:
-        theirs = covered(by_mapie(block, task.truth, later), truth)
+        theirs = covered(by_mapie(block, task.truth[task.source_order], later), truth)
     except ValueError as error:  # as with too few rows for the quantile
         print(f"MAPIE refused {name_of(entry)}: {error}")
         theirs = ["refused", ""]

@@ -30,7 +30,7 @@ from tenfold.features.encoder import Encoder
 from tenfold.features.styles import SCALED
 from tenfold.labelling.doubt import find_doubts
 from tenfold.labelling.label_next import labelling_order, unsureness
-from tenfold.runtime.schema import InputSchema
+from tenfold.runtime.schema import InputSchema, with_matrices
 
 DOUBT_ROWS, NEXT_ROWS = 800, 2500
 MISTAKES = {"none": 0.0, "3% at random": 0.03, "10% at random": 0.1, "10% to one class": 0.1}
@@ -56,7 +56,7 @@ def load(data: Path, entry: dict, rows: int):
     table = table.take(np.flatnonzero(table.frame.select(pl.len().over(entry["target"]) >= 10).to_series()))
     dropped = tuple(f"{entry['drop']} {entry['group']}".split())
     task = make_task(table, Roles(target=entry["target"], drop=dropped))
-    return InputSchema.of(task.frame, task.columns).encode(task.frame), task.truth
+    return InputSchema.of(task.frame, task.columns).arrays(task.frame), task.truth
 
 
 def member_scores(train, labels, test, classes: int) -> np.ndarray:
@@ -87,7 +87,8 @@ def planted(truth: np.ndarray, kind: str, rng: np.random.Generator) -> np.ndarra
 
 
 def write_cases(data: Path, name: str, entry: dict, draws: int, folder: Path) -> list[Path]:
-    block, truth = load(data, entry, DOUBT_ROWS)
+    cells, truth = load(data, entry, DOUBT_ROWS)
+    block = with_matrices(cells)
     folds, encoded, paths = np.arange(len(truth)) % 5, [], []
     for fold in range(5):
         encoder, train = Encoder(SCALED), np.flatnonzero(folds != fold)
@@ -132,7 +133,8 @@ def doubt_scores(path: Path) -> dict:
 
 def label_next_savings(data: Path, name: str, entry: dict, draws: int) -> dict | None:
     """A third of the rows are for testing. Both ways start from the same random labels."""
-    block, truth = load(data, entry, NEXT_ROWS)
+    cells, truth = load(data, entry, NEXT_ROWS)
+    block = with_matrices(cells)
     if len(truth) < 2 * BUDGET:
         return None
     classes, sizes = truth.max() + 1, np.arange(FIRST_LABELS, MOST_LABELS + 1, ROUND)
@@ -153,7 +155,7 @@ def label_next_savings(data: Path, name: str, entry: dict, draws: int) -> dict |
         for _ in sizes:
             probabilities, rest = fitted(labelled), np.setdiff1d(pool, labelled)
             curve.append((probabilities.argmax(axis=1) == truth)[test].mean())
-            order = labelling_order(unsureness(probabilities[rest]), block.take(rest))
+            order = labelling_order(unsureness(probabilities[rest]), cells.take(rest))
             labelled = np.append(labelled, rest[order[:ROUND]])
         curves.append(curve)
     accuracy, goal = np.mean(curves, axis=0), np.mean(at_random)

@@ -80,6 +80,9 @@ def test_batches_are_sized_by_the_answers_and_by_the_text(name, monkeypatch):
     assert max(each.height for each in batches) <= 41  # of 5 cells and 20 probabilities
     assert max(each["note"].str.len_bytes().sum() for each in batches) <= 6000
     assert pl.concat(batches)["prediction"].equals(whole["prediction"])
+    with mock.patch("tenfold.runtime.schema.parse_columns", wraps=parse_columns) as parse:
+        assert tenfold.check(model, name).summary.rows == 400
+    assert 0 < max(call.args[0].frame.height for call in parse.call_args_list) <= 41
 
 
 def test_a_scorecard_parses_each_batch_once():

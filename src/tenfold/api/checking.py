@@ -9,7 +9,7 @@ from typing import Any, Unpack
 import polars as pl
 
 from tenfold._declaring import documents
-from tenfold.api.arguments import labelled_as, labelled_table, own_columns, with_derived
+from tenfold.api.arguments import labelled_as, labelled_table, model_batches, own_columns, with_derived
 from tenfold.api.comparing import Result
 from tenfold.api.model import Model, load_model
 from tenfold.api.results import WithFindings, texts
@@ -92,7 +92,8 @@ def checked_rows(options: Any, models: list[FittedModel]) -> tuple[Iterator[Tabl
     wanted: list[Relations | None] = [*related] or [None]  # with none, --join is refused
     for relations in wanted:
         source = with_derived(source, relations, options.join, options.as_of)
-    return (table for _, table in source.batches()), None if related else data
+    data = None if related else data
+    return model_batches(source, next((each for each in models if each.frame_adapter), models[0]), data), data
 
 
 class Check(WithFindings):

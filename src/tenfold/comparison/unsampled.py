@@ -14,6 +14,7 @@ from tenfold.comparison.progress import Listener, Working
 from tenfold.comparison.sample import Design, Placement, Sample
 from tenfold.comparison.setup import Setup
 from tenfold.comparison.verdict import AllRows, Unsampled
+from tenfold.data.source import bounded
 from tenfold.data.table import Table
 from tenfold.evaluation.labels import read_truth
 from tenfold.evaluation.predictions import predict
@@ -38,7 +39,8 @@ def score_unsampled(
         predictions_kept(len(objective.target.classes)) if setup.options.time_limit is None else HURRIED_ROWS
     )
     scores = RunningScores(objective, setup.reported, size)
-    for first, table in sample.source.batches(shuffled=setup.options.time_limit is not None):
+    batches = sample.source.batches(shuffled=setup.options.time_limit is not None)
+    for first, table in _bounded(batches, len(objective.target.classes)):
         if scores.kept.seen and time.monotonic() > deadline:
             break
         emit(Working("Scoring the other rows", done, sample.table_rows))
@@ -58,6 +60,13 @@ def score_unsampled(
         all_rows=_all_rows(setup, standings, model.name),
     )
     return unsampled, list(_findings(sample, done))
+
+
+def _bounded(batches: Iterator[tuple[int, Table]], classes: int) -> Iterator[tuple[int, Table]]:
+    for first, batch in batches:
+        for table in bounded(batch, classes):
+            yield first, table
+            first += table.frame.height
 
 
 def taken_outside(
