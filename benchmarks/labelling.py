@@ -159,11 +159,12 @@ def label_next_savings(data: Path, name: str, entry: dict, draws: int) -> dict |
             labelled = np.append(labelled, rest[order[:ROUND]])
         curves.append(curve)
     accuracy, goal = np.mean(curves, axis=0), np.mean(at_random)
+    reached = np.minimum.accumulate(accuracy[::-1])[::-1] >= goal  # for good, and not once by chance
     return {
         "table": name,
         "accuracy of 300 at random": goal,
         "of 300 by label_next": accuracy[sizes == BUDGET][0],
-        "labels needed": float(sizes[accuracy >= goal][0]) if (accuracy >= goal).any() else np.inf,
+        "labels needed": float(sizes[reached][0]) if reached.any() else np.inf,
     }
 
 

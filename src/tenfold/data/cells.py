@@ -185,7 +185,7 @@ class Evidence(NamedTuple):
 
     @classmethod
     def of(cls, cells: Iterable[str], reading: Callable[[str], tuple]) -> "Evidence":
-        firsts, seconds, ambiguous = [], [], None
+        firsts, seconds, ambiguous = list[str](), list[str](), None
         for cell in cells:
             first, second = reading(cell)[:2]
             if (first is None) != (second is None):

@@ -32,8 +32,8 @@ def fill_blocks(summary: FillSummary) -> list[Text]:
     if steps:
         blocks.append(
             Text(
-                f"To do better, {' and '.join(steps)}. Type in {column} itself, since the added columns are "
-                "replaced. Then compare and fill again."
+                f"To do better, {' and '.join(steps)}. In the sheet, type in {column} itself, since the "
+                "added columns are replaced. Then compare and fill again."
             )
         )
     return blocks
