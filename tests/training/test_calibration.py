@@ -50,14 +50,14 @@ def test_a_calibrator_never_turns_a_learner_round():
 
 def test_a_member_that_buys_nothing_is_left_out_of_the_blend():
     rng, link = np.random.default_rng(0), Link(3)
-    truth = rng.integers(3, size=30_000)
+    truth = rng.integers(3, size=90_000)
     first, second = (noisy_scores(link, truth, 1.2, rng) for _ in range(2))
     members = np.stack([first, second, first + rng.normal(0, 0.01, first.shape)])
-    evidence = CalibrationSet(link, link.indicators(truth), np.ones(30_000))
+    evidence = CalibrationSet(link, link.indicators(truth), np.ones(90_000))
     pruned, whole = fit_blend(members, evidence), fit_blend(members, evidence, 0)
     assert (np.count_nonzero(pruned.weights), np.count_nonzero(whole.weights)) == (2, 3) and pruned.weights[1]
     losses = [
-        -np.log(link.probabilities(each.apply(members))[np.arange(30_000), truth]).mean()
+        -np.log(link.probabilities(each.apply(members))[np.arange(90_000), truth]).mean()
         for each in (pruned, whole)
     ]
     assert losses[0] == pytest.approx(losses[1], rel=1e-3)

@@ -70,9 +70,10 @@ class RunningScores:
         values = {name: total / self._weight for name, total in self._sums.items()}
         if not self.objective.target.any_of:
             cells, classes = np.flatnonzero(self._cells[0]), self._shape[1]
-            truth, decisions, _ = np.unravel_index(cells, self._shape)
+            truth, decisions, bins = np.unravel_index(cells, self._shape)
             weights, sums = self._cells[:, cells]
-            last = sums / weights
+            # One score a bin, or rounding would rank the classes of rows that are tied.
+            last = np.bincount(bins, sums)[bins] / np.bincount(bins, weights)[bins]
             scores = np.column_stack([1 - last, last]) if classes == 2 else np.zeros((len(cells), classes))
             scorer = Scorer(Predictions(self.objective, truth, scores, decisions).outcomes, weights)
             for name in (name for name in self.metrics if name not in values):
