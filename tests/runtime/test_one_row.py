@@ -199,7 +199,7 @@ def test_untidy_dicts_load_no_frame_library(model):
         "served.answers(model._fitted, [row], PredictedColumns())\n"
         "print({'polars', 'pandas', 'pyarrow', 'scipy', 'sklearn'} & set(sys.modules))"
     )
-    assert run_apart(python=("-c", program)).text == "set()"
+    assert run_apart(python=("-W", "ignore", "-c", program)).text == "set()"
 
 
 def test_a_row_is_matched_by_name_as_a_table_is(model):
