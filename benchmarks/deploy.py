@@ -8,7 +8,6 @@ python benchmarks/deploy.py DATA_FOLDER WORK_FOLDER exports [--tables sonar,adul
 import argparse
 import csv
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -19,7 +18,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import polars as pl
-from measuring import checked_out, markdown, measured, store, stored
+from measuring import markdown, measured, store, stored, variables_for
 
 import tenfold
 
@@ -93,10 +92,10 @@ def speed(data: Path, work: Path, earlier: str) -> str:
     found = {}
     for version in (earlier, "today"):
         (folder := work / version).mkdir(exist_ok=True)
-        code = {} if version == "today" else {"PYTHONPATH": str(checked_out(earlier, work) / "src")}
+        env = variables_for(version, work)
 
-        def python(*words: object, folder: Path = folder, code: dict = code) -> dict[str, float]:
-            cost = measured([sys.executable, *words], folder / "log", folder, os.environ | code)
+        def python(*words: object, folder: Path = folder, env: dict = env) -> dict[str, float]:
+            cost = measured([sys.executable, *words], folder / "log", folder, env)
             return cost | {"printed": (folder / "log").read_text()}
 
         for model, options in {"default": [], "logistic": ["--models", "logistic"]}.items():
@@ -156,11 +155,11 @@ def untidy(data: Path, work: Path, earlier: str, models: str) -> str:
     found = []
     for version in (earlier, "today"):
         (folder := work / version).mkdir(exist_ok=True)
-        code = {} if version == "today" else {"PYTHONPATH": str(checked_out(earlier, work) / "src")}
+        env = variables_for(version, work)
         words = ["compare", work / "dated.csv", "--target", "Status", "--out", "dated"]
         words += ["--models", models] if models else []
         for command in (["-m", "tenfold", *words], ["-c", OURS + UNTIDY_ROWS, "dated"]):
-            measured([sys.executable, *command], folder / "log", folder, os.environ | code)
+            measured([sys.executable, *command], folder / "log", folder, env)
         found.append(json.loads((folder / "log").read_text()))
     before, now = found
     lines = [

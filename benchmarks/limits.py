@@ -11,7 +11,6 @@ import argparse
 import csv
 import gzip
 import json
-import os
 import shutil
 import sys
 import threading
@@ -24,7 +23,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import psutil
-from measuring import checked_out, measured, store, stored
+from measuring import measured, store, stored, variables_for
 
 FILE_ROWS = 1_000_000
 WORKER_MEMORY = "2GiB"
@@ -185,7 +184,7 @@ def write_awkward_files(folder: Path, rows: int) -> None:
 def memory(given: argparse.Namespace) -> Cases:
     rows = given.rows or 500_000
     (folder := given.work.resolve() / f"memory{rows}").mkdir(exist_ok=True)
-    earlier = os.environ | {"PYTHONPATH": str(checked_out(given.earlier, given.work.resolve()) / "src")}
+    earlier = variables_for(given.earlier, given.work.resolve())
     run = partial(measured, log=folder / "log", cwd=folder)
     tenfold, quick = [sys.executable, "-m", "tenfold"], ["--target", "y", "--folds", 2, "--jobs", 1]
     if not (folder / "text" / "model.tenfold").exists():

@@ -1,6 +1,7 @@
 """Running a command for its wall time and peak memory, and keeping results as they come."""
 
 import json
+import os
 import subprocess
 import threading
 import time
@@ -57,6 +58,12 @@ def checked_out(commit: str, work: Path) -> Path:
         )
         subprocess.run(["git", "checkout", "-q", commit], cwd=folder, check=True)
     return folder
+
+
+def variables_for(version: str, work: Path) -> dict[str, str]:
+    """The environment in which Python imports tenfold as it was at a commit, or as it is "today"."""
+    code = {} if version == "today" else {"PYTHONPATH": str(checked_out(version, work) / "src")}
+    return os.environ | code
 
 
 def stored(path: Path) -> list[dict]:

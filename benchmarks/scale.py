@@ -5,7 +5,6 @@ python benchmarks/scale.py WORK_FOLDER [--rows 100000,1000000] [--earlier 0fe8d1
 
 import argparse
 import json
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -13,7 +12,7 @@ from timeit import timeit
 
 import numpy as np
 import polars as pl
-from measuring import checked_out, markdown, measured
+from measuring import markdown, measured, variables_for
 from sklearn import metrics
 
 from tenfold.scoring import score
@@ -55,9 +54,8 @@ def large_table(work: Path, rows: int, version: str) -> list[str]:
     if not table.exists():
         write_table(table, rows)
     shutil.rmtree(run, ignore_errors=True)
-    code = {} if version == "today" else {"PYTHONPATH": str(checked_out(version, work) / "src")}
     comparing, predicting = (
-        measured([*tenfold, *words], work / f"{words[0]}.log", env=os.environ | code)
+        measured([*tenfold, *words], work / f"{words[0]}.log", env=variables_for(version, work))
         for words in (
             ["compare", table, "--target", "y", "--out", run],
             ["predict", run / "model.tenfold", table, "--out", work / "out.csv"],
