@@ -93,7 +93,9 @@ def checked_rows(options: Any, models: list[FittedModel]) -> tuple[Iterator[Tabl
     for relations in wanted:
         source = with_derived(source, relations, options.join, options.as_of)
     data = None if related else data
-    return model_batches(source, next((each for each in models if each.frame_adapter), models[0]), data), data
+    # The models have the same classes, but only one may need the caller's frame whole.
+    model = next((each for each in models if each.frame_adapter), models[0])
+    return model_batches(source, model, data), data
 
 
 class Check(WithFindings):
